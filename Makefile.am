@@ -1,0 +1,42 @@
+# One non-recursive build. Each folder lists its own files in its Makefile.inc.
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(builddir)/gen $(DEPS_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow $(WERROR)
+AM_LDFLAGS = -pthread
+ARFLAGS = cr
+LDADD = $(noinst_LIBRARIES) $(DEPS_LIBS) -lm
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS = unit-tests
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST =
+
+# Everything but the programs' own folders. Libraries that it needs come after it.
+noinst_LIBRARIES = libwsnd.a
+libwsnd_a_SOURCES =
+unit_tests_SOURCES = tests/unit/unit.c tests/unit/unit.h
+unit_tests_LDADD = $(LDADD) $(CUNIT_LIBS)
+
+include gen/Makefile.inc
+include src/base/Makefile.inc
+include src/xml/Makefile.inc
+include src/topic/Makefile.inc
+include src/filter/Makefile.inc
+include src/store/Makefile.inc
+include src/core/Makefile.inc
+include src/net/Makefile.inc
+include src/auth/Makefile.inc
+include src/soap/Makefile.inc
+include src/wsn/Makefile.inc
+include src/link/Makefile.inc
+include src/eventing/Makefile.inc
+include src/onvif/Makefile.inc
+include src/bayeux/Makefile.inc
+include src/admin/Makefile.inc
+include src/wsnd/Makefile.inc
+include src/wsnctl/Makefile.inc
+include samples/Makefile.inc
+include tests/Makefile.inc
+include tests/fuzz/Makefile.inc
+include tests/bench/Makefile.inc

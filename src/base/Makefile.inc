@@ -1,0 +1,17 @@
+libwsnd_a_SOURCES += \
+	src/base/buffer.c src/base/buffer.h \
+	src/base/clock.c src/base/clock.h \
+	src/base/error.c src/base/error.h \
+	src/base/list.h \
+	src/base/log.c src/base/log.h \
+	src/base/loop.c src/base/loop.h \
+	src/base/map.c src/base/map.h \
+	src/base/memory.c src/base/memory.h \
+	src/base/metrics.def src/base/metrics.h \
+	src/base/pool.c src/base/pool.h \
+	src/base/random.c src/base/random.h \
+	src/base/settings.def src/base/settings.h \
+	src/base/text.c src/base/text.h
+
+unit_tests_SOURCES += \
+	tests/unit/base_test.c

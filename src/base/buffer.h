@@ -1,0 +1,27 @@
+/* A growing run of bytes. Zero-initialise it. After any append a NUL follows the data. */
+#pragma once
+
+#include <stdarg.h>
+#include <stddef.h>
+
+struct buffer {
+    char *data;
+    size_t size;
+    size_t capacity;
+};
+
+void buffer_fini(struct buffer *buffer);
+void buffer_append(struct buffer *buffer, const void *data, size_t size);
+void buffer_append_text(struct buffer *buffer, const char *text);
+void buffer_append_byte(struct buffer *buffer, char byte);
+void buffer_printf(struct buffer *buffer, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
+
+/* Makes room for `size` more bytes and returns where they go; buffer_advance() then counts those written. */
+char *buffer_reserve(struct buffer *buffer, size_t size);
+void buffer_advance(struct buffer *buffer, size_t size);
+
+void buffer_truncate(struct buffer *buffer, size_t size);                  /* keeps the memory */
+const char *buffer_text(const struct buffer *buffer);                      /* "" when empty */
+char *buffer_take(struct buffer *buffer) __attribute__((returns_nonnull)); /* leaves it empty */

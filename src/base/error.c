@@ -1,0 +1,43 @@
+#include "base/error.h"
+
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static void write_sentence(struct error *error, const char *head, const char *tail)
+{
+    char whole[2 * sizeof error->text + 8];
+
+    (void)snprintf(whole, sizeof whole, "%s%s", head, tail);
+    text_copy(error->text, sizeof error->text, whole);
+}
+
+bool error_set(struct error *error, enum error_code code, const char *format, ...)
+{
+    char sentence[sizeof error->text + 4];
+    va_list arguments;
+
+    if (!error)
+        return false;
+    va_start(arguments, format);
+    (void)vsnprintf(sentence, sizeof sentence, format, arguments);
+    va_end(arguments);
+    error->code = code;
+    write_sentence(error, sentence, "");
+    return false;
+}
+
+bool error_prefix(struct error *error, const char *format, ...)
+{
+    char head[sizeof error->text + 4];
+    va_list arguments;
+
+    if (!error)
+        return false;
+    va_start(arguments, format);
+    (void)vsnprintf(head, sizeof head, format, arguments);
+    va_end(arguments);
+    write_sentence(error, head, error->text);
+    return false;
+}

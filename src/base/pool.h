@@ -1,0 +1,23 @@
+/* A few threads for work that would stall a loop: password hashing, large documents, costly filters. */
+#pragma once
+
+#include "base/loop.h"
+
+struct pool;
+
+/* Embed it in your own struct. `work` runs on a pool thread, then `done` on the loop. */
+struct job {
+    void (*work)(struct job *job);
+    void (*done)(struct job *job);
+    struct loop *loop;
+    struct task task;
+};
+
+/* With no threads, `work` runs inside pool_submit(): unit tests use that. */
+struct pool *pool_new(size_t thread_count);
+
+/* Finishes the submitted jobs first, so their loops must still exist. */
+void pool_free(struct pool *pool);
+
+/* Any thread. Jobs start in the order of submission; callers bound how many they have waiting. */
+void pool_submit(struct pool *pool, struct loop *loop, struct job *job);
