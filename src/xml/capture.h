@@ -1,0 +1,26 @@
+/* Lifts an element out of its document: its original bytes, with every namespace declaration that it inherits
+ * added to its start tag. The result is a well-formed UTF-8 document with no XML declaration.
+ *
+ * Where no default namespace was in scope none is declared, so splice a capture only where there is none. */
+#pragma once
+
+#include "xml/tree.h"
+
+void xml_capture(struct buffer *output, const struct xml_element *element);
+
+/* The same, with `attribute` in place of any of that name. Its prefix is a wish: it is declared if need be,
+ * and another is taken if the element uses it for something else. */
+void xml_capture_with(struct buffer *output, const struct xml_element *element,
+                      const struct xml_attribute *attribute);
+
+/* The same, with the comments and processing instructions before and after it, as far as the neighbouring
+ * elements or the ends of its parent or document. White space at the two outer ends is left out.
+ * Check first that the parent's has_text is false. */
+void xml_capture_payload(struct buffer *output, const struct xml_element *element);
+
+/* All that is between the tags of `parent`, which is not opaque, with each child element captured. */
+void xml_capture_content(struct buffer *output, const struct xml_element *parent);
+
+/* The bytes that capturing adds, at most. The scan bounds their sum over opaque elements; whoever captures
+ * any number of other elements must bound the output. */
+size_t xml_capture_overhead(const struct xml_element *element);
