@@ -1,0 +1,40 @@
+/* A set of topics, written in any dialect. Immutable and counted, so threads may share one.
+ *
+ * Every dialect compiles to a union of paths. So does an XPath that is only a union of paths; any other is
+ * kept as a query on the TopicSet document. An expression that does not name the system namespace selects no
+ * system topic. Aliases mean nothing here: see topic_tree_expand(). */
+#pragma once
+
+#include "topic/key.h"
+
+struct topic_expression;
+
+/* Fails as ERROR_TOPIC_DIALECT or ERROR_TOPIC_EXPRESSION. The caller limits the length of the text. */
+struct topic_expression *topic_expression_parse(const struct topic_source *source, const char **leniency,
+                                                struct error *error);
+
+/* The topic alone, or with all that is below it. */
+struct topic_expression *topic_expression_of_key(const char *key, bool with_descendants);
+
+struct topic_expression *topic_expression_ref(const struct topic_expression *expression);
+void topic_expression_unref(struct topic_expression *expression);
+
+/* The same whatever the dialect, the prefixes, and the order or repetition of a union's members. */
+const char *topic_expression_canonical(const struct topic_expression *expression);
+
+/* The key, if the expression names exactly one topic in any topic set; else NULL. */
+const char *topic_expression_key(const struct topic_expression *expression);
+
+/* A query is judged as if the topic and its ancestors were the only topics: topic_tree_selects() is exact. */
+bool topic_expression_matches(const struct topic_expression *expression, const char *key);
+
+/* Whether some topic, existing or not, could match both. With a query: always true. */
+bool topic_expression_overlaps(const struct topic_expression *left, const struct topic_expression *right);
+
+/* Whether it can match nothing but `key` and the topics below it. With a query: always false. */
+bool topic_expression_is_within(const struct topic_expression *expression, const char *key);
+
+/* Spells it as topic_key_spell() does, and returns the plainest dialect that can say it. */
+enum topic_dialect topic_expression_spell(const struct topic_expression *expression,
+                                          const struct namespaces *preferred,
+                                          struct topic_spelling *spelling);

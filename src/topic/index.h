@@ -1,0 +1,22 @@
+/* Finds the values, such as subscriptions, whose expressions select a topic.
+ *
+ * Paths are kept in a trie, so the cost follows the matches. Each distinct query is judged once for each
+ * match. Any number of threads may match at once, while none changes the index or the tree. */
+#pragma once
+
+#include "topic/tree.h"
+
+struct topic_index;
+struct topic_entry;
+
+struct topic_index *topic_index_new(void);
+void topic_index_free(struct topic_index *index); /* with the entries that are left */
+
+/* Returns what topic_index_remove() takes. One value, never NULL, may be added under several expressions. */
+struct topic_entry *topic_index_add(struct topic_index *index, const struct topic_expression *expression,
+                                    void *value);
+void topic_index_remove(struct topic_index *index, struct topic_entry *entry); /* accepts NULL */
+
+/* Calls `visit` once for each value that matches. The topic need not be in the tree yet. */
+void topic_index_match(const struct topic_index *index, const struct topic_tree *tree, const char *key,
+                       void (*visit)(void *value, void *context), void *context);
