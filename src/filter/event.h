@@ -1,0 +1,36 @@
+/* A payload as filters see it.
+ *
+ * An event lives on the stack of one thread. It borrows its bytes, and builds a document from them only when
+ * something needs one. Make one for each message and hand it to every selector and index. */
+#pragma once
+
+#include "xml/tree.h"
+
+#include <libxml/tree.h>
+
+struct event {
+    const char *payload;
+    size_t size;
+    int64_t now; /* the value of $curtime */
+
+    /* Private to src/filter. */
+    xmlDoc *document;
+    bool owns_document;
+    bool unreadable;
+    int64_t inline_work; /* what selectors have spent on this event under the inline budget */
+};
+
+/* `payload` is a self-contained UTF-8 document that xml_scan() has passed. */
+void event_init(struct event *event, const char *payload, size_t size, int64_t now);
+
+/* Over a document that exists, such as the broker's properties. It is only read, so threads may share it.
+ * `size` is about that of its text. Such an event serves selectors and indexes, not types. */
+void event_init_document(struct event *event, const xmlDoc *document, size_t size, int64_t now);
+
+void event_fini(struct event *event);
+
+/* The root element, or NULL if the payload cannot be read; then no selector matches it. */
+xmlNode *event_root(struct event *event);
+
+/* The root's start tag alone, unparsed: from "<" to just before ">" or "/>". Empty if there is none. */
+struct xml_range event_start_tag(const struct event *event);
