@@ -1,7 +1,7 @@
 libwsnd_a_SOURCES += \
 	src/base/buffer.c src/base/buffer.h \
 	src/base/clock.c src/base/clock.h \
-	src/base/config.h src/base/sections.def src/base/quantity.h \
+	src/base/config.c src/base/config_file.c src/base/config.h src/base/config_internal.h \
 	src/base/error.c src/base/error.h \
 	src/base/list.h \
 	src/base/log.c src/base/log.h \
@@ -10,9 +10,12 @@ libwsnd_a_SOURCES += \
 	src/base/memory.c src/base/memory.h \
 	src/base/metrics.def src/base/metrics.h \
 	src/base/pool.c src/base/pool.h \
+	src/base/quantity.c src/base/quantity.h \
 	src/base/random.c src/base/random.h \
-	src/base/settings.def src/base/settings.h \
+	src/base/settings.c src/base/setting.h src/base/settings.h src/base/settings.def src/base/sections.def \
+	src/base/textfile.c src/base/textfile.h \
 	src/base/text.c src/base/text.h
 
 unit_tests_SOURCES += \
+	tests/unit/config_test.c \
 	tests/unit/base_test.c

@@ -25,7 +25,7 @@ struct config {
     size_t namespace_count;
     struct section **sections; /* in the order of their first mention */
     size_t section_count;
-    struct section *plain; /* private: where each setting came from */
+    struct section *plain; /* private: where each of `settings` came from */
 };
 
 struct config *config_new(void); /* every setting at its default */
@@ -34,8 +34,8 @@ void config_free(struct config *config);
 /* Reads an INI file in UTF-8 or UTF-16. Errors start with "FILE:LINE: ". */
 bool config_load(struct config *config, const char *path, struct error *error);
 
-/* The same from memory. `path` is only for errors and relative paths. */
-bool config_parse(struct config *config, const char *path, const void *data, size_t size, struct error *error);
+/* The same from what textfile_decode() gave. `path` is only for errors and relative paths. */
+bool config_parse(struct config *config, const char *path, const char *text, struct error *error);
 
 /* Applies "section.key=value", "namespaces.PREFIX=URI" or "KIND.NAME.key=value".
  * `origin` names the flag in errors, such as "--set" or "--listen". */
@@ -45,7 +45,8 @@ bool config_set(struct config *config, const char *assignment, const char *origi
  * the sentence in `error`. Returns false. */
 bool config_blame(const struct config *config, const char *setting, struct error *error);
 
-/* The section of `kind` ("role", "link", "camera") after `previous`, or the first for NULL; NULL at the end. */
+/* The section of `kind` ("role", "link", "camera") after `previous`, or the first for NULL; NULL at the end.
+ */
 const struct section *config_next(const struct config *config, const char *kind,
                                   const struct section *previous);
 
@@ -56,7 +57,8 @@ bool section_set(struct section *section, const char *key, const char *value, st
 
 /* `key` must be declared with a fitting type. A key that was not given has its default. */
 const char *section_name(const struct section *section);
-const char *section_text(const struct section *section, const char *key); /* TEXT, PATH, LIST; NULL if empty */
+const char *section_text(const struct section *section,
+                         const char *key); /* TEXT, PATH, LIST; NULL if empty */
 bool section_flag(const struct section *section, const char *key);
 int64_t section_number(const struct section *section, const char *key); /* NUMBER, SIZE, DURATION, CHOICE */
 bool section_has(const struct section *section, const char *key);       /* whether it was given */

@@ -7,6 +7,7 @@
 
 #define SETTING_TYPE_TEXT char *
 #define SETTING_TYPE_PATH char *
+#define SETTING_TYPE_LIST char *
 #define SETTING_TYPE_FLAG bool
 #define SETTING_TYPE_NUMBER int64_t
 #define SETTING_TYPE_SIZE int64_t

@@ -1,0 +1,12 @@
+/* Text files as editors save them: UTF-8, UTF-16 or Windows-1252, with or without a byte order mark, and
+ * with any kind of line end. The result is UTF-8 with "\n" line ends, for the caller to free. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stddef.h>
+
+/* Blocks. Refuses a file over 64 MiB. Errors start with the path. */
+char *textfile_read(const char *path, struct error *error);
+
+char *textfile_decode(const void *data, size_t size, struct error *error);
