@@ -1,0 +1,28 @@
+/* Messages that a consumer kept refusing while it took others. They are kept for the operator to look at. */
+#pragma once
+
+#include "core/broker.h"
+
+struct dead_letter {
+    char *id; /* "SUBSCRIPTION-NUMBER" */
+    char subscription[RANDOM_ID_SIZE];
+    int64_t time;
+    char *cause;
+    struct message *message;
+};
+
+struct dead_letters {
+    struct completion completion;
+    struct dead_letter *items; /* from a listing */
+    size_t count;              /* listed, retried or purged */
+    bool more;                 /* a listing was cut short: ask again, after the last id */
+};
+
+/* `which` is a dead letter's id, a subscription's id, or "" for all. Arguments are copied. */
+void broker_list_dead_letters(struct broker *broker, const char *which, const char *after, size_t limit,
+                              struct dead_letters *result);
+
+/* Puts them at the end of their subscriptions' queues again. Those whose subscription has ended stay. */
+void broker_retry_dead_letters(struct broker *broker, const char *which, struct dead_letters *result);
+void broker_purge_dead_letters(struct broker *broker, const char *which, struct dead_letters *result);
+void dead_letters_fini(struct dead_letters *result);

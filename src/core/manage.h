@@ -1,0 +1,65 @@
+/* Making, changing, ending and looking at resources. The caller has checked the right to do so. */
+#pragma once
+
+#include "core/broker.h"
+
+struct topic_expression;
+
+struct resource_result {
+    struct completion completion;
+    struct resource *resource; /* after a success: as it now is; the caller unrefs it */
+};
+
+/* `record` is described in resource.h. Fails with the code of the filter part or policy that is wrong, or
+ * with ERROR_QUOTA, ERROR_NOT_FOUND (its pull point) or ERROR_UNAVAILABLE. Leases are the front end's to
+ * judge. */
+void broker_create_take(struct broker *broker, enum resource_kind kind, json_t *record,
+                        struct resource_result *result);
+
+/* Replaces the members that `patch` has, and removes those that are null in it. "owner", "consumer", "sink",
+ * "pull_point" and "local" cannot change. Fails as creating does. `result` may be NULL. */
+void broker_update_take(struct broker *broker, enum resource_kind kind, const char *id, json_t *patch,
+                        struct resource_result *result);
+
+/* Ends it, with its undelivered messages and, for a pull point, its subscriptions. `completion` may be NULL.
+ */
+void broker_destroy(struct broker *broker, enum resource_kind kind, const char *id, enum end_reason reason,
+                    struct completion *completion);
+
+/* A reference, or NULL with ERROR_NOT_FOUND when it is unknown, ended or expired. */
+struct resource *broker_find(struct broker *broker, enum resource_kind kind, const char *id,
+                             struct error *error);
+
+struct resource_list {
+    struct resource **items;
+    size_t count;
+};
+
+/* Every resource of that kind, in no order. Cheap enough for a loop; searching through them may not be. */
+struct resource_list broker_list(struct broker *broker, enum resource_kind kind);
+void resource_list_fini(struct resource_list *list);
+
+/* Whether a running subscription, other than those that `ignore` (may be NULL) picks, could match a topic of
+ * `topics`; NULL stands for all. `ignore` must not call the broker. */
+bool broker_has_demand(struct broker *broker, const struct topic_expression *topics,
+                       bool (*ignore)(void *context, const struct resource *subscription), void *context);
+
+/* Whether the topic parts of a resource's filter, if it has any, select `topic`. For a registration, whose
+ * parts are a list, one is enough. */
+bool broker_covers(struct broker *broker, const struct resource *resource, const char *topic);
+
+struct report {
+    struct completion completion;
+    json_t *json; /* after a success; the caller releases it */
+};
+
+/* How delivery stands, on whichever node does it: an array with, for each resource, {"backlog",
+ * "backlog_bytes", "delivered", "dropped": {reason: count}, "health": "ok" | "retrying" | "unreachable" |
+ * "refusing", "last_error", "last_error_time"}. The counts start with the process. */
+void broker_inspect(struct broker *broker, const struct resource_list *resources, struct report *report);
+
+/* What would become of `message`, fresh from message_new(), without publishing it: {"delivered": boolean,
+ * "stopped_by": the first check that fails or null, "checks": [{"check", "passed", "detail"}]}. The checks
+ * are publish, topic, type, producer, precondition, selector, permission, pause and consumer. */
+void broker_explain(struct broker *broker, struct resource *subscription, struct message *message,
+                    struct report *report);

@@ -1,0 +1,75 @@
+/* Qualities of service, of a subscription and of a message, under their names in urn:wsnd:qos:1. */
+#pragma once
+
+#include "base/error.h"
+#include "base/settings.h"
+
+#include <jansson.h>
+#include <stdint.h>
+
+enum reliability {
+    RELIABILITY_PERSISTENT,
+    RELIABILITY_BEST_EFFORT
+};
+enum order_policy {
+    ORDER_FIFO,
+    ORDER_PRIORITY,
+    ORDER_DEADLINE,
+    ORDER_ANY
+};
+enum discard_policy {
+    DISCARD_FIFO,
+    DISCARD_LIFO,
+    DISCARD_PRIORITY,
+    DISCARD_DEADLINE,
+    DISCARD_REJECT
+};
+enum on_resume {
+    RESUME_ALL,
+    RESUME_LATEST,
+    RESUME_NONE
+};
+
+/* Zero-initialise it: nothing is given. Each field is an int64_t so that one table can read and write all. */
+struct policy {
+    unsigned given; /* a bit for each field that has a value */
+    int64_t event_reliability;
+    int64_t connection_reliability;
+    int64_t order;
+    int64_t discard;
+    int64_t max_events;
+    int64_t max_batch;
+    int64_t pacing;
+    int64_t on_resume;
+};
+
+/* Sets one field from an element's local name and text.
+ * Fails with ERROR_POLICY_UNKNOWN for the name, and ERROR_POLICY_UNSUPPORTED for the value. */
+bool policy_set(struct policy *policy, const char *name, const char *value, struct error *error);
+
+/* Refuses, with ERROR_POLICY_UNSUPPORTED, what is given and beyond the operator's caps. */
+bool policy_check(const struct policy *policy, const struct settings *settings, struct error *error);
+
+/* Gives each field that has no value the one that `defaults` has. */
+void policy_inherit(struct policy *policy, const struct policy *defaults);
+
+/* Fills the rest from the settings, and brings everything within the caps. */
+void policy_complete(struct policy *policy, const struct settings *settings);
+
+/* The given fields as {"OrderPolicy": "FifoOrder", ...}, in the order of the schema. */
+json_t *policy_to_json(const struct policy *policy);
+
+/* Zero-initialise it: nothing is given. */
+struct message_qos {
+    unsigned given;
+    int64_t priority;
+    int64_t start;   /* wall time; 0 for none */
+    int64_t stop;    /* wall time; 0 for none */
+    int64_t timeout; /* counted from publication, or from `start` if that is later; 0 for none */
+    int64_t reliability;
+};
+
+/* Priority, StartTime, StopTime, Timeout or EventReliability. Fails as policy_set() does. */
+bool message_qos_set(struct message_qos *qos, const char *name, const char *value, struct error *error);
+void message_qos_inherit(struct message_qos *qos, const struct message_qos *defaults);
+void message_qos_complete(struct message_qos *qos, const struct settings *settings);

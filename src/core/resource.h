@@ -1,0 +1,71 @@
+/* A subscription, pull point or publisher registration, as it was at one moment. A change makes a new
+ * `struct resource`, so one that you hold never changes, and any thread may read it.
+ *
+ * Front ends describe a resource as a JSON record, which is also what is stored. Every member is optional:
+ *
+ *   "owner"       user name
+ *   "expires"     wall time in milliseconds; absent for never
+ *   "filter"      [{"kind": K, "text": "...", "dialect": URI, "namespaces": {"prefix": URI}}], all of which
+ * must hold. K is "topic", "selector", "precondition", "type" (text is {uri}local), "producer" (an address)
+ * or "camera" (a name). For a registration, its topics "policy"      {"OrderPolicy": "FifoOrder", ...}
+ *   "paused"      true; false also revives a suspended filter
+ *   "consumer"    the URL that a subscription's messages go to
+ *   "sink"        name of the sink that sends there
+ *   "single"      true when a request can carry only one message
+ *   "pull_point"  instead of a sink: the id of the pull point that reads this subscription, and ends it
+ *   "local"       true: kept in this node's memory only, as a browser's session is. A local pull point gets
+ * one copy of a message however many of its subscriptions, which must be local too, match it "form" the front
+ * end's own: versions, reference parameters and so on
+ *
+ * The core adds "created", "queue", "paused_at" and "suspended". */
+#pragma once
+
+#include "base/random.h"
+#include "core/policy.h"
+
+#include <jansson.h>
+#include <stdatomic.h>
+
+enum resource_kind {
+    RESOURCE_SUBSCRIPTION,
+    RESOURCE_PULL_POINT,
+    RESOURCE_REGISTRATION,
+    RESOURCE_KINDS
+};
+
+struct criteria;
+struct tally;
+
+struct resource {
+    enum resource_kind kind;
+    char id[RANDOM_ID_SIZE];
+    char *owner; /* this and the next three may be NULL */
+    char *consumer;
+    char *sink;
+    char *pull_point;
+    int64_t created;
+    int64_t expires;      /* or TIME_NEVER */
+    struct policy policy; /* in force, complete */
+    bool paused;
+    bool suspended; /* its selector overran the time budget */
+    bool single;
+    bool local;
+
+    /* The core's own. */
+    uint64_t queue;
+    uint64_t version;
+    uint64_t paused_at;
+    char *record;
+    struct criteria *criteria;
+    struct tally *tally;
+    atomic_uint references;
+};
+
+struct resource *resource_ref(struct resource *resource);
+void resource_unref(struct resource *resource);
+
+/* The whole record, parsed anew; the caller releases it. */
+json_t *resource_record(const struct resource *resource);
+
+/* "subscription", "pull point" or "registration", for sentences. */
+const char *resource_noun(enum resource_kind kind);
