@@ -1,0 +1,57 @@
+/* Runs gSOAP's generated code on memory, so that it never touches a socket.
+ *
+ * Each thread has one context for writing and one for reading, freed when the thread ends. Between a begin
+ * and its end the thread must not begin another of the same kind. Generated code escapes a `char *` member,
+ * and copies an `__any` member as it is: that is where captured XML goes. */
+#pragma once
+
+#include "soap/versions.h"
+#include "xml/tree.h"
+
+struct soap;
+
+/* Generated code spells names with the prefixes of gen/typemap.dat. This says what they stand for in one
+ * message, which lets one set of functions serve several versions of a standard. SOAP-ENV, wsa and xsi are
+ * always bound, and no default namespace ever is. */
+struct bridge_form {
+    enum envelope_version envelope;
+    enum addressing_version addressing;
+    const struct namespace_binding *prefixes;
+    size_t prefix_count; /* at most BRIDGE_MAX_PREFIXES */
+};
+
+enum {
+    BRIDGE_MAX_PREFIXES = 16
+};
+
+/* Each may be NULL. */
+struct bridge_headers {
+    const char *action;
+    const char *message_id;
+    const char *relates_to;
+    const char *to;
+    const char *others; /* XML, such as a reference's `headers` */
+};
+
+/* Returns a context that appends to `output`. Give it to a stub, as in
+ * soap_send___wsnd__Notify(soap, "", "", &notify), or to a soap_out_...() serialiser for a bare element.
+ * `headers` may be NULL. */
+struct soap *bridge_begin_write(struct buffer *output, const struct bridge_form *form,
+                                const struct bridge_headers *headers);
+void bridge_end_write(struct soap *soap);
+
+/* The same, already inside the Body of an envelope, which the end closes: for soap_out_...() alone. */
+struct soap *bridge_begin_body(struct buffer *output, const struct bridge_form *form,
+                               const struct bridge_headers *headers);
+void bridge_end_body(struct soap *soap);
+
+/* Returns a context that reads `data`, which a scan has passed: for soap_recv_...() or a skeleton.
+ * What they allocate lives until the end. */
+struct soap *bridge_begin_read(const char *data, size_t size, const struct bridge_form *form);
+void bridge_end_read(struct soap *soap);
+
+/* Generated structs have no const members; their serialisers only read. */
+static inline char *bridge_text(const char *text)
+{
+    return (char *)text;
+}

@@ -1,0 +1,26 @@
+/* How a subscriber spoke, and so how its consumer is addressed. Subscribe stores it with the subscription,
+ * as JSON that the core does not read, and the delivery sink takes it from there. */
+#pragma once
+
+#include "soap/reference.h"
+#include "wsn/version.h"
+
+#define WSN_PATH "/wsn"
+#define WSN_SUBSCRIPTIONS_PATH WSN_PATH "/subscriptions/"
+#define WSN_PULL_POINTS_PATH WSN_PATH "/pullpoints/"
+#define WSN_REGISTRATIONS_PATH WSN_PATH "/registrations/"
+
+struct wsn_form {
+    const struct wsn_version *version;
+    enum envelope_version envelope;
+    struct reference consumer;  /* with the version of WS-Addressing, and the headers to echo */
+    bool raw;                   /* bare payloads instead of Notify */
+    enum topic_dialect dialect; /* of its topic expression; Concrete if it had none */
+    char *base_url;             /* its own address is this, WSN_SUBSCRIPTIONS_PATH, and its id */
+};
+
+json_t *wsn_form_to_json(const struct wsn_form *form);
+
+/* A failure leaves `form` zeroed. */
+bool wsn_form_from_json(struct wsn_form *form, const json_t *object, struct error *error);
+void wsn_form_fini(struct wsn_form *form);
