@@ -112,8 +112,7 @@ static struct soap *begin(struct context *context, const struct bridge_form *for
     struct soap *soap = &context->soap;
     soap->error = SOAP_OK;
     soap->version = form->envelope == ENVELOPE_1_1 ? 1 : 2;
-    soap->namespaces = context->table;
-    soap_set_local_namespaces(soap);
+    soap_set_namespaces(soap, context->table);
     return soap;
 }
 
@@ -123,7 +122,6 @@ static void end(struct soap *soap)
 {
     soap->header = NULL;
     soap->fault = NULL;
-    soap_free_ns(soap);
     soap_dealloc(soap, NULL);
     struct context *context = context_of(soap);
     context->output = NULL;
