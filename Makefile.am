@@ -1,7 +1,7 @@
 # One non-recursive build. Each folder lists its own files in its Makefile.inc.
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(builddir)/gen $(DEPS_CFLAGS)
-AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow $(WERROR)
-AM_LDFLAGS = -pthread
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(builddir)/gen $(DEPS_CFLAGS) $(HARDENING_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wformat-security $(WERROR)
+AM_LDFLAGS = -pthread $(HARDENING_LDFLAGS)
 ARFLAGS = cr
 LDADD = $(noinst_LIBRARIES) $(DEPS_LIBS) -lm
 
@@ -10,7 +10,7 @@ noinst_PROGRAMS =
 check_PROGRAMS = unit-tests
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST =
+EXTRA_DIST = bootstrap docs
 
 # Everything but the programs' own folders. Libraries that it needs come after it.
 noinst_LIBRARIES = libwsnd.a
@@ -40,3 +40,19 @@ include samples/Makefile.inc
 include tests/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/bench/Makefile.inc
+
+gen/%.o: CFLAGS += $(GENERATED_CFLAGS)
+
+# What .ci/lint gives to clang-tidy.
+lint-flags: $(BUILT_SOURCES)
+	echo $(filter -DHAVE_%,$(DEFS)) '-DPACKAGE_VERSION="$(VERSION)"' $(AM_CPPFLAGS) $(LLHTTP_CFLAGS) -std=c11 -w >$@
+
+# Folders are distributed whole; this takes out what tools leave in them.
+dist-hook:
+	chmod -R u+w $(distdir)
+	find $(distdir) -type d \( -name __pycache__ -o -name node_modules -o -name target \) -prune -exec rm -r {} +
+
+clean-local:
+	rm -rf fuzzers lint-flags
+
+.PHONY: lint-flags

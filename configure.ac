@@ -9,8 +9,45 @@ AC_PROG_RANLIB
 PKG_PROG_PKG_CONFIG
 
 PKG_CHECK_MODULES([DEPS], [gsoapssl libxml-2.0 openssl >= 3.0 libuv sqlite3 inih jansson zlib])
-PKG_CHECK_MODULES([CUNIT], [cunit])
 AC_CHECK_LIB([wslay], [wslay_event_recv], [], [AC_MSG_ERROR([wslay is missing (Debian: libwslay-dev)])])
+
+AC_ARG_WITH([postgresql],
+    [AS_HELP_STRING([--with-postgresql], [build the PostgreSQL store (default: if libpq is found)])],
+    [], [with_postgresql=check])
+AS_IF([test "x$with_postgresql" != xno],
+    [PKG_CHECK_MODULES([LIBPQ], [libpq],
+        [with_postgresql=yes
+         DEPS_CFLAGS="$DEPS_CFLAGS $LIBPQ_CFLAGS"
+         DEPS_LIBS="$DEPS_LIBS $LIBPQ_LIBS"
+         AC_DEFINE([HAVE_LIBPQ], [1], [Whether the PostgreSQL store is built])],
+        [AS_IF([test "x$with_postgresql" = xyes], [AC_MSG_ERROR([libpq is missing (Debian: libpq-dev)])])])])
+AM_CONDITIONAL([HAVE_LIBPQ], [test "x$with_postgresql" = xyes])
+
+dnl Only the tests need these, and they may be installed after configure has run.
+PKG_CHECK_MODULES([CUNIT], [cunit], [], [CUNIT_LIBS=-lcunit])
+AC_ARG_VAR([PYTHON], [the Python that has pytest, lxml and zeep (default: /usr/bin/python3)])
+: "${PYTHON:=/usr/bin/python3}"
+
+AC_ARG_VAR([GENERATED_CFLAGS], [C flags that follow CFLAGS for gSOAP's generated code])
+
+dnl WSND_TRY_FLAG(VARIABLE, FLAG) adds FLAG to VARIABLE if a program builds with it, without a warning.
+AC_DEFUN([WSND_TRY_FLAG],
+    [wsnd_saved_CFLAGS=$CFLAGS
+     CFLAGS="$CFLAGS -Werror $2"
+     AC_LINK_IFELSE([AC_LANG_PROGRAM([#include <string.h>])], [$1="$$1 $2"])
+     CFLAGS=$wsnd_saved_CFLAGS])
+
+AC_ARG_ENABLE([hardening], [AS_HELP_STRING([--disable-hardening], [leave out the hardening flags])])
+AS_IF([test "x$enable_hardening" != xno],
+    [WSND_TRY_FLAG([HARDENING_CFLAGS], [-fstack-protector-strong])
+     WSND_TRY_FLAG([HARDENING_CFLAGS], [-fstack-clash-protection])
+     WSND_TRY_FLAG([HARDENING_CFLAGS], [-fcf-protection])
+     WSND_TRY_FLAG([HARDENING_CFLAGS], [-D_FORTIFY_SOURCE=2])
+     WSND_TRY_FLAG([HARDENING_CFLAGS], [-fPIE])
+     WSND_TRY_FLAG([HARDENING_LDFLAGS], [-fPIE -pie])
+     WSND_TRY_FLAG([HARDENING_LDFLAGS], [-z relro -z now -z noexecstack])])
+AC_SUBST([HARDENING_CFLAGS])
+AC_SUBST([HARDENING_LDFLAGS])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "x$enable_werror" = xyes], [WERROR=-Werror])

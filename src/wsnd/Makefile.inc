@@ -1,0 +1,14 @@
+check_PROGRAMS += settings-page
+settings_page_SOURCES = src/wsnd/settings_page.c
+
+settings.md: settings-page docs/settings.md
+	$(AM_V_GEN){ sed '/^<!-- make update-docs/q' $(srcdir)/docs/settings.md && ./settings-page; } >$@
+
+update-docs: settings.md
+	cp settings.md $(srcdir)/docs/settings.md
+
+check-docs: settings.md
+	@diff -u $(srcdir)/docs/settings.md settings.md || { echo "docs/settings.md is stale: run make update-docs"; false; }
+
+.PHONY: update-docs check-docs
+CLEANFILES += settings.md
