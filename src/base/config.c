@@ -113,7 +113,10 @@ static bool entry_assign(struct entry *entry, const char *text, struct place pla
     }
     free(entry->value.text);
     free(entry->origin);
-    *entry = (struct entry){setting, value, place_text(place), place.line};
+    entry->value.text = value.text;
+    entry->value.number = value.number;
+    entry->origin = place_text(place);
+    entry->line = place.line;
     return true;
 }
 

@@ -1,0 +1,62 @@
+"""The fixtures; pyproject.toml loads this for every test folder."""
+
+import itertools
+from contextlib import ExitStack, closing
+
+import pytest
+
+pytest.register_assert_rewrite("harness.client", "harness.process", "harness.schemas", "harness.tools")
+
+from .consumer import Consumer  # noqa: E402
+from .daemon import Daemon  # noqa: E402
+from .process import Process  # noqa: E402
+
+
+@pytest.fixture
+def own():
+    """own(thing) returns it, and calls its close() when the test ends, last owned first."""
+    with ExitStack() as stack:
+        yield lambda thing: stack.enter_context(closing(thing))
+
+
+@pytest.fixture
+def new_daemon(own, tmp_path, request):
+    """new_daemon(*arguments, start=True, **options); see Daemon. Its log is shown if the test fails."""
+    daemons = request.node.daemons = []
+
+    def make(*arguments, start=True, **options):
+        daemons.append(own(Daemon(tmp_path / f"daemon{len(daemons)}", *arguments, **options)))
+        return daemons[-1].start() if start else daemons[-1]
+
+    return make
+
+
+@pytest.fixture
+def new_consumer(own):
+    return lambda **options: own(Consumer(**options))
+
+
+@pytest.fixture
+def background(own, tmp_path):
+    """background(*command) starts a Process, which must exit 0 on SIGTERM unless the test ends it."""
+    numbers = itertools.count()
+    return lambda *command, env=None: own(
+        Process(tmp_path / f"process{next(numbers)}", *command, env=env)
+    ).spawn()
+
+
+@pytest.fixture
+def daemon(new_daemon):
+    return new_daemon()
+
+
+@pytest.fixture
+def consumer(new_consumer):
+    return new_consumer()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    for daemon in getattr(item, "daemons", []) if report.failed else []:
+        report.sections.append((f"log of {daemon.url}", daemon.whole_log[-4000:]))

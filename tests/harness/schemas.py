@@ -1,0 +1,62 @@
+"""Validation against the standards' own schemas, which are not distributed with wsnd.
+
+WSND_SCHEMAS names a folder with catalog.xml, which maps their published URLs to files, and derived/all.xsd,
+which imports them all. Without it nothing is validated, and test_schemas.py is skipped to say so.
+"""
+
+import functools
+import os
+import threading
+from pathlib import Path
+
+from lxml import etree
+
+from .envelopes import NS, SOAP11, SOAP12
+
+FOLDER = os.environ.get("WSND_SCHEMAS")
+PAYLOADS = etree.XPath(
+    "*[local-name()='Body']/*/*[local-name()='NotificationMessage']/*[local-name()='Message']/*"
+    " | *[local-name()='Body']/wsnt:GetCurrentMessageResponse/*",
+    namespaces=NS,
+)
+# Right by the standards' text, yet refused by their schemas: ad-hoc roots, and a 2004 current message.
+KNOWN_DEFECTS = etree.XPath(
+    "//wstop:TopicSet/*[namespace-uri()='']"
+    " | *[local-name()='Body']/*[local-name()='GetCurrentMessageResponse' and contains(namespace-uri(), '2004')]",
+    namespaces=NS,
+)
+lock = threading.Lock()
+
+
+class Catalog(etree.Resolver):
+    def __init__(self, folder):
+        entries = etree.parse(str(folder / "catalog.xml")).iter("{*}system")
+        self.files = {entry.get("systemId"): str(folder / entry.get("uri")) for entry in entries}
+
+    def resolve(self, url, _, context):
+        return self.resolve_filename(self.files[url], context) if url in self.files else None
+
+
+@functools.cache
+def schema():
+    folder = Path(FOLDER).resolve()
+    parser = etree.XMLParser(no_network=True)
+    parser.resolvers.add(Catalog(folder))
+    return etree.XMLSchema(etree.parse(str(folder / "derived/all.xsd"), parser))
+
+
+def validate(document):
+    """Fails if `document` is a SOAP envelope that breaks the schemas. Payloads are the publisher's affair."""
+    if not FOLDER or not document.body or "xml" not in document.headers.get("Content-Type", ""):
+        return
+    root = document.xml
+    if root.tag not in (f"{{{SOAP11}}}Envelope", f"{{{SOAP12}}}Envelope"):
+        return
+    with lock:
+        for payload in PAYLOADS(root):
+            payload.clear()
+            payload.tag = "{urn:test}Payload"
+        for element in KNOWN_DEFECTS(root):
+            element.getparent().remove(element)
+        etree.strip_attributes(root, f"{{{NS['xsi']}}}type")
+        assert schema().validate(root), f"{schema().error_log}\nin {document.body[:4000]}"
