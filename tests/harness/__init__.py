@@ -1,1 +1,1 @@
-"""What the scenario and interop tests share; tests/README.md is the tour. The fixtures are in plugin.py."""
+"""What the scenario and interop tests share; tests/README.md is the tour. The fixtures are in conftest.py."""

@@ -22,7 +22,8 @@ PAYLOADS = etree.XPath(
 # Right by the standards' text, yet refused by their schemas: ad-hoc roots, and a 2004 current message.
 KNOWN_DEFECTS = etree.XPath(
     "//wstop:TopicSet/*[namespace-uri()='']"
-    " | *[local-name()='Body']/*[local-name()='GetCurrentMessageResponse' and contains(namespace-uri(), '2004')]",
+    " | *[local-name()='Body']/*[local-name()='GetCurrentMessageResponse']"
+    "[contains(namespace-uri(), '2004')]",
     namespaces=NS,
 )
 lock = threading.Lock()

@@ -1,4 +1,4 @@
-"""The fixtures; pyproject.toml loads this for every test folder."""
+"""The fixtures of the scenario and interop tests."""
 
 import itertools
 from contextlib import ExitStack, closing
@@ -7,9 +7,9 @@ import pytest
 
 pytest.register_assert_rewrite("harness.client", "harness.process", "harness.schemas", "harness.tools")
 
-from .consumer import Consumer  # noqa: E402
-from .daemon import Daemon  # noqa: E402
-from .process import Process  # noqa: E402
+from harness.consumer import Consumer  # noqa: E402
+from harness.daemon import Daemon  # noqa: E402
+from harness.process import Process  # noqa: E402
 
 
 @pytest.fixture
