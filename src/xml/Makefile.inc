@@ -1,11 +1,18 @@
 libwsnd_a_SOURCES += \
-	src/xml/capture.h \
-	src/xml/document.h \
-	src/xml/encoding.h \
-	src/xml/escape.h \
-	src/xml/mtom.h \
-	src/xml/namespaces.h \
-	src/xml/scan.h \
-	src/xml/times.h \
-	src/xml/tree.h \
-	src/xml/values.h
+	src/xml/capture.c src/xml/capture.h \
+	src/xml/document.c src/xml/document.h \
+	src/xml/encoding.c src/xml/encoding.h \
+	src/xml/escape.c src/xml/escape.h \
+	src/xml/markup.c src/xml/markup.h \
+	src/xml/mtom.c src/xml/mtom.h \
+	src/xml/namespaces.c src/xml/namespaces.h \
+	src/xml/parser.c src/xml/parser.h \
+	src/xml/scan.c src/xml/scan.h \
+	src/xml/screen.c src/xml/screen.h \
+	src/xml/times.c src/xml/times.h \
+	src/xml/tree.c src/xml/tree.h \
+	src/xml/tree_private.h \
+	src/xml/values.c src/xml/values.h
+
+unit_tests_SOURCES += \
+	tests/unit/xml_scan_test.c

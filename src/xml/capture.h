@@ -15,7 +15,7 @@ void xml_capture_with(struct buffer *output, const struct xml_element *element,
 
 /* The same, with the comments and processing instructions before and after it, as far as the neighbouring
  * elements or the ends of its parent or document. White space at the two outer ends is left out.
- * Check first that the parent's has_text is false. */
+ * So is any text: check the parent's has_text first. */
 void xml_capture_payload(struct buffer *output, const struct xml_element *element);
 
 /* All that is between the tags of `parent`, which is not opaque, with each child element captured. */

@@ -30,6 +30,11 @@ struct namespaces *namespaces_merge(const struct namespaces *outer, const struct
 /* A new set of the default namespace and of the prefixes that stand before a colon in `expression`. */
 struct namespaces *namespaces_used_by(const struct namespaces *namespaces, const char *expression);
 
+/* The same for bindings kept elsewhere: `find` gives the binding of a prefix of `size` bytes, or NULL. */
+typedef const struct namespace_binding *namespace_finder(const void *context, const char *prefix,
+                                                         size_t size);
+struct namespaces *namespaces_gather(namespace_finder *find, const void *context, const char *expression);
+
 /* The URI of a prefix, or NULL. */
 const char *namespaces_lookup(const struct namespaces *namespaces, const char *prefix);
 const char *namespaces_lookup_sized(const struct namespaces *namespaces, const char *prefix, size_t size);

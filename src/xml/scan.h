@@ -2,7 +2,9 @@
  *
  * It transcodes to UTF-8, refuses what is malformed (ERROR_MALFORMED: a DOCTYPE and an undeclared prefix
  * too), over a limit (ERROR_TOO_LARGE) or in an unknown encoding (ERROR_UNSUPPORTED), and yields the light
- * tree of tree.h. An error reads "line 3: cause". Time and memory are linear in the size of the input. */
+ * tree of tree.h. An error reads "line 3: cause". Time and memory are linear in the size of the input.
+ *
+ * Fixed limits: 1,024 declarations in scope, 4 KiB for a namespace name, 100,000 different names. */
 #pragma once
 
 #include "base/error.h"

@@ -1,0 +1,209 @@
+#include "xml/document.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/textfile.h"
+#include "xml/escape.h"
+#include "xml/parser.h"
+#include "xml/scan.h"
+#include "xml/tree_private.h"
+
+#include <libxml/uri.h>
+#include <libxml/xmlIO.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void stay_silent(void *context, const char *format, ...)
+{
+    (void)context;
+    (void)format;
+}
+
+void xml_library_init(void)
+{
+    xmlInitParser();
+    xmlSetGenericErrorFunc(NULL, stay_silent);
+    xmlThrDefSetGenericErrorFunc(NULL, stay_silent);
+    xmlSetExternalEntityLoader(xmlNoNetExternalEntityLoader);
+}
+
+xmlDoc *xml_document_parse(const char *data, size_t size, enum xml_document_use use, struct error *error)
+{
+    struct parse parse = {
+        .kind = use == XML_DOCUMENT_LOCAL ? PARSER_LOCAL_DOCUMENT : PARSER_PORTABLE_DOCUMENT, .error = error};
+
+    return parse_run(&parse, NULL, data, size);
+}
+
+/* Turns "line 3: cause" into "name:3: cause". */
+static void blame_file(const char *name, const struct error *cause, struct error *error)
+{
+    if (text_starts(cause->text, "line "))
+        error_set(error, cause->code, "%s:%s", name, cause->text + strlen("line "));
+    else
+        error_set(error, cause->code, "%s: %s", name, cause->text);
+}
+
+static xmlDoc *load(const char *name, const char *data, size_t size, const char *content_type,
+                    struct error *error)
+{
+    struct error cause;
+    struct xml_scan_options options = {.content_type = content_type, .is_opaque = xml_all_opaque};
+    struct xml_tree *tree = xml_scan(data, size, &options, &cause);
+    xmlDoc *document = NULL;
+
+    if (tree) {
+        struct buffer text = {0};
+
+        for (unsigned i = 0; i < tree->source.skipped_lines; i++)
+            buffer_append_byte(&text, '\n');
+        buffer_append(&text, tree->source.data, tree->source.size);
+        document = xml_document_parse(text.data, text.size, XML_DOCUMENT_PORTABLE, &cause);
+        buffer_fini(&text);
+        xml_tree_free(tree);
+    }
+    if (document)
+        document->URL = xmlPathToURI((const xmlChar *)name);
+    else
+        blame_file(name, &cause, error);
+    return document;
+}
+
+xmlDoc *xml_document_load(const char *name, const char *data, size_t size, struct error *error)
+{
+    return load(name, data, size, NULL, error);
+}
+
+xmlDoc *xml_document_read_file(const char *path, struct error *error)
+{
+    char *text = textfile_read(path, error);
+    xmlDoc *document = text ? load(path, text, strlen(text), "text/xml; charset=utf-8", error) : NULL;
+
+    free(text);
+    return document;
+}
+
+bool xml_node_is(const xmlNode *node, const char *uri, const char *name)
+{
+    return node && node->type == XML_ELEMENT_NODE && text_equal((const char *)node->name, name) &&
+           (!uri || text_equal(node->ns ? (const char *)node->ns->href : "", uri));
+}
+
+static char *trimmed_take(xmlChar *text)
+{
+    char *copy = text ? text_trimmed((const char *)text, strlen((const char *)text)) : NULL;
+
+    xmlFree(text);
+    return copy;
+}
+
+char *xml_node_text(const xmlNode *node)
+{
+    char *text = trimmed_take(xmlNodeGetContent(node));
+
+    return text ? text : text_duplicate("");
+}
+
+char *xml_node_attribute(const xmlNode *node, const char *name)
+{
+    return trimmed_take(xmlGetNoNsProp(node, (const xmlChar *)name));
+}
+
+static struct namespace_binding binding_of(const xmlNs *declaration)
+{
+    return (struct namespace_binding){declaration->prefix ? (const char *)declaration->prefix : "",
+                                      declaration->href ? (const char *)declaration->href : ""};
+}
+
+static const xmlNs *declarations_of(const xmlNode *node)
+{
+    return node->type == XML_ELEMENT_NODE ? node->nsDef : NULL;
+}
+
+struct namespaces *xml_node_scope(const xmlNode *node)
+{
+    size_t count = 0;
+
+    for (const xmlNode *holder = node; holder; holder = holder->parent)
+        for (const xmlNs *declaration = declarations_of(holder); declaration; declaration = declaration->next)
+            count++;
+
+    struct namespace_binding *bindings = memory_array(count + 1, sizeof *bindings);
+    size_t place = count;
+
+    for (const xmlNode *holder = node; holder; holder = holder->parent)
+        for (const xmlNs *declaration = declarations_of(holder); declaration; declaration = declaration->next)
+            bindings[--place] = binding_of(declaration);
+
+    struct namespaces *scope = namespaces_new(bindings, count);
+
+    free(bindings);
+    return scope;
+}
+
+static void write_name(struct buffer *output, const char *lead, const xmlNs *space, const xmlChar *name)
+{
+    buffer_append_text(output, lead);
+    if (space && space->prefix) {
+        buffer_append_text(output, (const char *)space->prefix);
+        buffer_append_byte(output, ':');
+    }
+    buffer_append_text(output, (const char *)name);
+}
+
+static void write_start_tag(struct buffer *output, const xmlNode *element, bool whole_scope)
+{
+    write_name(output, "<", element->ns, element->name);
+    if (whole_scope) {
+        struct namespaces *scope = xml_node_scope(element);
+
+        namespaces_write(scope, output);
+        namespaces_unref(scope);
+    } else {
+        for (const xmlNs *declaration = element->nsDef; declaration; declaration = declaration->next)
+            namespaces_write_binding(output, binding_of(declaration).prefix, binding_of(declaration).uri);
+    }
+    for (const xmlAttr *attribute = element->properties; attribute; attribute = attribute->next) {
+        write_name(output, " ", attribute->ns, attribute->name);
+        buffer_append_text(output, "=\"");
+        for (const xmlNode *text = attribute->children; text; text = text->next)
+            xml_escape_attribute(output, text->content ? (const char *)text->content : "");
+        buffer_append_byte(output, '"');
+    }
+    buffer_append_text(output, element->children ? ">" : "/>");
+}
+
+static void write_leaf(struct buffer *output, const xmlNode *node)
+{
+    xmlChar *content = xmlNodeGetContent(node);
+    const char *text = content ? (const char *)content : "";
+
+    if (node->type == XML_COMMENT_NODE)
+        buffer_printf(output, "<!--%s-->", text);
+    else if (node->type == XML_PI_NODE)
+        buffer_printf(output, "<?%s%s%s?>", (const char *)node->name, text[0] ? " " : "", text);
+    else
+        xml_escape_text(output, text);
+    xmlFree(content);
+}
+
+/* libxml2's own writer leaves "<" and "&" in namespace names unescaped, and changes the document as it runs.
+ */
+void xml_node_write(struct buffer *output, const xmlNode *node)
+{
+    const xmlNode *top = node->type == XML_DOCUMENT_NODE ? xmlDocGetRootElement((const xmlDoc *)node) : node;
+
+    for (node = top; node; node = node == top ? NULL : node->next) {
+        for (; node->type == XML_ELEMENT_NODE && node->children; node = node->children)
+            write_start_tag(output, node, node == top);
+        if (node->type == XML_ELEMENT_NODE)
+            write_start_tag(output, node, node == top);
+        else
+            write_leaf(output, node);
+        while (node != top && !node->next) {
+            node = node->parent;
+            write_name(output, "</", node->ns, node->name);
+            buffer_append_byte(output, '>');
+        }
+    }
+}
