@@ -1,7 +1,20 @@
 libwsnd_a_SOURCES += \
-	src/topic/channel.h \
-	src/topic/dialect.h \
-	src/topic/expression.h \
-	src/topic/index.h \
-	src/topic/key.h \
-	src/topic/tree.h
+	src/topic/alias.c \
+	src/topic/channel.c src/topic/channel.h \
+	src/topic/compiled.h \
+	src/topic/dialect.c src/topic/dialect.h \
+	src/topic/document.c \
+	src/topic/expression.c src/topic/expression.h \
+	src/topic/grammar.c src/topic/grammar.h \
+	src/topic/index.c src/topic/index.h \
+	src/topic/key.c src/topic/key.h \
+	src/topic/node.h \
+	src/topic/path.c src/topic/path.h \
+	src/topic/query.c src/topic/query.h \
+	src/topic/spelling.c src/topic/spelling.h \
+	src/topic/topic_set.c \
+	src/topic/tree.c src/topic/tree.h \
+	src/topic/view.c src/topic/view.h
+
+topicsdir = $(pkgdatadir)/topics
+dist_topics_DATA = topics/market.xml topics/sensors.xml

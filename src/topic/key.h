@@ -13,6 +13,7 @@
 #define TOPIC_SYSTEM_NAMESPACE "urn:wsnd:system:1"
 #define TOPIC_SYSTEM_KEY(name) "{" TOPIC_SYSTEM_NAMESPACE "}" name
 #define TOPIC_ONVIF_NAMESPACE "http://www.onvif.org/ver10/topics"
+#define TOPIC_SET_NAMESPACE "http://docs.oasis-open.org/wsn/t-1"
 
 enum {
     TOPIC_MAX_DEPTH = 48,
@@ -47,7 +48,8 @@ struct topic_spelling {
 
 void topic_spelling_fini(struct topic_spelling *spelling);
 
-/* Reads a topic that is published on, or asked for; any dialect will do that names exactly one.
+/* Reads a published topic; any dialect will do that names exactly one, and leniently a final "/" or "//." is
+ * dropped. (For a topic that is asked for, use topic_expression_parse() and topic_expression_key().)
  * Returns its key, for free(), and unless `spelling` is NULL how to deliver it: with the publisher's
  * prefixes. Fails as ERROR_TOPIC_DIALECT, ERROR_TOPIC_EXPRESSION or ERROR_TOPIC_MULTIPLE. */
 char *topic_key_parse(const struct topic_source *source, struct topic_spelling *spelling,

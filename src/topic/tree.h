@@ -9,8 +9,6 @@
 
 #include <stdint.h>
 
-#define TOPIC_SET_NAMESPACE "http://docs.oasis-open.org/wsn/t-1"
-
 struct topic_tree;
 
 /* A MessagePattern, for the core to compile. */
@@ -59,6 +57,9 @@ bool topic_tree_is_fixed(const struct topic_tree *tree);
 size_t topic_tree_count(const struct topic_tree *tree);        /* system topics included */
 uint64_t topic_tree_generation(const struct topic_tree *tree); /* rises with each change to this tree */
 
+/* The topics and the mere path between them: what memory follows, and so what to limit. */
+size_t topic_tree_size(const struct topic_tree *tree);
+
 /* The prefixes that the documents bind to their own target namespaces, and "sys" for the system topics. */
 const struct namespaces *topic_tree_prefixes(const struct topic_tree *tree);
 
@@ -76,7 +77,7 @@ enum topic_kind {
 enum topic_kind topic_tree_kind(const struct topic_tree *tree, const char *key);
 
 /* Adding works in a fixed set too, and does nothing if the topic exists. It fails, as
- * ERROR_TOPIC_NOT_SUPPORTED, where a document forbids the topic. The caller limits the count. */
+ * ERROR_TOPIC_NOT_SUPPORTED, where a document forbids the topic. The caller limits the size. */
 bool topic_tree_can_add(const struct topic_tree *tree, const char *key, struct error *error);
 bool topic_tree_add(struct topic_tree *tree, const char *key, struct error *error);
 
@@ -110,7 +111,7 @@ bool topic_tree_check_subscribe(const struct topic_tree *tree, const struct topi
 struct topic_expression *topic_tree_expand(const struct topic_tree *tree,
                                            const struct topic_expression *expression);
 
-/* Whether the expression selects the topic, which need not be in the tree yet. */
+/* Whether the expression selects the topic, which need not be in the tree yet. `tree` may be NULL. */
 bool topic_tree_selects(const struct topic_tree *tree, const struct topic_expression *expression,
                         const char *key);
 

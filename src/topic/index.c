@@ -1,0 +1,267 @@
+#include "topic/index.h"
+
+#include "base/list.h"
+#include "base/map.h"
+#include "topic/compiled.h"
+#include "topic/view.h"
+
+#include <stdlib.h>
+
+/* The entries whose paths end here, and the steps that go on from here. */
+struct branch {
+    struct branch *parent;
+    struct map children; /* by the text of a step; all but these two: */
+    struct branch *any;
+    struct branch *gap;
+    struct list members;
+    struct query *query; /* set in the branch of a query, which has no children */
+    char step[];
+};
+
+struct member {
+    struct list link;
+    struct branch *branch;
+    void *value;
+};
+
+struct topic_entry {
+    struct list link;
+    size_t count;
+    struct member members[];
+};
+
+struct topic_index {
+    struct branch *paths;
+    struct branch *queries; /* its children go by canonical text */
+    struct list entries;
+};
+
+static struct branch *branch_new(struct branch *parent, const char *step, size_t size)
+{
+    struct branch *branch = memory_new(sizeof *branch + size + 1);
+    branch->parent = parent;
+    list_init(&branch->members);
+    memcpy(branch->step, step, size);
+    return branch;
+}
+
+static struct branch *branch_child(struct branch *parent, const char *step, size_t size)
+{
+    struct branch **wildcard = step[0] != '*' ? NULL : size == 1 ? &parent->any : &parent->gap;
+    struct branch *child = wildcard ? *wildcard : map_get(&parent->children, step, size);
+    if (child)
+        return child;
+    child = branch_new(parent, step, size);
+    if (wildcard)
+        *wildcard = child;
+    else
+        map_put(&parent->children, step, size, child);
+    return child;
+}
+
+static void branch_free(struct branch *branch)
+{
+    map_fini(&branch->children, NULL);
+    query_unref(branch->query);
+    free(branch);
+}
+
+static void branch_prune(struct branch *branch)
+{
+    while (branch->parent && list_empty(&branch->members) && !branch->children.count && !branch->any &&
+           !branch->gap) {
+        struct branch *parent = branch->parent;
+        if (parent->any == branch)
+            parent->any = NULL;
+        else if (parent->gap == branch)
+            parent->gap = NULL;
+        else
+            map_remove_text(&parent->children, branch->step);
+        branch_free(branch);
+        branch = parent;
+    }
+}
+
+struct topic_index *topic_index_new(void)
+{
+    struct topic_index *index = memory_new(sizeof *index);
+    index->paths = branch_new(NULL, "", 0);
+    index->queries = branch_new(NULL, "", 0);
+    list_init(&index->entries);
+    return index;
+}
+
+void topic_index_free(struct topic_index *index)
+{
+    if (!index)
+        return;
+    LIST_EACH (link, &index->entries)
+        topic_index_remove(index, CONTAINER_OF(link, struct topic_entry, link));
+    branch_free(index->paths);
+    branch_free(index->queries);
+    free(index);
+}
+
+static void enrol(struct topic_entry *entry, struct branch *branch, void *value)
+{
+    struct member *member = &entry->members[entry->count++];
+    member->branch = branch;
+    member->value = value;
+    list_append(&branch->members, &member->link);
+}
+
+struct topic_entry *topic_index_add(struct topic_index *index, const struct topic_expression *expression,
+                                    void *value)
+{
+    struct path path;
+    size_t count = expression->query ? 1 : 0;
+    for (const char *next = expression_first_path(expression); next; next = path_split(&path, next))
+        count++;
+    struct topic_entry *entry = memory_new(sizeof *entry + count * sizeof entry->members[0]);
+    list_append(&index->entries, &entry->link);
+
+    for (const char *next = expression_first_path(expression); next;) {
+        next = path_split(&path, next);
+        struct branch *branch = index->paths;
+        for (size_t i = 0; i < path.count; i++)
+            branch = branch_child(branch, path.steps[i].text, path.steps[i].size);
+        enrol(entry, branch, value);
+    }
+    if (expression->query) {
+        const char *canonical = query_canonical(expression->query);
+        struct branch *branch = branch_child(index->queries, canonical, strlen(canonical));
+        if (!branch->query)
+            branch->query = query_ref(expression->query);
+        enrol(entry, branch, value);
+    }
+    return entry;
+}
+
+void topic_index_remove(struct topic_index *index, struct topic_entry *entry)
+{
+    (void)index;
+    if (!entry)
+        return;
+    for (size_t i = 0; i < entry->count; i++) {
+        list_remove(&entry->members[i].link);
+        branch_prune(entry->members[i].branch);
+    }
+    list_remove(&entry->link);
+    free(entry);
+}
+
+enum {
+    SEEN_INLINE_SLOTS = 64
+};
+
+/* The values that one match has reported: a set with open addressing, on the stack while it is small. */
+struct seen {
+    void **slots;
+    size_t capacity;
+    size_t count;
+    void *inline_slots[SEEN_INLINE_SLOTS];
+};
+
+static void **seen_slot(const struct seen *seen, const void *value)
+{
+    size_t place = (size_t)((uintptr_t)value * UINT64_C(0x9E3779B97F4A7C15) >> 32);
+    while (seen->slots[place & (seen->capacity - 1)] && seen->slots[place & (seen->capacity - 1)] != value)
+        place++;
+    return &seen->slots[place & (seen->capacity - 1)];
+}
+
+static void seen_grow(struct seen *seen)
+{
+    void **old_slots = seen->slots;
+    size_t old_capacity = seen->capacity;
+    seen->capacity *= 4;
+    seen->slots = (void **)memory_array(seen->capacity, sizeof(void *));
+    for (size_t i = 0; i < old_capacity; i++)
+        if (old_slots[i])
+            *seen_slot(seen, old_slots[i]) = old_slots[i];
+    if (old_slots != seen->inline_slots)
+        free((void *)old_slots);
+}
+
+/* False if it was there already. */
+static bool seen_add(struct seen *seen, void *value)
+{
+    void **slot = seen_slot(seen, value);
+    if (*slot)
+        return false;
+    *slot = value;
+    if (++seen->count > seen->capacity / 2)
+        seen_grow(seen);
+    return true;
+}
+
+struct search {
+    struct path key;
+    struct seen seen;
+    void (*visit)(void *value, void *context);
+    void *context;
+};
+
+static void report(struct search *search, const struct branch *branch)
+{
+    LIST_EACH (link, &branch->members) {
+        void *value = CONTAINER_OF(link, struct member, link)->value;
+        if (seen_add(&search->seen, value))
+            search->visit(value, search->context);
+    }
+}
+
+/* `at` holds every position that the steps down to `branch` can reach, so no branch is entered twice. */
+static void descend(struct search *search, const struct branch *branch, positions at)
+{
+    if (!branch || !at)
+        return;
+    const struct path *key = &search->key;
+    if (at >> key->count & 1)
+        report(search, branch);
+    descend(search, branch->any, positions_after_any(at, key));
+    descend(search, branch->gap, positions_after_gap(at, key));
+    for (size_t i = 1; branch->children.count > 0 && i < key->count; i++) {
+        if (!(at >> i & 1))
+            continue;
+        const struct topic_step *step = &key->steps[i];
+        positions same = positions_before(at, key, step);
+        descend(search, map_get(&branch->children, step->text, step->size), same << 1);
+        at &= ~same;
+    }
+}
+
+static void search_paths(struct search *search, const struct branch *top)
+{
+    const struct topic_step *root = &search->key.steps[0];
+    const positions after_root = 2;
+    descend(search, map_get(&top->children, root->text, root->size), after_root);
+
+    char siblings[TOPIC_MAX_KEY_SIZE + 1];
+    size_t size = root->qualifier_size ? root->qualifier_size : 2;
+    memcpy(siblings, root->qualifier_size ? root->text : "{}", size);
+    siblings[size] = '*';
+    descend(search, map_get(&top->children, siblings, size + 1), after_root);
+
+    if (!step_is_system(root))
+        descend(search, top->any, after_root);
+}
+
+void topic_index_match(const struct topic_index *index, const struct topic_tree *tree, const char *key,
+                       void (*visit)(void *value, void *context), void *context)
+{
+    struct search search; /* not zeroed as a whole: most of it is room for steps */
+    path_split(&search.key, key);
+    search.seen = (struct seen){.slots = search.seen.inline_slots, .capacity = SEEN_INLINE_SLOTS};
+    search.visit = visit;
+    search.context = context;
+
+    search_paths(&search, index->paths);
+    MAP_EACH (entry, &index->queries->children) {
+        const struct branch *branch = entry->value;
+        if (view_selects(tree, branch->query, &search.key))
+            report(&search, branch);
+    }
+    if (search.seen.slots != search.seen.inline_slots)
+        free((void *)search.seen.slots);
+}
