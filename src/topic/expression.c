@@ -7,6 +7,7 @@
 #include "topic/spelling.h"
 #include "topic/tree.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 struct topic_expression *expression_new_take(struct path_list *list, struct query *query)
@@ -100,6 +101,30 @@ const char *topic_expression_canonical(const struct topic_expression *expression
 const char *topic_expression_key(const struct topic_expression *expression)
 {
     return expression->is_key ? expression->paths : NULL;
+}
+
+size_t topic_expression_path_count(const struct topic_expression *expression)
+{
+    struct path path;
+    size_t count = 0;
+    for (const char *next = expression_first_path(expression); next; next = path_split(&path, next))
+        count++;
+    return count;
+}
+
+struct topic_expression *topic_expression_path(const struct topic_expression *expression, size_t number)
+{
+    struct path path;
+    const char *next = path_split(&path, expression->paths);
+    for (; number > 0; number--) {
+        assert(next);
+        next = path_split(&path, next);
+    }
+    struct path_list list = {0};
+    path_list_add(&list, &path);
+    struct topic_expression *member = expression_new_take(&list, NULL);
+    path_list_fini(&list);
+    return member;
 }
 
 bool expression_paths_match(const struct topic_expression *expression, const struct path *key)

@@ -25,6 +25,11 @@ const char *topic_expression_canonical(const struct topic_expression *expression
 /* The key, if the expression names exactly one topic in any topic set; else NULL. */
 const char *topic_expression_key(const struct topic_expression *expression);
 
+/* The members of the union, in canonical order; a query has none. Each is returned as a new expression.
+ * "//name" counts as two: the root, and the topics below any root. */
+size_t topic_expression_path_count(const struct topic_expression *expression);
+struct topic_expression *topic_expression_path(const struct topic_expression *expression, size_t number);
+
 /* A query is judged as if the topic and its ancestors were the only topics: topic_tree_selects() is exact. */
 bool topic_expression_matches(const struct topic_expression *expression, const char *key);
 

@@ -114,9 +114,7 @@ struct topic_entry *topic_index_add(struct topic_index *index, const struct topi
                                     void *value)
 {
     struct path path;
-    size_t count = expression->query ? 1 : 0;
-    for (const char *next = expression_first_path(expression); next; next = path_split(&path, next))
-        count++;
+    size_t count = topic_expression_path_count(expression) + (expression->query ? 1 : 0);
     struct topic_entry *entry = memory_new(sizeof *entry + count * sizeof entry->members[0]);
     list_append(&index->entries, &entry->link);
 
