@@ -90,6 +90,11 @@ static bool read_bytes(const char *path, struct buffer *bytes, struct error *err
     return true;
 }
 
+bool textfile_read_bytes(const char *path, struct buffer *bytes, struct error *error)
+{
+    return read_bytes(path, bytes, error) || error_prefix(error, "%s: ", path);
+}
+
 char *textfile_read(const char *path, struct error *error)
 {
     struct buffer bytes = {0};

@@ -2,6 +2,7 @@
  * with any kind of line end. The result is UTF-8 with "\n" line ends, for the caller to free. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 #include <stddef.h>
@@ -10,3 +11,7 @@
 char *textfile_read(const char *path, struct error *error);
 
 char *textfile_decode(const void *data, size_t size, struct error *error);
+
+/* Appends the bytes as they are, for a format that declares its own encoding. Otherwise as textfile_read().
+ */
+bool textfile_read_bytes(const char *path, struct buffer *bytes, struct error *error);

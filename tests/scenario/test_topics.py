@@ -5,7 +5,8 @@ import pytest
 from harness.client import refused
 from harness.envelopes import CONCRETE, FULL, NS, SIMPLE, XPATH, message, notify
 
-DOCUMENT = f"""<TopicNamespace xmlns="{NS["wstop"]}" xmlns:t="urn:test" targetNamespace="urn:test" final="true">
+DOCUMENT = f"""<TopicNamespace xmlns="{NS["wstop"]}" xmlns:t="urn:test"
+    targetNamespace="urn:test" final="true">
   <Topic name="Open"/>
   <Topic name="Closed" final="true"><Topic name="Leaf"/></Topic>
   <Topic name="Typed" messageTypes="t:Event">
