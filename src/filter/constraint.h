@@ -1,0 +1,14 @@
+/* The OMG's extended trader constraint language. Private to src/filter; docs/filters.md defines it. */
+#pragma once
+
+#include "filter/event.h"
+#include "filter/meter.h"
+#include "filter/term.h"
+
+struct term *constraint_parse(const char *text, struct error *error);
+
+/* The event has a root. The result means nothing if the meter has overrun. */
+bool constraint_holds(const struct term *tree, struct event *event, struct meter *meter);
+
+/* The decimal number that the whole text is, apart from outer white space; otherwise NaN. */
+double constraint_number(const char *text);

@@ -1,0 +1,139 @@
+#include "filter/selector_private.h"
+
+#include "base/memory.h"
+#include "filter/constraint.h"
+#include "filter/xpath.h"
+#include "xml/document.h"
+#include "xml/escape.h"
+
+#include <stdlib.h>
+
+enum {
+    STEPS_PER_EVALUATION = 4
+};
+
+struct evaluator *evaluator_new(const struct settings *settings)
+{
+    struct evaluator *evaluator = memory_new(sizeof *evaluator);
+
+    evaluator->settings = settings;
+    return evaluator;
+}
+
+void evaluator_free(struct evaluator *evaluator)
+{
+    if (!evaluator)
+        return;
+    xpath_machine_free(evaluator->machine);
+    free(evaluator);
+}
+
+/* The meter has overrun from the start if the selector is not to be tried under this budget. */
+static struct meter open_meter(const struct selector *selector, const struct settings *settings,
+                               const struct event *event, enum budget budget)
+{
+    if (budget == BUDGET_POOL)
+        return (struct meter){.max_steps = settings->limits_max_filter_steps,
+                              .max_time = settings->limits_max_filter_time * 1000000};
+    return (struct meter){
+        .max_steps = settings->limits_inline_filter_steps,
+        .max_time = settings->limits_inline_filter_steps * METER_NANOSECONDS_PER_STEP,
+        .overran = event->inline_work >= settings->limits_inline_filter_total_steps ||
+                   (selector->far_reaching && (int64_t)event->size > settings->limits_inline_filter_size),
+    };
+}
+
+static void close_meter(const struct meter *meter, struct event *event, enum budget budget)
+{
+    int64_t timed_steps = meter->time / METER_NANOSECONDS_PER_STEP;
+
+    if (budget == BUDGET_INLINE)
+        event->inline_work += STEPS_PER_EVALUATION + (timed_steps > meter->steps ? timed_steps : meter->steps);
+}
+
+static xmlXPathObject *run_xpath(const struct selector *selector, struct evaluator *evaluator,
+                                 struct event *event, struct meter *meter)
+{
+    if (!evaluator->machine)
+        evaluator->machine = xpath_machine_new();
+    return xpath_machine_run(evaluator->machine, selector->canonical, selector->tree, event, meter);
+}
+
+static enum verdict evaluate_both(const struct selector *selector, struct evaluator *evaluator,
+                                  struct event *event, enum budget budget)
+{
+    enum verdict left = selector_evaluate(selector->parts[0], evaluator, event, budget);
+
+    /* On the pool an overrun is final, and many parts must not take the budget each. */
+    if (left == VERDICT_FALSE || (left == VERDICT_OVERRAN && budget == BUDGET_POOL))
+        return left;
+    enum verdict right = selector_evaluate(selector->parts[1], evaluator, event, budget);
+    return right == VERDICT_TRUE ? left : right;
+}
+
+enum verdict selector_evaluate(const struct selector *selector, struct evaluator *evaluator,
+                               struct event *event, enum budget budget)
+{
+    if (!selector->tree)
+        return evaluate_both(selector, evaluator, event, budget);
+
+    struct meter meter = open_meter(selector, evaluator->settings, event, budget);
+    bool holds = false;
+    if (meter.overran)
+        return VERDICT_OVERRAN;
+    if (!event_root(event))
+        return VERDICT_FALSE;
+    if (selector->is_constraint) {
+        holds = constraint_holds(selector->tree, event, &meter);
+    } else {
+        xmlXPathObject *value = run_xpath(selector, evaluator, event, &meter);
+        holds = value && xmlXPathCastToBoolean(value);
+        xmlXPathFreeObject(value);
+    }
+    close_meter(&meter, event, budget);
+    if (meter.overran)
+        return VERDICT_OVERRAN;
+    return holds ? VERDICT_TRUE : VERDICT_FALSE;
+}
+
+/* Stops soon after `output` has grown beyond `limit`. */
+static void write_value(xmlXPathObject *value, struct buffer *output, size_t limit)
+{
+    if (value->type != XPATH_NODESET) {
+        xmlChar *text = xmlXPathCastToString(value);
+        xml_escape_text(output, text ? (const char *)text : "");
+        xmlFree(text);
+        return;
+    }
+    for (int i = 0; value->nodesetval && i < value->nodesetval->nodeNr && output->size <= limit; i++) {
+        const xmlNode *node = value->nodesetval->nodeTab[i];
+        if (node->type == XML_NAMESPACE_DECL)
+            xml_escape_text(output, (const char *)((const xmlNs *)node)->href);
+        else
+            xml_node_write(output, node);
+    }
+}
+
+bool selector_query(const struct selector *selector, struct evaluator *evaluator, struct event *event,
+                    enum budget budget, struct buffer *output, struct error *error)
+{
+    struct meter meter = open_meter(selector, evaluator->settings, event, budget);
+    size_t start = output->size;
+    size_t limit = start + (size_t)evaluator->settings->limits_max_body_size;
+
+    if (!selector->tree || selector->is_constraint)
+        return error_set(error, ERROR_UNSUPPORTED, "a query must be XPath 1.0: " SELECTOR_DIALECT_XPATH);
+    xmlXPathObject *value =
+        !meter.overran && event_root(event) ? run_xpath(selector, evaluator, event, &meter) : NULL;
+    close_meter(&meter, event, budget);
+    if (meter.overran)
+        return error_set(error, ERROR_TOO_LARGE, "the query is too costly; make it simpler");
+    if (!value)
+        return error_set(error, ERROR_SELECTOR, "the query cannot be evaluated");
+    write_value(value, output, limit);
+    xmlXPathFreeObject(value);
+    if (output->size <= limit)
+        return true;
+    buffer_truncate(output, start);
+    return error_set(error, ERROR_TOO_LARGE, "the result is larger than limits.max_body_size; ask for less");
+}

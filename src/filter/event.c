@@ -1,0 +1,73 @@
+#include "filter/event.h"
+
+#include "xml/document.h"
+
+#include <libxml/xpath.h>
+#include <string.h>
+
+enum {
+    ORDERED_SIZE = 4096
+};
+
+void event_init(struct event *event, const char *payload, size_t size, int64_t now)
+{
+    *event = (struct event){.payload = payload, .size = size, .now = now};
+}
+
+void event_init_document(struct event *event, const xmlDoc *document, size_t size, int64_t now)
+{
+    /* libxml2's XPath takes no const document, though it only reads. */
+    *event = (struct event){.size = size, .now = now, .document = (xmlDoc *)document};
+}
+
+void event_fini(struct event *event)
+{
+    if (event->owns_document)
+        xmlFreeDoc(event->document);
+    *event = (struct event){0};
+}
+
+xmlNode *event_root(struct event *event)
+{
+    if (!event->document && event->payload && !event->unreadable) {
+        event->document = xml_document_parse(event->payload, event->size, XML_DOCUMENT_LOCAL, NULL);
+        event->owns_document = event->document != NULL;
+        event->unreadable = !event->document;
+        /* Without these marks, sorting a node-set walks along the siblings for each pair. */
+        if (event->document && event->size > ORDERED_SIZE)
+            xmlXPathOrderDocElems(event->document);
+    }
+    return event->document ? xmlDocGetRootElement(event->document) : NULL;
+}
+
+/* The "<" of the first element, after any comments and processing instructions; or NULL. */
+static const char *find_first_tag(const char *cursor, const char *end)
+{
+    while (cursor && (cursor = memchr(cursor, '<', (size_t)(end - cursor))) && end - cursor >= 4) {
+        if (cursor[1] == '?')
+            cursor = memmem(cursor + 2, (size_t)(end - cursor - 2), "?>", 2);
+        else if (cursor[1] == '!')
+            cursor = memmem(cursor + 4, (size_t)(end - cursor - 4), "-->", 3);
+        else
+            return cursor;
+    }
+    return NULL;
+}
+
+struct xml_range event_start_tag(const struct event *event)
+{
+    if (!event->payload)
+        return (struct xml_range){"", 0};
+
+    const char *end = event->payload + event->size;
+    const char *start = find_first_tag(event->payload, end);
+    for (const char *cursor = start; cursor && cursor < end; cursor++) {
+        if (*cursor == '>' || *cursor == '/')
+            return (struct xml_range){start, (size_t)(cursor - start)};
+        if (*cursor == '"' || *cursor == '\'')
+            cursor = memchr(cursor + 1, *cursor, (size_t)(end - cursor - 1));
+        if (!cursor)
+            break;
+    }
+    return (struct xml_range){"", 0};
+}

@@ -1,0 +1,177 @@
+#include "filter/index.h"
+
+#include "filter/shelf.h"
+
+#include <stdlib.h>
+
+/* One distinct selector, and the values that were added under it. */
+struct entry {
+    struct selector *selector;
+    void *value; /* most entries have one, which needs no table; it may be NULL while `others` is not empty */
+    struct map others;
+    size_t filing_count; /* 0 if the entry is on the scan list */
+    struct filing filings[];
+};
+
+struct selector_index {
+    struct map entries; /* by canonical text */
+    struct shelf shelf;
+    struct list scanned; /* the filings of entries that have no plan */
+    size_t unindexed;
+    size_t count;
+};
+
+struct selector_index *selector_index_new(void)
+{
+    struct selector_index *index = memory_new(sizeof *index);
+
+    shelf_init(&index->shelf);
+    list_init(&index->scanned);
+    return index;
+}
+
+static const char *key_of(const struct selector *selector)
+{
+    return selector ? selector_canonical(selector) : "";
+}
+
+static struct entry *add_entry(struct selector_index *index, const struct selector *selector)
+{
+    struct plan plan = selector ? plan_selector(selector) : (struct plan){0};
+    struct entry *entry = memory_new(sizeof *entry + (plan.count ? plan.count : 1) * sizeof(struct filing));
+
+    entry->selector = selector_ref(selector);
+    entry->filing_count = plan.count;
+    for (size_t i = 0; i < plan.count; i++) {
+        entry->filings[i].owner = entry;
+        shelf_file(&index->shelf, &plan.alternatives[i], &entry->filings[i]);
+    }
+    if (!plan.count) {
+        entry->filings[0].owner = entry;
+        list_append(&index->scanned, &entry->filings[0].link);
+        index->unindexed += selector != NULL;
+    }
+    free(plan.alternatives);
+    map_put_text(&index->entries, key_of(selector), entry);
+    return entry;
+}
+
+static void remove_entry(struct selector_index *index, struct entry *entry)
+{
+    if (entry->filing_count) {
+        /* Planning again gives the same plan, and saves keeping one for every selector. */
+        struct plan plan = plan_selector(entry->selector);
+        for (size_t i = 0; i < plan.count; i++)
+            shelf_remove(&index->shelf, &plan.alternatives[i], &entry->filings[i]);
+        free(plan.alternatives);
+    } else {
+        list_remove(&entry->filings[0].link);
+        index->unindexed -= entry->selector != NULL;
+    }
+    map_remove_text(&index->entries, key_of(entry->selector));
+    map_fini(&entry->others, NULL);
+    selector_unref(entry->selector);
+    free(entry);
+}
+
+void selector_index_free(struct selector_index *index)
+{
+    if (!index)
+        return;
+    MAP_EACH (named, &index->entries)
+        remove_entry(index, named->value);
+    map_fini(&index->entries, NULL);
+    free(index);
+}
+
+const struct selector *selector_index_add(struct selector_index *index, const struct selector *selector,
+                                          void *value)
+{
+    struct entry *entry = map_get_text(&index->entries, key_of(selector));
+
+    if (!entry)
+        entry = add_entry(index, selector);
+    if (entry->value)
+        map_put(&entry->others, &value, sizeof value, value);
+    else
+        entry->value = value;
+    index->count++;
+    return entry->selector;
+}
+
+bool selector_index_remove(struct selector_index *index, const struct selector *selector, void *value)
+{
+    struct entry *entry = map_get_text(&index->entries, key_of(selector));
+
+    if (entry && entry->value == value)
+        entry->value = NULL;
+    else if (!entry || !map_remove(&entry->others, &value, sizeof value))
+        return false;
+    if (!entry->others.count)
+        map_fini(&entry->others, NULL);
+    if (!entry->value && !entry->others.count)
+        remove_entry(index, entry);
+    index->count--;
+    return true;
+}
+
+size_t selector_index_count(const struct selector_index *index)
+{
+    return index->count;
+}
+
+size_t selector_index_unindexed(const struct selector_index *index)
+{
+    return index->unindexed;
+}
+
+struct match {
+    struct evaluator *evaluator;
+    struct event *event;
+    selector_index_visit *visit;
+    void *context;
+    size_t evaluated;
+};
+
+static void judge(struct match *match, const struct entry *entry)
+{
+    enum verdict verdict = VERDICT_TRUE;
+
+    if (entry->selector) {
+        verdict = selector_evaluate(entry->selector, match->evaluator, match->event, BUDGET_INLINE);
+        match->evaluated++;
+    }
+    if (verdict == VERDICT_FALSE)
+        return;
+    if (entry->value)
+        match->visit(entry->value, verdict, match->context);
+    MAP_EACH (other, &entry->others)
+        match->visit(other->value, verdict, match->context);
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    uintptr_t first = (uintptr_t)(*(void *const *)left);
+    uintptr_t second = (uintptr_t)(*(void *const *)right);
+
+    return (first > second) - (first < second);
+}
+
+size_t selector_index_match(const struct selector_index *index, struct evaluator *evaluator,
+                            struct event *event, selector_index_visit *visit, void *context)
+{
+    struct match match = {evaluator, event, visit, context, 0};
+    struct shelf_owners candidates = {0};
+
+    shelf_search(&index->shelf, event, &candidates);
+    if (candidates.count > 1)
+        qsort(candidates.items, candidates.count, sizeof(void *), compare_addresses);
+    for (size_t i = 0; i < candidates.count; i++)
+        if (!i || candidates.items[i] != candidates.items[i - 1])
+            judge(&match, candidates.items[i]);
+    free(candidates.items);
+    /* Last, so that it is these that are put off when the event's budget runs out. */
+    LIST_EACH (link, &index->scanned)
+        judge(&match, CONTAINER_OF(link, struct filing, link)->owner);
+    return match.evaluated;
+}

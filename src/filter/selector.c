@@ -1,0 +1,176 @@
+#include "filter/selector_private.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "filter/constraint.h"
+#include "filter/xpath.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum dialect {
+    DIALECT_UNKNOWN,
+    DIALECT_XPATH,
+    DIALECT_ITEM_FILTER,
+    DIALECT_CONSTRAINT
+};
+
+static enum dialect find_dialect(const char *uri)
+{
+    char *trimmed = uri ? text_trimmed(uri, strlen(uri)) : NULL;
+    enum dialect dialect = DIALECT_UNKNOWN;
+
+    if (!trimmed || !*trimmed || text_equal(trimmed, SELECTOR_DIALECT_XPATH))
+        dialect = DIALECT_XPATH;
+    else if (text_equal(trimmed, SELECTOR_DIALECT_ITEM_FILTER))
+        dialect = DIALECT_ITEM_FILTER;
+    else if (text_equal(trimmed, SELECTOR_DIALECT_CONSTRAINT))
+        dialect = DIALECT_CONSTRAINT;
+    free(trimmed);
+    return dialect;
+}
+
+bool selector_dialect_known(const char *dialect)
+{
+    return find_dialect(dialect) != DIALECT_UNKNOWN;
+}
+
+static struct selector *selector_new_take(struct buffer *canonical)
+{
+    struct selector *selector = memory_new(sizeof *selector + canonical->size + 1);
+
+    atomic_init(&selector->references, 1);
+    memcpy(selector->canonical, canonical->data, canonical->size);
+    buffer_fini(canonical);
+    return selector;
+}
+
+static bool is_far_step(const struct term *term)
+{
+    return term->kind == TERM_STEP && term->detail > AXIS_NAMESPACE;
+}
+
+struct selector *selector_compile(const char *dialect, const char *text, const struct namespaces *namespaces,
+                                  struct error *error)
+{
+    enum dialect found = find_dialect(dialect);
+    struct buffer canonical = {0};
+
+    if (found == DIALECT_UNKNOWN) {
+        error_set(error, ERROR_SELECTOR,
+                  "the dialect \"%.200s\" is not known; use " SELECTOR_DIALECT_XPATH
+                  " for XPath 1.0, or " SELECTOR_DIALECT_CONSTRAINT " for a constraint", dialect);
+        return NULL;
+    }
+    struct term *tree = found == DIALECT_CONSTRAINT
+                            ? constraint_parse(text, error)
+                            : xpath_parse(text, namespaces, found == DIALECT_ITEM_FILTER, error);
+    if (!tree)
+        return NULL;
+    buffer_append_byte(&canonical, found == DIALECT_CONSTRAINT ? '$' : '/');
+    term_write_key(tree, &canonical);
+    struct selector *selector = selector_new_take(&canonical);
+    selector->tree = tree;
+    selector->is_constraint = found == DIALECT_CONSTRAINT;
+    selector->far_reaching = term_any(tree, is_far_step);
+    return selector;
+}
+
+struct selector *selector_both(const struct selector *left, const struct selector *right)
+{
+    struct buffer canonical = {0};
+
+    if (!left || !right)
+        return selector_ref(left ? left : right);
+    buffer_printf(&canonical, "&%s%s", left->canonical, right->canonical);
+    struct selector *selector = selector_new_take(&canonical);
+    selector->parts[0] = selector_ref(left);
+    selector->parts[1] = selector_ref(right);
+    return selector;
+}
+
+struct selector *selector_ref(const struct selector *selector)
+{
+    struct selector *shared = (struct selector *)selector;
+
+    if (shared)
+        atomic_fetch_add_explicit(&shared->references, 1, memory_order_relaxed);
+    return shared;
+}
+
+void selector_unref(struct selector *selector)
+{
+    if (!selector || atomic_fetch_sub_explicit(&selector->references, 1, memory_order_acq_rel) != 1)
+        return;
+    selector_unref(selector->parts[0]);
+    selector_unref(selector->parts[1]);
+    term_free(selector->tree);
+    free(selector);
+}
+
+const char *selector_canonical(const struct selector *selector)
+{
+    return selector->canonical;
+}
+
+static bool is_now(const struct term *term)
+{
+    return term->kind == TERM_NOW;
+}
+
+bool selector_uses_time(const struct selector *selector)
+{
+    if (!selector->tree)
+        return selector_uses_time(selector->parts[0]) || selector_uses_time(selector->parts[1]);
+    return term_any(selector->tree, is_now);
+}
+
+/* Whether a term can lead out of the subtree in which it starts. */
+static bool escapes(const struct term *term)
+{
+    return (term->kind == TERM_STEP && term->detail > AXIS_DESCENDANT_OR_SELF) ||
+           (term->kind == TERM_PATH && term->detail == PATH_FROM_DOCUMENT) ||
+           (term->kind == TERM_FUNCTION && text_equal(term->text, "id"));
+}
+
+static bool path_may_read(const struct term *path, const char *name)
+{
+    const struct term *step = path->first;
+
+    TERM_EACH (part, path)
+        if (term_any(part, escapes))
+            return true;
+    if (path->detail == PATH_FROM_PRIMARY || !step)
+        return true;
+    if (path->detail == PATH_FROM_DOCUMENT) {
+        if (step->detail != AXIS_CHILD || step->first)
+            return true;
+        step = step->next;
+    }
+    while (step && step->detail == AXIS_SELF && !step->first)
+        step = step->next;
+    if (step && step->detail == AXIS_ATTRIBUTE)
+        return false;
+    return !step || step->detail != AXIS_CHILD || step->test != TEST_NAME || text_equal(step->text, name);
+}
+
+static bool term_may_read(const struct term *term, const char *name)
+{
+    if (term->kind == TERM_FIELD)
+        return !term->first || term->first->kind != TERM_NAME || text_equal(term->first->text, name);
+    if (term->kind == TERM_PATH)
+        return path_may_read(term, name);
+    if (term->kind == TERM_FILTER || escapes(term))
+        return true;
+    TERM_EACH (child, term)
+        if (term_may_read(child, name))
+            return true;
+    return false;
+}
+
+bool selector_may_read(const struct selector *selector, const char *name)
+{
+    if (!selector->tree)
+        return selector_may_read(selector->parts[0], name) || selector_may_read(selector->parts[1], name);
+    return term_may_read(selector->tree, name);
+}

@@ -1,0 +1,42 @@
+/* XPath 1.0. Private to src/filter.
+ *
+ * We parse it, to refuse at once what libxml2 would only fail on later, and to give the index a tree.
+ * libxml2 evaluates it, from a text that we write back with calls to a meter in it: its own step limit sees
+ * neither string work nor the steps that compare every node of one set with every node of another. */
+#pragma once
+
+#include "filter/event.h"
+#include "filter/meter.h"
+#include "filter/term.h"
+
+#include <libxml/xpath.h>
+
+extern const char *const xpath_axis_names[AXIS_COUNT];
+extern const char *const xpath_test_names[TEST_COUNT]; /* NULL for the tests by name */
+
+/* With `item_filter`, ONVIF's item elements need no prefix, and "tt" needs no declaration. */
+struct term *xpath_parse(const char *text, const struct namespaces *namespaces, bool item_filter,
+                         struct error *error);
+
+/* What libxml2 compiles. The prefix "n0" stands for uris[0], and so on; the URIs belong to the tree. */
+struct xpath_source {
+    struct buffer text;
+    const char **uris;
+    size_t uri_count;
+    size_t uri_capacity;
+};
+
+void xpath_source_init(struct xpath_source *source, const struct term *tree);
+void xpath_source_fini(struct xpath_source *source);
+
+/* One thread's libxml2 context, with a bounded cache of compiled expressions. libxml2 writes to a compiled
+ * expression while it runs, and one takes kilobytes, so selectors neither share nor keep them. */
+struct xpath_machine;
+
+struct xpath_machine *xpath_machine_new(void);
+void xpath_machine_free(struct xpath_machine *machine);
+
+/* `key` identifies `tree`, and the event has a root. Returns an object for xmlXPathFreeObject(); or NULL,
+ * after an error or when the meter has overrun. */
+xmlXPathObject *xpath_machine_run(struct xpath_machine *machine, const char *key, const struct term *tree,
+                                  struct event *event, struct meter *meter);
