@@ -1,7 +1,29 @@
 libwsnd_a_SOURCES += \
-	src/filter/evaluator.h \
-	src/filter/event.h \
-	src/filter/index.h \
-	src/filter/selector.h \
-	src/filter/structured.h \
-	src/filter/types.h
+	src/filter/constraint.h \
+	src/filter/constraint_evaluate.c \
+	src/filter/constraint_parse.c \
+	src/filter/evaluator.c src/filter/evaluator.h \
+	src/filter/event.c src/filter/event.h \
+	src/filter/field.c src/filter/field.h \
+	src/filter/index.c src/filter/index.h \
+	src/filter/intervals.c src/filter/intervals.h \
+	src/filter/meter.c src/filter/meter.h \
+	src/filter/nearest.h \
+	src/filter/parser.c src/filter/parser.h \
+	src/filter/plan.c src/filter/plan.h \
+	src/filter/selector.c src/filter/selector.h \
+	src/filter/selector_private.h \
+	src/filter/shelf.c src/filter/shelf.h \
+	src/filter/shelf_search.c \
+	src/filter/structured.c src/filter/structured.h \
+	src/filter/term.c src/filter/term.h \
+	src/filter/types.h \
+	src/filter/xpath.h \
+	src/filter/xpath_machine.c \
+	src/filter/xpath_parse.c \
+	src/filter/xpath_source.c
+
+unit_tests_SOURCES += \
+	tests/unit/filter_index_test.c \
+	tests/unit/filter_selector_test.c \
+	tests/unit/filter_support.c tests/unit/filter_support.h

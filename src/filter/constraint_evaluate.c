@@ -182,7 +182,8 @@ static struct value compare(enum operation operation, const struct value *left, 
         if (!isnan(first) && !isnan(second))
             return boolean_value(in_order(operation, (first > second) - (first < second)));
     }
-    return left->text && right->text ? boolean_value(in_order(operation, strcmp(left->text, right->text))) : failed;
+    return left->text && right->text ? boolean_value(in_order(operation, strcmp(left->text, right->text)))
+                                     : failed;
 }
 
 static struct value calculate(enum operation operation, const struct value *left, const struct value *right)
@@ -211,8 +212,8 @@ static struct value find_member(const struct run *run, const struct value *wante
 
     if (!place.node)
         return failed;
-    for (const xmlNode *member = first_member(run, place); member && !found && meter_add_steps(run->meter, cost);
-         member = next_member(run, place, member)) {
+    for (const xmlNode *member = first_member(run, place);
+         member && !found && meter_add_steps(run->meter, cost); member = next_member(run, place, member)) {
         struct value value = node_value(run, member);
         found = compare(OPERATION_EQUAL, wanted, &value).number != 0;
         xmlFree(value.storage);

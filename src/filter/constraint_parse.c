@@ -107,8 +107,9 @@ static struct term *parse_member(struct parser *parser)
     if (parser_accept(parser, "_type_id"))
         return parser_term(parser, place, TERM_TYPE_ID, TYPE_STRING);
     if (parser_accept(parser, "_d") || parser_accept(parser, "_repos_id") || *place == '(')
-        return parser_fail(parser, place, "unions and repository ids belong to CORBA, and XML events have none; "
-                                          "put a field of such a name in quotes");
+        return parser_fail(parser, place,
+                           "unions and repository ids belong to CORBA, and XML events have none; "
+                           "put a field of such a name in quotes");
     return *place >= '0' && *place <= '9' ? parse_index(parser, TERM_POSITION) : parse_name(parser);
 }
 
@@ -175,12 +176,14 @@ static struct term *refuse_factor(struct parser *parser)
 
     if (parser_accept(parser, "default"))
         return parser_fail(parser, place, "\"default\" tests a CORBA union, and XML events have none");
-    if (!size || parser_accept(parser, "and") || parser_accept(parser, "or") || parser_accept(parser, "not")) {
+    if (!size || parser_accept(parser, "and") || parser_accept(parser, "or") ||
+        parser_accept(parser, "not")) {
         parser->cursor = place;
         return parser_expected(parser, "a field, a string or a number");
     }
-    return parser_fail(parser, place, "\"%.*s\" means nothing by itself; write $.%.*s for a field, or '%.*s' for text",
-                       size, place, size, place, size, place);
+    return parser_fail(parser, place,
+                       "\"%.*s\" means nothing by itself; write $.%.*s for a field, or '%.*s' for text", size,
+                       place, size, place, size, place);
 }
 
 static struct term *parse_factor(struct parser *parser)
@@ -231,7 +234,8 @@ static struct term *parse_sum(struct parser *parser)
 }
 
 /* At most one operator: "1 < $.a < 5" does not mean what it seems to. */
-static struct term *parse_pair(struct parser *parser, const struct parser_operator *operators, parser_rule *operand)
+static struct term *parse_pair(struct parser *parser, const struct parser_operator *operators,
+                               parser_rule *operand)
 {
     struct term *left = operand(parser);
     const char *place = parser_skip(parser);

@@ -48,7 +48,8 @@ static void close_meter(const struct meter *meter, struct event *event, enum bud
     int64_t timed_steps = meter->time / METER_NANOSECONDS_PER_STEP;
 
     if (budget == BUDGET_INLINE)
-        event->inline_work += STEPS_PER_EVALUATION + (timed_steps > meter->steps ? timed_steps : meter->steps);
+        event->inline_work +=
+            STEPS_PER_EVALUATION + (timed_steps > meter->steps ? timed_steps : meter->steps);
 }
 
 static xmlXPathObject *run_xpath(const struct selector *selector, struct evaluator *evaluator,

@@ -18,7 +18,9 @@ const char *field_attribute(const xmlNode *element, const char *uri, const char 
     for (const xmlAttr *attribute = element->properties; attribute; attribute = attribute->next) {
         if (text_equal((const char *)attribute->name, name) &&
             text_equal(attribute->ns ? (const char *)attribute->ns->href : NULL, uri))
-            return attribute->children && attribute->children->content ? (const char *)attribute->children->content : "";
+            return attribute->children && attribute->children->content
+                       ? (const char *)attribute->children->content
+                       : "";
     }
     return NULL;
 }
@@ -48,10 +50,12 @@ bool field_is_array(const xmlNode *node)
 
 bool field_is_null(const xmlNode *node)
 {
-    const char *text = node->type == XML_ELEMENT_NODE ? field_attribute(node, SCHEMA_INSTANCE_NAMESPACE, "nil") : NULL;
+    const char *text =
+        node->type == XML_ELEMENT_NODE ? field_attribute(node, SCHEMA_INSTANCE_NAMESPACE, "nil") : NULL;
     bool nil = false;
 
-    return (text && xsd_parse_boolean(text, &nil, NULL) && nil) || xml_node_is(node, JSON_XML_NAMESPACE, "null");
+    return (text && xsd_parse_boolean(text, &nil, NULL) && nil) ||
+           xml_node_is(node, JSON_XML_NAMESPACE, "null");
 }
 
 const xmlNode *field_seek(const xmlNode *node, const char *name, struct meter *meter)
@@ -91,14 +95,16 @@ const xmlNode *field_find(const xmlNode *parent, const char *name, struct meter 
     if (parent->type != XML_ELEMENT_NODE)
         return NULL;
     const xmlNode *found = NULL;
-    if (parent->parent->type == XML_DOCUMENT_NODE && xml_node_is(parent, STRUCTURED_EVENT_NAMESPACE, "StructuredEvent"))
+    if (parent->parent->type == XML_DOCUMENT_NODE &&
+        xml_node_is(parent, STRUCTURED_EVENT_NAMESPACE, "StructuredEvent"))
         found = find_structured(parent, name, meter);
     if (!found)
         found = find_child(parent, name, meter);
     /* The attributes of JSON's form are its syntax, not its members. */
     if (found || in_namespace(parent, JSON_XML_NAMESPACE))
         return found;
-    for (const xmlAttr *attribute = parent->properties; attribute && meter_add_steps(meter, 1); attribute = attribute->next)
+    for (const xmlAttr *attribute = parent->properties; attribute && meter_add_steps(meter, 1);
+         attribute = attribute->next)
         if (text_equal((const char *)attribute->name, name))
             return (const xmlNode *)attribute;
     return NULL;

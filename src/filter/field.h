@@ -13,7 +13,7 @@
 
 const char *field_name(const xmlNode *node);
 bool field_is_array(const xmlNode *node);
-bool field_is_null(const xmlNode *node); /* JSON's null, or xsi:nil */
+bool field_is_null(const xmlNode *node);       /* JSON's null, or xsi:nil */
 bool field_is_structured(const xmlNode *node); /* an element of a structured event's own vocabulary */
 
 /* The first child element so named, or else the attribute, or NULL. At the root of a structured event also

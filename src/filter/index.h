@@ -25,7 +25,8 @@ size_t selector_index_unindexed(const struct selector_index *index); /* distinct
 /* `verdict` is VERDICT_TRUE, or VERDICT_OVERRAN for a selector that is yet to be judged on the pool. */
 typedef void selector_index_visit(void *value, enum verdict verdict, void *context);
 
-/* Calls `visit` once for each value whose selector holds or is undecided, under BUDGET_INLINE and in no useful
- * order. `visit` may evaluate selectors and match other indexes. Returns how many selectors it evaluated. */
+/* Calls `visit` once for each value whose selector holds or is undecided, under BUDGET_INLINE and in no
+ * useful order. `visit` may evaluate selectors and match other indexes. Returns how many selectors it
+ * evaluated. */
 size_t selector_index_match(const struct selector_index *index, struct evaluator *evaluator,
                             struct event *event, selector_index_visit *visit, void *context);

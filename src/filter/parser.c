@@ -133,7 +133,8 @@ struct term *parser_term(struct parser *parser, const char *place, enum term_kin
     return parser_named_term(parser, place, kind, type, "", 0, "");
 }
 
-struct term *parser_chain(struct parser *parser, const struct parser_operator *operators, parser_rule *operand)
+struct term *parser_chain(struct parser *parser, const struct parser_operator *operators,
+                          parser_rule *operand)
 {
     unsigned depth = parser->depth;
     struct term *result = operand(parser);
@@ -163,7 +164,8 @@ struct term *parser_chain(struct parser *parser, const struct parser_operator *o
 
 struct term *parser_run(const char *text, parser_rule *rule, const void *language, struct error *error)
 {
-    struct parser parser = {.text = text, .cursor = text, .counted = text, .language = language, .error = error};
+    struct parser parser = {
+        .text = text, .cursor = text, .counted = text, .language = language, .error = error};
     const char *broken = text + utf8_span(text, strlen(text));
 
     /* An expression that was read from a file may come with the file's byte order mark. */

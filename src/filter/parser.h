@@ -55,4 +55,5 @@ struct term *parser_named_term(struct parser *parser, const char *place, enum te
                                enum term_type type, const char *text, size_t size, const char *uri);
 
 /* Parses operands joined by `operators`, from the left. A run of "and" or of "or" becomes one term. */
-struct term *parser_chain(struct parser *parser, const struct parser_operator *operators, parser_rule *operand);
+struct term *parser_chain(struct parser *parser, const struct parser_operator *operators,
+                          parser_rule *operand);

@@ -39,13 +39,14 @@ static struct plan plan_of(struct clause clause)
 
 static bool same_values(const struct clause *left, const struct clause *right)
 {
-    return left->kind == right->kind && left->reading == right->reading && text_equal(left->name, right->name) &&
-           text_equal(left->parent, right->parent);
+    return left->kind == right->kind && left->reading == right->reading &&
+           text_equal(left->name, right->name) && text_equal(left->parent, right->parent);
 }
 
 static int rank(const struct clause *clause)
 {
-    return 2 * (int)clause->kind + (clause->kind == CLAUSE_RANGE && (isinf(clause->low) || isinf(clause->high)));
+    return 2 * (int)clause->kind +
+           (clause->kind == CLAUSE_RANGE && (isinf(clause->low) || isinf(clause->high)));
 }
 
 static void add_clause(struct alternative *alternative, struct clause clause)
@@ -110,7 +111,8 @@ static struct plan plan_either(struct plan left, struct plan right)
         free(right.alternatives);
         return unknown;
     }
-    left.alternatives = memory_resize(left.alternatives, left.count + right.count, sizeof(struct alternative));
+    left.alternatives =
+        memory_resize(left.alternatives, left.count + right.count, sizeof(struct alternative));
     memcpy(left.alternatives + left.count, right.alternatives, right.count * sizeof(struct alternative));
     left.count += right.count;
     free(right.alternatives);
@@ -148,7 +150,8 @@ static struct subject take_step(struct subject from, const struct term *step)
 static struct subject follow_path(const struct term *path, struct subject subject, struct plan *plan)
 {
     if (path->detail != PATH_FROM_CONTEXT)
-        subject = (struct subject){.kind = path->detail == PATH_FROM_DOCUMENT ? SUBJECT_DOCUMENT : SUBJECT_UNKNOWN};
+        subject =
+            (struct subject){.kind = path->detail == PATH_FROM_DOCUMENT ? SUBJECT_DOCUMENT : SUBJECT_UNKNOWN};
     TERM_EACH (step, path) {
         if (step->kind != TERM_STEP)
             continue;
@@ -233,7 +236,8 @@ static enum operation mirrored(enum operation operation)
     return operation >= OPERATION_GREATER ? operation - 2 : operation + 2;
 }
 
-/* number(path) compares as the path's first node does, and so does string(path) with text that is not empty. */
+/* number(path) compares as the path's first node does, and so does string(path) with text that is not empty.
+ */
 static const struct term *without_conversion(const struct term *term, const struct term *literal)
 {
     if (term->kind != TERM_FUNCTION)
@@ -259,7 +263,8 @@ static struct plan plan_comparison(const struct term *term, struct subject conte
     struct subject subject = follow(reference, context, &plan);
     const struct term *last = term_last(reference);
     if (term->kind == TERM_IN)
-        subject = last && last->kind == TERM_NAME ? named_within((struct subject){0}, last->text) : (struct subject){0};
+        subject = last && last->kind == TERM_NAME ? named_within((struct subject){0}, last->text)
+                                                  : (struct subject){0};
     return plan_both(plan, plan_value(subject, operation, literal, constraint));
 }
 
@@ -270,7 +275,8 @@ static struct plan plan_presence(const struct term *reference, struct subject co
 
     if (subject.kind != SUBJECT_NAMED)
         return plan;
-    return plan_both(plan, plan_of((struct clause){.kind = CLAUSE_PRESENT, .name = subject.name, .parent = subject.parent}));
+    return plan_both(plan, plan_of((struct clause){
+                               .kind = CLAUSE_PRESENT, .name = subject.name, .parent = subject.parent}));
 }
 
 static struct plan plan_condition(const struct term *term, struct subject context, bool constraint)

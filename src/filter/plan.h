@@ -26,8 +26,8 @@ enum reading {
 #define PARENT_ROOT "/"
 
 /* Some element or attribute called `name`, inside one called `parent`, has `text`, or has the number `low`,
- * or is there at all. For a range, some is at least `low` and some is at most `high`: where a name repeats they
- * need not be the same one, so `low` may be above `high`. The strings belong to the selector. */
+ * or is there at all. For a range, some is at least `low` and some is at most `high`: where a name repeats
+ * they need not be the same one, so `low` may be above `high`. The strings belong to the selector. */
 struct clause {
     enum clause_kind kind;
     enum reading reading;

@@ -59,7 +59,8 @@ struct selector *selector_compile(const char *dialect, const char *text, const s
     if (found == DIALECT_UNKNOWN) {
         error_set(error, ERROR_SELECTOR,
                   "the dialect \"%.200s\" is not known; use " SELECTOR_DIALECT_XPATH
-                  " for XPath 1.0, or " SELECTOR_DIALECT_CONSTRAINT " for a constraint", dialect);
+                  " for XPath 1.0, or " SELECTOR_DIALECT_CONSTRAINT " for a constraint",
+                  dialect);
         return NULL;
     }
     struct term *tree = found == DIALECT_CONSTRAINT

@@ -94,7 +94,8 @@ void shelf_file(struct shelf *shelf, const struct alternative *alternative, stru
     shelf->loose_count++;
 }
 
-static void remove_below(struct shelf *shelf, const struct clause *clause, size_t depth, struct filing *filing)
+static void remove_below(struct shelf *shelf, const struct clause *clause, size_t depth,
+                         struct filing *filing)
 {
     if (!depth) {
         list_remove(&filing->link);

@@ -14,7 +14,8 @@ enum {
     STEPS_PER_BYTE = 4
 };
 
-/* An inner shelf that a value leads to; or a drawer of ranges, and a span of the values that it asks about. */
+/* An inner shelf that a value leads to; or a drawer of ranges, and a span of the values that it asks about.
+ */
 struct hit {
     const void *target;
     bool is_range;
@@ -52,8 +53,9 @@ static void look_up_value(struct walk *walk, const struct drawer *drawer, const 
         add_hit(walk, (struct hit){.target = map_get_text(&drawer->shelves, text)});
         return;
     }
-    double number = shelf_number_key(drawer->reading == READING_XPATH ? xmlXPathCastStringToNumber(BAD_CAST text)
-                                                                       : constraint_number(text));
+    double number =
+        shelf_number_key(drawer->reading == READING_XPATH ? xmlXPathCastStringToNumber(BAD_CAST text)
+                                                          : constraint_number(text));
     if (drawer->kind == CLAUSE_NUMBER)
         add_hit(walk, (struct hit){.target = map_get(&drawer->shelves, &number, sizeof number)});
     else if (!isnan(number))
@@ -66,7 +68,8 @@ static void look_up_values(struct walk *walk, const struct drawer *drawer, const
 {
     xmlChar *storage = NULL;
 
-    look_up_value(walk, drawer, drawer->kind == CLAUSE_PRESENT ? "" : field_text(node, &storage, walk->meter));
+    look_up_value(walk, drawer,
+                  drawer->kind == CLAUSE_PRESENT ? "" : field_text(node, &storage, walk->meter));
     /* For text(), where the text is in several pieces. */
     for (const xmlNode *child = storage ? node->children : NULL; child; child = child->next)
         if (child->type == XML_TEXT_NODE || child->type == XML_CDATA_SECTION_NODE)
@@ -108,7 +111,8 @@ static void walk_element(struct walk *walk, const xmlNode *element, const char *
     for (const xmlAttr *attribute = element->properties; attribute; attribute = attribute->next)
         look_up_name(walk, (const xmlNode *)attribute, (const char *)attribute->name);
     array = field_is_array(element) ? name : NULL;
-    for (const xmlNode *child = element->children; child && meter_add_steps(walk->meter, 1); child = child->next)
+    for (const xmlNode *child = element->children; child && meter_add_steps(walk->meter, 1);
+         child = child->next)
         if (child->type == XML_ELEMENT_NODE)
             walk_element(walk, child, array);
 }
@@ -132,10 +136,12 @@ static int compare_hits(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
-static void search(const struct shelf *shelf, struct event *event, struct meter *meter, struct shelf_owners *owners);
+static void search(const struct shelf *shelf, struct event *event, struct meter *meter,
+                   struct shelf_owners *owners);
 
 /* With no budget left for walking, everything in the shelf's drawers is a candidate. */
-static void empty_drawers(const struct shelf *shelf, struct event *event, struct meter *meter, struct shelf_owners *owners)
+static void empty_drawers(const struct shelf *shelf, struct event *event, struct meter *meter,
+                          struct shelf_owners *owners)
 {
     MAP_EACH (named, &shelf->drawers) {
         for (const struct drawer *drawer = named->value; drawer; drawer = drawer->next) {
@@ -146,7 +152,8 @@ static void empty_drawers(const struct shelf *shelf, struct event *event, struct
     }
 }
 
-static void search(const struct shelf *shelf, struct event *event, struct meter *meter, struct shelf_owners *owners)
+static void search(const struct shelf *shelf, struct event *event, struct meter *meter,
+                   struct shelf_owners *owners)
 {
     struct walk walk = {.shelf = shelf, .meter = meter};
 

@@ -56,7 +56,8 @@ static void write_element(struct buffer *output, const char *name, const char *t
     buffer_printf(output, "</ev:%s>", name);
 }
 
-static void write_fields(struct buffer *output, const char *name, const struct structured_field *fields, size_t count)
+static void write_fields(struct buffer *output, const char *name, const struct structured_field *fields,
+                         size_t count)
 {
     if (!count)
         return;

@@ -106,7 +106,7 @@ struct term {
     char text[]; /* followed by the URI */
 };
 
-#define TERM_EACH(child, term) for (const struct term *child = (term)->first; child; child = child->next)
+#define TERM_EACH(child, parent) for (const struct term *child = (parent)->first; child; child = child->next)
 
 void term_free(struct term *term);
 

@@ -10,8 +10,8 @@
 
 struct event_types;
 
-/* Loads every *.xsd of `folder`; NULL gives an empty registry. A schema may import and include the other files
- * of the folder, and nothing else. An error reads "file:line: cause". */
+/* Loads every *.xsd of `folder`; NULL gives an empty registry. A schema may import and include the other
+ * files of the folder, and nothing else. An error reads "file:line: cause". */
 struct event_types *event_types_load(const char *folder, struct error *error);
 struct event_types *event_types_ref(const struct event_types *types);
 void event_types_unref(struct event_types *types);
@@ -20,8 +20,8 @@ void event_types_unref(struct event_types *types);
 bool event_types_known(const struct event_types *types, const char *name, struct error *error);
 
 /* Visits, once each and nearest first, the names that the event is an instance of: its root element, its
- * xsi:type if that derives from the element's type, their base types, and the heads of its substitution group.
- * Reads the first tag only. The names live as long as the registry. */
+ * xsi:type if that derives from the element's type, their base types, and the heads of its substitution
+ * group. Reads the first tag only. The names live as long as the registry. */
 void event_types_of(const struct event_types *types, const struct event *event,
                     void (*visit)(const char *name, void *context), void *context);
 bool event_types_is(const struct event_types *types, const struct event *event, const char *name);
@@ -44,6 +44,6 @@ bool event_types_check_selector(const struct event_types *types, const char *nam
 bool event_types_validate(const struct event_types *types, struct event *event, struct error *error);
 
 /* A new array, in order of name, of {"name", "kind": "element" or "type", "abstract", "base": a type or null,
- * "head": an element or null, "fields": [names], "qualities": {name: value}, "file"}. The "base" of an element
- * is its type. Fields and qualities include inherited ones. */
+ * "head": an element or null, "fields": [names], "qualities": {name: value}, "file"}. The "base" of an
+ * element is its type. Fields and qualities include inherited ones. */
 json_t *event_types_to_json(const struct event_types *types);

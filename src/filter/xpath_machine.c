@@ -92,7 +92,8 @@ static void check_ids(xmlXPathParserContext *call, int count)
     check_time(call, count);
 }
 
-/* A predicate that always holds, on a step whose nodes libxml2 then looks for among all that it has so far. */
+/* A predicate that always holds, on a step whose nodes libxml2 then looks for among all that it has so far.
+ */
 static void check_merge(xmlXPathParserContext *call, int count)
 {
     struct xpath_machine *machine = machine_of(call);
@@ -175,8 +176,8 @@ static void note_error(void *context, xmlError *error)
     int code = error->code - XML_XPATH_EXPRESSION_OK;
 
     /* Running out of room says nothing about the verdict, so it must not pass for "false". */
-    if (code == XPATH_OP_LIMIT_EXCEEDED || code == XPATH_RECURSION_LIMIT_EXCEEDED || code == XPATH_MEMORY_ERROR ||
-        error->code == XML_ERR_NO_MEMORY)
+    if (code == XPATH_OP_LIMIT_EXCEEDED || code == XPATH_RECURSION_LIMIT_EXCEEDED ||
+        code == XPATH_MEMORY_ERROR || error->code == XML_ERR_NO_MEMORY)
         machine->meter->overran = true;
 }
 

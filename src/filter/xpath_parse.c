@@ -180,14 +180,17 @@ static struct term *parse_node_test(struct parser *parser)
             return NULL;
         parser->cursor = name += size + 1;
         size = name_span(parser, name);
-    } else if (language->item_filter && (name_is(name, size, "SimpleItem") || name_is(name, size, "ElementItem"))) {
+    } else if (language->item_filter &&
+               (name_is(name, size, "SimpleItem") || name_is(name, size, "ElementItem"))) {
         uri = ONVIF_SCHEMA_NAMESPACE;
     }
     if (!size && *name != '*')
         return parser_expected(parser, "a name");
     if (size && followed_by(name + size, "("))
-        return parser_fail(parser, place, "\"%.*s\" cannot be called here: only XPath 1.0's own functions exist, "
-                           "and none is a step of a path", (int)(name + size - place), place);
+        return parser_fail(parser, place,
+                           "\"%.*s\" cannot be called here: only XPath 1.0's own functions exist, "
+                           "and none is a step of a path",
+                           (int)(name + size - place), place);
     parser->cursor += size ? size : 1;
     struct term *step = parser_named_term(parser, place, TERM_STEP, TYPE_NODES, name, size, uri);
     step->test = size ? TEST_NAME : TEST_ANY_NAME;
@@ -257,7 +260,8 @@ static struct term *check_call(struct parser *parser, const char *place, const s
 
     if (count < function->fewest || count > function->most)
         return parser_fail(parser, place, "%s() takes %s%d argument%s, not %d", function->name,
-                           function->fewest == function->most ? "" : side, bound, bound == 1 ? "" : "s", count);
+                           function->fewest == function->most ? "" : side, bound, bound == 1 ? "" : "s",
+                           count);
     if (count && function->takes_nodes && call->first->type != TYPE_NODES)
         return parser_fail(parser, place, "the argument of %s() must be a path", function->name);
     /* Spelling out the default argument leaves paths as the only terms that read the event. */
@@ -310,8 +314,9 @@ static struct term *parse_primary(struct parser *parser)
         return number;
     }
     if (*place == '$')
-        return parser_fail(parser, place, "an XPath filter has no variables; if this is a constraint, give it "
-                                          "the dialect urn:wsnd:filter:etcl");
+        return parser_fail(parser, place,
+                           "an XPath filter has no variables; if this is a constraint, give it "
+                           "the dialect urn:wsnd:filter:etcl");
     if (at_literal(parser))
         return parse_literal(parser, TERM_STRING);
     if (!parser_accept(parser, "("))
@@ -482,6 +487,7 @@ struct term *xpath_parse(const char *text, const struct namespaces *namespaces, 
     if (!tree || library_accepts(tree))
         return tree;
     term_free(tree);
-    error_set(error, ERROR_SELECTOR, "the expression has a character that cannot be used in a name or string");
+    error_set(error, ERROR_SELECTOR,
+              "the expression has a character that cannot be used in a name or string");
     return NULL;
 }

@@ -98,7 +98,8 @@ static void write_call(struct xpath_source *source, const struct term *call)
     write_text(source, "(");
     TERM_EACH (argument, call) {
         if (text_equal(call->text, "translate"))
-            write_between(source, argument == call->first->next ? "meter-pairs(string(" : "(string(", argument, "))");
+            write_between(source, argument == call->first->next ? "meter-pairs(string(" : "(string(",
+                          argument, "))");
         else
             write_between(source, text_equal(call->text, "id") ? "meter-ids(" : "(", argument, ")");
         write_text(source, argument->next ? "," : "");
@@ -124,7 +125,8 @@ static void write_operands(struct xpath_source *source, const struct term *term,
 
 static void write_term(struct xpath_source *source, const struct term *term)
 {
-    static const char *const operations[] = {"=", "!=", "<", "<=", ">", ">=", "+", "-", "*", " div ", " mod "};
+    static const char *const operations[] = {
+        "=", "!=", "<", "<=", ">", ">=", "+", "-", "*", " div ", " mod "};
 
     switch (term->kind) {
     case TERM_OR:
