@@ -76,8 +76,8 @@ class Process:
 
     def stop(self):
         """SIGTERM, which must end it with status 0."""
-        self.signal(signal.SIGTERM)
         self.signal(signal.SIGCONT)
+        self.signal(signal.SIGTERM)
         status = self.wait()
         assert status == 0, f"ended with {status}:\n{self.log[-8000:]}"
 
