@@ -11,6 +11,21 @@ PKG_PROG_PKG_CONFIG
 PKG_CHECK_MODULES([DEPS], [gsoapssl libxml-2.0 openssl >= 3.0 libuv sqlite3 inih jansson zlib])
 AC_CHECK_LIB([wslay], [wslay_event_recv], [], [AC_MSG_ERROR([wslay is missing (Debian: libwslay-dev)])])
 
+dnl Before version 9, llhttp lets smuggled requests through unless it is compiled in strict mode.
+AC_ARG_WITH([llhttp-source],
+    [AS_HELP_STRING([--with-llhttp-source=PREFIX],
+        [without a system libllhttp 9, compile PREFIX/llhttp/*.c (default: /usr/share, from node-llhttp)])],
+    [], [with_llhttp_source=/usr/share])
+PKG_CHECK_MODULES([LLHTTP], [libllhttp >= 9], [],
+    [LLHTTP_SOURCE=$with_llhttp_source/llhttp
+     LLHTTP_CFLAGS="-isystem $with_llhttp_source/include/llhttp"
+     AS_IF([test ! -f "$LLHTTP_SOURCE/llhttp.c"],
+        [AC_MSG_ERROR([llhttp is missing (Debian 12: node-llhttp; later: libllhttp-dev)])])])
+DEPS_CFLAGS="$DEPS_CFLAGS $LLHTTP_CFLAGS"
+DEPS_LIBS="$DEPS_LIBS $LLHTTP_LIBS"
+AC_SUBST([LLHTTP_SOURCE])
+AM_CONDITIONAL([COMPILE_LLHTTP], [test -n "$LLHTTP_SOURCE"])
+
 AC_ARG_WITH([postgresql],
     [AS_HELP_STRING([--with-postgresql], [build the PostgreSQL store (default: if libpq is found)])],
     [], [with_postgresql=check])

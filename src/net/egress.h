@@ -1,7 +1,8 @@
 /* The gate on addresses that callers give the broker. Immutable; any thread.
  *
- * With `egress.allow`, only its networks pass. Without it everything does, except link-local addresses, and
- * loopback when the broker listens elsewhere. Unspecified, multicast and broadcast addresses never pass. */
+ * With `egress.allow`, only its networks pass; without it, all do. Link-local addresses, and loopback when
+ * the broker listens elsewhere, need an entry inside their own range: 0.0.0.0/0 does not open them.
+ * Unspecified, multicast and broadcast addresses never pass. */
 #pragma once
 
 #include "net/address.h"

@@ -32,7 +32,7 @@ struct http_response {
     const char *body; /* with a NUL after it; never NULL */
     size_t body_size;
     bool truncated;      /* the body was longer than `max_reply_size`, and this is its start */
-    int64_t retry_after; /* the wait that Retry-After asks for; 0 without one */
+    int64_t retry_after; /* the wait that Retry-After asks for, up to a day; 0 without one */
 };
 
 /* Zero-initialise it. Only the body's bytes and `tls` need outlive http_client_send(). */
@@ -63,7 +63,8 @@ struct http_client *http_client_new(struct reactor *reactor, const struct settin
 void http_client_free(struct http_client *client);
 
 /* On `loop`'s thread. `done` runs there exactly once, never inside this call, and ends the exchange's life.
- * A request that finds its pooled connection closed, with no byte of a reply, is sent once more on a new one. */
+ * A request that finds its pooled connection closed, with no byte of a reply, is sent once more on a new one.
+ */
 struct http_exchange *http_client_send(struct http_client *client, struct loop *loop,
                                        const struct http_call *call);
 

@@ -53,7 +53,7 @@ bool http_server_drain(struct http_server *server, int64_t timeout);
 void http_server_free(struct http_server *server);
 
 /* Binds "HOST:PORT"; with port 0 the system picks. `tls` is borrowed, and NULL for plain HTTP. Add routes,
- * then start it. These three calls, and the two above, are for one thread at a time. */
+ * then start it. These three calls, and the two above, are for one thread at a time, not a loop's. */
 struct http_listener *http_server_listen(struct http_server *server, const char *address, struct tls *tls,
                                          struct error *error);
 void http_listener_route(struct http_listener *listener, const struct http_route *route); /* copied */

@@ -35,7 +35,8 @@ void reactor_call_each(struct reactor *reactor, void (*function)(struct loop *lo
                        void *context);
 
 /* Turns loop 0 on the calling thread until a callback sets `*done`, or `timeout` (or TIME_NEVER) has passed.
- * `done` may be NULL. Returns whether it was set. Only while there are no threads, and not from a callback. */
+ * `done` may be NULL. Returns whether it was set. Only while there are no threads, and not from a callback.
+ */
 bool reactor_run(struct reactor *reactor, const bool *done, int64_t timeout);
 
 /* The libuv loop behind a reactor's loop, for signal handles and the like. Close your handles before

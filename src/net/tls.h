@@ -12,7 +12,8 @@ struct tls;
 struct tls_files {
     const char *certificate; /* our own, followed by its chain */
     const char *key;         /* by default in the certificate's file */
-    const char *ca; /* who may sign for the peer. NULL: a client trusts the system's, a server asks for none */
+    const char
+        *ca; /* who may sign for the peer. NULL: a client trusts the system's, a server asks for none */
     bool require_peer_certificate; /* of a server; a client always does */
 };
 

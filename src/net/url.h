@@ -6,7 +6,8 @@
 
 #include <stdint.h>
 
-/* Immutable, and one block of memory. No part holds a space or a control character, except the credentials. */
+/* Immutable, and one block of memory. No part holds a space or a control character, except the credentials.
+ */
 struct url {
     bool secure;
     uint16_t port;

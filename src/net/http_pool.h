@@ -1,0 +1,31 @@
+/* One loop's unused outbound connections, by destination. The newest is reused first, and the oldest closed
+ * first. A connection that the peer closes, or speaks on, leaves at once. */
+#pragma once
+
+#include "base/list.h"
+#include "base/map.h"
+#include "net/stream.h"
+
+struct http_pool {
+    struct loop *loop;
+    size_t capacity;
+    int64_t lifetime;
+    struct map shelves;
+    struct list idle; /* the oldest first */
+    size_t idle_count;
+    struct timer sweep;
+};
+
+/* The connections to one destination. */
+struct http_shelf;
+
+void http_pool_init(struct http_pool *pool, struct loop *loop, size_t capacity, int64_t lifetime);
+void http_pool_fini(struct http_pool *pool); /* with no shelf held */
+
+/* Calls with the same `key` may share connections. */
+struct http_shelf *http_shelf_ref(struct http_pool *pool, const void *key, size_t size);
+void http_shelf_unref(struct http_shelf *shelf);
+
+/* NULL when it has none. The caller gives the stream a handler. */
+struct stream *http_shelf_get(struct http_shelf *shelf);
+void http_shelf_put_take(struct http_shelf *shelf, struct stream *stream);
