@@ -1,0 +1,168 @@
+/* What a database must do for the store. The thread, the order of operations, the checks of a write and the
+ * merging of scans are written once, above this interface.
+ *
+ * Every call blocks, and comes from one thread at a time. */
+#pragma once
+
+#include "store/progress.h"
+#include "store/store.h"
+
+enum {
+    STORE_IDENTITY_SIZE = 17
+};
+
+struct claim {
+    const char *key;
+    int64_t expires;
+    bool taken;
+};
+
+struct current {
+    const char *topic;
+    uint64_t position; /* 0 forgets it */
+};
+
+/* One transaction, already checked. Of two records or notes with one key, the later wins. */
+struct changes {
+    uint64_t head; /* the last position that it uses */
+    bool durable;
+    struct store_record *records; /* with their new versions */
+    size_t record_count;
+    struct store_message *messages; /* transient ones too: they are kept, and never passed on */
+    size_t message_count;
+    struct current *currents; /* each topic once */
+    size_t current_count;
+    struct store_note *notes;
+    size_t note_count;
+    struct claim *claims; /* each key once */
+    size_t claim_count;
+    const struct progress *progress; /* may be NULL; its notes are among the above */
+};
+
+/* A queue's rows are filed by lane, which says what they use. A plain row is in no index, and yet the rows
+ * that lack a priority or an expiry are found without passing those that have one. */
+enum {
+    LANE_PRIORITY = 1,
+    LANE_EXPIRY = 2,
+    LANE_HELD = 4, /* it has a start time, and has not been seen to reach it */
+    LANE_COUNT = 8,
+};
+
+static inline unsigned row_lane(const struct store_row *row)
+{
+    return (row->priority != 0 ? LANE_PRIORITY : 0) | (row->expires != TIME_NEVER ? LANE_EXPIRY : 0) |
+           (row->starts != 0 ? LANE_HELD : 0);
+}
+
+/* The lanes, as bits, in which the row can be found now or later. */
+static inline unsigned row_lanes(const struct store_row *row)
+{
+    return 1U << row_lane(row) | 1U << (row_lane(row) & ~(unsigned)LANE_HELD);
+}
+
+/* Each key but the position is followed by the position, and holds only the rows that use it. */
+enum row_key {
+    BY_POSITION,
+    BY_POSITION_REVERSED,
+    BY_URGENCY, /* the priority, negated */
+    BY_URGENCY_REVERSED,
+    BY_EXPIRY,
+    BY_START,
+    ROW_KEY_COUNT
+};
+
+struct row_range {
+    uint64_t queue;
+    unsigned lane;
+    enum row_key key;
+    int64_t after_key; /* reversed keys have no such bound */
+    uint64_t after_position;
+    int64_t ready_at;
+    size_t limit;
+};
+
+struct row_list {
+    struct store_row *rows;
+    size_t count;
+    size_t capacity;
+};
+
+void row_list_add(struct row_list *list, const struct store_row *row);
+
+/* Adds a result to a STORE_NOTES operation; false, with `more` set, once there was no room for it. */
+struct note_list {
+    struct store_op *op;
+    size_t key_capacity;
+    size_t value_capacity;
+    size_t bytes;
+};
+
+bool note_list_add(struct note_list *list, const char *key, const void *data, size_t size);
+
+/* One string for the kind and the key, for the caller to free. */
+char *record_name(const struct store_record *record);
+
+/* Targets as they are stored: 8 bytes each, little-endian, or NULL for a transient message. The caller frees
+ * both results. */
+struct store_blob targets_encode(const struct store_message *message);
+uint64_t *targets_decode(const void *data, size_t size, size_t *count);
+
+struct engine;
+
+struct engine_calls {
+    /* Passes on the catalog and this node's slots, through the store_pass calls below. */
+    bool (*start)(struct engine *engine, struct error *error);
+    /* Ends what runs in the background. */
+    void (*stop)(struct engine *engine);
+    void (*free)(struct engine *engine);
+
+    /* Garbage and other upkeep, in a bounded step. Returns how long the thread may sleep. */
+    int64_t (*maintain)(struct engine *engine);
+    /* Fails while new messages should be refused. */
+    bool (*has_room)(struct engine *engine, struct error *error);
+
+    /* Starts a transaction, in which no other node writes: gives the last position used, and marks the
+     * claims that are taken. One that fails, here or in `commit`, has been rolled back. */
+    bool (*begin)(struct engine *engine, bool durable, struct claim *claims, size_t claim_count,
+                  uint64_t *head, struct error *error);
+    bool (*record_version)(struct engine *engine, const struct store_record *record, uint64_t *version,
+                           struct error *error);
+    bool (*commit)(struct engine *engine, const struct changes *changes, struct error *error);
+
+    /* The lanes, as bits, in which a queue may have rows. */
+    bool (*lanes)(struct engine *engine, uint64_t queue, unsigned *lanes, struct error *error);
+    bool (*rows)(struct engine *engine, const struct row_range *range, struct row_list *list,
+                 struct error *error);
+    /* Takes up to `limit` rows whose start is at or before `ready_at` out of the held lane, if it can. */
+    void (*ripen)(struct engine *engine, const struct row_range *range);
+    bool (*messages)(struct engine *engine, const struct store_row *rows, size_t count,
+                     struct store_blob *messages, struct error *error);
+
+    /* These set the operation's results or its error. */
+    void (*current)(struct engine *engine, struct store_op *op);
+    void (*notes)(struct engine *engine, struct store_op *op);
+    /* True when it goes on in the background: the engine calls `done` later, from `maintain` or `stop`. */
+    bool (*backup)(struct engine *engine, struct store_op *op);
+};
+
+/* The first member of each engine's own struct. */
+struct engine {
+    const struct engine_calls *calls;
+    struct store *store;
+    const struct clock *clock;
+    char identity[STORE_IDENTITY_SIZE];
+    bool shared;
+};
+
+struct engine *sqlite_open(const struct settings *settings, const struct clock *clock, struct error *error);
+
+/* What an engine calls in the store, on the store's thread. */
+void store_pass_record(struct store *store, const struct store_record *record);
+void store_pass_message(struct store *store, const struct store_message *message,
+                        const struct slot_set *replay);
+void store_pass_position(struct store *store, uint64_t position);
+void store_pass_acquired(struct store *store, const struct slot_set *slots, const struct store_queue *queues,
+                         size_t count);
+
+/* Has `maintain` called soon. Any thread. */
+void store_wake(struct store *store);

@@ -1,0 +1,39 @@
+/* What store.c, commit.c and scan.c share. */
+#pragma once
+
+#include "base/log.h"
+#include "store/engine.h"
+
+#include <pthread.h>
+
+struct store {
+    struct engine *engine;
+    const struct clock *clock;
+    struct metrics *metrics;
+    struct store_hooks hooks;
+    pthread_t thread;
+    bool running;
+    int wake; /* an eventfd */
+
+    /* Under `lock`. */
+    pthread_mutex_t lock;
+    struct store_op *waiting;
+    struct store_op **waiting_end;
+    bool sleeping;
+    bool stopping;
+    bool stopped;
+    struct error trouble; /* why publishers are refused */
+
+    /* The store's thread. */
+    struct progress progress;
+    int64_t retry_at;     /* after a failed commit: when progress, or a probe, is next tried */
+    struct error failure; /* of the last commit */
+    uint64_t generation;
+    uint64_t acquired_in[STORE_SLOTS]; /* the generation; 0 for a slot of another node */
+    struct log_gate failure_gate;
+};
+
+/* Commits the writes, with the progress that waits, sets their results and calls the hooks. */
+void commit_writes(struct store *store, struct store_op **writes, size_t count);
+
+void scan_run(struct store *store, struct store_op *op);

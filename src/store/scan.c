@@ -1,0 +1,214 @@
+/* A scan: the first rows of each lane of a queue, and of the progress that waits, merged in order. */
+#include "store/internal.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+enum {
+    FEW_RIPE_ROWS = 256, /* so many held rows whose time has come are simply all read */
+    RIPEN_STEP = 4096,
+};
+
+struct scan {
+    struct engine *engine;
+    struct store_op *op;
+    const struct queue_progress *unwritten; /* may be NULL */
+    struct row_list found;
+};
+
+static bool is_reversed(enum store_order order)
+{
+    return order == STORE_NEWEST || order == STORE_LOWEST_PRIORITY;
+}
+
+static bool is_bounded(const struct store_op *op)
+{
+    return op->scan.after_position != 0 && !is_reversed(op->scan.order);
+}
+
+static int compare_rows(const void *left_row, const void *right_row, void *context)
+{
+    const struct store_row *left = left_row;
+    const struct store_row *right = right_row;
+    enum store_order order = *(const enum store_order *)context;
+
+    if (store_rank(order, left) != store_rank(order, right))
+        return store_rank(order, left) < store_rank(order, right) ? -1 : 1;
+    int by_position = (left->position > right->position) - (left->position < right->position);
+    return is_reversed(order) ? -by_position : by_position;
+}
+
+static bool is_wanted(const struct store_op *op, const struct store_row *row)
+{
+    int64_t rank = store_rank(op->scan.order, row);
+
+    if (row->starts > op->scan.ready_at)
+        return false;
+    return !is_bounded(op) || rank > op->scan.after_rank ||
+           (rank == op->scan.after_rank && row->position > op->scan.after_position);
+}
+
+/* Adds at least the first `range.limit` rows of the range that have not been removed since. */
+static bool read_range(struct scan *scan, struct row_range range, struct row_list *list)
+{
+    size_t first = list->count;
+    size_t needed = range.limit;
+
+    for (;; range.limit *= 4) {
+        list->count = first;
+        if (!scan->engine->calls->rows(scan->engine, &range, list, &scan->op->error))
+            return false;
+        size_t end = list->count;
+        list->count = first;
+        for (size_t i = first; i < end; i++)
+            if (!scan->unwritten ||
+                !map_get(&scan->unwritten->removes, &list->rows[i].position, sizeof(uint64_t)))
+                list->rows[list->count++] = list->rows[i];
+        if (list->count - first >= needed || end - first < range.limit)
+            return true;
+    }
+}
+
+static struct row_range whole_lane(const struct store_op *op, unsigned lane, enum row_key key, size_t limit)
+{
+    return (struct row_range){.queue = op->scan.queue,
+                              .lane = lane,
+                              .key = key,
+                              .after_key = INT64_MIN,
+                              .ready_at = op->scan.ready_at,
+                              .limit = limit};
+}
+
+static enum row_key key_for(enum store_order order, unsigned lane)
+{
+    if (order == STORE_HIGHEST_PRIORITY && (lane & LANE_PRIORITY))
+        return BY_URGENCY;
+    if (order == STORE_LOWEST_PRIORITY && (lane & LANE_PRIORITY))
+        return BY_URGENCY_REVERSED;
+    if (order == STORE_SOONEST_EXPIRY && (lane & LANE_EXPIRY))
+        return BY_EXPIRY;
+    return is_reversed(order) ? BY_POSITION_REVERSED : BY_POSITION;
+}
+
+static bool read_in_order(struct scan *scan, unsigned lane)
+{
+    const struct store_op *op = scan->op;
+    size_t limit = op->scan.limit < INT32_MAX ? op->scan.limit + 1 : INT32_MAX;
+    struct row_range range = whole_lane(op, lane, key_for(op->scan.order, lane), limit);
+
+    if (is_bounded(op) && range.key != BY_POSITION) {
+        range.after_key = op->scan.after_rank;
+        range.after_position = op->scan.after_position;
+    } else if (is_bounded(op)) {
+        /* All rows of this lane have one rank. */
+        int64_t rank = store_rank(op->scan.order, &(struct store_row){.expires = TIME_NEVER});
+        if (rank < op->scan.after_rank)
+            return true;
+        range.after_position = rank == op->scan.after_rank ? op->scan.after_position : 0;
+    }
+    return read_range(scan, range, &scan->found);
+}
+
+/* Going through a held lane in order would pass every row that is still waiting. So the ripe rows are taken
+ * by their start while they are few; when they are many, they move out, a step with each scan. */
+static bool read_held(struct scan *scan, unsigned lane)
+{
+    size_t first = scan->found.count;
+
+    if (!read_range(scan, whole_lane(scan->op, lane, BY_START, FEW_RIPE_ROWS), &scan->found))
+        return false;
+    if (scan->found.count - first < FEW_RIPE_ROWS)
+        return true;
+    scan->found.count = first;
+    if (!read_in_order(scan, lane))
+        return false;
+    struct row_range ripe = whole_lane(scan->op, lane, BY_START, RIPEN_STEP);
+    scan->engine->calls->ripen(scan->engine, &ripe);
+    return true;
+}
+
+static void note_start(struct store_op *op, const struct store_row *row)
+{
+    if (row->starts > op->scan.ready_at && row->starts < op->scan.next_start)
+        op->scan.next_start = row->starts;
+}
+
+static bool find_next_start(struct scan *scan, unsigned lane)
+{
+    struct row_range range = whole_lane(scan->op, lane, BY_START, 1);
+    struct row_list list = {0};
+
+    range.after_key = range.ready_at;
+    range.after_position = INT64_MAX;
+    range.ready_at = TIME_NEVER;
+    bool read = read_range(scan, range, &list);
+    if (read && list.count > 0)
+        note_start(scan->op, &list.rows[0]);
+    free(list.rows);
+    return read;
+}
+
+/* The held lanes come last, so that rows that ripen are not met twice. */
+static bool read_lanes(struct scan *scan)
+{
+    unsigned lanes = 0;
+
+    if (!scan->engine->calls->lanes(scan->engine, scan->op->scan.queue, &lanes, &scan->op->error))
+        return false;
+    bool timed = lanes >> LANE_HELD != 0 && scan->op->scan.ready_at != TIME_NEVER;
+    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
+        if (!(lanes >> lane & 1U))
+            continue;
+        if (!(timed && (lane & LANE_HELD) ? read_held(scan, lane) : read_in_order(scan, lane)))
+            return false;
+        if (timed && !find_next_start(scan, lane))
+            return false;
+    }
+    return true;
+}
+
+static void cut_to_limits(struct store_op *op, struct row_list *found)
+{
+    size_t wanted = 0;
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < found->count; i++)
+        if (is_wanted(op, &found->rows[i]))
+            found->rows[wanted++] = found->rows[i];
+    if (wanted > 1)
+        qsort_r(found->rows, wanted, sizeof *found->rows, compare_rows, &op->scan.order);
+    while (op->scan.count < wanted && op->scan.count < op->scan.limit &&
+           (op->scan.byte_limit == 0 || bytes < op->scan.byte_limit))
+        bytes += found->rows[op->scan.count++].size;
+    op->scan.more = op->scan.count < wanted;
+}
+
+void scan_run(struct store *store, struct store_op *op)
+{
+    struct scan scan = {store->engine, op, progress_of(&store->progress, op->scan.queue), {0}};
+
+    op->scan.rows = NULL;
+    op->scan.messages = NULL;
+    op->scan.count = 0;
+    op->scan.more = false;
+    op->scan.next_start = TIME_NEVER;
+    if ((scan.unwritten && scan.unwritten->ended) || !read_lanes(&scan)) {
+        free(scan.found.rows);
+        return;
+    }
+    if (scan.unwritten) {
+        MAP_EACH (entry, &scan.unwritten->inserts) {
+            row_list_add(&scan.found, entry->value);
+            note_start(op, entry->value);
+        }
+    }
+    cut_to_limits(op, &scan.found);
+    op->scan.rows = scan.found.rows;
+    if (op->scan.byte_limit == 0 || op->scan.count == 0)
+        return;
+    op->scan.messages = memory_array(op->scan.count, sizeof *op->scan.messages);
+    if (!store->engine->calls->messages(store->engine, op->scan.rows, op->scan.count, op->scan.messages,
+                                        &op->error))
+        store_op_fini(op);
+}
