@@ -1,5 +1,6 @@
 /* The broker's durable state, in the broker's own terms. One thread inside the store performs the operations,
- * in the order of submission, and commits together whatever arrived during the last commit.
+ * in the order of submission, and commits together whatever arrived during the last commit. (STORE_CURRENT
+ * and STORE_NOTES run after that commit, so they may also see writes that were submitted just after them.)
  *
  * What is kept:
  *   the catalog   keyed records that every node holds in memory and follows through the journal
@@ -197,7 +198,7 @@ struct store_op {
 
             /* Results. */
             struct store_row *rows;
-            struct store_blob *messages; /* one for each row, when asked for */
+            struct store_blob *messages; /* one for each row, when asked for; NULL data if it is lost */
             size_t count;
             bool more;          /* a limit may have cut it short */
             int64_t next_start; /* the soonest start after `ready_at`, or TIME_NEVER */
