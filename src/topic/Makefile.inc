@@ -8,6 +8,7 @@ libwsnd_a_SOURCES += \
 	src/topic/grammar.c src/topic/grammar.h \
 	src/topic/index.c src/topic/index.h \
 	src/topic/key.c src/topic/key.h \
+	src/topic/loader.c src/topic/loader.h \
 	src/topic/node.h \
 	src/topic/path.c src/topic/path.h \
 	src/topic/query.c src/topic/query.h \
@@ -18,3 +19,9 @@ libwsnd_a_SOURCES += \
 
 topicsdir = $(pkgdatadir)/topics
 dist_topics_DATA = topics/market.xml topics/sensors.xml
+
+unit_tests_SOURCES += \
+	tests/unit/topic_expression_test.c \
+	tests/unit/topic_property_test.c \
+	tests/unit/topic_support.c tests/unit/topic_support.h \
+	tests/unit/topic_tree_test.c

@@ -386,6 +386,28 @@ static bool selects_some_topic(const struct topic_tree *tree, const struct path 
     return found;
 }
 
+/* Whether `path` is the half of a "//name" that tries the name as a root: nobody named that root outright. */
+static bool is_half_of_search(const struct topic_expression *expression, const struct path *path)
+{
+    const struct topic_step *root = &path->steps[0];
+    size_t size = path_size(path, path->count);
+    struct path other;
+    for (const char *next = expression->paths; next;) {
+        next = path_split(&other, next);
+        if (other.count != path->count + 2 || !step_is_wildcard(&other.steps[0]) ||
+            !step_is_gap(&other.steps[1]))
+            continue;
+        /* The namespace is on the other's root in the Full dialect, and on its name in XPath. */
+        size_t moved = other.steps[0].qualifier_size;
+        const char *tail = other.steps[2].text;
+        size_t tail_size = path_size(&other, other.count) - (size_t)(tail - other.steps[0].text);
+        if (moved + tail_size == size && memcmp(root->text, other.steps[0].text, moved) == 0 &&
+            memcmp(root->text + moved, tail, tail_size) == 0)
+            return true;
+    }
+    return false;
+}
+
 bool topic_tree_check_subscribe(const struct topic_tree *tree, const struct topic_expression *expression,
                                 struct error *error)
 {
@@ -395,7 +417,8 @@ bool topic_tree_check_subscribe(const struct topic_tree *tree, const struct topi
     struct path path;
     for (const char *next = expression_first_path(expression); next;) {
         next = path_split(&path, next);
-        if (!tree_permits(tree, &path, path_concrete_count(&path), error))
+        if (!tree_permits(tree, &path, path_concrete_count(&path), error) &&
+            !is_half_of_search(expression, &path))
             return false;
         selects = selects || (tree->fixed && selects_some_topic(tree, &path));
     }
