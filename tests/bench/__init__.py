@@ -1,0 +1,1 @@
+"""The benchmark behind `make bench`; README.md describes the method."""
