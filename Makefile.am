@@ -45,7 +45,7 @@ gen/%.o: CFLAGS += $(GENERATED_CFLAGS)
 
 # What .ci/lint gives to clang-tidy.
 lint-flags: $(BUILT_SOURCES)
-	echo $(filter -DHAVE_%,$(DEFS)) '-DPACKAGE_VERSION="$(VERSION)"' $(AM_CPPFLAGS) $(LLHTTP_CFLAGS) -std=c11 -w >$@
+	echo $(filter -DHAVE_%,$(DEFS)) '-DPACKAGE_VERSION="$(VERSION)"' $(AM_CPPFLAGS) -std=c11 -w >$@
 
 # Folders are distributed whole; this takes out what tools leave in them.
 dist-hook:

@@ -1,13 +1,14 @@
 """Where things are, waiting, ports and outside programs."""
 
 import os
-import shutil
 import socket
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
+
+from .server import ServerError, find_program
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("WSND_BUILD", SOURCE / "build"))
@@ -37,11 +38,10 @@ def unavailable(reason):
 
 def require(tool):
     """The path of a program: on PATH, where Debian keeps servers, or where ./bootstrap unpacks them."""
-    folders = os.get_exec_path()
-    for usr in Path("/usr"), Path("/opt/wsnd-test-tools/usr"):
-        folders += [usr / "bin", usr / "sbin", *sorted(usr.glob("lib/postgresql/*/bin"), reverse=True)]
-    found = shutil.which(tool, path=os.pathsep.join(map(str, folders)))
-    return found or unavailable(f"{tool} is not installed; ./bootstrap check-all installs it")
+    try:
+        return str(find_program(tool))
+    except ServerError as error:
+        return unavailable(str(error))
 
 
 def run(*command, stdin="", status=0, env=None, cwd=None, timeout=DEADLINE):
