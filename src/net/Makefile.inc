@@ -33,4 +33,9 @@ endif
 unit_tests_SOURCES += \
 	tests/unit/net_rig.c tests/unit/net_rig.h \
 	tests/unit/http_client_test.c \
-	tests/unit/http_server_test.c
+	tests/unit/http_server_test.c \
+	tests/unit/egress_test.c \
+	tests/unit/reactor_test.c \
+	tests/unit/tls_test.c \
+	tests/unit/url_test.c \
+	tests/unit/websocket_test.c

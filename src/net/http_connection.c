@@ -321,18 +321,32 @@ static void on_sent(void *owner)
     settle(owner);
 }
 
+static void end_handshake(struct http_connection *connection, const char *problem)
+{
+    struct error error;
+
+    metrics_add(connection->tenant.site->metrics, METRIC_TLS_HANDSHAKE_FAILURES, 1);
+    log_debug("no TLS connection with %s: %s", connection->peer, problem);
+    if (!stream_fall_back(connection->stream)) {
+        close_stream(connection);
+        return;
+    }
+    error_set(&error, ERROR_MALFORMED, "this port speaks HTTPS only; use https:// for http://");
+    begin_request(connection);
+    refuse(connection, 400, &error);
+}
+
 static void on_ended(void *owner, const char *problem)
 {
     struct http_connection *connection = owner;
 
     connection->in_event = true;
-    connection->peer_closed = true;
-    if (problem && connection->phase == PHASE_HANDSHAKE) {
-        metrics_add(connection->tenant.site->metrics, METRIC_TLS_HANDSHAKE_FAILURES, 1);
-        log_debug("no TLS connection with %s: %s", connection->peer, problem);
-    }
-    if (problem)
+    if (connection->phase == PHASE_HANDSHAKE)
+        end_handshake(connection, problem);
+    else if (problem)
         close_stream(connection);
+    else
+        connection->peer_closed = true;
     end_event(connection);
 }
 

@@ -91,13 +91,13 @@ static void drive(struct driver *driver, const bool *done, int64_t timeout)
     int64_t left = timeout;
 
     atomic_store(&driver->turner, (uintptr_t)pthread_self());
-    while (!*done && left >= 0) {
+    do {
         loop_turn(driver->loop);
         if (!*done)
             poll_once(driver, left);
         if (timeout != TIME_NEVER)
-            left = timeout - 1 - (clock_steady(&system_clock) - start);
-    }
+            left = timeout - (clock_steady(&system_clock) - start);
+    } while (!*done && left > 0);
     atomic_store(&driver->turner, 0);
 }
 

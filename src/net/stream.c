@@ -50,6 +50,7 @@ struct stream {
     bool paused;
     bool at_end;
     bool tls_wants_write;
+    bool heard_http; /* in place of a handshake */
 };
 
 static void on_events(uv_poll_t *poll, int status, int events);
@@ -279,6 +280,7 @@ static void shake_hands(struct stream *stream)
     int reason = SSL_get_error(stream->session, result);
 
     stream->tls_wants_write = reason == SSL_ERROR_WANT_WRITE;
+    stream->heard_http = ERR_GET_REASON(ERR_peek_error()) == SSL_R_HTTP_REQUEST;
     if (result == 1)
         become_open(stream);
     else if (reason != SSL_ERROR_WANT_READ && reason != SSL_ERROR_WANT_WRITE)
@@ -405,6 +407,15 @@ bool stream_start_tls(struct stream *stream, struct tls *tls, const char *host)
     stream->tls_wants_write = host != NULL; /* the client speaks first */
     watch(stream);
     return stream->state == HANDSHAKING;
+}
+
+bool stream_fall_back(struct stream *stream)
+{
+    if (!stream->heard_http)
+        return false;
+    end_tls(stream);
+    stream->state = OPEN;
+    return true;
 }
 
 char *stream_peer_name(const struct stream *stream)

@@ -39,6 +39,9 @@ void stream_set_handler(struct stream *stream, const struct stream_handler *hand
 /* Starts a handshake: as a client that expects `host`, or with NULL as a server. Write only once opened. */
 bool stream_start_tls(struct stream *stream, struct tls *tls, const char *host);
 
+/* After a failed handshake: whether the client sent plain HTTP. If so the stream is now open, without TLS. */
+bool stream_fall_back(struct stream *stream);
+
 /* The name in the peer's verified certificate, or NULL. The caller frees it. */
 char *stream_peer_name(const struct stream *stream);
 

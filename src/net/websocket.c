@@ -13,10 +13,12 @@
 
 enum {
     KEY_SIZE = 24,
+    CODE_TRY_LATER = 1013,
+    FRAME_OVERHEAD = 64, /* what wslay spends on keeping one */
     CLOSE_TIMEOUT = 1000 /* for the peer to answer our close */
 };
 
-/* wslay reads and writes frames, but never touches the socket: it is fed from `input`, and fills `output`. */
+/* wslay reads and writes frames, but never touches the socket: it is fed from `input`. */
 struct websocket {
     struct http_tenant tenant;
     struct stream *stream;
@@ -27,11 +29,12 @@ struct websocket {
     struct buffer early; /* what came with the handshake */
     const char *input;
     size_t input_size;
-    bool heard;    /* since the timer started */
-    bool pinged;   /* and not heard since */
-    bool closing;  /* our close is sent, or waits in the backlog */
-    bool finished; /* and our side is shut */
-    bool dropped;  /* the timer frees it */
+    size_t gathered; /* memory that an unfinished message holds */
+    bool heard;      /* since the timer started */
+    bool pinged;     /* and not heard since */
+    bool closing;    /* our close is sent, or waits in the backlog */
+    bool finished;   /* and our side is shut */
+    bool dropped;    /* the timer frees it */
 };
 
 static void destroy(struct websocket *socket)
@@ -88,13 +91,26 @@ static ssize_t take_output(wslay_event_context_ptr frames, const uint8_t *data, 
     return (ssize_t)size;
 }
 
+static void on_frame(wslay_event_context_ptr frames, const struct wslay_event_on_frame_recv_start_arg *frame,
+                     void *context)
+{
+    struct websocket *socket = context;
+
+    (void)frames;
+    if (!wslay_is_ctrl_frame(frame->opcode))
+        socket->gathered += (size_t)frame->payload_length + FRAME_OVERHEAD;
+}
+
 static void on_message(wslay_event_context_ptr frames, const struct wslay_event_on_msg_recv_arg *message,
                        void *context)
 {
     struct websocket *socket = context;
 
     (void)frames;
-    if (!wslay_is_ctrl_frame(message->opcode) && !socket->closing && !socket->dropped)
+    if (wslay_is_ctrl_frame(message->opcode))
+        return;
+    socket->gathered = 0;
+    if (!socket->closing && !socket->dropped)
         socket->handler->message(socket, message->msg ? (const char *)message->msg : "", message->msg_length,
                                  socket->context);
 }
@@ -112,7 +128,7 @@ static void settle(struct websocket *socket)
     }
 
     size_t backlog = stream_backlog(socket->stream);
-    http_tenant_charge(&socket->tenant, backlog);
+    http_tenant_charge(&socket->tenant, backlog + socket->gathered);
     /* One message may be of any size; it is adding to a backlog that is limited. */
     if (before && backlog > before &&
         (backlog > (size_t)site->settings->limits_max_websocket_backlog || http_site_is_over_budget(site))) {
@@ -141,6 +157,8 @@ static void feed(struct websocket *socket, const char *data, size_t size)
         socket->dropped = true;
     socket->input_size = 0;
     settle(socket);
+    if (socket->gathered && http_site_is_over_budget(socket->tenant.site))
+        websocket_close(socket, CODE_TRY_LATER);
 }
 
 static void feed_early(struct websocket *socket)
@@ -242,8 +260,10 @@ struct websocket *websocket_accept(struct http_request *request, const struct we
                                    void *context)
 {
     static const struct stream_handler stream_handler = {NULL, on_received, on_sent, on_ended};
-    static const struct wslay_event_callbacks callbacks = {
-        .recv_callback = give_input, .send_callback = take_output, .on_msg_recv_callback = on_message};
+    static const struct wslay_event_callbacks callbacks = {.recv_callback = give_input,
+                                                           .send_callback = take_output,
+                                                           .on_frame_recv_start_callback = on_frame,
+                                                           .on_msg_recv_callback = on_message};
 
     if (!prepare_handshake(request))
         return NULL;
