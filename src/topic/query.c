@@ -7,6 +7,9 @@
 
 #include <ctype.h>
 #include <libxml/xpathInternals.h>
+#include <limits.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,10 +17,14 @@
 
 enum {
     MAX_NESTING = 64,
-    FIRST_OPERATIONS = 256,
-    MAX_LOCAL_OPERATIONS = 1 << 16,
-    MAX_OPERATIONS = 1 << 24,
-    LAST_ROUND_MILLISECONDS = 50
+
+    /* A short local query gets this far on a count of operations alone. */
+    SHORT_QUERY_SIZE = 256,
+    QUICK_OPERATIONS = 1024,
+
+    /* Processor time, in milliseconds. */
+    LOCAL_BUDGET = 10,
+    WHOLE_SET_BUDGET = 200
 };
 
 struct query {
@@ -350,43 +357,77 @@ bool query_names_system(const struct query *query)
     return strstr(query->canonical, TOPIC_SYSTEM_NAMESPACE) != NULL;
 }
 
-static int64_t thread_time(void)
+/* libxml2 stops only at a count of operations, and one operation may walk the whole document. So a second
+ * thread watches the evaluating one's processor clock, and takes the allowance away when the time is up. */
+struct watchdog {
+    xmlXPathContext *context;
+    clockid_t clock;
+    int64_t deadline;
+    sem_t finished;
+};
+
+static int64_t milliseconds_on(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    clock_gettime(clock, &now);
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* libxml2 can be stopped only by a count of operations, and one operation may walk the whole document. So the
- * count starts small, and grows only while the rounds are cheap in processor time. */
+static void *watch(void *argument)
+{
+    struct watchdog *watchdog = argument;
+    for (int64_t left; (left = watchdog->deadline - milliseconds_on(watchdog->clock)) > 0;) {
+        int64_t wake = milliseconds_on(CLOCK_MONOTONIC) + left + 1;
+        struct timespec until = {.tv_sec = wake / 1000, .tv_nsec = wake % 1000 * 1000000};
+        if (sem_clockwait(&watchdog->finished, CLOCK_MONOTONIC, &until) == 0)
+            return NULL;
+    }
+    __atomic_store_n(&watchdog->context->opLimit, 1, __ATOMIC_RELAXED);
+    return NULL;
+}
+
+static void rewind_context(xmlXPathContext *context, unsigned long operations)
+{
+    context->node = xmlDocGetRootElement(context->doc);
+    context->opLimit = operations;
+    context->opCount = 0;
+    context->depth = 0;
+}
+
+static xmlXPathObject *run_watched(const struct query *query, xmlXPathContext *context)
+{
+    struct watchdog watchdog = {.context = context};
+    pthread_getcpuclockid(pthread_self(), &watchdog.clock);
+    watchdog.deadline = milliseconds_on(watchdog.clock) + (query->is_local ? LOCAL_BUDGET : WHOLE_SET_BUDGET);
+    sem_init(&watchdog.finished, 0, 0);
+    rewind_context(context, ULONG_MAX);
+
+    pthread_t thread;
+    bool is_watched = pthread_create(&thread, NULL, watch, &watchdog) == 0;
+    if (!is_watched)
+        context->opLimit = QUICK_OPERATIONS;
+    xmlXPathObject *result = xmlXPathEval((const xmlChar *)query->program, context);
+    sem_post(&watchdog.finished);
+    if (is_watched)
+        pthread_join(thread, NULL);
+    sem_destroy(&watchdog.finished);
+    return result;
+}
+
 xmlXPathObject *query_run(const struct query *query, xmlDoc *document, struct error *error)
 {
     xmlXPathContext *context = context_new(query, document);
     xmlXPathObject *result = NULL;
-    unsigned long most = query->is_local ? MAX_LOCAL_OPERATIONS : MAX_OPERATIONS;
-    for (context->opLimit = FIRST_OPERATIONS;; context->opLimit *= 4) {
-        context->node = xmlDocGetRootElement(document);
-        context->opCount = 0;
-        context->depth = 0;
-        int64_t start = thread_time();
+    if (query->is_local && strlen(query->text) <= SHORT_QUERY_SIZE) {
+        rewind_context(context, QUICK_OPERATIONS);
         result = xmlXPathEval((const xmlChar *)query->program, context);
-        if (result)
-            break;
-        if (context->opCount < context->opLimit) {
-            error_set(error, ERROR_TOPIC_EXPRESSION,
-                      "the XPath topic expression \"%.200s\" uses a value where topics are needed",
-                      query->text);
-            break;
-        }
-        if (context->opLimit >= most || thread_time() - start > LAST_ROUND_MILLISECONDS) {
-            error_set(
-                error, ERROR_TOPIC_EXPRESSION,
-                "the XPath topic expression \"%.200s\" costs too much on this topic set; simplify it, or use "
-                "the Full dialect",
-                query->text);
-            break;
-        }
     }
+    if (!result)
+        result = run_watched(query, context);
+    if (!result)
+        error_set(error, ERROR_TOPIC_EXPRESSION, "the XPath topic expression \"%.200s\" %s", query->text,
+                  context->opLimit == ULONG_MAX ? "uses a value where topics are needed"
+                                                : "costs too much; simplify it, or use the Full dialect");
     xmlXPathFreeContext(context);
     return result;
 }

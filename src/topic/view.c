@@ -8,6 +8,8 @@
 #include <stdlib.h>
 
 enum {
+    /* libxml2 merges two node sets in quadratic time, and nothing can stop it meanwhile. */
+    MAX_ELEMENTS = 10000,
     MAX_CACHED_BYTES = 32 << 20,
     MAX_FAILURES = 1024,
     LOG_INTERVAL = 60000
@@ -207,10 +209,22 @@ static const struct selection *select_topics(const struct topic_tree *tree, cons
     return selection;
 }
 
+static bool check_size(const struct topic_tree *tree, const struct query *query, struct error *error)
+{
+    return tree->size <= MAX_ELEMENTS ||
+           error_set(
+               error, ERROR_TOPIC_EXPRESSION,
+               "the XPath topic expression \"%.200s\" needs the whole topic set, which has over %d topics; "
+               "test only names and ancestors, or use the Full dialect",
+               query_text(query), MAX_ELEMENTS);
+}
+
 static bool whole_set_selects(const struct topic_tree *tree, const struct query *query,
                               const struct path *key, bool *selected, struct error *error)
 {
     struct view *view = tree->view;
+    if (!check_size(tree, query, error))
+        return false;
     const size_t *failed_at = map_get_text(&view->failures, query_canonical(query));
     if (failed_at && tree->size >= *failed_at)
         return error_set(error, ERROR_TOPIC_EXPRESSION,
@@ -275,6 +289,8 @@ bool view_try(const struct topic_tree *tree, const struct query *query, bool *se
         struct path sample;
         path_split(&sample, "a/b/c/d/e/f/g/h");
         ran = path_selects(NULL, query, &sample, selects, error);
+    } else if (!check_size(tree, query, error)) {
+        ran = false;
     } else {
         pthread_mutex_lock(&tree->view->lock);
         prepare(tree, NULL);

@@ -316,3 +316,19 @@ TEST(topic, a_runaway_query_is_refused_and_selects_nothing)
     topic_expression_unref(expression);
     topic_tree_free(tree);
 }
+
+TEST(topic, a_large_set_takes_only_queries_on_a_topics_own_path)
+{
+    struct topic_tree *tree = topic_tree_new(NULL, 0, false, NULL);
+    for (int i = 0; i < 10001; i++) {
+        char *key = text_format("x/t%d", i);
+        REQUIRE(topic_tree_add(tree, key, NULL));
+        free(key);
+    }
+    CU_ASSERT_EQUAL(subscribe(tree, XPATH, "x/*[1]"), ERROR_TOPIC_EXPRESSION);
+    struct topic_expression *expression = test_topic_parse(XPATH, "//*[parent::x]");
+    CU_ASSERT(topic_tree_check_subscribe(tree, expression, NULL) &&
+              topic_tree_selects(tree, expression, "x/t7"));
+    topic_expression_unref(expression);
+    topic_tree_free(tree);
+}
