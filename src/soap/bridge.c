@@ -154,6 +154,13 @@ void bridge_end_write(struct soap *soap)
     end(soap);
 }
 
+struct soap *bridge_begin_fragment(struct buffer *output, const struct bridge_form *form)
+{
+    struct soap *soap = bridge_begin_write(output, form, NULL);
+    soap->ns = 2; /* gSOAP's mark for "the prolog and the declarations are out" */
+    return soap;
+}
+
 struct soap *bridge_begin_body(struct buffer *output, const struct bridge_form *form,
                                const struct bridge_headers *headers)
 {

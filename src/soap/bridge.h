@@ -34,13 +34,16 @@ struct bridge_headers {
 };
 
 /* Returns a context that appends to `output`. Give it to a stub, as in
- * soap_send___wsnd__Notify(soap, "", "", &notify), or to a soap_out_...() serialiser for a bare element.
- * `headers` may be NULL. */
+ * soap_send___wsnd__Notify(soap, "", "", &notify). `headers` may be NULL. */
 struct soap *bridge_begin_write(struct buffer *output, const struct bridge_form *form,
                                 const struct bridge_headers *headers);
 void bridge_end_write(struct soap *soap);
 
-/* The same, already inside the Body of an envelope, which the end closes: for soap_out_...() alone. */
+/* For soap_out_...(): an element with no declarations, to go inside an envelope of the same form.
+ * End it with bridge_end_write(). */
+struct soap *bridge_begin_fragment(struct buffer *output, const struct bridge_form *form);
+
+/* For soap_out_...(): already inside the Body of an envelope, which the end closes. */
 struct soap *bridge_begin_body(struct buffer *output, const struct bridge_form *form,
                                const struct bridge_headers *headers);
 void bridge_end_body(struct soap *soap);

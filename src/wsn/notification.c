@@ -1,0 +1,269 @@
+#include "wsn/notification.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "soap/reference.h"
+#include "wsn/expression.h"
+#include "wsn/version.h"
+#include "xml/capture.h"
+#include "xml/values.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_PATH_SIZE = 16 * 1024,
+    MAX_GROWTH = 4 /* all the messages, with the declarations that each inherits, to the largest body */
+};
+
+/* The children of one NotificationMessage. */
+struct holder {
+    const struct xml_element *topic;
+    const struct xml_element *producer;
+    const struct xml_element *message;
+};
+
+struct reader {
+    const struct notification_rules *rules;
+    struct message_qos qos;
+    struct buffer payload;
+    struct buffer declarations;
+    struct buffer producer;
+    size_t total_size;
+};
+
+bool notification_is_payload(const struct xml_element *element, void *context)
+{
+    (void)context;
+    return element->depth == 5 && xml_is(element->parent, NULL, "Message") &&
+           xml_is(element->parent->parent, NULL, "NotificationMessage");
+}
+
+bool notification_read_delivery(const struct xml_element *header, struct message_qos *qos, bool *idempotent,
+                                struct error *error)
+{
+    const struct xml_element *delivery = xml_child(header, QOS_NAMESPACE, "Delivery");
+    if (xml_next(delivery, QOS_NAMESPACE, "Delivery"))
+        return error_set(error, ERROR_INVALID, "there are two Delivery headers; send one");
+    XML_EACH_CHILD(child, delivery) {
+        bool known = text_equal(child->uri, QOS_NAMESPACE) ||
+                     error_set(error, ERROR_POLICY_UNKNOWN, "%s is not in " QOS_NAMESPACE, child->name);
+        if (!known || !(text_equal(child->name, "Idempotent") ? xsd_parse_boolean(child->text, idempotent, error)
+                                                              : message_qos_set(qos, child->name, child->text, error)))
+            return error_prefix(error, "Delivery header: ");
+    }
+    return true;
+}
+
+static bool read_stamp_qualities(struct message_qos *qos, const struct xml_element *info, struct error *error)
+{
+    static const char *const names[][2] = {{"priority", "Priority"},
+                                           {"startTime", "StartTime"},
+                                           {"stopTime", "StopTime"},
+                                           {"reliability", "EventReliability"}};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *value = xml_attribute(info, "", names[i][0]);
+        if (value && !message_qos_set(qos, names[i][1], value, error))
+            return error_prefix(error, "Info: ");
+    }
+    return true;
+}
+
+struct message *notification_stamp(const struct message_parts *parts, const struct message_qos *qos,
+                                   const struct xml_element *info, const struct notification_rules *rules,
+                                   struct error *error)
+{
+    if (!info)
+        return message_new(parts, qos, NULL);
+
+    struct message_parts stamped = *parts;
+    const char *path = xml_attribute(info, "", "path");
+    if (!rules->believe_stamps) {
+        const char *digits = strrchr(rules->identity, '/');
+        stamped.path = path && digits && strstr(path, digits) ? rules->identity : NULL;
+        return message_new(&stamped, qos, NULL);
+    }
+
+    const char *id = xml_attribute(info, "", "id");
+    if (!id || !*id || strlen(id) >= MESSAGE_ID_SIZE || (path && strlen(path) > MAX_PATH_SIZE)) {
+        error_set(error, ERROR_INVALID, "Info needs an id of 1 to %d bytes, and a path of at most %d",
+                  MESSAGE_ID_SIZE - 1, MAX_PATH_SIZE);
+        return NULL;
+    }
+    struct message_qos carried = {0};
+    if (!read_stamp_qualities(&carried, info, error))
+        return NULL;
+    message_qos_inherit(&carried, qos);
+    stamped.path = path;
+    if (!stamped.action)
+        stamped.action = xml_attribute(info, "", "action");
+    return message_new(&stamped, &carried, id);
+}
+
+/* The standards' own children are found by name, in any order; one in another namespace is a slip. */
+static bool check_namespace(const struct xml_element *element, struct leniency *leniency, struct error *error)
+{
+    return text_equal(element->uri, element->parent->uri) ||
+           leniency_allow(leniency, "a part of a NotificationMessage in another namespace", error);
+}
+
+static bool find_parts(struct holder *holder, const struct xml_element *element, const struct notification_rules *rules,
+                       struct error *error)
+{
+    XML_EACH_CHILD(child, element) {
+        if (text_equal(child->name, "SubscriptionReference"))
+            continue;
+        const struct xml_element **part = text_equal(child->name, "Message")             ? &holder->message
+                                          : text_equal(child->name, "Topic")             ? &holder->topic
+                                          : text_equal(child->name, "ProducerReference") ? &holder->producer
+                                                                                         : NULL;
+        if (!part && rules->camera)
+            continue;
+        if (!part || *part)
+            return error_set(error, ERROR_INVALID,
+                             "unexpected \"%s\"; a NotificationMessage takes one each of Topic, "
+                             "ProducerReference and Message", child->name);
+        if (!check_namespace(child, rules->leniency, error))
+            return false;
+        *part = child;
+    }
+    if (!holder->message)
+        return error_set(error, ERROR_INVALID, "NotificationMessage has no Message");
+    if (holder->message->child_count != 1 || holder->message->has_text)
+        return error_set(error, ERROR_INVALID, "Message must hold exactly one XML element, and no text beside it");
+    return true;
+}
+
+static bool read_producer(struct reader *reader, struct message_parts *parts, const struct xml_element *element,
+                          struct error *error)
+{
+    /* Some toolkits write an optional element as nil or empty. */
+    if (!element || (!element->children && !element->has_text))
+        return true;
+    const struct xml_element *address = xml_child(element, NULL, "Address");
+    if (!address)
+        return error_set(error, ERROR_INVALID, "ProducerReference needs a wsa:Address");
+    if (element->outer.size > REFERENCE_MAX_SIZE)
+        return error_set(error, ERROR_TOO_LARGE, "ProducerReference is over %d bytes", REFERENCE_MAX_SIZE);
+    xml_capture(&reader->producer, element);
+    parts->producer = address->text;
+    parts->producer_xml = reader->producer.data;
+    return true;
+}
+
+static char *read_topic(struct reader *reader, struct message_parts *parts, const struct xml_element *element,
+                        struct topic_spelling *spelling, struct error *error)
+{
+    struct expression expression;
+    if (!expression_read(&expression, element, reader->rules->settings, ERROR_TOPIC_EXPRESSION, error))
+        return NULL;
+    char *key = expression_topic_key(&expression, spelling, reader->rules->leniency, error);
+    if (key) {
+        namespaces_write(spelling->namespaces, &reader->declarations);
+        parts->topic = key;
+        parts->topic_text = spelling->text;
+        parts->topic_declarations = buffer_text(&reader->declarations);
+        parts->topic_dialect = reader->rules->camera ? expression.source.dialect : NULL;
+    }
+    expression_fini(&expression);
+    return key;
+}
+
+static struct message *read_message(struct reader *reader, const struct xml_element *element,
+                                    const struct xml_element *info, struct error *error)
+{
+    const struct notification_rules *rules = reader->rules;
+    struct holder holder = {0};
+    struct message_parts parts = {.camera = rules->camera};
+    buffer_truncate(&reader->payload, 0);
+    buffer_truncate(&reader->declarations, 0);
+    buffer_truncate(&reader->producer, 0);
+    if (!check_namespace(element, rules->leniency, error) || !find_parts(&holder, element, rules, error) ||
+        !read_producer(reader, &parts, holder.producer, error))
+        return NULL;
+
+    xml_capture_payload(&reader->payload, holder.message->children);
+    parts.payload = reader->payload.data;
+    parts.payload_size = reader->payload.size;
+
+    struct topic_spelling spelling = {0};
+    char *key = NULL;
+    if (holder.topic && !xml_is_nil(holder.topic) && !(key = read_topic(reader, &parts, holder.topic, &spelling, error)))
+        return NULL;
+
+    struct message *message = NULL;
+    reader->total_size += reader->payload.size + reader->producer.size + reader->declarations.size;
+    if (reader->total_size > MAX_GROWTH * (size_t)rules->settings->limits_max_body_size)
+        error_set(error, ERROR_TOO_LARGE, "with the namespaces that each inherits, the messages are over %d times "
+                  "limits.max_body_size; send fewer at once", MAX_GROWTH);
+    else
+        message = notification_stamp(&parts, &reader->qos, info, rules, error);
+    topic_spelling_fini(&spelling);
+    free(key);
+    return message;
+}
+
+static size_t count_named(const struct xml_element *first)
+{
+    size_t count = 0;
+    for (const struct xml_element *each = first; each; each = xml_next(each, first->uri, first->name))
+        count++;
+    return count;
+}
+
+static bool count_messages(const struct xml_element *operation, const struct settings *settings, size_t *count,
+                           struct error *error)
+{
+    XML_EACH_CHILD(child, operation) {
+        if (text_equal(child->name, "NotificationMessage"))
+            ++*count;
+        else if (text_equal(child->name, "Message") || text_equal(child->name, "Topic"))
+            return error_set(error, ERROR_INVALID, "%s belongs inside a NotificationMessage", child->name);
+    }
+    if (*count > (size_t)settings->limits_max_messages_per_notify)
+        return error_set(error, ERROR_TOO_LARGE, "%zu messages are more than limits.max_messages_per_notify (%" PRId64 ")",
+                         *count, settings->limits_max_messages_per_notify);
+    return true;
+}
+
+bool notifications_read(struct notifications *notifications, const struct envelope *envelope,
+                        const struct notification_rules *rules, struct error *error)
+{
+    struct reader reader = {.rules = rules};
+    size_t count = 0;
+    if (!count_messages(envelope->operation, rules->settings, &count, error) ||
+        !notification_read_delivery(envelope->header, &reader.qos, &notifications->idempotent, error))
+        return false;
+
+    const struct xml_element *info = xml_child(envelope->operation, FEDERATION_NAMESPACE, "Info");
+    if (!info)
+        info = xml_child(envelope->header, FEDERATION_NAMESPACE, "Info");
+    if (info && count_named(info) != count)
+        return error_set(error, ERROR_INVALID, "there are %zu Info elements for %zu messages; give one for each, or none",
+                         count_named(info), count);
+
+    notifications->messages = memory_array(count, sizeof(struct message *));
+    const struct xml_element *element = xml_child(envelope->operation, NULL, "NotificationMessage");
+    for (; element; element = xml_next(element, NULL, "NotificationMessage")) {
+        struct message *message = read_message(&reader, element, info, error);
+        if (!message)
+            break;
+        notifications->messages[notifications->count++] = message;
+        info = xml_next(info, FEDERATION_NAMESPACE, "Info");
+    }
+    buffer_fini(&reader.payload);
+    buffer_fini(&reader.declarations);
+    buffer_fini(&reader.producer);
+    if (element && count > 1)
+        error_prefix(error, "message %zu of %zu: ", notifications->count + 1, count);
+    return !element;
+}
+
+void notifications_fini(struct notifications *notifications)
+{
+    for (size_t i = 0; i < notifications->count; i++)
+        message_unref(notifications->messages[i]);
+    free(notifications->messages);
+    *notifications = (struct notifications){0};
+}

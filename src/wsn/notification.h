@@ -1,0 +1,42 @@
+/* Reads NotificationMessage elements, of any generation, into the core's messages: those of a Notify, and
+ * those in the reply to a pull. Nothing here judges who may publish. Any thread. */
+#pragma once
+
+#include "core/message.h"
+#include "soap/envelope.h"
+#include "soap/leniency.h"
+
+struct notification_rules {
+    const struct settings *settings;
+    struct leniency *leniency; /* may be NULL */
+    const char *identity;      /* broker_identity() */
+    bool believe_stamps;       /* else Info counts only to show that the message has been here before */
+    const char *camera;        /* the name of the camera that sent them, or NULL */
+};
+
+/* Zero-initialise it. */
+struct notifications {
+    struct message **messages;
+    size_t count;
+    bool idempotent; /* the Delivery header says so */
+};
+
+/* An `is_opaque` for the scan of anything that holds NotificationMessages. */
+bool notification_is_payload(const struct xml_element *element, void *context);
+
+/* Reads all messages in the envelope's operation element, with their Info and the Delivery header.
+ * There may be none. Call notifications_fini() even after a failure. */
+bool notifications_read(struct notifications *notifications, const struct envelope *envelope,
+                        const struct notification_rules *rules, struct error *error);
+void notifications_fini(struct notifications *notifications);
+
+/* The steps of that, for a front end that takes bare events. */
+
+/* Reads the Delivery header, if `header` (may be NULL) has one, into the zeroed `qos` and `idempotent`. */
+bool notification_read_delivery(const struct xml_element *header, struct message_qos *qos, bool *idempotent,
+                                struct error *error);
+
+/* Makes a message of `parts`. What a believed `info` (may be NULL) says wins over `qos`. */
+struct message *notification_stamp(const struct message_parts *parts, const struct message_qos *qos,
+                                   const struct xml_element *info, const struct notification_rules *rules,
+                                   struct error *error);
