@@ -1,7 +1,6 @@
 #include "wsn/lease.h"
 
 #include "base/clock.h"
-#include "xml/times.h"
 
 int64_t lease_limit(const struct settings *settings, enum resource_kind kind, int64_t now)
 {
@@ -39,4 +38,9 @@ bool lease_grant(const struct settings *settings, enum resource_kind kind, int64
 json_t *lease_to_json(int64_t expires)
 {
     return expires == TIME_NEVER ? json_null() : json_integer(expires);
+}
+
+char *lease_format(char text[XSD_TIME_SIZE], int64_t expires)
+{
+    return expires == TIME_NEVER ? NULL : xsd_format_time(text, expires);
 }

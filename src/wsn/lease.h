@@ -3,6 +3,7 @@
 
 #include "base/settings.h"
 #include "core/resource.h"
+#include "xml/times.h"
 
 /* The latest termination time that would be granted at `now`, or TIME_NEVER. Only subscriptions have a limit. */
 int64_t lease_limit(const struct settings *settings, enum resource_kind kind, int64_t now);
@@ -16,3 +17,6 @@ bool lease_grant(const struct settings *settings, enum resource_kind kind, int64
 
 /* The value of "expires" in a record or a patch. */
 json_t *lease_to_json(int64_t expires);
+
+/* Returns `text`, or NULL for no expiry. */
+char *lease_format(char text[XSD_TIME_SIZE], int64_t expires);

@@ -1,0 +1,144 @@
+#include "wsn/target.h"
+
+#include "base/text.h"
+#include "wsn/access.h"
+#include "wsn/fault.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const resource_paths[RESOURCE_KINDS] = {
+    [RESOURCE_SUBSCRIPTION] = WSN_SUBSCRIPTIONS_PATH,
+    [RESOURCE_PULL_POINT] = WSN_PULL_POINTS_PATH,
+    [RESOURCE_REGISTRATION] = WSN_REGISTRATIONS_PATH,
+};
+
+struct change {
+    struct resource_result result;
+    struct call *call;
+    wsn_answer *answer;
+};
+
+bool wsn_path_parse(const char *path, enum resource_kind *kind, char id[RANDOM_ID_SIZE])
+{
+    for (enum resource_kind each = 0; each < RESOURCE_KINDS; each++) {
+        if (!text_starts(path, resource_paths[each]))
+            continue;
+        const char *rest = path + strlen(resource_paths[each]);
+        size_t size = strspn(rest, "0123456789abcdef");
+        bool sound = size == RANDOM_ID_SIZE - 1 && (!rest[size] || text_equal(rest + size, "/"));
+        text_copy(id, RANDOM_ID_SIZE, sound ? rest : "");
+        *kind = each;
+        return true;
+    }
+    return false;
+}
+
+char *wsn_address(struct call *call, const struct resource *resource)
+{
+    char *base = wsn_base_url(wsn_target(call)->services, call->request);
+    char *address = text_format("%s%s%s", base, resource_paths[resource->kind], resource->id);
+    free(base);
+    return address;
+}
+
+void wsn_reply_in(struct call *call, const struct reference *reference)
+{
+    if (!call->envelope.addressed)
+        call->form.addressing = reference->version;
+}
+
+bool wsn_check_subscribe(void *context, const struct topic_expression *topics, struct error *error)
+{
+    struct call *call = context;
+    return access_subscribe(wsn_target(call)->services, &call->caller, topics, error);
+}
+
+bool wsn_expect_broker(struct call *call)
+{
+    const struct wsn_target *target = wsn_target(call);
+    if (target->kind == WSN_BROKER)
+        return true;
+    struct error error;
+    error_set(&error, ERROR_INVALID, "%s goes to the broker's address, " WSN_PATH ", not to a %s's",
+              target->operation->name, resource_noun(target->kind));
+    wsn_refuse(call, &error, NULL);
+    return false;
+}
+
+struct resource *wsn_expect_resource(struct call *call, enum resource_kind kind)
+{
+    const struct wsn_target *target = wsn_target(call);
+    struct error error;
+    struct resource *resource = NULL;
+    if (target->kind != kind)
+        error_set(&error, ERROR_NOT_FOUND, "%s goes to the Address of a %s's reference, which ends in %sID",
+                  target->operation->name, resource_noun(kind), resource_paths[kind]);
+    else
+        resource = broker_find(target->services->broker, kind, target->id, &error);
+    if (resource && access_manage(target->services, &call->caller, resource, target->operation->name, &error))
+        return resource;
+    resource_unref(resource);
+    wsn_refuse(call, &error, NULL);
+    return NULL;
+}
+
+static bool is_invalid_change(const struct wsn_target *target, enum error_code code)
+{
+    return target->operation->family == WSN_PROPERTIES && code >= ERROR_TOPIC_DIALECT;
+}
+
+static void finish_change(struct completion *completion)
+{
+    struct change *change = CONTAINER_OF(completion, struct change, result.completion);
+    struct call *call = change->call;
+    const struct wsn_target *target = wsn_target(call);
+    if (!completion_failed(completion)) {
+        access_record(target->services, &call->caller, target->operation->name,
+                      change->result.resource ? change->result.resource->id : target->id);
+        change->answer(call, change->result.resource);
+    } else if (is_invalid_change(target, completion->error.code)) {
+        wsn_refuse_as(call, WSN_FAULT_MODIFICATION, &completion->error);
+    } else {
+        wsn_refuse(call, &completion->error, NULL);
+    }
+    resource_unref(change->result.resource);
+    free(change);
+}
+
+static struct resource_result *begin_change(struct call *call, wsn_answer *answer)
+{
+    struct change *change = memory_new(sizeof *change);
+    change->result.completion.loop = call->request->loop;
+    change->result.completion.done = finish_change;
+    change->call = call;
+    change->answer = answer;
+    return &change->result;
+}
+
+void wsn_create_take(struct call *call, enum resource_kind kind, json_t *record, wsn_answer *answer)
+{
+    const char *owner = access_owner(&call->caller);
+    if (owner)
+        json_object_set_new(record, "owner", json_string(owner));
+    broker_create_take(wsn_target(call)->services->broker, kind, record, begin_change(call, answer));
+}
+
+void wsn_update_take(struct call *call, enum resource_kind kind, json_t *patch, wsn_answer *answer)
+{
+    struct resource *resource = wsn_expect_resource(call, kind);
+    if (resource)
+        broker_update_take(wsn_target(call)->services->broker, kind, resource->id, patch, begin_change(call, answer));
+    else
+        json_decref(patch);
+    resource_unref(resource);
+}
+
+void wsn_destroy(struct call *call, enum resource_kind kind, wsn_answer *answer)
+{
+    struct resource *resource = wsn_expect_resource(call, kind);
+    if (resource)
+        broker_destroy(wsn_target(call)->services->broker, kind, resource->id, END_REQUESTED,
+                       &begin_change(call, answer)->completion);
+    resource_unref(resource);
+}
