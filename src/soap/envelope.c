@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-/* For the fault about a request that cannot be read. Media types lie, so the text has the first word. */
-static enum envelope_version guess_version(const char *data, size_t size, const char *content_type)
+/* Media types lie, so the text has the first word. */
+enum envelope_version envelope_guess_version(const char *data, size_t size, const char *content_type)
 {
     size_t start = size < 2048 ? size : 2048;
     for (enum envelope_version each = 0; each < ENVELOPE_VERSION_COUNT; each++)
@@ -75,7 +75,7 @@ bool envelope_read(struct envelope *envelope, const char *data, size_t size,
     }
     if (envelope->tree && read_parts(envelope, error))
         return true;
-    envelope->version = guess_version(data, size, options->content_type);
+    envelope->version = envelope_guess_version(data, size, options->content_type);
     return false;
 }
 

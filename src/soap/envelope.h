@@ -4,8 +4,6 @@
 #include "soap/versions.h"
 #include "xml/scan.h"
 
-#define SECURITY_NAMESPACE "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-secext-1.0.xsd"
-
 struct envelope {
     enum envelope_version version; /* from its namespace; if it could not be read, a guess */
     bool foreign;                  /* the root is an Envelope of a SOAP version that we do not speak */
@@ -30,6 +28,9 @@ struct envelope {
 bool envelope_read(struct envelope *envelope, const char *data, size_t size,
                    const struct xml_scan_options *options, size_t max_size, struct error *error);
 void envelope_fini(struct envelope *envelope);
+
+/* For the fault about a request that cannot be read. `content_type` may be NULL. */
+enum envelope_version envelope_guess_version(const char *data, size_t size, const char *content_type);
 
 /* Whether a header is meant for the final receiver and marked mustUnderstand. */
 bool envelope_must_understand(const struct envelope *envelope, const struct xml_element *header);

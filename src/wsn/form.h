@@ -5,6 +5,8 @@
 #include "soap/reference.h"
 #include "wsn/version.h"
 
+#define WSN_SINK_NAME "wsn" /* the "sink" of the subscriptions that have such a form */
+
 #define WSN_PATH "/wsn"
 #define WSN_SUBSCRIPTIONS_PATH WSN_PATH "/subscriptions/"
 #define WSN_PULL_POINTS_PATH WSN_PATH "/pullpoints/"

@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "soapH.h"
 #include "wsn/access.h"
-#include "wsn/consumer.h"
 #include "wsn/fault.h"
 #include "wsn/lease.h"
 #include "wsn/terms.h"
@@ -47,10 +46,10 @@ static bool read_terms(struct call *call, struct terms *terms, struct error *err
         if (!read_child(terms, target->version, child, error))
             return false;
 
-    if (target->version->draft && !xml_child(call->envelope.operation, NULL, "TopicExpression") &&
+    if (target->version->draft && !terms_have(terms, "topic") &&
         !leniency_allow(terms->leniency, "a 2004 Subscribe with no TopicExpression", error))
         return false;
-    return access_subscribe(target->services, &call->caller, NULL, error);
+    return terms_have(terms, "topic") || identity_require_subscribe(call->caller, NULL, error);
 }
 
 static bool read_expiry(struct call *call, const char *text, int64_t *expires, struct error *error)
@@ -73,7 +72,7 @@ static bool read_consumer(struct call *call, struct wsn_form *form, json_t *reco
     wsn_reply_in(call, &form->consumer);
 
     char pull_point[RANDOM_ID_SIZE];
-    if (!consumer_check(services, &call->caller, form->base_url, form->consumer.address, pull_point, error))
+    if (!access_check_consumer(services, call->caller, form->base_url, form->consumer.address, pull_point, error))
         return error_prefix(error, "ConsumerReference: ");
     json_object_set_new(record, "consumer", json_string(form->consumer.address));
     if (!*pull_point)

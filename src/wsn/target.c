@@ -1,7 +1,6 @@
 #include "wsn/target.h"
 
 #include "base/text.h"
-#include "wsn/access.h"
 #include "wsn/fault.h"
 
 #include <stdlib.h>
@@ -51,7 +50,7 @@ void wsn_reply_in(struct call *call, const struct reference *reference)
 bool wsn_check_subscribe(void *context, const struct topic_expression *topics, struct error *error)
 {
     struct call *call = context;
-    return access_subscribe(wsn_target(call)->services, &call->caller, topics, error);
+    return identity_require_subscribe(call->caller, topics, error);
 }
 
 bool wsn_expect_broker(struct call *call)
@@ -76,7 +75,7 @@ struct resource *wsn_expect_resource(struct call *call, enum resource_kind kind)
                   target->operation->name, resource_noun(kind), resource_paths[kind]);
     else
         resource = broker_find(target->services->broker, kind, target->id, &error);
-    if (resource && access_manage(target->services, &call->caller, resource, target->operation->name, &error))
+    if (resource && identity_require_owner(call->caller, resource->owner, target->operation->name, resource->id, &error))
         return resource;
     resource_unref(resource);
     wsn_refuse(call, &error, NULL);
@@ -93,9 +92,9 @@ static void finish_change(struct completion *completion)
     struct change *change = CONTAINER_OF(completion, struct change, result.completion);
     struct call *call = change->call;
     const struct wsn_target *target = wsn_target(call);
+    identity_audit(call->caller, target->operation->name, change->result.resource ? change->result.resource->id : target->id,
+                   completion_failed(completion) ? &completion->error : NULL);
     if (!completion_failed(completion)) {
-        access_record(target->services, &call->caller, target->operation->name,
-                      change->result.resource ? change->result.resource->id : target->id);
         change->answer(call, change->result.resource);
     } else if (is_invalid_change(target, completion->error.code)) {
         wsn_refuse_as(call, WSN_FAULT_MODIFICATION, &completion->error);
@@ -118,7 +117,7 @@ static struct resource_result *begin_change(struct call *call, wsn_answer *answe
 
 void wsn_create_take(struct call *call, enum resource_kind kind, json_t *record, wsn_answer *answer)
 {
-    const char *owner = access_owner(&call->caller);
+    const char *owner = identity_name(call->caller);
     if (owner)
         json_object_set_new(record, "owner", json_string(owner));
     broker_create_take(wsn_target(call)->services->broker, kind, record, begin_change(call, answer));

@@ -232,16 +232,19 @@ bool terms_read_policy(struct terms *terms, const struct xml_element *policy, st
     return true;
 }
 
-size_t terms_remove(struct terms *terms, const char *kind)
+bool terms_have(const struct terms *terms, const char *kind)
 {
-    size_t removed = 0;
-    for (size_t i = json_array_size(terms->filter); i-- > 0;) {
-        if (kind_of_part(json_array_get(terms->filter, i), kind)) {
+    for (size_t i = 0; i < json_array_size(terms->filter); i++)
+        if (kind_of_part(json_array_get(terms->filter, i), kind))
+            return true;
+    return false;
+}
+
+void terms_remove(struct terms *terms, const char *kind)
+{
+    for (size_t i = json_array_size(terms->filter); i-- > 0;)
+        if (kind_of_part(json_array_get(terms->filter, i), kind))
             json_array_remove(terms->filter, i);
-            removed++;
-        }
-    }
-    return removed;
 }
 
 static void write_expression(struct buffer *output, const json_t *part, const struct namespace_binding *family,

@@ -39,8 +39,9 @@ bool terms_read_topics(struct terms *terms, const struct xml_element *element, s
 bool terms_read_policy(struct terms *terms, const struct xml_element *policy, struct error *error);
 bool terms_read_quality(struct terms *terms, const struct xml_element *element, struct error *error);
 
-/* Removes the parts of one kind, or for NULL all that XML can express. Returns how many there were. */
-size_t terms_remove(struct terms *terms, const char *kind);
+/* Each is about the parts of one kind or, for NULL, all that XML can express. */
+bool terms_have(const struct terms *terms, const char *kind);
+void terms_remove(struct terms *terms, const char *kind);
 
 /* Append, self-contained: the parts of one kind (NULL: all) under their names in `version`; one topic part
  * as an element of that name; the children of SubscriptionPolicy other than UseRaw. */

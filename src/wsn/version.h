@@ -56,6 +56,7 @@ struct wsn_operation {
     const char *name;
     enum wsn_family family;
     const char *port_type;
+    bool for_broker; /* it needs no subscription, pull point or registration to work on */
 };
 
 const struct wsn_operation *wsn_operation_named(const char *name);

@@ -1,0 +1,234 @@
+#include "soap/endpoint.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "soap/caller.h"
+#include "soapH.h"
+#include "xml/escape.h"
+
+#include <assert.h>
+
+enum {
+    INLINE_SCAN_SIZE = 64 * 1024 /* under a millisecond of scanning */
+};
+
+void endpoint_add(struct endpoint *endpoint, const struct service *service)
+{
+    assert(endpoint->service_count < ENDPOINT_MAX_SERVICES);
+    endpoint->services[endpoint->service_count++] = service;
+    if (service->state_size > endpoint->state_size)
+        endpoint->state_size = service->state_size;
+}
+
+static bool is_plain_value(const struct xml_element *child)
+{
+    return !child->children && *child->text && (!*child->uri || text_equal(child->uri, child->parent->uri));
+}
+
+static void append_tag(struct buffer *outline, const char *opening, const char *prefix, const char *name, const char *closing)
+{
+    buffer_append_text(outline, opening);
+    buffer_append_text(outline, prefix);
+    buffer_append_byte(outline, ':');
+    buffer_append_text(outline, name);
+    buffer_append_text(outline, closing);
+}
+
+/* gSOAP loses the namespaces and alters the markup of open content, so it is given none: only the operation,
+ * with those children that are plain text. They are written anew, under the names that it was generated for. */
+static void write_outline(struct buffer *outline, const struct call *call)
+{
+    const char *prefix = call->family->prefix;
+    const struct xml_element *operation = call->envelope.operation;
+    buffer_append_text(outline, "<SOAP-ENV:Envelope");
+    namespaces_write_binding(outline, "SOAP-ENV", envelope_versions[call->form.envelope].uri);
+    namespaces_write_binding(outline, prefix, call->family->uri);
+    buffer_append_text(outline, "><SOAP-ENV:Body>");
+    append_tag(outline, "<", prefix, operation->name, ">");
+    XML_EACH_CHILD(child, operation) {
+        if (!is_plain_value(child))
+            continue;
+        append_tag(outline, "<", prefix, child->name, ">");
+        xml_escape_text(outline, child->text);
+        append_tag(outline, "</", prefix, child->name, ">");
+    }
+    append_tag(outline, "</", prefix, operation->name, "></SOAP-ENV:Body></SOAP-ENV:Envelope>");
+}
+
+void endpoint_dispatch(struct call *call)
+{
+    struct buffer outline = {0};
+    write_outline(&outline, call);
+    struct soap *soap = bridge_begin_read(outline.data, outline.size, &call->form);
+    soap->user = call;
+    if (soap_begin_serve(soap) == SOAP_OK)
+        soap_serve_request(soap);
+
+    bool taken = soap->error == CALL_TAKEN;
+    if (!taken)
+        error_set(&call->error, ERROR_INVALID, "%s does not fit its schema at \"%.100s\"; see the WSDL",
+                  call->envelope.operation->name, soap->tag);
+    bridge_end_read(soap);
+    buffer_fini(&outline);
+    if (!taken)
+        call_refuse(call, &call->error);
+}
+
+static void finish_login(const struct login_outcome *outcome, void *context)
+{
+    struct call *call = context;
+    const struct service *service = call->service;
+    if (outcome->identity || call->login_optional) {
+        call->caller = outcome->identity ? identity_ref(outcome->identity) : NULL;
+        (service->prepare ? service->prepare : endpoint_dispatch)(call);
+    } else if (service->refuse_login) {
+        service->refuse_login(call, outcome);
+    } else {
+        call_refuse(call, &outcome->error);
+    }
+}
+
+static void log_in(struct call *call)
+{
+    struct credentials credentials = caller_credentials(call->request);
+    credentials.security = xml_child(call->envelope.header, WSSE_NAMESPACE, "Security");
+    auth_login(call->endpoint->wiring.auth, call->request->loop, &credentials, finish_login, call);
+}
+
+static const struct xml_element *find_not_understood(const struct call *call)
+{
+    enum addressing_version version;
+    XML_EACH_CHILD(header, call->envelope.header) {
+        if (envelope_must_understand(&call->envelope, header) && !addressing_version_find(header->uri, &version) &&
+            !xml_is(header, WSSE_NAMESPACE, "Security") && !(call->service->understands && call->service->understands(header)))
+            return header;
+    }
+    return NULL;
+}
+
+static void refuse_header(struct call *call, const struct xml_element *header)
+{
+    struct buffer notice = {0};
+    if (call->form.envelope == ENVELOPE_1_2) {
+        buffer_printf(&notice, "<SOAP-ENV:NotUnderstood qname=\"%s%s\"", *header->uri ? "header:" : "", header->name);
+        if (*header->uri)
+            namespaces_write_binding(&notice, "header", header->uri);
+        buffer_append_text(&notice, "/>");
+    }
+    error_set(&call->error, ERROR_UNSUPPORTED, "the header %.100s in \"%.200s\" is marked mustUnderstand and is not known; "
+              "leave it out, or take the mark off", header->name, header->uri);
+    call_fault(call, &(struct fault){.code = FAULT_MUST_UNDERSTAND, .reason = call->error.text, .headers = notice.data});
+    buffer_fini(&notice);
+}
+
+static void refuse_version(struct call *call)
+{
+    struct buffer upgrade = {0};
+    buffer_printf(&upgrade, "<next:Upgrade xmlns:next=\"%s\">", envelope_versions[ENVELOPE_1_2].uri);
+    for (size_t i = ENVELOPE_VERSION_COUNT; i-- > 0;)
+        buffer_printf(&upgrade, "<next:SupportedEnvelope qname=\"soap:Envelope\" xmlns:soap=\"%s\"/>", envelope_versions[i].uri);
+    buffer_append_text(&upgrade, "</next:Upgrade>");
+    call_fault(call, &(struct fault){.code = FAULT_VERSION_MISMATCH, .reason = call->error.text, .headers = upgrade.data});
+    buffer_fini(&upgrade);
+}
+
+static bool find_service(struct call *call, struct error *error)
+{
+    const struct xml_element *operation = call->envelope.operation;
+    if (!operation)
+        return error_set(error, ERROR_INVALID, "the Body is empty; it needs an operation's element");
+    if (operation->next)
+        return error_set(error, ERROR_INVALID, "the Body holds more than one element; send one operation at a time");
+    for (size_t i = 0; i < call->endpoint->service_count; i++) {
+        call->service = call->endpoint->services[i];
+        if (call->service->accept(call->service, call))
+            return true;
+    }
+    return error_set(error, ERROR_UNSUPPORTED, "there is no operation %.100s in the namespace \"%.200s\" at this address",
+                     operation->name, operation->uri);
+}
+
+static bool is_opaque(const struct xml_element *element, void *context)
+{
+    const struct endpoint *endpoint = ((const struct call *)context)->endpoint;
+    for (size_t i = 0; i < endpoint->service_count; i++)
+        if (endpoint->services[i]->is_opaque && endpoint->services[i]->is_opaque(element, NULL))
+            return true;
+    return false;
+}
+
+static void scan(struct job *job)
+{
+    struct call *call = CONTAINER_OF(job, struct call, job);
+    const struct settings *settings = call->endpoint->wiring.settings;
+    const struct xml_scan_options options = {
+        .content_type = http_request_header(call->request, "Content-Type"),
+        .max_depth = (size_t)settings->limits_max_depth,
+        .max_attributes = (size_t)settings->limits_max_attributes,
+        .is_opaque = is_opaque,
+        .context = call,
+    };
+    if (envelope_read(&call->envelope, call->request->body, call->request->body_size, &options,
+                      (size_t)settings->limits_max_body_size, &call->error))
+        call->error.code = ERROR_NONE;
+}
+
+static void finish_scan(struct job *job)
+{
+    struct call *call = CONTAINER_OF(job, struct call, job);
+    call->form.envelope = call->envelope.version;
+    call->form.addressing = call->envelope.addressing;
+    if (call->envelope.foreign) {
+        refuse_version(call);
+        return;
+    }
+    if (call->error.code != ERROR_NONE || !find_service(call, &call->error)) {
+        call_refuse(call, &call->error);
+        return;
+    }
+    const struct xml_element *header = find_not_understood(call);
+    if (header)
+        refuse_header(call, header);
+    else
+        log_in(call);
+}
+
+static struct call *call_new(const struct endpoint *endpoint, struct http_request *request)
+{
+    struct call *call = memory_new(sizeof *call + endpoint->state_size);
+    call->endpoint = endpoint;
+    call->request = request;
+    call->received = clock_wall(endpoint->wiring.clock);
+    call->job.work = scan;
+    call->job.done = finish_scan;
+    return call;
+}
+
+void endpoint_refuse(struct http_request *request, int status, const struct error *error, void *endpoint)
+{
+    struct call *call = call_new(endpoint, request);
+    call->form.envelope = envelope_guess_version("", 0, http_request_header(request, "Content-Type"));
+    call_fault(call, &(struct fault){.code = status < 500 ? FAULT_SENDER : FAULT_RECEIVER, .reason = error->text, .status = status});
+}
+
+void endpoint_handle(struct http_request *request, void *endpoint)
+{
+    const struct endpoint_wiring *wiring = &((const struct endpoint *)endpoint)->wiring;
+    struct error error;
+    if (!text_equal(request->method, "POST")) {
+        http_reply_header(request, "Allow", "POST");
+        http_reply_text(request, 405, "POST a SOAP envelope to this address");
+        return;
+    }
+    if (!caller_check_origin(wiring->auth, wiring->settings, request, &error)) {
+        endpoint_refuse(request, 403, &error, endpoint);
+        return;
+    }
+    struct call *call = call_new(endpoint, request);
+    if (request->body_size > INLINE_SCAN_SIZE) {
+        pool_submit(wiring->pool, request->loop, &call->job);
+    } else {
+        scan(&call->job);
+        finish_scan(&call->job);
+    }
+}

@@ -1,0 +1,76 @@
+/* GetCurrentMessage. */
+#include "core/topics.h"
+#include "soapH.h"
+#include "wsn/expression.h"
+#include "wsn/fault.h"
+
+struct lookup {
+    struct message_result result;
+    struct call *call;
+};
+
+/* The topic that was asked for may be an alias, and the message a camera's. */
+static bool check_readable(const struct call *call, const struct message *message, struct error *error)
+{
+    return identity_require(call->caller, GRANT_SUBSCRIBE, message->parts.topic, error) &&
+           (!message->parts.camera || identity_require_camera(call->caller, message->parts.camera, error));
+}
+
+static void finish_lookup(struct completion *completion)
+{
+    struct lookup *lookup = CONTAINER_OF(completion, struct lookup, result.completion);
+    struct call *call = lookup->call;
+    struct message *message = lookup->result.message;
+    if (completion_failed(completion)) {
+        bool none = completion->error.code == ERROR_NOT_FOUND;
+        wsn_refuse_as(call, none ? WSN_FAULT_NO_CURRENT_MESSAGE : WSN_FAULT_BY_CODE, &completion->error);
+    } else if (!check_readable(call, message, &completion->error)) {
+        wsn_refuse(call, &completion->error, NULL);
+    } else {
+        char *payload = memory_copy(message->parts.payload, message->parts.payload_size);
+        const struct _wsnt__GetCurrentMessageResponse response = {1, &payload};
+        CALL_REPLY(call, wsnt, GetCurrentMessageResponse, &response);
+        free(payload);
+    }
+    message_unref(message);
+    free(lookup);
+}
+
+static char *read_topic(struct call *call, struct error *error)
+{
+    struct wsn_services *services = wsn_target(call)->services;
+    const struct xml_element *element = xml_child(call->envelope.operation, NULL, "Topic");
+    if (!element || xml_next(element, NULL, "Topic")) {
+        error_set(error, element ? ERROR_TOPIC_MULTIPLE : ERROR_TOPIC_EXPRESSION, "GetCurrentMessage needs exactly one Topic");
+        return NULL;
+    }
+    struct expression expression;
+    if (!expression_read(&expression, element, services->settings, ERROR_TOPIC_EXPRESSION, error))
+        return NULL;
+    char *key = expression_topic_key(&expression, NULL, &services->leniency, error);
+    expression_fini(&expression);
+    return key;
+}
+
+int __wsnd__GetCurrentMessage(struct soap *soap, struct _wsnt__GetCurrentMessage *request,
+                              struct _wsnt__GetCurrentMessageResponse *later)
+{
+    (void)request, (void)later;
+    struct call *call = call_of(soap);
+    if (!wsn_expect_broker(call))
+        return CALL_TAKEN;
+
+    struct error error;
+    char *topic = read_topic(call, &error);
+    if (topic && identity_require(call->caller, GRANT_SUBSCRIBE, topic, &error)) {
+        struct lookup *lookup = memory_new(sizeof *lookup);
+        lookup->result.completion.loop = call->request->loop;
+        lookup->result.completion.done = finish_lookup;
+        lookup->call = call;
+        broker_current(wsn_target(call)->services->broker, topic, &lookup->result);
+    } else {
+        wsn_refuse(call, &error, NULL);
+    }
+    free(topic);
+    return CALL_TAKEN;
+}

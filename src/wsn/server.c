@@ -1,0 +1,170 @@
+#include "wsn/server.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "wsn/description.h"
+#include "wsn/fault.h"
+#include "wsn/notification.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+_Static_assert((int)CALL_ACTION_SIZE >= (int)WSN_ACTION_SIZE, "a call holds any of our actions");
+
+struct wsn_server {
+    struct wsn_service service;
+    struct endpoint endpoint;
+    char *aliases; /* the routes' prefixes point into it */
+};
+
+struct sync {
+    struct completion completion;
+    struct call *call;
+};
+
+static bool is_notify(const struct wsn_target *target)
+{
+    return text_equal(target->operation->name, "Notify");
+}
+
+/* A client that posts everything to one URL names the resource in wsa:To alone. For the broker's own
+ * operations that header is often another address altogether. */
+static void find_resource(struct wsn_target *target, const struct call *call)
+{
+    target->kind = WSN_BROKER;
+    if (wsn_path_parse(call->request->path, &target->kind, target->id) || !call->envelope.to)
+        return;
+    const char *path = strstr(call->envelope.to, WSN_PATH "/");
+    if (path && !target->operation->for_broker)
+        wsn_path_parse(path, &target->kind, target->id);
+}
+
+static bool accept_call(const struct service *base, struct call *call)
+{
+    const struct wsn_service *service = CONTAINER_OF(base, struct wsn_service, service);
+    const struct xml_element *element = call->envelope.operation;
+    enum wsn_family family;
+    struct wsn_target target = {.services = service->services,
+                                .version = wsn_version_of(element->uri, &family),
+                                .operation = wsn_operation_named(element->name)};
+    if (!target.version || !target.operation || target.operation->family != family || (service->notify && !is_notify(&target)))
+        return false;
+    if (text_ends(element->uri, "/") && !leniency_allow(&service->services->leniency, "a namespace with a stray final slash", NULL))
+        return false;
+
+    find_resource(&target, call);
+    *wsn_target(call) = target;
+    call->family = &target.version->prefixes[family];
+    call->form.prefixes = target.version->prefixes;
+    call->form.prefix_count = family + 1;
+    if (!call->envelope.addressed)
+        call->form.addressing = target.version->addressing;
+    if (is_notify(&target))
+        call->login_optional = service->notify || target.kind != WSN_BROKER;
+    else
+        wsn_action(call->reply_action, target.version, target.operation->name, true);
+    return true;
+}
+
+static bool understands(const struct xml_element *header)
+{
+    return xml_is(header, QOS_NAMESPACE, "Delivery") || xml_is(header, FEDERATION_NAMESPACE, "Info");
+}
+
+static void finish_sync(struct completion *completion)
+{
+    struct sync *sync = CONTAINER_OF(completion, struct sync, completion);
+    if (completion_failed(completion))
+        wsn_refuse(sync->call, &completion->error, NULL);
+    else
+        endpoint_dispatch(sync->call);
+    free(sync);
+}
+
+/* With several nodes, a call must see whatever another node has already answered. */
+static void prepare(struct call *call)
+{
+    const struct wsn_target *target = wsn_target(call);
+    const struct wsn_services *services = target->services;
+    bool only_publishes = is_notify(target) && !call->login_optional && !services->settings->publishers_require_registration;
+    if (only_publishes || !broker_is_shared(services->broker)) {
+        endpoint_dispatch(call);
+        return;
+    }
+    struct sync *sync = memory_new(sizeof *sync);
+    sync->completion.loop = call->request->loop;
+    sync->completion.done = finish_sync;
+    sync->call = call;
+    broker_sync(services->broker, &sync->completion);
+}
+
+void wsn_service_init(struct wsn_service *service, struct wsn_services *services, void (*notify)(struct call *call))
+{
+    *service = (struct wsn_service){
+        .service = {.accept = accept_call,
+                    .state_size = sizeof(struct wsn_target),
+                    .is_opaque = notification_is_payload,
+                    .understands = understands,
+                    .prepare = prepare},
+        .services = services,
+        .notify = notify,
+    };
+}
+
+static void handle(struct http_request *request, void *context)
+{
+    struct wsn_server *server = context;
+    enum resource_kind kind;
+    char id[RANDOM_ID_SIZE];
+    bool is_broker = !*request->rest || text_equal(request->rest, "/");
+    if (!is_broker && !wsn_path_parse(request->path, &kind, id))
+        http_reply_text(request, 404, "nothing is at this address; the broker is at " WSN_PATH);
+    else if (text_equal(request->method, "GET") && description_is_asked(request))
+        description_serve(server->service.services, request);
+    else
+        endpoint_handle(request, &server->endpoint);
+}
+
+static void refuse(struct http_request *request, int status, const struct error *error, void *context)
+{
+    endpoint_refuse(request, status, error, wsn_server_endpoint(context));
+}
+
+static void add_route(struct wsn_server *server, struct http_listener *listener, const char *path)
+{
+    http_listener_route(listener, &(struct http_route){.prefix = path, .handle = handle, .refuse = refuse, .context = server});
+}
+
+struct wsn_server *wsn_server_new(struct wsn_services *services, struct http_listener *listener, struct error *error)
+{
+    struct wsn_server *server = memory_new(sizeof *server);
+    server->endpoint = wsn_endpoint(services);
+    wsn_service_init(&server->service, services, NULL);
+    endpoint_add(&server->endpoint, &server->service.service);
+
+    server->aliases = text_format(WSN_PATH " " WSN_PATH "/NotificationBroker " WSN_PATH "/CreatePullPoint %s",
+                                  services->settings->server_aliases ? services->settings->server_aliases : "");
+    char *rest = NULL;
+    for (char *path = strtok_r(server->aliases, ", \t", &rest); path; path = strtok_r(NULL, ", \t", &rest)) {
+        if (*path != '/' || text_ends(path, "/")) {
+            error_set(error, ERROR_INVALID, "server.aliases: \"%s\" must start with a slash, and not end with one", path);
+            wsn_server_free(server);
+            return NULL;
+        }
+        add_route(server, listener, path);
+    }
+    http_listener_route(listener, &(struct http_route){.prefix = DESCRIPTION_PATH, .handle = description_serve_part, .context = services});
+    return server;
+}
+
+void wsn_server_free(struct wsn_server *server)
+{
+    if (server)
+        free(server->aliases);
+    free(server);
+}
+
+struct endpoint *wsn_server_endpoint(struct wsn_server *server)
+{
+    return &server->endpoint;
+}

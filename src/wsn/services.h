@@ -1,0 +1,26 @@
+/* What every front end works with. The daemon fills in one, which outlives them all. */
+#pragma once
+
+#include "auth/auth.h"
+#include "core/broker.h"
+#include "net/egress.h"
+#include "net/http_server.h"
+#include "soap/endpoint.h"
+#include "soap/leniency.h"
+
+struct wsn_services {
+    const struct settings *settings;
+    const struct clock *clock;
+    struct metrics *metrics;
+    struct pool *pool;
+    struct broker *broker;
+    struct auth *auth;
+    const struct egress *egress;
+    struct leniency leniency; /* zeroed, with `strict` from the settings */
+};
+
+/* An endpoint with no services yet. */
+struct endpoint wsn_endpoint(const struct wsn_services *services);
+
+/* server.public_url, or else the broker's address as this request reached it; with no final "/". For free(). */
+char *wsn_base_url(const struct wsn_services *services, const struct http_request *request);
