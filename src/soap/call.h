@@ -49,7 +49,7 @@ struct call *call_of(const struct soap *soap);
         soap_out__##prefix##__##name(reply_writer, #prefix ":" #name, -2, response, "");                     \
         call_end_reply(call, reply_writer, &reply_text);                                                     \
     } while (0)
-#define CALL_REPLY_EMPTY(call, prefix, name) CALL_REPLY(call, prefix, name, &(struct _##prefix##__##name){0})
+#define CALL_REPLY_EMPTY(call, prefix, name) CALL_REPLY(call, prefix, name, &(struct _##prefix##__##name){})
 
 /* Its two halves. `headers` is XML, or NULL. The end releases `text`. */
 struct soap *call_begin_reply(struct call *call, struct buffer *text, const char *headers);

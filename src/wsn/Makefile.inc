@@ -1,3 +1,19 @@
 libwsnd_a_SOURCES += \
+	src/wsn/access.c src/wsn/access.h \
+	src/wsn/current.c \
+	src/wsn/description.c src/wsn/description.h \
+	src/wsn/expression.c src/wsn/expression.h \
+	src/wsn/fault.c src/wsn/fault.h \
 	src/wsn/form.c src/wsn/form.h \
+	src/wsn/lease.c src/wsn/lease.h \
+	src/wsn/lifetime.c \
+	src/wsn/module.c src/wsn/module.h \
+	src/wsn/notification.c src/wsn/notification.h \
+	src/wsn/notify.c src/wsn/notify.h \
+	src/wsn/registration.c src/wsn/registration.h \
+	src/wsn/server.c src/wsn/server.h \
+	src/wsn/services.c src/wsn/services.h \
+	src/wsn/subscription.c \
+	src/wsn/target.c src/wsn/target.h \
+	src/wsn/terms.c src/wsn/terms.h \
 	src/wsn/version.c src/wsn/version.h

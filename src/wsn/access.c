@@ -50,7 +50,7 @@ bool access_check_publish(const struct wsn_services *services, const struct iden
 bool access_check_registered(const struct wsn_services *services, const struct resource *registration,
                              struct message *const *messages, size_t count, struct error *error)
 {
-    struct identity *owner = auth_identity_of(services->auth, registration->owner);
+    struct identity *owner = identity_new(services->auth, registration->owner, NULL);
     bool allowed = true;
     for (size_t i = 0; allowed && i < count; i++) {
         const char *topic = messages[i]->parts.topic;

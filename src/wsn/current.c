@@ -1,5 +1,6 @@
 /* GetCurrentMessage. */
 #include "core/topics.h"
+#include "base/memory.h"
 #include "soapH.h"
 #include "wsn/expression.h"
 #include "wsn/fault.h"

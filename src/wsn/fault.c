@@ -1,6 +1,7 @@
 #include "wsn/fault.h"
 
 #include "base/text.h"
+#include "base/memory.h"
 #include "soapH.h"
 #include "wsn/lease.h"
 #include "xml/escape.h"

@@ -1,5 +1,6 @@
 #include "wsn/notify.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "soapH.h"
 #include "wsn/access.h"

@@ -38,8 +38,7 @@ void registration_form_fini(struct registration_form *form)
 static bool check_topics(void *context, const struct topic_expression *topics, struct error *error)
 {
     const struct call *call = context;
-    const char *key = topic_expression_key(topics);
-    return !key || identity_require(call->caller, GRANT_PUBLISH, key, error);
+    return identity_require_publish_some(call->caller, topics, error);
 }
 
 static bool read_topics(struct call *call, struct terms *terms, struct error *error)
@@ -52,7 +51,7 @@ static bool read_topics(struct call *call, struct terms *terms, struct error *er
         if (terms_kind_of(child) || text_equal(child->name, "Filter"))
             return error_set(error, ERROR_INVALID, "RegisterPublisher takes no %s; name each topic in a Topic", child->name);
     }
-    return true;
+    return terms_have(terms, "topic") || check_topics(call, NULL, error);
 }
 
 static bool read_publisher(struct call *call, struct registration_form *form, struct error *error)

@@ -11,7 +11,8 @@
 
 _Static_assert((int)CALL_ACTION_SIZE >= (int)WSN_ACTION_SIZE, "a call holds any of our actions");
 
-struct wsn_server {
+struct wsn {
+    struct wsn_services services;
     struct wsn_service service;
     struct endpoint endpoint;
     char *aliases; /* the routes' prefixes point into it */
@@ -113,58 +114,90 @@ void wsn_service_init(struct wsn_service *service, struct wsn_services *services
 
 static void handle(struct http_request *request, void *context)
 {
-    struct wsn_server *server = context;
+    struct wsn *wsn = context;
     enum resource_kind kind;
     char id[RANDOM_ID_SIZE];
     bool is_broker = !*request->rest || text_equal(request->rest, "/");
     if (!is_broker && !wsn_path_parse(request->path, &kind, id))
         http_reply_text(request, 404, "nothing is at this address; the broker is at " WSN_PATH);
     else if (text_equal(request->method, "GET") && description_is_asked(request))
-        description_serve(server->service.services, request);
+        description_serve(&wsn->services, request);
     else
-        endpoint_handle(request, &server->endpoint);
+        endpoint_handle(request, &wsn->endpoint);
 }
 
 static void refuse(struct http_request *request, int status, const struct error *error, void *context)
 {
-    endpoint_refuse(request, status, error, wsn_server_endpoint(context));
+    endpoint_refuse(request, status, error, wsn_shared_endpoint(context));
 }
 
-static void add_route(struct wsn_server *server, struct http_listener *listener, const char *path)
+static void add_route(struct wsn *wsn, struct http_listener *listener, const char *path)
 {
-    http_listener_route(listener, &(struct http_route){.prefix = path, .handle = handle, .refuse = refuse, .context = server});
+    http_listener_route(listener, &(struct http_route){.prefix = path, .handle = handle, .refuse = refuse, .context = wsn});
 }
 
-struct wsn_server *wsn_server_new(struct wsn_services *services, struct http_listener *listener, struct error *error)
+static void add_aliases(struct wsn *wsn, struct http_listener *listener, const char *aliases)
 {
-    struct wsn_server *server = memory_new(sizeof *server);
-    server->endpoint = wsn_endpoint(services);
-    wsn_service_init(&server->service, services, NULL);
-    endpoint_add(&server->endpoint, &server->service.service);
-
-    server->aliases = text_format(WSN_PATH " " WSN_PATH "/NotificationBroker " WSN_PATH "/CreatePullPoint %s",
-                                  services->settings->server_aliases ? services->settings->server_aliases : "");
+    wsn->aliases = text_duplicate(aliases ? aliases : "");
     char *rest = NULL;
-    for (char *path = strtok_r(server->aliases, ", \t", &rest); path; path = strtok_r(NULL, ", \t", &rest)) {
-        if (*path != '/' || text_ends(path, "/")) {
-            error_set(error, ERROR_INVALID, "server.aliases: \"%s\" must start with a slash, and not end with one", path);
-            wsn_server_free(server);
-            return NULL;
-        }
-        add_route(server, listener, path);
+    for (char *path = strtok_r(wsn->aliases, " ", &rest); path; path = strtok_r(NULL, " ", &rest)) {
+        size_t size = strlen(path);
+        if (size > 1 && path[size - 1] == '/')
+            path[size - 1] = '\0';
+        add_route(wsn, listener, path);
     }
-    http_listener_route(listener, &(struct http_route){.prefix = DESCRIPTION_PATH, .handle = description_serve_part, .context = services});
-    return server;
 }
 
-void wsn_server_free(struct wsn_server *server)
+bool wsn_check(const struct config *config, struct error *error)
 {
-    if (server)
-        free(server->aliases);
-    free(server);
+    for (const char *path = config->settings->server_aliases; path; path = strchr(path, ' ')) {
+        path += strspn(path, " ");
+        if (*path && *path != '/') {
+            error_set(error, ERROR_INVALID, "\"%.*s\" is no path; start it with a slash", (int)strcspn(path, " "), path);
+            return config_blame(config, "server.aliases", error);
+        }
+    }
+    return true;
 }
 
-struct endpoint *wsn_server_endpoint(struct wsn_server *server)
+struct wsn *wsn_new(const struct module_wiring *wiring)
 {
-    return &server->endpoint;
+    struct wsn *wsn = memory_new(sizeof *wsn);
+    wsn->services = (struct wsn_services){
+        .settings = wiring->settings,
+        .clock = wiring->clock,
+        .metrics = wiring->metrics,
+        .pool = wiring->pool,
+        .broker = wiring->broker,
+        .auth = wiring->auth,
+        .egress = wiring->egress,
+        .leniency.strict = wiring->settings->server_strict,
+    };
+    wsn->endpoint = wsn_endpoint(&wsn->services);
+    wsn_service_init(&wsn->service, &wsn->services, NULL);
+    endpoint_add(&wsn->endpoint, &wsn->service.service);
+
+    add_route(wsn, wiring->listener, WSN_PATH);
+    add_route(wsn, wiring->listener, WSN_PATH "/NotificationBroker");
+    add_route(wsn, wiring->listener, WSN_PATH "/CreatePullPoint");
+    add_aliases(wsn, wiring->listener, wiring->settings->server_aliases);
+    http_listener_route(wiring->listener, &(struct http_route){.prefix = DESCRIPTION_PATH, .handle = description_serve_part, .context = &wsn->services});
+    return wsn;
+}
+
+void wsn_free(struct wsn *wsn)
+{
+    if (wsn)
+        free(wsn->aliases);
+    free(wsn);
+}
+
+struct wsn_services *wsn_shared_services(struct wsn *wsn)
+{
+    return &wsn->services;
+}
+
+struct endpoint *wsn_shared_endpoint(struct wsn *wsn)
+{
+    return &wsn->endpoint;
 }

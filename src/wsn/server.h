@@ -1,20 +1,24 @@
 /* The WS-Notification port types of every generation, on /wsn and the addresses below it. */
 #pragma once
 
+#include "wsn/module.h"
 #include "wsn/services.h"
 
-struct wsn_server;
+/* Refuses a bad server.aliases. */
+bool wsn_check(const struct config *config, struct error *error);
 
-/* Adds its routes to `listener`, which has not started. Fails on a bad server.aliases. */
-struct wsn_server *wsn_server_new(struct wsn_services *services, struct http_listener *listener,
-                                  struct error *error);
+/* Adds its routes to the listener, which has not started. */
+struct wsn *wsn_new(const struct module_wiring *wiring);
 
 /* When the loops have stopped. It has no work of its own to stop before that: draining the HTTP server and
  * stopping the broker answer its calls. */
-void wsn_server_free(struct wsn_server *server);
+void wsn_free(struct wsn *wsn);
+
+/* For the other front ends. */
+struct wsn_services *wsn_shared_services(struct wsn *wsn);
 
 /* To add the operations of another standard at the same addresses. */
-struct endpoint *wsn_server_endpoint(struct wsn_server *server);
+struct endpoint *wsn_shared_endpoint(struct wsn *wsn);
 
 /* The same operations, for an endpoint of another module. */
 struct wsn_service {

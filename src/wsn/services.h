@@ -1,4 +1,4 @@
-/* What every front end works with. The daemon fills in one, which outlives them all. */
+/* What every front end works with. There is one, from wsn_shared_services(), which outlives them all. */
 #pragma once
 
 #include "auth/auth.h"
@@ -16,7 +16,7 @@ struct wsn_services {
     struct broker *broker;
     struct auth *auth;
     const struct egress *egress;
-    struct leniency leniency; /* zeroed, with `strict` from the settings */
+    struct leniency leniency;
 };
 
 /* An endpoint with no services yet. */

@@ -1,5 +1,6 @@
 #include "wsn/target.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "wsn/fault.h"
 
