@@ -2,9 +2,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "soap/reference.h"
 #include "wsn/expression.h"
-#include "wsn/version.h"
+#include "wsn/holder.h"
 #include "xml/capture.h"
 #include "xml/values.h"
 
@@ -141,13 +140,13 @@ static bool read_producer(struct reader *reader, struct message_parts *parts, co
     /* Some toolkits write an optional element as nil or empty. */
     if (!element || (!element->children && !element->has_text))
         return true;
-    const struct xml_element *address = xml_child(element, NULL, "Address");
-    if (!address)
-        return error_set(error, ERROR_INVALID, "ProducerReference needs a wsa:Address");
-    if (element->outer.size > REFERENCE_MAX_SIZE)
-        return error_set(error, ERROR_TOO_LARGE, "ProducerReference is over %d bytes", REFERENCE_MAX_SIZE);
-    xml_capture(&reader->producer, element);
-    parts->producer = address->text;
+    struct reference producer;
+    if (!reference_read(&producer, element, reader->rules->leniency, error))
+        return reader->rules->camera != NULL; /* a camera's event is worth more than its reference */
+    const struct wsn_version *version = wsn_version_of(element->uri, NULL);
+    holder_write_producer(&reader->producer, &producer, version ? version : WSN_1_3, producer.version);
+    reference_fini(&producer);
+    parts->producer = xml_child_text(element, NULL, "Address");
     parts->producer_xml = reader->producer.data;
     return true;
 }

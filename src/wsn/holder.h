@@ -1,0 +1,27 @@
+/* Writes a message as a NotificationMessage, and its Info: for Notify, and for the reply to a pull.
+ * The text is for a place where "wsnt" and "wsa" are bound as the form says, and no default namespace is. */
+#pragma once
+
+#include "core/message.h"
+#include "soap/reference.h"
+#include "wsn/version.h"
+
+struct holder_form {
+    const struct wsn_version *version;
+    enum addressing_version addressing;
+    enum topic_dialect dialect; /* for the Topic, if it can name it; otherwise Concrete is used */
+    const char *subscription;   /* the address for SubscriptionReference, or NULL */
+};
+
+void holder_write(struct buffer *output, const struct message *message, const struct holder_form *form);
+
+/* Its two halves, for a writer that puts the payload between them without copying it. */
+void holder_write_head(struct buffer *output, const struct message *message, const struct holder_form *form);
+#define HOLDER_TAIL "</wsnt:Message></wsnt:NotificationMessage>"
+
+/* Self-contained. */
+void holder_write_info(struct buffer *output, const struct message *message);
+
+/* A self-contained ProducerReference, in the spelling that holder_write() can copy without parsing it. */
+void holder_write_producer(struct buffer *output, const struct reference *producer,
+                           const struct wsn_version *version, enum addressing_version addressing);
