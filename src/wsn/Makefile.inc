@@ -5,11 +5,18 @@ libwsnd_a_SOURCES += \
 	src/wsn/expression.c src/wsn/expression.h \
 	src/wsn/fault.c src/wsn/fault.h \
 	src/wsn/form.c src/wsn/form.h \
+	src/wsn/holder.c src/wsn/holder.h \
 	src/wsn/lease.c src/wsn/lease.h \
 	src/wsn/lifetime.c \
 	src/wsn/module.c src/wsn/module.h \
 	src/wsn/notification.c src/wsn/notification.h \
 	src/wsn/notify.c src/wsn/notify.h \
+	src/wsn/property_document.c src/wsn/property_document.h \
+	src/wsn/property_edit.c src/wsn/property_edit.h \
+	src/wsn/property_edit_broker.c \
+	src/wsn/property_edit_resource.c \
+	src/wsn/property_read.c \
+	src/wsn/pull_point.c \
 	src/wsn/registration.c src/wsn/registration.h \
 	src/wsn/server.c src/wsn/server.h \
 	src/wsn/services.c src/wsn/services.h \

@@ -127,8 +127,6 @@ static bool read_pull(struct pull *pull, struct call *call, const char *maximum,
         return error_prefix(error, "Wait: ");
     if (pull->wait < 0)
         return error_set(error, ERROR_INVALID, "Wait cannot be negative");
-    int64_t longest = wsn_target(call)->services->settings->limits_max_pull_wait;
-    pull->wait = pull->wait < longest ? pull->wait : longest;
 
     const char *batch = xml_child_text(call->envelope.operation, QOS_NAMESPACE, "Acknowledge");
     if (batch && strlen(batch) >= sizeof pull->acknowledge)
