@@ -1,4 +1,5 @@
-/* Files that the build puts into the program, so that it needs no data folder. gen/embed writes the tables. */
+/* Files that the build puts into the program, so that it needs no data folder. gen/embed writes the tables.
+ */
 #pragma once
 
 #include <stddef.h>

@@ -25,7 +25,9 @@ static struct soap *begin(struct call *call, struct buffer *text, const char *ac
     const struct bridge_headers headers = {
         .action = action,
         .relates_to = call->envelope.message_id,
-        .to = call->form.addressing == ADDRESSING_2005_08 ? NULL : addressing_versions[call->form.addressing].anonymous,
+        .to = call->form.addressing == ADDRESSING_2005_08
+                  ? NULL
+                  : addressing_versions[call->form.addressing].anonymous,
         .others = others,
     };
     return bridge_begin_body(text, &call->form, &headers);
@@ -50,7 +52,8 @@ void call_accept(struct call *call)
 
 void call_fault(struct call *call, const struct fault *fault)
 {
-    const char *action = fault->action ? fault->action : addressing_versions[call->form.addressing].fault_action;
+    const char *action =
+        fault->action ? fault->action : addressing_versions[call->form.addressing].fault_action;
     struct buffer text = {0};
     struct soap *writer = begin(call, &text, action, fault->headers);
     fault_write(writer, fault, call->form.envelope);

@@ -2,8 +2,8 @@
 
 #include "auth/origin.h"
 
-bool caller_check_origin(struct auth *auth, const struct settings *settings, const struct http_request *request,
-                         struct error *error)
+bool caller_check_origin(struct auth *auth, const struct settings *settings,
+                         const struct http_request *request, struct error *error)
 {
     const struct origin_request facts = {
         .host = http_request_header(request, "Host"),

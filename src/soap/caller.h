@@ -5,8 +5,8 @@
 #include "net/http_server.h"
 
 /* Refuses, as ERROR_FORBIDDEN, a request that a page on another site made a browser send. */
-bool caller_check_origin(struct auth *auth, const struct settings *settings, const struct http_request *request,
-                         struct error *error);
+bool caller_check_origin(struct auth *auth, const struct settings *settings,
+                         const struct http_request *request, struct error *error);
 
 /* What the request's headers and connection offer, for auth_login(). */
 struct credentials caller_credentials(const struct http_request *request);

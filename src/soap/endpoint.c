@@ -25,7 +25,8 @@ static bool is_plain_value(const struct xml_element *child)
     return !child->children && *child->text && (!*child->uri || text_equal(child->uri, child->parent->uri));
 }
 
-static void append_tag(struct buffer *outline, const char *opening, const char *prefix, const char *name, const char *closing)
+static void append_tag(struct buffer *outline, const char *opening, const char *prefix, const char *name,
+                       const char *closing)
 {
     buffer_append_text(outline, opening);
     buffer_append_text(outline, prefix);
@@ -35,7 +36,8 @@ static void append_tag(struct buffer *outline, const char *opening, const char *
 }
 
 /* gSOAP loses the namespaces and alters the markup of open content, so it is given none: only the operation,
- * with those children that are plain text. They are written anew, under the names that it was generated for. */
+ * with those children that are plain text. They are written anew, under the names that it was generated for.
+ */
 static void write_outline(struct buffer *outline, const struct call *call)
 {
     const char *prefix = call->family->prefix;
@@ -45,7 +47,8 @@ static void write_outline(struct buffer *outline, const struct call *call)
     namespaces_write_binding(outline, prefix, call->family->uri);
     buffer_append_text(outline, "><SOAP-ENV:Body>");
     append_tag(outline, "<", prefix, operation->name, ">");
-    XML_EACH_CHILD(child, operation) {
+    XML_EACH_CHILD(child, operation)
+    {
         if (!is_plain_value(child))
             continue;
         append_tag(outline, "<", prefix, child->name, ">");
@@ -98,9 +101,11 @@ static void log_in(struct call *call)
 static const struct xml_element *find_not_understood(const struct call *call)
 {
     enum addressing_version version;
-    XML_EACH_CHILD(header, call->envelope.header) {
-        if (envelope_must_understand(&call->envelope, header) && !addressing_version_find(header->uri, &version) &&
-            !xml_is(header, WSSE_NAMESPACE, "Security") && !(call->service->understands && call->service->understands(header)))
+    XML_EACH_CHILD(header, call->envelope.header)
+    {
+        if (envelope_must_understand(&call->envelope, header) &&
+            !addressing_version_find(header->uri, &version) && !xml_is(header, WSSE_NAMESPACE, "Security") &&
+            !(call->service->understands && call->service->understands(header)))
             return header;
     }
     return NULL;
@@ -110,14 +115,18 @@ static void refuse_header(struct call *call, const struct xml_element *header)
 {
     struct buffer notice = {0};
     if (call->form.envelope == ENVELOPE_1_2) {
-        buffer_printf(&notice, "<SOAP-ENV:NotUnderstood qname=\"%s%s\"", *header->uri ? "header:" : "", header->name);
+        buffer_printf(&notice, "<SOAP-ENV:NotUnderstood qname=\"%s%s\"", *header->uri ? "header:" : "",
+                      header->name);
         if (*header->uri)
             namespaces_write_binding(&notice, "header", header->uri);
         buffer_append_text(&notice, "/>");
     }
-    error_set(&call->error, ERROR_UNSUPPORTED, "the header %.100s in \"%.200s\" is marked mustUnderstand and is not known; "
-              "leave it out, or take the mark off", header->name, header->uri);
-    call_fault(call, &(struct fault){.code = FAULT_MUST_UNDERSTAND, .reason = call->error.text, .headers = notice.data});
+    error_set(&call->error, ERROR_UNSUPPORTED,
+              "the header %.100s in \"%.200s\" is marked mustUnderstand and is not known; "
+              "leave it out, or take the mark off",
+              header->name, header->uri);
+    call_fault(call, &(struct fault){
+                         .code = FAULT_MUST_UNDERSTAND, .reason = call->error.text, .headers = notice.data});
     buffer_fini(&notice);
 }
 
@@ -126,9 +135,12 @@ static void refuse_version(struct call *call)
     struct buffer upgrade = {0};
     buffer_printf(&upgrade, "<next:Upgrade xmlns:next=\"%s\">", envelope_versions[ENVELOPE_1_2].uri);
     for (size_t i = ENVELOPE_VERSION_COUNT; i-- > 0;)
-        buffer_printf(&upgrade, "<next:SupportedEnvelope qname=\"soap:Envelope\" xmlns:soap=\"%s\"/>", envelope_versions[i].uri);
+        buffer_printf(&upgrade, "<next:SupportedEnvelope qname=\"soap:Envelope\" xmlns:soap=\"%s\"/>",
+                      envelope_versions[i].uri);
     buffer_append_text(&upgrade, "</next:Upgrade>");
-    call_fault(call, &(struct fault){.code = FAULT_VERSION_MISMATCH, .reason = call->error.text, .headers = upgrade.data});
+    call_fault(
+        call,
+        &(struct fault){.code = FAULT_VERSION_MISMATCH, .reason = call->error.text, .headers = upgrade.data});
     buffer_fini(&upgrade);
 }
 
@@ -138,13 +150,15 @@ static bool find_service(struct call *call, struct error *error)
     if (!operation)
         return error_set(error, ERROR_INVALID, "the Body is empty; it needs an operation's element");
     if (operation->next)
-        return error_set(error, ERROR_INVALID, "the Body holds more than one element; send one operation at a time");
+        return error_set(error, ERROR_INVALID,
+                         "the Body holds more than one element; send one operation at a time");
     for (size_t i = 0; i < call->endpoint->service_count; i++) {
         call->service = call->endpoint->services[i];
         if (call->service->accept(call->service, call))
             return true;
     }
-    return error_set(error, ERROR_UNSUPPORTED, "there is no operation %.100s in the namespace \"%.200s\" at this address",
+    return error_set(error, ERROR_UNSUPPORTED,
+                     "there is no operation %.100s in the namespace \"%.200s\" at this address",
                      operation->name, operation->uri);
 }
 
@@ -208,7 +222,9 @@ void endpoint_refuse(struct http_request *request, int status, const struct erro
 {
     struct call *call = call_new(endpoint, request);
     call->form.envelope = envelope_guess_version("", 0, http_request_header(request, "Content-Type"));
-    call_fault(call, &(struct fault){.code = status < 500 ? FAULT_SENDER : FAULT_RECEIVER, .reason = error->text, .status = status});
+    call_fault(call, &(struct fault){.code = status < 500 ? FAULT_SENDER : FAULT_RECEIVER,
+                                     .reason = error->text,
+                                     .status = status});
 }
 
 void endpoint_handle(struct http_request *request, void *endpoint)

@@ -18,7 +18,8 @@ enum envelope_version envelope_guess_version(const char *data, size_t size, cons
 
 static void read_addressing(struct envelope *envelope)
 {
-    XML_EACH_CHILD(child, envelope->header) {
+    XML_EACH_CHILD(child, envelope->header)
+    {
         if (!addressing_version_find(child->uri, &envelope->addressing))
             continue;
         envelope->addressed = true;
@@ -39,22 +40,24 @@ static bool read_parts(struct envelope *envelope, struct error *error)
 {
     const struct xml_element *root = xml_tree_root(envelope->tree);
     if (strcmp(root->name, "Envelope") != 0)
-        return error_set(error, ERROR_INVALID, "the root element is \"%s\"; a SOAP Envelope is needed", root->name);
+        return error_set(error, ERROR_INVALID, "the root element is \"%s\"; a SOAP Envelope is needed",
+                         root->name);
     if (!envelope_version_find(root->uri, &envelope->version)) {
         envelope->foreign = true;
         return error_set(error, ERROR_UNSUPPORTED,
-                         "the Envelope's namespace is \"%.200s\"; use %s (SOAP 1.1) or %s (SOAP 1.2)", root->uri,
-                         envelope_versions[ENVELOPE_1_1].uri, envelope_versions[ENVELOPE_1_2].uri);
+                         "the Envelope's namespace is \"%.200s\"; use %s (SOAP 1.1) or %s (SOAP 1.2)",
+                         root->uri, envelope_versions[ENVELOPE_1_1].uri, envelope_versions[ENVELOPE_1_2].uri);
     }
-    XML_EACH_CHILD(child, root) {
+    XML_EACH_CHILD(child, root)
+    {
         const struct xml_element **part = xml_is(child, NULL, "Header") ? &envelope->header
                                           : xml_is(child, NULL, "Body") ? &envelope->body
                                                                         : NULL;
         if (!part)
             continue;
         if (*part || strcmp(child->uri, root->uri) != 0)
-            return error_set(error, ERROR_INVALID, "an Envelope takes one %s, in the Envelope's own namespace",
-                             child->name);
+            return error_set(error, ERROR_INVALID,
+                             "an Envelope takes one %s, in the Envelope's own namespace", child->name);
         *part = child;
     }
     read_addressing(envelope);
@@ -71,7 +74,8 @@ bool envelope_read(struct envelope *envelope, const char *data, size_t size,
     } else if (mtom_unwrap(&envelope->unwrapped, data, size, options, max_size, error)) {
         struct xml_scan_options unwrapped = *options;
         unwrapped.content_type = NULL;
-        envelope->tree = xml_scan(buffer_text(&envelope->unwrapped), envelope->unwrapped.size, &unwrapped, error);
+        envelope->tree =
+            xml_scan(buffer_text(&envelope->unwrapped), envelope->unwrapped.size, &unwrapped, error);
     }
     if (envelope->tree && read_parts(envelope, error))
         return true;
@@ -112,7 +116,8 @@ bool envelope_read_fault(const struct envelope *envelope, struct envelope_fault 
         return false;
 
     const struct xml_element *code = xml_child(element, NULL, "Code");
-    fault->code = without_prefix(code ? xml_child_text(code, NULL, "Value") : xml_child_text(element, NULL, "faultcode"));
+    fault->code = without_prefix(code ? xml_child_text(code, NULL, "Value")
+                                      : xml_child_text(element, NULL, "faultcode"));
     fault->by_sender = text_starts(fault->code, "Client") || text_equal(fault->code, "Sender");
     while ((code = xml_child(code, NULL, "Subcode")))
         fault->code = without_prefix(xml_child_text(code, NULL, "Value"));

@@ -48,7 +48,8 @@ void fault_write(struct soap *soap, const struct fault *fault, enum envelope_ver
 
     struct SOAP_ENV__Detail detail = {.__any = bridge_text(fault->detail)};
     struct SOAP_ENV__Code subcode = {.SOAP_ENV__Value = bridge_text(fault->subcode)};
-    struct SOAP_ENV__Code code = {bridge_text(code_names[fault->code][version]), fault->subcode ? &subcode : NULL};
+    struct SOAP_ENV__Code code = {bridge_text(code_names[fault->code][version]),
+                                  fault->subcode ? &subcode : NULL};
     struct SOAP_ENV__Reason reason = {bridge_text(buffer_text(&text))};
     struct SOAP_ENV__Fault element = {0};
     if (version == ENVELOPE_1_1) {

@@ -22,8 +22,10 @@ static bool is_within_limit(const struct pieces *pieces)
 static void read_echoed(struct pieces *pieces, struct buffer *target, const struct xml_element *holder,
                         enum addressing_version version)
 {
-    const struct xml_attribute mark = {addressing_versions[version].uri, "IsReferenceParameter", "wsa", "true"};
-    XML_EACH_CHILD(child, holder) {
+    const struct xml_attribute mark = {addressing_versions[version].uri, "IsReferenceParameter", "wsa",
+                                       "true"};
+    XML_EACH_CHILD(child, holder)
+    {
         if (!is_within_limit(pieces))
             break;
         xml_capture(target, child);
@@ -51,7 +53,8 @@ bool reference_read(struct reference *reference, const struct xml_element *eleme
         return false;
 
     struct pieces pieces = {0};
-    XML_EACH_CHILD(child, element) {
+    XML_EACH_CHILD(child, element)
+    {
         if (xml_is(child, NULL, "ReferenceProperties"))
             read_echoed(&pieces, &pieces.properties, child, reference->version);
         else if (xml_is(child, NULL, "ReferenceParameters"))
@@ -88,7 +91,8 @@ static void write_holder(struct buffer *output, const char *name, const char *fi
         buffer_printf(output, "<wsa:%s>%s%s</wsa:%s>", name, first ? first : "", second ? second : "", name);
 }
 
-void reference_write(struct buffer *output, const struct reference *reference, enum addressing_version version)
+void reference_write(struct buffer *output, const struct reference *reference,
+                     enum addressing_version version)
 {
     const struct addressing_traits *traits = &addressing_versions[version];
     buffer_append_text(output, "<wsa:Address>");
@@ -110,7 +114,8 @@ json_t *reference_to_json(const struct reference *reference)
 {
     return json_pack("{ss ss ss* ss* ss* ss*}", "addressing", addressing_versions[reference->version].name,
                      "address", reference->address, "properties", reference->properties, "parameters",
-                     reference->parameters, "headers", reference->headers, "extensions", reference->extensions);
+                     reference->parameters, "headers", reference->headers, "extensions",
+                     reference->extensions);
 }
 
 static char *member(const json_t *object, const char *key)

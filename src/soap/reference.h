@@ -26,7 +26,8 @@ void reference_fini(struct reference *reference);
 
 /* Appends the children of a reference in `version`, for an element where that namespace has the prefix "wsa"
  * and there is no default one. The extensions are left out of any version but the reference's own. */
-void reference_write(struct buffer *output, const struct reference *reference, enum addressing_version version);
+void reference_write(struct buffer *output, const struct reference *reference,
+                     enum addressing_version version);
 
 json_t *reference_to_json(const struct reference *reference);
 bool reference_from_json(struct reference *reference, const json_t *object, struct error *error);

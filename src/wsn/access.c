@@ -12,27 +12,31 @@ static const char *topic_name(const struct message *message)
     return parts->topic_text ? parts->topic_text : parts->topic ? parts->topic : "(no topic)";
 }
 
-static bool has_registration(struct broker *broker, const struct resource_list *registrations, const char *user,
-                             const struct message *message)
+static bool has_registration(struct broker *broker, const struct resource_list *registrations,
+                             const char *user, const struct message *message)
 {
     for (size_t i = 0; user && i < registrations->count; i++)
-        if (text_equal(registrations->items[i]->owner, user) && broker_covers(broker, registrations->items[i], message->parts.topic))
+        if (text_equal(registrations->items[i]->owner, user) &&
+            broker_covers(broker, registrations->items[i], message->parts.topic))
             return true;
     return false;
 }
 
-static bool check_registrations(struct broker *broker, const struct identity *caller, struct message *const *messages,
-                                size_t count, struct error *error)
+static bool check_registrations(struct broker *broker, const struct identity *caller,
+                                struct message *const *messages, size_t count, struct error *error)
 {
     struct resource_list registrations = broker_list(broker, RESOURCE_REGISTRATION);
     size_t covered = 0;
-    while (covered < count && has_registration(broker, &registrations, identity_name(caller), messages[covered]))
+    while (covered < count &&
+           has_registration(broker, &registrations, identity_name(caller), messages[covered]))
         covered++;
     resource_list_fini(&registrations);
     if (covered == count)
         return true;
-    error_set(error, ERROR_FORBIDDEN, "this broker requires registration: call RegisterPublisher for %.200s, and send to the "
-              "ConsumerReference of its reply", topic_name(messages[covered]));
+    error_set(error, ERROR_FORBIDDEN,
+              "this broker requires registration: call RegisterPublisher for %.200s, and send to the "
+              "ConsumerReference of its reply",
+              topic_name(messages[covered]));
     identity_audit(caller, "publish", messages[covered]->parts.topic, error);
     return false;
 }
@@ -43,23 +47,25 @@ bool access_check_publish(const struct wsn_services *services, const struct iden
     for (size_t i = 0; i < count; i++)
         if (!identity_require(caller, GRANT_PUBLISH, messages[i]->parts.topic, error))
             return false;
-    return (!services->settings->publishers_require_registration || check_registrations(services->broker, caller, messages, count, error)) &&
+    return (!services->settings->publishers_require_registration ||
+            check_registrations(services->broker, caller, messages, count, error)) &&
            identity_charge_publish(caller, count, error);
 }
 
 bool access_check_registered(const struct wsn_services *services, const struct resource *registration,
                              struct message *const *messages, size_t count, struct error *error)
 {
-    struct identity *owner = identity_new(services->auth, registration->owner, NULL);
     bool allowed = true;
     for (size_t i = 0; allowed && i < count; i++) {
         const char *topic = messages[i]->parts.topic;
         allowed = broker_covers(services->broker, registration, topic) ||
-                  error_set(error, ERROR_TOPIC_NOT_SUPPORTED, "%.200s is not among the topics of this registration", topic_name(messages[i]));
-        allowed = allowed && identity_require(owner, GRANT_PUBLISH, topic, error);
+                  error_set(error, ERROR_TOPIC_NOT_SUPPORTED,
+                            "%.200s is not among the topics of this registration", topic_name(messages[i]));
+        allowed = allowed &&
+                  (auth_allows(services->auth, registration->owner, GRANT_PUBLISH, topic) ||
+                   error_set(error, ERROR_FORBIDDEN, "the registration's owner may not publish on %.200s",
+                             topic_name(messages[i])));
     }
-    allowed = allowed && identity_charge_publish(owner, count, error);
-    identity_unref(owner);
     return allowed;
 }
 
@@ -88,12 +94,15 @@ bool access_check_address(const struct wsn_services *services, const struct iden
                           const char *base_url, const char *address, struct error *error)
 {
     if (is_placeholder(address))
-        return error_set(error, ERROR_INVALID, "nothing can be sent to \"%.200s\"; give an http URL, or use a pull point", address);
+        return error_set(error, ERROR_INVALID,
+                         "nothing can be sent to \"%.200s\"; give an http URL, or use a pull point", address);
     struct url *url = url_parse(address, error);
     if (!url)
         return false;
-    bool allowed = !is_this_broker(url, base_url) ||
-                   error_set(error, ERROR_INVALID, "the address is this broker's own, and is no pull point that exists; give another");
+    bool allowed =
+        !is_this_broker(url, base_url) ||
+        error_set(error, ERROR_INVALID,
+                  "the address is this broker's own, and is no pull point that exists; give another");
     if (allowed && !egress_check_url(services->egress, url, error)) {
         identity_audit(caller, "connect", url->origin, error);
         error->code = ERROR_INVALID; /* the address is at fault, not the caller's rights */

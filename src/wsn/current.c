@@ -1,6 +1,6 @@
 /* GetCurrentMessage. */
-#include "core/topics.h"
 #include "base/memory.h"
+#include "core/topics.h"
 #include "soapH.h"
 #include "wsn/expression.h"
 #include "wsn/fault.h"
@@ -42,7 +42,8 @@ static char *read_topic(struct call *call, struct error *error)
     struct wsn_services *services = wsn_target(call)->services;
     const struct xml_element *element = xml_child(call->envelope.operation, NULL, "Topic");
     if (!element || xml_next(element, NULL, "Topic")) {
-        error_set(error, element ? ERROR_TOPIC_MULTIPLE : ERROR_TOPIC_EXPRESSION, "GetCurrentMessage needs exactly one Topic");
+        error_set(error, element ? ERROR_TOPIC_MULTIPLE : ERROR_TOPIC_EXPRESSION,
+                  "GetCurrentMessage needs exactly one Topic");
         return NULL;
     }
     struct expression expression;

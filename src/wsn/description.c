@@ -15,7 +15,8 @@ bool description_is_asked(const struct http_request *request)
     return request->query && strncasecmp(request->query, "wsdl", strlen("wsdl")) == 0;
 }
 
-static void serve(const struct wsn_services *services, struct http_request *request, const struct embedded_file *file)
+static void serve(const struct wsn_services *services, struct http_request *request,
+                  const struct embedded_file *file)
 {
     char *base = wsn_base_url(services, request);
     struct buffer text = {0};
@@ -43,7 +44,8 @@ void description_serve(const struct wsn_services *services, struct http_request 
 
 void description_serve_part(struct http_request *request, void *services)
 {
-    const struct embedded_file *file = *request->rest ? embedded_find(embedded_wsdl, request->rest + 1) : NULL;
+    const struct embedded_file *file =
+        *request->rest ? embedded_find(embedded_wsdl, request->rest + 1) : NULL;
     if (!file) {
         http_reply_text(request, 404, "there is no such file; start at " WSN_PATH "?wsdl");
     } else if (!text_equal(request->method, "GET")) {

@@ -23,8 +23,8 @@ bool expression_read(struct expression *expression, const struct xml_element *el
 {
     *expression = (struct expression){0};
     if (element->children)
-        return error_set(error, code, "%s holds the element \"%s\"; write the expression as text", element->name,
-                         element->children->name);
+        return error_set(error, code, "%s holds the element \"%s\"; write the expression as text",
+                         element->name, element->children->name);
     if (strlen(element->text) > (size_t)settings->limits_max_expression_length)
         return error_set(error, code, "%s is longer than limits.max_expression_length (%" PRId64 " bytes)",
                          element->name, settings->limits_max_expression_length);

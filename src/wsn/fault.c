@@ -1,7 +1,7 @@
 #include "wsn/fault.h"
 
-#include "base/text.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "soapH.h"
 #include "wsn/lease.h"
 #include "xml/escape.h"
@@ -27,7 +27,8 @@ struct typed_fault {
 };
 
 #define ON_TOPICS "Notify Subscribe GetCurrentMessage RegisterPublisher "
-#define CHANGES "SetResourceProperties InsertResourceProperties UpdateResourceProperties DeleteResourceProperties "
+#define CHANGES                                                                                              \
+    "SetResourceProperties InsertResourceProperties UpdateResourceProperties DeleteResourceProperties "
 #define BY_CODE(code) code, WSN_FAULT_BY_CODE
 #define NAMED(name) ERROR_NONE, WSN_FAULT_##name
 #define OTHERWISE ERROR_NONE, WSN_FAULT_BY_CODE
@@ -38,27 +39,40 @@ static const struct typed_fault typed_faults[] = {
     {NULL, NAMED(NO_CURRENT_MESSAGE), PLAIN, BOTH("wsnt:NoCurrentMessageOnTopicFault")},
     {NULL, NAMED(REGISTRATION_REJECTED), PLAIN, "wsbr:PublisherRegistrationRejectedFault", NULL},
     {NULL, NAMED(TIME_CHANGE_REJECTED), PLAIN, BOTH("wsrl:TerminationTimeChangeRejectedFault")},
-    {"GetResourceProperty GetMultipleResourceProperties " CHANGES, NAMED(PROPERTY_NAME), PLAIN, BOTH("wsrp:InvalidResourcePropertyQNameFault")},
+    {"GetResourceProperty GetMultipleResourceProperties " CHANGES, NAMED(PROPERTY_NAME), PLAIN,
+     BOTH("wsrp:InvalidResourcePropertyQNameFault")},
     {NULL, NAMED(QUERY_DIALECT), PLAIN, BOTH("wsrp:UnknownQueryExpressionDialectFault")},
     {NULL, NAMED(QUERY_EXPRESSION), PLAIN, BOTH("wsrp:InvalidQueryExpressionFault")},
     {CHANGES, NAMED(READ_ONLY), CHANGE_FAILURE, BOTH("wsrp:UnableToModifyResourcePropertyFault")},
-    {CHANGES, NAMED(MODIFICATION), CHANGE_FAILURE, "wsrp:InvalidModificationFault", "wsrp:InvalidSetResourcePropertiesRequestContentFault"},
+    {CHANGES, NAMED(MODIFICATION), CHANGE_FAILURE, "wsrp:InvalidModificationFault",
+     "wsrp:InvalidSetResourcePropertiesRequestContentFault"},
 
     {NULL, BY_CODE(ERROR_NOT_FOUND), PLAIN, "wsr:ResourceUnknownFault", ":ResourceUnknownFault"},
-    {"Notify Subscribe GetCurrentMessage ", BY_CODE(ERROR_TOPIC_DIALECT), PLAIN, "wsnt:TopicExpressionDialectUnknownFault", "wsnt:TopicPathDialectUnknownFault"},
-    {"Notify GetCurrentMessage ", BY_CODE(ERROR_TOPIC_MULTIPLE), PLAIN, "wsnt:MultipleTopicsSpecifiedFault", NULL},
-    {ON_TOPICS, BY_CODE(ERROR_TOPIC_DIALECT), PLAIN, "wsnt:InvalidTopicExpressionFault", ":InvalidTopicExpressionFault"},
-    {ON_TOPICS, BY_CODE(ERROR_TOPIC_MULTIPLE), PLAIN, "wsnt:InvalidTopicExpressionFault", ":InvalidTopicExpressionFault"},
-    {ON_TOPICS, BY_CODE(ERROR_TOPIC_EXPRESSION), PLAIN, "wsnt:InvalidTopicExpressionFault", ":InvalidTopicExpressionFault"},
-    {ON_TOPICS, BY_CODE(ERROR_TOPIC_NOT_SUPPORTED), PLAIN, "wsnt:TopicNotSupportedFault", ":TopicNotSupportedFault"},
+    {"Notify Subscribe GetCurrentMessage ", BY_CODE(ERROR_TOPIC_DIALECT), PLAIN,
+     "wsnt:TopicExpressionDialectUnknownFault", "wsnt:TopicPathDialectUnknownFault"},
+    {"Notify GetCurrentMessage ", BY_CODE(ERROR_TOPIC_MULTIPLE), PLAIN, "wsnt:MultipleTopicsSpecifiedFault",
+     NULL},
+    {ON_TOPICS, BY_CODE(ERROR_TOPIC_DIALECT), PLAIN, "wsnt:InvalidTopicExpressionFault",
+     ":InvalidTopicExpressionFault"},
+    {ON_TOPICS, BY_CODE(ERROR_TOPIC_MULTIPLE), PLAIN, "wsnt:InvalidTopicExpressionFault",
+     ":InvalidTopicExpressionFault"},
+    {ON_TOPICS, BY_CODE(ERROR_TOPIC_EXPRESSION), PLAIN, "wsnt:InvalidTopicExpressionFault",
+     ":InvalidTopicExpressionFault"},
+    {ON_TOPICS, BY_CODE(ERROR_TOPIC_NOT_SUPPORTED), PLAIN, "wsnt:TopicNotSupportedFault",
+     ":TopicNotSupportedFault"},
     {"Subscribe ", BY_CODE(ERROR_FILTER), NAMES_FILTER, "wsnt:InvalidFilterFault", NULL},
     {"Subscribe ", BY_CODE(ERROR_SELECTOR), PLAIN, "wsnt:InvalidMessageContentExpressionFault", NULL},
     {"Subscribe ", BY_CODE(ERROR_PRECONDITION), PLAIN, "wsnt:InvalidProducerPropertiesExpressionFault", NULL},
-    {"Notify Subscribe ", BY_CODE(ERROR_POLICY_UNKNOWN), NAMES_UNKNOWN_POLICY, "wsnt:UnrecognizedPolicyRequestFault", NULL},
-    {"Notify Subscribe ", BY_CODE(ERROR_POLICY_UNSUPPORTED), NAMES_UNSUPPORTED_POLICY, "wsnt:UnsupportedPolicyRequestFault", NULL},
-    {"Subscribe RegisterPublisher ", BY_CODE(ERROR_TERMINATION_TIME), TIME_RANGE, "wsnt:UnacceptableInitialTerminationTimeFault", NULL},
+    {"Notify Subscribe ", BY_CODE(ERROR_POLICY_UNKNOWN), NAMES_UNKNOWN_POLICY,
+     "wsnt:UnrecognizedPolicyRequestFault", NULL},
+    {"Notify Subscribe ", BY_CODE(ERROR_POLICY_UNSUPPORTED), NAMES_UNSUPPORTED_POLICY,
+     "wsnt:UnsupportedPolicyRequestFault", NULL},
+    {"Subscribe RegisterPublisher ", BY_CODE(ERROR_TERMINATION_TIME), TIME_RANGE,
+     "wsnt:UnacceptableInitialTerminationTimeFault", NULL},
     {"Renew ", BY_CODE(ERROR_TERMINATION_TIME), TIME_RANGE, "wsnt:UnacceptableTerminationTimeFault", NULL},
-    {"Destroy SetTerminationTime GetResourceProperty GetMultipleResourceProperties GetResourcePropertyDocument QueryResourceProperties PutResourcePropertyDocument " CHANGES, BY_CODE(ERROR_UNAVAILABLE), PLAIN, "wsr:ResourceUnavailableFault", NULL},
+    {"Destroy SetTerminationTime GetResourceProperty GetMultipleResourceProperties "
+     "GetResourcePropertyDocument QueryResourceProperties PutResourcePropertyDocument " CHANGES,
+     BY_CODE(ERROR_UNAVAILABLE), PLAIN, "wsr:ResourceUnavailableFault", NULL},
 
     {"Subscribe ", OTHERWISE, PLAIN, BOTH("wsnt:SubscribeCreationFailedFault")},
     {"Unsubscribe ", OTHERWISE, PLAIN, "wsnt:UnableToDestroySubscriptionFault", NULL},
@@ -73,10 +87,14 @@ static const struct typed_fault typed_faults[] = {
     {"SetTerminationTime ", OTHERWISE, PLAIN, BOTH("wsrl:UnableToSetTerminationTimeFault")},
     {"QueryResourceProperties ", OTHERWISE, PLAIN, BOTH("wsrp:QueryEvaluationErrorFault")},
     {"SetResourceProperties ", OTHERWISE, CHANGE_FAILURE, BOTH("wsrp:SetResourcePropertyRequestFailedFault")},
-    {"InsertResourceProperties ", OTHERWISE, CHANGE_FAILURE, "wsrp:InsertResourcePropertiesRequestFailedFault", NULL},
-    {"UpdateResourceProperties ", OTHERWISE, CHANGE_FAILURE, "wsrp:UpdateResourcePropertiesRequestFailedFault", NULL},
-    {"DeleteResourceProperties ", OTHERWISE, CHANGE_FAILURE, "wsrp:DeleteResourcePropertiesRequestFailedFault", NULL},
-    {"PutResourcePropertyDocument ", OTHERWISE, CHANGE_FAILURE, "wsrp:UnableToPutResourcePropertyDocumentFault", NULL},
+    {"InsertResourceProperties ", OTHERWISE, CHANGE_FAILURE,
+     "wsrp:InsertResourcePropertiesRequestFailedFault", NULL},
+    {"UpdateResourceProperties ", OTHERWISE, CHANGE_FAILURE,
+     "wsrp:UpdateResourcePropertiesRequestFailedFault", NULL},
+    {"DeleteResourceProperties ", OTHERWISE, CHANGE_FAILURE,
+     "wsrp:DeleteResourcePropertiesRequestFailedFault", NULL},
+    {"PutResourcePropertyDocument ", OTHERWISE, CHANGE_FAILURE,
+     "wsrp:UnableToPutResourcePropertyDocumentFault", NULL},
 };
 
 static bool is_listed(const char *list, const char *word)
@@ -88,12 +106,15 @@ static bool is_listed(const char *list, const char *word)
     return false;
 }
 
-static const struct typed_fault *find_fault(const struct wsn_target *target, enum wsn_fault named, enum error_code code)
+static const struct typed_fault *find_fault(const struct wsn_target *target, enum wsn_fault named,
+                                            enum error_code code)
 {
     for (size_t i = 0; i < COUNT_OF(typed_faults); i++) {
         const struct typed_fault *fault = &typed_faults[i];
-        if ((fault->named == WSN_FAULT_BY_CODE || fault->named == named) && (fault->code == ERROR_NONE || fault->code == code) &&
-            (!fault->operations || is_listed(fault->operations, target->operation->name)) && (!target->version->draft || fault->draft_tag))
+        if ((fault->named == WSN_FAULT_BY_CODE || fault->named == named) &&
+            (fault->code == ERROR_NONE || fault->code == code) &&
+            (!fault->operations || is_listed(fault->operations, target->operation->name)) &&
+            (!target->version->draft || fault->draft_tag))
             return fault;
     }
     return NULL;
@@ -102,8 +123,8 @@ static const struct typed_fault *find_fault(const struct wsn_target *target, enu
 /* The members that every fault's generated struct begins with. */
 #define BASE(fault) (fault)->Timestamp, NULL, 1, (fault)->Description
 
-static void write_naming(struct soap *soap, const char *tag, enum shape shape, const struct wsbf__BaseFaultType *base,
-                         const struct xml_element *offender)
+static void write_naming(struct soap *soap, const char *tag, enum shape shape,
+                         const struct wsbf__BaseFaultType *base, const struct xml_element *offender)
 {
     /* The core names no element, and the only kind of filter that it can find unknown is a type. */
     static const struct xml_element event_type = {.uri = FILTER_NAMESPACE, .name = "EventType"};
@@ -115,21 +136,26 @@ static void write_naming(struct soap *soap, const char *tag, enum shape shape, c
         soap_set_attr(soap, "xmlns:refused", offender->uri, 1);
     int count = name != NULL;
     if (shape == NAMES_FILTER)
-        soap_out_wsnt__InvalidFilterFaultType(soap, tag, -2, &(struct wsnt__InvalidFilterFaultType){BASE(base), count, &name}, "");
+        soap_out_wsnt__InvalidFilterFaultType(
+            soap, tag, -2, &(struct wsnt__InvalidFilterFaultType){BASE(base), count, &name}, "");
     else if (shape == NAMES_UNKNOWN_POLICY)
-        soap_out_wsnt__UnrecognizedPolicyRequestFaultType(soap, tag, -2, &(struct wsnt__UnrecognizedPolicyRequestFaultType){BASE(base), count, &name}, "");
+        soap_out_wsnt__UnrecognizedPolicyRequestFaultType(
+            soap, tag, -2, &(struct wsnt__UnrecognizedPolicyRequestFaultType){BASE(base), count, &name}, "");
     else
-        soap_out_wsnt__UnsupportedPolicyRequestFaultType(soap, tag, -2, &(struct wsnt__UnsupportedPolicyRequestFaultType){BASE(base), count, &name}, "");
+        soap_out_wsnt__UnsupportedPolicyRequestFaultType(
+            soap, tag, -2, &(struct wsnt__UnsupportedPolicyRequestFaultType){BASE(base), count, &name}, "");
     free(name);
 }
 
 static void write_time_range(struct soap *soap, const char *tag, const struct wsbf__BaseFaultType *base,
                              const struct wsn_target *target, int64_t now)
 {
-    enum resource_kind kind = target->operation->family == WSN_BROKERED ? RESOURCE_REGISTRATION : RESOURCE_SUBSCRIPTION;
+    enum resource_kind kind =
+        target->operation->family == WSN_BROKERED ? RESOURCE_REGISTRATION : RESOURCE_SUBSCRIPTION;
     int64_t limit = lease_limit(target->services->settings, kind, now);
     char latest[XSD_TIME_SIZE];
-    const struct wsnt__TerminationTimeFaultType fault = {BASE(base), base->Timestamp, limit == TIME_NEVER ? NULL : xsd_format_time(latest, limit)};
+    const struct wsnt__TerminationTimeFaultType fault = {
+        BASE(base), base->Timestamp, limit == TIME_NEVER ? NULL : xsd_format_time(latest, limit)};
     soap_out_wsnt__TerminationTimeFaultType(soap, tag, -2, &fault, "");
 }
 
@@ -139,7 +165,8 @@ static void write_detail(struct buffer *detail, struct call *call, const struct 
     const struct wsn_target *target = wsn_target(call);
     const struct wsn_version *version = target->version;
     const char *name = version->draft ? typed->draft_tag : typed->tag;
-    char *tag = text_format("%s%s", *name == ':' ? version->prefixes[target->operation->family].prefix : "", name);
+    char *tag =
+        text_format("%s%s", *name == ':' ? version->prefixes[target->operation->family].prefix : "", name);
 
     struct buffer description = {0};
     xml_sanitize(&description, error->text, strlen(error->text));
@@ -155,7 +182,8 @@ static void write_detail(struct buffer *detail, struct call *call, const struct 
     else if (typed->shape == TIME_RANGE)
         write_time_range(soap, tag, &base, target, now);
     else if (typed->shape == CHANGE_FAILURE)
-        soap_out_wsrp__ChangeFaultType(soap, tag, -2, &(struct wsrp__ChangeFaultType){BASE(&base), &failure}, "");
+        soap_out_wsrp__ChangeFaultType(soap, tag, -2, &(struct wsrp__ChangeFaultType){BASE(&base), &failure},
+                                       "");
     else
         write_naming(soap, tag, typed->shape, &base, offender);
     bridge_end_write(soap);
@@ -163,7 +191,8 @@ static void write_detail(struct buffer *detail, struct call *call, const struct 
     free(tag);
 }
 
-static void refuse(struct call *call, enum wsn_fault named, const struct error *error, const struct xml_element *offender)
+static void refuse(struct call *call, enum wsn_fault named, const struct error *error,
+                   const struct xml_element *offender)
 {
     const struct wsn_target *target = wsn_target(call);
     bool by_access = error->code == ERROR_UNAUTHENTICATED || error->code == ERROR_FORBIDDEN;
@@ -180,7 +209,8 @@ static void refuse(struct call *call, enum wsn_fault named, const struct error *
     fault.detail = detail.data;
     fault.status = 0; /* generated clients look for a typed fault under no other */
     if (!target->version->draft)
-        fault.action = text_starts(typed->tag, "wsr") ? "http://docs.oasis-open.org/wsrf/fault" : "http://docs.oasis-open.org/wsn/fault";
+        fault.action = text_starts(typed->tag, "wsr") ? "http://docs.oasis-open.org/wsrf/fault"
+                                                      : "http://docs.oasis-open.org/wsn/fault";
     call_fault(call, &fault);
     buffer_fini(&detail);
 }

@@ -16,13 +16,15 @@ static void write_attribute(struct buffer *output, const char *opening, const ch
     buffer_append_byte(output, '"');
 }
 
-static void write_topic_element(struct buffer *output, const char *key, const char *text, const char *declarations,
-                                const struct holder_form *form)
+static void write_topic_element(struct buffer *output, const char *key, const char *text,
+                                const char *declarations, const struct holder_form *form)
 {
     bool can_name = form->dialect != TOPIC_SIMPLE || topic_key_is_simple(key);
-    const char *dialect = topic_dialect_uri(can_name ? form->dialect : TOPIC_CONCRETE, form->version->generation);
+    const char *dialect =
+        topic_dialect_uri(can_name ? form->dialect : TOPIC_CONCRETE, form->version->generation);
 
-    /* The publisher's prefixes stay. If "wsnt" is among them, the element takes one that is longer than all. */
+    /* The publisher's prefixes stay. If "wsnt" is among them, the element takes one that is longer than all.
+     */
     struct buffer spare = {0};
     if (strstr(declarations, " xmlns:wsnt=")) {
         buffer_append_text(&spare, "wsnt");
@@ -47,10 +49,12 @@ static void write_topic_element(struct buffer *output, const char *key, const ch
     buffer_fini(&spare);
 }
 
-static void write_topic(struct buffer *output, const struct message_parts *parts, const struct holder_form *form)
+static void write_topic(struct buffer *output, const struct message_parts *parts,
+                        const struct holder_form *form)
 {
     if (parts->topic_text) {
-        write_topic_element(output, parts->topic, parts->topic_text, parts->topic_declarations ? parts->topic_declarations : "", form);
+        write_topic_element(output, parts->topic, parts->topic_text,
+                            parts->topic_declarations ? parts->topic_declarations : "", form);
         return;
     }
     struct topic_spelling spelling;
@@ -62,7 +66,8 @@ static void write_topic(struct buffer *output, const struct message_parts *parts
     topic_spelling_fini(&spelling);
 }
 
-static void open_producer(struct buffer *output, const struct wsn_version *version, enum addressing_version addressing)
+static void open_producer(struct buffer *output, const struct wsn_version *version,
+                          enum addressing_version addressing)
 {
     buffer_append_text(output, "<wsnt:ProducerReference xmlns:wsnt=\"");
     buffer_append_text(output, wsn_uri(version, WSN_BASE));
@@ -79,7 +84,8 @@ void holder_write_producer(struct buffer *output, const struct reference *produc
     buffer_append_text(output, "</wsnt:ProducerReference>");
 }
 
-static void write_producer(struct buffer *output, const struct message_parts *parts, const struct holder_form *form)
+static void write_producer(struct buffer *output, const struct message_parts *parts,
+                           const struct holder_form *form)
 {
     const char *stored = parts->producer_xml ? parts->producer_xml : "";
     size_t start = output->size;

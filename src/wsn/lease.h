@@ -5,7 +5,8 @@
 #include "core/resource.h"
 #include "xml/times.h"
 
-/* The latest termination time that would be granted at `now`, or TIME_NEVER. Only subscriptions have a limit. */
+/* The latest termination time that would be granted at `now`, or TIME_NEVER. Only subscriptions have a limit.
+ */
 int64_t lease_limit(const struct settings *settings, enum resource_kind kind, int64_t now);
 
 /* For a request that names no time. */

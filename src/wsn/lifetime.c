@@ -44,8 +44,10 @@ int __wsnd__Renew(struct soap *soap, struct _wsnt__Renew *request, struct _wsnt_
     struct error error;
     int64_t expires;
     if (!request->TerminationTime && !asks_for_nil(call, "TerminationTime"))
-        error_set(&error, ERROR_TERMINATION_TIME, "Renew needs a TerminationTime: a dateTime, a duration such as PT1H, or xsi:nil=\"true\"");
-    else if (lease_grant(wsn_target(call)->services->settings, RESOURCE_SUBSCRIPTION, call->received, request->TerminationTime, &expires, &error)) {
+        error_set(&error, ERROR_TERMINATION_TIME,
+                  "Renew needs a TerminationTime: a dateTime, a duration such as PT1H, or xsi:nil=\"true\"");
+    else if (lease_grant(wsn_target(call)->services->settings, RESOURCE_SUBSCRIPTION, call->received,
+                         request->TerminationTime, &expires, &error)) {
         wsn_update_take(call, RESOURCE_SUBSCRIPTION, expiry_patch(expires), answer_renew);
         return CALL_TAKEN;
     }
@@ -64,16 +66,18 @@ static void answer_set_time(struct call *call, const struct resource *resource)
     CALL_REPLY(call, wsrl, SetTerminationTimeResponse, &response);
 }
 
-static bool read_requested_time(struct call *call, const struct _wsrl__SetTerminationTime *request, const char **text,
-                                int64_t *time, struct error *error)
+static bool read_requested_time(struct call *call, const struct _wsrl__SetTerminationTime *request,
+                                const char **text, int64_t *time, struct error *error)
 {
     int given = (request->RequestedTerminationTime != NULL) + (request->RequestedLifetimeDuration != NULL);
-    *text = request->RequestedTerminationTime ? request->RequestedTerminationTime : request->RequestedLifetimeDuration;
+    *text = request->RequestedTerminationTime ? request->RequestedTerminationTime
+                                              : request->RequestedLifetimeDuration;
     *time = TIME_NEVER;
     if (given == 1)
         return xsd_parse_time_or_duration(*text, call->received, time, error);
     return (given == 0 && asks_for_nil(call, "RequestedTerminationTime")) ||
-           error_set(error, ERROR_INVALID, "give one of RequestedTerminationTime and RequestedLifetimeDuration");
+           error_set(error, ERROR_INVALID,
+                     "give one of RequestedTerminationTime and RequestedLifetimeDuration");
 }
 
 static bool expect_mortal(struct call *call)
@@ -81,7 +85,9 @@ static bool expect_mortal(struct call *call)
     if (wsn_target(call)->kind != WSN_BROKER)
         return true;
     struct error error;
-    error_set(&error, ERROR_UNSUPPORTED, "the broker itself does not end; send %s to the Address of a subscription, pull point or registration",
+    error_set(&error, ERROR_UNSUPPORTED,
+              "the broker itself does not end; send %s to the Address of a subscription, pull point or "
+              "registration",
               wsn_target(call)->operation->name);
     wsn_refuse(call, &error, NULL);
     return false;
@@ -131,7 +137,8 @@ static void answer_unsubscribe(struct call *call, const struct resource *resourc
     CALL_REPLY_EMPTY(call, wsnt, UnsubscribeResponse);
 }
 
-int __wsnd__Unsubscribe(struct soap *soap, struct _wsnt__Unsubscribe *request, struct _wsnt__UnsubscribeResponse *later)
+int __wsnd__Unsubscribe(struct soap *soap, struct _wsnt__Unsubscribe *request,
+                        struct _wsnt__UnsubscribeResponse *later)
 {
     (void)request, (void)later;
     wsn_destroy(call_of(soap), RESOURCE_SUBSCRIPTION, answer_unsubscribe);

@@ -45,11 +45,13 @@ bool notification_read_delivery(const struct xml_element *header, struct message
     const struct xml_element *delivery = xml_child(header, QOS_NAMESPACE, "Delivery");
     if (xml_next(delivery, QOS_NAMESPACE, "Delivery"))
         return error_set(error, ERROR_INVALID, "there are two Delivery headers; send one");
-    XML_EACH_CHILD(child, delivery) {
+    XML_EACH_CHILD(child, delivery)
+    {
         bool known = text_equal(child->uri, QOS_NAMESPACE) ||
                      error_set(error, ERROR_POLICY_UNKNOWN, "%s is not in " QOS_NAMESPACE, child->name);
-        if (!known || !(text_equal(child->name, "Idempotent") ? xsd_parse_boolean(child->text, idempotent, error)
-                                                              : message_qos_set(qos, child->name, child->text, error)))
+        if (!known ||
+            !(text_equal(child->name, "Idempotent") ? xsd_parse_boolean(child->text, idempotent, error)
+                                                    : message_qos_set(qos, child->name, child->text, error)))
             return error_prefix(error, "Delivery header: ");
     }
     return true;
@@ -107,10 +109,11 @@ static bool check_namespace(const struct xml_element *element, struct leniency *
            leniency_allow(leniency, "a part of a NotificationMessage in another namespace", error);
 }
 
-static bool find_parts(struct holder *holder, const struct xml_element *element, const struct notification_rules *rules,
-                       struct error *error)
+static bool find_parts(struct holder *holder, const struct xml_element *element,
+                       const struct notification_rules *rules, struct error *error)
 {
-    XML_EACH_CHILD(child, element) {
+    XML_EACH_CHILD(child, element)
+    {
         if (text_equal(child->name, "SubscriptionReference"))
             continue;
         const struct xml_element **part = text_equal(child->name, "Message")             ? &holder->message
@@ -122,7 +125,8 @@ static bool find_parts(struct holder *holder, const struct xml_element *element,
         if (!part || *part)
             return error_set(error, ERROR_INVALID,
                              "unexpected \"%s\"; a NotificationMessage takes one each of Topic, "
-                             "ProducerReference and Message", child->name);
+                             "ProducerReference and Message",
+                             child->name);
         if (!check_namespace(child, rules->leniency, error))
             return false;
         *part = child;
@@ -130,12 +134,13 @@ static bool find_parts(struct holder *holder, const struct xml_element *element,
     if (!holder->message)
         return error_set(error, ERROR_INVALID, "NotificationMessage has no Message");
     if (holder->message->child_count != 1 || holder->message->has_text)
-        return error_set(error, ERROR_INVALID, "Message must hold exactly one XML element, and no text beside it");
+        return error_set(error, ERROR_INVALID,
+                         "Message must hold exactly one XML element, and no text beside it");
     return true;
 }
 
-static bool read_producer(struct reader *reader, struct message_parts *parts, const struct xml_element *element,
-                          struct error *error)
+static bool read_producer(struct reader *reader, struct message_parts *parts,
+                          const struct xml_element *element, struct error *error)
 {
     /* Some toolkits write an optional element as nil or empty. */
     if (!element || (!element->children && !element->has_text))
@@ -188,14 +193,17 @@ static struct message *read_message(struct reader *reader, const struct xml_elem
 
     struct topic_spelling spelling = {0};
     char *key = NULL;
-    if (holder.topic && !xml_is_nil(holder.topic) && !(key = read_topic(reader, &parts, holder.topic, &spelling, error)))
+    if (holder.topic && !xml_is_nil(holder.topic) &&
+        !(key = read_topic(reader, &parts, holder.topic, &spelling, error)))
         return NULL;
 
     struct message *message = NULL;
     reader->total_size += reader->payload.size + reader->producer.size + reader->declarations.size;
     if (reader->total_size > MAX_GROWTH * (size_t)rules->settings->limits_max_body_size)
-        error_set(error, ERROR_TOO_LARGE, "with the namespaces that each inherits, the messages are over %d times "
-                  "limits.max_body_size; send fewer at once", MAX_GROWTH);
+        error_set(error, ERROR_TOO_LARGE,
+                  "with the namespaces that each inherits, the messages are over %d times "
+                  "limits.max_body_size; send fewer at once",
+                  MAX_GROWTH);
     else
         message = notification_stamp(&parts, &reader->qos, info, rules, error);
     topic_spelling_fini(&spelling);
@@ -211,18 +219,20 @@ static size_t count_named(const struct xml_element *first)
     return count;
 }
 
-static bool count_messages(const struct xml_element *operation, const struct settings *settings, size_t *count,
-                           struct error *error)
+static bool count_messages(const struct xml_element *operation, const struct settings *settings,
+                           size_t *count, struct error *error)
 {
-    XML_EACH_CHILD(child, operation) {
+    XML_EACH_CHILD(child, operation)
+    {
         if (text_equal(child->name, "NotificationMessage"))
             ++*count;
         else if (text_equal(child->name, "Message") || text_equal(child->name, "Topic"))
             return error_set(error, ERROR_INVALID, "%s belongs inside a NotificationMessage", child->name);
     }
     if (*count > (size_t)settings->limits_max_messages_per_notify)
-        return error_set(error, ERROR_TOO_LARGE, "%zu messages are more than limits.max_messages_per_notify (%" PRId64 ")",
-                         *count, settings->limits_max_messages_per_notify);
+        return error_set(error, ERROR_TOO_LARGE,
+                         "%zu messages are more than limits.max_messages_per_notify (%" PRId64 ")", *count,
+                         settings->limits_max_messages_per_notify);
     return true;
 }
 
@@ -239,7 +249,8 @@ bool notifications_read(struct notifications *notifications, const struct envelo
     if (!info)
         info = xml_child(envelope->header, FEDERATION_NAMESPACE, "Info");
     if (info && count_named(info) != count)
-        return error_set(error, ERROR_INVALID, "there are %zu Info elements for %zu messages; give one for each, or none",
+        return error_set(error, ERROR_INVALID,
+                         "there are %zu Info elements for %zu messages; give one for each, or none",
                          count_named(info), count);
 
     notifications->messages = memory_array(count, sizeof(struct message *));

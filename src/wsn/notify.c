@@ -23,7 +23,8 @@ static void finish(struct notify *notify, const struct error *error)
 void notify_refuse(struct notify *notify, const struct error *error)
 {
     size_t count = notify->notifications.count;
-    metrics_add(wsn_target(notify->call)->services->metrics, METRIC_MESSAGES_REFUSED, count ? (int64_t)count : 1);
+    metrics_add(wsn_target(notify->call)->services->metrics, METRIC_MESSAGES_REFUSED,
+                count ? (int64_t)count : 1);
     finish(notify, error);
 }
 
@@ -32,9 +33,12 @@ static bool make_idempotency_key(struct notify *notify, struct error *error)
 {
     const struct call *call = notify->call;
     if (!call->envelope.message_id)
-        return error_set(error, ERROR_INVALID, "Idempotent needs a wsa:MessageID header, by which a repeat is known");
+        return error_set(error, ERROR_INVALID,
+                         "Idempotent needs a wsa:MessageID header, by which a repeat is known");
     const char *user = call->caller ? identity_name(call->caller) : NULL;
-    notify->idempotency_key = text_format("%s %s %s", user ? user : "", call->login_optional ? call->request->path : "", call->envelope.message_id);
+    notify->idempotency_key =
+        text_format("%s %s %s", user ? user : "", call->login_optional ? call->request->path : "",
+                    call->envelope.message_id);
     notify->publication.idempotency_key = notify->idempotency_key;
     return true;
 }
@@ -53,7 +57,8 @@ struct notify *notify_read(struct call *call, bool believe_stamps, const char *c
     notify->call = call;
     struct error *error = &notify->publication.completion.error;
     if (notifications_read(&notify->notifications, &call->envelope, &rules, error) &&
-        (notify->notifications.count > 0 || error_set(error, ERROR_INVALID, "Notify holds no NotificationMessage")) &&
+        (notify->notifications.count > 0 ||
+         error_set(error, ERROR_INVALID, "Notify holds no NotificationMessage")) &&
         (!notify->notifications.idempotent || make_idempotency_key(notify, error)))
         return notify;
     notify_refuse(notify, error);
@@ -62,7 +67,8 @@ struct notify *notify_read(struct call *call, bool believe_stamps, const char *c
 
 static void finish_publication(struct completion *completion)
 {
-    finish(CONTAINER_OF(completion, struct notify, publication.completion), completion_failed(completion) ? &completion->error : NULL);
+    finish(CONTAINER_OF(completion, struct notify, publication.completion),
+           completion_failed(completion) ? &completion->error : NULL);
 }
 
 void notify_publish(struct notify *notify)
@@ -80,7 +86,8 @@ static bool check_target(struct notify *notify, struct error *error)
     const struct wsn_target *target = wsn_target(notify->call);
     const struct notifications *batch = &notify->notifications;
     if (target->kind == WSN_BROKER)
-        return access_check_publish(target->services, notify->call->caller, batch->messages, batch->count, error);
+        return access_check_publish(target->services, notify->call->caller, batch->messages, batch->count,
+                                    error);
     if (target->kind == RESOURCE_SUBSCRIPTION)
         return error_set(error, ERROR_INVALID, "a subscription takes no Notify; send it to " WSN_PATH);
     if (target->kind == RESOURCE_PULL_POINT) {
@@ -88,7 +95,8 @@ static bool check_target(struct notify *notify, struct error *error)
         return true;
     }
     struct resource *registration = broker_find(target->services->broker, target->kind, target->id, error);
-    bool allowed = registration && access_check_registered(target->services, registration, batch->messages, batch->count, error);
+    bool allowed = registration && access_check_registered(target->services, registration, batch->messages,
+                                                           batch->count, error);
     resource_unref(registration);
     return allowed;
 }

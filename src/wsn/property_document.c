@@ -52,7 +52,8 @@ const struct property *property_declared(const struct wsn_target *target, const 
 {
     for (size_t i = 0; i < COUNT_OF(properties); i++) {
         const struct property *property = &properties[i];
-        if (property->kind == target->kind && (target->version->draft ? property->in_drafts : property->in_standard) &&
+        if (property->kind == target->kind &&
+            (target->version->draft ? property->in_drafts : property->in_standard) &&
             text_equal(name, property->name) && text_equal(uri, wsn_uri(target->version, property->family)))
             return property;
     }
@@ -71,7 +72,8 @@ static void open_document(const struct writer *writer, const char *tag)
     buffer_printf(writer->output, "<%s xmlns:xsi=\"http://www.w3.org/2001/XMLSchema-instance\"", tag);
     namespaces_write_binding(writer->output, "wsa", addressing_versions[writer->call->form.addressing].uri);
     for (enum wsn_family each = WSN_BASE; each <= WSN_LIFETIME; each++)
-        namespaces_write_binding(writer->output, writer->version->prefixes[each].prefix, wsn_uri(writer->version, each));
+        namespaces_write_binding(writer->output, writer->version->prefixes[each].prefix,
+                                 wsn_uri(writer->version, each));
     buffer_append_byte(writer->output, '>');
 }
 
@@ -111,7 +113,8 @@ static void write_policy(const struct writer *writer, const struct resource *res
     buffer_append_text(writer->output, "</wsnt:SubscriptionPolicy>");
 }
 
-static void write_subscription(const struct writer *writer, const struct resource *subscription, const json_t *record)
+static void write_subscription(const struct writer *writer, const struct resource *subscription,
+                               const json_t *record)
 {
     /* One that another front end made has an address and nothing more. */
     struct wsn_form form;
@@ -170,7 +173,8 @@ static void write_resource(const struct writer *writer, const struct resource *r
         write_policy(writer, resource, false);
     else
         write_registration(writer, record);
-    write_time(writer, resource->kind == RESOURCE_REGISTRATION ? "wsbr:CreationTime" : "wsnt:CreationTime", resource->created);
+    write_time(writer, resource->kind == RESOURCE_REGISTRATION ? "wsbr:CreationTime" : "wsnt:CreationTime",
+               resource->created);
 
     if (!writer->version->draft)
         write_lifetime(writer, resource);
@@ -181,7 +185,8 @@ static void write_resource(const struct writer *writer, const struct resource *r
 static bool is_visible(void *context, const char *topic)
 {
     const struct writer *writer = context;
-    return auth_allows(writer->target->services->auth, identity_name(writer->call->caller), GRANT_SUBSCRIBE, topic);
+    return auth_allows(writer->target->services->auth, identity_name(writer->call->caller), GRANT_SUBSCRIBE,
+                       topic);
 }
 
 static void write_draft_topic(void *context, const char *topic, uint64_t published)
@@ -192,8 +197,10 @@ static void write_draft_topic(void *context, const char *topic, uint64_t publish
         return;
     struct topic_spelling spelling;
     topic_key_spell(topic, NULL, &spelling);
-    const char *dialect = topic_dialect_uri(topic_key_is_simple(topic) ? TOPIC_SIMPLE : TOPIC_CONCRETE, writer->version->generation);
-    expression_write(writer->output, &writer->version->prefixes[WSN_BASE], "Topic", dialect, spelling.text, spelling.namespaces);
+    const char *dialect = topic_dialect_uri(topic_key_is_simple(topic) ? TOPIC_SIMPLE : TOPIC_CONCRETE,
+                                            writer->version->generation);
+    expression_write(writer->output, &writer->version->prefixes[WSN_BASE], "Topic", dialect, spelling.text,
+                     spelling.namespaces);
     topic_spelling_fini(&spelling);
 }
 
@@ -206,19 +213,21 @@ static void write_draft_broker(struct writer *writer, bool with_topics)
         broker_each_topic(services->broker, write_draft_topic, writer);
     write_flag(writer, "wsnt:FixedTopicSet", services->settings->topics_fixed);
     for (enum topic_dialect each = TOPIC_SIMPLE; each <= TOPIC_FULL; each++)
-        write_value(writer, "wsnt:TopicExpressionDialects", topic_dialect_uri(each, writer->version->generation));
+        write_value(writer, "wsnt:TopicExpressionDialects",
+                    topic_dialect_uri(each, writer->version->generation));
     write_flag(writer, "wsbr:RequiresRegistration", services->settings->publishers_require_registration);
 
     json_t *records = broker_records(services->broker, RECORD_PROPERTY);
     const char *key;
     json_t *value;
-    json_object_foreach(records, key, value)
+    json_object_foreach (records, key, value)
         buffer_append_text(writer->output, json_string_value(value));
     json_decref(records);
     buffer_append_text(writer->output, "</wsbr:NotificationBrokerRP>");
 }
 
-void property_document_write(struct buffer *output, struct call *call, const struct resource *resource, bool with_topics)
+void property_document_write(struct buffer *output, struct call *call, const struct resource *resource,
+                             bool with_topics)
 {
     const struct wsn_target *target = wsn_target(call);
     struct writer writer = {output, call, target, target->version};

@@ -4,7 +4,8 @@
 #include "soapH.h"
 #include "wsn/property_document.h"
 
-bool property_edit_fail(struct property_edit *edit, enum wsn_fault fault, const char *problem, const char *uri, const char *name)
+bool property_edit_fail(struct property_edit *edit, enum wsn_fault fault, const char *problem,
+                        const char *uri, const char *name)
 {
     edit->fault = fault;
     return error_set(&edit->error, ERROR_INVALID, "the property %.100s in \"%.200s\" %s", name, uri, problem);
@@ -34,27 +35,30 @@ static bool apply_change(struct property_edit *edit, const struct xml_element *c
         return apply_delete(edit, change);
     bool replaces = text_equal(change->name, "Update");
     if (!replaces && !text_equal(change->name, "Insert"))
-        return error_set(&edit->error, ERROR_INVALID, "\"%.100s\" is no change; use Insert, Update or Delete", change->name);
+        return error_set(&edit->error, ERROR_INVALID, "\"%.100s\" is no change; use Insert, Update or Delete",
+                         change->name);
     if (!change->children || change->has_text)
-        return error_set(&edit->error, ERROR_INVALID, "%s must hold the property's new value as elements", change->name);
+        return error_set(&edit->error, ERROR_INVALID, "%s must hold the property's new value as elements",
+                         change->name);
 
     XML_EACH_CHILD(value, change)
-        if (replaces && !edit->remove(edit, value->uri, value->name))
-            return false;
+    if (replaces && !edit->remove(edit, value->uri, value->name))
+        return false;
     XML_EACH_CHILD(value, change)
-        if (!edit->add(edit, value))
-            return false;
+    if (!edit->add(edit, value))
+        return false;
     return true;
 }
 
 static bool apply_document(struct property_edit *edit, const struct xml_element *document)
 {
     if (document->next || !text_ends(document->name, "RP"))
-        return error_set(&edit->error, ERROR_INVALID, "give one document, with the root that GetResourcePropertyDocument returns");
+        return error_set(&edit->error, ERROR_INVALID,
+                         "give one document, with the root that GetResourcePropertyDocument returns");
     edit->clear(edit);
     XML_EACH_CHILD(value, document)
-        if (!edit->is_read_only(edit, value) && !edit->add(edit, value))
-            return false;
+    if (!edit->is_read_only(edit, value) && !edit->add(edit, value))
+        return false;
     return true;
 }
 
@@ -65,8 +69,8 @@ static bool apply(struct property_edit *edit, const struct xml_element *operatio
     if (text_equal(operation->name, "PutResourcePropertyDocument"))
         return apply_document(edit, operation->children);
     XML_EACH_CHILD(change, operation)
-        if (!apply_change(edit, change))
-            return false;
+    if (!apply_change(edit, change))
+        return false;
     return true;
 }
 
@@ -79,7 +83,8 @@ bool property_edit_apply(struct property_edit *edit)
     return false;
 }
 
-/* The reply shows what became of the properties that could not be written. The topics cannot, and are many. */
+/* The reply shows what became of the properties that could not be written. The topics cannot, and are many.
+ */
 static void answer_put(struct call *call, const struct resource *resource)
 {
     struct buffer document = {0};
@@ -109,31 +114,36 @@ static int edit_target(struct call *call, wsn_answer *answer)
     return CALL_TAKEN;
 }
 
-int __wsnd__SetResourceProperties(struct soap *soap, struct _wsrp__SetResourceProperties *request, struct _wsrp__SetResourcePropertiesResponse *later)
+int __wsnd__SetResourceProperties(struct soap *soap, struct _wsrp__SetResourceProperties *request,
+                                  struct _wsrp__SetResourcePropertiesResponse *later)
 {
     (void)request, (void)later;
     return edit_target(call_of(soap), answer_change);
 }
 
-int __wsnd__InsertResourceProperties(struct soap *soap, struct _wsrp__InsertResourceProperties *request, struct _wsrp__InsertResourcePropertiesResponse *later)
+int __wsnd__InsertResourceProperties(struct soap *soap, struct _wsrp__InsertResourceProperties *request,
+                                     struct _wsrp__InsertResourcePropertiesResponse *later)
 {
     (void)request, (void)later;
     return edit_target(call_of(soap), answer_change);
 }
 
-int __wsnd__UpdateResourceProperties(struct soap *soap, struct _wsrp__UpdateResourceProperties *request, struct _wsrp__UpdateResourcePropertiesResponse *later)
+int __wsnd__UpdateResourceProperties(struct soap *soap, struct _wsrp__UpdateResourceProperties *request,
+                                     struct _wsrp__UpdateResourcePropertiesResponse *later)
 {
     (void)request, (void)later;
     return edit_target(call_of(soap), answer_change);
 }
 
-int __wsnd__DeleteResourceProperties(struct soap *soap, struct _wsrp__DeleteResourceProperties *request, struct _wsrp__DeleteResourcePropertiesResponse *later)
+int __wsnd__DeleteResourceProperties(struct soap *soap, struct _wsrp__DeleteResourceProperties *request,
+                                     struct _wsrp__DeleteResourcePropertiesResponse *later)
 {
     (void)request, (void)later;
     return edit_target(call_of(soap), answer_change);
 }
 
-int __wsnd__PutResourcePropertyDocument(struct soap *soap, struct _wsrp__PutResourcePropertyDocument *request, struct _wsrp__PutResourcePropertyDocumentResponse *later)
+int __wsnd__PutResourcePropertyDocument(struct soap *soap, struct _wsrp__PutResourcePropertyDocument *request,
+                                        struct _wsrp__PutResourcePropertyDocumentResponse *later)
 {
     (void)request, (void)later;
     return edit_target(call_of(soap), answer_put);

@@ -21,12 +21,13 @@ struct property_edit {
     struct error error;
 };
 
-/* Applies the call's Insert, Update and Delete elements, or its new document. On failure, refuses the call. */
+/* Applies the call's Insert, Update and Delete elements, or its new document. On failure, refuses the call.
+ */
 bool property_edit_apply(struct property_edit *edit);
 
 /* Sets `fault` and `error`, and returns false. */
-bool property_edit_fail(struct property_edit *edit, enum wsn_fault fault, const char *problem, const char *uri,
-                        const char *name);
+bool property_edit_fail(struct property_edit *edit, enum wsn_fault fault, const char *problem,
+                        const char *uri, const char *name);
 
 /* Each edits that kind of target, and then calls `answer` or refuses the call. */
 void property_edit_broker(struct call *call, wsn_answer *answer);

@@ -55,7 +55,9 @@ static struct value *value_at(struct broker_edit *edit, const char *key)
 static struct value *writable_value(struct property_edit *edit, const char *uri, const char *name)
 {
     if (is_standard(uri)) {
-        property_edit_fail(edit, WSN_FAULT_READ_ONLY, "belongs to the standards, and cannot be set; use a namespace of your own", uri, name);
+        property_edit_fail(edit, WSN_FAULT_READ_ONLY,
+                           "belongs to the standards, and cannot be set; use a namespace of your own", uri,
+                           name);
         return NULL;
     }
     char *key = text_format("{%s}%s", uri, name);
@@ -87,7 +89,8 @@ static bool add_property(struct property_edit *edit, const struct xml_element *e
     size_t limit = (size_t)wsn_target(edit->call)->services->settings->limits_max_body_size;
     own(edit)->size += element->outer.size + xml_capture_overhead(element);
     return (own(edit)->size <= limit && value->elements.size <= limit) ||
-           property_edit_fail(edit, WSN_FAULT_MODIFICATION, "would pass limits.max_body_size", element->uri, element->name);
+           property_edit_fail(edit, WSN_FAULT_MODIFICATION, "would pass limits.max_body_size", element->uri,
+                              element->name);
 }
 
 static void clear_properties(struct property_edit *edit)
@@ -95,7 +98,7 @@ static void clear_properties(struct property_edit *edit)
     json_t *records = broker_records(own(edit)->broker, RECORD_PROPERTY);
     const char *key;
     json_t *stored;
-    json_object_foreach(records, key, stored)
+    json_object_foreach (records, key, stored)
         empty(value_at(own(edit), key));
     json_decref(records);
 }
@@ -123,7 +126,7 @@ static void commit_values(const struct broker_edit *edit, wsn_answer *answer)
 {
     struct record_change *changes = memory_array(edit->values.count, sizeof *changes);
     size_t count = 0;
-    MAP_EACH(entry, &edit->values) {
+    MAP_EACH (entry, &edit->values) {
         const struct value *value = entry->value;
         changes[count++] = (struct record_change){.kind = RECORD_PROPERTY,
                                                   .key = entry->key,
@@ -150,7 +153,11 @@ void property_edit_broker(struct call *call, wsn_answer *answer)
 {
     const struct wsn_target *target = wsn_target(call);
     struct broker_edit edit = {
-        .edit = {.call = call, .remove = remove_property, .add = add_property, .clear = clear_properties, .is_read_only = is_read_only},
+        .edit = {.call = call,
+                 .remove = remove_property,
+                 .add = add_property,
+                 .clear = clear_properties,
+                 .is_read_only = is_read_only},
         .broker = target->services->broker,
     };
     if (!identity_require_admin(call->caller, target->operation->name, &edit.edit.error))

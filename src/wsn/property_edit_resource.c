@@ -24,7 +24,8 @@ static bool check_writable(struct property_edit *edit, const char *uri, const ch
     if (!property)
         return property_edit_fail(edit, WSN_FAULT_PROPERTY_NAME, "is not one of this resource's", uri, name);
     return property->writable ||
-           property_edit_fail(edit, WSN_FAULT_READ_ONLY, "cannot be changed in this way; only a filter and a policy can", uri, name);
+           property_edit_fail(edit, WSN_FAULT_READ_ONLY,
+                              "cannot be changed in this way; only a filter and a policy can", uri, name);
 }
 
 /* The kind of filter part that a draft's property stands for; NULL for Filter, which is all of them. */
@@ -69,7 +70,8 @@ static bool add_property(struct property_edit *base, const struct xml_element *v
     bool is_policy = text_equal(value->name, "SubscriptionPolicy");
     const char *kind = kind_of(value->uri, value->name);
     if (is_policy ? edit->has_policy : terms_have(&edit->terms, kind))
-        return property_edit_fail(base, WSN_FAULT_MODIFICATION, "has a value already; use Update", value->uri, value->name);
+        return property_edit_fail(base, WSN_FAULT_MODIFICATION, "has a value already; use Update", value->uri,
+                                  value->name);
     if (is_policy) {
         edit->has_policy = edit->policy_changed = true;
         return terms_read_policy(&edit->terms, value, &base->error);
@@ -100,7 +102,9 @@ static json_t *make_patch(struct resource_edit *edit, const struct resource *res
     struct error *error = &edit->edit.error;
     const struct terms *terms = &edit->terms;
     bool can_be_raw = form->version && !resource->pull_point;
-    bool sound = !terms->raw || can_be_raw || error_set(error, ERROR_INVALID, "this %s cannot deliver raw messages", resource_noun(resource->kind));
+    bool sound =
+        !terms->raw || can_be_raw ||
+        error_set(error, ERROR_INVALID, "this %s cannot deliver raw messages", resource_noun(resource->kind));
     if (sound && edit->filter_changed && !terms_have(terms, "topic"))
         sound = identity_require_subscribe(call->caller, NULL, error);
     if (!sound) {
@@ -130,10 +134,15 @@ void property_edit_resource(struct call *call, wsn_answer *answer)
         return;
     json_t *record = resource_record(resource);
     struct wsn_form form;
-    wsn_form_from_json(&form, resource->kind == RESOURCE_SUBSCRIPTION ? json_object_get(record, "form") : NULL, NULL);
+    wsn_form_from_json(
+        &form, resource->kind == RESOURCE_SUBSCRIPTION ? json_object_get(record, "form") : NULL, NULL);
 
     struct resource_edit edit = {
-        .edit = {.call = call, .remove = remove_property, .add = add_property, .clear = clear_properties, .is_read_only = is_read_only},
+        .edit = {.call = call,
+                 .remove = remove_property,
+                 .add = add_property,
+                 .clear = clear_properties,
+                 .is_read_only = is_read_only},
         .has_policy = true,
     };
     terms_init(&edit.terms, target->services->settings, &target->services->leniency);

@@ -16,7 +16,7 @@ enum {
 struct reading {
     struct job job;
     struct call *call;
-    struct resource *resource; /* NULL for the broker */
+    struct resource *resource;                                              /* NULL for the broker */
     bool (*select)(struct reading *reading, const struct buffer *document); /* NULL takes it whole */
     void (*answer)(struct call *call, char *content);
 
@@ -32,7 +32,8 @@ static bool is_property(const struct xml_element *element, void *context)
     return element->depth == 1;
 }
 
-static bool select_named(struct reading *reading, const struct xml_element *root, const struct xml_element *request)
+static bool select_named(struct reading *reading, const struct xml_element *root,
+                         const struct xml_element *request)
 {
     const struct wsn_target *target = wsn_target(reading->call);
     struct namespaces *scope = xml_scope(request, request->text);
@@ -43,9 +44,11 @@ static bool select_named(struct reading *reading, const struct xml_element *root
         return false;
 
     const struct xml_element *property = xml_child(root, name.uri, name.name);
-    bool known = property || property_declared(target, name.uri, name.name) ||
-                 error_set(&reading->error, ERROR_INVALID, "the %s has no property %.100s in \"%.200s\"; GetResourcePropertyDocument lists them",
-                           reading->resource ? resource_noun(target->kind) : "broker", name.name, name.uri);
+    bool known =
+        property || property_declared(target, name.uri, name.name) ||
+        error_set(&reading->error, ERROR_INVALID,
+                  "the %s has no property %.100s in \"%.200s\"; GetResourcePropertyDocument lists them",
+                  reading->resource ? resource_noun(target->kind) : "broker", name.name, name.uri);
     for (; property; property = xml_next(property, name.uri, name.name))
         xml_capture(&reading->content, property);
     qname_fini(&name);
@@ -56,18 +59,23 @@ static bool select_names(struct reading *reading, const struct buffer *document)
 {
     const struct xml_element *operation = reading->call->envelope.operation;
     if (operation->child_count > MAX_NAMES)
-        return error_set(&reading->error, ERROR_TOO_LARGE, "ask for at most %d properties at once", MAX_NAMES);
-    const struct xml_scan_options options = {.is_opaque = is_property, .max_attributes = document->size, .max_nodes = document->size};
+        return error_set(&reading->error, ERROR_TOO_LARGE, "ask for at most %d properties at once",
+                         MAX_NAMES);
+    const struct xml_scan_options options = {
+        .is_opaque = is_property, .max_attributes = document->size, .max_nodes = document->size};
     struct xml_tree *tree = xml_scan(document->data, document->size, &options, &reading->error);
     if (!tree)
         return false;
 
     reading->fault = WSN_FAULT_PROPERTY_NAME;
-    size_t limit = document->size + (size_t)wsn_target(reading->call)->services->settings->limits_max_body_size;
+    size_t limit =
+        document->size + (size_t)wsn_target(reading->call)->services->settings->limits_max_body_size;
     bool found = operation->children || select_named(reading, xml_tree_root(tree), operation);
     for (const struct xml_element *name = operation->children; found && name; name = name->next)
         found = select_named(reading, xml_tree_root(tree), name) &&
-                (reading->content.size <= limit || error_set(&reading->error, ERROR_TOO_LARGE, "the reply would be too large; ask for each property once"));
+                (reading->content.size <= limit ||
+                 error_set(&reading->error, ERROR_TOO_LARGE,
+                           "the reply would be too large; ask for each property once"));
     xml_tree_free(tree);
     return found;
 }
@@ -83,7 +91,8 @@ static struct selector *compile_query(struct reading *reading, const struct sett
     const char *dialect = expression_dialect(element);
     if (dialect && !text_equal(dialect, SELECTOR_DIALECT_XPATH)) {
         reading->fault = WSN_FAULT_QUERY_DIALECT;
-        error_set(&reading->error, ERROR_UNSUPPORTED, "the Dialect \"%.200s\" is not known; use " SELECTOR_DIALECT_XPATH, dialect);
+        error_set(&reading->error, ERROR_UNSUPPORTED,
+                  "the Dialect \"%.200s\" is not known; use " SELECTOR_DIALECT_XPATH, dialect);
         return NULL;
     }
     struct expression expression;
@@ -124,7 +133,8 @@ static void read_properties(struct job *job)
         return;
     }
     struct buffer document = {0};
-    property_document_write(&document, reading->call, reading->resource, may_name_topics(reading->call->envelope.operation));
+    property_document_write(&document, reading->call, reading->resource,
+                            may_name_topics(reading->call->envelope.operation));
     reading->failed = !reading->select(reading, &document);
     buffer_fini(&document);
 }
@@ -141,7 +151,8 @@ static void finish_reading(struct job *job)
     free(reading);
 }
 
-static int start_reading(struct call *call, bool (*select)(struct reading *, const struct buffer *), void (*answer)(struct call *, char *))
+static int start_reading(struct call *call, bool (*select)(struct reading *, const struct buffer *),
+                         void (*answer)(struct call *, char *))
 {
     const struct wsn_target *target = wsn_target(call);
     struct resource *resource = NULL;
@@ -164,7 +175,8 @@ static void answer_get(struct call *call, char *content)
     CALL_REPLY(call, wsrp, GetResourcePropertyResponse, &response);
 }
 
-int __wsnd__GetResourceProperty(struct soap *soap, char *request, struct _wsrp__GetResourcePropertyResponse *later)
+int __wsnd__GetResourceProperty(struct soap *soap, char *request,
+                                struct _wsrp__GetResourcePropertyResponse *later)
 {
     (void)request, (void)later;
     return start_reading(call_of(soap), select_names, answer_get);
@@ -176,7 +188,8 @@ static void answer_get_multiple(struct call *call, char *content)
     CALL_REPLY(call, wsrp, GetMultipleResourcePropertiesResponse, &response);
 }
 
-int __wsnd__GetMultipleResourceProperties(struct soap *soap, struct _wsrp__GetMultipleResourceProperties *request,
+int __wsnd__GetMultipleResourceProperties(struct soap *soap,
+                                          struct _wsrp__GetMultipleResourceProperties *request,
                                           struct _wsrp__GetMultipleResourcePropertiesResponse *later)
 {
     (void)request, (void)later;

@@ -26,18 +26,21 @@ static void answer_create(struct call *call, const struct resource *pull_point)
 /* The policy is that of the messages that are sent to the pull point itself. */
 static bool read_policy(const struct xml_element *operation, struct terms *terms, struct error *error)
 {
-    XML_EACH_CHILD(child, operation) {
+    XML_EACH_CHILD(child, operation)
+    {
         if (text_equal(child->name, "SubscriptionPolicy") && !terms_read_policy(terms, child, error))
             return false;
         if (text_equal(child->uri, QOS_NAMESPACE) && !terms_read_quality(terms, child, error))
             return false;
         if (text_equal(child->name, "Filter") || terms_kind_of(child))
-            return error_set(error, ERROR_INVALID, "a pull point has no filter; give that to the Subscribe that feeds it");
+            return error_set(error, ERROR_INVALID,
+                             "a pull point has no filter; give that to the Subscribe that feeds it");
     }
     return !terms->raw || error_set(error, ERROR_INVALID, "a pull point takes Notify only; leave out UseRaw");
 }
 
-int __wsnd__CreatePullPoint(struct soap *soap, struct _wsnt__CreatePullPoint *request, struct _wsnt__CreatePullPointResponse *later)
+int __wsnd__CreatePullPoint(struct soap *soap, struct _wsnt__CreatePullPoint *request,
+                            struct _wsnt__CreatePullPointResponse *later)
 {
     (void)request, (void)later;
     struct call *call = call_of(soap);
@@ -49,7 +52,8 @@ int __wsnd__CreatePullPoint(struct soap *soap, struct _wsnt__CreatePullPoint *re
     struct error error;
     terms_init(&terms, services->settings, &services->leniency);
     if (read_policy(call->envelope.operation, &terms, &error))
-        wsn_create_take(call, RESOURCE_PULL_POINT, json_pack("{so}", "policy", policy_to_json(&terms.policy)), answer_create);
+        wsn_create_take(call, RESOURCE_PULL_POINT, json_pack("{so}", "policy", policy_to_json(&terms.policy)),
+                        answer_create);
     else
         wsn_refuse(call, &error, NULL);
     terms_fini(&terms);
@@ -60,11 +64,13 @@ int __wsnd__CreatePullPoint(struct soap *soap, struct _wsnt__CreatePullPoint *re
 static void describe_subscription(struct call *call, const char *id, struct holder_form *form, char **address)
 {
     struct wsn_services *services = wsn_target(call)->services;
-    struct resource *subscription = *id ? broker_find(services->broker, RESOURCE_SUBSCRIPTION, id, NULL) : NULL;
+    struct resource *subscription =
+        *id ? broker_find(services->broker, RESOURCE_SUBSCRIPTION, id, NULL) : NULL;
     json_t *record = subscription ? resource_record(subscription) : NULL;
     struct wsn_form known;
     if (!wsn_form_from_json(&known, json_object_get(record, "form"), NULL))
-        known = (struct wsn_form){.dialect = TOPIC_CONCRETE, .base_url = wsn_base_url(services, call->request)};
+        known =
+            (struct wsn_form){.dialect = TOPIC_CONCRETE, .base_url = wsn_base_url(services, call->request)};
     free(*address);
     *address = *id ? text_format("%s" WSN_SUBSCRIPTIONS_PATH "%s", known.base_url, id) : NULL;
     form->subscription = *address;
@@ -101,7 +107,8 @@ static void finish_fetch(struct completion *completion)
     } else {
         struct buffer content = {0};
         write_batch(&content, fetch->call, &fetch->pull);
-        const struct _wsnt__GetMessagesResponse response = {.__size = content.size > 0, .__any = &content.data};
+        const struct _wsnt__GetMessagesResponse response = {.__size = content.size > 0,
+                                                            .__any = &content.data};
         CALL_REPLY(fetch->call, wsnt, GetMessagesResponse, &response);
         buffer_fini(&content);
     }
@@ -130,13 +137,15 @@ static bool read_pull(struct pull *pull, struct call *call, const char *maximum,
 
     const char *batch = xml_child_text(call->envelope.operation, QOS_NAMESPACE, "Acknowledge");
     if (batch && strlen(batch) >= sizeof pull->acknowledge)
-        return error_set(error, ERROR_INVALID, "Acknowledge must be empty, or quote the Batch of an earlier reply");
+        return error_set(error, ERROR_INVALID,
+                         "Acknowledge must be empty, or quote the Batch of an earlier reply");
     pull->acknowledged = batch != NULL;
     text_copy(pull->acknowledge, sizeof pull->acknowledge, batch ? batch : "");
     return true;
 }
 
-int __wsnd__GetMessages(struct soap *soap, struct _wsnt__GetMessages *request, struct _wsnt__GetMessagesResponse *later)
+int __wsnd__GetMessages(struct soap *soap, struct _wsnt__GetMessages *request,
+                        struct _wsnt__GetMessagesResponse *later)
 {
     (void)later;
     struct call *call = call_of(soap);

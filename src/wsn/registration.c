@@ -9,15 +9,17 @@
 
 static json_t *form_to_json(const struct registration_form *form)
 {
-    return json_pack("{ss ss so* sb ss}", "version", form->version->name, "soap", envelope_versions[form->envelope].name,
-                     "publisher", form->publisher.address ? reference_to_json(&form->publisher) : NULL, "demand",
+    return json_pack("{ss ss so* sb ss}", "version", form->version->name, "soap",
+                     envelope_versions[form->envelope].name, "publisher",
+                     form->publisher.address ? reference_to_json(&form->publisher) : NULL, "demand",
                      form->demand, "base", form->base_url);
 }
 
 void registration_form_read(struct registration_form *form, const json_t *record)
 {
     const json_t *object = json_object_get(record, "form");
-    const struct wsn_version *version = wsn_version_named(json_string_value(json_object_get(object, "version")));
+    const struct wsn_version *version =
+        wsn_version_named(json_string_value(json_object_get(object, "version")));
     *form = (struct registration_form){
         .version = version ? version : WSN_1_3,
         .demand = json_is_true(json_object_get(object, "demand")),
@@ -38,18 +40,21 @@ void registration_form_fini(struct registration_form *form)
 static bool check_topics(void *context, const struct topic_expression *topics, struct error *error)
 {
     const struct call *call = context;
-    return identity_require_publish_some(call->caller, topics, error);
+    const char *key = topics ? topic_expression_key(topics) : NULL;
+    return (topics && !key) || identity_require(call->caller, GRANT_PUBLISH, key, error);
 }
 
 static bool read_topics(struct call *call, struct terms *terms, struct error *error)
 {
     terms->check_topics = check_topics;
     terms->context = call;
-    XML_EACH_CHILD(child, call->envelope.operation) {
+    XML_EACH_CHILD(child, call->envelope.operation)
+    {
         if (text_equal(child->name, "Topic") && !terms_read_topics(terms, child, error))
             return false;
         if (terms_kind_of(child) || text_equal(child->name, "Filter"))
-            return error_set(error, ERROR_INVALID, "RegisterPublisher takes no %s; name each topic in a Topic", child->name);
+            return error_set(error, ERROR_INVALID,
+                             "RegisterPublisher takes no %s; name each topic in a Topic", child->name);
     }
     return terms_have(terms, "topic") || check_topics(call, NULL, error);
 }
@@ -65,11 +70,14 @@ static bool read_publisher(struct call *call, struct registration_form *form, st
     return true;
 }
 
-static bool check_demand(struct call *call, const struct registration_form *form, const struct terms *terms, struct error *error)
+static bool check_demand(struct call *call, const struct registration_form *form, const struct terms *terms,
+                         struct error *error)
 {
     if (!form->publisher.address || !terms_have(terms, "topic"))
-        return error_set(error, ERROR_INVALID, "Demand needs a PublisherReference to subscribe at, and at least one Topic");
-    return access_check_address(wsn_target(call)->services, call->caller, form->base_url, form->publisher.address, error) ||
+        return error_set(error, ERROR_INVALID,
+                         "Demand needs a PublisherReference to subscribe at, and at least one Topic");
+    return access_check_address(wsn_target(call)->services, call->caller, form->base_url,
+                                form->publisher.address, error) ||
            error_prefix(error, "PublisherReference: ");
 }
 
@@ -102,12 +110,14 @@ int __wsnd__RegisterPublisher(struct soap *soap, struct _wsbr__RegisterPublisher
     struct error error;
     int64_t expires;
     if (!read_topics(call, &terms, &error) || !read_publisher(call, &form, &error) ||
-        !lease_grant(terms.settings, RESOURCE_REGISTRATION, call->received, request->InitialTerminationTime, &expires, &error)) {
+        !lease_grant(terms.settings, RESOURCE_REGISTRATION, call->received, request->InitialTerminationTime,
+                     &expires, &error)) {
         wsn_refuse(call, &error, NULL);
     } else if (form.demand && !check_demand(call, &form, &terms, &error)) {
         wsn_refuse_as(call, WSN_FAULT_REGISTRATION_REJECTED, &error);
     } else {
-        json_t *record = json_pack("{so so}", "filter", json_deep_copy(terms.filter), "form", form_to_json(&form));
+        json_t *record =
+            json_pack("{so so}", "filter", json_deep_copy(terms.filter), "form", form_to_json(&form));
         if (expires != TIME_NEVER)
             json_object_set_new(record, "expires", lease_to_json(expires));
         wsn_create_take(call, RESOURCE_REGISTRATION, record, answer_register);

@@ -48,9 +48,11 @@ static bool accept_call(const struct service *base, struct call *call)
     struct wsn_target target = {.services = service->services,
                                 .version = wsn_version_of(element->uri, &family),
                                 .operation = wsn_operation_named(element->name)};
-    if (!target.version || !target.operation || target.operation->family != family || (service->notify && !is_notify(&target)))
+    if (!target.version || !target.operation || target.operation->family != family ||
+        (service->notify && !is_notify(&target)))
         return false;
-    if (text_ends(element->uri, "/") && !leniency_allow(&service->services->leniency, "a namespace with a stray final slash", NULL))
+    if (text_ends(element->uri, "/") &&
+        !leniency_allow(&service->services->leniency, "a namespace with a stray final slash", NULL))
         return false;
 
     find_resource(&target, call);
@@ -87,7 +89,8 @@ static void prepare(struct call *call)
 {
     const struct wsn_target *target = wsn_target(call);
     const struct wsn_services *services = target->services;
-    bool only_publishes = is_notify(target) && !call->login_optional && !services->settings->publishers_require_registration;
+    bool only_publishes =
+        is_notify(target) && !call->login_optional && !services->settings->publishers_require_registration;
     if (only_publishes || !broker_is_shared(services->broker)) {
         endpoint_dispatch(call);
         return;
@@ -99,7 +102,8 @@ static void prepare(struct call *call)
     broker_sync(services->broker, &sync->completion);
 }
 
-void wsn_service_init(struct wsn_service *service, struct wsn_services *services, void (*notify)(struct call *call))
+void wsn_service_init(struct wsn_service *service, struct wsn_services *services,
+                      void (*notify)(struct call *call))
 {
     *service = (struct wsn_service){
         .service = {.accept = accept_call,
@@ -133,7 +137,8 @@ static void refuse(struct http_request *request, int status, const struct error 
 
 static void add_route(struct wsn *wsn, struct http_listener *listener, const char *path)
 {
-    http_listener_route(listener, &(struct http_route){.prefix = path, .handle = handle, .refuse = refuse, .context = wsn});
+    http_listener_route(
+        listener, &(struct http_route){.prefix = path, .handle = handle, .refuse = refuse, .context = wsn});
 }
 
 static void add_aliases(struct wsn *wsn, struct http_listener *listener, const char *aliases)
@@ -153,7 +158,8 @@ bool wsn_check(const struct config *config, struct error *error)
     for (const char *path = config->settings->server_aliases; path; path = strchr(path, ' ')) {
         path += strspn(path, " ");
         if (*path && *path != '/') {
-            error_set(error, ERROR_INVALID, "\"%.*s\" is no path; start it with a slash", (int)strcspn(path, " "), path);
+            error_set(error, ERROR_INVALID, "\"%.*s\" is no path; start it with a slash",
+                      (int)strcspn(path, " "), path);
             return config_blame(config, "server.aliases", error);
         }
     }
@@ -181,7 +187,9 @@ struct wsn *wsn_new(const struct module_wiring *wiring)
     add_route(wsn, wiring->listener, WSN_PATH "/NotificationBroker");
     add_route(wsn, wiring->listener, WSN_PATH "/CreatePullPoint");
     add_aliases(wsn, wiring->listener, wiring->settings->server_aliases);
-    http_listener_route(wiring->listener, &(struct http_route){.prefix = DESCRIPTION_PATH, .handle = description_serve_part, .context = &wsn->services});
+    http_listener_route(wiring->listener, &(struct http_route){.prefix = DESCRIPTION_PATH,
+                                                               .handle = description_serve_part,
+                                                               .context = &wsn->services});
     return wsn;
 }
 

@@ -22,5 +22,6 @@ struct wsn_services {
 /* An endpoint with no services yet. */
 struct endpoint wsn_endpoint(const struct wsn_services *services);
 
-/* server.public_url, or else the broker's address as this request reached it; with no final "/". For free(). */
+/* server.public_url, or else the broker's address as this request reached it; with no final "/". For free().
+ */
 char *wsn_base_url(const struct wsn_services *services, const struct http_request *request);

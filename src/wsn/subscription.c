@@ -13,12 +13,13 @@ static bool is_standard(const struct xml_element *element)
 
 static bool allow_flat(struct terms *terms, const struct wsn_version *version, struct error *error)
 {
-    return version->draft || leniency_allow(terms->leniency, "a filter or policy directly inside Subscribe", error);
+    return version->draft ||
+           leniency_allow(terms->leniency, "a filter or policy directly inside Subscribe", error);
 }
 
 /* Children are found by name, in any order. Only an extension in a foreign namespace may be passed over. */
-static bool read_child(struct terms *terms, const struct wsn_version *version, const struct xml_element *child,
-                       struct error *error)
+static bool read_child(struct terms *terms, const struct wsn_version *version,
+                       const struct xml_element *child, struct error *error)
 {
     if (text_equal(child->name, "Filter"))
         return terms_read_filter(terms, child, error);
@@ -28,13 +29,18 @@ static bool read_child(struct terms *terms, const struct wsn_version *version, c
         return true;
     if (text_equal(child->uri, FILTER_NAMESPACE) || terms_kind_of(child))
         return allow_flat(terms, version, error) && terms_read_part(terms, child, error);
-    if (text_equal(child->uri, QOS_NAMESPACE) || text_equal(child->name, "UseNotify") || text_equal(child->name, "UseRaw"))
+    if (text_equal(child->uri, QOS_NAMESPACE) || text_equal(child->name, "UseNotify") ||
+        text_equal(child->name, "UseRaw"))
         return allow_flat(terms, version, error) && terms_read_quality(terms, child, error);
     if (text_equal(child->name, "ConsumerReference") || text_equal(child->name, "InitialTerminationTime"))
-        return !xml_next(child, NULL, child->name) || error_set(error, ERROR_INVALID, "Subscribe has two of %s", child->name);
+        return !xml_next(child, NULL, child->name) ||
+               error_set(error, ERROR_INVALID, "Subscribe has two of %s", child->name);
     return !is_standard(child) ||
-           error_set(error, ERROR_INVALID, "Subscribe has no child \"%s\"; it takes ConsumerReference, %s, InitialTerminationTime and SubscriptionPolicy",
-                     child->name, version->draft ? "TopicExpression, UseNotify, Precondition, Selector" : "Filter");
+           error_set(error, ERROR_INVALID,
+                     "Subscribe has no child \"%s\"; it takes ConsumerReference, %s, InitialTerminationTime "
+                     "and SubscriptionPolicy",
+                     child->name,
+                     version->draft ? "TopicExpression, UseNotify, Precondition, Selector" : "Filter");
 }
 
 static bool read_terms(struct call *call, struct terms *terms, struct error *error)
@@ -43,8 +49,8 @@ static bool read_terms(struct call *call, struct terms *terms, struct error *err
     terms->check_topics = wsn_check_subscribe;
     terms->context = call;
     XML_EACH_CHILD(child, call->envelope.operation)
-        if (!read_child(terms, target->version, child, error))
-            return false;
+    if (!read_child(terms, target->version, child, error))
+        return false;
 
     if (target->version->draft && !terms_have(terms, "topic") &&
         !leniency_allow(terms->leniency, "a 2004 Subscribe with no TopicExpression", error))
@@ -66,19 +72,22 @@ static bool read_consumer(struct call *call, struct wsn_form *form, json_t *reco
     struct wsn_services *services = wsn_target(call)->services;
     const struct xml_element *element = xml_child(call->envelope.operation, NULL, "ConsumerReference");
     if (!element)
-        return error_set(error, ERROR_INVALID, "Subscribe needs a ConsumerReference, whose wsa:Address says where messages go");
+        return error_set(error, ERROR_INVALID,
+                         "Subscribe needs a ConsumerReference, whose wsa:Address says where messages go");
     if (!reference_read(&form->consumer, element, &services->leniency, error))
         return false;
     wsn_reply_in(call, &form->consumer);
 
     char pull_point[RANDOM_ID_SIZE];
-    if (!access_check_consumer(services, call->caller, form->base_url, form->consumer.address, pull_point, error))
+    if (!access_check_consumer(services, call->caller, form->base_url, form->consumer.address, pull_point,
+                               error))
         return error_prefix(error, "ConsumerReference: ");
     json_object_set_new(record, "consumer", json_string(form->consumer.address));
     if (!*pull_point)
         return json_object_set_new(record, "sink", json_string(WSN_SINK_NAME)) == 0;
     json_object_set_new(record, "pull_point", json_string(pull_point));
-    return !form->raw || error_set(error, ERROR_POLICY_UNSUPPORTED, "a pull point takes Notify only; leave out UseRaw");
+    return !form->raw ||
+           error_set(error, ERROR_POLICY_UNSUPPORTED, "a pull point takes Notify only; leave out UseRaw");
 }
 
 static void answer_subscribe(struct call *call, const struct resource *subscription)
@@ -87,7 +96,8 @@ static void answer_subscribe(struct call *call, const struct resource *subscript
     struct _wsnt__SubscribeResponse response = {.SubscriptionReference = &reference};
     char now[XSD_TIME_SIZE];
     char expires[XSD_TIME_SIZE];
-    char *nil = bridge_text("<wsnt:TerminationTime xsi:nil=\"true\"/>"); /* the serialiser would leave it out */
+    char *nil =
+        bridge_text("<wsnt:TerminationTime xsi:nil=\"true\"/>"); /* the serialiser would leave it out */
     if (!wsn_target(call)->version->draft) {
         response.CurrentTime = xsd_format_time(now, call->received);
         response.TerminationTime = lease_format(expires, subscription->expires);
@@ -98,7 +108,8 @@ static void answer_subscribe(struct call *call, const struct resource *subscript
     free(reference.Address);
 }
 
-int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request, struct _wsnt__SubscribeResponse *later)
+int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request,
+                      struct _wsnt__SubscribeResponse *later)
 {
     (void)later;
     struct call *call = call_of(soap);
@@ -118,9 +129,11 @@ int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request, struc
     const struct xml_element *offender = sound ? NULL : terms.offender;
     form.raw = terms.raw;
     form.dialect = terms.dialect;
-    if (sound && read_consumer(call, &form, record, &error) && read_expiry(call, request->InitialTerminationTime, &expires, &error)) {
-        json_object_update_new(record, json_pack("{so so sb so}", "filter", json_deep_copy(terms.filter), "policy", policy_to_json(&terms.policy),
-                                                 "single", form.raw, "form", wsn_form_to_json(&form)));
+    if (sound && read_consumer(call, &form, record, &error) &&
+        read_expiry(call, request->InitialTerminationTime, &expires, &error)) {
+        json_object_update_new(record, json_pack("{so so sb so}", "filter", json_deep_copy(terms.filter),
+                                                 "policy", policy_to_json(&terms.policy), "single", form.raw,
+                                                 "form", wsn_form_to_json(&form)));
         if (expires != TIME_NEVER)
             json_object_set_new(record, "expires", lease_to_json(expires));
         wsn_create_take(call, RESOURCE_SUBSCRIPTION, record, answer_subscribe);

@@ -76,7 +76,8 @@ struct resource *wsn_expect_resource(struct call *call, enum resource_kind kind)
                   target->operation->name, resource_noun(kind), resource_paths[kind]);
     else
         resource = broker_find(target->services->broker, kind, target->id, &error);
-    if (resource && identity_require_owner(call->caller, resource->owner, target->operation->name, resource->id, &error))
+    if (resource &&
+        identity_require_owner(call->caller, resource->owner, target->operation->name, resource->id, &error))
         return resource;
     resource_unref(resource);
     wsn_refuse(call, &error, NULL);
@@ -93,7 +94,8 @@ static void finish_change(struct completion *completion)
     struct change *change = CONTAINER_OF(completion, struct change, result.completion);
     struct call *call = change->call;
     const struct wsn_target *target = wsn_target(call);
-    identity_audit(call->caller, target->operation->name, change->result.resource ? change->result.resource->id : target->id,
+    identity_audit(call->caller, target->operation->name,
+                   change->result.resource ? change->result.resource->id : target->id,
                    completion_failed(completion) ? &completion->error : NULL);
     if (!completion_failed(completion)) {
         change->answer(call, change->result.resource);
@@ -128,7 +130,8 @@ void wsn_update_take(struct call *call, enum resource_kind kind, json_t *patch, 
 {
     struct resource *resource = wsn_expect_resource(call, kind);
     if (resource)
-        broker_update_take(wsn_target(call)->services->broker, kind, resource->id, patch, begin_change(call, answer));
+        broker_update_take(wsn_target(call)->services->broker, kind, resource->id, patch,
+                           begin_change(call, answer));
     else
         json_decref(patch);
     resource_unref(resource);

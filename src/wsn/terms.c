@@ -33,10 +33,12 @@ void terms_fini(struct terms *terms)
     terms->filter = NULL;
 }
 
-static bool add_part(struct terms *terms, const char *kind, const struct topic_source *source, struct error *error)
+static bool add_part(struct terms *terms, const char *kind, const struct topic_source *source,
+                     struct error *error)
 {
     if (json_array_size(terms->filter) >= MAX_PARTS)
-        return error_set(error, ERROR_TOO_LARGE, "a filter may have %d parts; join topics with \"|\"", MAX_PARTS);
+        return error_set(error, ERROR_TOO_LARGE, "a filter may have %d parts; join topics with \"|\"",
+                         MAX_PARTS);
     json_t *part = json_pack("{ss ss ss*}", "kind", kind, "text", source->text, "dialect", source->dialect);
     if (namespaces_count(source->namespaces) > 0)
         json_object_set_new(part, "namespaces", namespaces_to_json(source->namespaces));
@@ -73,7 +75,9 @@ static bool read_query(struct terms *terms, const struct xml_element *element, c
 {
     const char *dialect = expression_dialect(element);
     if (dialect && !selector_dialect_known(dialect))
-        return error_set(error, code, "%s has the unknown Dialect \"%.200s\"; use " SELECTOR_DIALECT_XPATH " or " SELECTOR_DIALECT_CONSTRAINT,
+        return error_set(error, code,
+                         "%s has the unknown Dialect \"%.200s\"; use " SELECTOR_DIALECT_XPATH
+                         " or " SELECTOR_DIALECT_CONSTRAINT,
                          element->name, dialect);
     struct expression expression;
     if (!expression_read(&expression, element, terms->settings, code, error))
@@ -118,7 +122,8 @@ static bool read_type(struct terms *terms, const struct xml_element *element, st
 static bool read_producer(struct terms *terms, const struct xml_element *element, struct error *error)
 {
     if (!*element->text || strlen(element->text) > (size_t)terms->settings->limits_max_expression_length)
-        return error_set(error, ERROR_FILTER, "Producer needs an address as its text, within limits.max_expression_length");
+        return error_set(error, ERROR_FILTER,
+                         "Producer needs an address as its text, within limits.max_expression_length");
     return add_part(terms, "producer", &(struct topic_source){.text = element->text}, error);
 }
 
@@ -172,10 +177,11 @@ bool terms_read_part(struct terms *terms, const struct xml_element *element, str
     terms->offender = element;
     const struct part_kind *kind = kind_of_element(element);
     if (!kind)
-        return error_set(error, ERROR_FILTER,
-                         "the filter %s%s%.80s in \"%.150s\" is not known; use TopicExpression, MessageContent, "
-                         "ProducerProperties, or EventType or Producer in " FILTER_NAMESPACE,
-                         element->prefix, *element->prefix ? ":" : "", element->name, element->uri);
+        return error_set(
+            error, ERROR_FILTER,
+            "the filter %s%s%.80s in \"%.150s\" is not known; use TopicExpression, MessageContent, "
+            "ProducerProperties, or EventType or Producer in " FILTER_NAMESPACE,
+            element->prefix, *element->prefix ? ":" : "", element->name, element->uri);
     if (!*element->uri && !leniency_allow(terms->leniency, "a part of a filter in no namespace", error)) {
         error->code = ERROR_FILTER;
         return false;
@@ -187,10 +193,11 @@ bool terms_read_filter(struct terms *terms, const struct xml_element *filter, st
 {
     terms->offender = filter;
     if (filter->has_text)
-        return error_set(error, ERROR_FILTER, "Filter holds bare text; put it in a TopicExpression or MessageContent");
+        return error_set(error, ERROR_FILTER,
+                         "Filter holds bare text; put it in a TopicExpression or MessageContent");
     XML_EACH_CHILD(child, filter)
-        if (!terms_read_part(terms, child, error))
-            return false;
+    if (!terms_read_part(terms, child, error))
+        return false;
     return true;
 }
 
@@ -211,9 +218,10 @@ bool terms_read_quality(struct terms *terms, const struct xml_element *element, 
 
     bool use_notify = text_equal(element->name, "UseNotify");
     if (!is_base_namespace(element->uri) || !(use_notify || text_equal(element->name, "UseRaw")))
-        return error_set(error, ERROR_POLICY_UNKNOWN,
-                         "the policy %.80s in \"%.200s\" is not known; use UseRaw, or those of " QOS_NAMESPACE,
-                         element->name, element->uri);
+        return error_set(
+            error, ERROR_POLICY_UNKNOWN,
+            "the policy %.80s in \"%.200s\" is not known; use UseRaw, or those of " QOS_NAMESPACE,
+            element->name, element->uri);
     bool value;
     if (!read_flag(element, &value, error))
         return false;
@@ -225,10 +233,11 @@ bool terms_read_policy(struct terms *terms, const struct xml_element *policy, st
 {
     terms->offender = policy;
     if (policy->has_text)
-        return error_set(error, ERROR_POLICY_UNKNOWN, "SubscriptionPolicy holds bare text; each policy is an element");
+        return error_set(error, ERROR_POLICY_UNKNOWN,
+                         "SubscriptionPolicy holds bare text; each policy is an element");
     XML_EACH_CHILD(child, policy)
-        if (!terms_read_quality(terms, child, error))
-            return false;
+    if (!terms_read_quality(terms, child, error))
+        return false;
     return true;
 }
 
@@ -247,8 +256,8 @@ void terms_remove(struct terms *terms, const char *kind)
             json_array_remove(terms->filter, i);
 }
 
-static void write_expression(struct buffer *output, const json_t *part, const struct namespace_binding *family,
-                             const char *name, const char *dialect)
+static void write_expression(struct buffer *output, const json_t *part,
+                             const struct namespace_binding *family, const char *name, const char *dialect)
 {
     struct namespaces *namespaces = namespaces_from_json(json_object_get(part, "namespaces"), NULL);
     expression_write(output, family, name, dialect, member(part, "text"), namespaces);
@@ -261,7 +270,8 @@ void terms_write_topics(struct buffer *output, const json_t *part, const struct 
     const struct topic_source source = {.dialect = member(part, "dialect"), .text = member(part, "text")};
     enum topic_dialect dialect = TOPIC_CONCRETE;
     topic_dialect_of(&source, &dialect, NULL, NULL);
-    write_expression(output, part, &version->prefixes[family], name, topic_dialect_uri(dialect, version->generation));
+    write_expression(output, part, &version->prefixes[family], name,
+                     topic_dialect_uri(dialect, version->generation));
 }
 
 static void write_type(struct buffer *output, const struct namespace_binding *family, const char *name)
@@ -296,7 +306,8 @@ void terms_write_parts(struct buffer *output, const json_t *filter, const char *
             write_expression(output, part, &own, known->name, NULL);
         else
             write_expression(output, part, &version->prefixes[WSN_BASE],
-                             version->draft ? known->draft_name : known->name, dialect ? dialect : SELECTOR_DIALECT_XPATH);
+                             version->draft ? known->draft_name : known->name,
+                             dialect ? dialect : SELECTOR_DIALECT_XPATH);
     }
 }
 
@@ -306,7 +317,7 @@ void terms_write_policy(struct buffer *output, const struct policy *policy)
     json_t *object = policy_to_json(policy);
     const char *name;
     json_t *value;
-    json_object_foreach(object, name, value) {
+    json_object_foreach (object, name, value) {
         char *number = json_is_string(value) ? NULL : json_dumps(value, JSON_ENCODE_ANY);
         expression_write(output, &qos, name, NULL, number ? number : json_string_value(value), NULL);
         free(number);

@@ -14,39 +14,49 @@
 #define IBM(name) "http://www.ibm.com/xmlns/stdwip/web-services/WS-" name
 
 const struct wsn_version wsn_versions[WSN_VERSION_COUNT] = {
-    [TOPIC_GENERATION_1_3] = {
-        .name = "1.3",
-        .generation = TOPIC_GENERATION_1_3,
-        .addressing = ADDRESSING_2005_08,
-        .prefixes = {{"wsnt", OASIS "/wsn/b-2"}, {"wsbr", OASIS "/wsn/br-2"}, {"wsrl", OASIS "/wsrf/rl-2"},
-                     {"wsrp", OASIS "/wsrf/rp-2"}, {"wsbf", OASIS "/wsrf/bf-2"}, {"wsr", OASIS "/wsrf/r-2"}},
-        .action_stems = {OASIS "/wsn/bw-2", OASIS "/wsn/brw-2", OASIS "/wsrf/rlw-2", OASIS "/wsrf/rpw-2"},
-    },
-    [TOPIC_GENERATION_2004] = {
-        .name = "2004",
-        .generation = TOPIC_GENERATION_2004,
-        .draft = true,
-        .addressing = ADDRESSING_2003_03,
-        .prefixes = {{"wsnt", WSN_2004("BaseNotification") DRAFT_01},
-                     {"wsbr", WSN_2004("BrokeredNotification") DRAFT_01},
-                     {"wsrl", WSRF_2004("ResourceLifetime") DRAFT_01},
-                     {"wsrp", WSRF_2004("ResourceProperties") DRAFT_01},
-                     {"wsbf", WSRF_2004("BaseFaults") DRAFT_01},
-                     {"wsr", WSN_2004("BaseNotification") DRAFT_01}},
-        .action_stems = {WSN_2004("BaseNotification"), WSN_2004("BrokeredNotification"),
-                         WSRF_2004("ResourceLifetime"), WSRF_2004("ResourceProperties")},
-    },
-    [TOPIC_GENERATION_IBM] = {
-        .name = "ibm",
-        .generation = TOPIC_GENERATION_IBM,
-        .draft = true,
-        .addressing = ADDRESSING_2003_03,
-        .prefixes = {{"wsnt", IBM("BaseNotification")}, {"wsbr", IBM("BrokeredNotification")},
-                     {"wsrl", IBM("ResourceLifetime")}, {"wsrp", IBM("ResourceProperties")},
-                     {"wsbf", IBM("BaseFaults")}, {"wsr", IBM("BaseNotification")}},
-        .action_stems = {IBM("BaseNotification"), IBM("BrokeredNotification"), IBM("ResourceLifetime"),
-                         IBM("ResourceProperties")},
-    },
+    [TOPIC_GENERATION_1_3] =
+        {
+            .name = "1.3",
+            .generation = TOPIC_GENERATION_1_3,
+            .addressing = ADDRESSING_2005_08,
+            .prefixes = {{"wsnt", OASIS "/wsn/b-2"},
+                         {"wsbr", OASIS "/wsn/br-2"},
+                         {"wsrl", OASIS "/wsrf/rl-2"},
+                         {"wsrp", OASIS "/wsrf/rp-2"},
+                         {"wsbf", OASIS "/wsrf/bf-2"},
+                         {"wsr", OASIS "/wsrf/r-2"}},
+            .action_stems = {OASIS "/wsn/bw-2", OASIS "/wsn/brw-2", OASIS "/wsrf/rlw-2", OASIS "/wsrf/rpw-2"},
+        },
+    [TOPIC_GENERATION_2004] =
+        {
+            .name = "2004",
+            .generation = TOPIC_GENERATION_2004,
+            .draft = true,
+            .addressing = ADDRESSING_2003_03,
+            .prefixes = {{"wsnt", WSN_2004("BaseNotification") DRAFT_01},
+                         {"wsbr", WSN_2004("BrokeredNotification") DRAFT_01},
+                         {"wsrl", WSRF_2004("ResourceLifetime") DRAFT_01},
+                         {"wsrp", WSRF_2004("ResourceProperties") DRAFT_01},
+                         {"wsbf", WSRF_2004("BaseFaults") DRAFT_01},
+                         {"wsr", WSN_2004("BaseNotification") DRAFT_01}},
+            .action_stems = {WSN_2004("BaseNotification"), WSN_2004("BrokeredNotification"),
+                             WSRF_2004("ResourceLifetime"), WSRF_2004("ResourceProperties")},
+        },
+    [TOPIC_GENERATION_IBM] =
+        {
+            .name = "ibm",
+            .generation = TOPIC_GENERATION_IBM,
+            .draft = true,
+            .addressing = ADDRESSING_2003_03,
+            .prefixes = {{"wsnt", IBM("BaseNotification")},
+                         {"wsbr", IBM("BrokeredNotification")},
+                         {"wsrl", IBM("ResourceLifetime")},
+                         {"wsrp", IBM("ResourceProperties")},
+                         {"wsbf", IBM("BaseFaults")},
+                         {"wsr", IBM("BaseNotification")}},
+            .action_stems = {IBM("BaseNotification"), IBM("BrokeredNotification"), IBM("ResourceLifetime"),
+                             IBM("ResourceProperties")},
+        },
 };
 
 static const struct wsn_operation operations[] = {

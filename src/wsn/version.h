@@ -29,8 +29,8 @@ struct wsn_version {
     const char *name; /* "1.3", "2004" or "ibm" */
     enum topic_generation generation;
 
-    /* A draft's Subscribe is flat. Its NotificationMessage must have a Topic and has no SubscriptionReference.
-     * Its Notify takes no further children, so Info goes in the SOAP header. */
+    /* A draft's Subscribe is flat. Its NotificationMessage must have a Topic and has no
+     * SubscriptionReference. Its Notify takes no further children, so Info goes in the SOAP header. */
     bool draft;
     enum addressing_version addressing; /* the one that its schemas use */
 
