@@ -6,6 +6,29 @@
 
 #include "base/error.h"
 
+enum {
+    USER_MAX_NAME_SIZE = 256,
+    USER_MAX_PASSWORD_SIZE = 1024
+};
+
+/* The fields of one line, trimmed. */
+struct user_line {
+    unsigned number;
+    char *name;
+    char *roles;
+    char *hash;   /* NULL for none */
+    char *secret; /* decoded; NULL for none */
+};
+
+/* Calls `visit` for each user in what textfile_read() gave. Errors, also its own, start with "PATH:LINE: ".
+ */
+bool users_parse(const char *path, const char *text,
+                 bool (*visit)(const struct user_line *line, void *context, struct error *error),
+                 void *context, struct error *error);
+
+/* The next name in a list with commas or spaces between names, for free(); NULL at the end. */
+char *users_next_name(const char **list);
+
 struct user_change {
     const char *name;
     const char *roles;    /* with commas or spaces between them; NULL keeps the user's roles */

@@ -122,9 +122,11 @@ static bool read_time(const char *at, int64_t *time)
     int64_t fraction;
     int64_t offset;
     bool negative = take(&at, '-');
+    size_t year_digits = take_digits(&at, &year);
 
-    if (take_digits(&at, &year) < 4 || year == 0 || !take(&at, '-') || !take_field(&at, 1, 12, &month) ||
-        !take(&at, '-') || !take_field(&at, 1, days_in_month(year, month), &day))
+    if (year_digits < 4 || (year_digits > 4 && year < 10000) || year == 0 || !take(&at, '-') ||
+        !take_field(&at, 1, 12, &month) || !take(&at, '-') ||
+        !take_field(&at, 1, days_in_month(year, month), &day))
         return false;
     if (!take(&at, 'T') || !take_field(&at, 0, 24, &hour) || !take(&at, ':') ||
         !take_field(&at, 0, 59, &minute) || !take(&at, ':') || !take_field(&at, 0, 59, &second) ||

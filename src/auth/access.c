@@ -1,0 +1,283 @@
+#include "auth/access.h"
+
+#include "auth/audit.h"
+#include "auth/state.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define SECOND INT64_C(1000000000) /* in nanoseconds */
+
+struct identity {
+    atomic_size_t references;
+    struct auth *auth;
+    char *name;
+    char *peer;
+};
+
+/* Each grant comes from one role, so every question is asked of a user's roles in turn. */
+typedef bool role_test(const struct role *role, const void *question);
+
+struct topic_question {
+    enum grant grant;
+    const char *topic;
+};
+
+static bool any_role(struct auth *auth, const char *user, role_test *test, const void *question)
+{
+    const struct account *account = policy_account(auth_enter(auth), user);
+    bool found = false;
+
+    for (size_t i = 0; account && !found && i < account->role_count; i++)
+        found = account->roles[i]->admin || (test && test(account->roles[i], question));
+    auth_leave(auth);
+    return found;
+}
+
+static bool grants_topic(const struct role *role, const void *pointer)
+{
+    const struct topic_question *question = pointer;
+    const struct topic_expression *topics = role->topics[question->grant];
+
+    if (!question->topic)
+        return role->all_topics[question->grant];
+    return topics && topic_expression_matches(topics, question->topic);
+}
+
+static bool grants_camera(const struct role *role, const void *camera)
+{
+    return map_get_text(&role->cameras, camera) || map_get_text(&role->cameras, "*");
+}
+
+static bool grants_whole_camera(const struct role *role, const void *camera)
+{
+    return !role->topics[GRANT_SUBSCRIBE] && grants_camera(role, camera);
+}
+
+static bool grants_federation(const struct role *role, const void *unused)
+{
+    (void)unused;
+    return role->federate;
+}
+
+/* `pointer` is an expression, or NULL for any message. */
+static bool could_deliver(const struct role *role, const void *pointer)
+{
+    const struct topic_expression *granted = role->topics[GRANT_SUBSCRIBE];
+    const char *topic = pointer ? topic_expression_key(pointer) : NULL;
+
+    if (!granted)
+        return role->cameras.count && !(topic && topic_key_is_system(topic));
+    if (topic)
+        return topic_expression_matches(granted, topic);
+    return !pointer || topic_expression_overlaps(granted, pointer);
+}
+
+bool auth_allows(struct auth *auth, const char *user, enum grant grant, const char *topic)
+{
+    return any_role(auth, user, grants_topic, &(struct topic_question){grant, topic});
+}
+
+bool auth_may_read(struct auth *auth, const char *user, const char *topic, const char *camera)
+{
+    if (!camera)
+        return auth_allows(auth, user, GRANT_SUBSCRIBE, topic);
+    return any_role(auth, user, grants_whole_camera, camera) ||
+           (any_role(auth, user, grants_camera, camera) && auth_allows(auth, user, GRANT_SUBSCRIBE, topic));
+}
+
+struct identity *identity_new(struct auth *auth, const char *name, const char *peer)
+{
+    struct identity *identity = memory_new(sizeof *identity);
+
+    atomic_init(&identity->references, 1);
+    identity->auth = auth;
+    identity->name = text_duplicate(name);
+    identity->peer = text_duplicate(peer);
+    return identity;
+}
+
+struct identity *identity_ref(const struct identity *identity)
+{
+    struct identity *shared = (struct identity *)identity;
+
+    if (shared)
+        atomic_fetch_add_explicit(&shared->references, 1, memory_order_relaxed);
+    return shared;
+}
+
+void identity_unref(struct identity *identity)
+{
+    if (!identity || atomic_fetch_sub_explicit(&identity->references, 1, memory_order_acq_rel) != 1)
+        return;
+    free(identity->name);
+    free(identity->peer);
+    free(identity);
+}
+
+const char *identity_name(const struct identity *identity)
+{
+    return identity->name;
+}
+
+bool identity_is_admin(const struct identity *identity)
+{
+    return any_role(identity->auth, identity->name, NULL, NULL);
+}
+
+bool identity_may_federate(const struct identity *identity)
+{
+    return !auth_has_users(identity->auth) ||
+           any_role(identity->auth, identity->name, grants_federation, NULL);
+}
+
+/* A user who has been removed, and an anonymous caller who is no longer let in, own nothing. */
+static bool is_still_admitted(const struct identity *identity)
+{
+    struct auth_policy *policy = auth_enter(identity->auth);
+    bool admitted = identity->name ? policy_account(policy, identity->name) != NULL
+                                   : !policy->has_users || policy->allows_anonymous;
+
+    auth_leave(identity->auth);
+    return admitted;
+}
+
+bool identity_may_manage(const struct identity *identity, const char *owner)
+{
+    return (text_equal(identity->name, owner && owner[0] ? owner : NULL) && is_still_admitted(identity)) ||
+           identity_is_admin(identity);
+}
+
+void identity_audit(const struct identity *identity, const char *action, const char *object,
+                    const struct error *failure)
+{
+    audit_write(identity->auth->audit,
+                &(struct audit_entry){identity->name, identity->peer, action, object, failure});
+}
+
+/* `lack` ends a sentence that starts with the caller's name. */
+static bool refuse_take(const struct identity *identity, const char *action, const char *object, char *lack,
+                        struct error *error)
+{
+    struct error refusal;
+
+    if (identity->name)
+        error_set(&refusal, ERROR_FORBIDDEN, "user \"%s\" %s", identity->name, lack);
+    else
+        error_set(&refusal, auth_has_users(identity->auth) ? ERROR_UNAUTHENTICATED : ERROR_FORBIDDEN,
+                  "a caller without a login %s", lack);
+    free(lack);
+    metrics_add(identity->auth->wiring.metrics, METRIC_ACCESS_REFUSED, 1);
+    identity_audit(identity, action, object, &refusal);
+    if (error)
+        *error = refusal;
+    return false;
+}
+
+bool identity_require(const struct identity *identity, enum grant grant, const char *topic,
+                      struct error *error)
+{
+    if (auth_allows(identity->auth, identity->name, grant, topic))
+        return true;
+
+    const char *name = grant_name(grant);
+
+    return refuse_take(
+        identity, name, topic,
+        topic ? text_format("has no role with \"%s\" for the topic %s", name, topic)
+              : text_format("has no role with \"%s = //*\", which a message without a topic needs", name),
+        error);
+}
+
+bool identity_require_admin(const struct identity *identity, const char *action, struct error *error)
+{
+    return identity_is_admin(identity) ||
+           refuse_take(identity, action, NULL,
+                       text_format("has no role with \"admin\", which %s needs", action), error);
+}
+
+bool identity_require_camera(const struct identity *identity, const char *camera, struct error *error)
+{
+    return any_role(identity->auth, identity->name, grants_camera, camera) ||
+           refuse_take(identity, "camera", camera, text_format("has no role with \"cameras = %s\"", camera),
+                       error);
+}
+
+bool identity_require_owner(const struct identity *identity, const char *owner, const char *action,
+                            const char *object, struct error *error)
+{
+    return identity_may_manage(identity, owner) ||
+           refuse_take(identity, action, object,
+                       text_format("is neither the owner nor an administrator, which %s needs", action),
+                       error);
+}
+
+static bool require_delivery(const struct identity *identity, const struct topic_expression *expression,
+                             struct error *error)
+{
+    if (any_role(identity->auth, identity->name, could_deliver, expression))
+        return true;
+
+    const char *topics = expression ? topic_expression_canonical(expression) : NULL;
+
+    return refuse_take(identity, grant_name(GRANT_SUBSCRIBE), topics,
+                       text_format("has no role with \"subscribe\" for %s", topics ? topics : "any topic"),
+                       error);
+}
+
+bool identity_require_subscribe(const struct identity *identity, const struct topic_expression *expression,
+                                struct error *error)
+{
+    bool allowed = require_delivery(identity, expression, error);
+    size_t count = expression ? topic_expression_path_count(expression) : 0;
+
+    for (size_t i = 0; allowed && count > 1 && i < count; i++) {
+        struct topic_expression *path = topic_expression_path(expression, i);
+
+        allowed = !topic_expression_key(path) || require_delivery(identity, path, error);
+        topic_expression_unref(path);
+    }
+    return allowed;
+}
+
+/* A second's worth may come at once. A batch larger than that passes when nothing is owed, and is paid off.
+ */
+static bool spend_rate(struct account *account, int64_t cost, int64_t now)
+{
+    int64_t paid_until = atomic_load(&account->paid_until);
+    int64_t start;
+
+    do {
+        start = paid_until > now ? paid_until : now;
+        if (start > now && start + cost > now + SECOND)
+            return false;
+    } while (!atomic_compare_exchange_weak(&account->paid_until, &paid_until, start + cost));
+    return true;
+}
+
+bool identity_charge_publish(const struct identity *identity, size_t count, struct error *error)
+{
+    struct auth *auth = identity->auth;
+    int64_t now = clock_steady(auth->wiring.clock) * (SECOND / 1000);
+    struct auth_policy *policy = auth_enter(auth);
+    struct account *account = policy_account(policy, identity->name);
+    int64_t rate = policy->max_publish_rate;
+    bool within = !rate || !account || spend_rate(account, (int64_t)count * SECOND / rate, now);
+
+    auth_leave(auth);
+    if (within)
+        return true;
+
+    struct error refusal;
+
+    error_set(&refusal, ERROR_QUOTA,
+              "more than %lld messages a second (limits.max_publish_rate); slow down and send again",
+              (long long)rate);
+    metrics_add(auth->wiring.metrics, METRIC_PUBLISH_RATE_REFUSED, 1);
+    identity_audit(identity, grant_name(GRANT_PUBLISH), NULL, &refusal);
+    if (error)
+        *error = refusal;
+    return false;
+}

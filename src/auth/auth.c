@@ -1,0 +1,83 @@
+#include "auth/audit.h"
+#include "auth/state.h"
+#include "auth/throttle.h"
+#include "auth/verifier.h"
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+struct auth *auth_new_take(const struct auth_wiring *wiring, struct auth_policy *policy, struct error *error)
+{
+    struct auth *auth = memory_new(sizeof *auth);
+    pthread_rwlockattr_t attributes;
+
+    auth->wiring = *wiring;
+    auth->throttle = throttle_new(wiring->clock);
+    auth->verifier = verifier_new(wiring->pool, wiring->metrics);
+    auth->audit = audit_new(wiring->clock, wiring->metrics);
+
+    /* Busy loops would otherwise keep a reload waiting for ever. */
+    pthread_rwlockattr_init(&attributes);
+    pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
+    pthread_rwlock_init(&auth->lock, &attributes);
+    pthread_rwlockattr_destroy(&attributes);
+    if (auth_reload_take(auth, policy, error))
+        return auth;
+    auth_free(auth);
+    return NULL;
+}
+
+bool auth_reload_take(struct auth *auth, struct auth_policy *policy, struct error *error)
+{
+    if (!audit_open(auth->audit, policy->audit_log, policy->has_users, error)) {
+        auth_policy_free(policy);
+        return false;
+    }
+    pthread_rwlock_wrlock(&auth->lock);
+
+    struct auth_policy *old = auth->policy;
+
+    auth->policy = policy;
+    pthread_rwlock_unlock(&auth->lock);
+    auth_policy_free(old);
+    return true;
+}
+
+void auth_free(struct auth *auth)
+{
+    if (!auth)
+        return;
+    auth_policy_free(auth->policy);
+    audit_free(auth->audit);
+    verifier_free(auth->verifier);
+    throttle_free(auth->throttle);
+    pthread_rwlock_destroy(&auth->lock);
+    free(auth);
+}
+
+struct auth_policy *auth_enter(struct auth *auth)
+{
+    pthread_rwlock_rdlock(&auth->lock);
+    return auth->policy;
+}
+
+void auth_leave(struct auth *auth)
+{
+    pthread_rwlock_unlock(&auth->lock);
+}
+
+struct auth_policy *auth_current_policy(struct auth *auth)
+{
+    struct auth_policy *policy = policy_ref(auth_enter(auth));
+
+    auth_leave(auth);
+    return policy;
+}
+
+bool auth_has_users(struct auth *auth)
+{
+    bool has_users = auth_enter(auth)->has_users;
+
+    auth_leave(auth);
+    return has_users;
+}

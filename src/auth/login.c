@@ -1,0 +1,286 @@
+#include "auth/login.h"
+
+#include "auth/audit.h"
+#include "auth/proof.h"
+#include "auth/state.h"
+#include "auth/throttle.h"
+#include "auth/verifier.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "xml/times.h"
+
+#include <stdlib.h>
+
+/* A nonce is remembered this much longer than it is valid, since the nodes' clocks differ. */
+#define NONCE_MARGIN 60000
+
+/* Every path through this file ends in conclude(), which frees the attempt. */
+struct attempt {
+    struct auth *auth;
+    struct auth_policy *policy;
+    struct loop *loop;
+    void (*done)(const struct login_outcome *outcome, void *context);
+    void *context;
+    char *peer;
+    struct proof proof;
+    const struct account *account; /* NULL for an unknown user */
+    struct throttle_subject subject;
+    struct verdict verdict;
+    bool charged;
+    struct login_outcome outcome;
+};
+
+static void record_failure(const struct attempt *attempt)
+{
+    const struct error *error = &attempt->outcome.error;
+
+    /* An unknown name may be a password that was typed in the wrong place. */
+    struct audit_entry entry = {.user = attempt->account ? attempt->proof.user : NULL,
+                                .peer = attempt->peer,
+                                .action = "login",
+                                .failure = error};
+
+    metrics_add(attempt->auth->wiring.metrics,
+                error->code == ERROR_UNAUTHENTICATED ? METRIC_LOGINS_FAILED : METRIC_LOGINS_THROTTLED, 1);
+    audit_write(attempt->auth->audit, &entry);
+}
+
+static void conclude(struct attempt *attempt)
+{
+    struct login_outcome *outcome = &attempt->outcome;
+
+    if (outcome->error.code == ERROR_NONE)
+        outcome->identity = identity_new(attempt->auth, attempt->proof.user, attempt->peer);
+    else if (!outcome->stale)
+        record_failure(attempt);
+    attempt->done(outcome, attempt->context);
+    identity_unref(outcome->identity);
+    proof_fini(&attempt->proof);
+    auth_policy_free(attempt->policy);
+    free(attempt->peer);
+    free(attempt);
+}
+
+static void fail(struct attempt *attempt, enum error_code code, const char *sentence)
+{
+    error_set(&attempt->outcome.error, code, "%s", sentence);
+    conclude(attempt);
+}
+
+static void succeed(struct attempt *attempt)
+{
+    throttle_note_success(attempt->auth->throttle, &attempt->subject);
+    conclude(attempt);
+}
+
+static void fail_throttled(struct attempt *attempt)
+{
+    fail(attempt, ERROR_QUOTA, "too many logins from this address have failed; try again in a minute");
+}
+
+/* The sentence is the same for a wrong password and an unknown user. */
+static void fail_wrong(struct attempt *attempt)
+{
+    fail(attempt, ERROR_UNAUTHENTICATED,
+         attempt->proof.kind == PROOF_PASSWORD ? "the user name or the password is wrong"
+                                               : "the user name or the password is wrong, or the user was "
+                                                 "not set up with wsnctl passwd --digest");
+}
+
+static void on_verdict(struct task *task)
+{
+    struct attempt *attempt = CONTAINER_OF(task, struct attempt, verdict.task);
+
+    if (!attempt->verdict.right) {
+        fail_wrong(attempt);
+        return;
+    }
+    if (attempt->charged)
+        throttle_refund(attempt->auth->throttle, &attempt->subject);
+    succeed(attempt);
+}
+
+static void check_password(struct attempt *attempt, enum throttle_verdict allowance)
+{
+    struct auth *auth = attempt->auth;
+    bool real = attempt->account && attempt->account->hash;
+    struct guess guess = {.user = attempt->proof.user,
+                          .password = attempt->proof.password,
+                          .hash = real ? attempt->account->hash : attempt->policy->decoy_hash,
+                          .decoy = !real};
+
+    if (!guess.hash) {
+        fail_wrong(attempt);
+        return;
+    }
+    if (verifier_remembers(auth->verifier, &guess)) {
+        succeed(attempt);
+        return;
+    }
+    if (allowance != THROTTLE_OPEN) {
+        throttle_charge(auth->throttle, &attempt->subject, allowance);
+        fail_throttled(attempt);
+        return;
+    }
+    attempt->verdict = (struct verdict){.loop = attempt->loop, .task.run = on_verdict};
+
+    enum verifier_answer answer = verifier_submit(auth->verifier, &guess, &attempt->verdict);
+
+    attempt->charged = answer != VERIFIER_JOINED;
+    if (attempt->charged)
+        throttle_charge(auth->throttle, &attempt->subject, allowance);
+    if (answer == VERIFIER_FULL)
+        fail(attempt, ERROR_UNAVAILABLE, "too many logins are waiting; try again shortly");
+}
+
+static void on_claimed(void *argument, const struct error *error)
+{
+    struct attempt *attempt = argument;
+
+    if (!error)
+        succeed(attempt);
+    else if (error->code == ERROR_CONFLICT)
+        fail(attempt, ERROR_UNAUTHENTICATED,
+             "this digest's nonce was used before; make a new one for each request");
+    else
+        fail(attempt, ERROR_UNAVAILABLE, "the digest's nonce cannot be recorded now; try again shortly");
+}
+
+static void claim_nonce(struct attempt *attempt, int64_t made)
+{
+    const struct auth_nonces *nonces = &attempt->auth->wiring.nonces;
+    const struct proof *proof = &attempt->proof;
+    char key[SECRET_HEX_SIZE];
+
+    secret_fingerprint(key,
+                       (const char *[]){proof->user, proof->nonce, proof->count, proof->client_nonce, NULL});
+    nonces->claim(nonces->context, attempt->loop, key, made + attempt->policy->clock_window + NONCE_MARGIN,
+                  on_claimed, attempt);
+}
+
+static bool is_timely(const struct attempt *attempt, int64_t time)
+{
+    return llabs(clock_wall(attempt->auth->wiring.clock) - time) <= attempt->policy->clock_window;
+}
+
+static void fail_untimely(struct attempt *attempt)
+{
+    char created[XSD_TIME_SIZE];
+    char now[XSD_TIME_SIZE];
+
+    error_set(&attempt->outcome.error, ERROR_UNAUTHENTICATED,
+              "the token was created at %s, and the broker's clock says %s; they may differ by %lld s",
+              xsd_format_time(created, attempt->proof.created_time),
+              xsd_format_time(now, clock_wall(attempt->auth->wiring.clock)),
+              (long long)(attempt->policy->clock_window / 1000));
+    conclude(attempt);
+}
+
+static void check_digest(struct attempt *attempt, enum throttle_verdict allowance)
+{
+    const struct proof *proof = &attempt->proof;
+    const char *secret = attempt->account ? attempt->account->secret : NULL;
+    int64_t made = proof->created_time;
+
+    if (proof->kind == PROOF_TOKEN_DIGEST && !is_timely(attempt, made)) {
+        fail_untimely(attempt);
+    } else if (!proof_digest_matches(proof, secret ? secret : "") || !secret) {
+        throttle_charge(attempt->auth->throttle, &attempt->subject, allowance);
+        if (allowance == THROTTLE_OPEN)
+            fail_wrong(attempt);
+        else
+            fail_throttled(attempt);
+    } else if (proof->kind == PROOF_HTTP_DIGEST &&
+               !(proof_read_nonce(proof->nonce, attempt->policy->nonce_key, &made) &&
+                 is_timely(attempt, made))) {
+        attempt->outcome.stale = true;
+        fail(attempt, ERROR_UNAUTHENTICATED, "the Digest's nonce has expired; answer the new challenge");
+    } else {
+        claim_nonce(attempt, made);
+    }
+}
+
+static void check_absence(struct attempt *attempt)
+{
+    if (attempt->policy->has_users && !attempt->policy->allows_anonymous) {
+        attempt->outcome.missing = true;
+        error_set(
+            &attempt->outcome.error, ERROR_UNAUTHENTICATED,
+            "this broker needs a login: HTTP Basic or Digest, a UsernameToken, or a client certificate");
+    }
+    conclude(attempt);
+}
+
+static void check_certificate(struct attempt *attempt)
+{
+    if (!attempt->account)
+        error_set(&attempt->outcome.error, ERROR_UNAUTHENTICATED,
+                  "the client certificate names \"%s\", who is not a user; add one with wsnctl passwd",
+                  attempt->proof.user);
+    conclude(attempt);
+}
+
+static void check_proof(struct attempt *attempt)
+{
+    attempt->account = policy_account(attempt->policy, attempt->proof.user);
+    if (attempt->proof.kind == PROOF_CERTIFICATE) {
+        check_certificate(attempt);
+        return;
+    }
+    attempt->subject =
+        (struct throttle_subject){attempt->peer, attempt->proof.user, attempt->policy->max_failures};
+
+    enum throttle_verdict allowance = throttle_ask(attempt->auth->throttle, &attempt->subject);
+
+    if (allowance == THROTTLE_CLOSED)
+        fail_throttled(attempt);
+    else if (attempt->proof.kind == PROOF_PASSWORD)
+        check_password(attempt, allowance);
+    else
+        check_digest(attempt, allowance);
+}
+
+void auth_login(struct auth *auth, struct loop *loop, const struct credentials *credentials,
+                void (*done)(const struct login_outcome *outcome, void *context), void *context)
+{
+    struct attempt *attempt = memory_new(sizeof *attempt);
+
+    attempt->auth = auth;
+    attempt->policy = auth_current_policy(auth);
+    attempt->loop = loop;
+    attempt->done = done;
+    attempt->context = context;
+    attempt->peer = text_duplicate(credentials->peer);
+    if (attempt->policy->has_users && !proof_read(&attempt->proof, credentials, &attempt->outcome.error))
+        conclude(attempt);
+    else if (attempt->proof.kind == PROOF_NONE)
+        check_absence(attempt);
+    else
+        check_proof(attempt);
+}
+
+void auth_challenge(struct auth *auth, unsigned schemes, bool stale,
+                    void (*add)(void *context, const char *value), void *context)
+{
+    /* MD5 comes first for clients that know nothing else and read only the first challenge. */
+    static const char *const algorithms[] = {"MD5", "SHA-256"};
+    struct auth_policy *policy = auth_current_policy(auth);
+    bool digest = (schemes & CHALLENGE_DIGEST) && policy->has_secrets;
+
+    if (digest) {
+        char *nonce = proof_make_nonce(policy->nonce_key, clock_wall(auth->wiring.clock));
+
+        for (size_t i = 0; i < COUNT_OF(algorithms); i++) {
+            char *value =
+                text_format("Digest realm=\"" AUTH_REALM "\", qop=\"auth\", nonce=\"%s\", algorithm=%s%s",
+                            nonce, algorithms[i], stale ? ", stale=true" : "");
+
+            add(context, value);
+            free(value);
+        }
+        free(nonce);
+    }
+    if ((schemes & CHALLENGE_BASIC) || !digest)
+        add(context, "Basic realm=\"" AUTH_REALM "\", charset=\"UTF-8\"");
+    auth_policy_free(policy);
+}

@@ -1,0 +1,105 @@
+#include "auth/origin.h"
+
+#include "base/text.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum {
+    HTTP_PORT = 80,
+    HTTPS_PORT = 443
+};
+
+struct site {
+    bool secure;
+    char host[256]; /* in lower case, without brackets */
+    unsigned long port;
+};
+
+/* Reads "host", "host:port" or "[v6]:port", which ends at a slash, a space or the end. */
+static bool read_authority(const char *text, bool secure, struct site *site)
+{
+    bool bracketed = text[0] == '[';
+    const char *host = text + bracketed;
+    size_t size = strcspn(host, bracketed ? "]/ " : ":/, ");
+    const char *rest = host + size;
+
+    if (!size || size >= sizeof site->host || (bracketed && *rest++ != ']'))
+        return false;
+    *site = (struct site){.secure = secure, .port = secure ? HTTPS_PORT : HTTP_PORT};
+    for (size_t i = 0; i < size; i++)
+        site->host[i] = (char)tolower((unsigned char)host[i]);
+    if (rest[0] == ':' && isdigit((unsigned char)rest[1])) {
+        char *end;
+
+        site->port = strtoul(rest + 1, &end, 10);
+        rest = end;
+    }
+    return !*rest || strchr("/, ", *rest);
+}
+
+static bool read_url(const char *text, struct site *site)
+{
+    if (text && strncasecmp(text, "http://", 7) == 0)
+        return read_authority(text + 7, false, site);
+    return text && strncasecmp(text, "https://", 8) == 0 && read_authority(text + 8, true, site);
+}
+
+static bool same_site(const struct site *left, const struct site *right)
+{
+    return left->secure == right->secure && left->port == right->port && text_equal(left->host, right->host);
+}
+
+bool origin_is_listed(const char *origin, const char *allowed)
+{
+    struct site page;
+    struct site listed;
+
+    if (!allowed || !read_url(origin, &page))
+        return false;
+    for (const char *at = allowed; *(at += strspn(at, ", ")); at += strcspn(at, ", "))
+        if (read_url(at, &listed) && same_site(&page, &listed))
+            return true;
+    return false;
+}
+
+static bool is_own_host(const struct origin_request *request)
+{
+    struct site asked;
+    struct site public;
+    struct in6_addr address;
+
+    if (!read_authority(request->host, false, &asked))
+        return false;
+    return text_equal(asked.host, "localhost") || text_equal(asked.host, "localhost.") ||
+           inet_pton(AF_INET, asked.host, &address) == 1 || inet_pton(AF_INET6, asked.host, &address) == 1 ||
+           (read_url(request->public_url, &public) && text_equal(asked.host, public.host));
+}
+
+/* The scheme is taken from the page, since a proxy in front may have ended TLS. */
+static bool is_own_origin(const struct origin_request *request)
+{
+    struct site page;
+    struct site own;
+
+    return read_url(request->origin, &page) &&
+           ((request->host && read_authority(request->host, page.secure, &own) && same_site(&page, &own)) ||
+            (read_url(request->public_url, &own) && same_site(&page, &own)));
+}
+
+bool origin_check(const struct origin_request *request, struct error *error)
+{
+    if (request->check_host && request->host && !is_own_host(request))
+        return error_set(
+            error, ERROR_FORBIDDEN,
+            "a broker without users does not answer to the name \"%.100s\"; use its IP address or "
+            "localhost, or set server.public_url",
+            request->host);
+    if (request->origin && !is_own_origin(request) && !origin_is_listed(request->origin, request->allowed))
+        return error_set(error, ERROR_FORBIDDEN,
+                         "pages of \"%.100s\" may not call this broker; see auth.origins", request->origin);
+    return true;
+}

@@ -1,0 +1,48 @@
+/* Inside src/auth: the users and roles of one load. Read-only, but for the publishing rates. */
+#pragma once
+
+#include "auth/access.h"
+#include "auth/secret.h"
+#include "base/map.h"
+
+struct role {
+    struct topic_expression *topics[GRANT_COUNT]; /* NULL where nothing is granted */
+    bool all_topics[GRANT_COUNT];                 /* which also grants messages without one */
+    struct map cameras;                           /* a set of names; "*" is all */
+    bool federate;
+    bool admin;
+};
+
+struct account {
+    char *hash;   /* NULL for a user without a password */
+    char *secret; /* NULL for a user who cannot use digests */
+    const struct role **roles;
+    size_t role_count;
+    _Atomic int64_t
+        paid_until; /* the steady time, in nanoseconds, up to which its publishing rate is spent */
+};
+
+struct auth_policy {
+    atomic_size_t references;
+    struct map roles;
+    struct map accounts;
+    struct account anonymous;
+    struct role everything; /* the anonymous caller's where nothing is configured */
+    bool has_users;
+    bool allows_anonymous;
+    bool has_secrets;
+    const char *decoy_hash; /* hashed in place of an unknown user's, so that both take as long */
+    char
+        nonce_key[SECRET_HEX_SIZE]; /* from the users' salted hashes: the same on nodes that share the file */
+    int64_t clock_window;
+    int64_t max_failures;
+    int64_t max_publish_rate;
+    char *audit_log;
+};
+
+const char *grant_name(enum grant grant); /* its key in a [role] */
+
+struct auth_policy *policy_ref(struct auth_policy *policy); /* auth_policy_free() is its opposite */
+
+/* NULL for an unknown name. NULL and "" give the anonymous account. */
+struct account *policy_account(struct auth_policy *policy, const char *user);
