@@ -6,6 +6,7 @@ WSDL_FILES = \
 	wsdl/base-faults.xsd \
 	wsdl/base-notification.wsdl wsdl/base-notification.xsd \
 	wsdl/brokered-notification.wsdl wsdl/brokered-notification.xsd \
+	wsdl/event.xsd \
 	wsdl/federation.xsd \
 	wsdl/filter.xsd \
 	wsdl/qos.xsd \

@@ -11,19 +11,26 @@ libwsnd_a_SOURCES += \
 	src/filter/nearest.h \
 	src/filter/parser.c src/filter/parser.h \
 	src/filter/plan.c src/filter/plan.h \
+	src/filter/schemas.c src/filter/schemas.h \
 	src/filter/selector.c src/filter/selector.h \
 	src/filter/selector_private.h \
 	src/filter/shelf.c src/filter/shelf.h \
 	src/filter/shelf_search.c \
 	src/filter/structured.c src/filter/structured.h \
 	src/filter/term.c src/filter/term.h \
-	src/filter/types.h \
+	src/filter/types.c src/filter/types.h \
+	src/filter/types_fields.c \
+	src/filter/types_private.h \
 	src/filter/xpath.h \
 	src/filter/xpath_machine.c \
 	src/filter/xpath_parse.c \
 	src/filter/xpath_source.c
 
 unit_tests_SOURCES += \
+	tests/unit/filter_constraint_test.c \
 	tests/unit/filter_index_test.c \
 	tests/unit/filter_selector_test.c \
-	tests/unit/filter_support.c tests/unit/filter_support.h
+	tests/unit/filter_support.c tests/unit/filter_support.h \
+	tests/unit/filter_types_test.c
+
+dist_topics_DATA += topics/market.xsd

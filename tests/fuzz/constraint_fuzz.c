@@ -1,0 +1,7 @@
+#include "selector_fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    fuzz_selector(SELECTOR_DIALECT_CONSTRAINT, data, size);
+    return 0;
+}
