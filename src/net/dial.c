@@ -225,11 +225,12 @@ static void on_answer(struct resolver_query *query, const struct address *addres
                       const char *problem)
 {
     struct dial *dial = CONTAINER_OF(query, struct dial, query);
-    const struct egress *egress = dial->target.proxy ? NULL : dial->target.egress;
+    const struct url *proxy = dial->target.proxy;
+    const struct egress *egress = proxy ? NULL : dial->target.egress;
 
-    if (dial->step == STEP_VETTING) {
+    if (proxy && dial->step == STEP_VETTING) {
         if (may_use_proxy(dial, addresses, count))
-            look_up(dial, STEP_RESOLVING, dial->target.proxy->host);
+            look_up(dial, STEP_RESOLVING, proxy->host);
         else
             finish(dial, false);
     } else if (!count) {
