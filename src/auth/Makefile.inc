@@ -11,3 +11,9 @@ libwsnd_a_SOURCES += \
 	src/auth/throttle.c src/auth/throttle.h \
 	src/auth/users.c src/auth/users.h \
 	src/auth/verifier.c src/auth/verifier.h
+
+unit_tests_SOURCES += \
+	tests/unit/auth_access_test.c \
+	tests/unit/auth_login_test.c \
+	tests/unit/auth_rig.c \
+	tests/unit/auth_rig.h

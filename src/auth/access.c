@@ -25,6 +25,12 @@ struct topic_question {
     const char *topic;
 };
 
+struct expression_question {
+    enum grant grant;
+    const struct topic_expression *expression; /* NULL for any message */
+};
+
+/* An administrator's role passes every test, and is the only one to pass NULL. */
 static bool any_role(struct auth *auth, const char *user, role_test *test, const void *question)
 {
     const struct account *account = policy_account(auth_enter(auth), user);
@@ -62,17 +68,18 @@ static bool grants_federation(const struct role *role, const void *unused)
     return role->federate;
 }
 
-/* `pointer` is an expression, or NULL for any message. */
-static bool could_deliver(const struct role *role, const void *pointer)
+static bool grants_some(const struct role *role, const void *pointer)
 {
-    const struct topic_expression *granted = role->topics[GRANT_SUBSCRIBE];
-    const char *topic = pointer ? topic_expression_key(pointer) : NULL;
+    const struct expression_question *question = pointer;
+    const struct topic_expression *granted = role->topics[question->grant];
+    const char *topic = question->expression ? topic_expression_key(question->expression) : NULL;
 
     if (!granted)
-        return role->cameras.count && !(topic && topic_key_is_system(topic));
+        return question->grant == GRANT_SUBSCRIBE && role->cameras.count &&
+               !(topic && topic_key_is_system(topic));
     if (topic)
         return topic_expression_matches(granted, topic);
-    return !pointer || topic_expression_overlaps(granted, pointer);
+    return !question->expression || topic_expression_overlaps(granted, question->expression);
 }
 
 bool auth_allows(struct auth *auth, const char *user, enum grant grant, const char *topic)
@@ -214,32 +221,54 @@ bool identity_require_owner(const struct identity *identity, const char *owner, 
                        error);
 }
 
-static bool require_delivery(const struct identity *identity, const struct topic_expression *expression,
-                             struct error *error)
+static bool require_some(const struct identity *identity, enum grant grant,
+                         const struct topic_expression *expression, struct error *error)
 {
-    if (any_role(identity->auth, identity->name, could_deliver, expression))
+    if (any_role(identity->auth, identity->name, grants_some,
+                 &(struct expression_question){grant, expression}))
         return true;
 
-    const char *topics = expression ? topic_expression_canonical(expression) : NULL;
+    struct topic_spelling spelling = {0};
+    const char *topic = expression ? topic_expression_key(expression) : NULL;
 
-    return refuse_take(identity, grant_name(GRANT_SUBSCRIBE), topics,
-                       text_format("has no role with \"subscribe\" for %s", topics ? topics : "any topic"),
-                       error);
+    if (expression && !topic)
+        topic_expression_spell(expression, NULL, &spelling);
+
+    const char *topics = topic ? topic : spelling.text;
+
+    refuse_take(
+        identity, grant_name(grant), topics,
+        text_format("has no role with \"%s\" for %s", grant_name(grant), topics ? topics : "any topic"),
+        error);
+    topic_spelling_fini(&spelling);
+    return false;
 }
 
-bool identity_require_subscribe(const struct identity *identity, const struct topic_expression *expression,
-                                struct error *error)
+static bool require_expression(const struct identity *identity, enum grant grant,
+                               const struct topic_expression *expression, struct error *error)
 {
-    bool allowed = require_delivery(identity, expression, error);
+    bool allowed = require_some(identity, grant, expression, error);
     size_t count = expression ? topic_expression_path_count(expression) : 0;
 
     for (size_t i = 0; allowed && count > 1 && i < count; i++) {
         struct topic_expression *path = topic_expression_path(expression, i);
 
-        allowed = !topic_expression_key(path) || require_delivery(identity, path, error);
+        allowed = !topic_expression_key(path) || require_some(identity, grant, path, error);
         topic_expression_unref(path);
     }
     return allowed;
+}
+
+bool identity_require_subscribe(const struct identity *identity, const struct topic_expression *expression,
+                                struct error *error)
+{
+    return require_expression(identity, GRANT_SUBSCRIBE, expression, error);
+}
+
+bool identity_require_publish_some(const struct identity *identity, const struct topic_expression *expression,
+                                   struct error *error)
+{
+    return require_expression(identity, GRANT_PUBLISH, expression, error);
 }
 
 /* A second's worth may come at once. A batch larger than that passes when nothing is owed, and is paid off.

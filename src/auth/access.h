@@ -26,6 +26,8 @@ bool auth_may_read(struct auth *auth, const char *user, const char *topic, const
  */
 struct identity;
 
+/* For acting in a user's name without a login, as a registration's secret address does. Both may be NULL. */
+struct identity *identity_new(struct auth *auth, const char *name, const char *peer);
 struct identity *identity_ref(const struct identity *identity);
 void identity_unref(struct identity *identity);
 
@@ -51,6 +53,10 @@ bool identity_require_owner(const struct identity *identity, const char *owner, 
  * granted, or that could never deliver. The rest is for auth_may_read(), message by message. */
 bool identity_require_subscribe(const struct identity *identity, const struct topic_expression *expression,
                                 struct error *error);
+
+/* The same for RegisterPublisher and the grant to publish. */
+bool identity_require_publish_some(const struct identity *identity, const struct topic_expression *expression,
+                                   struct error *error);
 
 /* Counts messages against `limits.max_publish_rate`, for this user on this node. Fails as ERROR_QUOTA. */
 bool identity_charge_publish(const struct identity *identity, size_t count, struct error *error);

@@ -19,6 +19,3 @@ struct auth {
 struct auth_policy *auth_enter(struct auth *auth);
 void auth_leave(struct auth *auth);
 struct auth_policy *auth_current_policy(struct auth *auth);
-
-/* `name` and `peer` may be NULL. */
-struct identity *identity_new(struct auth *auth, const char *name, const char *peer);

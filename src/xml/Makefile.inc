@@ -15,4 +15,6 @@ libwsnd_a_SOURCES += \
 	src/xml/values.c src/xml/values.h
 
 unit_tests_SOURCES += \
-	tests/unit/xml_scan_test.c
+	tests/unit/xml_document_test.c \
+	tests/unit/xml_scan_test.c \
+	tests/unit/xml_values_test.c

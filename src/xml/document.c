@@ -74,12 +74,26 @@ xmlDoc *xml_document_load(const char *name, const char *data, size_t size, struc
     return load(name, data, size, NULL, error);
 }
 
+/* Windows editors save "ANSI" without touching the declaration. */
+static bool is_mislabelled(const struct buffer *bytes)
+{
+    struct xml_source source;
+    bool mislabelled = xml_source_decode(&source, bytes->data, bytes->size, NULL, NULL) &&
+                       utf8_span(source.data, source.size) != source.size;
+
+    buffer_fini(&source.storage);
+    return mislabelled;
+}
+
 xmlDoc *xml_document_read_file(const char *path, struct error *error)
 {
-    char *text = textfile_read(path, error);
-    xmlDoc *document = text ? load(path, text, strlen(text), "text/xml; charset=utf-8", error) : NULL;
+    struct buffer bytes = {0};
+    xmlDoc *document = NULL;
 
-    free(text);
+    if (textfile_read_bytes(path, &bytes, error))
+        document = load(path, bytes.data, bytes.size,
+                        is_mislabelled(&bytes) ? "text/xml; charset=windows-1252" : NULL, error);
+    buffer_fini(&bytes);
     return document;
 }
 

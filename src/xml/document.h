@@ -19,7 +19,8 @@ enum xml_document_use {
 xmlDoc *xml_document_parse(const char *data, size_t size, enum xml_document_use use, struct error *error);
 
 /* From bytes in any encoding, with every guard of xml_scan(); portable, and xmlGetLineNo() works.
- * `name` becomes the document's URL, and an error reads "name:line: cause". */
+ * `name` becomes the document's URL, and an error reads "name:line: cause".
+ * A file that should be UTF-8 and is not is read as Windows-1252. */
 xmlDoc *xml_document_load(const char *name, const char *data, size_t size, struct error *error);
 xmlDoc *xml_document_read_file(const char *path, struct error *error);
 
