@@ -48,14 +48,30 @@ static void account_add_role(struct account *account, const struct role *role)
     account->roles[account->role_count++] = role;
 }
 
-/* Strictly: in a grant an undeclared prefix is a slip, which would silently grant nothing. */
+/* Strictly, since in a grant an undeclared prefix is a slip that would silently grant nothing.
+ * Only spaces around "|" are forgiven. */
 static struct topic_expression *parse_full(const char *text, const struct namespaces *namespaces,
                                            struct error *error)
 {
-    struct topic_source source = {
-        .dialect = TOPIC_DIALECT_FULL_URI, .text = text, .namespaces = namespaces, .strict = true};
+    struct buffer tight = {0};
 
-    return topic_expression_parse(&source, NULL, error);
+    for (const char *at = text; *at;) {
+        size_t size = strcspn(at, "|");
+        char *path = text_trimmed(at, size);
+
+        buffer_printf(&tight, "%s%s", path, at[size] ? "|" : "");
+        free(path);
+        at += size + (at[size] == '|');
+    }
+
+    struct topic_source source = {.dialect = TOPIC_DIALECT_FULL_URI,
+                                  .text = buffer_text(&tight),
+                                  .namespaces = namespaces,
+                                  .strict = true};
+    struct topic_expression *expression = topic_expression_parse(&source, NULL, error);
+
+    buffer_fini(&tight);
+    return expression;
 }
 
 static bool includes_all_topics(const struct topic_expression *expression)

@@ -143,6 +143,12 @@ TEST(auth_login, username_tokens)
     struct auth_rig rig;
 
     auth_rig_init(&rig, 0, USERS, ROLES);
+    for (int64_t skew = -300001; skew < 600000; skew += 600002) {
+        rig.now += skew;
+        CU_ASSERT_EQUAL(by_token(&rig, DIGEST_TOKEN("ann", "bm9uY2UxMjM=")), ERROR_UNAUTHENTICATED);
+        CU_ASSERT_PTR_NOT_NULL(strstr(rig.outcome.error.text, "clock"));
+        rig.now -= skew;
+    }
     CU_ASSERT_EQUAL(by_token(&rig, "<Password>pw</Password><Username> bob </Username>"), ERROR_NONE);
     CU_ASSERT_EQUAL(
         by_token(&rig, "<Username>bob</Username><Password Type='x#PasswordText'>\n pw\n</Password>"),
@@ -152,12 +158,6 @@ TEST(auth_login, username_tokens)
     CU_ASSERT_EQUAL(by_token(&rig, DIGEST_TOKEN("ann", "")), ERROR_UNAUTHENTICATED);
     CU_ASSERT_EQUAL(by_token(&rig, DIGEST_TOKEN("ann", "b3RoZXI=")), ERROR_UNAUTHENTICATED);
 
-    for (int64_t skew = -300001; skew < 600000; skew += 600002) {
-        rig.now += skew;
-        CU_ASSERT_EQUAL(by_token(&rig, DIGEST_TOKEN("ann", "bm9uY2UxMjM=")), ERROR_UNAUTHENTICATED);
-        CU_ASSERT_PTR_NOT_NULL(strstr(rig.outcome.error.text, "clock"));
-        rig.now -= skew;
-    }
     rig.now += 300000;
     rig.nonces_down = true;
     CU_ASSERT_EQUAL(by_token(&rig, DIGEST_TOKEN("ann", "bm9uY2UxMjM=")), ERROR_UNAVAILABLE);
