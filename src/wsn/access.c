@@ -41,13 +41,20 @@ static bool check_registrations(struct broker *broker, const struct identity *ca
     return false;
 }
 
-bool access_check_publish(const struct wsn_services *services, const struct identity *caller,
-                          struct message *const *messages, size_t count, struct error *error)
+static bool check_grants(const struct identity *caller, struct message *const *messages, size_t count,
+                         struct error *error)
 {
     for (size_t i = 0; i < count; i++)
         if (!identity_require(caller, GRANT_PUBLISH, messages[i]->parts.topic, error))
             return false;
-    return (!services->settings->publishers_require_registration ||
+    return true;
+}
+
+bool access_check_publish(const struct wsn_services *services, const struct identity *caller,
+                          struct message *const *messages, size_t count, struct error *error)
+{
+    return check_grants(caller, messages, count, error) &&
+           (!services->settings->publishers_require_registration ||
             check_registrations(services->broker, caller, messages, count, error)) &&
            identity_charge_publish(caller, count, error);
 }
@@ -55,17 +62,14 @@ bool access_check_publish(const struct wsn_services *services, const struct iden
 bool access_check_registered(const struct wsn_services *services, const struct resource *registration,
                              struct message *const *messages, size_t count, struct error *error)
 {
-    bool allowed = true;
-    for (size_t i = 0; allowed && i < count; i++) {
-        const char *topic = messages[i]->parts.topic;
-        allowed = broker_covers(services->broker, registration, topic) ||
-                  error_set(error, ERROR_TOPIC_NOT_SUPPORTED,
-                            "%.200s is not among the topics of this registration", topic_name(messages[i]));
-        allowed = allowed &&
-                  (auth_allows(services->auth, registration->owner, GRANT_PUBLISH, topic) ||
-                   error_set(error, ERROR_FORBIDDEN, "the registration's owner may not publish on %.200s",
-                             topic_name(messages[i])));
-    }
+    for (size_t i = 0; i < count; i++)
+        if (!broker_covers(services->broker, registration, messages[i]->parts.topic))
+            return error_set(error, ERROR_TOPIC_NOT_SUPPORTED,
+                             "%.200s is not among the topics of this registration", topic_name(messages[i]));
+    struct identity *owner = identity_new(services->auth, registration->owner, NULL);
+    bool allowed =
+        check_grants(owner, messages, count, error) && identity_charge_publish(owner, count, error);
+    identity_unref(owner);
     return allowed;
 }
 

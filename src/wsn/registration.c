@@ -40,8 +40,7 @@ void registration_form_fini(struct registration_form *form)
 static bool check_topics(void *context, const struct topic_expression *topics, struct error *error)
 {
     const struct call *call = context;
-    const char *key = topics ? topic_expression_key(topics) : NULL;
-    return (topics && !key) || identity_require(call->caller, GRANT_PUBLISH, key, error);
+    return identity_require_publish_some(call->caller, topics, error);
 }
 
 static bool read_topics(struct call *call, struct terms *terms, struct error *error)
