@@ -154,3 +154,19 @@ struct map_entry *map_next(const struct map *map, const struct map_entry *entry)
             return map->buckets[i];
     return NULL;
 }
+
+static int compare_keys(const void *left, const void *right)
+{
+    return strcmp((*(struct map_entry *const *)left)->key, (*(struct map_entry *const *)right)->key);
+}
+
+struct map_entry **map_sorted(const struct map *map)
+{
+    struct map_entry **entries = memory_array(map->count, sizeof(struct map_entry *));
+    size_t count = 0;
+
+    MAP_EACH (entry, map)
+        entries[count++] = entry;
+    qsort(entries, count, sizeof(struct map_entry *), compare_keys);
+    return entries;
+}

@@ -34,6 +34,9 @@ void *map_remove_text(struct map *map, const char *key);
 /* The entry after `entry`, or the first for NULL, in no useful order. */
 struct map_entry *map_next(const struct map *map, const struct map_entry *entry);
 
+/* The `count` entries of a map with text keys, in the order of those; for free(). */
+struct map_entry **map_sorted(const struct map *map);
+
 /* The body may remove the current entry, and must add none. */
 #define MAP_EACH(entry, map)                                                                                 \
     for (struct map_entry *entry = map_next(map, NULL), *entry##_next = NULL;                                \

@@ -62,13 +62,14 @@ struct pool *pool_new(size_t thread_count)
     pool->waiting_end = &pool->waiting;
     pool->threads = memory_array(thread_count, sizeof *pool->threads);
     pool->thread_count = thread_count;
+    pool->stopping = thread_count == 0;
     for (size_t i = 0; i < thread_count; i++)
         if (pthread_create(&pool->threads[i], NULL, serve, pool) != 0)
             abort();
     return pool;
 }
 
-void pool_free(struct pool *pool)
+void pool_stop(struct pool *pool)
 {
     if (!pool)
         return;
@@ -78,6 +79,14 @@ void pool_free(struct pool *pool)
     pthread_mutex_unlock(&pool->lock);
     for (size_t i = 0; i < pool->thread_count; i++)
         pthread_join(pool->threads[i], NULL);
+    pool->thread_count = 0;
+}
+
+void pool_free(struct pool *pool)
+{
+    if (!pool)
+        return;
+    pool_stop(pool);
     pthread_cond_destroy(&pool->changed);
     pthread_mutex_destroy(&pool->lock);
     free(pool->threads);
@@ -88,11 +97,12 @@ void pool_submit(struct pool *pool, struct loop *loop, struct job *job)
 {
     job->loop = loop;
     job->task = (struct task){.run = finish};
-    if (!pool->thread_count) {
+    pthread_mutex_lock(&pool->lock);
+    if (pool->stopping) {
+        pthread_mutex_unlock(&pool->lock);
         perform(job);
         return;
     }
-    pthread_mutex_lock(&pool->lock);
     *pool->waiting_end = &job->task;
     pool->waiting_end = &job->task.next;
     pthread_cond_signal(&pool->changed);

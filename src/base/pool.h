@@ -16,7 +16,9 @@ struct job {
 /* With no threads, `work` runs inside pool_submit(): unit tests use that. */
 struct pool *pool_new(size_t thread_count);
 
-/* Finishes the submitted jobs first, so their loops must still exist. */
+/* Finishes the submitted jobs and ends the threads; later jobs run inside pool_submit(). Blocks.
+ * Free the pool only once the loops have stopped, since a `done` may submit again. Both accept NULL. */
+void pool_stop(struct pool *pool);
 void pool_free(struct pool *pool);
 
 /* Any thread. Jobs start in the order of submission; callers bound how many they have waiting. */
