@@ -58,6 +58,7 @@ void policy_complete(struct policy *policy, const struct settings *settings);
 
 /* The given fields as {"OrderPolicy": "FifoOrder", ...}, in the order of the schema. */
 json_t *policy_to_json(const struct policy *policy);
+bool policy_from_json(struct policy *policy, json_t *object, struct error *error); /* NULL sets nothing */
 
 /* Zero-initialise it: nothing is given. */
 struct message_qos {
