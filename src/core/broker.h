@@ -49,7 +49,7 @@ void broker_reload_take(struct broker *broker, struct vocabulary *vocabulary);
  *                   (then stop the listeners and the modules)
  *   broker_stop()   waits up to `timeout` for deliveries in flight, cancels the rest, stores the progress and
  *                   stops the store. The loops must be turning, and every completion has run when it returns
- *                   (then free the pool, and stop the loops)
+ *                   (then stop the pool, and then the loops)
  *   broker_free() */
 void broker_drain(struct broker *broker);
 void broker_stop(struct broker *broker, int64_t timeout);

@@ -17,7 +17,8 @@
  * one copy of a message however many of its subscriptions, which must be local too, match it "form" the front
  * end's own: versions, reference parameters and so on
  *
- * The core adds "created", "queue", "paused_at" and "suspended". */
+ * The core adds "created", "queue", "defaults" (the policy of its pull point or topic), "paused_at" and
+ * "suspended". */
 #pragma once
 
 #include "base/random.h"
@@ -55,6 +56,7 @@ struct resource {
     uint64_t queue;
     uint64_t version;
     uint64_t paused_at;
+    bool batch_asked; /* MaximumBatchSize is not just the broker's default, so it limits pulls too */
     char *record;
     struct criteria *criteria;
     struct tally *tally;

@@ -28,6 +28,10 @@ struct sink {
     const char *name;
     void (*send)(struct sink *sink, struct delivery *delivery);   /* must not finish inside this call */
     void (*cancel)(struct sink *sink, struct delivery *delivery); /* must not finish it, now or later */
+
+    /* Whether it has reached the consumer's host. One that has, and is slow, holds up no others. May be NULL.
+     */
+    bool (*connected)(struct sink *sink, struct delivery *delivery);
     void (*free_cache)(void *cache);
 };
 

@@ -1,0 +1,176 @@
+#include "core/broker.h"
+
+#include "base/text.h"
+#include "core/handover.h"
+#include "core/state.h"
+
+#include <assert.h>
+#include <ctype.h>
+#include <semaphore.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A completion may start another step, and that one a third, before the stopped store refuses it. */
+enum {
+    SETTLING_ROUNDS = 8
+};
+
+struct barrier {
+    struct task task;
+    sem_t passed;
+};
+
+static char *make_identity(const struct broker_wiring *wiring)
+{
+    char name[65] = "wsnd";
+
+    if (wiring->settings->server_name)
+        text_copy(name, sizeof name, wiring->settings->server_name);
+    else
+        gethostname(name, sizeof name - 1);
+    for (char *letter = name; *letter; letter++)
+        if (isspace((unsigned char)*letter) || iscntrl((unsigned char)*letter))
+            *letter = '_';
+    return text_format("%s/%s", name, store_identity(wiring->store));
+}
+
+struct broker *broker_new_take(const struct broker_wiring *wiring, struct vocabulary *vocabulary)
+{
+    struct broker *broker = memory_new(sizeof *broker);
+    uint64_t origin = random_number();
+
+    broker->wiring = *wiring;
+    broker->wiring.loops = memory_copy(wiring->loops, wiring->loop_count * sizeof(struct loop *));
+    broker->shared = store_is_shared(wiring->store);
+    broker->identity = make_identity(wiring);
+    text_hex(broker->origin, &origin, sizeof origin);
+    broker->store_evaluator = evaluator_new(wiring->settings);
+    broker->outbox = memory_array(wiring->loop_count, sizeof(struct parcel *));
+    broker->shards = memory_array(wiring->loop_count, sizeof *broker->shards);
+    for (size_t i = 0; i < wiring->loop_count; i++)
+        shard_init(&broker->shards[i], broker, wiring->loops[i]);
+    catalog_init(&broker->catalog, broker, vocabulary);
+    catalog_report(&broker->catalog, wiring->metrics);
+    recent_init(&broker->recent);
+    pthread_mutex_init(&broker->status_lock, NULL);
+    return broker;
+}
+
+void broker_add_sink(struct broker *broker, struct sink *sink)
+{
+    assert(broker->sink_count < BROKER_MAX_SINKS);
+    broker->sinks[broker->sink_count++] = sink;
+}
+
+bool broker_start(struct broker *broker, struct error *error)
+{
+    struct store_hooks hooks = apply_hooks(broker);
+
+    return store_start(broker->wiring.store, &hooks, error);
+}
+
+void broker_reload_take(struct broker *broker, struct vocabulary *vocabulary)
+{
+    catalog_write(&broker->catalog);
+    catalog_replace_vocabulary(&broker->catalog, vocabulary);
+    catalog_report(&broker->catalog, broker->wiring.metrics);
+    catalog_unlock(&broker->catalog);
+    observers_note(broker, CHANGED_SUBSCRIPTIONS);
+}
+
+void broker_drain(struct broker *broker)
+{
+    broker->draining = true;
+    for (size_t i = 0; i < broker->wiring.loop_count; i++) {
+        struct parcel *parcel = NULL;
+
+        parcel_add(&parcel, (struct news){.kind = NEWS_DRAIN});
+        shard_post(&broker->shards[i], parcel);
+    }
+}
+
+static void pass(struct task *task)
+{
+    sem_post(&CONTAINER_OF(task, struct barrier, task)->passed);
+}
+
+/* Returns when every errand is done, and each loop has run what was posted to it before. */
+static void settle(struct broker *broker)
+{
+    struct barrier barrier = {.task.run = pass};
+
+    while (broker->errands)
+        usleep(1000);
+    sem_init(&barrier.passed, 0, 0);
+    for (size_t i = 0; i < broker->wiring.loop_count; i++) {
+        loop_post(broker->wiring.loops[i], &barrier.task);
+        while (sem_wait(&barrier.passed) != 0)
+            ;
+    }
+    sem_destroy(&barrier.passed);
+}
+
+void broker_stop(struct broker *broker, int64_t timeout)
+{
+    broker->draining = true;
+    broker->stopping = true;
+    settle(broker);
+    handover_everything(broker, timeout);
+    settle(broker);
+    store_stop(broker->wiring.store);
+    for (int round = 0; round < SETTLING_ROUNDS; round++)
+        settle(broker);
+}
+
+static void free_statuses(void *statuses)
+{
+    map_fini(statuses, free);
+    free(statuses);
+}
+
+void broker_free(struct broker *broker)
+{
+    if (!broker)
+        return;
+    for (size_t i = 0; i < broker->wiring.loop_count; i++) {
+        parcel_free(broker->outbox[i]);
+        shard_fini(&broker->shards[i]);
+    }
+    catalog_fini(&broker->catalog);
+    recent_fini(&broker->recent);
+    map_fini(&broker->statuses, free_statuses);
+    map_fini(&broker->topic_counts, free);
+    pthread_mutex_destroy(&broker->status_lock);
+    evaluator_free(broker->store_evaluator);
+    free(broker->wiring.loops);
+    free(broker->outbox);
+    free(broker->shards);
+    free(broker->identity);
+    free(broker);
+}
+
+const char *broker_identity(const struct broker *broker)
+{
+    return broker->identity;
+}
+
+bool broker_is_healthy(struct broker *broker, struct error *error)
+{
+    return store_is_healthy(broker->wiring.store, error);
+}
+
+bool broker_is_shared(const struct broker *broker)
+{
+    return broker->shared;
+}
+
+bool broker_drives(struct broker *broker, const char *name)
+{
+    uint64_t hash = stable_hash(name, strlen(name));
+
+    catalog_read(&broker->catalog);
+    bool owned = slot_set_has(&broker->catalog.owned, store_slot(hash ^ hash >> 32));
+    catalog_unlock(&broker->catalog);
+    return owned;
+}

@@ -1,0 +1,42 @@
+/* The compiled filter of a resource. Immutable and counted, so threads may share it. */
+#pragma once
+
+#include "core/message.h"
+#include "filter/types.h"
+#include "topic/tree.h"
+
+enum label_kind {
+    LABEL_TYPE,
+    LABEL_PRODUCER,
+    LABEL_CAMERA
+};
+
+/* A part that compares one name with the message's. */
+struct label {
+    enum label_kind kind;
+    char *text;
+};
+
+struct criteria {
+    struct topic_expression **topics; /* aliases not expanded */
+    size_t topic_count;
+    struct label *labels;
+    size_t label_count;
+    struct selector *selector; /* all of them in one; NULL for none */
+    struct selector *precondition;
+    bool broken; /* a stored filter that does not compile: it matches nothing */
+    atomic_uint references;
+};
+
+/* From a record's "filter", which may be NULL. `max_length` bounds each text. */
+struct criteria *criteria_compile(const json_t *filter, size_t max_length, struct error *error);
+struct criteria *criteria_broken(void);
+struct criteria *criteria_ref(struct criteria *criteria);
+void criteria_unref(struct criteria *criteria);
+
+/* Whether the topics can be subscribed to, the types are known, and the selector fits them. */
+bool criteria_check(const struct criteria *criteria, const struct topic_tree *tree,
+                    const struct event_types *types, struct error *error);
+
+bool label_holds(const struct label *label, const struct message *message, const struct event *event,
+                 const struct event_types *types);

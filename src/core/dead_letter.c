@@ -1,0 +1,244 @@
+/* A dead letter is a note. Its key is the subscription's id, "-", and a number that rises with time; its
+ * value is the time in decimal, a space, the cause, a NUL, and the stored form of the message. */
+#include "core/dead_letter.h"
+
+#include "base/text.h"
+#include "core/commit.h"
+#include "core/manage.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define NOTE_KIND "dead_letter"
+
+enum {
+    PAGE_LETTERS = 256,
+    PAGE_BYTES = 8 * 1024 * 1024
+};
+
+enum errand_kind {
+    LIST,
+    RETRY,
+    PURGE
+};
+
+/* Works through the notes a page at a time, on the caller's loop. */
+struct round {
+    struct store_op op;
+    struct completion step;
+    struct publication publication;
+    struct broker *broker;
+    struct dead_letters *result;
+    enum errand_kind kind;
+    char *which;
+    char *after;
+    size_t limit;
+    int64_t began; /* a letter that dies again during a retry is left for the next one */
+
+    struct dead_letters page;
+    size_t next; /* in the page */
+    size_t run;  /* how many from there are being written */
+    struct store_note removals[PAGE_LETTERS];
+    struct message *messages[PAGE_LETTERS];
+};
+
+struct store_note dead_letter_note(struct broker *broker, const struct resource *subscription,
+                                   const struct message *message, const char *cause)
+{
+    int64_t now = broker_now(broker);
+    uint64_t serial = atomic_fetch_add(&broker->last_serial, 1);
+    struct buffer value = {0};
+
+    buffer_printf(&value, "%" PRId64 " %s", now, cause ? cause : "");
+    buffer_append_byte(&value, '\0');
+    buffer_append(&value, message->stored, message->stored_size);
+    return (struct store_note){
+        .kind = NOTE_KIND,
+        .key = text_format("%s-%013" PRId64 "%06" PRIu64, subscription->id, now, serial % 1000000),
+        .size = value.size,
+        .data = value.data,
+        .expires = now + broker->wiring.settings->delivery_dead_letter_retention,
+    };
+}
+
+static bool decode(struct dead_letter *letter, const char *key, const struct store_blob *value)
+{
+    const char *text = value->data;
+    const char *end = memchr(text, '\0', value->size);
+    char *cause = NULL;
+
+    if (!end)
+        return false;
+    letter->message = message_decode(end + 1, value->size - (size_t)(end + 1 - text));
+    if (!letter->message)
+        return false;
+    letter->id = text_duplicate(key);
+    text_copy(letter->subscription, sizeof letter->subscription, key);
+    letter->time = strtoll(text, &cause, 10);
+    letter->cause = text_duplicate(cause + (*cause == ' '));
+    return true;
+}
+
+void dead_letters_fini(struct dead_letters *result)
+{
+    for (size_t i = 0; result->items && i < result->count; i++) {
+        free(result->items[i].id);
+        free(result->items[i].cause);
+        message_unref(result->items[i].message);
+    }
+    free(result->items);
+    result->items = NULL;
+    result->count = 0;
+}
+
+static void finish(struct round *round, const struct error *error)
+{
+    completion_post(&round->result->completion, error);
+    dead_letters_fini(&round->page);
+    free(round->which);
+    free(round->after);
+    free(round);
+}
+
+static void stored(struct store_op *op)
+{
+    completion_post(&CONTAINER_OF(op, struct round, op)->step, &op->error);
+}
+
+static void page_read(struct completion *step);
+static void continue_page(struct round *round);
+
+static void read_page(struct round *round)
+{
+    round->op = (struct store_op){
+        .kind = STORE_NOTES,
+        .done = stored,
+        .notes = {.kind = NOTE_KIND,
+                  .prefix = round->which,
+                  .after = round->after,
+                  .limit = round->limit,
+                  .byte_limit = PAGE_BYTES},
+    };
+    round->step.done = page_read;
+    store_submit(round->broker->wiring.store, &round->op);
+}
+
+static void run_written(struct round *round, const struct completion *outcome, bool tolerable)
+{
+    if (completion_failed(outcome) && !tolerable) {
+        finish(round, &outcome->error);
+        return;
+    }
+    if (!completion_failed(outcome))
+        round->result->count += round->run;
+    round->next += round->run;
+    continue_page(round);
+}
+
+static void purged(struct completion *step)
+{
+    run_written(CONTAINER_OF(step, struct round, step), step, false);
+}
+
+static void retried(struct completion *completion)
+{
+    run_written(CONTAINER_OF(completion, struct round, publication.completion), completion,
+                completion->error.code == ERROR_NOT_FOUND);
+}
+
+static void continue_page(struct round *round)
+{
+    const struct dead_letters *page = &round->page;
+
+    while (round->next < page->count && round->kind == RETRY && page->items[round->next].time > round->began)
+        round->next++;
+    if (round->next == page->count) {
+        if (page->more)
+            read_page(round);
+        else
+            finish(round, NULL);
+        return;
+    }
+    const struct dead_letter *first = &page->items[round->next];
+    for (round->run = 0; round->next + round->run < page->count; round->run++) {
+        const struct dead_letter *letter = first + round->run;
+
+        if (round->kind == RETRY &&
+            (letter->time > round->began || !text_equal(letter->subscription, first->subscription)))
+            break;
+        round->removals[round->run] = (struct store_note){.kind = NOTE_KIND, .key = letter->id};
+        round->messages[round->run] = letter->message;
+    }
+    if (round->kind == PURGE) {
+        round->op = (struct store_op){.kind = STORE_WRITE,
+                                      .done = stored,
+                                      .write = {.notes = round->removals, .note_count = round->run}};
+        round->step.done = purged;
+        store_submit(round->broker->wiring.store, &round->op);
+        return;
+    }
+    round->publication = (struct publication){
+        .completion = {.loop = round->step.loop, .done = retried},
+        .messages = round->messages,
+        .count = round->run,
+        .subscription = first->subscription,
+    };
+    publish_again(round->broker, &round->publication, round->removals, round->run);
+}
+
+static void page_read(struct completion *step)
+{
+    struct round *round = CONTAINER_OF(step, struct round, step);
+    struct dead_letters *page = round->kind == LIST ? round->result : &round->page;
+    size_t count = round->op.notes.count;
+
+    dead_letters_fini(page);
+    page->items = memory_array(count, sizeof *page->items);
+    page->more = round->op.notes.more && count;
+    for (size_t i = 0; i < count; i++)
+        page->count += decode(&page->items[page->count], round->op.notes.keys[i], &round->op.notes.values[i]);
+    free(round->after);
+    round->after = count ? text_duplicate(round->op.notes.keys[count - 1]) : NULL;
+    round->next = 0;
+    store_op_fini(&round->op);
+    if (completion_failed(step) || round->kind == LIST)
+        finish(round, &step->error);
+    else
+        continue_page(round);
+}
+
+static void begin(struct broker *broker, enum errand_kind kind, const char *which, const char *after,
+                  size_t limit, struct dead_letters *result)
+{
+    struct round *round = memory_new(sizeof *round);
+
+    result->items = NULL;
+    result->count = 0;
+    result->more = false;
+    round->step.loop = result->completion.loop;
+    round->broker = broker;
+    round->result = result;
+    round->kind = kind;
+    round->which = text_duplicate(which);
+    round->after = text_duplicate(after);
+    round->limit = limit;
+    round->began = broker_now(broker);
+    read_page(round);
+}
+
+void broker_list_dead_letters(struct broker *broker, const char *which, const char *after, size_t limit,
+                              struct dead_letters *result)
+{
+    begin(broker, LIST, which, after, limit, result);
+}
+
+void broker_retry_dead_letters(struct broker *broker, const char *which, struct dead_letters *result)
+{
+    begin(broker, RETRY, which, NULL, PAGE_LETTERS, result);
+}
+
+void broker_purge_dead_letters(struct broker *broker, const char *which, struct dead_letters *result)
+{
+    begin(broker, PURGE, which, NULL, PAGE_LETTERS, result);
+}

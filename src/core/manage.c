@@ -1,0 +1,312 @@
+#include "core/manage.h"
+
+#include "base/text.h"
+#include "core/state.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* One change to one resource, until the store has answered. */
+struct change {
+    struct store_op op;
+    struct store_record record;
+    struct broker *broker;
+    enum resource_kind kind;
+    char id[RANDOM_ID_SIZE];
+    struct completion *completion;
+    struct resource **result;
+    json_t *patch;          /* of an update: applied again if another change came between */
+    struct resource *ended; /* of a removal */
+    enum end_reason reason;
+    bool insists; /* on the removal, even if another change came between */
+};
+
+static void attempt_update(struct change *change);
+
+static struct change *change_new(struct broker *broker, enum resource_kind kind,
+                                 struct resource_result *result)
+{
+    struct change *change = memory_new(sizeof *change);
+
+    change->broker = broker;
+    change->kind = kind;
+    if (result) {
+        result->resource = NULL;
+        change->completion = &result->completion;
+        change->result = &result->resource;
+    }
+    return change;
+}
+
+static void announce_end(struct broker *broker, struct resource *resource, enum end_reason reason)
+{
+    static const char *const reasons[] = {
+        [END_REQUESTED] = "requested",
+        [END_EXPIRED] = "expired",
+        [END_UNREACHABLE] = "unreachable",
+        [END_TOPIC_DELETED] = "topic_deleted",
+        [END_PULL_POINT_GONE] = "pull_point_gone",
+        [END_BY_OPERATOR] = "operator",
+    };
+
+    observers_note_end(broker, resource, reason);
+    if (resource->kind == RESOURCE_SUBSCRIPTION && !resource->local)
+        broker_announce(broker, "SubscriptionEnded",
+                        (const char *const[]){"subscription", resource->id, "reason", reasons[reason], NULL});
+}
+
+static void finish(struct store_op *op)
+{
+    struct change *change = CONTAINER_OF(op, struct change, op);
+    struct catalog *catalog = &change->broker->catalog;
+
+    free((char *)change->record.value);
+    change->record.value = NULL;
+    if (op->error.code == ERROR_CONFLICT && change->patch) {
+        attempt_update(change);
+        return;
+    }
+    if (op->error.code == ERROR_CONFLICT && change->insists) {
+        broker_destroy(change->broker, change->kind, change->id, change->reason, change->completion);
+        change->completion = NULL;
+    }
+    if (op->error.code == ERROR_NONE && change->ended)
+        announce_end(change->broker, change->ended, change->reason);
+    if (op->error.code == ERROR_NONE && change->result) {
+        catalog_read(catalog);
+        struct resource *resource = catalog_get(catalog, change->kind, change->id);
+        *change->result = resource ? resource_ref(resource) : NULL;
+        catalog_unlock(catalog);
+        if (!resource)
+            error_set(&op->error, ERROR_NOT_FOUND, "the %s has ended", resource_noun(change->kind));
+    }
+    completion_post(change->completion, &op->error);
+    resource_unref(change->ended);
+    json_decref(change->patch);
+    free(change);
+}
+
+/* Takes `record`; NULL removes the resource. */
+static void commit(struct change *change, json_t *record, uint64_t version, bool local)
+{
+    change->record = (struct store_record){
+        .kind = resource_record_kind(change->kind),
+        .key = change->id,
+        .value = record ? json_dumps(record, JSON_COMPACT) : NULL,
+        .version = version,
+    };
+    json_decref(record);
+    change->op = (struct store_op){
+        .kind = STORE_WRITE, .done = finish, .write = {.records = &change->record, .record_count = 1}};
+    if (local) {
+        apply_local(change->broker, change->kind, change->id, change->record.value, version,
+                    &change->op.error);
+        finish(&change->op);
+    } else {
+        store_submit(change->broker->wiring.store, &change->op);
+    }
+}
+
+static bool check_policy(const struct broker *broker, const json_t *record, struct error *error)
+{
+    struct policy policy = {0};
+    json_t *asked = json_object_get(record, "policy");
+
+    if (asked && !json_is_object(asked) && !json_is_null(asked))
+        return error_set(error, ERROR_POLICY_UNSUPPORTED, "a policy is an object of names and values");
+    return policy_from_json(&policy, asked, error) && policy_check(&policy, broker->wiring.settings, error);
+}
+
+/* Also notes the defaults of its topic in `record`, unless that is NULL. */
+static bool check_filter(struct broker *broker, const json_t *filter, json_t *record, struct error *error)
+{
+    struct criteria *criteria =
+        criteria_compile(json_is_null(filter) ? NULL : filter,
+                         (size_t)broker->wiring.settings->limits_max_expression_length, error);
+
+    if (!criteria)
+        return false;
+    catalog_read(&broker->catalog);
+    const struct vocabulary *vocabulary = broker->catalog.vocabulary;
+    bool good = criteria_check(criteria, vocabulary->tree, vocabulary->types, error);
+    const struct policy *defaults =
+        record && criteria->topic_count ? vocabulary_policy(vocabulary, criteria->topics[0]) : NULL;
+    if (defaults)
+        json_object_set_new(record, "defaults", policy_to_json(defaults));
+    catalog_unlock(&broker->catalog);
+    criteria_unref(criteria);
+    return good;
+}
+
+static void inherit_from_pull_point(json_t *record, const struct resource *pull_point)
+{
+    json_t *theirs = resource_record(pull_point);
+    json_t *policy = json_object_get(theirs, "policy");
+
+    if (json_object_size(policy) && !json_object_get(record, "defaults"))
+        json_object_set_new(record, "defaults", json_object());
+    if (json_object_size(policy))
+        json_object_update(json_object_get(record, "defaults"), policy);
+    if (pull_point->local)
+        json_object_set_new(record, "local", json_true());
+    json_decref(theirs);
+}
+
+/* Chooses its queue's id, and so its slot and its loop. */
+static bool place(struct broker *broker, json_t *record, struct error *error)
+{
+    const char *pull_point_id = json_string_value(json_object_get(record, "pull_point"));
+    const char *consumer = json_string_value(json_object_get(record, "consumer"));
+    uint64_t queue = (random_number() & (QUEUE_LOCAL - 1)) | (QUEUE_PLACE_BITS + 1);
+
+    if (pull_point_id) {
+        struct resource *pull_point = broker_find(broker, RESOURCE_PULL_POINT, pull_point_id, error);
+
+        if (!pull_point)
+            return false;
+        queue = (queue & ~QUEUE_PLACE_BITS) | (pull_point->queue & QUEUE_PLACE_BITS);
+        json_object_del(record, "sink");
+        json_object_del(record, "local");
+        inherit_from_pull_point(record, pull_point);
+        resource_unref(pull_point);
+    } else if (consumer) {
+        char *key = destination_key(consumer);
+        uint64_t hash = stable_hash(key, strlen(key));
+
+        queue = (queue & ~UINT64_C(0xFF00)) | ((hash ^ hash >> 32) & 0xFF00);
+        free(key);
+    } else if (json_object_get(record, "sink")) {
+        return error_set(error, ERROR_INVALID, "a subscription with a sink needs a consumer's address");
+    }
+    if (json_is_true(json_object_get(record, "local")))
+        queue |= QUEUE_LOCAL;
+    json_object_set_new(record, "queue", json_integer((json_int_t)queue));
+    return true;
+}
+
+static bool check_quota(struct broker *broker, const json_t *record, struct error *error)
+{
+    int64_t most = broker->wiring.settings->limits_max_subscriptions_per_user;
+
+    catalog_read(&broker->catalog);
+    size_t count =
+        catalog_resources_of(&broker->catalog, json_string_value(json_object_get(record, "owner")));
+    catalog_unlock(&broker->catalog);
+    return (int64_t)count < most || error_set(error, ERROR_QUOTA,
+                                              "you have %zu subscriptions, pull points and registrations, "
+                                              "and limits.max_subscriptions_per_user "
+                                              "allows %" PRId64 "; end some first",
+                                              count, most);
+}
+
+void broker_create_take(struct broker *broker, enum resource_kind kind, json_t *record,
+                        struct resource_result *result)
+{
+    struct change *change = change_new(broker, kind, result);
+    struct error *error = &change->op.error;
+
+    random_id(change->id);
+    if (!check_policy(broker, record, error) ||
+        !check_filter(broker, json_object_get(record, "filter"), record, error) ||
+        !check_quota(broker, record, error) || !place(broker, record, error)) {
+        json_decref(record);
+        finish(&change->op);
+        return;
+    }
+    json_object_set_new(record, "created", json_integer(broker_now(broker)));
+    commit(change, record, 0, json_is_true(json_object_get(record, "local")));
+}
+
+static json_t *patched(const struct broker *broker, const struct resource *resource, json_t *patch)
+{
+    json_t *record = resource_record(resource);
+    const json_t *paused = json_object_get(patch, "paused");
+    const char *member = NULL;
+    json_t *value = NULL;
+
+    if (json_is_true(paused) && !resource->paused)
+        json_object_set_new(record, "paused_at", json_integer((json_int_t)broker->dispatched));
+    if ((paused && !json_is_true(paused)) || json_object_get(patch, "filter"))
+        json_object_del(record, "suspended");
+    json_object_foreach (patch, member, value) {
+        if (json_is_null(value))
+            json_object_del(record, member);
+        else
+            json_object_set(record, member, value);
+    }
+    return record;
+}
+
+static void attempt_update(struct change *change)
+{
+    struct resource *resource = broker_find(change->broker, change->kind, change->id, &change->op.error);
+
+    if (!resource) {
+        finish(&change->op);
+        return;
+    }
+    commit(change, patched(change->broker, resource, change->patch), resource->version, resource->local);
+    resource_unref(resource);
+}
+
+static bool check_patch(struct broker *broker, const json_t *patch, struct error *error)
+{
+    static const char *const fixed[] = {"owner", "consumer", "sink",   "pull_point",
+                                        "local", "queue",    "created"};
+    const json_t *filter = json_object_get(patch, "filter");
+
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        if (json_object_get(patch, fixed[i]))
+            return error_set(error, ERROR_INVALID, "\"%s\" cannot be changed", fixed[i]);
+    return check_policy(broker, patch, error) && (!filter || check_filter(broker, filter, NULL, error));
+}
+
+void broker_update_take(struct broker *broker, enum resource_kind kind, const char *id, json_t *patch,
+                        struct resource_result *result)
+{
+    struct change *change = change_new(broker, kind, result);
+    struct resource *resource = broker_find(broker, kind, id, &change->op.error);
+
+    /* The store's thread may use the patch, so it must share no values with the caller's. */
+    change->patch = json_deep_copy(patch);
+    json_decref(patch);
+    text_copy(change->id, sizeof change->id, id);
+    if (resource && check_patch(broker, change->patch, &change->op.error))
+        attempt_update(change);
+    else
+        finish(&change->op);
+    resource_unref(resource);
+}
+
+static void end(struct broker *broker, struct resource *resource, enum end_reason reason, bool insists,
+                struct completion *completion)
+{
+    struct change *change = change_new(broker, resource->kind, NULL);
+
+    memcpy(change->id, resource->id, sizeof change->id);
+    change->completion = completion;
+    change->ended = resource_ref(resource);
+    change->reason = reason;
+    change->insists = insists;
+    commit(change, NULL, resource->version, resource->local);
+}
+
+void manage_end_unchanged(struct broker *broker, struct resource *resource, enum end_reason reason)
+{
+    end(broker, resource, reason, false, NULL);
+}
+
+void broker_destroy(struct broker *broker, enum resource_kind kind, const char *id, enum end_reason reason,
+                    struct completion *completion)
+{
+    struct error error;
+    struct resource *resource = broker_find(broker, kind, id, &error);
+
+    if (!resource) {
+        completion_post(completion, &error);
+        return;
+    }
+    end(broker, resource, reason, true, completion);
+    resource_unref(resource);
+}

@@ -1,0 +1,62 @@
+/* Carries a pull from the caller's loop to the pull point's. */
+#include "core/pull.h"
+
+#include "core/reading.h"
+#include "core/state.h"
+
+#include <stdlib.h>
+
+void pull_call_unref(struct pull_call *call)
+{
+    if (call && atomic_fetch_sub(&call->references, 1) == 1)
+        free(call);
+}
+
+static void begin(struct task *task)
+{
+    struct pull_call *call = CONTAINER_OF(task, struct pull_call, begin);
+
+    reading_begin(broker_shard(call->broker, call->queue), call);
+}
+
+static void cancel(struct task *task)
+{
+    struct pull_call *call = CONTAINER_OF(task, struct pull_call, cancel);
+
+    reading_hurry(call);
+    pull_call_unref(call);
+}
+
+void broker_pull(struct broker *broker, const struct resource *pull_point, struct pull *pull)
+{
+    struct pull_call *call = memory_new(sizeof *call);
+
+    *call = (struct pull_call){
+        .broker = broker, .pull = pull, .queue = pull_point->queue, .begin.run = begin, .cancel.run = cancel};
+    atomic_init(&call->references, 2);
+    pull->call = call;
+    loop_post(broker_shard(broker, call->queue)->loop, &call->begin);
+}
+
+void pull_cancel(struct pull *pull)
+{
+    struct pull_call *call = pull->call;
+
+    if (!call || call->cancelled)
+        return;
+    call->cancelled = true;
+    atomic_fetch_add(&call->references, 1);
+    loop_post(broker_shard(call->broker, call->queue)->loop, &call->cancel);
+}
+
+void pull_fini(struct pull *pull)
+{
+    for (size_t i = 0; i < pull->count; i++)
+        message_unref(pull->items[i].message);
+    free(pull->items);
+    pull_call_unref(pull->call);
+    pull->items = NULL;
+    pull->count = 0;
+    pull->batch[0] = '\0';
+    pull->call = NULL;
+}

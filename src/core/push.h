@@ -1,0 +1,15 @@
+/* Sends one subscription's queue to its sink: batches, pacing, retries and dead letters. */
+#pragma once
+
+#include <stdbool.h>
+
+struct outlet;
+struct push;
+
+/* Starts whatever can be sent now. */
+void push_serve(struct outlet *outlet);
+
+/* These accept NULL. Freeing cancels the requests in flight. */
+void push_changed(struct push *push, bool resumed);
+bool push_is_sending(const struct push *push);
+void push_free(struct push *push);

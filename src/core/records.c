@@ -1,0 +1,151 @@
+#include "core/records.h"
+
+#include "base/text.h"
+#include "core/commit.h"
+
+#include <stdlib.h>
+
+/* A store operation whose only result is its outcome. */
+struct errand {
+    struct store_op op;
+    struct completion *completion;
+    char *text;
+};
+
+struct store_record record_copy(const struct record_change *change)
+{
+    return (struct store_record){
+        .kind = text_duplicate(change->kind),
+        .key = text_duplicate(change->key),
+        .value = text_duplicate(change->value),
+        .version = change->checked ? change->version : STORE_ANY_VERSION,
+    };
+}
+
+void records_free(struct store_record *records, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        free((char *)records[i].kind);
+        free((char *)records[i].key);
+        free((char *)records[i].value);
+    }
+    free(records);
+}
+
+static void errand_done(struct store_op *op)
+{
+    struct errand *errand = CONTAINER_OF(op, struct errand, op);
+
+    if (op->kind == STORE_WRITE && op->write.repeated)
+        error_set(&op->error, ERROR_CONFLICT, "it has been used before");
+    if (op->kind == STORE_WRITE)
+        records_free(op->write.records, op->write.record_count);
+    completion_post(errand->completion, &op->error);
+    free(errand->text);
+    free(errand);
+}
+
+static struct errand *errand_new(enum store_kind kind, char *text, struct completion *completion)
+{
+    struct errand *errand = memory_new(sizeof *errand);
+
+    errand->op.kind = kind;
+    errand->op.done = errand_done;
+    errand->completion = completion;
+    errand->text = text;
+    return errand;
+}
+
+void broker_change_records(struct broker *broker, const struct record_change *changes, size_t count,
+                           struct completion *completion)
+{
+    struct store_op *op = &errand_new(STORE_WRITE, NULL, completion)->op;
+
+    op->write.records = memory_array(count, sizeof *op->write.records);
+    op->write.record_count = count;
+    for (size_t i = 0; i < count; i++)
+        op->write.records[i] = record_copy(&changes[i]);
+    store_submit(broker->wiring.store, op);
+}
+
+void records_forget_current(struct broker *broker, const char *topic)
+{
+    struct errand *errand = errand_new(STORE_WRITE, text_duplicate(topic), NULL);
+
+    errand->op.write.forget_topic = errand->text;
+    store_submit(broker->wiring.store, &errand->op);
+}
+
+void broker_claim(struct broker *broker, const char *key, int64_t expires, struct completion *completion)
+{
+    struct errand *errand = errand_new(STORE_WRITE, text_format("n:%s", key), completion);
+
+    errand->op.write.claim = errand->text;
+    errand->op.write.claim_expires = expires;
+    store_submit(broker->wiring.store, &errand->op);
+}
+
+void broker_sync(struct broker *broker, struct completion *completion)
+{
+    if (broker->shared)
+        store_submit(broker->wiring.store, &errand_new(STORE_SYNC, NULL, completion)->op);
+    else
+        completion_post(completion, NULL);
+}
+
+void broker_backup(struct broker *broker, const char *file, struct completion *completion)
+{
+    struct errand *errand = errand_new(STORE_BACKUP, text_duplicate(file), completion);
+
+    errand->op.backup_file = errand->text;
+    store_submit(broker->wiring.store, &errand->op);
+}
+
+char *broker_record(struct broker *broker, const char *kind, const char *key, uint64_t *version)
+{
+    catalog_read(&broker->catalog);
+    const struct kept_record *record = catalog_record(&broker->catalog, kind, key);
+    char *value = record ? text_duplicate(record->value) : NULL;
+    if (version)
+        *version = record ? record->version : 0;
+    catalog_unlock(&broker->catalog);
+    return value;
+}
+
+json_t *broker_records(struct broker *broker, const char *kind)
+{
+    catalog_read(&broker->catalog);
+    json_t *records = catalog_records(&broker->catalog, kind);
+    catalog_unlock(&broker->catalog);
+    return records;
+}
+
+/* Statuses are kept as text, so that no JSON value is shared between threads. */
+void broker_set_status_take(struct broker *broker, const char *kind, const char *name, json_t *status)
+{
+    char *text = status ? json_dumps(status, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
+
+    json_decref(status);
+    pthread_mutex_lock(&broker->status_lock);
+    struct map *statuses = map_get_text(&broker->statuses, kind);
+    if (!statuses) {
+        statuses = memory_new(sizeof *statuses);
+        map_put_text(&broker->statuses, kind, statuses);
+    }
+    free(text ? map_put_text(statuses, name, text) : map_remove_text(statuses, name));
+    pthread_mutex_unlock(&broker->status_lock);
+}
+
+json_t *broker_statuses(struct broker *broker, const char *kind)
+{
+    json_t *object = json_object();
+
+    pthread_mutex_lock(&broker->status_lock);
+    const struct map *statuses = map_get_text(&broker->statuses, kind);
+    struct map_entry **sorted = statuses ? map_sorted(statuses) : NULL;
+    for (size_t i = 0; sorted && i < statuses->count; i++)
+        json_object_set_new(object, sorted[i]->key, json_loads(sorted[i]->value, JSON_DECODE_ANY, NULL));
+    pthread_mutex_unlock(&broker->status_lock);
+    free(sorted);
+    return object;
+}

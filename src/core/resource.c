@@ -1,0 +1,186 @@
+#include "core/resource.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "core/criteria.h"
+#include "core/tally.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const record_kinds[] = {"subscription", "pull_point", "registration"};
+
+const char *resource_record_kind(enum resource_kind kind)
+{
+    return record_kinds[kind];
+}
+
+enum resource_kind resource_kind_of(const char *record_kind)
+{
+    enum resource_kind kind = RESOURCE_SUBSCRIPTION;
+
+    while (kind < RESOURCE_KINDS && strcmp(record_kinds[kind], record_kind) != 0)
+        kind++;
+    return kind;
+}
+
+const char *resource_noun(enum resource_kind kind)
+{
+    return kind == RESOURCE_PULL_POINT ? "pull point" : record_kinds[kind];
+}
+
+const char *drop_reason_name(enum drop_reason reason)
+{
+    static const char *const names[DROP_REASONS] = {
+        "expired",     "queue_full",       "best_effort",        "paused",
+        "dead_letter", "filter_suspended", "subscription_ended",
+    };
+
+    return names[reason];
+}
+
+const char *health_name(enum health health)
+{
+    static const char *const names[] = {"ok", "retrying", "unreachable", "refusing"};
+
+    return names[health];
+}
+
+struct tally *tally_ref(struct tally *tally)
+{
+    atomic_fetch_add(&tally->references, 1);
+    return tally;
+}
+
+void tally_unref(struct tally *tally)
+{
+    if (!tally || atomic_fetch_sub(&tally->references, 1) != 1)
+        return;
+    free(tally->last_error);
+    free(tally);
+}
+
+struct resource *resource_ref(struct resource *resource)
+{
+    atomic_fetch_add_explicit(&resource->references, 1, memory_order_relaxed);
+    return resource;
+}
+
+void resource_unref(struct resource *resource)
+{
+    if (!resource || atomic_fetch_sub_explicit(&resource->references, 1, memory_order_acq_rel) != 1)
+        return;
+    criteria_unref(resource->criteria);
+    tally_unref(resource->tally);
+    free(resource->owner);
+    free(resource->consumer);
+    free(resource->sink);
+    free(resource->pull_point);
+    free(resource->record);
+    free(resource);
+}
+
+json_t *resource_record(const struct resource *resource)
+{
+    json_t *record = json_loads(resource->record, 0, NULL);
+
+    return record ? record : json_object();
+}
+
+static char *copy_text(const json_t *record, const char *member)
+{
+    return text_duplicate(json_string_value(json_object_get(record, member)));
+}
+
+static int64_t number(const json_t *record, const char *member)
+{
+    return json_integer_value(json_object_get(record, member));
+}
+
+static bool has_same_filter(const struct resource *previous, const json_t *filter)
+{
+    json_t *record = resource_record(previous);
+    const json_t *old = json_object_get(record, "filter");
+    bool same = old == filter || json_equal(old, filter);
+
+    json_decref(record);
+    return same;
+}
+
+static struct criteria *read_filter(const struct resource *resource, const json_t *filter,
+                                    const struct resource *previous)
+{
+    struct error error;
+
+    if (previous && has_same_filter(previous, filter))
+        return criteria_ref(previous->criteria);
+    struct criteria *criteria = criteria_compile(filter, SIZE_MAX, &error);
+    if (criteria)
+        return criteria;
+    log_error("%s %s matches nothing, since its stored filter cannot be read: %s",
+              resource_noun(resource->kind), resource->id, error.text);
+    return criteria_broken();
+}
+
+static void read_policy(struct resource *resource, const json_t *record, const struct settings *settings)
+{
+    struct policy defaults = {0};
+
+    policy_from_json(&resource->policy, json_object_get(record, "policy"), NULL);
+    policy_from_json(&defaults, json_object_get(record, "defaults"), NULL);
+    policy_inherit(&resource->policy, &defaults);
+    resource->batch_asked = resource->policy.max_batch != 0;
+    policy_complete(&resource->policy, settings);
+}
+
+struct resource *resource_decode(enum resource_kind kind, const char *id, const char *text, uint64_t version,
+                                 const struct resource *previous, const struct settings *settings)
+{
+    struct resource *resource = memory_new(sizeof *resource);
+
+    resource->kind = kind;
+    text_copy(resource->id, sizeof resource->id, id);
+    resource->record = text_duplicate(text);
+    resource->version = version;
+    atomic_init(&resource->references, 1);
+
+    json_t *record = resource_record(resource);
+    resource->owner = copy_text(record, "owner");
+    resource->consumer = copy_text(record, "consumer");
+    resource->sink = copy_text(record, "sink");
+    resource->pull_point = copy_text(record, "pull_point");
+    resource->created = number(record, "created");
+    resource->expires =
+        json_is_integer(json_object_get(record, "expires")) ? number(record, "expires") : TIME_NEVER;
+    resource->queue = (uint64_t)number(record, "queue");
+    resource->paused_at = (uint64_t)number(record, "paused_at");
+    resource->paused = json_is_true(json_object_get(record, "paused"));
+    resource->suspended = json_is_true(json_object_get(record, "suspended"));
+    resource->single = json_is_true(json_object_get(record, "single"));
+    resource->local = json_is_true(json_object_get(record, "local"));
+    read_policy(resource, record, settings);
+    resource->criteria = read_filter(resource, json_object_get(record, "filter"), previous);
+    resource->tally = tally_ref(previous ? previous->tally : memory_new(sizeof *resource->tally));
+    json_decref(record);
+    return resource;
+}
+
+char *destination_key(const char *url)
+{
+    const char *separator = strstr(url, "://");
+
+    if (!separator)
+        return text_duplicate(url);
+    const char *host = separator + 3;
+    const char *end = host + strcspn(host, "/?#");
+    const char *credentials_end = memrchr(host, '@', (size_t)(end - host));
+    if (credentials_end)
+        host = credentials_end + 1;
+
+    char *key = text_format("%.*s://%.*s", (int)(separator - url), url, (int)(end - host), host);
+    for (char *letter = key; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return key;
+}

@@ -1,0 +1,202 @@
+#include "core/topics.h"
+
+#include "base/text.h"
+#include "core/manage.h"
+#include "core/state.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct lookup {
+    struct store_op op;
+    struct message_result *result;
+    char *topic;
+};
+
+struct removal {
+    struct record_change *changes;
+    size_t count;
+    size_t capacity;
+};
+
+struct walk {
+    struct broker *broker;
+    void (*visit)(void *context, const char *topic, uint64_t published);
+    void *context;
+};
+
+void topics_count_message(struct broker *broker, const char *topic)
+{
+    pthread_mutex_lock(&broker->status_lock);
+    uint64_t *count = map_get_text(&broker->topic_counts, topic);
+    if (!count) {
+        count = memory_new(sizeof *count);
+        map_put_text(&broker->topic_counts, topic, count);
+    }
+    ++*count;
+    pthread_mutex_unlock(&broker->status_lock);
+}
+
+void topics_forget_count(struct broker *broker, const char *topic)
+{
+    pthread_mutex_lock(&broker->status_lock);
+    free(map_remove_text(&broker->topic_counts, topic));
+    pthread_mutex_unlock(&broker->status_lock);
+}
+
+static void looked_up(struct store_op *op)
+{
+    struct lookup *lookup = CONTAINER_OF(op, struct lookup, op);
+    struct message_result *result = lookup->result;
+
+    if (op->error.code == ERROR_NONE) {
+        result->message = message_decode(op->current.message.data, op->current.message.size);
+        if (!result->message)
+            error_set(&op->error, ERROR_SYSTEM, "the stored current message is damaged");
+    } else if (op->error.code == ERROR_NOT_FOUND) {
+        error_set(&op->error, ERROR_NOT_FOUND, "nothing has been published on %s yet", lookup->topic);
+    }
+    completion_post(&result->completion, &op->error);
+    store_op_fini(op);
+    free(lookup->topic);
+    free(lookup);
+}
+
+void broker_current(struct broker *broker, const char *topic, struct message_result *result)
+{
+    struct topic_target target;
+    struct error error;
+
+    result->message = NULL;
+    catalog_read(&broker->catalog);
+    char *key = topic_tree_check_publish(broker->catalog.vocabulary->tree, topic, &target, &error)
+                    ? text_duplicate(target.key)
+                    : NULL;
+    catalog_unlock(&broker->catalog);
+    if (!key) {
+        completion_post(&result->completion, &error);
+        return;
+    }
+    struct lookup *lookup = memory_new(sizeof *lookup);
+    *lookup = (struct lookup){{.kind = STORE_CURRENT, .done = looked_up, .current.topic = key}, result, key};
+    store_submit(broker->wiring.store, &lookup->op);
+}
+
+static bool may_create(const struct broker *broker, const char *topic, struct error *error)
+{
+    const struct topic_tree *tree = broker->catalog.vocabulary->tree;
+    int64_t most = broker->wiring.settings->limits_max_topics;
+
+    if (topic_tree_kind(tree, topic) != TOPIC_ABSENT)
+        return error_set(error, ERROR_CONFLICT, "the topic %s exists already", topic);
+    if ((int64_t)topic_tree_size(tree) >= most)
+        return error_set(error, ERROR_TOO_LARGE, "limits.max_topics allows only %" PRId64 " topics", most);
+    return topic_tree_can_add(tree, topic, error);
+}
+
+void broker_create_topic(struct broker *broker, const char *topic, struct completion *completion)
+{
+    struct error error;
+
+    catalog_read(&broker->catalog);
+    bool allowed = may_create(broker, topic, &error);
+    catalog_unlock(&broker->catalog);
+    if (allowed)
+        broker_change_records(
+            broker, &(struct record_change){.kind = RECORD_TOPIC, .key = topic, .value = ""}, 1, completion);
+    else
+        completion_post(completion, &error);
+}
+
+static void add_removal(const char *topic, enum topic_kind kind, const struct topic_rules *rules,
+                        void *context)
+{
+    struct removal *removal = context;
+
+    (void)kind;
+    (void)rules;
+    removal->changes =
+        memory_reserve(removal->changes, &removal->capacity, removal->count + 1, sizeof *removal->changes);
+    removal->changes[removal->count++] =
+        (struct record_change){.kind = RECORD_TOPIC, .key = text_duplicate(topic)};
+}
+
+static void end_subscriptions_within(struct broker *broker, const char *topic)
+{
+    struct resource_list all = broker_list(broker, RESOURCE_SUBSCRIPTION);
+
+    for (size_t i = 0; i < all.count; i++) {
+        const struct criteria *criteria = all.items[i]->criteria;
+        bool within = false;
+
+        for (size_t part = 0; part < criteria->topic_count; part++)
+            within = within || topic_expression_is_within(criteria->topics[part], topic);
+        if (within)
+            broker_destroy(broker, RESOURCE_SUBSCRIPTION, all.items[i]->id, END_TOPIC_DELETED, NULL);
+    }
+    resource_list_fini(&all);
+}
+
+void broker_delete_topic(struct broker *broker, const char *topic, struct completion *completion)
+{
+    struct removal removal = {0};
+    struct error error;
+
+    catalog_read(&broker->catalog);
+    bool allowed = topic_tree_can_remove(broker->catalog.vocabulary->tree, topic, &error);
+    if (allowed)
+        topic_tree_each(broker->catalog.vocabulary->tree, topic, add_removal, &removal);
+    catalog_unlock(&broker->catalog);
+    if (!allowed || !store_is_healthy(broker->wiring.store, &error)) {
+        completion_post(completion, &error);
+    } else {
+        /* The store keeps the order, so all of this is done when the last write is. */
+        end_subscriptions_within(broker, topic);
+        for (size_t i = 0; i < removal.count; i++)
+            records_forget_current(broker, removal.changes[i].key);
+        broker_change_records(broker, removal.changes, removal.count, completion);
+        broker_announce(broker, "TopicDeleted", (const char *const[]){"topic", topic, NULL});
+    }
+    for (size_t i = 0; i < removal.count; i++)
+        free((char *)removal.changes[i].key);
+    free(removal.changes);
+}
+
+static void visit_topic(const char *topic, enum topic_kind kind, const struct topic_rules *rules,
+                        void *context)
+{
+    const struct walk *walk = context;
+
+    (void)kind;
+    (void)rules;
+    pthread_mutex_lock(&walk->broker->status_lock);
+    const uint64_t *count = map_get_text(&walk->broker->topic_counts, topic);
+    uint64_t published = count ? *count : 0;
+    pthread_mutex_unlock(&walk->broker->status_lock);
+    walk->visit(walk->context, topic, published);
+}
+
+void broker_each_topic(struct broker *broker,
+                       void (*visit)(void *context, const char *topic, uint64_t published), void *context)
+{
+    catalog_read(&broker->catalog);
+    topic_tree_each(broker->catalog.vocabulary->tree, NULL, visit_topic,
+                    &(struct walk){broker, visit, context});
+    catalog_unlock(&broker->catalog);
+}
+
+void broker_with_topic_tree(struct broker *broker, void (*use)(void *context, const struct topic_tree *tree),
+                            void *context)
+{
+    catalog_read(&broker->catalog);
+    use(context, broker->catalog.vocabulary->tree);
+    catalog_unlock(&broker->catalog);
+}
+
+json_t *broker_types(struct broker *broker)
+{
+    catalog_read(&broker->catalog);
+    json_t *types = event_types_to_json(broker->catalog.vocabulary->types);
+    catalog_unlock(&broker->catalog);
+    return types;
+}

@@ -1,0 +1,34 @@
+/* What the topics folder defines: the topic tree with its rules compiled, and the event types.
+ * The tree changes under the catalog's write lock; the rest is immutable. */
+#pragma once
+
+#include "core/broker.h"
+#include "filter/types.h"
+#include "topic/tree.h"
+
+/* Defaults for the subscriptions that keep within one declared topic. */
+struct topic_policy {
+    char *topic;
+    struct policy policy;
+};
+
+struct vocabulary {
+    struct topic_tree *tree;
+    struct event_types *types;
+    struct selector **patterns; /* by the number that the tree gives them */
+    size_t pattern_count;
+    struct topic_policy *policies; /* parents first */
+    size_t policy_count;
+};
+
+/* Refuses a payload that its topic's rules forbid. */
+bool vocabulary_check_payload(const struct vocabulary *vocabulary, const struct topic_rules *rules,
+                              struct evaluator *evaluator, struct event *event, struct error *error);
+
+/* Fills what `qos` lacks from the event's variable header, its type and its topic. `rules` may be NULL. */
+bool vocabulary_fill_qos(const struct vocabulary *vocabulary, const struct topic_rules *rules,
+                         struct event *event, struct message_qos *qos, struct error *error);
+
+/* The defaults of the deepest topic that `expression` keeps within, or NULL. */
+const struct policy *vocabulary_policy(const struct vocabulary *vocabulary,
+                                       const struct topic_expression *expression);
