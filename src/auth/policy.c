@@ -206,7 +206,7 @@ struct auth_policy *auth_policy_load(const struct config *config, struct error *
     policy->max_failures = settings->auth_max_failures;
     policy->max_publish_rate = settings->limits_max_publish_rate;
     policy->audit_log = text_duplicate(settings->auth_audit_log);
-    if (!read_roles(policy, config, error) || (policy->has_users && !read_users(policy, config, error))) {
+    if (!read_roles(policy, config, error) || (settings->auth_users && !read_users(policy, config, error))) {
         auth_policy_free(policy);
         return NULL;
     }

@@ -99,6 +99,9 @@ static void on_error(void *context, xmlError *report)
                    parse->skipped_lines + (unsigned)report->int1);
     else if (report->code == XML_ERR_TAG_NOT_FINISHED && report->str1)
         parse_fail(parse, ERROR_MALFORMED, "the document ends inside <%.80s>", report->str1);
+    else if (report->code == XML_ERR_CDATA_NOT_FINISHED)
+        parse_fail(parse, ERROR_MALFORMED,
+                   "a CDATA section is left open, or holds a character that XML forbids");
     else if (report->code == XML_ERR_NAME_REQUIRED && strstr(message, "EntityRef"))
         parse_fail(parse, ERROR_MALFORMED, "a bare \"&\" must be written as &amp;");
     else

@@ -14,6 +14,7 @@ enum {
     DEFAULT_MAX_NODES = 400000,
     MAX_URI_SIZE = 4096,
     MAX_NAMES = 100000,          /* libxml2's dictionary stops growing, and its chains then lengthen */
+    MAX_LOOKUP_STEPS = 1 << 28,  /* libxml2 walks the declarations in scope for each name */
     MAX_CAPTURE_SIZE = 64 << 20, /* of the declarations that all payloads together inherit */
 };
 
@@ -42,6 +43,7 @@ struct scan {
     size_t depth;        /* open elements */
     size_t hidden_depth; /* of those, the ones inside an opaque element */
     size_t node_count;
+    size_t lookup_steps;
     size_t capture_size;
     struct buffer text; /* of the open element, until it has a child */
     struct declaration *scope;
@@ -103,6 +105,7 @@ static bool check_limits(struct scan *scan, size_t declaration_count, size_t att
 {
     const struct xml_scan_options *options = scan->options;
 
+    scan->lookup_steps += (1 + attribute_count) * scan->scope_count;
     if (scan->depth >= options->max_depth)
         parse_fail(&scan->parse, ERROR_TOO_LARGE, "elements are nested more than %zu deep",
                    options->max_depth);
@@ -113,6 +116,11 @@ static bool check_limits(struct scan *scan, size_t declaration_count, size_t att
         parse_fail(&scan->parse, ERROR_TOO_LARGE,
                    "an element has more than %zu attributes and namespace declarations",
                    options->max_attributes);
+    else if (scan->lookup_steps > MAX_LOOKUP_STEPS)
+        parse_fail(
+            &scan->parse, ERROR_TOO_LARGE,
+            "a document this large cannot have %zu namespace declarations in scope; drop the unused ones",
+            scan->scope_count);
     return check_names(scan);
 }
 

@@ -4,7 +4,8 @@
  * too), over a limit (ERROR_TOO_LARGE) or in an unknown encoding (ERROR_UNSUPPORTED), and yields the light
  * tree of tree.h. An error reads "line 3: cause". Time and memory are linear in the size of the input.
  *
- * Fixed limits: 1,024 declarations in scope, 4 KiB for a namespace name, 100,000 different names. */
+ * Fixed limits: 1,024 declarations in scope, 4 KiB for a namespace name, 100,000 different names,
+ * and 2^28 for the elements and attributes times the declarations in scope at each. */
 #pragma once
 
 #include "base/error.h"

@@ -47,28 +47,45 @@ static bool has_too_many_attributes(const char *tag, const char *end, size_t lim
     return count > limit;
 }
 
+/* Past what "<!" or "<?" starts, or NULL. libxml2 must agree on where that ends, or it would read tags that
+ * were not counted: it gives up on a comment at a "--" and reads on from there. */
+static const char *check_section(const struct xml_source *source, const char *at, struct error *error)
+{
+    const char *end = source->data + source->size;
+    const char *past = markup_skip_section(at, end);
+    const char *cause = NULL;
+
+    if (!past) {
+        cause = markup_starts(at, end, "<!DOCTYPE") ? "a DOCTYPE is not allowed; remove it"
+                                                    : "\"<!\" starts no comment or CDATA section";
+    } else if (markup_starts(at, end, "<!--")) {
+        const char *hyphens = memmem(at + 4, (size_t)(past - at - 4), "--", 2);
+
+        if (hyphens && !markup_starts(hyphens, end, "-->"))
+            cause = "a comment cannot hold \"--\"";
+    }
+    if (!cause)
+        return past;
+    error_set(error, ERROR_MALFORMED, "line %u: %s", line_of(source, at), cause);
+    return NULL;
+}
+
 /* No "<" stands inside a tag, so a tag is no longer than the way to the next one. */
 static bool check_tags(const struct xml_source *source, size_t max_attributes, struct error *error)
 {
     const size_t shortest_attribute = sizeof " a=''" - 1;
     const char *end = source->data + source->size;
 
-    for (const char *at = source->data, *next; at < end; at = next) {
-        const char *past = at + 1;
+    for (const char *at = source->data, *next; end - at > 1; at = next) {
+        bool is_tag = at[1] != '!' && at[1] != '?';
+        const char *past = is_tag ? at + 1 : check_section(source, at, error);
 
-        if (past < end && (*past == '!' || *past == '?')) {
-            if (markup_starts(at, end, "<!DOCTYPE"))
-                return error_set(error, ERROR_MALFORMED, "line %u: a DOCTYPE is not allowed; remove it",
-                                 line_of(source, at));
-            past = markup_skip_section(at, end);
-            if (!past)
-                return error_set(error, ERROR_MALFORMED, "line %u: \"<!\" starts no comment or CDATA section",
-                                 line_of(source, at));
-        }
-        next = memchr(past, '<', (size_t)(end - past));
+        if (!past)
+            return false;
+        next = past < end ? memchr(past, '<', (size_t)(end - past)) : NULL;
         if (!next)
             next = end;
-        if (past == at + 1 && (size_t)(next - at) / shortest_attribute > max_attributes &&
+        if (is_tag && (size_t)(next - at) / shortest_attribute > max_attributes &&
             has_too_many_attributes(at, next, max_attributes))
             return error_set(error, ERROR_TOO_LARGE,
                              "line %u: an element has more than %zu attributes and namespace declarations",

@@ -106,7 +106,7 @@ TEST(auth_access, subscribing_needs_each_named_topic_and_some_hope_of_a_message)
 TEST(auth_access, owners_administrators_and_peers)
 {
     struct auth_rig rig;
-    struct error error;
+    struct error error = {0};
 
     auth_rig_init(&rig, 0, USERS, ROLES);
 
@@ -125,7 +125,7 @@ TEST(auth_access, owners_administrators_and_peers)
 TEST(auth_access, anonymous_callers)
 {
     struct auth_rig rig;
-    struct error error;
+    struct error error = {0};
 
     auth_rig_init(&rig, 0, NULL, "");
     CU_ASSERT(identity_is_admin(auth_rig_identity(&rig, NULL)) &&
@@ -210,7 +210,7 @@ TEST(auth_access, a_reload_reaches_old_identities_and_a_bad_one_says_where)
 TEST(auth_access, each_user_has_a_publishing_rate)
 {
     struct auth_rig rig;
-    struct error error;
+    struct error error = {0};
 
     auth_rig_init(&rig, 0, USERS, ROLES "[limits]\nmax_publish_rate = 10");
     for (int i = 0; i < 10; i++)

@@ -296,6 +296,8 @@ TEST(xml_scan, refuses_malformed_input_with_line_and_cause)
         {"\n<?xml version='1.0'?>\n<a>\n<b></a>", "line 4: an end tag does not match <b> of line 4"},
         {"<a><b>", "the document ends inside <b>"},
         {"<a", "line 1: "},
+        {"<a><!-- -- <b/> --></a>", "a comment cannot hold"},
+        {"<a><![CDATA[x</a>", "a CDATA section is left open"},
         {"<a/><b/>", "Extra content"},
         {"<a>x & y</a>", "&amp;"},
         {"<a>&nbsp;</a>", "nbsp"},
@@ -366,6 +368,14 @@ TEST(xml_scan, refuses_floods)
         buffer_append_text(&text, ">");
     }
     check_refused_take(&text, ERROR_TOO_LARGE, "declarations are in scope");
+
+    for (int depth = 0; depth < 4; depth++) {
+        buffer_append_text(&text, "<Message");
+        append_attributes(&text, "xmlns:p", 250);
+        buffer_append_text(&text, ">");
+    }
+    repeat(&text, "<p0:a b='' c='' d=''/>", 70000);
+    check_refused_take(&text, ERROR_TOO_LARGE, "drop the unused ones");
 
     buffer_append_text(&text, "<Message><E>");
     for (int i = 0; i < 101000; i++)
