@@ -37,7 +37,7 @@ EXTRA_LIBRARIES = libgenerated.a
 nodist_libgenerated_a_SOURCES = gen/soapC.c gen/soapClient.c gen/soapServer.c gen/embedded_wsdl.c
 libgenerated_a_CFLAGS = -w
 libwsnd_a_LIBADD = $(libgenerated_a_OBJECTS)
-libwsnd_a_SOURCES += gen/embed.h
+libwsnd_a_SOURCES += src/base/embedded.h
 
 # BUILT_SOURCES does not cover `make wsnd`.
 $(libgenerated_a_OBJECTS) $(libwsnd_a_OBJECTS) $(unit_tests_OBJECTS) $(wsnd_OBJECTS) $(wsnctl_OBJECTS): | $(GENERATED)

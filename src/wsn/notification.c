@@ -131,12 +131,11 @@ static bool find_parts(struct holder *holder, const struct xml_element *element,
             return false;
         *part = child;
     }
-    if (!holder->message)
-        return error_set(error, ERROR_INVALID, "NotificationMessage has no Message");
-    if (holder->message->child_count != 1 || holder->message->has_text)
-        return error_set(error, ERROR_INVALID,
-                         "Message must hold exactly one XML element, and no text beside it");
-    return true;
+    const struct xml_element *message = holder->message;
+    if (message && message->child_count == 1 && !message->has_text)
+        return true;
+    error_set(error, ERROR_INVALID, "NotificationMessage needs a Message with exactly one element, and no text beside it");
+    return false;
 }
 
 static bool read_producer(struct reader *reader, struct message_parts *parts,
