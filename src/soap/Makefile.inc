@@ -8,3 +8,5 @@ libwsnd_a_SOURCES += \
 	src/soap/leniency.c src/soap/leniency.h \
 	src/soap/reference.c src/soap/reference.h \
 	src/soap/versions.c src/soap/versions.h
+
+unit_tests_SOURCES += tests/unit/soap_test.c

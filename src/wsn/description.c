@@ -1,7 +1,7 @@
 #include "wsn/description.h"
 
-#include "base/text.h"
 #include "base/embedded.h"
+#include "base/text.h"
 #include "xml/escape.h"
 
 #include <stdlib.h>

@@ -134,7 +134,8 @@ static bool find_parts(struct holder *holder, const struct xml_element *element,
     const struct xml_element *message = holder->message;
     if (message && message->child_count == 1 && !message->has_text)
         return true;
-    error_set(error, ERROR_INVALID, "NotificationMessage needs a Message with exactly one element, and no text beside it");
+    error_set(error, ERROR_INVALID,
+              "NotificationMessage needs a Message with exactly one element, and no text beside it");
     return false;
 }
 

@@ -1,10 +1,11 @@
 """The 2004 drafts and IBM's 1.0 share the broker and its topics with WS-Notification 1.3."""
 
 import pytest
+from lxml import etree
+
 from harness import envelopes
 from harness.client import refused
 from harness.envelopes import NS, OASIS, XPATH, expression, local_name, reference
-from lxml import etree
 
 FAMILIES = {
     "wsnt": "BaseNotification",
@@ -12,7 +13,9 @@ FAMILIES = {
     "rp": "ResourceProperties",
     "rl": "ResourceLifetime",
 }
-ADDRESSING = {date: f"http://schemas.xmlsoap.org/ws/{date}/addressing" for date in ("2003/03", "2004/03", "2004/08")}
+ADDRESSING = {
+    date: f"http://schemas.xmlsoap.org/ws/{date}/addressing" for date in ("2003/03", "2004/03", "2004/08")
+}
 IBM = "http://www.ibm.com/xmlns/stdwip/web-services"
 CONCRETE = f"{OASIS}/wsn/2004/06/TopicExpression/Concrete"
 
@@ -78,7 +81,9 @@ def test_each_generation_hears_the_other_in_its_own_form(daemon, new_consumer, g
 def test_addressing_is_answered_in_kind_whatever_the_generation(daemon, addressing):
     body = reference("wsnt:ConsumerReference", daemon.create_pull_point())
     body += "<wsnt:TopicExpression>t:A</wsnt:TopicExpression>"
-    reply = Draft(daemon, addressing=addressing).call(f"<wsnt:Subscribe>{body}</wsnt:Subscribe>", action="urn:any")
+    reply = Draft(daemon, addressing=addressing).call(
+        f"<wsnt:Subscribe>{body}</wsnt:Subscribe>", action="urn:any"
+    )
     action = reply.xml.findtext(f"{{*}}Header/{{{addressing}}}Action")
     assert action == f"{OASIS}/wsn/2004/06/wsn-WS-BaseNotification/SubscribeResponse"
     assert [namespace_of(child[0]) for child in reply.content] == [addressing]

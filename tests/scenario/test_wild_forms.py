@@ -4,6 +4,7 @@ import gzip
 from pathlib import Path
 
 import pytest
+
 from harness import envelopes
 from harness.client import refused
 from harness.envelopes import CONCRETE, NS, SOAP11, SOAP12, XPATH, expression, local_name, reference
@@ -110,9 +111,15 @@ def test_a_lenient_form_is_logged_once(daemon):
 def test_a_misplaced_filter_still_filters_and_a_misspelt_one_is_refused(daemon):
     topic = expression("wsnt:TopicExpression", "t:A", CONCRETE)
     selector = expression("MessageContent", "@n = 2", XPATH)
-    for terms in [topic + selector, f"<Filter>{topic}{selector}</Filter>", f"<t:Filter>{topic}</t:Filter>{selector}"]:
+    for terms in [
+        topic + selector,
+        f"<Filter>{topic}{selector}</Filter>",
+        f"<t:Filter>{topic}</t:Filter>{selector}",
+    ]:
         pull_point = daemon.create_pull_point()
-        daemon.call(f"<wsnt:Subscribe>{terms}{reference('wsnt:ConsumerReference', pull_point)}</wsnt:Subscribe>")
+        daemon.call(
+            f"<wsnt:Subscribe>{terms}{reference('wsnt:ConsumerReference', pull_point)}</wsnt:Subscribe>"
+        )
         daemon.publish("t:B", 2)
         daemon.publish("t:A", 1, 2)
         pulled = daemon.pull(pull_point, extensions=envelopes.qos(Wait="PT20S"))

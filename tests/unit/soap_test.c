@@ -8,9 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool read_text(struct envelope *envelope, const char *text, const char *content_type, struct error *error)
+static bool read_text(struct envelope *envelope, const char *text, const char *content_type,
+                      struct error *error)
 {
-    return envelope_read(envelope, text, strlen(text), &(struct xml_scan_options){.content_type = content_type}, 0, error);
+    return envelope_read(envelope, text, strlen(text),
+                         &(struct xml_scan_options){.content_type = content_type}, 0, error);
 }
 
 TEST(soap, a_written_fault_reads_back_in_both_versions)
@@ -18,7 +20,8 @@ TEST(soap, a_written_fault_reads_back_in_both_versions)
     static const struct namespace_binding prefix = {"x", "urn:x"};
     for (enum envelope_version version = 0; version < ENVELOPE_VERSION_COUNT; version++) {
         const struct bridge_form form = {version, ADDRESSING_2004_08, &prefix, 1};
-        const struct fault fault = {.code = FAULT_SENDER, .reason = "</a> & \"é\" \x01\xff", .detail = "<x:Why/>"};
+        const struct fault fault = {
+            .code = FAULT_SENDER, .reason = "</a> & \"é\" \x01\xff", .detail = "<x:Why/>"};
         struct buffer text = {0};
         struct soap *soap = bridge_begin_body(&text, &form, &(struct bridge_headers){.relates_to = "<id>"});
         fault_write(soap, &fault, version);
@@ -45,7 +48,8 @@ TEST(soap, a_broken_request_is_answered_in_the_version_that_it_tried)
         enum envelope_version version;
     } cases[] = {
         {"<Envelope xmlns='http://www.w3.org/2003/05/soap-envelope'><Body>", "text/xml", ENVELOPE_1_2},
-        {"<Envelope xmlns='http://schemas.xmlsoap.org/soap/envelope/'/>", "application/soap+xml", ENVELOPE_1_1},
+        {"<Envelope xmlns='http://schemas.xmlsoap.org/soap/envelope/'/>", "application/soap+xml",
+         ENVELOPE_1_1},
         {"rubbish", "application/soap+xml", ENVELOPE_1_2},
         {"", NULL, ENVELOPE_1_1},
     };
@@ -60,7 +64,8 @@ TEST(soap, a_broken_request_is_answered_in_the_version_that_it_tried)
 
 static void read_reference(struct reference *reference, enum addressing_version version, const char *children)
 {
-    char *text = text_format("<To xmlns:wsa='%s' xmlns:k='urn:k'>%s</To>", addressing_versions[version].uri, children);
+    char *text =
+        text_format("<To xmlns:wsa='%s' xmlns:k='urn:k'>%s</To>", addressing_versions[version].uri, children);
     struct error error;
     struct xml_tree *tree = xml_scan(text, strlen(text), NULL, &error);
     REQUIRE(tree && reference_read(reference, xml_tree_root(tree), NULL, &error));
@@ -70,10 +75,14 @@ static void read_reference(struct reference *reference, enum addressing_version 
 
 TEST(soap, a_reference_keeps_what_is_echoed_in_every_version_and_on_disk)
 {
-    struct wsn_form form = {.version = &wsn_versions[TOPIC_GENERATION_2004], .envelope = ENVELOPE_1_2, .raw = true,
-                            .dialect = TOPIC_FULL, .base_url = text_duplicate("http://b")};
+    struct wsn_form form = {.version = &wsn_versions[TOPIC_GENERATION_2004],
+                            .envelope = ENVELOPE_1_2,
+                            .raw = true,
+                            .dialect = TOPIC_FULL,
+                            .base_url = text_duplicate("http://b")};
     read_reference(&form.consumer, ADDRESSING_2004_08,
-                   "<wsa:Address> http://c/?a&amp;b </wsa:Address><wsa:ReferenceProperties><k:One/></wsa:ReferenceProperties>"
+                   "<wsa:Address> http://c/?a&amp;b "
+                   "</wsa:Address><wsa:ReferenceProperties><k:One/></wsa:ReferenceProperties>"
                    "<wsa:ReferenceParameters><k:Two/></wsa:ReferenceParameters>");
     json_t *stored = wsn_form_to_json(&form);
     wsn_form_fini(&form);
