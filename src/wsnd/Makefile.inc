@@ -1,3 +1,12 @@
+bin_PROGRAMS += wsnd
+wsnd_SOURCES = \
+	src/wsnd/daemon.c src/wsnd/daemon.h \
+	src/wsnd/health.c src/wsnd/health.h \
+	src/wsnd/main.c \
+	src/wsnd/modules.c src/wsnd/modules.h \
+	src/wsnd/options.c src/wsnd/options.h \
+	src/wsnd/snapshot.c src/wsnd/snapshot.h
+
 check_PROGRAMS += settings-page
 settings_page_SOURCES = src/wsnd/settings_page.c
 

@@ -1,0 +1,264 @@
+#include "wsnd/daemon.h"
+
+#include "auth/access.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/setting.h"
+#include "base/text.h"
+#include "core/publish.h"
+#include "store/store.h"
+#include "wsn/server.h"
+#include "wsnd/modules.h"
+#include "wsnd/snapshot.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    FEWEST_POOL_THREADS = 2, /* so that one costly filter leaves room for a login */
+    MOST_POOL_THREADS = 8
+};
+
+struct daemon {
+    struct module_wiring parts;
+    struct metrics metrics;
+    struct loop **loops;
+    struct tls *client_tls;
+    struct store *store;
+    void **module_states;
+    size_t module_count; /* of those created so far */
+};
+
+struct nonce_claim {
+    struct completion completion;
+    void (*done)(void *argument, const struct error *error);
+    void *argument;
+};
+
+static void nonce_claimed(struct completion *completion)
+{
+    struct nonce_claim *claim = CONTAINER_OF(completion, struct nonce_claim, completion);
+
+    claim->done(claim->argument, completion_failed(completion) ? &completion->error : NULL);
+    free(claim);
+}
+
+static void claim_nonce(void *context, struct loop *loop, const char *key, int64_t expires,
+                        void (*done)(void *argument, const struct error *error), void *argument)
+{
+    struct daemon *daemon = context;
+    struct nonce_claim *claim = memory_new(sizeof *claim);
+
+    *claim = (struct nonce_claim){{.loop = loop, .done = nonce_claimed}, done, argument};
+    broker_claim(daemon->parts.broker, key, expires, &claim->completion);
+}
+
+static bool may_read(void *auth, const char *owner, const struct message *message)
+{
+    return auth_may_read(auth, owner, message->parts.topic, message->parts.camera);
+}
+
+static bool create_threads(struct daemon *daemon, struct error *error)
+{
+    struct module_wiring *parts = &daemon->parts;
+
+    parts->reactor = reactor_new((size_t)parts->settings->server_threads, error);
+    if (!parts->reactor)
+        return false;
+    size_t count = reactor_loop_count(parts->reactor);
+    daemon->loops = memory_array(count, sizeof(struct loop *));
+    for (size_t i = 0; i < count; i++)
+        daemon->loops[i] = reactor_loop(parts->reactor, i);
+    parts->pool = pool_new(MIN(MAX(count, FEWEST_POOL_THREADS), MOST_POOL_THREADS));
+    return true;
+}
+
+static bool create_network(struct daemon *daemon, struct snapshot *snapshot, struct error *error)
+{
+    struct module_wiring *parts = &daemon->parts;
+    const struct settings *settings = parts->settings;
+
+    parts->tls = snapshot->server_tls;
+    daemon->client_tls = snapshot->client_tls;
+    snapshot->server_tls = snapshot->client_tls = NULL;
+    parts->server = http_server_new(parts->reactor, settings, parts->metrics);
+    parts->listener = http_server_listen(parts->server, settings->server_listen, parts->tls, error);
+    if (!parts->listener)
+        return false;
+    parts->egress = egress_new(settings->egress_allow, http_listener_is_loopback(parts->listener), error);
+    if (!parts->egress)
+        return false;
+    parts->client = http_client_new(parts->reactor, settings, parts->egress, daemon->client_tls, error);
+    return parts->client != NULL;
+}
+
+static bool create_broker(struct daemon *daemon, struct snapshot *snapshot, struct error *error)
+{
+    struct module_wiring *parts = &daemon->parts;
+    struct auth_wiring auth_wiring = {parts->clock, parts->metrics, parts->pool, {claim_nonce, daemon}};
+
+    parts->auth = auth_new_take(&auth_wiring, snapshot->policy, error);
+    snapshot->policy = NULL;
+    daemon->store = parts->auth ? store_open(parts->settings, parts->clock, parts->metrics, error) : NULL;
+    if (!daemon->store)
+        return false;
+
+    struct broker_wiring broker_wiring = {
+        .settings = parts->settings,
+        .clock = parts->clock,
+        .metrics = parts->metrics,
+        .store = daemon->store,
+        .pool = parts->pool,
+        .loops = daemon->loops,
+        .loop_count = reactor_loop_count(parts->reactor),
+        .may_read = may_read,
+        .context = parts->auth,
+    };
+    parts->broker = broker_new_take(&broker_wiring, snapshot->vocabulary);
+    snapshot->vocabulary = NULL;
+    return true;
+}
+
+static bool create_modules(struct daemon *daemon, struct error *error)
+{
+    daemon->parts.wsn = wsn_new(&daemon->parts);
+    for (size_t i = 0; modules[i]; i++) {
+        daemon->module_states = memory_resize(daemon->module_states, i + 1, sizeof(void *));
+        daemon->module_states[i] = modules[i]->create(&daemon->parts, error);
+        if (!daemon->module_states[i])
+            return false;
+        daemon->module_count++;
+    }
+    return true;
+}
+
+/* The loops are not running. Any part may be missing. */
+static void daemon_free(struct daemon *daemon)
+{
+    struct module_wiring *parts = &daemon->parts;
+
+    pool_free(parts->pool);
+    for (size_t i = daemon->module_count; i-- > 0;)
+        if (modules[i]->destroy)
+            modules[i]->destroy(daemon->module_states[i]);
+    broker_free(parts->broker);
+    wsn_free(parts->wsn);
+    store_free(daemon->store);
+    http_client_free(parts->client);
+    http_server_free(parts->server);
+    auth_free(parts->auth);
+    reactor_free(parts->reactor);
+    egress_free(parts->egress);
+    tls_free(parts->tls);
+    tls_free(daemon->client_tls);
+    namespaces_unref(parts->namespaces);
+    free(daemon->module_states);
+    free(daemon->loops);
+    free(daemon);
+}
+
+/* The port is bound before the store is opened, so that a port in use leaves no data folder behind. */
+struct daemon *daemon_start(const struct config *config, struct error *error)
+{
+    struct daemon *daemon = memory_new(sizeof *daemon);
+    struct module_wiring *parts = &daemon->parts;
+    struct snapshot snapshot;
+
+    parts->config = config;
+    parts->settings = config->settings;
+    parts->namespaces = module_namespaces(config);
+    parts->clock = &system_clock;
+    parts->metrics = &daemon->metrics;
+    bool created = snapshot_load(&snapshot, config, config->settings, error) &&
+                   create_threads(daemon, error) && create_network(daemon, &snapshot, error) &&
+                   create_broker(daemon, &snapshot, error) && create_modules(daemon, error) &&
+                   broker_start(parts->broker, error);
+    snapshot_fini(&snapshot);
+    if (!created) {
+        daemon_free(daemon);
+        return NULL;
+    }
+
+    reactor_start(parts->reactor);
+    for (size_t i = 0; modules[i]; i++)
+        if (modules[i]->start)
+            modules[i]->start(daemon->module_states[i]);
+    http_listener_start(parts->listener);
+    log_info("wsnd %s (%s) listening on %s/wsn", PACKAGE_VERSION, parts->settings->server_name,
+             http_listener_url(parts->listener));
+    return daemon;
+}
+
+static bool takes_effect_on_reload(const struct setting *row)
+{
+    return text_equal(row->section, "tls") || text_equal(row->section, "log") ||
+           (text_equal(row->section, "auth") && !text_equal(row->key, "origins"));
+}
+
+static void report_what_needs_a_restart(const struct settings *running, const struct settings *fresh)
+{
+    for (const struct setting *row = setting_table; !row->named; row++) {
+        struct setting_value before = setting_fetch(row, running);
+        struct setting_value after = setting_fetch(row, fresh);
+
+        if (!takes_effect_on_reload(row) &&
+            (before.number != after.number || !text_equal(before.text, after.text)))
+            log_warning("%s.%s has changed, which takes effect at the next restart", row->section, row->key);
+    }
+}
+
+/* The audit log may fail to open, so the policy goes first; nothing after it can fail. */
+static bool apply_snapshot(struct daemon *daemon, struct snapshot *snapshot, struct error *error)
+{
+    struct auth_policy *policy = snapshot->policy;
+
+    snapshot->policy = NULL;
+    if (!auth_reload_take(daemon->parts.auth, policy, error))
+        return false;
+    if (snapshot->server_tls)
+        tls_replace_take(daemon->parts.tls, snapshot->server_tls);
+    tls_replace_take(daemon->client_tls, snapshot->client_tls);
+    broker_reload_take(daemon->parts.broker, snapshot->vocabulary);
+    *snapshot = (struct snapshot){0};
+    return true;
+}
+
+bool daemon_reload(struct daemon *daemon, const struct config *config, struct error *error)
+{
+    struct snapshot snapshot;
+    bool applied = snapshot_load(&snapshot, config, daemon->parts.settings, error) &&
+                   apply_snapshot(daemon, &snapshot, error);
+
+    snapshot_fini(&snapshot);
+    if (!applied)
+        return false;
+    for (size_t i = 0; modules[i]; i++)
+        if (modules[i]->reload)
+            modules[i]->reload(daemon->module_states[i], config);
+    report_what_needs_a_restart(daemon->parts.settings, config->settings);
+    return true;
+}
+
+static int64_t time_left(const struct daemon *daemon, int64_t deadline)
+{
+    int64_t now = clock_steady(daemon->parts.clock);
+
+    return now < deadline ? deadline - now : 0;
+}
+
+void daemon_stop(struct daemon *daemon)
+{
+    struct module_wiring *parts = &daemon->parts;
+    int64_t deadline = clock_steady(parts->clock) + parts->settings->server_shutdown_timeout;
+
+    broker_drain(parts->broker);
+    if (!http_server_drain(parts->server, time_left(daemon, deadline)))
+        log_warning("server.shutdown_timeout has passed; some requests were cut off unanswered");
+    for (size_t i = daemon->module_count; i-- > 0;)
+        if (modules[i]->stop)
+            modules[i]->stop(daemon->module_states[i], time_left(daemon, deadline));
+    broker_stop(parts->broker, time_left(daemon, deadline));
+    pool_stop(parts->pool);
+    reactor_stop(parts->reactor);
+    daemon_free(daemon);
+}

@@ -1,0 +1,119 @@
+/* The process: its command line, limits and signals. The main thread only waits for those. */
+#include "base/log.h"
+#include "wsnd/daemon.h"
+#include "wsnd/options.h"
+#include "wsnd/snapshot.h"
+#include "xml/document.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+enum {
+    EXIT_USAGE = 2
+};
+
+static void configure_log(const struct settings *settings)
+{
+    log_configure((enum log_level)settings->log_level, (enum log_format)settings->log_format);
+}
+
+static void raise_open_file_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static void reload(struct daemon *daemon, const struct options *options)
+{
+    struct error error;
+    struct config *config = options_configure(options, &error);
+
+    if (config && daemon_reload(daemon, config, &error)) {
+        log_info("reloaded certificates, users, roles and topic documents");
+        configure_log(config->settings);
+    } else {
+        log_error("reload refused, and nothing has changed: %s", error.text);
+    }
+    config_free(config);
+}
+
+static bool serve(const struct config *config, const struct options *options, struct error *error)
+{
+    sigset_t signals;
+    int received;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGXFSZ, SIG_IGN); /* a write beyond the file size limit then fails, as on a full disk */
+    raise_open_file_limit();
+    configure_log(config->settings);
+
+    struct daemon *daemon = daemon_start(config, error);
+    if (!daemon)
+        return false;
+    while (sigwait(&signals, &received) == 0 && received == SIGHUP)
+        reload(daemon, options);
+
+    /* Scripts often send SIGTERM twice, so only another Ctrl-C cuts the stop short. */
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+    log_info("stopping");
+    daemon_stop(daemon);
+    log_info("stopped");
+    return true;
+}
+
+static bool check_config(const struct config *config, struct error *error)
+{
+    struct snapshot snapshot;
+    bool valid = snapshot_load(&snapshot, config, config->settings, error);
+
+    snapshot_fini(&snapshot);
+    if (valid)
+        puts("The configuration is valid.");
+    return valid;
+}
+
+static bool execute(const struct options *options, struct error *error)
+{
+    if (options->command == COMMAND_HELP) {
+        options_print_help();
+        return true;
+    }
+    if (options->command == COMMAND_VERSION) {
+        puts("wsnd " PACKAGE_VERSION);
+        return true;
+    }
+
+    struct config *config = options_configure(options, error);
+    if (!config)
+        return false;
+    xml_library_init();
+    bool done = options->command == COMMAND_RUN ? serve(config, options, error) : check_config(config, error);
+    config_free(config);
+    return done;
+}
+
+int main(int count, char **arguments)
+{
+    struct options options;
+    struct error error;
+    int status = EXIT_USAGE;
+
+    if (options_parse(&options, count, arguments, &error))
+        status = execute(&options, &error) ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (status != EXIT_SUCCESS)
+        log_error("%s", error.text);
+    options_fini(&options);
+    return status;
+}

@@ -1,0 +1,8 @@
+#include "wsnd/modules.h"
+
+#include "wsnd/health.h"
+
+const struct module *const modules[] = {
+    &health_module,
+    NULL,
+};

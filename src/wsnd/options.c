@@ -1,0 +1,173 @@
+#include "wsnd/options.h"
+
+#include "base/memory.h"
+#include "base/setting.h"
+#include "base/text.h"
+#include "net/url.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct flag {
+    const char *name;
+    const char *argument; /* NULL for a command */
+    const char *setting;  /* that it stands for, with its "="; NULL for --config */
+    enum command command;
+    const char *help;
+};
+
+static const struct flag flags[] = {
+    {"--listen", "HOST:PORT", "server.listen=", COMMAND_RUN, "Where to listen (default 127.0.0.1:8420)"},
+    {"--data", "DIR", "store.data=", COMMAND_RUN, "Folder of the SQLite store (default wsnd-data)"},
+    {"--store", "URL", "store.url=", COMMAND_RUN, "A postgresql:// store, shared among nodes, instead"},
+    {"--topics", "DIR", "topics.folder=", COMMAND_RUN, "Folder of topic documents and event schemas"},
+    {"--public-url", "URL", "server.public_url=", COMMAND_RUN, "How clients reach the broker, without /wsn"},
+    {"--config", "FILE", NULL, COMMAND_RUN, "An INI file of settings; flags win over it"},
+    {"--set", "SECTION.KEY=VALUE", "", COMMAND_RUN, "Any of the settings below"},
+    {"--check-config", NULL, NULL, COMMAND_CHECK_CONFIG,
+     "Read every file, report the first mistake, and exit"},
+    {"--help", NULL, NULL, COMMAND_HELP, "Print this text"},
+    {"--version", NULL, NULL, COMMAND_VERSION, "Print the version"},
+};
+
+static const struct flag *find_flag(const char *word, struct error *error)
+{
+    char *name = text_equal(word, "-h") ? text_duplicate("--help") : memory_copy(word, strcspn(word, "="));
+    const struct flag *nearest = flags;
+
+    for (const struct flag *flag = flags; flag < flags + COUNT_OF(flags); flag++)
+        if (text_distance(name, flag->name) < text_distance(name, nearest->name))
+            nearest = flag;
+    if (!text_equal(name, nearest->name)) {
+        if (*name == '-')
+            error_set(error, ERROR_INVALID, "unknown flag \"%.60s\"; did you mean \"%s\"?", name,
+                      nearest->name);
+        else
+            error_set(error, ERROR_INVALID, "unexpected \"%.60s\"; wsnd takes only flags: see --help", name);
+        nearest = NULL;
+    }
+    free(name);
+    return nearest;
+}
+
+static void take_value(struct options *options, const struct flag *flag, char *value)
+{
+    if (!flag->setting) {
+        options->config_path = value;
+        return;
+    }
+    options->assignments[options->assignment_count++] =
+        (struct assignment){flag->name, text_format("%s%s", flag->setting, value)};
+    if (strcasestr(value, "password") || (strstr(value, "://") && strchr(value, '@')))
+        memset(value, '*', strlen(value));
+}
+
+bool options_parse(struct options *options, int count, char **arguments, struct error *error)
+{
+    *options = (struct options){.assignments = memory_array((size_t)count, sizeof *options->assignments)};
+    for (int i = 1; i < count; i++) {
+        const struct flag *flag = find_flag(arguments[i], error);
+        char *equals = strchr(arguments[i], '=');
+
+        if (!flag)
+            return false;
+        if (!flag->argument)
+            options->command = flag->command;
+        else if (equals)
+            take_value(options, flag, equals + 1);
+        else if (i + 1 < count && !text_starts(arguments[i + 1], "--"))
+            take_value(options, flag, arguments[++i]);
+        else
+            return error_set(error, ERROR_INVALID, "%s needs %s after it", flag->name, flag->argument);
+    }
+    return true;
+}
+
+void options_fini(struct options *options)
+{
+    for (size_t i = 0; i < options->assignment_count; i++)
+        free(options->assignments[i].text);
+    free(options->assignments);
+}
+
+/* Paths are appended to it, so it loses any final slash. */
+static bool settle_public_url(char *text, struct error *error)
+{
+    struct url *url = url_parse(text, error);
+
+    if (!url)
+        return false;
+    for (size_t size = strlen(text); text[size - 1] == '/'; size--)
+        text[size - 1] = '\0';
+    bool is_base = !url->user && !strpbrk(text, "?#") && !text_starts(url->target, "/wsn/") &&
+                   !text_equal(url->target, "/wsn");
+    url_free(url);
+    return is_base || error_set(error, ERROR_INVALID,
+                                "give the base alone, such as https://broker.example:8420, without /wsn, "
+                                "a query or a login");
+}
+
+static bool settle(struct config *config, struct error *error)
+{
+    struct settings *settings = config->settings;
+    char host[HOST_NAME_MAX + 1] = "wsnd";
+
+    if (!settings->server_name) {
+        gethostname(host, sizeof host - 1);
+        settings->server_name = text_duplicate(host);
+    }
+    if (!settings->server_listen) {
+        error_set(error, ERROR_INVALID, "it is empty; give HOST:PORT");
+        return config_blame(config, "server.listen", error);
+    }
+    if (!settings->store_data && !settings->store_url) {
+        error_set(error, ERROR_INVALID, "it is empty; name a folder");
+        return config_blame(config, "store.data", error);
+    }
+    return !settings->server_public_url || settle_public_url(settings->server_public_url, error) ||
+           config_blame(config, "server.public_url", error);
+}
+
+struct config *options_configure(const struct options *options, struct error *error)
+{
+    struct config *config = config_new();
+    bool valid = !options->config_path || config_load(config, options->config_path, error);
+
+    for (size_t i = 0; valid && i < options->assignment_count; i++)
+        valid = config_set(config, options->assignments[i].text, options->assignments[i].flag, error);
+    if (valid && settle(config, error))
+        return config;
+    config_free(config);
+    return NULL;
+}
+
+static void print_setting(const struct setting *row)
+{
+    printf("  %s.%s%s = %s", row->section, row->named ? "NAME." : "", row->key, row->fallback);
+    printf("%s(%s)\n", *row->fallback ? " " : "",
+           row->type == SETTING_CHOICE ? row->range : setting_type_name(row));
+    printf("      %s\n", row->help);
+}
+
+void options_print_help(void)
+{
+    puts("Usage: wsnd [FLAG]...\n"
+         "A WS-Notification broker. It runs in the foreground and logs to standard error.\n"
+         "SIGHUP reloads certificates, users, roles and topic documents; SIGTERM stops it.\n\n"
+         "Flags:");
+    for (const struct flag *flag = flags; flag < flags + COUNT_OF(flags); flag++)
+        printf("  %s %-*s %s\n", flag->name, 24 - (int)strlen(flag->name),
+               flag->argument ? flag->argument : "", flag->help);
+    puts("\nExample:\n"
+         "  wsnd --data /var/lib/wsnd --topics topics --set limits.max_body_size=64MiB\n\n"
+         "Settings, with their defaults:\n"
+         "  namespaces.PREFIX = (text)\n"
+         "      A namespace URI, for the prefixes in settings and Bayeux channels");
+    for (const struct setting *first = setting_table; first < setting_table + setting_count; first++)
+        if (setting_next(first->section, NULL) == first)
+            for (const struct setting *row = first; row; row = setting_next(first->section, row))
+                print_setting(row);
+}

@@ -1,0 +1,80 @@
+#include "wsnd/snapshot.h"
+
+#include "wsn/server.h"
+#include "wsnd/modules.h"
+
+static bool check_namespaces(const struct config *config, struct error *error)
+{
+    for (size_t i = 0; i < config->namespace_count; i++)
+        if (!namespaces_check_binding(config->namespaces[i].prefix, config->namespaces[i].uri, error))
+            return error_prefix(error, "[namespaces]: ");
+    return true;
+}
+
+static bool check_egress(const struct config *config, struct error *error)
+{
+    const struct settings *settings = config->settings;
+    struct egress *egress = egress_new(settings->egress_allow, true, error);
+
+    if (!egress)
+        return config_blame(config, "egress.allow", error);
+    egress_free(egress);
+    if (!settings->egress_proxy)
+        return true;
+    struct url *proxy = url_parse(settings->egress_proxy, error);
+    if (!proxy)
+        return config_blame(config, "egress.proxy", error);
+    url_free(proxy);
+    return true;
+}
+
+static bool load_server_tls(struct snapshot *snapshot, const struct settings *settings,
+                            const struct settings *running, struct error *error)
+{
+    struct tls_files files = tls_server_files(settings);
+
+    if (!files.certificate != !running->tls_certificate)
+        return error_set(error, ERROR_INVALID, "switching the port between HTTP and HTTPS needs a restart");
+    if (!files.certificate && (files.key || files.ca || files.require_peer_certificate))
+        return error_set(error, ERROR_INVALID, "it is not set, yet other keys of [tls] ask for HTTPS");
+    snapshot->server_tls = files.certificate ? tls_server_new(&files, error) : NULL;
+    return snapshot->server_tls || !files.certificate;
+}
+
+static bool load_tls(struct snapshot *snapshot, const struct config *config, const struct settings *running,
+                     struct error *error)
+{
+    struct tls_files client_files = tls_client_files(config->settings);
+
+    if (!load_server_tls(snapshot, config->settings, running, error))
+        return config_blame(config, "tls.certificate", error);
+    snapshot->client_tls = tls_client_new(&client_files, error);
+    return snapshot->client_tls != NULL;
+}
+
+bool snapshot_load(struct snapshot *snapshot, const struct config *config, const struct settings *running,
+                   struct error *error)
+{
+    *snapshot = (struct snapshot){0};
+    if (!check_namespaces(config, error) || !check_egress(config, error) || !wsn_check(config, error) ||
+        !load_tls(snapshot, config, running, error))
+        return false;
+    snapshot->policy = auth_policy_load(config, error);
+    if (!snapshot->policy)
+        return false;
+    if (!module_check_listener(running->server_listen, snapshot->policy, error))
+        return config_blame(config, "server.listen", error);
+    for (size_t i = 0; modules[i]; i++)
+        if (modules[i]->check && !modules[i]->check(config, snapshot->policy, error))
+            return false;
+    snapshot->vocabulary = vocabulary_load(running, error);
+    return snapshot->vocabulary != NULL;
+}
+
+void snapshot_fini(struct snapshot *snapshot)
+{
+    tls_free(snapshot->server_tls);
+    tls_free(snapshot->client_tls);
+    auth_policy_free(snapshot->policy);
+    vocabulary_free(snapshot->vocabulary);
+}

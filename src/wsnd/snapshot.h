@@ -1,0 +1,18 @@
+/* All that the daemon reads from files, loaded and checked together, so that a reload is all or nothing. */
+#pragma once
+
+#include "wsn/module.h"
+
+/* Whoever takes a part sets it to NULL. */
+struct snapshot {
+    struct tls *server_tls; /* NULL for plain HTTP */
+    struct tls *client_tls;
+    struct auth_policy *policy;
+    struct vocabulary *vocabulary;
+};
+
+/* `running` is the settings that stay in force: those of `config` itself, except in a reload.
+ * Blocks, and changes nothing. Call snapshot_fini() whatever the result. */
+bool snapshot_load(struct snapshot *snapshot, const struct config *config, const struct settings *running,
+                   struct error *error);
+void snapshot_fini(struct snapshot *snapshot);
