@@ -129,11 +129,11 @@ static struct term *parse_field(struct parser *parser)
 
     if (!parser_accept(parser, "$"))
         return parser_expected(parser, "a field, such as $.price");
+    if (identifier_span(parser->cursor) && parser_accept(parser, "curtime"))
+        return parser_term(parser, place, TERM_NOW, TYPE_NUMBER);
     struct term *field = parser_term(parser, place, TERM_FIELD, TYPE_NODES);
     struct term **tail = &field->first;
     if (identifier_span(parser->cursor)) {
-        if (parser_accept(parser, "curtime"))
-            return parser_term(parser, place, TERM_NOW, TYPE_NUMBER);
         *tail = parse_name(parser);
         if (!*tail)
             return NULL;

@@ -19,6 +19,7 @@
 
 struct compilation {
     const struct schemas *schemas;
+    const char *folder;
     struct error *error;
     bool failed;
 };
@@ -291,12 +292,12 @@ static void note_error(void *context, xmlError *cause)
     if (file)
         schema_blame(original_of(node, file->document), compilation->error);
     else
-        error_prefix(compilation->error, "%s, or a schema beside it: ", compilation->schemas->files[0].path);
+        error_prefix(compilation->error, "a schema in %s: ", compilation->folder);
 }
 
-static bool compile(struct schemas *schemas, struct error *error)
+static bool compile(struct schemas *schemas, const char *folder, struct error *error)
 {
-    struct compilation compilation = {schemas, error, false};
+    struct compilation compilation = {schemas, folder, error, false};
     struct buffer top = {0};
 
     write_top_schema(&top, schemas);
@@ -310,8 +311,7 @@ static bool compile(struct schemas *schemas, struct error *error)
     xmlSchemaFreeParserCtxt(parser);
     buffer_fini(&top);
     if (!schemas->compiled && !compilation.failed)
-        return error_set(error, ERROR_INVALID, "%s, or a schema beside it, cannot be compiled",
-                         schemas->files[0].path);
+        return error_set(error, ERROR_INVALID, "the schemas in %s cannot be compiled", folder);
     return !compilation.failed;
 }
 
@@ -323,7 +323,7 @@ bool schemas_load(struct schemas *schemas, const char *folder, struct error *err
     for (size_t i = 0; i < schemas->count; i++)
         adopt_included(schemas, &schemas->files[i]);
     return resolve_all(schemas, "import", resolve_import, error) &&
-           (!schemas->count || compile(schemas, error));
+           (!schemas->count || compile(schemas, folder, error));
 }
 
 void schemas_fini(struct schemas *schemas)

@@ -101,8 +101,6 @@ static void define(struct event_types *types, const xmlNode *node, enum definiti
     read_qualities(definition, schema_child(node, "annotation"));
     types->has_qualities |= definition->qualities != NULL;
     definition_free(map_put_text(&types->definitions[kind], definition->name, definition));
-    if (kind == DEFINITION_ELEMENT)
-        map_put_text(&types->element_names, definition_local_name(definition->name), types);
     free(name);
 }
 
@@ -133,6 +131,20 @@ static void link_definitions(struct event_types *types)
     }
 }
 
+static struct lineage lineage_new(const struct definition *element, const struct definition *type);
+
+static void list_element_names(struct event_types *types)
+{
+    MAP_EACH (entry, &types->definitions[DEFINITION_ELEMENT]) {
+        struct lineage lineage = lineage_new(entry->value, NULL);
+        map_put_text(&types->element_names, definition_local_name(entry->key), types);
+        for (size_t i = 0; i < lineage.count; i++)
+            if (lineage.items[i]->qualities)
+                map_put_text(&types->names_with_qualities, definition_local_name(entry->key), types);
+        free(lineage.items);
+    }
+}
+
 struct event_types *event_types_load(const char *folder, struct error *error)
 {
     struct event_types *types = memory_new(sizeof *types);
@@ -145,6 +157,7 @@ struct event_types *event_types_load(const char *folder, struct error *error)
     for (size_t i = 0; i < types->schemas.count; i++)
         define_all(types, &types->schemas.files[i]);
     link_definitions(types);
+    list_element_names(types);
     return types;
 }
 
@@ -164,6 +177,7 @@ void event_types_unref(struct event_types *types)
     for (int kind = 0; kind < DEFINITION_KINDS; kind++)
         map_fini(&types->definitions[kind], definition_free);
     map_fini(&types->element_names, NULL);
+    map_fini(&types->names_with_qualities, NULL);
     schemas_fini(&types->schemas);
     free(types);
 }
@@ -253,19 +267,18 @@ static const struct definition *claimed_type(const struct event_types *types, co
     return type;
 }
 
-/* Tells most untyped events by the bytes of their first tag, without a parser. */
-static bool may_be_typed(const struct event_types *types, struct xml_range tag)
+/* Rules most events out by the bytes of their first tag, without a parser. */
+static bool may_be_among(const struct map *names, struct xml_range tag)
 {
     size_t start = 1;
     size_t end = 1;
 
-    if (!types || !types->schemas.count || !tag.size)
+    if (!tag.size)
         return false;
     for (; end < tag.size && !strchr(" \t\r\n", tag.data[end]); end++)
         if (tag.data[end] == ':')
             start = end + 1;
-    return map_get(&types->element_names, tag.data + start, end - start) ||
-           memmem(tag.data, tag.size, ":type", 5);
+    return map_get(names, tag.data + start, end - start) || memmem(tag.data, tag.size, ":type", 5);
 }
 
 static struct lineage lineage_of(const struct event_types *types, const struct event *event)
@@ -275,7 +288,7 @@ static struct lineage lineage_of(const struct event_types *types, const struct e
     struct lineage lineage = {0};
     struct buffer text = {0};
 
-    if (!may_be_typed(types, tag))
+    if (!types || !types->schemas.count || !may_be_among(&types->element_names, tag))
         return lineage;
     buffer_append(&text, tag.data, tag.size);
     buffer_append_text(&text, "/>");
@@ -341,7 +354,8 @@ static bool visit_qualities(const struct lineage *lineage, quality_visit *visit,
 bool event_types_qualities(const struct event_types *types, const struct event *event, quality_visit *visit,
                            void *context, struct error *error)
 {
-    if (!types || !types->has_qualities)
+    if (!types || !types->has_qualities ||
+        !may_be_among(&types->names_with_qualities, event_start_tag(event)))
         return true;
     struct lineage lineage = lineage_of(types, event);
     bool good = visit_qualities(&lineage, visit, context, error);

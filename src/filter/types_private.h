@@ -31,7 +31,8 @@ struct event_types {
     atomic_uint references;
     struct schemas schemas;
     struct map definitions[DEFINITION_KINDS];
-    struct map element_names; /* local ones */
+    struct map element_names;        /* local ones */
+    struct map names_with_qualities; /* those of them that declare or inherit a quality of service */
     bool has_qualities;
 };
 

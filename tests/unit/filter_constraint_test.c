@@ -213,7 +213,7 @@ static double model_comparison(struct model *model, bool quoted)
         if (!field)
             return NAN;
         bool numeric = sign > 1 && !isnan(field->number + literal->number);
-        left = numeric ? field->number : strcmp(field->text, literal->text);
+        left = numeric ? field->number : (double)strcmp(field->text, literal->text);
         right = numeric ? literal->number : 0;
     } else {
         left = model_sum(model, 1);
