@@ -174,6 +174,8 @@ static bool read_users(struct auth_policy *policy, const struct config *config, 
     bool sound = users_parse(path, text, add_account, policy, error);
 
     secret_free(text);
+    if (sound && !policy->accounts.count)
+        log_warning("%s has no users, so nobody can log in; add one with wsnctl passwd", path);
     if (sound && policy->has_secrets && stat(path, &status) == 0 && (status.st_mode & S_IROTH))
         log_warning("%s holds digest secrets, and anybody on this machine can read it; chmod 600 it", path);
     return sound;
