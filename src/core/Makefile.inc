@@ -71,3 +71,7 @@ libwsnd_a_SOURCES += \
 	src/core/topics.h \
 	src/core/vocabulary.c \
 	src/core/vocabulary.h
+
+unit_tests_SOURCES += \
+	tests/unit/core_test.c \
+	tests/unit/queue_test.c
