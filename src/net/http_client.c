@@ -80,6 +80,11 @@ void http_exchange_cancel(struct http_exchange *exchange)
     free(exchange);
 }
 
+bool http_exchange_is_connected(const struct http_exchange *exchange)
+{
+    return exchange->stream != NULL;
+}
+
 /* The exchange is gone before its callback runs, which may then start another on the same connection. */
 static void conclude(struct http_exchange *exchange, const struct http_response *response)
 {

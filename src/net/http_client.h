@@ -70,3 +70,6 @@ struct http_exchange *http_client_send(struct http_client *client, struct loop *
 
 /* Ends an exchange whose `done` has not been called, and now will not be. Accepts NULL. */
 void http_exchange_cancel(struct http_exchange *exchange);
+
+/* Whether it has a connection, and so waits for the peer rather than for the network. */
+bool http_exchange_is_connected(const struct http_exchange *exchange);

@@ -11,6 +11,7 @@ libwsnd_a_SOURCES += \
 	src/wsn/module.c src/wsn/module.h \
 	src/wsn/notification.c src/wsn/notification.h \
 	src/wsn/notify.c src/wsn/notify.h \
+	src/wsn/posting.c src/wsn/posting.h \
 	src/wsn/property_document.c src/wsn/property_document.h \
 	src/wsn/property_edit.c src/wsn/property_edit.h \
 	src/wsn/property_edit_broker.c \
@@ -20,7 +21,9 @@ libwsnd_a_SOURCES += \
 	src/wsn/registration.c src/wsn/registration.h \
 	src/wsn/server.c src/wsn/server.h \
 	src/wsn/services.c src/wsn/services.h \
+	src/wsn/sink.c src/wsn/sink.h \
 	src/wsn/subscription.c \
 	src/wsn/target.c src/wsn/target.h \
 	src/wsn/terms.c src/wsn/terms.h \
+	src/wsn/transport.c src/wsn/transport.h \
 	src/wsn/version.c src/wsn/version.h
