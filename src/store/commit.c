@@ -153,9 +153,13 @@ static void add_notes(struct plan *plan, const struct store_note *notes, size_t 
 
 static void add_write(struct plan *plan, struct store_op *op)
 {
+    struct store *store = plan->store;
+
     op->write.repeated = is_claimed(plan, op->write.claim);
     if (op->write.repeated)
         return;
+    if (store->engine->shared && op->write.message_count > 0 && op->write.matched_at < store->foreign_change)
+        store->hooks.rematch(store->hooks.context, op);
     for (size_t i = 0; i < op->write.record_count; i++)
         if (!check_version(plan, &op->write.records[i], &op->error))
             return;
@@ -187,7 +191,7 @@ static void pass_on(struct store *store, const struct changes *changes)
     while (r < changes->record_count || m < changes->message_count) {
         if (m == changes->message_count ||
             (r < changes->record_count && changes->records[r].version < changes->messages[m].position))
-            store_pass_record(store, &changes->records[r++]);
+            store->hooks.record(store->hooks.context, &changes->records[r++]);
         else if (!changes->messages[m++].transient)
             store_pass_message(store, &changes->messages[m - 1], NULL);
     }

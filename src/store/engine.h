@@ -143,6 +143,12 @@ struct engine_calls {
     void (*notes)(struct engine *engine, struct store_op *op);
     /* True when it goes on in the background: the engine calls `done` later, from `maintain` or `stop`. */
     bool (*backup)(struct engine *engine, struct store_op *op);
+
+    /* Only shared engines have these. All progress has been written before `release`, unless not `settled`.
+     */
+    bool (*sync)(struct engine *engine, struct error *error);
+    void (*release)(struct engine *engine, const struct slot_set *slots, bool settled);
+    void (*send)(struct engine *engine, struct store_op *op);
 };
 
 /* The first member of each engine's own struct. */
@@ -152,9 +158,17 @@ struct engine {
     const struct clock *clock;
     char identity[STORE_IDENTITY_SIZE];
     bool shared;
+    int descriptor;            /* input on it ends the thread's sleep; -1 for none */
+    _Atomic int64_t lease_end; /* steady time */
 };
 
 struct engine *sqlite_open(const struct settings *settings, const struct clock *clock, struct error *error);
+struct engine *postgres_open(const struct settings *settings, const struct clock *clock,
+                             struct metrics *metrics, struct error *error);
+bool postgres_import(const struct settings *settings, struct error *error);
+
+/* This node in store_cluster(), for the caller to free. */
+char *node_name(const struct settings *settings);
 
 /* What an engine calls in the store, on the store's thread. */
 void store_pass_record(struct store *store, const struct store_record *record);
@@ -163,6 +177,16 @@ void store_pass_message(struct store *store, const struct store_message *message
 void store_pass_position(struct store *store, uint64_t position);
 void store_pass_acquired(struct store *store, const struct slot_set *slots, const struct store_queue *queues,
                          size_t count);
+void store_pass_releasing(struct store *store, const struct slot_set *slots);
+void store_pass_released(struct store *store, const struct slot_set *slots);
+void store_pass_lost(struct store *store); /* all slots, and with them the progress that waits */
+void store_pass_mail(struct store *store, uint64_t sender, const void *data, size_t size);
+void store_pass_cluster_take(struct store *store, json_t *cluster);
+char *store_report(struct store *store); /* as JSON text, for the caller to free */
+
+/* For an engine that has to keep the thread: fails the operations that wait. False once the store is
+ * stopping. */
+bool store_turn_away(struct store *store, const struct error *cause);
 
 /* Has `maintain` called soon. Any thread. */
 void store_wake(struct store *store);

@@ -1,4 +1,4 @@
-/* What store.c, commit.c and scan.c share. */
+/* What store.c, hooks.c, commit.c and scan.c share. */
 #pragma once
 
 #include "base/log.h"
@@ -23,11 +23,14 @@ struct store {
     bool stopping;
     bool stopped;
     struct error trouble; /* why publishers are refused */
+    json_t *cluster;
+    json_t *report;
 
     /* The store's thread. */
     struct progress progress;
-    int64_t retry_at;     /* after a failed commit: when progress, or a probe, is next tried */
-    struct error failure; /* of the last commit */
+    int64_t retry_at;        /* after a failed commit: when progress, or a probe, is next tried */
+    struct error failure;    /* of the last commit */
+    uint64_t foreign_change; /* the position of the last record that this node did not write */
     uint64_t generation;
     uint64_t acquired_in[STORE_SLOTS]; /* the generation; 0 for a slot of another node */
     struct log_gate failure_gate;

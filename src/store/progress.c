@@ -101,10 +101,21 @@ const struct queue_progress *progress_of(const struct progress *progress, uint64
     return map_get(&progress->queues, &queue, sizeof queue);
 }
 
-uint64_t progress_position(const struct map_entry *entry)
+static int compare_positions(const void *left_position, const void *right_position)
 {
-    uint64_t position;
+    uint64_t left = *(const uint64_t *)left_position;
+    uint64_t right = *(const uint64_t *)right_position;
 
-    memcpy(&position, entry->key, sizeof position);
-    return position;
+    return (left > right) - (left < right);
+}
+
+uint64_t *progress_positions(const struct map *rows)
+{
+    uint64_t *positions = memory_array(rows->count, sizeof *positions);
+    size_t count = 0;
+
+    MAP_EACH (entry, rows)
+        memcpy(&positions[count++], entry->key, sizeof *positions);
+    qsort(positions, count, sizeof *positions, compare_positions);
+    return positions;
 }

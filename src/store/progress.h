@@ -29,5 +29,5 @@ void progress_clear(struct progress *progress);
 bool progress_is_empty(const struct progress *progress);
 const struct queue_progress *progress_of(const struct progress *progress, uint64_t queue); /* or NULL */
 
-/* The position that an entry of `removes` or `inserts` stands for. */
-uint64_t progress_position(const struct map_entry *entry);
+/* The keys of `removes` or `inserts` in rising order, which is kindest to an index. The caller frees them. */
+uint64_t *progress_positions(const struct map *rows);

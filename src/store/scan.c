@@ -13,7 +13,7 @@ enum {
 struct scan {
     struct engine *engine;
     struct store_op *op;
-    const struct queue_progress *unwritten; /* may be NULL */
+    const struct queue_progress *unwritten; /* may be NULL; gone after a read fails, with the node's slots */
     struct row_list found;
 };
 

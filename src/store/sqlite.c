@@ -210,7 +210,7 @@ struct engine *sqlite_open(const struct settings *settings, const struct clock *
 {
     struct sqlite *sqlite = memory_new(sizeof *sqlite);
 
-    sqlite->engine = (struct engine){.calls = &calls, .clock = clock};
+    sqlite->engine = (struct engine){.calls = &calls, .clock = clock, .descriptor = -1};
     sqlite->folder = -1;
     sqlite->min_free_space = settings->store_min_free_space;
     sqlite->room = -1;

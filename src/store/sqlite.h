@@ -66,6 +66,7 @@ bool sqlite_explain(sqlite3 *connection, const char *path, struct error *error);
 
 /* sqlite_file.c: locks the folder, and creates, checks and migrates the database. */
 bool sqlite_connect(struct sqlite *sqlite, const char *folder, struct error *error);
+bool sqlite_exists(const char *folder);
 bool sqlite_sync_folder_of(const char *path);
 
 /* sqlite_write.c */

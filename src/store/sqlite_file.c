@@ -237,11 +237,25 @@ static bool lock_folder(struct sqlite *sqlite, const char *folder, struct error 
     return error_set(error, ERROR_SYSTEM, "cannot use the data folder %s: %s", folder, strerror(errno));
 }
 
+static char *path_in(const char *folder)
+{
+    return text_format("%s/wsnd.db", folder);
+}
+
+bool sqlite_exists(const char *folder)
+{
+    char *path = folder ? path_in(folder) : NULL;
+    bool exists = path && access(path, F_OK) == 0;
+
+    free(path);
+    return exists;
+}
+
 bool sqlite_connect(struct sqlite *sqlite, const char *folder, struct error *error)
 {
     if (!folder)
         return error_set(error, ERROR_INVALID, "store.data is empty; name a folder for the store");
-    sqlite->path = text_format("%s/wsnd.db", folder);
+    sqlite->path = path_in(folder);
     return lock_folder(sqlite, folder, error) && create_or_check(sqlite->path, error) &&
            open_file(sqlite->path, "", &sqlite->connection, error) &&
            execute(sqlite->connection, sqlite->path, tuning, error) &&

@@ -142,9 +142,10 @@ struct tally {
 static void remove_rows(struct sqlite *sqlite, const struct queue_progress *queue, struct tally *tally)
 {
     int64_t lanes = sqlite_number(sqlite, sqlite_query(sqlite, SQL_LANES, "i", queue->queue));
+    uint64_t *positions = progress_positions(&queue->removes);
 
-    MAP_EACH (entry, &queue->removes) {
-        uint64_t position = progress_position(entry);
+    for (size_t i = 0; i < queue->removes.count; i++) {
+        uint64_t position = positions[i];
         for (int64_t lane = 0; lane < LANE_COUNT; lane++) {
             if (!(lanes >> lane & 1))
                 continue;
@@ -160,12 +161,15 @@ static void remove_rows(struct sqlite *sqlite, const struct queue_progress *queu
             break;
         }
     }
+    free(positions);
 }
 
 static void insert_rows(struct sqlite *sqlite, const struct queue_progress *queue, struct tally *tally)
 {
-    MAP_EACH (entry, &queue->inserts) {
-        const struct store_row *row = entry->value;
+    uint64_t *positions = progress_positions(&queue->inserts);
+
+    for (size_t i = 0; i < queue->inserts.count; i++) {
+        const struct store_row *row = map_get(&queue->inserts, &positions[i], sizeof *positions);
         if (!sqlite_change(sqlite, sqlite_query(sqlite, SQL_PUT_ROW, "iiiiiiiii", queue->queue,
                                                 (int64_t)row_lane(row), row->position, row->topic_hash,
                                                 row->starts, row->expires, (int64_t)row->size,
@@ -176,6 +180,7 @@ static void insert_rows(struct sqlite *sqlite, const struct queue_progress *queu
         tally->bytes += row->size;
         tally->lanes |= row_lanes(row);
     }
+    free(positions);
 }
 
 static void write_progress(struct sqlite *sqlite, const struct progress *progress)

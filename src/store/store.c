@@ -16,6 +16,8 @@ enum {
     LONGEST_SLEEP = 500,
 };
 
+static const char stopping_cause[] = "the broker is stopping; try again";
+
 static void free_blobs(struct store_blob **blobs, size_t count)
 {
     for (size_t i = 0; *blobs && i < count; i++)
@@ -44,32 +46,6 @@ void store_op_fini(struct store_op *op)
     }
 }
 
-void store_pass_record(struct store *store, const struct store_record *record)
-{
-    store->hooks.record(store->hooks.context, record);
-}
-
-void store_pass_message(struct store *store, const struct store_message *message,
-                        const struct slot_set *replay)
-{
-    store->hooks.message(store->hooks.context, message, replay);
-}
-
-void store_pass_position(struct store *store, uint64_t position)
-{
-    store->hooks.caught_up(store->hooks.context, position);
-}
-
-void store_pass_acquired(struct store *store, const struct slot_set *slots, const struct store_queue *queues,
-                         size_t count)
-{
-    store->generation++;
-    for (unsigned slot = 0; slot < STORE_SLOTS; slot++)
-        if (slot_set_has(slots, slot))
-            store->acquired_in[slot] = store->generation;
-    store->hooks.acquired(store->hooks.context, slots, store->generation, queues, count);
-}
-
 static void take_progress(struct store *store, const struct store_op *op)
 {
     struct slot_set slots = {0};
@@ -78,6 +54,14 @@ static void take_progress(struct store *store, const struct store_op *op)
         if (store->acquired_in[slot] != 0 && store->acquired_in[slot] <= op->progress.generation)
             slot_set_add(&slots, slot);
     progress_add(&store->progress, op, &slots);
+}
+
+static bool flush_progress(struct store *store)
+{
+    store->retry_at = INT64_MIN;
+    if (!progress_is_empty(&store->progress))
+        commit_writes(store, NULL, 0);
+    return progress_is_empty(&store->progress);
 }
 
 /* What must see the batch's writes runs here, after their commit. */
@@ -89,6 +73,12 @@ static void finish(struct store *store, struct store_op *op)
         engine->calls->current(engine, op);
     else if (op->kind == STORE_NOTES)
         engine->calls->notes(engine, op);
+    else if (op->kind == STORE_RELEASE && engine->shared)
+        engine->calls->release(engine, &op->release, flush_progress(store));
+    else if (op->kind == STORE_SEND && engine->shared)
+        engine->calls->send(engine, op);
+    else if (op->kind == STORE_SEND)
+        error_set(&op->error, ERROR_UNAVAILABLE, "there is no other node");
     else if (op->kind == STORE_BACKUP && engine->calls->backup(engine, op))
         return;
     op->done(op);
@@ -113,6 +103,22 @@ static void update_health(struct store *store)
     pthread_mutex_unlock(&store->lock);
 }
 
+/* One look at the journal serves every STORE_SYNC of a batch. */
+static void sync_batch(struct store *store, struct store_op *first, const struct store_op *end)
+{
+    const struct store_op *synced = NULL;
+
+    for (struct store_op *op = first; store->engine->shared && op != end; op = op->next) {
+        if (op->kind != STORE_SYNC)
+            continue;
+        if (synced)
+            op->error = synced->error;
+        else
+            store->engine->calls->sync(store->engine, &op->error);
+        synced = op;
+    }
+}
+
 /* Performs the first operations of the list, which may be empty, and returns the rest. */
 static struct store_op *run_batch(struct store *store, struct store_op *first)
 {
@@ -133,6 +139,7 @@ static struct store_op *run_batch(struct store *store, struct store_op *first)
         }
     }
     commit_writes(store, writes, write_count);
+    sync_batch(store, first, end);
     update_health(store);
     while (first != end) {
         struct store_op *op = first;
@@ -147,12 +154,14 @@ static bool take_waiting(struct store *store, int64_t timeout, struct store_op *
 {
     pthread_mutex_lock(&store->lock);
     if (!store->waiting && !store->stopping && timeout > 0) {
-        struct pollfd source = {.fd = store->wake, .events = POLLIN};
+        struct pollfd sources[] = {{.fd = store->wake, .events = POLLIN},
+                                   {.fd = store->engine->descriptor, .events = POLLIN}};
         eventfd_t ignored;
 
         store->sleeping = true;
         pthread_mutex_unlock(&store->lock);
-        if (poll(&source, 1, timeout < LONGEST_SLEEP ? (int)timeout : LONGEST_SLEEP) > 0)
+        if (poll(sources, COUNT_OF(sources), timeout < LONGEST_SLEEP ? (int)timeout : LONGEST_SLEEP) > 0 &&
+            sources[0].revents)
             (void)eventfd_read(store->wake, &ignored);
         pthread_mutex_lock(&store->lock);
         store->sleeping = false;
@@ -176,30 +185,60 @@ static void *run(void *argument)
         ops = run_batch(store, ops);
         timeout = store->engine->calls->maintain(store->engine);
     }
-    store->retry_at = INT64_MIN;
-    if (!progress_is_empty(&store->progress))
-        commit_writes(store, NULL, 0);
-    if (!progress_is_empty(&store->progress))
+    if (!flush_progress(store))
         log_warning("the last deliveries could not be recorded, and will be repeated: %s",
                     store->failure.text);
     store->engine->calls->stop(store->engine);
     return NULL;
 }
 
-static struct engine *open_engine(const struct settings *settings, const struct clock *clock,
-                                  struct error *error)
+#ifndef HAVE_LIBPQ
+static bool lack_postgres(struct error *error)
+{
+    return error_set(error, ERROR_UNSUPPORTED,
+                     "this wsnd was built without PostgreSQL; install libpq-dev and build it again");
+}
+
+struct engine *postgres_open(const struct settings *settings, const struct clock *clock,
+                             struct metrics *metrics, struct error *error)
+{
+    (void)settings;
+    (void)clock;
+    (void)metrics;
+    lack_postgres(error);
+    return NULL;
+}
+
+bool postgres_import(const struct settings *settings, struct error *error)
+{
+    (void)settings;
+    return lack_postgres(error);
+}
+#endif
+
+bool store_move(const struct settings *settings, struct error *error)
 {
     if (!settings->store_url)
-        return sqlite_open(settings, clock, error);
-    error_set(error, ERROR_UNSUPPORTED,
-              "this wsnd was built without PostgreSQL; install libpq-dev and build it again");
-    return NULL;
+        return error_set(error, ERROR_INVALID, "name the database to move to, with --store postgresql://...");
+    return postgres_import(settings, error);
+}
+
+static json_t *lone_node(const struct settings *settings)
+{
+    char *name = node_name(settings);
+    json_t *cluster = json_pack("{s:s, s:i, s:[{s:i, s:o?, s:b, s:i, s:i, s:{}}]}", "store", "sqlite",
+                                "unowned_slots", 0, "nodes", "id", 1, "name", json_string(name), "self", true,
+                                "slots", STORE_SLOTS, "lag", 0, "report");
+
+    free(name);
+    return cluster;
 }
 
 struct store *store_open(const struct settings *settings, const struct clock *clock, struct metrics *metrics,
                          struct error *error)
 {
-    struct engine *engine = open_engine(settings, clock, error);
+    struct engine *engine = settings->store_url ? postgres_open(settings, clock, metrics, error)
+                                                : sqlite_open(settings, clock, error);
 
     if (!engine)
         return NULL;
@@ -210,6 +249,7 @@ struct store *store_open(const struct settings *settings, const struct clock *cl
     store->metrics = metrics;
     store->waiting_end = &store->waiting;
     store->retry_at = INT64_MIN;
+    store->cluster = engine->shared ? json_object() : lone_node(settings);
     pthread_mutex_init(&store->lock, NULL);
     store->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (store->wake < 0) {
@@ -234,19 +274,41 @@ bool store_start(struct store *store, const struct store_hooks *hooks, struct er
     return true;
 }
 
-static void refuse(struct store_op *op)
+static void refuse(struct store_op *op, const char *cause)
 {
     if (op->kind != STORE_PROGRESS)
-        error_set(&op->error, ERROR_UNAVAILABLE, "the broker is stopping; try again");
+        error_set(&op->error, ERROR_UNAVAILABLE, "%s", cause);
     op->done(op);
+}
+
+/* False once the store is stopping. */
+static bool refuse_waiting(struct store *store, const char *cause)
+{
+    pthread_mutex_lock(&store->lock);
+    struct store_op *ops = store->waiting;
+    bool stopping = store->stopping;
+    store->waiting = NULL;
+    store->waiting_end = &store->waiting;
+    pthread_mutex_unlock(&store->lock);
+    while (ops) {
+        struct store_op *op = ops;
+        ops = op->next;
+        refuse(op, cause);
+    }
+    return !stopping;
+}
+
+bool store_turn_away(struct store *store, const struct error *cause)
+{
+    update_health(store);
+    return refuse_waiting(store, cause->text);
 }
 
 void store_stop(struct store *store)
 {
-    struct store_op *ops = NULL;
-
     pthread_mutex_lock(&store->lock);
     store->stopping = true;
+    store->stopped |= !store->running;
     pthread_mutex_unlock(&store->lock);
     if (store->running) {
         store_wake(store);
@@ -254,13 +316,7 @@ void store_stop(struct store *store)
         store->running = false;
     }
     /* Only a store that never started has any left. */
-    while (ops || take_waiting(store, 0, &ops)) {
-        struct store_op *op = ops;
-        if (op) {
-            ops = op->next;
-            refuse(op);
-        }
-    }
+    refuse_waiting(store, stopping_cause);
 }
 
 void store_free(struct store *store)
@@ -270,6 +326,8 @@ void store_free(struct store *store)
     store_stop(store);
     store->engine->calls->free(store->engine);
     progress_clear(&store->progress);
+    json_decref(store->cluster);
+    json_decref(store->report);
     if (store->wake >= 0)
         close(store->wake);
     pthread_mutex_destroy(&store->lock);
@@ -296,7 +354,7 @@ void store_submit(struct store *store, struct store_op *op)
     }
     pthread_mutex_unlock(&store->lock);
     if (stopped)
-        refuse(op);
+        refuse(op, stopping_cause);
     else if (sleeping)
         store_wake(store);
 }
@@ -313,7 +371,7 @@ bool store_is_shared(const struct store *store)
 
 bool store_leases_hold(const struct store *store)
 {
-    return !store->engine->shared;
+    return !store->engine->shared || clock_steady(store->clock) < store->engine->lease_end;
 }
 
 bool store_is_healthy(struct store *store, struct error *error)
@@ -323,5 +381,6 @@ bool store_is_healthy(struct store *store, struct error *error)
     if (!healthy && error)
         *error = store->trouble;
     pthread_mutex_unlock(&store->lock);
-    return healthy;
+    return healthy && (store_leases_hold(store) ||
+                       error_set(error, ERROR_UNAVAILABLE, "the database does not answer; try again"));
 }

@@ -18,6 +18,7 @@
 #include "base/metrics.h"
 #include "base/settings.h"
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -40,6 +41,20 @@ static inline bool slot_set_has(const struct slot_set *set, unsigned slot)
 static inline void slot_set_add(struct slot_set *set, unsigned slot)
 {
     set->bits[slot / 64] |= UINT64_C(1) << (slot % 64);
+}
+
+static inline void slot_set_remove(struct slot_set *set, unsigned slot)
+{
+    set->bits[slot / 64] &= ~(UINT64_C(1) << (slot % 64));
+}
+
+static inline unsigned slot_set_count(const struct slot_set *set)
+{
+    unsigned count = 0;
+
+    for (size_t i = 0; i < STORE_SLOTS / 64; i++)
+        count += (unsigned)__builtin_popcountll(set->bits[i]);
+    return count;
 }
 
 /* A queue's id is below 2^63. A journal target is an id, whose top bit the core uses as a mark. */
@@ -148,8 +163,11 @@ enum store_kind {
     STORE_CURRENT, /* a topic's current message; ERROR_NOT_FOUND when there is none */
     STORE_NOTES,   /* the notes whose keys start with a prefix, in order */
     STORE_SYNC,    /* done once everything that any node committed before it has been through the hooks */
-    STORE_RELEASE, /* gives up slots, after the `releasing` hook or before a clean stop */
+    STORE_RELEASE, /* gives up slots that the `releasing` hook named; a stop gives up all by itself */
     STORE_BACKUP,  /* a consistent copy in a new file, while other operations go on */
+    /* Bytes for another node's `mail` hook: at most once, and after all that this node has passed on. Fails
+     * with ERROR_UNAVAILABLE when there is no such node, or the slot has no owner. */
+    STORE_SEND,
 };
 
 /* The submitter owns an operation and all it points to, and leaves them alone until `done`.
@@ -220,6 +238,12 @@ struct store_op {
             size_t count;
             bool more;
         } notes;
+        struct {
+            uint64_t node; /* 0 stands for the owner of `slot`, and is replaced by it */
+            unsigned slot;
+            const void *data;
+            size_t size;
+        } send;
         struct slot_set release;
         const char *backup_file;
     };
@@ -249,7 +273,9 @@ struct store_hooks {
      * another node changed the catalog after its `matched_at`; those changes have been through `record`. */
     void (*rematch)(void *context, struct store_op *write);
     void (*releasing)(void *context, const struct slot_set *slots); /* finish, then submit STORE_RELEASE */
-    void (*lost)(void *context, const struct slot_set *slots);
+    void (*lost)(void *context, const struct slot_set *slots);      /* always all that this node has */
+    void (*mail)(void *context, uint64_t sender, const void *data, size_t size);
+    void (*surveyed)(void *context); /* store_cluster() has been refreshed */
 };
 
 /* Opens settings->store_url, or else the folder settings->store_data. Blocks. `metrics` must outlive it. */
@@ -263,6 +289,10 @@ bool store_start(struct store *store, const struct store_hooks *hooks, struct er
 void store_stop(struct store *store);
 void store_free(struct store *store);
 
+/* Copies the whole SQLite store in settings->store_data, with its identity, into the empty database at
+ * settings->store_url, in one transaction. No broker may be running on either. Blocks. */
+bool store_move(const struct settings *settings, struct error *error);
+
 /* The rest is for any thread, and never blocks. */
 void store_submit(struct store *store, struct store_op *op);
 const char *store_identity(const struct store *store); /* 16 hexadecimal digits, drawn when it was created */
@@ -274,3 +304,13 @@ bool store_leases_hold(const struct store *store);
 
 /* False, with the cause, while publishers would be refused. */
 bool store_is_healthy(struct store *store, struct error *error);
+
+/* The nodes, as last surveyed; a store that is not shared has one. The caller releases it.
+ * {"store": "postgresql", "position": 9, "unowned_slots": 0,
+ *  "nodes": [{"id": 1, "name": "a:8420", "self": true, "slots": 256, "lag": 0, "report": {}}]}
+ * A node's id is its epoch: it gets a new one whenever it connects. Its lag is the number of journal
+ * positions that it has yet to read. */
+json_t *store_cluster(struct store *store);
+
+/* Sets this node's "report", which the others see within a fifth of a lease. */
+void store_set_report_take(struct store *store, json_t *report);

@@ -6,6 +6,9 @@
 
 #include <ftw.h>
 #include <inttypes.h>
+#ifdef HAVE_LIBPQ
+#include <libpq-fe.h>
+#endif
 #include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -76,6 +79,49 @@ static void on_acquired(void *context, const struct slot_set *slots, uint64_t ge
     unlock_changed(rig);
 }
 
+static void on_rematch(void *context, struct store_op *write)
+{
+    static const uint64_t target = 0xaa;
+
+    (void)context;
+    write->write.messages[0].targets = &target;
+    write->write.messages[0].target_count = 1;
+}
+
+static void on_releasing(void *context, const struct slot_set *slots)
+{
+    struct rig *rig = context;
+    struct call *call = memory_new(sizeof *call);
+
+    call->op = (struct store_op){.kind = STORE_RELEASE, .release = *slots};
+    pthread_mutex_lock(&rig->lock);
+    for (size_t i = 0; i < COUNT_OF(slots->bits); i++)
+        rig->slots.bits[i] &= ~slots->bits[i];
+    rig->releases[rig->release_count++] = call;
+    unlock_changed(rig);
+    rig_submit(rig, call);
+}
+
+static void on_lost(void *context, const struct slot_set *slots)
+{
+    struct rig *rig = context;
+
+    pthread_mutex_lock(&rig->lock);
+    for (size_t i = 0; i < COUNT_OF(slots->bits); i++)
+        rig->slots.bits[i] &= ~slots->bits[i];
+    rig->losses++;
+    unlock_changed(rig);
+}
+
+static void on_mail(void *context, uint64_t sender, const void *data, size_t size)
+{
+    struct rig *rig = context;
+
+    pthread_mutex_lock(&rig->lock);
+    buffer_printf(&rig->events, "%.*s<%" PRIu64 " ", (int)size, (const char *)data, sender);
+    unlock_changed(rig);
+}
+
 struct rig *rig_new_sqlite(void)
 {
     struct rig *rig = memory_new(sizeof *rig);
@@ -92,10 +138,23 @@ struct rig *rig_new_sqlite(void)
     return rig;
 }
 
+struct rig *rig_new_node(void)
+{
+    if (!getenv("WSND_TEST_STORE"))
+        return NULL;
+    struct rig *rig = rig_new_sqlite();
+    rig->settings->store_url = text_duplicate(getenv("WSND_TEST_STORE"));
+    return rig;
+}
+
 struct rig *rig_new(void)
 {
-    struct rig *rig = rig_new_sqlite();
+    struct rig *rig = rig_new_node();
 
+    if (rig)
+        rig_ask_postgres("DROP SCHEMA IF EXISTS wsnd CASCADE");
+    else
+        rig = rig_new_sqlite();
     rig_restart(rig);
     return rig;
 }
@@ -106,7 +165,11 @@ bool rig_open(struct rig *rig, struct error *error)
                                       .record = on_record,
                                       .message = on_message,
                                       .caught_up = on_caught_up,
-                                      .acquired = on_acquired};
+                                      .acquired = on_acquired,
+                                      .rematch = on_rematch,
+                                      .releasing = on_releasing,
+                                      .lost = on_lost,
+                                      .mail = on_mail};
 
     buffer_truncate(&rig->events, 0);
     rig->slots = (struct slot_set){0};
@@ -118,6 +181,8 @@ void rig_close(struct rig *rig)
 {
     store_free(rig->store);
     rig->store = NULL;
+    while (rig->release_count > 0)
+        free(rig->releases[--rig->release_count]);
 }
 
 void rig_restart(struct rig *rig)
@@ -283,24 +348,48 @@ static int keep_count(void *count, int columns, char **values, char **names)
     return 0;
 }
 
+int64_t rig_ask_postgres(const char *sql)
+{
+    int64_t value = -1;
+#ifdef HAVE_LIBPQ
+    PGconn *connection = PQconnectdb(getenv("WSND_TEST_STORE"));
+    PQclear(PQexec(connection, "SET search_path = wsnd; SET client_min_messages = error"));
+    PGresult *result = PQexec(connection, sql);
+    if (PQntuples(result) > 0)
+        value = strtoll(PQgetvalue(result, 0, 0), NULL, 10);
+    PQclear(result);
+    PQfinish(connection);
+#else
+    (void)sql;
+#endif
+    return value;
+}
+
+static int64_t ask_sqlite(const struct rig *rig, const char *sql)
+{
+    char *path = text_format("%s/wsnd.db", rig->settings->store_data);
+    sqlite3 *connection = NULL;
+    int64_t value = -1;
+
+    sqlite3_open_v2(path, &connection, SQLITE_OPEN_READONLY, NULL);
+    sqlite3_exec(connection, sql, keep_count, &value, NULL);
+    sqlite3_close(connection);
+    free(path);
+    return value;
+}
+
 int64_t rig_count(struct rig *rig, const char *table)
 {
     char *sql = text_format("SELECT count(*) FROM %s", table);
-    char *path = text_format("%s/wsnd.db", rig->settings->store_data);
-    sqlite3 *connection = NULL;
-    int64_t count = -1;
+    int64_t count = rig->settings->store_url ? rig_ask_postgres(sql) : ask_sqlite(rig, sql);
 
-    sqlite3_open_v2(path, &connection, SQLITE_OPEN_READONLY, NULL);
-    sqlite3_exec(connection, sql, keep_count, &count, NULL);
-    sqlite3_close(connection);
-    free(path);
     free(sql);
     return count;
 }
 
 bool rig_await_count(struct rig *rig, const char *table, int64_t count)
 {
-    for (int i = 0; i < 3000 && rig_count(rig, table) != count; i++)
-        usleep(10000);
+    for (int i = 0; i < 600 && rig_count(rig, table) != count; i++)
+        usleep(50000);
     return rig_count(rig, table) == count;
 }

@@ -24,6 +24,9 @@ struct rig {
     struct slot_set slots;
     struct store_queue *queues;
     size_t queue_count;
+    unsigned losses;
+    struct call *releases[64]; /* the answers to the `releasing` hook */
+    size_t release_count;
     bool held; /* keeps the store's thread inside rig_hold()'s operation */
 };
 
@@ -35,6 +38,7 @@ struct call {
 
 struct rig *rig_new(void);        /* started */
 struct rig *rig_new_sqlite(void); /* not opened yet */
+struct rig *rig_new_node(void);   /* not opened yet, and on the database as it is; NULL without one */
 void rig_free(struct rig *rig);
 bool rig_open(struct rig *rig, struct error *error);
 void rig_close(struct rig *rig);
@@ -62,3 +66,4 @@ struct store_op scan_of(uint64_t queue, enum store_order order, size_t limit);
 /* Asks the database itself. rig_await_count() polls until a deadline. */
 int64_t rig_count(struct rig *rig, const char *table);
 bool rig_await_count(struct rig *rig, const char *table, int64_t count);
+int64_t rig_ask_postgres(const char *sql); /* the first value, or -1 */
