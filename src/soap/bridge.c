@@ -17,6 +17,7 @@ struct context {
     struct buffer *output;
     struct xml_range input;
     bool busy;
+    bool finished; /* the last message was read to its end */
 };
 
 struct contexts {
@@ -117,7 +118,7 @@ static struct soap *begin(struct context *context, const struct bridge_form *for
 }
 
 /* soap_end() would also sweep two large hash tables, which is most of the cost of a small message.
- * A tree-shaped message leaves them empty, and the next one's start sweeps them anyway. */
+ * A literal message leaves them empty. */
 static void end(struct soap *soap)
 {
     soap->header = NULL;
@@ -187,7 +188,32 @@ struct soap *bridge_begin_read(const char *data, size_t size, const struct bridg
     return soap;
 }
 
+/* soap_begin_recv() spends most of its time emptying hash tables that stay empty here. After a message that was
+ * read to its end, the parser needs only its position reset. */
+int bridge_begin_serve(struct soap *soap)
+{
+    if (!context_of(soap)->finished)
+        return soap_begin_serve(soap);
+    context_of(soap)->finished = false;
+    soap->ahead = 0;
+    soap->count = 0;
+    soap->peeked = 0;
+    soap->body = 1;
+    soap_pop_namespace(soap);
+    if (soap_envelope_begin_in(soap) || soap_recv_header(soap) || soap_body_begin_in(soap))
+        return soap->error;
+    return SOAP_OK;
+}
+
+int bridge_end_receive(struct soap *soap)
+{
+    context_of(soap)->finished = soap->level == 0;
+    return SOAP_OK;
+}
+
 void bridge_end_read(struct soap *soap)
 {
+    if (soap->error != SOAP_OK && soap->error != SOAP_STOP)
+        context_of(soap)->finished = false;
     end(soap);
 }

@@ -53,6 +53,13 @@ void bridge_end_body(struct soap *soap);
 struct soap *bridge_begin_read(const char *data, size_t size, const struct bridge_form *form);
 void bridge_end_read(struct soap *soap);
 
+/* For a skeleton, in place of soap_begin_serve(): reads up to the Body's child. */
+int bridge_begin_serve(struct soap *soap);
+
+/* The generated code is compiled to call this in place of soap_end_recv(). That one sweeps a large table for
+ * the references of SOAP encoding, which literal messages do not have. */
+int bridge_end_receive(struct soap *soap);
+
 /* Generated structs have no const members; their serialisers only read. */
 static inline char *bridge_text(const char *text)
 {

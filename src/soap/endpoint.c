@@ -64,7 +64,7 @@ void endpoint_dispatch(struct call *call)
     write_outline(&outline, call);
     struct soap *soap = bridge_begin_read(outline.data, outline.size, &call->form);
     soap->user = call;
-    if (soap_begin_serve(soap) == SOAP_OK)
+    if (bridge_begin_serve(soap) == SOAP_OK)
         soap_serve_request(soap);
 
     bool taken = soap->error == CALL_TAKEN;
