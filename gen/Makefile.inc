@@ -13,6 +13,7 @@ WSDL_FILES = \
 	wsdl/resource-lifetime.wsdl wsdl/resource-lifetime.xsd \
 	wsdl/resource-properties.wsdl wsdl/resource-properties.xsd \
 	wsdl/resource.xsd \
+	wsdl/system.xsd \
 	wsdl/topics.xsd \
 	wsdl/wsnd.wsdl
 
