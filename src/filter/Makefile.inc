@@ -24,6 +24,7 @@ libwsnd_a_SOURCES += \
 	src/filter/xpath.h \
 	src/filter/xpath_machine.c \
 	src/filter/xpath_parse.c \
+	src/filter/xpath_plain.c \
 	src/filter/xpath_source.c
 
 unit_tests_SOURCES += \

@@ -86,6 +86,8 @@ enum verdict selector_evaluate(const struct selector *selector, struct evaluator
         return VERDICT_FALSE;
     if (selector->is_constraint) {
         holds = constraint_holds(selector->tree, event, &meter);
+    } else if (selector->is_plain_xpath) {
+        holds = xpath_plain_holds(selector->tree, event_root(event), &meter);
     } else {
         xmlXPathObject *value = run_xpath(selector, evaluator, event, &meter);
         holds = value && xmlXPathCastToBoolean(value);

@@ -33,6 +33,8 @@ xmlNode *event_root(struct event *event)
         event->document = xml_document_parse(event->payload, event->size, XML_DOCUMENT_LOCAL, NULL);
         event->owns_document = event->document != NULL;
         event->unreadable = !event->document;
+        /* This thread's setting. By default libxml2 reallocates a string value for each text node in it. */
+        xmlSetBufferAllocationScheme(XML_BUFFER_ALLOC_DOUBLEIT);
         /* Without these marks, sorting a node-set walks along the siblings for each pair. */
         if (event->document && event->size > ORDERED_SIZE)
             xmlXPathOrderDocElems(event->document);

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "filter/selector_private.h"
 
-#include <libxml/xpath.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -197,19 +196,10 @@ static bool is_literal(const struct term *term)
            (term->kind == TERM_NEGATE && term->first->kind == TERM_NUMBER);
 }
 
-static double literal_number(const struct term *literal, bool constraint)
-{
-    if (literal->kind == TERM_NEGATE)
-        return -literal->first->number;
-    if (literal->kind == TERM_STRING && !constraint)
-        return xmlXPathCastStringToNumber(BAD_CAST literal->text);
-    return literal->number;
-}
-
 static struct plan plan_value(struct subject subject, enum operation operation, const struct term *literal,
                               bool constraint)
 {
-    double number = literal_number(literal, constraint);
+    double number = literal->kind == TERM_NEGATE ? -literal->first->number : literal->number;
     struct clause clause = {.name = subject.name, .parent = subject.parent};
 
     if (subject.kind != SUBJECT_NAMED || operation == OPERATION_UNEQUAL)

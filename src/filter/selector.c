@@ -73,6 +73,7 @@ struct selector *selector_compile(const char *dialect, const char *text, const s
     struct selector *selector = selector_new_take(&canonical);
     selector->tree = tree;
     selector->is_constraint = found == DIALECT_CONSTRAINT;
+    selector->is_plain_xpath = !selector->is_constraint && xpath_is_plain(tree);
     selector->far_reaching = term_any(tree, is_far_step);
     return selector;
 }

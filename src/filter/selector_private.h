@@ -9,6 +9,7 @@
 struct selector {
     atomic_uint references;
     bool is_constraint;
+    bool is_plain_xpath;
     bool far_reaching; /* its string work can be many times the size of the payload */
     struct term *tree; /* NULL if it is the conjunction of two parts */
     struct selector *parts[2];

@@ -16,7 +16,7 @@ enum term_kind {
     TERM_COMPARE,    /* detail: enum operation */
     TERM_ARITHMETIC, /* detail: enum operation */
     TERM_NEGATE,
-    TERM_STRING, /* text; in a constraint also number, which is NaN unless the text reads as one */
+    TERM_STRING, /* text; and number, which is NaN unless the text reads as one */
     TERM_NUMBER, /* number, and text as written */
 
     TERM_PATH,     /* detail: enum path_start; children: the primary if it starts at one, then steps */

@@ -18,6 +18,11 @@ extern const char *const xpath_test_names[TEST_COUNT]; /* NULL for the tests by 
 struct term *xpath_parse(const char *text, const struct namespaces *namespaces, bool item_filter,
                          struct error *error);
 
+/* Whether a tree has only logic, and paths of plain names that are perhaps compared with a literal. Such a
+ * tree can be judged without libxml2's evaluator. The result means nothing if the meter has overrun. */
+bool xpath_is_plain(const struct term *tree);
+bool xpath_plain_holds(const struct term *tree, const xmlNode *root, struct meter *meter);
+
 /* What libxml2 compiles. The prefix "n0" stands for uris[0], and so on; the URIs belong to the tree. */
 struct xpath_source {
     struct buffer text;

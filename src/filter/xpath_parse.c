@@ -110,7 +110,10 @@ static struct term *parse_literal(struct parser *parser, enum term_kind kind)
     if (!end)
         return parser_fail(parser, place, "the string that starts here has no closing %c", *place);
     parser->cursor = end + 1;
-    return parser_named_term(parser, place, kind, TYPE_STRING, place + 1, (size_t)(end - place - 1), "");
+    struct term *literal =
+        parser_named_term(parser, place, kind, TYPE_STRING, place + 1, (size_t)(end - place - 1), "");
+    literal->number = xmlXPathCastStringToNumber(BAD_CAST literal->text);
+    return literal;
 }
 
 static bool at_literal(struct parser *parser)
