@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-pytest.register_assert_rewrite("harness.client", "harness.process", "harness.schemas", "harness.tools")
+pytest.register_assert_rewrite("harness.client", "harness.process", "harness.tools")
 
 from harness.consumer import Consumer  # noqa: E402
 from harness.daemon import Daemon  # noqa: E402

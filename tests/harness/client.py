@@ -143,7 +143,7 @@ class Client:
 
     def exists(self, resource):
         try:
-            self.call("<rp:GetResourcePropertyDocument/>", resource)
+            self.get_property("rl:CurrentTime", resource)
         except Fault as fault:
             assert fault.name == "ResourceUnknownFault", fault
             return False

@@ -15,7 +15,7 @@ def test_bad_requests_are_refused_and_leave_nothing(daemon, consumer):
         ("Sender", "", ""),
         ("Sender", "", "not XML"),
         ("Sender", "", notify_of(0)[:-20]),
-        ("Sender", "mismatch", notify_of("<a></b>")),
+        ("Sender", "does not match", notify_of("<a></b>")),
         ("Sender", "nowhere", notify_of("<nowhere:a/>")),
         ("Sender", "UTF-8", notify_of(event(0, "?")).encode().replace(b"?", b"\xff")),
         ("Sender", "DOCTYPE", '<!DOCTYPE a [<!ENTITY e "x">]>' + notify_of("<a>&e;</a>")),

@@ -63,8 +63,8 @@ def test_a_batch_is_routed_message_by_message(daemon, new_consumer):
 
 def test_a_batch_with_one_bad_message_is_refused_whole(daemon, consumer):
     daemon.subscribe(consumer)
-    with refused("Sender", "nowhere"):
-        daemon.call(notify(message("t:A", 1), message("nowhere:A", 2)))
+    with refused("Sender", "t:B[1]"):
+        daemon.call(notify(message("t:A", 1), message("t:B[1]", 2)))
     daemon.publish("t:B", 3)
     assert consumer.wait_for_number(3) == [3]
     with refused("NoCurrentMessageOnTopicFault"):
@@ -98,7 +98,7 @@ def test_the_current_message_is_the_last_and_is_not_consumed(daemon):
     with refused("MultipleTopicsSpecifiedFault"):
         daemon.current("t:A//.", FULL)
     with refused("InvalidTopicExpressionFault"):
-        daemon.current("t:A/")
+        daemon.current("t:A[1]")
     with refused("TopicExpressionDialectUnknownFault"):
         daemon.current("t:A", "urn:no-such-dialect")
 

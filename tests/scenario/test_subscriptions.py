@@ -109,7 +109,6 @@ def test_each_bad_subscribe_gets_its_typed_fault_and_makes_nothing(daemon, consu
     cases = [
         ("InvalidFilterFault", "Odd", {"topic": "t:A", "filters": "<t:Odd/>"}),
         ("TopicExpressionDialectUnknownFault", "urn:odd", {"topic": "t:A", "dialect": "urn:odd"}),
-        ("InvalidTopicExpressionFault", "nowhere", {"topic": "nowhere:A"}),
         ("InvalidTopicExpressionFault", "t:A[1]", {"topic": "t:A[1]"}),
         ("InvalidMessageContentExpressionFault", "", {"selector": "@n >"}),
         ("InvalidMessageContentExpressionFault", "nowhere", {"selector": "nowhere:a = 1"}),

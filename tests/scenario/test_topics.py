@@ -59,6 +59,12 @@ def test_namespaces_decide_and_prefixes_do_not(daemon, consumer):
     assert consumer.wait_for_number(2) == [2]
 
 
+def test_a_strict_broker_refuses_an_undeclared_prefix(new_daemon, consumer):
+    daemon = new_daemon(settings={"server.strict": "yes"})
+    with refused("InvalidTopicExpressionFault", "nowhere", "not declared"):
+        daemon.subscribe(consumer, "nowhere:A")
+
+
 def test_a_publication_names_one_topic(daemon):
     with refused("Sender"):
         daemon.publish("t:A/*", 1, dialect=FULL)

@@ -36,7 +36,7 @@ def test_zeep_drives_a_subscription_from_the_served_wsdl(daemon, consumer, suffi
         Filter={"_value_1": [topic]},
         InitialTerminationTime="PT1M",
     )
-    address = subscribed.SubscriptionReference.Address._value_1
+    address = subscribed.SubscriptionReference.Address
     binding = client.wsdl.services["Broker"].ports[f"PausableSubscriptionManager{suffix}"].binding
     manager = client.create_service(binding.name.text, address)
 
