@@ -67,9 +67,11 @@ struct writer {
     const struct wsn_version *version;
 };
 
+/* The standards' own roots cannot hold the lifetime's properties, or an administrator's. */
 static void open_document(const struct writer *writer, const char *tag)
 {
     buffer_printf(writer->output, "<%s xmlns:xsi=\"http://www.w3.org/2001/XMLSchema-instance\"", tag);
+    namespaces_write_binding(writer->output, "wsnd", "urn:wsnd:properties:1");
     namespaces_write_binding(writer->output, "wsa", addressing_versions[writer->call->form.addressing].uri);
     for (enum wsn_family each = WSN_BASE; each <= WSN_LIFETIME; each++)
         namespaces_write_binding(writer->output, writer->version->prefixes[each].prefix,
@@ -158,9 +160,9 @@ static void write_lifetime(const struct writer *writer, const struct resource *r
 static void write_resource(const struct writer *writer, const struct resource *resource)
 {
     static const char *const roots[RESOURCE_KINDS] = {
-        [RESOURCE_SUBSCRIPTION] = "wsnt:SubscriptionManagerRP",
-        [RESOURCE_PULL_POINT] = "wsnt:PullPointRP",
-        [RESOURCE_REGISTRATION] = "wsbr:PublisherRegistrationRP",
+        [RESOURCE_SUBSCRIPTION] = "wsnd:SubscriptionRP",
+        [RESOURCE_PULL_POINT] = "wsnd:PullPointRP",
+        [RESOURCE_REGISTRATION] = "wsnd:RegistrationRP",
     };
     json_t *record = resource_record(resource);
     open_document(writer, roots[resource->kind]);
@@ -208,7 +210,7 @@ static void write_draft_topic(void *context, const char *topic, uint64_t publish
 static void write_draft_broker(struct writer *writer, bool with_topics)
 {
     const struct wsn_services *services = writer->target->services;
-    open_document(writer, "wsbr:NotificationBrokerRP");
+    open_document(writer, "wsnd:BrokerRP");
     if (with_topics)
         broker_each_topic(services->broker, write_draft_topic, writer);
     write_flag(writer, "wsnt:FixedTopicSet", services->settings->topics_fixed);
@@ -223,7 +225,7 @@ static void write_draft_broker(struct writer *writer, bool with_topics)
     json_object_foreach (records, key, value)
         buffer_append_text(writer->output, json_string_value(value));
     json_decref(records);
-    buffer_append_text(writer->output, "</wsbr:NotificationBrokerRP>");
+    buffer_append_text(writer->output, "</wsnd:BrokerRP>");
 }
 
 void property_document_write(struct buffer *output, struct call *call, const struct resource *resource,
