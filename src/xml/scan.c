@@ -107,15 +107,16 @@ static bool check_limits(struct scan *scan, size_t declaration_count, size_t att
 
     scan->lookup_steps += (1 + attribute_count) * scan->scope_count;
     if (scan->depth >= options->max_depth)
-        parse_fail(&scan->parse, ERROR_TOO_LARGE, "elements are nested more than %zu deep",
+        parse_fail(&scan->parse, ERROR_TOO_LARGE, "elements are nested more than %zu deep (limits.max_depth)",
                    options->max_depth);
     else if (scan->scope_count + declaration_count > TREE_MAX_SCOPE)
         parse_fail(&scan->parse, ERROR_TOO_LARGE, "more than %d namespace declarations are in scope",
                    TREE_MAX_SCOPE);
     else if (attribute_count + declaration_count > options->max_attributes)
-        parse_fail(&scan->parse, ERROR_TOO_LARGE,
-                   "an element has more than %zu attributes and namespace declarations",
-                   options->max_attributes);
+        parse_fail(
+            &scan->parse, ERROR_TOO_LARGE,
+            "an element has more than %zu attributes and namespace declarations (limits.max_attributes)",
+            options->max_attributes);
     else if (scan->lookup_steps > MAX_LOOKUP_STEPS)
         parse_fail(
             &scan->parse, ERROR_TOO_LARGE,

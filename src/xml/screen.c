@@ -88,7 +88,8 @@ static bool check_tags(const struct xml_source *source, size_t max_attributes, s
         if (is_tag && (size_t)(next - at) / shortest_attribute > max_attributes &&
             has_too_many_attributes(at, next, max_attributes))
             return error_set(error, ERROR_TOO_LARGE,
-                             "line %u: an element has more than %zu attributes and namespace declarations",
+                             "line %u: an element has more than %zu attributes and namespace declarations "
+                             "(limits.max_attributes)",
                              line_of(source, at), max_attributes);
     }
     return true;

@@ -13,7 +13,7 @@ CONTENTS = [
     '<inner xmlns="urn:default"><deep xmlns=""/></inner>',
     "é 日本語 🙂",
     '<a id="x"/><b href="#x"/>',
-    "<wsnt:Message><wsnt:Topic>not ours</wsnt:Topic></wsnt:Message>",
+    "<wsnt:Message>not ours</wsnt:Message>",
     "x" * 1_000_000,
 ]
 
