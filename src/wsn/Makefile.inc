@@ -1,5 +1,7 @@
 libwsnd_a_SOURCES += \
 	src/wsn/access.c src/wsn/access.h \
+	src/wsn/client.c src/wsn/client.h \
+	src/wsn/client_operations.c src/wsn/client_operations.h \
 	src/wsn/current.c \
 	src/wsn/description.c src/wsn/description.h \
 	src/wsn/expression.c src/wsn/expression.h \
