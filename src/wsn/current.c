@@ -1,5 +1,6 @@
 /* GetCurrentMessage. */
 #include "base/memory.h"
+#include "base/text.h"
 #include "core/topics.h"
 #include "soapH.h"
 #include "wsn/expression.h"
@@ -49,7 +50,11 @@ static char *read_topic(struct call *call, struct error *error)
     struct expression expression;
     if (!expression_read(&expression, element, services->settings, ERROR_TOPIC_EXPRESSION, error))
         return NULL;
-    char *key = expression_topic_key(&expression, NULL, &services->leniency, error);
+    struct topic_expression *topics = expression_topics(&expression, &services->leniency, error);
+    char *key = topics ? text_duplicate(topic_expression_key(topics)) : NULL;
+    if (topics && !key)
+        error_set(error, ERROR_TOPIC_MULTIPLE, "\"%.200s\" can select several topics; name one", element->text);
+    topic_expression_unref(topics);
     expression_fini(&expression);
     return key;
 }

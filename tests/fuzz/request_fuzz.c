@@ -60,7 +60,7 @@ static void create_broker(struct module_wiring *wiring)
     };
     assert(parts.store);
     wiring->broker = broker_new_take(&parts, vocabulary_load(wiring->settings, &error));
-    fixture.sink = (struct sink){WSN_SINK_NAME, ignore_delivery, ignore_delivery, free};
+    fixture.sink = (struct sink){.name = WSN_SINK_NAME, .send = ignore_delivery, .cancel = ignore_delivery};
     broker_add_sink(wiring->broker, &fixture.sink);
     if (!broker_start(wiring->broker, &error))
         abort();
