@@ -1,0 +1,36 @@
+"""The Delivery header of Notify, and the children of GetMessages that make a pull safe."""
+
+from harness.client import refused
+from harness.envelopes import message, notify, qos
+
+
+def test_an_idempotent_repeat_is_accepted_and_not_published(daemon, consumer):
+    daemon.subscribe(consumer, "t:A")
+    delivery = "<qos:Delivery><qos:Idempotent>true</qos:Idempotent></qos:Delivery>"
+    for number, identity in [(1, "a"), (2, "a"), (3, "b")]:
+        daemon.call(notify(message("t:A", number)), headers=f"{delivery}<wsa:MessageID>{identity}</wsa:MessageID>")
+    assert consumer.wait_for_number(3) == [1, 3]
+    with refused("Sender", "MessageID"):
+        daemon.call(notify(message("t:A", 4)), headers=delivery)
+
+
+def test_a_bad_delivery_header_refuses_the_notify(daemon):
+    with refused("UnrecognizedPolicyRequestFault", "Urgency"):
+        daemon.publish("t:A", 1, delivery=qos(Urgency=1))
+    with refused("UnsupportedPolicyRequestFault", "Priority"):
+        daemon.publish("t:A", 1, delivery=qos(Priority=40000))
+    with refused("NoCurrentMessageOnTopicFault"):
+        daemon.current("t:A")
+
+
+def test_a_batch_comes_again_until_it_is_acknowledged(daemon):
+    pull_point = daemon.create_pull_point()
+    daemon.publish("t:A", 1, 2, to=pull_point)
+
+    def pull(acknowledge):
+        children = "<wsnt:MaximumNumber>1</wsnt:MaximumNumber>" + qos(Wait="PT20S", Acknowledge=acknowledge)
+        reply = daemon.call(f"<wsnt:GetMessages>{children}</wsnt:GetMessages>", pull_point)
+        return reply.messages[0].number, reply.text("//qos:Batch")
+
+    (first, _), (again, batch) = pull(""), pull("")
+    assert (first, again, pull(batch)[0]) == (1, 1, 2)
