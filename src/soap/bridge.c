@@ -188,8 +188,8 @@ struct soap *bridge_begin_read(const char *data, size_t size, const struct bridg
     return soap;
 }
 
-/* soap_begin_recv() spends most of its time emptying hash tables that stay empty here. After a message that was
- * read to its end, the parser needs only its position reset. */
+/* soap_begin_recv() spends most of its time emptying hash tables that stay empty here. After a message that
+ * was read to its end, the parser needs only its position reset. */
 int bridge_begin_serve(struct soap *soap)
 {
     if (!context_of(soap)->finished)

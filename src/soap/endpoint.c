@@ -22,7 +22,7 @@ void endpoint_add(struct endpoint *endpoint, const struct service *service)
 
 static bool is_plain_value(const struct xml_element *child)
 {
-    return !child->children && *child->text && (!*child->uri || text_equal(child->uri, child->parent->uri));
+    return !child->children && *child->text;
 }
 
 static void append_tag(struct buffer *outline, const char *opening, const char *prefix, const char *name,

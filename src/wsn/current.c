@@ -53,7 +53,8 @@ static char *read_topic(struct call *call, struct error *error)
     struct topic_expression *topics = expression_topics(&expression, &services->leniency, error);
     char *key = topics ? text_duplicate(topic_expression_key(topics)) : NULL;
     if (topics && !key)
-        error_set(error, ERROR_TOPIC_MULTIPLE, "\"%.200s\" can select several topics; name one", element->text);
+        error_set(error, ERROR_TOPIC_MULTIPLE, "\"%.200s\" can select several topics; name one",
+                  element->text);
     topic_expression_unref(topics);
     expression_fini(&expression);
     return key;

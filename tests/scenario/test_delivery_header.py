@@ -8,7 +8,9 @@ def test_an_idempotent_repeat_is_accepted_and_not_published(daemon, consumer):
     daemon.subscribe(consumer, "t:A")
     delivery = "<qos:Delivery><qos:Idempotent>true</qos:Idempotent></qos:Delivery>"
     for number, identity in [(1, "a"), (2, "a"), (3, "b")]:
-        daemon.call(notify(message("t:A", number)), headers=f"{delivery}<wsa:MessageID>{identity}</wsa:MessageID>")
+        daemon.call(
+            notify(message("t:A", number)), headers=f"{delivery}<wsa:MessageID>{identity}</wsa:MessageID>"
+        )
     assert consumer.wait_for_number(3) == [1, 3]
     with refused("Sender", "MessageID"):
         daemon.call(notify(message("t:A", 4)), headers=delivery)

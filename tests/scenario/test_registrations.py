@@ -47,7 +47,7 @@ def test_a_registration_has_properties_and_a_lifetime(daemon):
 
     lease = "<rl:RequestedLifetimeDuration>PT0.2S</rl:RequestedLifetimeDuration>"
     daemon.call(f"<rl:SetTerminationTime>{lease}</rl:SetTerminationTime>", registration)
-    wait_until(lambda: not daemon.client(validate=False).exists(registration), "the registration's end")
+    wait_until(lambda: not daemon.exists(registration), "the registration's end")
 
 
 def test_each_bad_registration_gets_its_typed_fault(daemon):

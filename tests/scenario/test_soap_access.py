@@ -4,6 +4,7 @@ import base64
 import hashlib
 
 import pytest
+
 from harness import envelopes
 from harness.client import Fault, refused
 from harness.envelopes import FULL, expression, filter_element, message, notify, qos
@@ -29,7 +30,9 @@ def user_line(name, roles):
     """The password is the name, under a hash that is quick to check."""
     salt = name.encode().ljust(16, b".")
     parts = (salt, hashlib.scrypt(name.encode(), salt=salt, n=16, r=8, p=1, dklen=32))
-    return f"{name}:{roles}:$scrypt$ln=4,r=8,p=1$" + "$".join(base64.b64encode(p).decode() for p in parts) + "\n"
+    return (
+        f"{name}:{roles}:$scrypt$ln=4,r=8,p=1$" + "$".join(base64.b64encode(p).decode() for p in parts) + "\n"
+    )
 
 
 @pytest.fixture
@@ -57,7 +60,11 @@ def test_only_the_owner_or_an_administrator_manages_a_resource(clients):
     }
     lease = "<rl:RequestedLifetimeDuration>PT1H</rl:RequestedLifetimeDuration>"
     change = f"<rp:Update>{filter_element('t:Open/A')}</rp:Update>"
-    common = ["<rp:GetResourcePropertyDocument/>", f"<rl:SetTerminationTime>{lease}</rl:SetTerminationTime>", "<rl:Destroy/>"]
+    common = [
+        "<rp:GetResourcePropertyDocument/>",
+        f"<rl:SetTerminationTime>{lease}</rl:SetTerminationTime>",
+        "<rl:Destroy/>",
+    ]
     operations = {
         "subscription": [
             "<wsnt:Renew><wsnt:TerminationTime>PT1H</wsnt:TerminationTime></wsnt:Renew>",
@@ -83,7 +90,10 @@ def test_the_brokers_operations_follow_the_grants(clients):
         for body, success in [
             (notify(message(topic, 1)), 202),
             (envelopes.subscribe(pull_point, topic), 200),
-            (f"<wsnt:GetCurrentMessage>{expression('wsnt:Topic', topic, FULL)}</wsnt:GetCurrentMessage>", 200),
+            (
+                f"<wsnt:GetCurrentMessage>{expression('wsnt:Topic', topic, FULL)}</wsnt:GetCurrentMessage>",
+                200,
+            ),
             (f"<br:RegisterPublisher>{expression('br:Topic', topic, FULL)}</br:RegisterPublisher>", 200),
         ]:
             expected = [401, 403, success if trader else 403, success]
@@ -135,7 +145,11 @@ def test_a_stamp_is_believed_only_from_a_peer(clients):
 
     stamp = '<fed:Info id="far-1" path="far/0123456789abcdef" priority="5"/>'
     ignored = stamp_after("bob", stamp, 1)
-    assert (ignored.get("id") == "far-1", ignored.get("priority"), "far/" in ignored.get("path")) == (False, None, False)
+    assert (ignored.get("id") == "far-1", ignored.get("priority"), "far/" in ignored.get("path")) == (
+        False,
+        None,
+        False,
+    )
 
     # That a message has been here before is believed from anybody.
     clients["bob"].call(notify(message("t:Open", 2), f'<fed:Info id="x" path="{ignored.get("path")}"/>'))
