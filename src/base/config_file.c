@@ -74,6 +74,15 @@ static bool read_heading(struct reader *reader, const char *line)
     return config_open(reader->config, reader->kind, reader->name, reader->place, reader->error);
 }
 
+/* Text that was copied from a web page has no-break spaces. From the first quote on they are meant. */
+static void plain_spaces(char *line)
+{
+    const char *end = line + strcspn(line, "\"'");
+
+    for (char *found = line; (found = memmem(found, (size_t)(end - found), "\xC2\xA0", 2));)
+        found[0] = found[1] = ' ';
+}
+
 /* Hands inih the next line, or an empty one in place of a heading. */
 static char *next_line(char *line, int capacity, void *stream)
 {
@@ -82,7 +91,7 @@ static char *next_line(char *line, int capacity, void *stream)
     if (reader->failed || !*reader->rest)
         return NULL;
     reader->place.line++;
-    const char *start = reader->rest + strspn(reader->rest, " \t");
+    const char *start = reader->rest;
     size_t size = strcspn(start, "\n");
     reader->rest = start + size + (start[size] != '\0');
     if (size >= (size_t)capacity) {
@@ -92,8 +101,10 @@ static char *next_line(char *line, int capacity, void *stream)
     }
     memcpy(line, start, size);
     line[size] = '\0';
-    if (*line == '[') {
-        reader->failed = !read_heading(reader, line);
+    plain_spaces(line);
+    start = line + strspn(line, " \t\v\f");
+    if (*start == '[') {
+        reader->failed = !read_heading(reader, start);
         *line = '\0';
     }
     return line;

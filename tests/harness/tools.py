@@ -13,7 +13,9 @@ from .server import ServerError, find_program
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("WSND_BUILD", SOURCE / "build"))
 TOPICS = Path(os.environ.get("WSND_TOPICS", SOURCE / "topics"))
-DEADLINE = float(os.environ.get("WSND_DEADLINE", 60))  # seconds; generous, since only a failing test ever waits that long
+DEADLINE = float(
+    os.environ.get("WSND_DEADLINE", 60)
+)  # seconds; generous, since only a failing test ever waits that long
 SANITIZER_REPORTS = ("Sanitizer", "runtime error:")
 
 

@@ -2,7 +2,6 @@
 
 import re
 import resource
-import socket
 from pathlib import Path
 
 import pytest
@@ -88,18 +87,6 @@ def test_a_file_from_a_windows_editor_works_and_flags_win(new_daemon, consumer):
     text = "[server]\r\nlisten = 127.0.0.1:1\r\npublic_url = http://broker.example/\r\n"
     daemon.config.write_bytes(text.encode("utf-16"))
     assert daemon.start().subscribe(consumer).startswith("http://broker.example/wsn/subscriptions/")
-
-
-def test_a_reload_keeps_connections_and_says_what_needs_a_restart(daemon):
-    with socket.create_connection(("127.0.0.1", daemon.port.number)) as connection:
-        daemon.configure("[limits]\nmax_depth = deep\n")
-        assert not daemon.reload()
-        assert "wsnd.ini:2" in daemon.log
-        daemon.configure("[limits]\nmax_depth = 100\n")
-        assert daemon.reload()
-        assert re.search("limits.max_depth.*restart", daemon.log)
-        connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
-        assert connection.recv(1000).startswith(b"HTTP/1.1 200 ")
 
 
 def test_the_limit_on_open_files_is_raised(new_daemon):

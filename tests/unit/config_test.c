@@ -89,7 +89,7 @@ TEST(config, reads_a_file_as_people_type_it)
                                    "public-url = \"http://h/a ; b\"\n"
                                    "[store]\ndata = var\n"
                                    "[topics]\nfolder = /srv/topics\n"
-                                   "[log]\nlevel = DEBUG\n"
+                                   "\t[log]\nlevel\xC2\xA0= DEBUG\n"
                                    "[namespaces]\nm = urn:example:market#v1");
 
     CHECK_TEXT(config->settings->server_name, "bob's west");
