@@ -19,6 +19,7 @@ enum {
     END_RETRY_INTERVAL = 1000,
     LONGEST_ALARM = 60000, /* so that a step of the wall clock is noticed */
     DROP_LOG_INTERVAL = 10000,
+    SHORT_ID_SIZE = 9,
 };
 
 static void count_drops(struct outlet *outlet, enum drop_reason reason, int64_t count)
@@ -53,7 +54,11 @@ void outlet_announce_drops(struct outlet *outlet)
 {
     static struct log_gate gates[DROP_REASONS];
     const struct resource *resource = outlet->resource;
+    bool is_pull_point = resource->kind == RESOURCE_PULL_POINT;
+    char id[RANDOM_ID_SIZE];
 
+    /* A pull point's whole id is the right to send to it. */
+    text_copy(id, is_pull_point ? SHORT_ID_SIZE : sizeof id, resource->id);
     for (enum drop_reason reason = 0; reason < DROP_REASONS; reason++) {
         char count[16];
 
@@ -64,10 +69,9 @@ void outlet_announce_drops(struct outlet *outlet)
         if (log_gate_pass(&gates[reason], DROP_LOG_INTERVAL))
             log_warning("%s %.8s dropped %s message(s): %s (logged at most every 10 s; all are counted)",
                         resource_noun(resource->kind), resource->id, count, drop_reason_name(reason));
-        broker_announce(
-            outlet->shard->broker, "MessagesDropped",
-            (const char *const[]){resource->kind == RESOURCE_PULL_POINT ? "pullPoint" : "subscription",
-                                  resource->id, "reason", drop_reason_name(reason), "count", count, NULL});
+        broker_announce(outlet->shard->broker, "MessagesDropped",
+                        (const char *const[]){is_pull_point ? "pullPoint" : "subscription", id, "reason",
+                                              drop_reason_name(reason), "count", count, NULL});
     }
 }
 

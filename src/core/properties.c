@@ -68,8 +68,9 @@ static void write_document(struct broker *broker, struct topic_writer *writer)
     json_t *value = NULL;
 
     writer->tree = broker->catalog.vocabulary->tree;
-    buffer_append_text(document, "<wsnbr:NotificationBrokerRP xmlns:wsnbr=\"" BROKERED_NAMESPACE
-                                 "\" xmlns:wsnt=\"" BASE_NAMESPACE "\">");
+    buffer_append_text(document,
+                       "<wsnd:BrokerRP xmlns:wsnd=\"urn:wsnd:properties:1\" xmlns:wsnbr=\"" BROKERED_NAMESPACE
+                       "\" xmlns:wsnt=\"" BASE_NAMESPACE "\">");
     if (writer->visible)
         topic_tree_each(writer->tree, NULL, write_topic_expression, writer);
     buffer_printf(document, "<wsnt:FixedTopicSet>%s</wsnt:FixedTopicSet>",
@@ -83,7 +84,7 @@ static void write_document(struct broker *broker, struct topic_writer *writer)
                   broker->wiring.settings->publishers_require_registration ? "true" : "false");
     json_object_foreach (values, name, value)
         buffer_append_text(document, json_string_value(value));
-    buffer_append_text(document, "</wsnbr:NotificationBrokerRP>");
+    buffer_append_text(document, "</wsnd:BrokerRP>");
     json_decref(values);
 }
 
