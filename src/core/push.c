@@ -38,6 +38,7 @@ struct push {
     struct timer pacing;
     bool batch_is_due;
     unsigned failures;
+    unsigned waits; /* since the last success; requests that fail together share one */
     int64_t failing_since;
     bool ending;
 
@@ -253,8 +254,12 @@ static bool may_send(struct push *push)
 static void back_off(struct push *push, int64_t retry_after)
 {
     const struct settings *settings = settings_of(push);
+
+    if (timer_running(&push->retry) && !retry_after)
+        return;
+    push->waits++;
     int64_t wait =
-        random_backoff(push->failures, settings->delivery_first_retry, settings->delivery_longest_retry);
+        random_backoff(push->waits, settings->delivery_first_retry, settings->delivery_longest_retry);
 
     if (retry_after > wait)
         wait = retry_after < LONGEST_RETRY_AFTER ? retry_after : LONGEST_RETRY_AFTER;
@@ -277,7 +282,7 @@ static void bury_if_condemned(struct push *push)
     queue_settle(&outlet->queue, ticket);
     progress_schedule(outlet);
     progress_flush(outlet->shard);
-    push->failures = 0;
+    push->failures = push->waits = 0;
     outlet_set_health(outlet, HEALTH_OK, NULL);
 }
 
@@ -383,9 +388,6 @@ static void note_refusal(struct push *push, const struct delivery *delivery, int
         free(push->refusal_cause);
         push->refusal_cause = text_duplicate(cause);
     }
-    /* Narrowing down is no reason to wait longer. */
-    if (step == REFUSAL_SEND_NOW && push->failures > 1 && (was_witness || delivery->count > 1))
-        push->failures--;
     if (step == REFUSAL_WAIT || retry_after)
         back_off(push, retry_after);
 }
@@ -400,7 +402,7 @@ void delivery_finish(struct delivery *delivery, enum delivery_outcome outcome, i
     list_remove(&flight->link);
     push->flight_count--;
     if (outcome == DELIVERY_ACCEPTED) {
-        push->failures = 0;
+        push->failures = push->waits = 0;
         refusal_accepted(&push->refusal, delivery->count);
         outlet_count_delivered(outlet, queue_settle(&outlet->queue, flight->ticket));
         outlet_set_health(outlet, HEALTH_OK, NULL);
