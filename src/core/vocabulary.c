@@ -16,17 +16,14 @@ static bool set_quality(const char *name, const char *value, void *qos, struct e
     return message_qos_set(qos, name, value, error);
 }
 
-/* A topic's quality is one of its messages, or else one of its subscriptions. */
 static bool read_topic_quality(const struct topic_quality *quality, struct policy *policy,
                                struct error *error)
 {
     struct message_qos qos = {0};
-    struct error cause;
+    bool good = quality->of_subscriptions ? policy_set(policy, quality->name, quality->value, error)
+                                          : message_qos_set(&qos, quality->name, quality->value, error);
 
-    if (message_qos_set(&qos, quality->name, quality->value, &cause) ||
-        (cause.code == ERROR_POLICY_UNKNOWN && policy_set(policy, quality->name, quality->value, &cause)))
-        return true;
-    return error_set(error, cause.code, "%s: %s", quality->place, cause.text);
+    return good || error_prefix(error, "%s: ", quality->place);
 }
 
 static void read_topic_qualities(const char *key, enum topic_kind kind, const struct topic_rules *rules,
@@ -151,7 +148,8 @@ bool vocabulary_fill_qos(const struct vocabulary *vocabulary, const struct topic
         !event_types_qualities(vocabulary->types, event, set_quality, &of_type, error))
         return false;
     for (size_t i = 0; rules && i < rules->quality_count; i++)
-        message_qos_set(&of_topic, rules->qualities[i].name, rules->qualities[i].value, NULL);
+        if (!rules->qualities[i].of_subscriptions)
+            message_qos_set(&of_topic, rules->qualities[i].name, rules->qualities[i].value, NULL);
 
     /* The variable header speaks of one message, and the Delivery header of a whole batch. */
     message_qos_inherit(&own, qos);

@@ -10,9 +10,6 @@
 #define QOS_NAMESPACE "urn:wsnd:qos:1"
 #define SPACES " \t\r\n"
 
-static const char *const quality_names[] = {"Priority", "StartTime", "StopTime", "Timeout",
-                                            "EventReliability"};
-
 char *element_place(const xmlNode *element)
 {
     return text_format("%s:%ld", (const char *)element->doc->URL, xmlGetLineNo(element));
@@ -144,35 +141,35 @@ static bool read_pattern(const struct loader *loader, const xmlNode *element, st
     return *declaration->pattern.text || LOADER_FAIL(loader, element, "MessagePattern is empty");
 }
 
-static bool read_qualities(const struct loader *loader, const xmlNode *delivery,
+/* The core knows which names and values there are, and checks them when it loads the tree. */
+static bool read_qualities(const struct loader *loader, const xmlNode *group, bool of_subscriptions,
                            struct declaration *declaration)
 {
     struct topic_rules *rules = &declaration->rules;
-    if (!declaration->qualities) {
-        declaration->qualities = memory_array(COUNT_OF(quality_names), sizeof(struct topic_quality));
-        for (size_t i = 0; i < rules->quality_count; i++)
-            declaration->qualities[i] = rules->qualities[i];
-        rules->qualities = declaration->qualities;
-    }
-    for (const xmlNode *child = xmlFirstElementChild((xmlNode *)delivery); child;
+    struct topic_quality *qualities =
+        memory_array(rules->quality_count + xmlChildElementCount((xmlNode *)group), sizeof *qualities);
+    for (size_t i = 0; i < rules->quality_count; i++)
+        qualities[i] = rules->qualities[i];
+    free(declaration->qualities);
+    rules->qualities = declaration->qualities = qualities;
+    for (const xmlNode *child = xmlFirstElementChild((xmlNode *)group); child;
          child = xmlNextElementSibling((xmlNode *)child)) {
-        const char *name = NULL;
-        for (size_t i = 0; i < COUNT_OF(quality_names); i++)
-            if (xml_node_is(child, QOS_NAMESPACE, quality_names[i]))
-                name = quality_names[i];
-        if (!name)
-            return LOADER_FAIL(
-                loader, child,
-                "unexpected element {%s}%s; expected Priority, StartTime, StopTime, Timeout or "
-                "EventReliability, in " QOS_NAMESPACE,
-                element_namespace(child), (const char *)child->name);
+        const char *name = (const char *)child->name;
+        if (!xml_node_is(child, QOS_NAMESPACE, name))
+            return LOADER_FAIL(loader, child,
+                               "unexpected element {%s}%s; a quality of service is in " QOS_NAMESPACE,
+                               element_namespace(child), name);
         size_t slot = 0;
-        while (slot < rules->quality_count && !text_equal(rules->qualities[slot].name, name))
+        while (slot < rules->quality_count && !(text_equal(qualities[slot].name, name) &&
+                                                qualities[slot].of_subscriptions == of_subscriptions))
             slot++;
         rules->quality_count += slot == rules->quality_count;
-        declaration->qualities[slot] =
-            (struct topic_quality){name, loader_keep_take(loader->tree, xml_node_text(child)),
-                                   loader_keep_take(loader->tree, element_place(child))};
+        qualities[slot] = (struct topic_quality){
+            .name = loader_keep_take(loader->tree, text_duplicate(name)),
+            .value = loader_keep_take(loader->tree, xml_node_text(child)),
+            .place = loader_keep_take(loader->tree, element_place(child)),
+            .of_subscriptions = of_subscriptions,
+        };
     }
     return true;
 }
@@ -227,10 +224,12 @@ static bool read_declaration(const struct loader *loader, const xmlNode *element
         else if (element_is_own(child, "AliasRef"))
             sound = read_alias(loader, child, declaration);
         else if (xml_node_is(child, QOS_NAMESPACE, "Delivery"))
-            sound = read_qualities(loader, child, declaration);
+            sound = read_qualities(loader, child, false, declaration);
+        else if (xml_node_is(child, QOS_NAMESPACE, "SubscriptionDefaults"))
+            sound = read_qualities(loader, child, true, declaration);
         else
-            sound =
-                loader_check_other_child(loader, child, "Topic, MessagePattern, AliasRef or qos:Delivery");
+            sound = loader_check_other_child(
+                loader, child, "Topic, MessagePattern, AliasRef, qos:Delivery or qos:SubscriptionDefaults");
         if (!sound)
             return false;
     }

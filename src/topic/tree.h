@@ -20,11 +20,12 @@ struct topic_pattern {
     const char *place; /* "file:line" */
 };
 
-/* A default quality of service: a child of the Delivery header, by local name. The core checks the value. */
+/* A default quality of service: by local name. The core checks the name and the value. */
 struct topic_quality {
     const char *name;
     const char *value;
-    const char *place; /* "file:line" */
+    const char *place;     /* "file:line" */
+    bool of_subscriptions; /* or else of messages */
 };
 
 /* What holds for messages on one topic. Lives as long as the tree. */
