@@ -75,3 +75,6 @@ libwsnd_a_SOURCES += \
 unit_tests_SOURCES += \
 	tests/unit/core_test.c \
 	tests/unit/queue_test.c
+
+check_PROGRAMS += wsnd-on-faulty-disk
+wsnd_on_faulty_disk_SOURCES = $(wsnd_SOURCES) tests/unit/faulty_daemon.c tests/unit/faulty_disk.c

@@ -102,6 +102,10 @@ class Consumer:
         return list(self._messages)
 
     @property
+    def open_connections(self):
+        return len(self._connections)
+
+    @property
     def numbers(self):
         return [message.number for message in self.messages]
 

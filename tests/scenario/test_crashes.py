@@ -1,0 +1,81 @@
+"""Nothing acknowledged is lost, whenever the broker dies. WSND_KILLS and WSND_SEED make other runs."""
+
+import os
+import random
+import time
+
+import pytest
+from harness.faulty import on_faulty_disk
+from harness.history import QUICK_RETRIES, Load
+from harness.tools import wait_until
+
+KILLS = int(os.environ.get("WSND_KILLS", 20))
+SEED = int(os.environ.get("WSND_SEED", 1))
+
+
+def kill_at_random(daemon, load, kills):
+    """Most kills come under load, some during start-up, and some after the broker's sweep of its journal."""
+    chance = random.Random(SEED)
+    for _ in range(kills):
+        if chance.random() < 0.85:
+            load.wait_for_progress()
+            time.sleep(chance.uniform(0, 2.5 if chance.random() < 0.05 else 0.15))
+        with load.disturbance():
+            daemon.kill()
+            load.wait_for_consumers_to_notice()
+        daemon.spawn()
+        time.sleep(chance.uniform(0, 0.03))
+    load.wait_for_progress(20)
+
+
+def report(load, what):
+    acknowledged, deliveries, duplicates = load.check()
+    print(
+        f"{what}: {acknowledged} messages acknowledged, {deliveries} deliveries, {duplicates} of them repeats"
+    )
+
+
+def test_nothing_acknowledged_is_lost_to_kill_9(new_daemon, new_consumer):
+    daemon = new_daemon(settings=QUICK_RETRIES)
+    with Load(new_consumer, [daemon], SEED) as load:
+        kill_at_random(daemon, load, KILLS)
+    report(load, f"{KILLS} kills")
+
+
+def test_nothing_acknowledged_is_lost_to_a_power_cut(new_daemon, new_consumer):
+    daemon = on_faulty_disk(new_daemon, settings=QUICK_RETRIES)
+    with Load(new_consumer, [daemon], SEED) as load:
+        kill_at_random(daemon, load, KILLS)
+    report(load, f"{KILLS} power cuts")
+
+
+def test_nothing_acknowledged_is_lost_on_a_full_disk(new_daemon, new_consumer):
+    daemon = on_faulty_disk(new_daemon, settings=QUICK_RETRIES)
+    with Load(new_consumer, [daemon], SEED) as load:
+        for killed_while_full in (False, True, False, True):
+            load.wait_for_progress(30)
+            refusals = load.refusals
+            daemon.disk_full.touch()
+            wait_until(lambda before=refusals: load.refusals > before + 10, "publishers to be refused")
+            if killed_while_full:
+                with load.disturbance():
+                    daemon.kill()
+                    load.wait_for_consumers_to_notice()
+            daemon.disk_full.unlink()
+            if killed_while_full:
+                daemon.start()
+        load.wait_for_progress(30)
+    report(load, "a full disk")
+
+
+@pytest.mark.threads
+def test_a_clean_restart_under_load_loses_nothing(new_daemon, new_consumer):
+    daemon = new_daemon(settings=QUICK_RETRIES | {"server.threads": 3})
+    with Load(new_consumer, [daemon], SEED) as load:
+        load.wait_for_progress(400)
+        with load.disturbance():
+            daemon.stop()
+            load.wait_for_consumers_to_notice()
+        daemon.start()
+        load.wait_for_progress(200)
+    report(load, "a restart")
