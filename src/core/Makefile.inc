@@ -5,6 +5,8 @@ libwsnd_a_SOURCES += \
 	src/core/broker.h \
 	src/core/catalog.c \
 	src/core/catalog.h \
+	src/core/cluster.c \
+	src/core/cluster.h \
 	src/core/commit.h \
 	src/core/completion.c \
 	src/core/completion.h \
@@ -58,6 +60,10 @@ libwsnd_a_SOURCES += \
 	src/core/records.h \
 	src/core/refusal.c \
 	src/core/refusal.h \
+	src/core/relay.c \
+	src/core/relay.h \
+	src/core/remote.c \
+	src/core/remote.h \
 	src/core/resource.c \
 	src/core/resource.h \
 	src/core/router.c \

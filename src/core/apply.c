@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "core/cluster.h"
 #include "core/handover.h"
 
 #include <inttypes.h>
@@ -163,6 +164,11 @@ static void on_message(void *context, const struct store_message *stored, const 
     struct match match = {0};
 
     if (stored->local && !replay) {
+        if (broker->shared && ((struct match *)stored->local)->pledged_count) {
+            catalog_read(&broker->catalog);
+            match_withdraw_pledges(stored->local, &broker->catalog);
+            catalog_unlock(&broker->catalog);
+        }
         match_dispatch(stored->local, broker, stored->position, broker->outbox);
         match_reset(stored->local, true);
         return;
@@ -264,5 +270,8 @@ struct store_hooks apply_hooks(struct broker *broker)
         .rematch = on_rematch,
         .releasing = on_releasing,
         .lost = on_lost,
+        .mail = remote_on_mail,
+        .report = cluster_report,
+        .surveyed = remote_on_survey,
     };
 }

@@ -67,6 +67,11 @@ bool broker_is_healthy(struct broker *broker, struct error *error);
 bool broker_is_shared(const struct broker *broker);
 void broker_sync(struct broker *broker, struct completion *completion);
 
+/* The nodes as of the last second; none while the database is away. The caller releases it.
+ * {"store": "sqlite" | "postgresql", "unowned_slots", "nodes": [{"id", "name", "self", "slots", "lag",
+ * "published", "delivered", "backlog"}]} */
+json_t *broker_cluster(struct broker *broker);
+
 /* Whether this node is the one to drive the link, camera or registration called `name`. */
 bool broker_drives(struct broker *broker, const char *name);
 

@@ -78,10 +78,10 @@ static void finish(struct share *share)
     free(share->queues.items);
     if (atomic_fetch_sub(&handover->unfinished, 1) != 1)
         return;
-    if (handover->kind == HANDOVER_LOSS || !handover->broker->shared)
-        end(&handover->op);
-    else
+    if (handover->kind == HANDOVER_RELEASE)
         store_submit(handover->broker->wiring.store, &handover->op);
+    else
+        end(&handover->op);
 }
 
 static void check(struct share *share)
@@ -178,8 +178,6 @@ void handover_everything(struct broker *broker, int64_t timeout)
     sem_init(&finished, 0, 0);
     handover->finished = &finished;
     handover->position = broker->dispatched;
-    for (unsigned slot = 0; slot < STORE_SLOTS; slot++)
-        slot_set_add(&handover->op.release, slot);
     shards_post(broker, parcels);
     while (sem_wait(&finished) != 0)
         ;

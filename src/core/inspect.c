@@ -5,6 +5,10 @@
 
 #include <stdlib.h>
 
+enum {
+    ANSWER_TIMEOUT = 3000
+};
+
 struct resource *broker_find(struct broker *broker, enum resource_kind kind, const char *id,
                              struct error *error)
 {
@@ -96,7 +100,7 @@ bool broker_covers(struct broker *broker, const struct resource *resource, const
     return covers;
 }
 
-json_t *inspect_tally(struct broker *broker, struct tally *tally)
+static json_t *inspect_tally(struct broker *broker, struct tally *tally)
 {
     json_t *dropped = json_object();
 
@@ -113,9 +117,119 @@ json_t *inspect_tally(struct broker *broker, struct tally *tally)
     return json;
 }
 
+/* With the node's name; NULL when another node delivers it. */
+static json_t *inspect_here(struct broker *broker, const struct resource *resource)
+{
+    catalog_read(&broker->catalog);
+    bool runs = catalog_runs(&broker->catalog, resource->queue);
+    catalog_unlock(&broker->catalog);
+    if (!runs)
+        return NULL;
+    json_t *json = inspect_tally(broker, resource->tally);
+    json_object_set_new(json, "node", json_string(store_node_name(broker->wiring.store)));
+    return json;
+}
+
+/* The question lists a kind and an id for each resource, and null in the place of one that is known already.
+ * The answer has null where this node knows nothing. */
+void inspect_serve(struct question *question)
+{
+    json_t *answer = json_array();
+
+    for (size_t i = 0; i < json_array_size(question->body); i++) {
+        int kind = 0;
+        const char *id = NULL;
+        bool named = json_unpack(json_array_get(question->body, i), "[is]", &kind, &id) == 0 && kind >= 0 &&
+                     kind < RESOURCE_KINDS;
+        struct resource *resource =
+            named ? broker_find(question->broker, (enum resource_kind)kind, id, NULL) : NULL;
+        json_t *json = resource ? inspect_here(question->broker, resource) : NULL;
+
+        json_array_append_new(answer, json ? json : json_null());
+        resource_unref(resource);
+    }
+    question_answer_take(question, answer, NULL, NULL);
+}
+
+/* An inspection that waits for the other nodes. */
+struct poll {
+    struct report *report;
+    size_t unanswered;
+    struct ballot {
+        struct remote_call call;
+        struct poll *poll;
+    } ballots[];
+};
+
+static void count_ballot(struct completion *completion)
+{
+    struct ballot *ballot = CONTAINER_OF(completion, struct ballot, call.completion);
+    struct poll *poll = ballot->poll;
+
+    for (size_t i = 0; i < json_array_size(ballot->call.answer); i++)
+        if (json_is_object(json_array_get(ballot->call.answer, i)))
+            json_array_set(poll->report->json, i, json_array_get(ballot->call.answer, i));
+    remote_call_fini(&ballot->call);
+    if (--poll->unanswered > 0)
+        return;
+    completion_post(&poll->report->completion, NULL);
+    free(poll);
+}
+
+static void ask_others(struct broker *broker, const json_t *wanted, struct report *report)
+{
+    size_t count = 0;
+    uint64_t *nodes = remote_others(broker, &count);
+    struct poll *poll = count ? memory_new(sizeof *poll + count * sizeof poll->ballots[0]) : NULL;
+
+    if (poll)
+        *poll = (struct poll){report, count};
+    else
+        completion_post(&report->completion, NULL);
+    for (size_t i = 0; i < count; i++) {
+        poll->ballots[i] =
+            (struct ballot){{.completion = {.loop = report->completion.loop, .done = count_ballot},
+                             .node = nodes[i],
+                             .timeout = ANSWER_TIMEOUT},
+                            poll};
+        remote_ask_take(broker, &poll->ballots[i].call, QUESTION_INSPECT, json_deep_copy(wanted));
+    }
+    free(nodes);
+}
+
+static void inspect_cluster(struct broker *broker, const struct resource_list *resources,
+                            struct report *report)
+{
+    json_t *wanted = json_array();
+    bool complete = true;
+
+    for (size_t i = 0; i < resources->count; i++) {
+        const struct resource *resource = resources->items[i];
+        json_t *json = inspect_here(broker, resource);
+
+        json_array_append_new(wanted,
+                              json ? json_null() : json_pack("[is]", (int)resource->kind, resource->id));
+        if (!json) {
+            complete = false;
+            json = inspect_tally(broker, resource->tally);
+            json_object_set_new(json, "health", json_string("unknown"));
+        }
+        json_array_append_new(report->json, json);
+    }
+    if (complete)
+        completion_post(&report->completion, NULL);
+    else
+        ask_others(broker, wanted, report);
+    json_decref(wanted);
+}
+
 void broker_inspect(struct broker *broker, const struct resource_list *resources, struct report *report)
 {
     report->json = json_array();
+    if (broker->shared) {
+        inspect_cluster(broker, resources, report);
+        return;
+    }
     for (size_t i = 0; i < resources->count; i++)
         json_array_append_new(report->json, inspect_tally(broker, resources->items[i]->tally));
     completion_post(&report->completion, NULL);

@@ -55,7 +55,8 @@ struct report {
 
 /* How delivery stands, on whichever node does it: an array with, for each resource, {"backlog",
  * "backlog_bytes", "delivered", "dropped": {reason: count}, "health": "ok" | "retrying" | "unreachable" |
- * "refusing", "last_error", "last_error_time"}. The counts start with the process. */
+ * "refusing", "last_error", "last_error_time"}. The counts start with the process. On a shared store
+ * each also has the "node" that delivers it; while none answers for it, its health is "unknown". */
 void broker_inspect(struct broker *broker, const struct resource_list *resources, struct report *report);
 
 /* What would become of `message`, fresh from message_new(), without publishing it: {"delivered": boolean,

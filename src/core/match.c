@@ -1,6 +1,7 @@
 #include "core/match.h"
 
 #include "base/text.h"
+#include "core/cluster.h"
 
 #include <stdlib.h>
 
@@ -54,6 +55,8 @@ static void add_target(struct collector *collector, const struct resource *resou
         target |= TARGET_PLEDGED;
         if (!pledge(collector, resource))
             collector->full = resource;
+    } else if (resource->policy.discard == DISCARD_REJECT && cluster_is_full(broker, resource->queue)) {
+        collector->full = resource;
     }
     if (unjudged)
         metrics_add(broker->wiring.metrics, METRIC_SELECTORS_DEFERRED, 1);
@@ -128,6 +131,21 @@ void match_reset(struct match *match, bool dispatched)
     free(match->targets.items);
     free(match->local.items);
     *match = (struct match){.message = match->message, .claim = match->claim};
+}
+
+void match_withdraw_pledges(struct match *match, const struct catalog *catalog)
+{
+    for (size_t i = 0; i < match->targets.count; i++) {
+        uint64_t *target = &match->targets.items[i];
+
+        if (!(*target & TARGET_PLEDGED) || catalog_runs(catalog, *target & QUEUE_ID_BITS))
+            continue;
+        *target &= ~TARGET_PLEDGED;
+        for (size_t pledge = 0; pledge < match->pledged_count; pledge++)
+            if (match->pledged[pledge]->current &&
+                match->pledged[pledge]->current->queue == (*target & QUEUE_ID_BITS))
+                atomic_fetch_sub(&match->pledged[pledge]->backlog, 1);
+    }
 }
 
 void match_dispatch(const struct match *match, struct broker *broker, uint64_t position,

@@ -29,6 +29,9 @@ void match_local(struct match *match, const struct matching *matching);
 /* Forgets the targets; unless they have been `dispatched`, also gives back the room that was promised. */
 void match_reset(struct match *match, bool dispatched);
 
+/* Gives back the room that was promised in queues that have gone to another node since. */
+void match_withdraw_pledges(struct match *match, const struct catalog *catalog);
+
 /* Puts the targets in the parcels of their shards. */
 void match_dispatch(const struct match *match, struct broker *broker, uint64_t position,
                     struct parcel **parcels);

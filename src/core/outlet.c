@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "core/cluster.h"
 #include "core/judge.h"
 #include "core/manage.h"
 #include "core/progress.h"
@@ -146,6 +147,11 @@ void outlet_new(struct shard *shard, struct resource *resource, const struct sto
     list_init(&outlet->holding);
     queue_init(&outlet->queue, &rules, state, on_dropped);
     map_put(&shard->outlets, &resource->queue, sizeof resource->queue, outlet);
+    if (shard->broker->shared) {
+        catalog_read(&shard->broker->catalog);
+        outlet->said_full = cluster_is_full(shard->broker, resource->queue);
+        catalog_unlock(&shard->broker->catalog);
+    }
     reading_join(outlet);
     outlet_touch(outlet);
 }
@@ -206,6 +212,13 @@ void outlet_free(struct outlet *outlet)
     free(outlet);
 }
 
+static void say_full(struct outlet *outlet, bool full)
+{
+    if (full != outlet->said_full)
+        cluster_set_full(outlet->shard->broker, outlet->resource->queue, full);
+    outlet->said_full = full;
+}
+
 void outlet_end(struct outlet *outlet)
 {
     uint64_t count = outlet->queue.waiting.count;
@@ -214,6 +227,7 @@ void outlet_end(struct outlet *outlet)
     outlet->unannounced[DROP_ENDED] = count < UINT32_MAX ? (uint32_t)count : UINT32_MAX;
     if (!outlet->resource->local)
         outlet_announce_drops(outlet);
+    say_full(outlet, false);
     outlet->leaving = false;
     outlet_free(outlet);
 }
@@ -311,6 +325,10 @@ void outlet_conclude(struct outlet *outlet, int64_t now)
     report(outlet, owed(outlet));
     if (outlet->leaving)
         return;
+    if (outlet->shard->broker->shared && !outlet->resource->local)
+        say_full(outlet, outlet->queue.rules.discard == DISCARD_REJECT &&
+                             (outlet->reported.count >= outlet->queue.rules.max_count ||
+                              outlet->reported.bytes >= outlet->queue.rules.max_bytes));
     progress_note(outlet, now);
     set_alarm(outlet, now);
 }

@@ -29,6 +29,7 @@ struct outlet {
     uint32_t unannounced[DROP_REASONS];
     bool moved; /* something was sent, loaded or first held since the last sweep */
     bool judging;
+    bool said_full;  /* to the other nodes */
     bool suspending; /* its filter overran, and the record does not say so yet */
     bool leaving;    /* its slot is being handed over: it takes nothing in, and starts nothing */
 };

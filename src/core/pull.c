@@ -2,6 +2,7 @@
 #include "core/pull.h"
 
 #include "core/reading.h"
+#include "core/relay.h"
 #include "core/state.h"
 
 #include <stdlib.h>
@@ -27,21 +28,31 @@ static void cancel(struct task *task)
     pull_call_unref(call);
 }
 
-void broker_pull(struct broker *broker, const struct resource *pull_point, struct pull *pull)
+void pull_here(struct broker *broker, uint64_t queue, struct pull *pull)
 {
     struct pull_call *call = memory_new(sizeof *call);
 
     *call = (struct pull_call){
-        .broker = broker, .pull = pull, .queue = pull_point->queue, .begin.run = begin, .cancel.run = cancel};
+        .broker = broker, .pull = pull, .queue = queue, .begin.run = begin, .cancel.run = cancel};
     atomic_init(&call->references, 2);
     pull->call = call;
     loop_post(broker_shard(broker, call->queue)->loop, &call->begin);
+}
+
+void broker_pull(struct broker *broker, const struct resource *pull_point, struct pull *pull)
+{
+    if (broker->shared && !pull_point->local)
+        relay_start(broker, pull_point, pull);
+    else
+        pull_here(broker, pull_point->queue, pull);
 }
 
 void pull_cancel(struct pull *pull)
 {
     struct pull_call *call = pull->call;
 
+    if (pull->relay)
+        relay_cancel(pull->relay);
     if (!call || call->cancelled)
         return;
     call->cancelled = true;

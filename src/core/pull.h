@@ -30,6 +30,7 @@ struct pull {
 
     /* The core's own. */
     struct pull_call *call;
+    struct relay *relay;
 };
 
 /* Fails with ERROR_NOT_FOUND, also when the pull point ends meanwhile, or ERROR_UNAVAILABLE.

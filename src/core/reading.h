@@ -25,6 +25,8 @@ struct pull_call {
     size_t bytes;
 };
 
+/* pull.c. Pulls from a pull point that this node runs. */
+void pull_here(struct broker *broker, uint64_t queue, struct pull *pull);
 void pull_call_unref(struct pull_call *call);
 
 /* For any outlet, when it is made and before it is freed. */

@@ -1,6 +1,7 @@
 #include "core/records.h"
 
 #include "base/text.h"
+#include "core/cluster.h"
 #include "core/commit.h"
 
 #include <stdlib.h>
@@ -147,5 +148,12 @@ json_t *broker_statuses(struct broker *broker, const char *kind)
         json_object_set_new(object, sorted[i]->key, json_loads(sorted[i]->value, JSON_DECODE_ANY, NULL));
     pthread_mutex_unlock(&broker->status_lock);
     free(sorted);
+    if (!broker->shared)
+        return object;
+    cluster_add_statuses(broker, kind, object);
+    char *text = json_dumps(object, JSON_SORT_KEYS);
+    json_decref(object);
+    object = json_loads(text, 0, NULL);
+    free(text);
     return object;
 }

@@ -31,5 +31,5 @@ json_t *broker_records(struct broker *broker, const char *kind);
 /* Sets what the management API shows for, say, the "link" called `name`. NULL removes it. */
 void broker_set_status_take(struct broker *broker, const char *kind, const char *name, json_t *status);
 
-/* {"name": status, ...}, sorted by name; the caller releases it. */
+/* {"name": status, ...} from all nodes, sorted by name; the caller releases it. */
 json_t *broker_statuses(struct broker *broker, const char *kind);

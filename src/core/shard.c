@@ -18,6 +18,7 @@ void shard_fini(struct shard *shard)
 {
     map_fini(&shard->outlets, NULL);
     map_fini(&shard->pull_points, NULL);
+    map_fini(&shard->served, NULL);
     destinations_fini(&shard->destinations);
     evaluator_free(shard->evaluator);
 }
@@ -82,9 +83,11 @@ static void hear_message(struct shard *shard, const struct news *news, const uin
 
 static void hear_generation(struct shard *shard, uint64_t generation)
 {
+    /* A stopped shard starts no queues for the new slots, so its last floor must not speak for them. */
+    if (shard->stopped)
+        return;
     shard->generation = generation;
-    if (!shard->stopped)
-        progress_start(shard);
+    progress_start(shard);
 }
 
 static void hear_drain(struct shard *shard)

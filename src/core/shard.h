@@ -17,6 +17,7 @@ struct shard {
     struct evaluator *evaluator;
     struct map outlets;     /* by queue id */
     struct map pull_points; /* their outlets, by resource id */
+    struct map served;      /* relay.c: the pulls that other nodes have asked for */
     struct destinations destinations;
     uint64_t position;   /* of the last journaled message that came here */
     uint32_t tie;        /* counts the messages that bypassed the journal since */

@@ -5,6 +5,7 @@
 #include "core/catalog.h"
 #include "core/publish.h"
 #include "core/recent.h"
+#include "core/remote.h"
 #include "core/shard.h"
 
 enum {
@@ -38,6 +39,7 @@ struct broker {
     atomic_bool stopping;
     _Atomic(struct observer *) observers;
     struct recent recent; /* keys of best-effort messages */
+    struct remote remote;
 
     pthread_mutex_t status_lock;
     struct map statuses;     /* kind to a map of name to JSON */
@@ -77,7 +79,7 @@ void topics_forget_count(struct broker *broker, const char *topic);
 void manage_end_unchanged(struct broker *broker, struct resource *resource, enum end_reason reason);
 
 /* inspect.c */
-json_t *inspect_tally(struct broker *broker, struct tally *tally);
+void inspect_serve(struct question *question); /* takes it */
 
 /* dead_letter.c. The caller frees the note's key and data. */
 struct store_note dead_letter_note(struct broker *broker, const struct resource *subscription,

@@ -5,9 +5,7 @@
 #include "base/text.h"
 
 #include <endian.h>
-#include <limits.h>
 #include <string.h>
-#include <unistd.h>
 
 void row_list_add(struct row_list *list, const struct store_row *row)
 {
@@ -58,13 +56,4 @@ uint64_t *targets_decode(const void *data, size_t size, size_t *count)
     for (size_t i = 0; i < *count; i++)
         targets[i] = le64toh(targets[i]);
     return targets;
-}
-
-char *node_name(const struct settings *settings)
-{
-    const char *port = settings->server_listen ? strrchr(settings->server_listen, ':') : NULL;
-    char host[HOST_NAME_MAX + 1] = "";
-
-    (void)gethostname(host, sizeof host - 1);
-    return text_format("%s%s", host, port ? port : "");
 }

@@ -167,9 +167,6 @@ struct engine *postgres_open(const struct settings *settings, const struct clock
                              struct metrics *metrics, struct error *error);
 bool postgres_import(const struct settings *settings, struct error *error);
 
-/* This node in store_cluster(), for the caller to free. */
-char *node_name(const struct settings *settings);
-
 /* What an engine calls in the store, on the store's thread. */
 void store_pass_record(struct store *store, const struct store_record *record);
 void store_pass_message(struct store *store, const struct store_message *message,

@@ -64,18 +64,13 @@ void store_pass_mail(struct store *store, uint64_t sender, const void *data, siz
         store->hooks.mail(store->hooks.context, sender, data, size);
 }
 
-static void replace_json(struct store *store, json_t **place, json_t *value)
-{
-    pthread_mutex_lock(&store->lock);
-    json_t *former = *place;
-    *place = value;
-    pthread_mutex_unlock(&store->lock);
-    json_decref(former);
-}
-
 void store_pass_cluster_take(struct store *store, json_t *cluster)
 {
-    replace_json(store, &store->cluster, cluster);
+    pthread_mutex_lock(&store->lock);
+    json_t *former = store->cluster;
+    store->cluster = cluster;
+    pthread_mutex_unlock(&store->lock);
+    json_decref(former);
     if (store->hooks.surveyed)
         store->hooks.surveyed(store->hooks.context);
 }
@@ -88,15 +83,11 @@ json_t *store_cluster(struct store *store)
     return cluster;
 }
 
-void store_set_report_take(struct store *store, json_t *report)
-{
-    replace_json(store, &store->report, report);
-}
-
 char *store_report(struct store *store)
 {
-    pthread_mutex_lock(&store->lock);
-    char *text = store->report ? json_dumps(store->report, JSON_COMPACT) : NULL;
-    pthread_mutex_unlock(&store->lock);
+    json_t *report = store->hooks.report ? store->hooks.report(store->hooks.context) : NULL;
+    char *text = json_dumps(report, JSON_COMPACT);
+
+    json_decref(report);
     return text ? text : text_duplicate("{}");
 }

@@ -10,6 +10,7 @@ struct store {
     struct engine *engine;
     const struct clock *clock;
     struct metrics *metrics;
+    char *node_name;
     struct store_hooks hooks;
     pthread_t thread;
     bool running;
@@ -24,7 +25,6 @@ struct store {
     bool stopped;
     struct error trouble; /* why publishers are refused */
     json_t *cluster;
-    json_t *report;
 
     /* The store's thread. */
     struct progress progress;

@@ -23,8 +23,12 @@ void postgres_drop(struct postgres *postgres)
     postgres->owned = postgres->releasing = (struct slot_set){0};
     memset(postgres->floors, 0, sizeof postgres->floors);
     metrics_set(postgres->metrics, METRIC_CLUSTER_SLOTS, 0);
-    if (postgres->engine.store)
-        store_pass_lost(postgres->engine.store);
+    metrics_set(postgres->metrics, METRIC_CLUSTER_NODES, 0);
+    if (!postgres->engine.store)
+        return;
+    store_pass_lost(postgres->engine.store);
+    store_pass_cluster_take(postgres->engine.store, json_pack("{s:s, s:i, s:[]}", "store", "postgresql",
+                                                              "unowned_slots", STORE_SLOTS, "nodes"));
 }
 
 static bool start(struct engine *engine, struct error *error)
@@ -122,7 +126,6 @@ static void free_engine(struct engine *engine)
     postgres_disconnect(postgres);
     map_fini(&postgres->versions, free);
     free(postgres->url);
-    free(postgres->name);
     free(postgres);
 }
 
@@ -156,7 +159,6 @@ struct engine *postgres_open(const struct settings *settings, const struct clock
     postgres->engine = (struct engine){.calls = &calls, .clock = clock, .shared = true, .descriptor = -1};
     postgres->metrics = metrics;
     postgres->url = text_duplicate(settings->store_url);
-    postgres->name = node_name(settings);
     postgres->lease = settings->store_lease;
     if (postgres_connect(postgres))
         return &postgres->engine;

@@ -36,7 +36,6 @@ struct postgres {
     struct engine engine;
     struct metrics *metrics;
     char *url;
-    char *name;
     int64_t lease;
 
     /* The connection. */

@@ -26,13 +26,14 @@ static void extend_lease(struct postgres *postgres, int64_t asked_at)
 static bool take_epoch(struct postgres *postgres, uint64_t *last_commit)
 {
     int64_t asked_at = clock_steady(postgres->engine.clock);
+    const char *name = store_node_name(postgres->engine.store);
 
     postgres_send(postgres, PG_CUT_OFF, "i", postgres->epoch);
     postgres_send(postgres, PG_BEGIN, "");
     postgres_send(postgres, PG_LOCK, "t", postgres->durability);
-    postgres_send(postgres, PG_EVICT, "it", postgres->epoch, postgres->name);
-    size_t joined = postgres_send(postgres, PG_JOIN, "iiti", postgres->epoch, postgres->position,
-                                  postgres->name, postgres->lease);
+    postgres_send(postgres, PG_EVICT, "it", postgres->epoch, name);
+    size_t joined =
+        postgres_send(postgres, PG_JOIN, "iiti", postgres->epoch, postgres->position, name, postgres->lease);
     postgres_send(postgres, PG_DROP_MAIL, "");
     postgres_send(postgres, PG_WAKE, "i", (int64_t)WAKE_SLOTS);
     postgres_send(postgres, PG_COMMIT, "");

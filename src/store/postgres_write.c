@@ -145,7 +145,7 @@ static bool learn_outcome(struct postgres *postgres)
         if (!store_turn_away(postgres->engine.store, &postgres->failure) ||
             clock_steady(postgres->engine.clock) > deadline)
             return error_set(&postgres->failure, ERROR_UNAVAILABLE,
-                             "the database went away during a commit, which may or may not have been stored");
+                             "the database went away during a commit, which may have been stored");
         (void)poll(NULL, 0, DOUBT_INTERVAL);
     }
     postgres->failure = cause;

@@ -2,8 +2,10 @@
 #include "store/internal.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -223,15 +225,20 @@ bool store_move(const struct settings *settings, struct error *error)
     return postgres_import(settings, error);
 }
 
-static json_t *lone_node(const struct settings *settings)
+static char *node_name(const struct settings *settings)
 {
-    char *name = node_name(settings);
-    json_t *cluster = json_pack("{s:s, s:i, s:[{s:i, s:o?, s:b, s:i, s:i, s:{}}]}", "store", "sqlite",
-                                "unowned_slots", 0, "nodes", "id", 1, "name", json_string(name), "self", true,
-                                "slots", STORE_SLOTS, "lag", 0, "report");
+    const char *port = settings->server_listen ? strrchr(settings->server_listen, ':') : NULL;
+    char host[HOST_NAME_MAX + 1] = "";
 
-    free(name);
-    return cluster;
+    (void)gethostname(host, sizeof host - 1);
+    return text_format("%s%s", host, port ? port : "");
+}
+
+static json_t *lone_node(const char *name)
+{
+    return json_pack("{s:s, s:i, s:[{s:i, s:o?, s:b, s:i, s:i, s:{}}]}", "store", "sqlite", "unowned_slots",
+                     0, "nodes", "id", 1, "name", json_string(name), "self", true, "slots", STORE_SLOTS,
+                     "lag", 0, "report");
 }
 
 struct store *store_open(const struct settings *settings, const struct clock *clock, struct metrics *metrics,
@@ -249,7 +256,8 @@ struct store *store_open(const struct settings *settings, const struct clock *cl
     store->metrics = metrics;
     store->waiting_end = &store->waiting;
     store->retry_at = INT64_MIN;
-    store->cluster = engine->shared ? json_object() : lone_node(settings);
+    store->node_name = node_name(settings);
+    store->cluster = engine->shared ? json_object() : lone_node(store->node_name);
     pthread_mutex_init(&store->lock, NULL);
     store->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (store->wake < 0) {
@@ -326,8 +334,8 @@ void store_free(struct store *store)
     store_stop(store);
     store->engine->calls->free(store->engine);
     progress_clear(&store->progress);
+    free(store->node_name);
     json_decref(store->cluster);
-    json_decref(store->report);
     if (store->wake >= 0)
         close(store->wake);
     pthread_mutex_destroy(&store->lock);
@@ -362,6 +370,11 @@ void store_submit(struct store *store, struct store_op *op)
 const char *store_identity(const struct store *store)
 {
     return store->engine->identity;
+}
+
+const char *store_node_name(const struct store *store)
+{
+    return store->node_name;
 }
 
 bool store_is_shared(const struct store *store)

@@ -275,7 +275,8 @@ struct store_hooks {
     void (*releasing)(void *context, const struct slot_set *slots); /* finish, then submit STORE_RELEASE */
     void (*lost)(void *context, const struct slot_set *slots);      /* always all that this node has */
     void (*mail)(void *context, uint64_t sender, const void *data, size_t size);
-    void (*surveyed)(void *context); /* store_cluster() has been refreshed */
+    json_t *(*report)(void *context); /* this node's "report" in the others' store_cluster() */
+    void (*surveyed)(void *context);  /* store_cluster() has been refreshed */
 };
 
 /* Opens settings->store_url, or else the folder settings->store_data. Blocks. `metrics` must outlive it. */
@@ -295,7 +296,8 @@ bool store_move(const struct settings *settings, struct error *error);
 
 /* The rest is for any thread, and never blocks. */
 void store_submit(struct store *store, struct store_op *op);
-const char *store_identity(const struct store *store); /* 16 hexadecimal digits, drawn when it was created */
+const char *store_identity(const struct store *store);  /* 16 hexadecimal digits, drawn when it was created */
+const char *store_node_name(const struct store *store); /* the host's name, and the port that it listens on */
 bool store_is_shared(const struct store *store);
 
 /* False once this node's leases may have run out, as after a freeze: nothing may be sent until they are
@@ -305,12 +307,10 @@ bool store_leases_hold(const struct store *store);
 /* False, with the cause, while publishers would be refused. */
 bool store_is_healthy(struct store *store, struct error *error);
 
-/* The nodes, as last surveyed; a store that is not shared has one. The caller releases it.
+/* The nodes, as last surveyed: one if the store is not shared, none while the database is away.
+ * The caller releases it.
  * {"store": "postgresql", "position": 9, "unowned_slots": 0,
  *  "nodes": [{"id": 1, "name": "a:8420", "self": true, "slots": 256, "lag": 0, "report": {}}]}
  * A node's id is its epoch: it gets a new one whenever it connects. Its lag is the number of journal
  * positions that it has yet to read. */
 json_t *store_cluster(struct store *store);
-
-/* Sets this node's "report", which the others see within a fifth of a lease. */
-void store_set_report_take(struct store *store, json_t *report);

@@ -1,5 +1,6 @@
 /* The process: its command line, limits and signals. The main thread only waits for those. */
 #include "base/log.h"
+#include "store/store.h"
 #include "wsnd/daemon.h"
 #include "wsnd/options.h"
 #include "wsnd/snapshot.h"
@@ -84,6 +85,16 @@ static bool check_config(const struct config *config, struct error *error)
     return valid;
 }
 
+static bool move_store(const struct settings *settings, struct error *error)
+{
+    if (!store_move(settings, error))
+        return false;
+    printf("Copied the store in %s into the database. Start the nodes with --store; starting a broker on the "
+           "folder again would deliver its messages a second time.\n",
+           settings->store_data);
+    return true;
+}
+
 static bool execute(const struct options *options, struct error *error)
 {
     if (options->command == COMMAND_HELP) {
@@ -99,7 +110,9 @@ static bool execute(const struct options *options, struct error *error)
     if (!config)
         return false;
     xml_library_init();
-    bool done = options->command == COMMAND_RUN ? serve(config, options, error) : check_config(config, error);
+    bool done = options->command == COMMAND_RUN          ? serve(config, options, error)
+                : options->command == COMMAND_MOVE_STORE ? move_store(config->settings, error)
+                                                         : check_config(config, error);
     config_free(config);
     return done;
 }

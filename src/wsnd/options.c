@@ -29,6 +29,8 @@ static const struct flag flags[] = {
     {"--set", "SECTION.KEY=VALUE", "", COMMAND_RUN, "Any of the settings below"},
     {"--check-config", NULL, NULL, COMMAND_CHECK_CONFIG,
      "Read every file, report the first mistake, and exit"},
+    {"--move-store", NULL, NULL, COMMAND_MOVE_STORE,
+     "Copy the store in --data into the empty --store, and exit"},
     {"--help", NULL, NULL, COMMAND_HELP, "Print this text"},
     {"--version", NULL, NULL, COMMAND_VERSION, "Print the version"},
 };

@@ -6,6 +6,7 @@
 enum command {
     COMMAND_RUN,
     COMMAND_CHECK_CONFIG,
+    COMMAND_MOVE_STORE,
     COMMAND_HELP,
     COMMAND_VERSION
 };
