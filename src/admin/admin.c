@@ -1,0 +1,38 @@
+#include "admin/admin.h"
+
+#include "admin/api.h"
+#include "admin/backup.h"
+#include "base/memory.h"
+#include "wsn/server.h"
+
+#include <stdlib.h>
+
+static void *create(const struct module_wiring *wiring, struct error *error)
+{
+    static const char *const prefixes[] = {"/api", "/metrics"};
+    struct admin *admin = memory_new(sizeof *admin);
+
+    (void)error;
+    *admin = (struct admin){
+        .services = wsn_shared_services(wiring->wsn),
+        .namespaces = wiring->namespaces,
+        .started = clock_wall(wiring->clock),
+        .backup = backup_new(wiring->settings),
+    };
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        http_listener_route(wiring->listener, &(struct http_route){.prefix = prefixes[i],
+                                                                   .handle = api_handle,
+                                                                   .refuse = api_refuse_request,
+                                                                   .context = admin});
+    return admin;
+}
+
+static void destroy(void *module)
+{
+    struct admin *admin = module;
+
+    backup_free(admin->backup);
+    free(admin);
+}
+
+const struct module admin_module = {.create = create, .destroy = destroy};

@@ -1,0 +1,7 @@
+/* The operator's side of the daemon: the management API at /api/v1/, /metrics, and the console at /console/.
+ */
+#pragma once
+
+#include "wsn/module.h"
+
+extern const struct module admin_module;

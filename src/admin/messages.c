@@ -1,0 +1,158 @@
+/* A message that the operator writes: to publish it, or to ask what would become of it. */
+#include "admin/arguments.h"
+#include "admin/notation.h"
+#include "admin/routes.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "wsn/access.h"
+#include "xml/capture.h"
+#include "xml/scan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool read_qos(const json_t *arguments, struct message_qos *qos, struct error *error)
+{
+    json_t *object = json_object_get(arguments, "qos");
+    const char *name;
+    json_t *value;
+
+    if (object && !json_is_null(object) && !json_is_object(object))
+        return error_set(error, ERROR_INVALID, "\"qos\" must be an object, such as {\"Priority\": 5}");
+    json_object_foreach (object, name, value) {
+        char *text = json_is_string(value) ? text_duplicate(json_string_value(value))
+                                           : json_dumps(value, JSON_ENCODE_ANY);
+        bool accepted = message_qos_set(qos, name, text, error);
+
+        free(text);
+        if (!accepted)
+            return error_prefix(error, "\"qos\": ");
+    }
+    return true;
+}
+
+/* The text is UTF-8 by now, whatever its XML declaration says. */
+static bool read_payload(const struct api_call *call, struct buffer *payload, struct error *error)
+{
+    const struct settings *settings = call->admin->services->settings;
+    const struct xml_scan_options options = {.content_type = "application/xml; charset=utf-8",
+                                             .max_depth = (size_t)settings->limits_max_depth,
+                                             .max_attributes = (size_t)settings->limits_max_attributes,
+                                             .is_opaque = xml_all_opaque};
+    const char *text = argument_required(call->arguments, "payload", error);
+
+    if (!text)
+        return false;
+    text += strspn(text, " \t\r\n");
+    struct xml_tree *tree = xml_scan(text, strlen(text), &options, error);
+    if (!tree)
+        return error_prefix(error, "the payload must be one XML element: ");
+    xml_capture_payload(payload, xml_tree_root(tree));
+    xml_tree_free(tree);
+    return true;
+}
+
+static struct message *message_on_topic(const struct api_call *call, struct message_parts parts,
+                                        const struct message_qos *qos, struct error *error)
+{
+    struct topic_spelling spelling;
+    struct buffer declarations = {0};
+    struct namespaces *prefixes = notation_read_prefixes(call, error);
+
+    topic_key_spell(parts.topic, prefixes, &spelling);
+    namespaces_write(spelling.namespaces, &declarations);
+    parts.topic_text = spelling.text;
+    parts.topic_declarations = buffer_text(&declarations);
+    struct message *message = message_new(&parts, qos, NULL);
+    buffer_fini(&declarations);
+    topic_spelling_fini(&spelling);
+    namespaces_unref(prefixes);
+    return message;
+}
+
+/* On the pool, since a payload may be large. The call's state is the error, if no message comes of it. */
+static void compose(struct api_call *call)
+{
+    struct error *error = call->state;
+    struct message_parts parts = {0};
+    struct message_qos qos = {0};
+    struct buffer payload = {0};
+    const char *name = NULL;
+
+    if (argument_text(call->arguments, "topic", &name, error) &&
+        argument_text(call->arguments, "producer", &parts.producer, error) &&
+        argument_text(call->arguments, "camera", &parts.camera, error) &&
+        read_qos(call->arguments, &qos, error) && read_payload(call, &payload, error)) {
+        char *key = name ? notation_read_topic(call, name, error) : NULL;
+
+        parts.topic = key;
+        parts.payload = payload.data;
+        parts.payload_size = payload.size;
+        if (key)
+            call->message = message_on_topic(call, parts, &qos, error);
+        else if (!name)
+            call->message = message_new(&parts, &qos, NULL);
+        free(key);
+    }
+    buffer_fini(&payload);
+}
+
+static bool begin_composing(struct api_call *call, api_step *next)
+{
+    call->state = memory_new(sizeof(struct error));
+    api_offload(call, compose, next);
+    return true;
+}
+
+static bool is_composed(const struct api_call *call, struct error *error)
+{
+    *error = *(struct error *)call->state;
+    return call->message != NULL;
+}
+
+static bool answer_published(struct api_call *call, struct error *error)
+{
+    (void)error;
+    return api_reply_take(call, 202, json_pack("{ss}", "id", call->message->id));
+}
+
+static bool publish(struct api_call *call, struct error *error)
+{
+    if (!is_composed(call, error) ||
+        !access_check_publish(call->admin->services, call->caller, &call->message, 1, error)) {
+        metrics_add(call->admin->services->metrics, METRIC_MESSAGES_REFUSED, 1);
+        return false;
+    }
+    api_await(call, answer_published);
+    call->wait.publication.messages = &call->message;
+    call->wait.publication.count = 1;
+    broker_publish(call->broker, &call->wait.publication);
+    return true;
+}
+
+bool messages_publish(struct api_call *call, struct error *error)
+{
+    (void)error;
+    return begin_composing(call, publish);
+}
+
+static bool answer_explained(struct api_call *call, struct error *error)
+{
+    (void)error;
+    return api_reply_take(call, 200, call->wait.report.json);
+}
+
+static bool explain(struct api_call *call, struct error *error)
+{
+    if (!is_composed(call, error))
+        return false;
+    api_await(call, answer_explained);
+    broker_explain(call->broker, call->resource, call->message, &call->wait.report);
+    return true;
+}
+
+bool messages_explain(struct api_call *call, struct error *error)
+{
+    call->resource = broker_find(call->broker, RESOURCE_SUBSCRIPTION, call->id, error);
+    return call->resource && begin_composing(call, explain);
+}

@@ -1,0 +1,64 @@
+/* Every route. A test holds docs/api.md to this table. */
+#include "admin/routes.h"
+
+#define V1 API_PATH
+#define PAGE "search offset limit"
+#define MESSAGE "topic payload namespaces qos"
+
+static bool list_routes(struct api_call *call, struct error *error)
+{
+    json_t *routes = json_array();
+
+    (void)error;
+    for (const struct api_route *route = api_routes; route->method; route++)
+        json_array_append_new(routes, json_pack("{ss ss ss sb}", "method", route->method, "path", route->path,
+                                                "arguments", route->arguments, "admin",
+                                                !(route->flags & API_ANY_USER)));
+    return api_reply_take(call, 200, json_pack("{so}", "routes", routes));
+}
+
+const struct api_route api_routes[] = {
+    {"GET", "/metrics", exposition_scrape, "", NULL, API_ANY_USER | API_NO_SYNC},
+    {"GET", V1, list_routes, "", NULL, API_NO_SYNC},
+    {"GET", V1 "/status", status_show, "", NULL, API_NO_SYNC},
+    {"GET", V1 "/namespaces", status_namespaces, "", NULL, API_ANY_USER | API_NO_SYNC},
+    {"GET", V1 "/types", status_types, "", NULL, API_NO_SYNC},
+    {"GET", V1 "/properties", status_properties, "", NULL, 0},
+
+    {"GET", V1 "/topics", topics_list, PAGE, NULL, 0},
+    {"POST", V1 "/topics", topics_create, "topic namespaces", "create topic", API_ANY_USER},
+    {"DELETE", V1 "/topics", topics_delete, "topic", "delete topic", API_ANY_USER},
+    {"GET", V1 "/topics/current", topics_current, "topic", NULL, 0},
+
+    {"GET", V1 "/subscriptions", resources_list, PAGE " state sort", NULL, 0},
+    {"GET", V1 "/subscriptions/{id}", resources_show, "", NULL, 0},
+    {"DELETE", V1 "/subscriptions/{id}", resources_remove, "", "remove subscription", 0},
+    {"POST", V1 "/subscriptions/{id}/pause", resources_pause, "", "pause subscription", 0},
+    {"POST", V1 "/subscriptions/{id}/resume", resources_resume, "", "resume subscription", 0},
+    {"POST", V1 "/subscriptions/{id}/explain", messages_explain, MESSAGE " producer camera", NULL, 0},
+    {"GET", V1 "/pull-points", resources_list, PAGE " sort", NULL, 0},
+    {"GET", V1 "/pull-points/{id}", resources_show, "", NULL, 0},
+    {"DELETE", V1 "/pull-points/{id}", resources_remove, "", "remove pull point", 0},
+    {"GET", V1 "/publishers", resources_list, PAGE, NULL, 0},
+    {"GET", V1 "/publishers/{id}", resources_show, "", NULL, 0},
+    {"DELETE", V1 "/publishers/{id}", resources_remove, "", "remove publisher", 0},
+
+    {"POST", V1 "/messages", messages_publish, MESSAGE, NULL, 0},
+    {"POST", V1 "/tails", tails_create, "topics where selector namespaces", "start tail", 0},
+    {"POST", V1 "/tails/{id}/pull", tails_pull, "wait limit", NULL, API_NO_SYNC},
+    {"DELETE", V1 "/tails/{id}", tails_remove, "", NULL, API_NO_SYNC},
+
+    {"GET", V1 "/dead-letters", letters_list, "subscription after limit", NULL, 0},
+    {"GET", V1 "/dead-letters/{id}", letters_show, "", NULL, 0},
+    {"POST", V1 "/dead-letters/retry", letters_retry, "id subscription all", "retry dead letters", 0},
+    {"POST", V1 "/dead-letters/purge", letters_purge, "id subscription all", "purge dead letters", 0},
+
+    {"GET", V1 "/links", status_links, "", NULL, 0},
+    {"GET", V1 "/cameras", status_cameras, "", NULL, API_NO_SYNC},
+    {"GET", V1 "/cluster", status_cluster, "", NULL, API_NO_SYNC},
+
+    {"POST", V1 "/backups", backup_create, "", "backup", API_NO_SYNC},
+    {"GET", V1 "/backups/{id}", backup_read, "offset", NULL, API_NO_SYNC},
+    {"DELETE", V1 "/backups/{id}", backup_remove, "", NULL, API_NO_SYNC},
+    {0},
+};

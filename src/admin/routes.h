@@ -1,0 +1,32 @@
+/* The handlers that the table in routes.c names, by the file that has them. */
+#pragma once
+
+#include "admin/api.h"
+
+/* status.c */
+api_step status_show, status_namespaces, status_types, status_properties, status_cameras, status_links,
+    status_cluster;
+
+/* exposition.c */
+api_step exposition_scrape;
+
+/* The values of metrics.def, by name; a name with a label has an object, by the label's value. */
+json_t *exposition_to_json(const struct metrics *metrics);
+
+/* topics.c */
+api_step topics_list, topics_create, topics_delete, topics_current;
+
+/* resources.c */
+api_step resources_list, resources_show, resources_pause, resources_resume, resources_remove;
+
+/* messages.c */
+api_step messages_publish, messages_explain;
+
+/* tails.c */
+api_step tails_create, tails_pull, tails_remove;
+
+/* dead_letters.c */
+api_step letters_list, letters_show, letters_retry, letters_purge;
+
+/* backup.c */
+api_step backup_create, backup_read, backup_remove;
