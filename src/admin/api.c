@@ -230,10 +230,13 @@ static bool path_matches(const char *pattern, const char *path, char **id)
     const char *rest = segment + size + strlen(ending);
     if (*rest && !text_equal(rest, "/"))
         return false;
-    if (!wildcard || !id)
-        return true;
-    *id = url_decode(segment, size);
-    return *id != NULL;
+    char *decoded = wildcard ? url_decode(segment, size) : NULL;
+    bool matches = !wildcard || decoded;
+    if (id)
+        *id = decoded;
+    else
+        free(decoded);
+    return matches;
 }
 
 /* The status of a request that no route takes. */

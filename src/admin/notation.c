@@ -1,5 +1,6 @@
 #include "admin/notation.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "topic/tree.h"
 #include "xml/encoding.h"
@@ -18,6 +19,18 @@ json_t *notation_time(int64_t time)
     char text[XSD_TIME_SIZE];
 
     return time && time != TIME_NEVER ? json_string(xsd_format_time(text, time)) : json_null();
+}
+
+json_t *notation_status(json_t *status)
+{
+    static const char *const times[] = {"since", "last_error_time"};
+    json_t *copy = json_copy(status);
+
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        if (json_is_integer(json_object_get(copy, times[i])))
+            json_object_set_new(copy, times[i],
+                                notation_time(json_integer_value(json_object_get(copy, times[i]))));
+    return copy;
 }
 
 static void add_tree_prefixes(void *context, const struct topic_tree *tree)

@@ -10,6 +10,9 @@
 /* RFC 3339; null for 0 and TIME_NEVER. */
 json_t *notation_time(int64_t time);
 
+/* A copy of a module's status or the core's report, with "since" and "last_error_time" as such times. */
+json_t *notation_status(json_t *status);
+
 /* A new set: the prefixes of the topic documents and, over them, those of [namespaces]. */
 struct namespaces *notation_prefixes(const struct admin *admin);
 

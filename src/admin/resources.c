@@ -1,7 +1,7 @@
 /* Subscriptions, pull points and publishers' registrations.
  *
  * A list may have 100,000 of them, so it is made in steps that leave the loop free:
- *   select   on the pool: those that the search finds, newest first
+ *   select   on the pool: those that the search finds
  *   survey   only to choose or sort by how delivery stands: asks the core, a slice at a time
  *   arrange  on the pool: sorts, and lets go of all but the page
  *   answer   describes the page */
@@ -83,16 +83,9 @@ static enum state state_of(const struct resource *resource, bool failing)
 
 static bool is_failing(const json_t *delivery)
 {
-    return !text_equal(json_string_value(json_object_get(delivery, "health")), "ok");
-}
+    const char *health = json_string_value(json_object_get(delivery, "health"));
 
-static json_t *describe_delivery(json_t *delivery)
-{
-    json_t *copy = json_copy(delivery);
-
-    json_object_set_new(copy, "last_error_time",
-                        notation_time(json_integer_value(json_object_get(delivery, "last_error_time"))));
-    return copy;
+    return !text_equal(health, "ok") && !text_equal(health, "unknown");
 }
 
 /* Of the record's "form" only these few members are shown: reference parameters may be secrets. */
@@ -119,7 +112,7 @@ static json_t *describe(const struct resource *resource, json_t *delivery, const
                                                "demand", json_is_true(json_object_get(form, "demand"))));
     else
         json_object_update_new(json, json_pack("{so so}", "policy", policy_to_json(&resource->policy),
-                                               "delivery", describe_delivery(delivery)));
+                                               "delivery", notation_status(delivery)));
     json_decref(record);
     return json;
 }

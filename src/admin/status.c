@@ -63,7 +63,7 @@ static json_t *list_statuses(struct broker *broker, const char *kind)
     json_object_foreach (statuses, name, status) {
         json_t *item = json_pack("{ss}", "name", name);
 
-        json_object_update_missing(item, status);
+        json_object_update_missing_new(item, notation_status(status));
         json_array_append_new(list, item);
     }
     json_decref(statuses);

@@ -1,10 +1,12 @@
 #include "wsnd/modules.h"
 
+#include "admin/admin.h"
 #include "wsn/sink.h"
 #include "wsnd/health.h"
 
 const struct module *const modules[] = {
     &health_module,
     &wsn_sink_module,
+    &admin_module,
     NULL,
 };
