@@ -57,7 +57,7 @@ class Load:
         self.publications = {}
         self.refusals = 0
         self.epoch = 0  # odd during a disturbance
-        self._seed = seed
+        self._seeds = random.Random(seed)
         self._numbers = itertools.count(1)
         self._newest = 0
         self._publishing = True
@@ -123,7 +123,7 @@ class Load:
         return [each for each in list(self.publications.values()) if each.acknowledged]
 
     def wait_for_progress(self, count=1):
-        """Until `count` more messages have been acknowledged, and the steady consumer has the last of them."""
+        """Until `count` more messages are acknowledged, and the steady consumer has the last of them."""
         first = next(self._numbers)
 
         def newer():
@@ -184,14 +184,11 @@ class Load:
             )
 
     def _thread(self, work, *arguments):
+        chance = random.Random(self._seeds.random())
+
         def run():
             try:
-                work(
-                    random.Random(
-                        f"{self._seed} {work.__name__} {arguments[0] if isinstance(arguments[0], int) else ''}"
-                    ),
-                    *arguments,
-                )
+                work(chance, *arguments)
             except Exception as problem:
                 self._problems.append(problem)
 
@@ -205,7 +202,7 @@ class Load:
             subscriber.copies.append((message.number, stable_id, self.epoch))
 
     def _push(self, subscriber, topic="t:Load//.", selector=None, failing=0, hanging=0, **policy):
-        chance = random.Random(f"{self._seed} {subscriber.name}")
+        chance = random.Random(self._seeds.random())
 
         def respond(request):
             consumer.attempts.clear()

@@ -5,6 +5,7 @@ import random
 import time
 
 import pytest
+
 from harness.faulty import on_faulty_disk
 from harness.history import QUICK_RETRIES, Load
 from harness.tools import wait_until

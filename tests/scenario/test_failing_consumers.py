@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 
 import pytest
+
 from harness import envelopes
 from harness.envelopes import qos
 from harness.history import QUICK_RETRIES

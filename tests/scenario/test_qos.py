@@ -4,6 +4,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
+
 from harness import envelopes
 from harness.client import refused
 from harness.envelopes import local_name, qos
@@ -134,17 +135,19 @@ def test_the_policy_in_force_is_a_property_that_can_be_changed(new_daemon, consu
     assert [numbers(request.messages) for request in consumer.requests] == [[2, 4], [5, 1], [3]]
 
 
-def test_a_topic_gives_defaults_to_its_messages_and_subscriptions(new_daemon, tmp_path, consumer):
+def topics_folder(tmp_path, topics):
+    declarations = f'xmlns="{envelopes.NS["wstop"]}" xmlns:qos="urn:wsnd:qos:1" targetNamespace="urn:test"'
     (tmp_path / "topics").mkdir()
-    (tmp_path / "topics/alarms.xml").write_text(
-        f"""<TopicNamespace xmlns="{envelopes.NS["wstop"]}" xmlns:qos="urn:wsnd:qos:1" targetNamespace="urn:test">
-              <Topic name="Alarms">
+    (tmp_path / "topics/alarms.xml").write_text(f"<TopicNamespace {declarations}>\n{topics}</TopicNamespace>")
+    return tmp_path / "topics"
+
+
+def test_a_topic_gives_defaults_to_its_messages_and_subscriptions(new_daemon, tmp_path, consumer):
+    topics = f"""<Topic name="Alarms">
                 <qos:SubscriptionDefaults>{qos(OrderPolicy="PriorityOrder")}</qos:SubscriptionDefaults>
                 <Topic name="Fire"><qos:Delivery>{qos(Priority=9)}</qos:Delivery></Topic>
-              </Topic>
-            </TopicNamespace>"""
-    )
-    daemon = new_daemon(topics=tmp_path / "topics")
+              </Topic>"""
+    daemon = new_daemon(topics=topics_folder(tmp_path, topics))
     pull_point = daemon.create_pull_point()
     daemon.subscribe(pull_point, "t:Alarms//.")
     daemon.publish("t:Alarms/Door", 1)
@@ -154,13 +157,8 @@ def test_a_topic_gives_defaults_to_its_messages_and_subscriptions(new_daemon, tm
 
 
 def test_an_unknown_default_stops_the_start(new_daemon, tmp_path):
-    (tmp_path / "topics").mkdir()
-    (tmp_path / "topics/alarms.xml").write_text(
-        f"""<TopicNamespace xmlns="{envelopes.NS["wstop"]}" xmlns:qos="urn:wsnd:qos:1" targetNamespace="urn:test">
-              <Topic name="Alarms"><qos:Delivery>{qos(Speed=1)}</qos:Delivery></Topic>
-            </TopicNamespace>"""
-    )
-    daemon = new_daemon(topics=tmp_path / "topics", start=False)
+    topics = f"""<Topic name="Alarms"><qos:Delivery>{qos(Speed=1)}</qos:Delivery></Topic>"""
+    daemon = new_daemon(topics=topics_folder(tmp_path, topics), start=False)
     assert daemon.spawn().wait() == 1
     assert 'alarms.xml:2: "Speed" is not a quality of service' in daemon.log
 
