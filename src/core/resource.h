@@ -51,13 +51,13 @@ struct resource {
     bool suspended; /* its selector overran the time budget */
     bool single;
     bool local;
+    char *record; /* as JSON text */
 
     /* The core's own. */
     uint64_t queue;
     uint64_t version;
     uint64_t paused_at;
     bool batch_asked; /* MaximumBatchSize is not just the broker's default, so it limits pulls too */
-    char *record;
     struct criteria *criteria;
     struct tally *tally;
     atomic_uint references;
