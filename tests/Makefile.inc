@@ -10,7 +10,7 @@ check-local: check-docs
 check-unit: unit-tests
 	cd $(srcdir) && $(abs_builddir)/unit-tests $(UNIT_SUITES)
 
-check-scenario check-interop: check-%: all
+check-scenario check-interop: check-%: all $(filter-out unit-tests,$(check_PROGRAMS))
 	$(PYTEST) $(PYTEST_FLAGS) $(srcdir)/tests/$*
 
 check-all: check
