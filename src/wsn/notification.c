@@ -122,11 +122,13 @@ static bool find_parts(struct holder *holder, const struct xml_element *element,
                                                                                          : NULL;
         if (!part && rules->camera)
             continue;
-        if (!part || *part)
-            return error_set(error, ERROR_INVALID,
-                             "unexpected \"%s\"; a NotificationMessage takes one each of Topic, "
-                             "ProducerReference and Message",
-                             child->name);
+        if (!part || *part) {
+            error_set(error, ERROR_INVALID,
+                      "unexpected \"%s\"; a NotificationMessage takes one each of Topic, "
+                      "ProducerReference and Message",
+                      child->name);
+            return false;
+        }
         if (!check_namespace(child, rules->leniency, error))
             return false;
         *part = child;
