@@ -1,7 +1,8 @@
 # One non-recursive build. Each folder lists its own files in its Makefile.inc.
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(builddir)/gen $(DEPS_CFLAGS) $(HARDENING_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wformat-security $(WERROR)
-AM_LDFLAGS = -pthread $(HARDENING_LDFLAGS)
+# libgsoap links only with the generated code, which some of the programs do not use.
+AM_LDFLAGS = -pthread -Wl,--as-needed $(HARDENING_LDFLAGS)
 ARFLAGS = cr
 LDADD = $(noinst_LIBRARIES) $(DEPS_LIBS) -lm
 

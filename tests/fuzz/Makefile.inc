@@ -4,7 +4,7 @@ FUZZ_TARGETS = $(patsubst $(srcdir)/tests/fuzz/%_fuzz.c,%,$(wildcard $(srcdir)/t
 fuzzers = $(FUZZ_TARGETS:%=fuzzers/%_fuzz)
 
 fuzzers/%_fuzz: $(srcdir)/tests/fuzz/%_fuzz.c $(noinst_LIBRARIES)
-	$(AM_V_CCLD)$(MKDIR_P) fuzzers && $(COMPILE) -fsanitize=fuzzer $(LDFLAGS) -o $@ $< $(LDADD) $(LIBS)
+	$(AM_V_CCLD)$(MKDIR_P) fuzzers && $(COMPILE) -fsanitize=fuzzer $(AM_LDFLAGS) $(LDFLAGS) -o $@ $< $(LDADD) $(LIBS)
 
 fuzz: $(fuzzers)
 	$(srcdir)/tests/fuzz/run $(FUZZ_SECONDS) $(fuzzers)
