@@ -9,7 +9,9 @@ pytest.register_assert_rewrite("harness.client", "harness.process", "harness.too
 
 from harness.consumer import Consumer  # noqa: E402
 from harness.daemon import Daemon  # noqa: E402
+from harness.postgres import Postgres  # noqa: E402
 from harness.process import Process  # noqa: E402
+from harness.tools import require  # noqa: E402
 
 
 @pytest.fixture
@@ -43,6 +45,20 @@ def background(own, tmp_path):
     return lambda *command, env=None: own(
         Process(tmp_path / f"process{next(numbers)}", *command, env=env)
     ).spawn()
+
+
+@pytest.fixture
+def new_database():
+    """new_database(**options); see Postgres. Name it before new_daemon, so that it outlives the daemons."""
+    require("initdb")
+    settings = {"fsync": "off", "wal_retrieve_retry_interval": "100ms"}
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(Postgres(settings, **options))
+
+
+@pytest.fixture
+def database(new_database):
+    return new_database()
 
 
 @pytest.fixture

@@ -208,6 +208,9 @@ static void answer(struct completion *completion)
                                                (json_int_t)item->message->stored_size));
         buffer_append(&stored, item->message->stored, item->message->stored_size);
     }
+    /* A stop ends the waiting here, but the asker can go on with it at the next owner. */
+    if (served->question->broker->draining && served->pull.wait > 0 && !served->pull.count)
+        error_set(&completion->error, ERROR_UNAVAILABLE, "the node that serves it is stopping; try again");
     map_remove(served_by(served->question, &key), &key, sizeof key);
     timer_stop(completion->loop, &served->check);
     question_answer_take(served->question, json_pack("{ss so}", "batch", served->pull.batch, "items", items),

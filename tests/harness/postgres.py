@@ -17,9 +17,11 @@ class Postgres:
     """`with Postgres() as database:` makes a new cluster, starts it, and removes it afterwards.
 
     `settings` go to postgresql.conf. Durability is PostgreSQL's default unless they say otherwise.
+    With `primary` it is a streaming standby of that one.
     """
 
-    def __init__(self, settings: Mapping[str, str] | None = None) -> None:
+    def __init__(self, settings: Mapping[str, str] | None = None, primary: "Postgres | None" = None) -> None:
+        self.primary = primary
         self.programs = find_program("initdb").resolve().parent
         self.port = free_port()
         self.url = f"postgresql://wsnd@127.0.0.1:{self.port}/postgres"
@@ -36,9 +38,11 @@ class Postgres:
 
     def __enter__(self) -> "Postgres":
         try:
-            self.run(
-                "initdb", "--no-sync", "--auth=trust", "--username=wsnd", "--encoding=UTF8", "--locale=C"
-            )
+            if self.primary:
+                source = ["--dbname", self.primary.url, "--checkpoint=fast"]
+                self.run("pg_basebackup", *source, "--pgdata", self.data, "--write-recovery-conf", "--no-sync")
+            else:
+                self.run("initdb", "--no-sync", "--auth=trust", "--username=wsnd", "--encoding=UTF8", "--locale=C")
             with (self.data / "postgresql.conf").open("a") as configuration:
                 configuration.writelines(f"{name} = '{value}'\n" for name, value in self.settings.items())
             self.start()
@@ -64,6 +68,10 @@ class Postgres:
         if done.returncode:
             raise ServerError(f"{program} failed:\n{done.stderr}")
         return done.stdout
+
+    def sql(self, statement: str) -> str:
+        """The result as text: a line for each row, with | between values."""
+        return self.run("psql", self.url, "--no-psqlrc", "-qAt", "--command", statement).strip()
 
     def start(self) -> None:
         """Also after stop(), on the same port."""

@@ -1,14 +1,10 @@
 """The store's CUnit suites on PostgreSQL: the contract that SQLite passes too, and several nodes."""
 
 import pytest
-
-from harness.postgres import Postgres
-from harness.tools import BUILD, require, run
+from harness.tools import BUILD, run
 
 
 @pytest.mark.parametrize("suite", ["store", "store_shared"])
-def test_the_suite_passes_on_postgresql(suite):
-    require("initdb")
-    with Postgres({"fsync": "off"}) as database:
-        run(BUILD / "unit-tests", suite, env={"WSND_TEST_STORE": database.url}, timeout=240)
-        assert "head" in database.run("psql", database.url, "-Atc", r"\dt wsnd.*")
+def test_the_suite_passes_on_postgresql(database, suite):
+    run(BUILD / "unit-tests", suite, env={"WSND_TEST_STORE": database.url}, timeout=240)
+    assert database.sql("SELECT format FROM wsnd.head") == "1", "the suite did not use the database"

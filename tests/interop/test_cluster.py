@@ -1,0 +1,161 @@
+"""Three nodes on one PostgreSQL are one broker."""
+
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from harness import envelopes
+from harness.client import Fault, refused
+from harness.cluster import PUBLIC_URL, Cluster, path
+from harness.envelopes import qos
+from harness.tools import BUILD, Port, run, wait_until
+
+
+def numbers(messages):
+    return [message.number for message in messages]
+
+
+def fails(call, *arguments):
+    try:
+        call(*arguments)
+    except Fault as fault:
+        return fault
+    return None
+
+
+@pytest.mark.threads
+def test_every_operation_works_on_any_node(database, new_daemon, new_consumer):
+    cluster = Cluster(new_daemon, database)
+    for a, b, c in itertools.permutations(cluster.nodes):
+        consumer = new_consumer()
+        address = a.subscribe(consumer, "t:Any", selector="@n > 0")
+        assert address.startswith(PUBLIC_URL)
+        subscription = path(address)
+        b.publish("t:Any", 0, 1)
+        c.pause(subscription)
+        a.publish("t:Any", 2)
+        assert b.current("t:Any").get("n") == "2"
+        c.renew(subscription, "PT1H")
+        b.resume(subscription)
+        c.publish("t:Any", 3)
+        assert consumer.wait_for_number(3) == [1, 2, 3]
+        a.unsubscribe(subscription)
+        assert not b.exists(subscription)
+
+        pull_point = path(a.create_pull_point())
+        b.publish("t:Direct", 4, to=pull_point)
+        c.subscribe(PUBLIC_URL + pull_point, "t:Fed")
+        a.publish("t:Fed", 5, 6)
+        assert [numbers(node.pull(pull_point, 1)) for node in (b, c, a)] == [[4], [5], [6]]
+        assert b.pull(pull_point) == []
+        c.call("<wsnt:DestroyPullPoint/>", pull_point)
+        with refused("ResourceUnknownFault"):
+            a.pull(pull_point)
+
+
+def test_properties_and_repeats_are_shared(database, new_daemon, consumer):
+    a, b, c = Cluster(new_daemon, database).nodes
+    a.subscribe(consumer, "t:Gated", precondition="t:Open = 'true'")
+    b.publish("t:Gated", 1)
+    c.update_property("<t:Open>true</t:Open>")
+    headers = f"<wsa:MessageID>urn:once</wsa:MessageID><qos:Delivery>{qos(Idempotent='true')}</qos:Delivery>"
+    for node in b, c, a:
+        node.call(envelopes.notify(envelopes.message("t:Gated", 2)), headers=headers)
+    b.publish("t:Gated", 3)
+    assert consumer.wait_for_number(3) == [2, 3]
+
+
+def test_a_waiting_pull_follows_its_pull_point_to_another_node(database, new_daemon):
+    cluster = Cluster(new_daemon, database)
+    pull_point = path(cluster.nodes[0].create_pull_point())
+    owner = cluster.owner(pull_point)
+    asker, third = cluster.others(owner)
+
+    def pull(acknowledge):
+        reply = asker.call(f"<wsnt:GetMessages>{qos(Wait='PT50S', Acknowledge=acknowledge)}</wsnt:GetMessages>", pull_point)
+        return numbers(reply.messages), "".join(reply.all("//qos:Batch/text()"))
+
+    third.publish("t:Direct", 1, to=pull_point)
+    assert pull("")[0] == [1]
+    again, batch = pull("")
+    assert again == [1]
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(pull, batch)
+        wait_until(lambda: database.sql("SELECT count(*) FROM wsnd.queues WHERE cursor > 0 AND row_count = 0") == "1")
+        owner.stop()
+        third.publish("t:Direct", 2, to=pull_point)
+        assert waiting.result()[0] == [2]
+
+
+def test_a_full_queue_rejects_on_every_node(database, new_daemon):
+    cluster = Cluster(new_daemon, database, settings={"qos.allow_reject": "yes"})
+    pull_point = cluster.nodes[0].create_pull_point()
+    policy = qos(MaxEventsPerConsumer=2, DiscardPolicy="RejectNewEvents")
+    cluster.nodes[0].subscribe(pull_point, "t:Strict", policy=policy)
+    far = cluster.others(cluster.owner(pull_point))[0]
+    accepted = [1, 2]
+    far.publish("t:Strict", *accepted)
+
+    def rejected():
+        fault = fails(far.publish, "t:Strict", len(accepted) + 1)
+        accepted.extend([] if fault else [len(accepted) + 1])
+        return fault
+
+    assert "RejectNewEvents" in wait_until(rejected).reason
+    assert all("RejectNewEvents" in fails(node.publish, "t:Strict", 0).reason for node in cluster.nodes)
+    assert numbers(far.pull(path(pull_point))) == accepted
+    wait_until(lambda: not fails(far.publish, "t:Strict", 99), "room again")
+
+
+def test_while_the_database_is_away_publishers_are_told_to_retry(database, new_daemon, consumer):
+    cluster = Cluster(new_daemon, database, size=2)
+    cluster.nodes[0].subscribe(consumer, "t:A")
+    database.stop()
+    for node in cluster.nodes:
+        wait_until(lambda node=node: node.get("/healthz").status == 503)
+        assert b"database" in node.get("/healthz").body
+        with refused("Receiver", "database"):
+            node.publish("t:A", 1)
+    database.start()
+    cluster.settle()
+    cluster.nodes[1].publish("t:A", 2)
+    assert consumer.wait_for_number(2) == [2]
+
+
+def test_an_sqlite_store_moves_into_postgresql_with_its_backlog(database, new_daemon, consumer):
+    single = new_daemon()
+    consumer.go_down()
+    subscription = single.subscribe(consumer, "t:A")
+    single.publish("t:A", 1, 2)
+    move = (BUILD / "wsnd", "--data", single.data, "--store", database.url, "--move-store")
+    assert "in use by another wsnd" in run(*move, status=1).stderr
+    single.stop()
+    assert "Copied" in run(*move).stdout
+    assert "holds a store already" in run(*move, status=1).stderr
+
+    a, b = Cluster(new_daemon, database, size=2).nodes
+    assert b.exists(path(subscription)) and a.current("t:A").get("n") == "2"
+    b.publish("t:A", 3)
+    consumer.come_back()
+    assert consumer.wait_for_number(3) == [1, 2, 3]
+
+
+def test_a_store_that_cannot_be_used_is_refused_without_showing_the_password(database, new_daemon, own):
+    def refusal(url):
+        result = run(BUILD / "wsnd", "--listen", own(Port()).address, "--store", url, status=1)
+        assert "s3cr" not in result.stderr and "3t" not in result.stderr and result.stderr.count("\n") == 1
+        return result.stderr
+
+    place = f"127.0.0.1:{database.port}"
+    new_daemon("--store", database.url).stop()
+    database.sql("UPDATE wsnd.head SET format = 99; CREATE ROLE guarded LOGIN PASSWORD 'right'")
+    rules = database.data / "pg_hba.conf"
+    rules.write_text("host all guarded 127.0.0.1/32 scram-sha-256\n" + rules.read_text())
+    database.sql("SELECT pg_reload_conf()")
+    assert "from a newer wsnd" in refusal(f"postgresql://wsnd:s3cr3t@{place}/postgres")
+    assert "password authentication failed" in refusal(f"postgresql://guarded:s3cr3t@{place}/postgres")
+    assert "does not exist" in refusal(f"postgresql://wsnd:s3cr3t@{place}/missing")
+    assert "Connection refused" in refusal(f"postgresql://wsnd:s3cr3t@{own(Port()).address}/postgres")
+    for password in "s3cr@3t", "s3cr/3t", "s3cr%zz3t":
+        assert "URL is not valid" in refusal(f"postgresql://wsnd:{password}@{place}/postgres")
+    assert "URL is not valid" in refusal(f"mysql://wsnd:s3cr3t@{place}/postgres")
