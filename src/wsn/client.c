@@ -95,7 +95,7 @@ void client_expect(struct client_call *call, const char *response)
     call->response = response;
 }
 
-static enum error_code code_of_status(int status, enum error_code otherwise)
+enum error_code client_code_of_status(int status, enum error_code otherwise)
 {
     switch (status) {
     case 401:
@@ -120,10 +120,10 @@ static void describe_fault(struct client_reply *reply)
     reply->outcome = CLIENT_FAULT;
     reply->fault_name = fault->detail ? fault->detail->name : fault->code;
 
-    enum error_code code =
-        text_equal(reply->fault_name, "ResourceUnknownFault")
-            ? ERROR_NOT_FOUND
-            : code_of_status(reply->http->status, fault->by_sender ? ERROR_INVALID : ERROR_UNAVAILABLE);
+    enum error_code code = text_equal(reply->fault_name, "ResourceUnknownFault")
+                               ? ERROR_NOT_FOUND
+                               : client_code_of_status(reply->http->status,
+                                                       fault->by_sender ? ERROR_INVALID : ERROR_UNAVAILABLE);
     bool is_general = !*reply->fault_name || text_equal(reply->fault_name, "Client") ||
                       text_equal(reply->fault_name, "Sender") || text_equal(reply->fault_name, "Server") ||
                       text_equal(reply->fault_name, "Receiver");
@@ -159,7 +159,7 @@ static void judge_answer(struct client_reply *reply, const struct client_call *c
     if (is_soap && envelope_read_fault(&reply->envelope, &reply->fault))
         describe_fault(reply);
     else if (status / 100 != 2)
-        error_set(&reply->error, code_of_status(status, ERROR_UNAVAILABLE), "%s answered HTTP %d %s",
+        error_set(&reply->error, client_code_of_status(status, ERROR_UNAVAILABLE), "%s answered HTTP %d %s",
                   call->url->authority, status, http_reason(status));
     else if (!is_soap && !call->request.one_way)
         error_set(&reply->error, ERROR_UNAVAILABLE, "the reply of %s is not SOAP: %s", call->url->authority,

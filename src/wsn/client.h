@@ -90,3 +90,6 @@ void client_cancel(struct client_call *call);
 /* In the callback: moves the reply to the heap, all but `http`. */
 struct client_reply *client_reply_keep(struct client_reply *reply);
 void client_reply_free(struct client_reply *reply);
+
+/* The code that an HTTP status stands for, as in a reply's `error`; `otherwise` for most. */
+enum error_code client_code_of_status(int status, enum error_code otherwise);

@@ -237,7 +237,9 @@ struct client_call *client_get_messages(const struct client_request *request, co
         expression_write(&extensions, &qos_family, "Wait", NULL, xsd_format_duration(wait, pull->wait), NULL);
     if (pull->acknowledge)
         expression_write(&extensions, &qos_family, "Acknowledge", NULL, pull->acknowledge, NULL);
-    char *maximum = pull->maximum ? text_format("%zu", pull->maximum) : NULL;
+    char *maximum = pull->only_acknowledge ? text_duplicate("0")
+                    : pull->maximum        ? text_format("%zu", pull->maximum)
+                                           : NULL;
 
     struct client_request patient = *request;
     patient.timeout = (request->timeout > 0 ? request->timeout : DEFAULT_TIMEOUT) + pull->wait;

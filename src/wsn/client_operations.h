@@ -37,7 +37,8 @@ struct client_pull {
     size_t maximum; /* 0 for no limit */
     int64_t wait;   /* a long poll, which is added to the request's timeout; 0 for none */
     const char
-        *acknowledge; /* NULL for a plain pull; else the last reply's client_read_batch(), at first "" */
+        *acknowledge;      /* NULL for a plain pull; else the last reply's client_read_batch(), at first "" */
+    bool only_acknowledge; /* take no more messages */
 };
 
 /* `policy` may be NULL. Give the reply of a pull to notifications_read(). */

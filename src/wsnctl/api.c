@@ -1,0 +1,76 @@
+#include "wsnctl/api.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct answer {
+    const struct session *session;
+    struct error *error;
+    json_t *value;
+    bool arrived;
+};
+
+static void on_response(const struct http_response *response, void *context)
+{
+    struct answer *answer = context;
+    answer->arrived = true;
+    if (response->outcome != HTTP_ANSWERED) {
+        error_set(answer->error, ERROR_UNAVAILABLE, "%s", response->problem);
+        session_advise(answer->session, response->outcome == HTTP_UNREACHABLE, answer->error);
+        return;
+    }
+
+    int status = response->status;
+    json_t *value = response->body_size
+                        ? json_loadb(response->body, response->body_size, JSON_DECODE_ANY, NULL)
+                        : json_null();
+    if (value && status / 100 == 2) {
+        answer->value = value;
+        return;
+    }
+    const char *sentence = json_string_value(json_object_get(value, "error"));
+    enum error_code code =
+        client_code_of_status(status, status / 100 == 4 ? ERROR_INVALID : ERROR_UNAVAILABLE);
+    if (sentence)
+        error_set(answer->error, code, "%s", sentence);
+    else
+        error_set(answer->error, code, "%s answered HTTP %d %s, and not as wsnd's API does",
+                  answer->session->url, status, http_reason(status));
+    session_advise(answer->session, false, answer->error);
+    json_decref(value);
+}
+
+json_t *api_call(struct session *session, const char *method, const char *path, const json_t *body,
+                 struct error *error)
+{
+    char *address = text_format("%s" API_PATH "%s", session->url, path);
+    struct url *url = url_parse(address, error);
+    free(address);
+    if (!url)
+        return NULL;
+
+    const struct client_request *request = &session->request;
+    char *text = body ? json_dumps(body, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
+    struct answer answer = {.session = session, .error = error};
+    const struct http_call call = {
+        .method = method,
+        .url = url,
+        .content_type = text_equal(method, "GET") ? NULL : "application/json",
+        .body = &(struct iovec){text, text ? strlen(text) : 0},
+        .body_count = text != NULL,
+        .user = request->user,
+        .password = request->password,
+        .trusted = true,
+        .timeout = request->timeout,
+        .max_reply_size = request->max_reply_size,
+        .done = on_response,
+        .context = &answer,
+    };
+    http_client_send(request->http, request->loop, &call);
+    reactor_run(session->reactor, &answer.arrived, TIME_NEVER);
+    free(text);
+    url_free(url);
+    return answer.value;
+}
