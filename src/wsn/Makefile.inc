@@ -10,6 +10,7 @@ libwsnd_a_SOURCES += \
 	src/wsn/holder.c src/wsn/holder.h \
 	src/wsn/lease.c src/wsn/lease.h \
 	src/wsn/lifetime.c \
+	src/wsn/link_record.c src/wsn/link_record.h \
 	src/wsn/module.c src/wsn/module.h \
 	src/wsn/notification.c src/wsn/notification.h \
 	src/wsn/notify.c src/wsn/notify.h \
