@@ -65,7 +65,7 @@ struct client_call *client_begin(const struct client_request *request, const cha
     const struct bridge_headers headers = {
         .action = action,
         .message_id = request->message_id ? request->message_id : call->message_id,
-        .to = call->to,
+        .to = request->to_header ? request->to_header : call->to,
         .others = call->headers.data,
     };
     call->writer = bridge_begin_write(&call->text, &form, &headers);

@@ -50,6 +50,7 @@ struct client_request {
 
     enum envelope_version envelope;
     const struct wsn_version *version; /* for client_operations.h; by default 1.3 */
+    const char *to_header;             /* wsa:To; by default the address */
     const char *message_id;            /* by default a fresh one */
     const char *headers;               /* further SOAP headers, as XML that may use "SOAP-ENV" and "wsa" */
     bool one_way;                      /* no response is expected */

@@ -82,7 +82,7 @@ static char *absolute_time(char text[XSD_TIME_SIZE], const struct client_request
 }
 
 struct client_call *client_notify(const struct client_request *request, struct message *const *messages,
-                                  size_t count, bool stamped)
+                                  size_t count, const char *identity)
 {
     const struct holder_form form = {version_of(request), request->to->version, TOPIC_CONCRETE, NULL};
     struct buffer content = {0};
@@ -90,8 +90,8 @@ struct client_call *client_notify(const struct client_request *request, struct m
     buffer_append_text(&headers, request->headers ? request->headers : "");
     for (size_t i = 0; i < count; i++)
         holder_write(&content, messages[i], &form);
-    for (size_t i = 0; stamped && i < count; i++)
-        holder_write_info(form.version->draft ? &headers : &content, messages[i]);
+    for (size_t i = 0; identity && i < count; i++)
+        holder_write_info(form.version->draft ? &headers : &content, messages[i], identity);
 
     struct client_request one_way = *request;
     one_way.one_way = true;
@@ -152,6 +152,8 @@ struct client_call *client_subscribe(const struct client_request *request,
             termination = subscription->termination;
         write_policy_element(&rest, subscription->policy, subscription->raw);
     }
+    if (subscription->extensions)
+        buffer_append_text(&rest, subscription->extensions);
 
     struct wsa__EndpointReferenceType consumer =
         reference_argument(request, subscription->consumer, &reference_rest);
@@ -193,7 +195,16 @@ struct client_call *client_pause(const struct client_request *request)
 
 struct client_call *client_resume(const struct client_request *request)
 {
-    SEND_EMPTY(request, wsnt, ResumeSubscription);
+    return client_resume_with(request, NULL);
+}
+
+struct client_call *client_resume_with(const struct client_request *request, const char *extensions)
+{
+    char *content = bridge_text(extensions);
+    struct client_call *call = begin(request, "ResumeSubscription", "ResumeSubscriptionResponse");
+    soap_send___wsnd__ResumeSubscription(client_writer(call), "", "",
+                                         &(struct _wsnt__ResumeSubscription){content != NULL, &content});
+    return client_send(call);
 }
 
 static bool is_in_response(const struct xml_element *element, void *context)
@@ -342,11 +353,11 @@ struct client_call *client_get_property(const struct client_request *request, co
 }
 
 struct client_call *client_query_properties(const struct client_request *request, const char *query,
-                                            const struct namespaces *namespaces)
+                                            const struct namespaces *bindings)
 {
     struct buffer content = {0};
     expression_write(&content, &version_of(request)->prefixes[WSN_PROPERTIES], "QueryExpression",
-                     TOPIC_DIALECT_XPATH_URI, query, namespaces);
+                     TOPIC_DIALECT_XPATH_URI, query, bindings);
     struct client_call *call = begin(request, "QueryResourceProperties", "QueryResourcePropertiesResponse");
     client_write_literal(call, "wsrp:QueryResourceProperties", content.data);
     buffer_fini(&content);

@@ -11,9 +11,9 @@
 
 #define CLIENT_NEVER ""
 
-/* One-way. `stamped` adds each message's Info. */
+/* One-way. With an `identity`, as in holder_write_info(), each message has its Info. */
 struct client_call *client_notify(const struct client_request *request, struct message *const *messages,
-                                  size_t count, bool stamped);
+                                  size_t count, const char *identity);
 
 struct client_subscription {
     const struct reference *consumer;
@@ -21,6 +21,7 @@ struct client_subscription {
     const struct policy *policy; /* may be NULL */
     bool raw;
     const char *termination;
+    const char *extensions; /* the last children, as self-contained XML; may be NULL */
 };
 
 struct client_call *client_subscribe(const struct client_request *request,
@@ -29,6 +30,7 @@ struct client_call *client_renew(const struct client_request *request, const cha
 struct client_call *client_unsubscribe(const struct client_request *request);
 struct client_call *client_pause(const struct client_request *request);
 struct client_call *client_resume(const struct client_request *request);
+struct client_call *client_resume_with(const struct client_request *request, const char *extensions);
 
 /* The response holds the payload, opaque. `topic` is one part of a filter. */
 struct client_call *client_get_current_message(const struct client_request *request, const json_t *topic);
@@ -68,7 +70,7 @@ struct client_call *client_get_property_document(const struct client_request *re
 struct client_call *client_get_property(const struct client_request *request, const char *uri,
                                         const char *name);
 struct client_call *client_query_properties(const struct client_request *request, const char *query,
-                                            const struct namespaces *namespaces);
+                                            const struct namespaces *bindings);
 struct client_call *client_delete_property(const struct client_request *request, const char *uri,
                                            const char *name);
 

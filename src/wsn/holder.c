@@ -129,12 +129,24 @@ void holder_write(struct buffer *output, const struct message *message, const st
     buffer_append_text(output, HOLDER_TAIL);
 }
 
-void holder_write_info(struct buffer *output, const struct message *message)
+static void write_path(struct buffer *output, const char *path, const char *identity)
+{
+    buffer_append_text(output, " path=\"");
+    if (path)
+        xml_escape_attribute(output, path);
+    if (path && *path && identity)
+        buffer_append_byte(output, ' ');
+    if (identity)
+        xml_escape_attribute(output, identity);
+    buffer_append_byte(output, '"');
+}
+
+void holder_write_info(struct buffer *output, const struct message *message, const char *identity)
 {
     char time[XSD_TIME_SIZE];
     write_attribute(output, "<fed:Info xmlns:fed=\"" FEDERATION_NAMESPACE "\" id=\"", message->id);
-    if (message->parts.path)
-        write_attribute(output, " path=\"", message->parts.path);
+    if (message->parts.path || identity)
+        write_path(output, message->parts.path, identity);
     if (message->priority)
         buffer_printf(output, " priority=\"%d\"", message->priority);
     if (message->starts)

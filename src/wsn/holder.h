@@ -19,8 +19,9 @@ void holder_write(struct buffer *output, const struct message *message, const st
 void holder_write_head(struct buffer *output, const struct message *message, const struct holder_form *form);
 #define HOLDER_TAIL "</wsnt:Message></wsnt:NotificationMessage>"
 
-/* Self-contained. */
-void holder_write_info(struct buffer *output, const struct message *message);
+/* Self-contained. `identity` is broker_identity(), which goes at the end of the path; NULL outside a broker.
+ */
+void holder_write_info(struct buffer *output, const struct message *message, const char *identity);
 
 /* A self-contained ProducerReference, in the spelling that holder_write() can copy without parsing it. */
 void holder_write_producer(struct buffer *output, const struct reference *producer,

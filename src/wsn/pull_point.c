@@ -96,7 +96,8 @@ static void write_batch(struct buffer *content, struct call *call, const struct 
         buffer_append_text(content, "</qos:Batch>");
     }
     for (size_t i = 0; i < pull->count; i++)
-        holder_write_info(content, pull->items[i].message);
+        holder_write_info(content, pull->items[i].message,
+                          broker_identity(wsn_target(call)->services->broker));
 }
 
 static void finish_fetch(struct completion *completion)

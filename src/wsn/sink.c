@@ -11,6 +11,7 @@ struct wsn_sink {
     struct sink sink;
     struct http_client *client;
     const struct settings *settings;
+    const struct broker *broker;
 };
 
 /* What is the same in every delivery to one subscription. */
@@ -19,6 +20,7 @@ struct letterhead {
     struct holder_form holder;
     char *subscription;
     bool raw;
+    const char *identity; /* for Info; NULL if the consumer is to get none */
 };
 
 static void write_notify(struct soap *soap, char *content)
@@ -34,7 +36,8 @@ static void letterhead_free(void *cache)
     free(letterhead);
 }
 
-static struct letterhead *letterhead_new(const struct resource *subscription, struct error *error)
+static struct letterhead *letterhead_new(const struct resource *subscription, const char *identity,
+                                         struct error *error)
 {
     struct wsn_form form;
     json_t *record = resource_record(subscription);
@@ -45,6 +48,7 @@ static struct letterhead *letterhead_new(const struct resource *subscription, st
 
     struct letterhead *letterhead = memory_new(sizeof *letterhead);
     letterhead->raw = form.raw;
+    letterhead->identity = form.plain ? NULL : identity;
     letterhead->subscription = text_format("%s" WSN_SUBSCRIPTIONS_PATH "%s", form.base_url, subscription->id);
     letterhead->holder =
         (struct holder_form){form.version, form.consumer.version, form.dialect, letterhead->subscription};
@@ -62,17 +66,17 @@ static struct letterhead *letterhead_new(const struct resource *subscription, st
     return letterhead;
 }
 
-static void add_infos(struct posting *posting, const struct delivery *delivery)
+static void add_infos(struct posting *posting, const struct delivery *delivery, const char *identity)
 {
-    for (size_t i = 0; i < delivery->count; i++)
-        holder_write_info(&posting->text, delivery->messages[i]);
+    for (size_t i = 0; identity && i < delivery->count; i++)
+        holder_write_info(&posting->text, delivery->messages[i], identity);
 }
 
 static struct posting *compose_raw(struct delivery *delivery, struct letterhead *letterhead)
 {
     const struct message *message = delivery->messages[0];
     struct posting *posting = posting_begin(delivery, &letterhead->stencil, message->parts.action);
-    holder_write_info(&posting->text, message);
+    add_infos(posting, delivery, letterhead->identity);
     posting_begin_content(posting);
     posting_add_payload(posting, message);
     return posting;
@@ -83,7 +87,7 @@ static struct posting *compose_notify(struct delivery *delivery, struct letterhe
     bool infos_are_headers = letterhead->holder.version->draft;
     struct posting *posting = posting_begin(delivery, &letterhead->stencil, NULL);
     if (infos_are_headers)
-        add_infos(posting, delivery);
+        add_infos(posting, delivery, letterhead->identity);
     posting_begin_content(posting);
     for (size_t i = 0; i < delivery->count; i++) {
         holder_write_head(&posting->text, delivery->messages[i], &letterhead->holder);
@@ -91,7 +95,7 @@ static struct posting *compose_notify(struct delivery *delivery, struct letterhe
         buffer_append_text(&posting->text, HOLDER_TAIL);
     }
     if (!infos_are_headers)
-        add_infos(posting, delivery);
+        add_infos(posting, delivery, letterhead->identity);
     return posting;
 }
 
@@ -100,7 +104,7 @@ static void send_delivery(struct sink *sink, struct delivery *delivery)
     const struct wsn_sink *self = CONTAINER_OF(sink, struct wsn_sink, sink);
     struct error error;
     if (!*delivery->cache)
-        *delivery->cache = letterhead_new(delivery->subscription, &error);
+        *delivery->cache = letterhead_new(delivery->subscription, broker_identity(self->broker), &error);
     struct letterhead *letterhead = *delivery->cache;
     if (!letterhead) {
         posting_fail(delivery, error.text);
@@ -119,6 +123,7 @@ static void *create(const struct module_wiring *wiring, struct error *error)
         .sink = {WSN_SINK_NAME, send_delivery, posting_cancel, posting_connected, letterhead_free},
         .client = wiring->client,
         .settings = wiring->settings,
+        .broker = wiring->broker,
     };
     broker_add_sink(wiring->broker, &self->sink);
     return self;

@@ -30,7 +30,7 @@ static void on_response(const struct http_response *response, void *context)
         answer->value = value;
         return;
     }
-    const char *sentence = json_string_value(json_object_get(value, "error"));
+    const char *sentence = json_string_value(json_object_get(json_object_get(value, "error"), "message"));
     enum error_code code =
         client_code_of_status(status, status / 100 == 4 ? ERROR_INVALID : ERROR_UNAVAILABLE);
     if (sentence)

@@ -171,7 +171,7 @@ static bool send_messages(struct publishing *publishing, struct error *error)
 
     unsigned attempts = arguments_have(session->arguments, "--idempotent") ? IDEMPOTENT_ATTEMPTS : 1;
     for (unsigned attempt = 1; !session_confirm(
-             session, client_notify(&request, publishing->messages, publishing->count, false), error);
+             session, client_notify(&request, publishing->messages, publishing->count, NULL), error);
          attempt++) {
         if (attempt == attempts || (error->code != ERROR_UNAVAILABLE && error->code != ERROR_QUOTA))
             return false;

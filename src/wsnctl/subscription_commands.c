@@ -30,8 +30,11 @@ static bool run_subscribe(struct session *session, struct error *error)
     json_t *filter = NULL;
     if (flags_policy(session, &policy, error) && (!lease || (asked = flags_lease(lease, error))) &&
         (filter = flags_filter(session, arguments->words + 1, error))) {
-        const struct client_subscription terms = {&reference, filter, &policy,
-                                                  arguments_have(arguments, "--raw"), asked};
+        const struct client_subscription terms = {.consumer = &reference,
+                                                  .filter = filter,
+                                                  .policy = &policy,
+                                                  .raw = arguments_have(arguments, "--raw"),
+                                                  .termination = asked};
         address = session_create(session, client_subscribe(session_request(session, NULL), &terms), &granted,
                                  error);
     }
