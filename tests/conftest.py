@@ -7,6 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness.client", "harness.process", "harness.tools")
 
+from harness.browser import Browser  # noqa: E402
 from harness.consumer import Consumer  # noqa: E402
 from harness.daemon import Daemon  # noqa: E402
 from harness.postgres import Postgres  # noqa: E402
@@ -69,6 +70,20 @@ def daemon(new_daemon):
 @pytest.fixture
 def consumer(new_consumer):
     return new_consumer()
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    with closing(Browser(tmp_path_factory.mktemp("chromium"))) as browser:
+        yield browser
+
+
+@pytest.fixture
+def browser(chromium):
+    """A Browser that the tests of one file share. A script error on its page fails the test."""
+    yield chromium
+    chromium.open("about:blank")
+    assert not chromium.errors()
 
 
 @pytest.hookimpl(hookwrapper=True)
