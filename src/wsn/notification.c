@@ -176,6 +176,11 @@ static char *read_topic(struct reader *reader, struct message_parts *parts, cons
     return key;
 }
 
+static bool has_outgrown(const struct reader *reader)
+{
+    return reader->total_size > MAX_GROWTH * (size_t)reader->rules->settings->limits_max_body_size;
+}
+
 static struct message *read_message(struct reader *reader, const struct xml_element *element,
                                     const struct xml_element *info, struct error *error)
 {
@@ -201,7 +206,7 @@ static struct message *read_message(struct reader *reader, const struct xml_elem
 
     struct message *message = NULL;
     reader->total_size += reader->payload.size + reader->producer.size + reader->declarations.size;
-    if (reader->total_size > MAX_GROWTH * (size_t)rules->settings->limits_max_body_size)
+    if (has_outgrown(reader))
         error_set(error, ERROR_TOO_LARGE,
                   "with the namespaces that each inherits, the messages are over %d times "
                   "limits.max_body_size; send fewer at once",
@@ -259,9 +264,12 @@ bool notifications_read(struct notifications *notifications, const struct envelo
     const struct xml_element *element = xml_child(envelope->operation, NULL, "NotificationMessage");
     for (; element; element = xml_next(element, NULL, "NotificationMessage")) {
         struct message *message = read_message(&reader, element, info, error);
-        if (!message)
+        if (message)
+            notifications->messages[notifications->count++] = message;
+        else if (rules->skip && !has_outgrown(&reader))
+            rules->skip(rules->context, error);
+        else
             break;
-        notifications->messages[notifications->count++] = message;
         info = xml_next(info, FEDERATION_NAMESPACE, "Info");
     }
     buffer_fini(&reader.payload);

@@ -12,6 +12,10 @@ struct notification_rules {
     const char *identity;      /* broker_identity() */
     bool believe_stamps;       /* else Info counts only to show that the message has been here before */
     const char *camera;        /* the name of the camera that sent them, or NULL */
+
+    /* Optional: told of each message that cannot be read, which is then left out instead of failing all. */
+    void (*skip)(void *context, const struct error *error);
+    void *context;
 };
 
 /* Zero-initialise it. */

@@ -6,6 +6,10 @@
 #include "wsn/lease.h"
 #include "wsn/terms.h"
 
+enum {
+    MAX_DEMAND_SIZE = 4096
+};
+
 static bool is_standard(const struct xml_element *element)
 {
     return !*element->uri || wsn_version_of(element->uri, NULL);
@@ -90,6 +94,26 @@ static bool read_consumer(struct call *call, struct wsn_form *form, json_t *reco
            error_set(error, ERROR_POLICY_UNSUPPORTED, "a pull point takes Notify only; leave out UseRaw");
 }
 
+/* An on-demand link says on whose behalf it subscribes: see link/demand.h. */
+static bool read_demand(const struct call *call, json_t *record, struct error *error)
+{
+    const char *chain = xml_child_text(call->envelope.operation, FEDERATION_NAMESPACE, "Demand");
+    if (chain && strlen(chain) > MAX_DEMAND_SIZE)
+        return error_set(error, ERROR_INVALID, "Demand may have %d bytes", MAX_DEMAND_SIZE);
+    if (chain)
+        json_object_set_new(record, "demand", json_string(chain));
+    return true;
+}
+
+/* Such a link pauses when nobody wants its messages, so none are kept for it meanwhile. */
+static void default_for_demand(struct policy *policy, const json_t *record)
+{
+    struct policy defaults = {0};
+    if (json_object_get(record, "demand"))
+        policy_set(&defaults, "OnResume", "None", NULL);
+    policy_inherit(policy, &defaults);
+}
+
 static void answer_subscribe(struct call *call, const struct resource *subscription)
 {
     struct wsa__EndpointReferenceType reference = {.Address = wsn_address(call, subscription)};
@@ -129,8 +153,9 @@ int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request,
     const struct xml_element *offender = sound ? NULL : terms.offender;
     form.raw = terms.raw;
     form.dialect = terms.dialect;
-    if (sound && read_consumer(call, &form, record, &error) &&
+    if (sound && read_consumer(call, &form, record, &error) && read_demand(call, record, &error) &&
         read_expiry(call, request->InitialTerminationTime, &expires, &error)) {
+        default_for_demand(&terms.policy, record);
         json_object_update_new(record, json_pack("{so so sb so}", "filter", json_deep_copy(terms.filter),
                                                  "policy", policy_to_json(&terms.policy), "single", form.raw,
                                                  "form", wsn_form_to_json(&form)));
@@ -170,6 +195,14 @@ int __wsnd__ResumeSubscription(struct soap *soap, struct _wsnt__ResumeSubscripti
                                struct _wsnt__ResumeSubscriptionResponse *later)
 {
     (void)request, (void)later;
-    wsn_update_take(call_of(soap), RESOURCE_SUBSCRIPTION, json_pack("{sb}", "paused", false), answer_resume);
+    struct call *call = call_of(soap);
+    json_t *patch = json_pack("{sb}", "paused", false);
+    struct error error;
+    if (read_demand(call, patch, &error)) {
+        wsn_update_take(call, RESOURCE_SUBSCRIPTION, patch, answer_resume);
+    } else {
+        json_decref(patch);
+        wsn_refuse(call, &error, NULL);
+    }
     return CALL_TAKEN;
 }

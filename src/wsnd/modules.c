@@ -1,12 +1,14 @@
 #include "wsnd/modules.h"
 
 #include "admin/admin.h"
+#include "link/links.h"
 #include "wsn/sink.h"
 #include "wsnd/health.h"
 
 const struct module *const modules[] = {
     &health_module,
     &wsn_sink_module,
+    &link_module,
     &admin_module,
     NULL,
 };

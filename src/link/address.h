@@ -1,0 +1,12 @@
+/* /wsn/links/ID, where the far side sends Notify. The secret ID is its only credential, and is good for the
+ * topics of one source, on every node. */
+#pragma once
+
+#include "link/board.h"
+
+#define LINK_ADDRESS_PATH "/wsn/links"
+
+struct link_address;
+
+/* Adds the route to the listener, which has not started. Release it with free(). */
+struct link_address *link_address_new(const struct module_wiring *wiring, struct board *board);

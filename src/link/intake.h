@@ -1,0 +1,23 @@
+/* Publishes the messages that came by a feed, in their order.
+ *
+ * The far side cannot mend a message that this broker refuses, and would send it for ever. So such a message
+ * is counted and dropped, and the others go on; only a failure that may pass fails the whole. */
+#pragma once
+
+#include "link/board.h"
+#include "soap/envelope.h"
+
+struct intake_request {
+    const struct module_wiring *wiring;
+    struct board *board;
+    struct loop *loop;
+    const struct feed *feed;
+
+    /* Runs once on the loop, never inside intake_start(); with NULL once all is stored or dropped. */
+    void (*done)(void *context, const struct error *error);
+    void *context;
+};
+
+/* `envelope` holds a Notify or the reply to a pull, and is borrowed only during the call.
+ * Fails, without calling `done`, if it cannot be read as a whole. */
+bool intake_start(const struct intake_request *request, const struct envelope *envelope, struct error *error);

@@ -1,0 +1,184 @@
+#include "link/puller.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "link/intake.h"
+#include "link/remote.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    LONG_POLL = 25000, /* below the patience of most proxies */
+    MOST_MESSAGES = 1000,
+    FAILURES_TO_REPORT = 2, /* one cut connection is no outage */
+    ENVELOPE_ROOM = 64 * 1024
+};
+
+struct puller {
+    struct puller_wiring wiring;
+    const struct feed *feed;
+    const struct reference *pull_point;
+    struct client_call *call;
+    struct timer timer;
+    int64_t asked_at;
+    char *stored;  /* the batch to acknowledge */
+    char *in_hand; /* the batch that is being stored; NULL while none is */
+    size_t most;   /* messages to ask for: fewer while replies are too large to read */
+    bool discarding;
+    bool stopped;
+    unsigned failures;
+};
+
+static void puller_free(struct puller *puller)
+{
+    source_unref(puller->feed->source);
+    free(puller->stored);
+    free(puller->in_hand);
+    free(puller);
+}
+
+static size_t most_messages(const struct puller *puller)
+{
+    return (size_t)MIN(MOST_MESSAGES, puller->wiring.daemon->settings->limits_max_messages_per_notify);
+}
+
+static void fail(struct puller *puller, const struct error *cause, const struct client_reply *reply)
+{
+    puller->failures++;
+    timer_start(puller->wiring.loop, &puller->timer,
+                remote_retry_delay(puller->wiring.daemon->settings, puller->failures, reply));
+    if (puller->failures >= FAILURES_TO_REPORT)
+        puller->wiring.troubled(puller->wiring.context, cause);
+}
+
+static void go_on(struct puller *puller, int64_t delay)
+{
+    bool was_troubled = puller->failures >= FAILURES_TO_REPORT;
+
+    puller->failures = 0;
+    timer_start(puller->wiring.loop, &puller->timer, delay);
+    if (was_troubled)
+        puller->wiring.troubled(puller->wiring.context, NULL);
+}
+
+static void on_stored(void *context, const struct error *error)
+{
+    struct puller *puller = context;
+
+    if (puller->stopped) {
+        puller_free(puller);
+        return;
+    }
+    char *batch = puller->in_hand;
+    puller->in_hand = NULL;
+    if (error) {
+        free(batch);
+        fail(puller, error, NULL);
+        return;
+    }
+    free(puller->stored);
+    puller->stored = batch;
+    puller->most = MIN(2 * puller->most, most_messages(puller));
+    go_on(puller, 0);
+}
+
+/* Asks for fewer, down to the one message that is beyond this broker's limits. A reply that cannot be read
+ * cannot be acknowledged, so that one is then taken by a plain pull. */
+static void narrow(struct puller *puller, bool discarded, const struct error *cause)
+{
+    if (discarded || (puller->most == 1 && !remote_is_wsnd(puller->pull_point)))
+        board_count_refused(puller->wiring.board, puller->feed->source, cause);
+    else if (puller->most == 1)
+        puller->discarding = true;
+    else if (remote_is_wsnd(puller->pull_point))
+        puller->most /= 2;
+    else {
+        /* Another broker has let go of the whole reply, so the safe size is found at once. */
+        puller->most = 1;
+        board_count_refused(puller->wiring.board, puller->feed->source, cause);
+    }
+    go_on(puller, 0);
+}
+
+static bool take(struct puller *puller, const struct client_reply *reply, struct error *error)
+{
+    const struct intake_request request = {
+        puller->wiring.daemon, puller->wiring.board, puller->wiring.loop, puller->feed, on_stored, puller};
+
+    if (!intake_start(&request, &reply->envelope, error))
+        return false;
+    puller->in_hand = text_duplicate(client_read_batch(reply));
+    return true;
+}
+
+static void on_reply(struct client_reply *reply, void *context)
+{
+    struct puller *puller = context;
+    const struct module_wiring *daemon = puller->wiring.daemon;
+    enum remote_answer answer = remote_judge(reply, puller->pull_point);
+    struct error error = reply->error;
+    bool discarded = puller->discarding;
+
+    puller->call = NULL;
+    puller->discarding = false;
+    if (answer == REMOTE_GONE) {
+        puller->wiring.gone(puller->wiring.context);
+    } else if (answer == REMOTE_DONE && !xml_child(reply->envelope.operation, NULL, "NotificationMessage")) {
+        int64_t waited = clock_steady(daemon->clock) - puller->asked_at;
+        bool probed = puller->failures > 0;
+        go_on(puller, probed ? 0 : MAX(0, daemon->settings->federation_poll_interval - waited));
+    } else if (answer != REMOTE_DONE || !take(puller, reply, &error)) {
+        if (error.code == ERROR_TOO_LARGE)
+            narrow(puller, discarded, &error);
+        else
+            fail(puller, &error, reply);
+    }
+}
+
+static void pull(struct timer *timer)
+{
+    struct puller *puller = CONTAINER_OF(timer, struct puller, timer);
+    const struct module_wiring *daemon = puller->wiring.daemon;
+    const struct settings *settings = daemon->settings;
+    struct client_request request =
+        remote_request(daemon, puller->wiring.loop, puller->feed->source, puller->pull_point);
+
+    request.done = on_reply;
+    request.context = puller;
+    request.max_reply_size = (size_t)settings->limits_max_body_size + ENVELOPE_ROOM;
+    request.scan.max_depth = (size_t)settings->limits_max_depth;
+    request.scan.max_attributes = (size_t)settings->limits_max_attributes;
+    puller->asked_at = clock_steady(daemon->clock);
+
+    /* After a failure it does not wait, so that the recovery shows at once. */
+    const struct client_pull terms = {
+        .maximum = puller->most,
+        .wait = puller->failures || puller->discarding ? 0 : LONG_POLL,
+        .acknowledge = puller->discarding ? NULL : puller->stored,
+    };
+    puller->call = client_get_messages(&request, &terms);
+}
+
+struct puller *puller_start(const struct puller_wiring *wiring, const struct feed *feed,
+                            const struct reference *pull_point)
+{
+    struct puller *puller = memory_new(sizeof *puller);
+
+    source_ref(feed->source);
+    *puller = (struct puller){*wiring, feed, pull_point, .timer.fire = pull, .stored = text_duplicate("")};
+    puller->most = most_messages(puller);
+    timer_start(wiring->loop, &puller->timer, 0);
+    return puller;
+}
+
+void puller_stop(struct puller *puller)
+{
+    if (!puller)
+        return;
+    client_cancel(puller->call);
+    timer_stop(puller->wiring.loop, &puller->timer);
+    puller->stopped = true;
+    if (!puller->in_hand)
+        puller_free(puller);
+}

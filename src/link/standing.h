@@ -1,0 +1,43 @@
+/* What is stored about one feed's subscription, so that a restart, or another node, carries on with it. */
+#pragma once
+
+#include "core/records.h"
+#include "soap/reference.h"
+
+#define RECORD_UPSTREAM "upstream" /* the key is the feed's */
+
+struct standing {
+    json_t *source; /* its record */
+
+    /* The consumer is one of these two. A reference's address is NULL when there is none. */
+    char secret[RANDOM_ID_SIZE];
+    struct reference pull_point;
+    struct reference subscription;
+
+    int64_t ends;      /* wall time at which the lease runs out, at the earliest */
+    int64_t retired;   /* wall time since which the feed is no longer wanted, or 0 */
+    bool unsure;       /* the consumer may have a subscription that we do not know */
+    bool renewed;      /* the far side has shown that it can renew */
+    bool paused;       /* or may be */
+    bool cannot_pause; /* so there is a subscription only while there is demand */
+    bool split;        /* the far side refused the union of topics; the source's parts stand in */
+
+    /* Its own. */
+    uint64_t version;
+    char stored_secret[RANDOM_ID_SIZE];
+};
+
+/* Without a record, all is empty. */
+void standing_load(struct standing *standing, struct broker *broker, const char *key);
+void standing_fini(struct standing *standing);
+
+/* Each fails as ERROR_CONFLICT if somebody else has written since the load. Change nothing but the references
+ * until the completion, and after a successful save call standing_saved(). */
+void standing_save(const struct standing *standing, struct broker *broker, const char *key,
+                   struct completion *completion);
+void standing_remove(const struct standing *standing, struct broker *broker, const char *key,
+                     struct completion *completion);
+void standing_saved(struct standing *standing, struct broker *broker, const char *key);
+
+/* The key of the feed whose address ends in `secret`, for free(); or NULL. Any thread. */
+char *standing_key_of_secret(struct broker *broker, const char *secret);
