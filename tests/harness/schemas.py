@@ -19,9 +19,11 @@ PAYLOADS = etree.XPath(
     " | *[local-name()='Body']/wsnt:GetCurrentMessageResponse/*",
     namespaces=NS,
 )
-# Right by the standards' text, yet refused by their schemas: ad-hoc roots, and a 2004 current message.
+# Right by the standards' text, yet refused by their schemas: ad-hoc roots, a query whose result is no
+# element, and a 2004 current message.
 KNOWN_DEFECTS = etree.XPath(
     "//wstop:TopicSet/*[namespace-uri()='']"
+    " | *[local-name()='Body']/rp:QueryResourcePropertiesResponse[not(*)]"
     " | *[local-name()='Body']/*[local-name()='GetCurrentMessageResponse']"
     "[contains(namespace-uri(), '2004')]",
     namespaces=NS,
