@@ -30,10 +30,8 @@ static char *capture_with_prefixes(struct session *session, const char *text, si
     char *payload = capture(text, size, NULL, error);
     if (payload || error->code != ERROR_MALFORMED || !memchr(text, ':', size))
         return payload;
-    struct error unasked;
-    struct namespaces *known = prefixes_all(session, &unasked);
-    if (known)
-        payload = capture(text, size, known, error);
+    struct namespaces *known = prefixes_known(session, NULL);
+    payload = capture(text, size, known, error);
     namespaces_unref(known);
     return payload;
 }

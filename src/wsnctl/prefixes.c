@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "filter/structured.h"
 #include "topic/key.h"
+#include "wsnctl/api.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -50,7 +51,28 @@ static void gather(struct map *found, const struct xml_element *element)
     }
 }
 
-struct namespaces *prefixes_with(struct session *session, const struct xml_element *properties)
+static void learn_take(struct session *session, struct namespaces *learnt)
+{
+    struct namespaces *known = known_now(session);
+    namespaces_unref(session->namespaces);
+    session->namespaces = namespaces_merge(learnt, known);
+    namespaces_unref(known);
+    namespaces_unref(learnt);
+}
+
+/* A failure is let pass, since a broker of another make has no such API. */
+static void learn_from_api(struct session *session)
+{
+    if (session->asked_for_prefixes)
+        return;
+    session->asked_for_prefixes = true;
+    struct error unheeded;
+    json_t *reply = api_call(session, "GET", "/namespaces", NULL, &unheeded);
+    learn_take(session, namespaces_from_json(json_object_get(reply, "namespaces"), &unheeded));
+    json_decref(reply);
+}
+
+static void learn_from_element(struct session *session, const struct xml_element *properties)
 {
     struct map found = {0};
     gather(&found, properties);
@@ -58,30 +80,28 @@ struct namespaces *prefixes_with(struct session *session, const struct xml_eleme
     size_t count = 0;
     MAP_EACH (entry, &found)
         bindings[count++] = (struct namespace_binding){entry->key, entry->value};
-    struct namespaces *learnt = namespaces_new(bindings, count);
-    struct namespaces *known = known_now(session);
-
-    namespaces_unref(session->namespaces);
-    session->namespaces = namespaces_merge(learnt, known);
-    session->asked_for_prefixes = true;
-    namespaces_unref(known);
-    namespaces_unref(learnt);
+    learn_take(session, namespaces_new(bindings, count));
     free(bindings);
     map_fini(&found, NULL);
-    return namespaces_ref(session->namespaces);
 }
 
-struct namespaces *prefixes_all(struct session *session, struct error *error)
+static bool learn_from_properties(struct session *session, struct error *error)
 {
-    if (session->asked_for_prefixes)
-        return namespaces_ref(session->namespaces);
     struct client_request request = *session_request(session, NULL);
     request.version = WSN_1_3;
     struct client_reply *reply = session_wait(session, client_get_property_document(&request), error);
-    struct namespaces *all =
-        reply ? prefixes_with(session, xml_first_child(reply->envelope.operation)) : NULL;
+    if (!reply)
+        return false;
+    learn_from_element(session, xml_first_child(reply->envelope.operation));
     client_reply_free(reply);
-    return all;
+    return true;
+}
+
+struct namespaces *prefixes_known(struct session *session, const struct xml_element *properties)
+{
+    learn_from_api(session);
+    learn_from_element(session, properties);
+    return namespaces_ref(session->namespaces);
 }
 
 /* The first prefix, outside quotes, that `known` lacks; its size goes to `*size`. */
@@ -108,20 +128,17 @@ static const char *find_unknown(const char *text, const struct namespaces *known
 struct namespaces *prefixes_for(struct session *session, const char *expression, struct error *error)
 {
     size_t size = 0;
-    struct namespaces *known = known_now(session);
-    if (find_unknown(expression, known, &size)) {
-        namespaces_unref(known);
-        if (!(known = prefixes_all(session, error)))
-            return NULL;
-    }
-    const char *unknown = find_unknown(expression, known, &size);
-    struct namespaces *used = unknown ? NULL : namespaces_used_by(known, expression);
-    if (unknown)
-        error_set(error, ERROR_INVALID,
-                  "the broker's topics do not say what the prefix \"%.*s\" stands for; add --ns %.*s=URI",
-                  (int)size, unknown, (int)size, unknown);
-    namespaces_unref(known);
-    return used;
+    learn_take(session, NULL);
+    if (find_unknown(expression, session->namespaces, &size))
+        learn_from_api(session);
+    if (find_unknown(expression, session->namespaces, &size) && !learn_from_properties(session, error))
+        return NULL;
+    const char *unknown = find_unknown(expression, session->namespaces, &size);
+    if (!unknown)
+        return namespaces_used_by(session->namespaces, expression);
+    error_set(error, ERROR_INVALID, "the broker does not know the prefix \"%.*s\"; add --ns %.*s=URI",
+              (int)size, unknown, (int)size, unknown);
+    return NULL;
 }
 
 bool prefixes_resolve(struct session *session, const char *text, struct qname *qname, struct error *error)

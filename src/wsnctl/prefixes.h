@@ -1,6 +1,6 @@
 /* What the prefixes in a user's topics, XPaths and names stand for. In order of precedence: --ns, --config, a
- * few of the standards' and our own, and those that the broker's topics and properties are written with.
- * The broker is asked once, and only for a prefix that the others lack. */
+ * few of the standards' and our own, those of the broker's configuration and topic documents, and those that
+ * its properties are written with. The broker is asked only for a prefix that the others lack. */
 #pragma once
 
 #include "wsnctl/session.h"
@@ -11,8 +11,6 @@ struct namespaces *prefixes_for(struct session *session, const char *expression,
 /* Reads "prefix:name", "{uri}name" or "name". */
 bool prefixes_resolve(struct session *session, const char *text, struct qname *qname, struct error *error);
 
-/* Every known binding, the broker's too, for namespaces_unref(). */
-struct namespaces *prefixes_all(struct session *session, struct error *error);
-
-/* The same, given the broker's property document or a part of it. */
-struct namespaces *prefixes_with(struct session *session, const struct xml_element *properties);
+/* Every binding known so far, the broker's configured ones, and those of the names in `properties`, which may
+ * be NULL; for namespaces_unref(). */
+struct namespaces *prefixes_known(struct session *session, const struct xml_element *properties);

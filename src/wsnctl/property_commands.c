@@ -87,7 +87,7 @@ static bool run_topics(struct session *session, struct error *error)
     const struct xml_element *set = xml_first_child(reply->envelope.operation);
     const char *expression = session->arguments->words[0];
     struct listing listing = {
-        .session = session, .prefixes = prefixes_with(session, set), .topics = json_array()};
+        .session = session, .prefixes = prefixes_known(session, set), .topics = json_array()};
     bool sound = !expression || (listing.wanted = read_wanted(session, expression, error));
     if (sound)
         list_below(&listing, set);
