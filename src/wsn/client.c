@@ -20,6 +20,7 @@ struct client_call {
     const char *response;
     struct transport_label label;
     struct buffer headers;
+    char *action;
     char *to;
     char message_id[TRANSPORT_ID_SIZE];
     struct soap *writer;
@@ -33,6 +34,7 @@ static void call_free(struct client_call *call)
     url_free(call->url);
     transport_label_fini(&call->label);
     buffer_fini(&call->headers);
+    free(call->action);
     free(call->to);
     buffer_fini(&call->text);
     free(call);
@@ -57,13 +59,14 @@ struct client_call *client_begin(const struct client_request *request, const cha
     call->request = *request;
     call->url = url_parse(request->to->address, &call->bad_address);
     call->to = call->url ? transport_to(request->to->address, call->url) : NULL;
+    call->action = text_duplicate(action);
     transport_label_init(&call->label, request->envelope, action);
     transport_new_id(call->message_id);
     gather_headers(&call->headers, request);
 
     const struct bridge_form form = {request->envelope, request->to->version, prefixes, prefix_count};
     const struct bridge_headers headers = {
-        .action = action,
+        .action = call->action,
         .message_id = request->message_id ? request->message_id : call->message_id,
         .to = request->to_header ? request->to_header : call->to,
         .others = call->headers.data,

@@ -60,7 +60,7 @@ def test_what_is_published_is_heard_with_no_prefix_or_dialect_given(daemon, list
         "m:Quotes/ACME <x/>",
         'm:Quotes/ACME <m:price xmlns:m="urn:example:market" unit="&quot;">125</m:price>',
     ]
-    assert count_of(daemon, "subscriptions") == count_of(daemon, "pullpoints") == 0
+    assert count_of(daemon, "subscriptions") == count_of(daemon, "pull-points") == 0
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
@@ -68,7 +68,7 @@ def test_listen_leaves_nothing_behind(daemon, listen, ending):
     listener = listen("--lease", "2s")
     listener.signal(ending)
     assert listener.wait() == (0 if ending == signal.SIGINT else -ending)
-    wait_until(lambda: count_of(daemon, "subscriptions") == count_of(daemon, "pullpoints") == 0)
+    wait_until(lambda: count_of(daemon, "subscriptions") == count_of(daemon, "pull-points") == 0)
 
 
 def test_listen_renews_its_lease_and_outlasts_a_restart(daemon, listen):
@@ -237,6 +237,8 @@ def test_every_request_is_valid_by_the_official_schemas(consumer):
     for command in commands:
         run(WSNCTL, "--url", consumer.url, *command.split(), status=0 if "publish " in command else UNAVAILABLE)
     assert len(consumer.attempts) == len(commands)
+    for request in consumer.attempts:
+        assert request.headers["SOAPAction"].strip('"') == request.xml.findtext("{*}Header/{*}Action")
 
 
 def test_change_replaces_only_what_is_given(daemon, consumer):
@@ -335,7 +337,7 @@ def test_mistakes_get_one_line_that_says_what_to_fix(daemon, own):
     for command, status, words in mistakes:
         result = daemon.wsnctl(*command.split(), status=status)
         assert result.returncode and words in result.stderr and result.stderr.count("\n") == 1, result
-    assert count_of(daemon, "subscriptions") == count_of(daemon, "pullpoints") == 0
+    assert count_of(daemon, "subscriptions") == count_of(daemon, "pull-points") == 0
 
 
 def test_every_command_has_help_with_examples_that_parse():
