@@ -38,7 +38,9 @@ def test_each_request_names_its_action_and_has_a_message_id_of_its_own(daemon, c
     assert request.text("s:Header/t:Key[@wsa:IsReferenceParameter]") == "1 < 2"
     identifiers = {each.text("//wsa:MessageID") for each in consumer.requests}
     assert len(identifiers) == 40
-    assert all(re.fullmatch(r"urn:uuid:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", each) for each in identifiers)
+    assert all(
+        re.fullmatch(r"urn:uuid:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", each) for each in identifiers
+    )
 
 
 def test_a_raw_delivery_has_its_info_as_a_header(new_daemon, consumer):
@@ -99,7 +101,11 @@ def test_an_answer_is_judged_and_never_quoted(new_daemon, consumer, status, body
 
 def test_retry_after_holds_back_only_that_subscription(new_daemon, consumer):
     daemon = new_daemon(settings={"delivery.first_retry": "1ms", "delivery.longest_retry": "1ms"})
-    consumer.respond = lambda request: (503, {"Retry-After": "3600"} if "patient" in request.path else {}, b"")
+    consumer.respond = lambda request: (
+        503,
+        {"Retry-After": "3600"} if "patient" in request.path else {},
+        b"",
+    )
     daemon.subscribe(consumer.url + "/patient", "t:Orders")
     daemon.subscribe(consumer.url + "/eager", "t:Orders")
     daemon.publish("t:Orders", 1)

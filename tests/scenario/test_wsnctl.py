@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from harness.envelopes import local_name
-from harness.tools import BUILD, DEADLINE, Port, run, wait_until
+from harness.tools import BUILD, DEADLINE, Port, require, run, wait_until
 from lxml import etree
 
 WSNCTL = BUILD / "wsnctl"
@@ -158,7 +158,9 @@ def test_filters_select_by_constraint_xpath_type_producer_and_precondition(daemo
 
 
 def test_fields_make_a_structured_event(daemon, point):
-    daemon.wsnctl("subscribe", point, "--where", "$symbol == 'A<B' and $price > 100 and $type_name == 'Quote'")
+    daemon.wsnctl(
+        "subscribe", point, "--where", "$symbol == 'A<B' and $price > 100 and $type_name == 'Quote'"
+    )
     for price in (99, 126):
         fields = ["--field", "symbol=A<B", "--field", f"price={price}", "--type-name", "Quote"]
         daemon.wsnctl("publish", "m:Quotes/ACME", *fields)
@@ -169,10 +171,14 @@ def test_fields_make_a_structured_event(daemon, point):
 
 def test_qualities_of_a_message_take_effect(daemon, point):
     daemon.wsnctl("subscribe", point, "--order", "priority")
-    daemon.wsnctl("publish", "jobs", "<x>held</x>", "--start-time", "1h", "--stop-time", "2100-01-01T00:00:00Z")
+    daemon.wsnctl(
+        "publish", "jobs", "<x>held</x>", "--start-time", "1h", "--stop-time", "2100-01-01T00:00:00Z"
+    )
     daemon.wsnctl("publish", "jobs", "<x>low</x>", "--priority", "-5", "--timeout", "1h")
     for _ in range(2):
-        daemon.wsnctl("publish", "jobs", "<x>high</x>", "--priority=7", "--idempotent", "--message-id", "urn:1")
+        daemon.wsnctl(
+            "publish", "jobs", "<x>high</x>", "--priority=7", "--idempotent", "--message-id", "urn:1"
+        )
     messages = pulled(daemon, point)
     assert (texts(messages), [each["priority"] for each in messages]) == (["high", "low"], [7, -5])
 
@@ -188,7 +194,10 @@ def test_pull_removes_only_what_it_printed(daemon, point):
     daemon.wsnctl("publish", "", "<x>1</x>", "<x>2</x>", "<x>3</x>", "--to", point)
     with open("/dev/full", "w") as full:
         assert subprocess.run([WSNCTL, "pull", point], stdout=full, stderr=full).returncode == REFUSED
-    assert lines(daemon.wsnctl("pull", point.rpartition("/")[2], "--count", 2)) == ["- <x>1</x>", "- <x>2</x>"]
+    assert lines(daemon.wsnctl("pull", point.rpartition("/")[2], "--count", 2)) == [
+        "- <x>1</x>",
+        "- <x>2</x>",
+    ]
     assert texts(pulled(daemon, point, "--wait", "30s")) == ["3"]
     assert pulled(daemon, point, "--wait", "10ms") == []
     assert made(daemon, "renew", point, "never") == "never"
@@ -235,7 +244,13 @@ def test_every_request_is_valid_by_the_official_schemas(consumer):
         "property delete {urn:x}a",
     ]
     for command in commands:
-        run(WSNCTL, "--url", consumer.url, *command.split(), status=0 if "publish " in command else UNAVAILABLE)
+        run(
+            WSNCTL,
+            "--url",
+            consumer.url,
+            *command.split(),
+            status=0 if "publish " in command else UNAVAILABLE,
+        )
     assert len(consumer.attempts) == len(commands)
     for request in consumer.attempts:
         assert request.headers["SOAPAction"].strip('"') == request.xml.findtext("{*}Header/{*}Action")
@@ -279,7 +294,9 @@ def test_properties_and_topics(daemon):
     assert "m:Hours" in everything and "Limit" not in everything
 
     daemon.wsnctl("publish", "y:Own/Leaf", "<x/>", "--ns", "y=urn:own")
-    assert lines(daemon.wsnctl("topics", "m:Quotes/*")) == [f"m:Quotes/{s}" for s in ("ACME", "GLOBEX", "INITECH")]
+    assert lines(daemon.wsnctl("topics", "m:Quotes/*")) == [
+        f"m:Quotes/{s}" for s in ("ACME", "GLOBEX", "INITECH")
+    ]
     keys = [topic["topic_key"] for topic in json.loads(made(daemon, "topics", "--json"))]
     assert "{urn:own}Own/Leaf" in keys
     (own,) = (line for line in lines(daemon.wsnctl("topics")) if "Leaf" in line)
@@ -311,6 +328,23 @@ def test_users_log_in_without_a_password_on_the_command_line(new_daemon, tmp_pat
     for flags in (["--password", "hush"], ["--user", "desk:hush"], ["--url", "http://desk:hush@127.0.0.1"]):
         refusal = daemon.wsnctl("topics", *flags, status=None)
         assert refusal.returncode and "WSND_PASSWORD" in refusal.stderr and "hush" not in refusal.stderr
+
+
+def test_https_with_an_own_authority_and_a_client_certificate(new_daemon, tmp_path):
+    for name in ("broker", "desk"):
+        request = (
+            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -addext subjectAltName=IP:127.0.0.1"
+        )
+        files = ["-out", f"{name}.pem", "-keyout", f"{name}.key"]
+        run(require("openssl"), *request.split(), "-subj", f"/CN={name}", *files, cwd=tmp_path)
+    files = {"tls.certificate": "broker.pem", "tls.key": "broker.key", "tls.client_ca": "desk.pem"}
+    settings = {key: tmp_path / name for key, name in files.items()}
+    daemon = new_daemon(settings=settings | {"tls.require_client_certificate": "yes"})
+    publish = ["publish", "m:Orders", "<x/>", "--url", f"https://{daemon.port.address}"]
+    trust, proof = ["--ca", "broker.pem"], ["--cert", "desk.pem", "--key", "desk.key"]
+    assert "--ca" in daemon.wsnctl(*publish, *proof, cwd=tmp_path, status=UNAVAILABLE).stderr
+    daemon.wsnctl(*publish, *trust, cwd=tmp_path, status=UNAVAILABLE)
+    daemon.wsnctl(*publish, *trust, *proof, cwd=tmp_path)
 
 
 def test_mistakes_get_one_line_that_says_what_to_fix(daemon, own):
