@@ -5,8 +5,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-pytest.register_assert_rewrite("harness.client", "harness.process", "harness.tools")
+pytest.register_assert_rewrite("harness.bayeux", "harness.client", "harness.process", "harness.tools")
 
+from harness.bayeux import LongPolling, Session  # noqa: E402
 from harness.browser import Browser  # noqa: E402
 from harness.consumer import Consumer  # noqa: E402
 from harness.daemon import Daemon  # noqa: E402
@@ -70,6 +71,20 @@ def daemon(new_daemon):
 @pytest.fixture
 def consumer(new_consumer):
     return new_consumer()
+
+
+@pytest.fixture
+def join(own):
+    """join(daemon, channels, **filter) is a Bayeux Session that has shaken hands and subscribed."""
+
+    def make(client, channels=None, transport=LongPolling, handshake=None, **ext):
+        session = own(Session(transport(client)))
+        session.handshake(**(handshake or {}))
+        if channels:
+            session.subscribe(channels, **ext)
+        return session
+
+    return make
 
 
 @pytest.fixture(scope="module")

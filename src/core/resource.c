@@ -26,6 +26,15 @@ enum resource_kind resource_kind_of(const char *record_kind)
     return kind;
 }
 
+int64_t resource_dropped(const struct resource *resource)
+{
+    int64_t count = 0;
+
+    for (enum drop_reason reason = 0; reason < DROP_REASONS; reason++)
+        count += resource->tally->dropped[reason];
+    return count;
+}
+
 const char *resource_noun(enum resource_kind kind)
 {
     return kind == RESOURCE_PULL_POINT ? "pull point" : record_kinds[kind];

@@ -69,5 +69,8 @@ void resource_unref(struct resource *resource);
 /* The whole record, parsed anew; the caller releases it. */
 json_t *resource_record(const struct resource *resource);
 
+/* How many messages it has matched and not got, for whatever reason, since this process started. */
+int64_t resource_dropped(const struct resource *resource);
+
 /* "subscription", "pull point" or "registration", for sentences. */
 const char *resource_noun(enum resource_kind kind);

@@ -1,13 +1,11 @@
 """Who may call which SOAP operation, and what a secret address or a federation stamp is worth."""
 
-import base64
-import hashlib
-
 import pytest
 
 from harness import envelopes
 from harness.client import Fault, refused
 from harness.envelopes import FULL, expression, filter_element, message, notify, qos
+from harness.users import write_users
 
 USERS = {"ann": "trader", "bob": "trader", "eve": "", "peer": "trader,peer", "root": "admin"}
 CONFIG = """
@@ -26,20 +24,10 @@ admin = yes
 REGISTER = f"<br:RegisterPublisher>{expression('br:Topic', 't:*', FULL)}</br:RegisterPublisher>"
 
 
-def user_line(name, roles):
-    """The password is the name, under a hash that is quick to check."""
-    salt = name.encode().ljust(16, b".")
-    parts = (salt, hashlib.scrypt(name.encode(), salt=salt, n=16, r=8, p=1, dklen=32))
-    return (
-        f"{name}:{roles}:$scrypt$ln=4,r=8,p=1$" + "$".join(base64.b64encode(p).decode() for p in parts) + "\n"
-    )
-
-
 @pytest.fixture
 def clients(new_daemon, tmp_path):
     """A client for each user, and one without credentials under None."""
-    users = tmp_path / "users.db"
-    users.write_text("".join(user_line(*user) for user in USERS.items()))
+    users = write_users(tmp_path, USERS)
     daemon = new_daemon(config=CONFIG.format(users=users))
     return {name: daemon.client(login=(name, name)) for name in USERS} | {None: daemon}
 

@@ -1,0 +1,126 @@
+#include "bayeux/bayeux.h"
+
+#include "bayeux/http.h"
+#include "bayeux/subscribe.h"
+#include "core/topics.h"
+#include "topic/tree.h"
+#include "wsn/server.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+#include <time.h>
+
+enum {
+    SHORTEST_STOP = 1000 /* ending the sessions takes a few turns of the loops, even when time is up */
+};
+
+struct prefix_change {
+    struct bayeux *bayeux;
+    const struct namespaces *configured;
+    struct namespaces *prefixes;
+};
+
+static void on_ended(struct observer *observer, struct resource *resource, enum end_reason reason)
+{
+    const struct bayeux_site *site = CONTAINER_OF(observer, struct bayeux_site, observer);
+    const char *pull_point = resource->pull_point ? resource->pull_point : resource->id;
+    struct session *session = resource->local ? map_get_text(&site->by_pull_point, pull_point) : NULL;
+
+    if (session && resource->kind == RESOURCE_PULL_POINT)
+        session_end(session);
+    else if (session)
+        subscribe_ended(session, resource, reason);
+}
+
+static void *create(const struct module_wiring *wiring, struct error *error)
+{
+    struct bayeux *bayeux = memory_new(sizeof *bayeux);
+    struct http_route route = bayeux_route(bayeux);
+
+    (void)error;
+    bayeux->wiring = wiring;
+    bayeux->settings = wiring->settings;
+    bayeux->services = wsn_shared_services(wiring->wsn);
+    bayeux->site_count = reactor_loop_count(wiring->reactor);
+    bayeux->sites = memory_array(bayeux->site_count, sizeof *bayeux->sites);
+    for (size_t i = 0; i < bayeux->site_count; i++) {
+        struct bayeux_site *site = &bayeux->sites[i];
+
+        site->bayeux = bayeux;
+        site->loop = site->observer.loop = reactor_loop(wiring->reactor, i);
+        site->observer.ended = on_ended;
+        list_init(&site->unconnected);
+        broker_observe(wiring->broker, &site->observer);
+    }
+    http_listener_route(wiring->listener, &route);
+    return bayeux;
+}
+
+static void merge_prefixes(void *context, const struct topic_tree *tree)
+{
+    struct prefix_change *change = context;
+
+    change->prefixes = namespaces_merge(topic_tree_prefixes(tree), change->configured);
+}
+
+static void give_prefixes(struct loop *loop, void *context)
+{
+    const struct prefix_change *change = context;
+    struct bayeux_site *site = &change->bayeux->sites[loop_index(loop)];
+
+    namespaces_unref(site->prefixes);
+    site->prefixes = namespaces_ref(change->prefixes);
+}
+
+/* The prefixes of the topic documents, and over them those of [namespaces]. */
+static void reload(void *module, const struct config *config)
+{
+    struct namespaces *configured = module_namespaces(config);
+    struct prefix_change change = {module, configured, NULL};
+
+    broker_with_topic_tree(change.bayeux->wiring->broker, merge_prefixes, &change);
+    reactor_call_each(change.bayeux->wiring->reactor, give_prefixes, &change);
+    namespaces_unref(change.prefixes);
+    namespaces_unref(configured);
+}
+
+static void start(void *module)
+{
+    reload(module, ((struct bayeux *)module)->wiring->config);
+}
+
+static void end_sessions(struct loop *loop, void *module)
+{
+    struct bayeux_site *site = &((struct bayeux *)module)->sites[loop_index(loop)];
+
+    site->stopping = true;
+    MAP_EACH (entry, &site->by_client)
+        session_end(entry->value);
+}
+
+static void stop(void *module, int64_t timeout)
+{
+    struct bayeux *bayeux = module;
+    const struct clock *clock = bayeux->wiring->clock;
+    int64_t deadline = clock_steady(clock) + MAX(timeout, SHORTEST_STOP);
+
+    reactor_call_each(bayeux->wiring->reactor, end_sessions, bayeux);
+    while ((bayeux->sessions || bayeux->exchanges) && clock_steady(clock) < deadline)
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+}
+
+static void destroy(void *module)
+{
+    struct bayeux *bayeux = module;
+
+    for (size_t i = 0; i < bayeux->site_count; i++) {
+        namespaces_unref(bayeux->sites[i].prefixes);
+        map_fini(&bayeux->sites[i].by_client, NULL);
+        map_fini(&bayeux->sites[i].by_pull_point, NULL);
+    }
+    free(bayeux->sites);
+    free(bayeux);
+}
+
+const struct module bayeux_module = {
+    .create = create, .start = start, .reload = reload, .stop = stop, .destroy = destroy};

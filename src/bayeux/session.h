@@ -1,0 +1,76 @@
+/* One Bayeux client: a local pull point, the subscriptions that feed it, and its commands in their order.
+ *
+ * A session belongs to the loop that took its handshake, and outlives every connection. Its clientId is its
+ * only credential, and begins with that loop's number, so finding a session takes no lock. */
+#pragma once
+
+#include "bayeux/exchange.h"
+#include "core/pull.h"
+
+enum {
+    CLIENT_ID_SIZE = 2 + RANDOM_ID_SIZE
+};
+
+/* What connect.c keeps. */
+struct polling {
+    struct command *held;
+    uint64_t connects;
+    struct pull pull;
+    uint64_t
+        pulling_for; /* the number of the connect that `pull` was started for; 0 while it is not in use */
+
+    /* What was sent last, and is sent again unless the next connect shows that it arrived. */
+    int64_t batch_number;
+    char batch[PULL_BATCH_SIZE];
+    size_t notices_sent; /* bytes at the front of `notices` */
+
+    struct buffer notices; /* JSON messages, each with a comma after it */
+    int64_t dropped;       /* by subscriptions that have ended */
+    int64_t dropped_told;
+};
+
+struct session {
+    struct bayeux_site *site;
+    char client[CLIENT_ID_SIZE];
+    struct identity *identity;
+    struct resource *pull_point;
+    bool acknowledges;
+
+    struct map channels;      /* `struct channel`, by name */
+    struct map subscriptions; /* the same, by the id of its subscription */
+    struct polling polling;
+
+    struct list commands; /* not yet begun */
+    bool busy;            /* a command waits for the core, and the others for that */
+    bool ended;
+    unsigned references;
+    struct list unconnected;
+    struct timer expiry;
+};
+
+/* Takes the pull point's reference, and a place that the caller has counted in `bayeux->sessions`. */
+struct session *session_new(struct bayeux_site *site, const struct identity *identity,
+                            struct resource *pull_point);
+
+/* Answers what waits, and ends the pull point. The session is freed unless a reference is held. */
+void session_end(struct session *session);
+
+struct session *session_ref(struct session *session);
+void session_unref(struct session *session);
+
+/* Where the session with that clientId lives, if there is one. Any loop. */
+struct bayeux_site *session_home(struct bayeux_site *origin, struct span client);
+
+/* Gives each open command of the exchange to its session, or refuses it. */
+void session_receive(struct bayeux_site *site, struct exchange *exchange);
+
+/* Around a command's wait for the core: no other begins, and the session is not freed, though it may end. */
+void session_pause(struct session *session);
+void session_resume(struct session *session);
+
+/* The session expires unless a connect is held in time. */
+void session_await_connect(struct session *session);
+void session_note_connect(struct session *session);
+
+/* Sets the error for a clientId that names no session. Returns false. */
+bool session_unknown(struct error *error);

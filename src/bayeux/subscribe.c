@@ -1,0 +1,279 @@
+#include "bayeux/subscribe.h"
+
+#include "bayeux/connect.h"
+#include "bayeux/filter.h"
+#include "core/manage.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* New channels come first. The core can refuse those one by one, and they can be undone; changing a filter
+ * cannot be, but fails for the first channel or for none. */
+struct subscribing {
+    struct resource_result result;
+    struct session *session;
+    struct command *command;
+    json_t *parts;
+    struct map wanted; /* channels, by name */
+    struct channel **order;
+    size_t new_count;
+    size_t done_count;
+};
+
+static void take_next(struct subscribing *subscribing);
+
+static struct broker *broker_of(const struct session *session)
+{
+    return session->site->bayeux->wiring->broker;
+}
+
+/* Steps through one name or an array of them. */
+static bool next_name(struct span subscription, struct span *name)
+{
+    if (span_kind(subscription) == SPAN_ARRAY)
+        return span_next(subscription, NULL, name);
+    bool is_first = !name->size;
+    *name = subscription;
+    return is_first;
+}
+
+static void free_channel(void *channel)
+{
+    channel_free(channel);
+}
+
+static void forget(struct session *session, struct channel *channel)
+{
+    map_remove_text(&session->channels, channel->name);
+    map_remove_text(&session->subscriptions, channel->subscription->id);
+    channel_free(channel);
+}
+
+static void destroy(const struct session *session, const struct channel *channel)
+{
+    broker_destroy(broker_of(session), RESOURCE_SUBSCRIPTION, channel->subscription->id, END_REQUESTED, NULL);
+}
+
+static void report_end(struct session *session, struct channel *channel, const char *reason)
+{
+    connect_tell_unsubscribed(session, channel->name, reason);
+    forget(session, channel);
+}
+
+static void adopt(struct session *session, struct channel *channel)
+{
+    map_put_text(&session->channels, channel->name, channel);
+    map_put_text(&session->subscriptions, channel->subscription->id, channel);
+
+    /* If it has ended already, nobody was there to hear of it. */
+    struct resource *found =
+        broker_find(broker_of(session), RESOURCE_SUBSCRIPTION, channel->subscription->id, NULL);
+    if (!found)
+        report_end(session, channel, "ended");
+    resource_unref(found);
+}
+
+static void finish(struct subscribing *subscribing, const struct error *error)
+{
+    struct session *session = subscribing->session;
+
+    for (size_t i = 0; i < subscribing->done_count && i < subscribing->new_count; i++) {
+        struct channel *channel = subscribing->order[i];
+
+        if (error)
+            destroy(session, channel);
+        else
+            adopt(session, map_remove_text(&subscribing->wanted, channel->name));
+    }
+    exchange_settle(subscribing->command, error);
+    map_fini(&subscribing->wanted, free_channel);
+    json_decref(subscribing->parts);
+    free(subscribing->order);
+    free(subscribing);
+}
+
+static void finish_later(struct subscribing *subscribing, const struct error *error)
+{
+    struct session *session = subscribing->session;
+
+    finish(subscribing, error);
+    session_resume(session);
+}
+
+static void on_taken(struct completion *completion)
+{
+    struct subscribing *subscribing = CONTAINER_OF(completion, struct subscribing, result.completion);
+    struct channel *channel = subscribing->order[subscribing->done_count];
+    struct error *error = completion_failed(completion) ? &completion->error : NULL;
+
+    identity_audit(subscribing->session->identity, "Subscribe", channel->name, error);
+    if (error && error->code == ERROR_NOT_FOUND && !subscribing->session->ended)
+        error->code = ERROR_UNAVAILABLE; /* a subscription ended meanwhile; the client is still known */
+    if (error) {
+        finish_later(subscribing, error);
+        return;
+    }
+    channel->subscription = subscribing->result.resource;
+    subscribing->done_count++;
+    take_next(subscribing);
+}
+
+static void take_next(struct subscribing *subscribing)
+{
+    struct session *session = subscribing->session;
+    struct error error;
+
+    if (session->ended) {
+        session_unknown(&error);
+        finish_later(subscribing, &error);
+        return;
+    }
+    if (subscribing->done_count == subscribing->wanted.count) {
+        finish_later(subscribing, NULL);
+        return;
+    }
+    const struct channel *channel = subscribing->order[subscribing->done_count];
+    const struct channel *existing = map_get_text(&session->channels, channel->name);
+    json_t *filter = filter_for_channel(channel, subscribing->parts, session->site->prefixes);
+
+    subscribing->result.completion.done = on_taken;
+    if (existing) {
+        broker_update_take(broker_of(session), RESOURCE_SUBSCRIPTION, existing->subscription->id,
+                           json_pack("{so}", "filter", filter), &subscribing->result);
+        return;
+    }
+    /* A topic deletion may have taken a channel away since the order was made. */
+    if (subscribing->done_count >= subscribing->new_count) {
+        json_decref(filter);
+        error_set(&error, ERROR_UNAVAILABLE, "the subscription to %.200s has just ended", channel->name);
+        finish_later(subscribing, &error);
+        return;
+    }
+    json_t *record =
+        json_pack("{ss* ss so s{ss} s{sb ss}}", "owner", identity_name(session->identity), "pull_point",
+                  session->pull_point->id, "filter", filter, "policy", "DiscardPolicy", "FifoOrder", "form",
+                  "bayeux", true, "channel", channel->name);
+    broker_create_take(broker_of(session), RESOURCE_SUBSCRIPTION, record, &subscribing->result);
+}
+
+static void on_synced(struct completion *completion)
+{
+    struct subscribing *subscribing = CONTAINER_OF(completion, struct subscribing, result.completion);
+
+    if (completion_failed(completion))
+        finish_later(subscribing, &completion->error);
+    else
+        take_next(subscribing);
+}
+
+static bool add_wanted(struct subscribing *subscribing, struct span name, struct error *error)
+{
+    struct session *session = subscribing->session;
+    int64_t most = session->site->bayeux->settings->bayeux_max_channels;
+    char *text = span_text(name);
+    struct channel *channel = channel_new(text, session->site->prefixes, error);
+
+    free(text);
+    if (!channel)
+        return false;
+    struct channel *repeated = map_put_text(&subscribing->wanted, channel->name, channel);
+    subscribing->new_count += !repeated && !map_get_text(&session->channels, channel->name);
+    channel_free(repeated);
+    if ((int64_t)(session->channels.count + subscribing->new_count) > most)
+        return error_set(error, ERROR_QUOTA,
+                         "bayeux.max_channels allows a client %" PRId64 " subscriptions; use a wildcard",
+                         most);
+    return identity_require_subscribe(session->identity, channel->topics, error);
+}
+
+static bool prepare(struct subscribing *subscribing, struct error *error)
+{
+    const struct session *session = subscribing->session;
+
+    for (struct span name = {0}; next_name(subscribing->command->subscription, &name);)
+        if (!add_wanted(subscribing, name, error))
+            return false;
+
+    size_t next_new = 0;
+    size_t next_existing = subscribing->new_count;
+    subscribing->order = memory_array(subscribing->wanted.count, sizeof(struct channel *));
+    MAP_EACH (entry, &subscribing->wanted)
+        subscribing->order[map_get_text(&session->channels, entry->key) ? next_existing++ : next_new++] =
+            entry->value;
+    subscribing->parts = filter_from_ext(subscribing->command->ext, session->site->prefixes, error);
+    return subscribing->parts != NULL;
+}
+
+void subscribe_start(struct session *session, struct command *command)
+{
+    struct subscribing *subscribing = memory_new(sizeof *subscribing);
+    struct error error;
+
+    subscribing->session = session;
+    subscribing->command = command;
+    subscribing->result.completion = (struct completion){.loop = session->site->loop, .done = on_synced};
+    if (!prepare(subscribing, &error)) {
+        finish(subscribing, &error);
+        return;
+    }
+    session_pause(session);
+    if (broker_is_shared(broker_of(session)))
+        broker_sync(broker_of(session), &subscribing->result.completion);
+    else
+        completion_post(&subscribing->result.completion, NULL);
+}
+
+/* A channel that the session lacks is no error, but one that nobody could have is. */
+static bool check_names(const struct session *session, struct span subscription, struct error *error)
+{
+    for (struct span name = {0}; next_name(subscription, &name);) {
+        char *text = span_text(name);
+        bool is_known = map_get_text(&session->channels, text) != NULL;
+        struct channel *channel = is_known ? NULL : channel_new(text, session->site->prefixes, error);
+
+        free(text);
+        if (!is_known && !channel)
+            return false;
+        channel_free(channel);
+    }
+    return true;
+}
+
+void subscribe_cancel(struct session *session, struct command *command)
+{
+    struct error error;
+
+    if (!check_names(session, command->subscription, &error)) {
+        exchange_settle(command, &error);
+        return;
+    }
+    for (struct span name = {0}; next_name(command->subscription, &name);) {
+        char *text = span_text(name);
+        struct channel *channel = map_get_text(&session->channels, text);
+
+        if (channel) {
+            identity_audit(session->identity, "Unsubscribe", text, NULL);
+            session->polling.dropped += resource_dropped(channel->subscription);
+            destroy(session, channel);
+            forget(session, channel);
+        }
+        free(text);
+    }
+    exchange_settle(command, NULL);
+}
+
+void subscribe_ended(struct session *session, const struct resource *subscription, enum end_reason reason)
+{
+    struct channel *channel = map_get_text(&session->subscriptions, subscription->id);
+
+    if (!channel || reason == END_PULL_POINT_GONE)
+        return;
+    session->polling.dropped += resource_dropped(subscription);
+    report_end(session, channel, reason == END_TOPIC_DELETED ? "topic_deleted" : "ended");
+}
+
+void subscribe_fini(struct session *session)
+{
+    map_fini(&session->subscriptions, NULL);
+    map_fini(&session->channels, free_channel);
+}
