@@ -3,6 +3,7 @@ libwsnd_a_SOURCES += \
 	src/admin/api.c src/admin/api.h \
 	src/admin/arguments.c src/admin/arguments.h \
 	src/admin/backup.c src/admin/backup.h \
+	src/admin/console.c src/admin/console.h \
 	src/admin/dead_letters.c \
 	src/admin/exposition.c \
 	src/admin/messages.c \
@@ -12,3 +13,29 @@ libwsnd_a_SOURCES += \
 	src/admin/status.c \
 	src/admin/tails.c \
 	src/admin/topics.c
+
+CONSOLE_FILES = \
+	src/admin/console/api.js \
+	src/admin/console/chart.js \
+	src/admin/console/console.css \
+	src/admin/console/dead_letters.js \
+	src/admin/console/dom.js \
+	src/admin/console/format.js \
+	src/admin/console/icon.svg \
+	src/admin/console/index.html \
+	src/admin/console/main.js \
+	src/admin/console/network.js \
+	src/admin/console/overview.js \
+	src/admin/console/publish.js \
+	src/admin/console/subscriptions.js \
+	src/admin/console/table.js \
+	src/admin/console/tail.js \
+	src/admin/console/topics.js \
+	src/admin/console/widgets.js
+
+gen/embedded_console.c: $(CONSOLE_FILES) gen/embed
+	$(EMBED) embedded_console $(srcdir) $(CONSOLE_FILES) $(EMBED_END)
+
+nodist_libgenerated_a_SOURCES += gen/embedded_console.c
+CLEANFILES += gen/embedded_console.c
+EXTRA_DIST += $(CONSOLE_FILES)

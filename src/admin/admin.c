@@ -2,6 +2,7 @@
 
 #include "admin/api.h"
 #include "admin/backup.h"
+#include "admin/console.h"
 #include "base/memory.h"
 #include "wsn/server.h"
 
@@ -24,6 +25,7 @@ static void *create(const struct module_wiring *wiring, struct error *error)
                                                                    .handle = api_handle,
                                                                    .refuse = api_refuse_request,
                                                                    .context = admin});
+    console_route(wiring->listener);
     return admin;
 }
 
