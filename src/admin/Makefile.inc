@@ -6,6 +6,7 @@ libwsnd_a_SOURCES += \
 	src/admin/console.c src/admin/console.h \
 	src/admin/dead_letters.c \
 	src/admin/exposition.c \
+	src/admin/links.c \
 	src/admin/messages.c \
 	src/admin/notation.c src/admin/notation.h \
 	src/admin/resources.c \

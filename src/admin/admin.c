@@ -16,7 +16,7 @@ static void *create(const struct module_wiring *wiring, struct error *error)
     (void)error;
     *admin = (struct admin){
         .services = wsn_shared_services(wiring->wsn),
-        .namespaces = wiring->namespaces,
+        .wiring = wiring,
         .started = clock_wall(wiring->clock),
         .backup = backup_new(wiring->settings),
     };

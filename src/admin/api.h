@@ -10,13 +10,14 @@
 #include "core/publish.h"
 #include "core/pull.h"
 #include "core/topics.h"
+#include "wsn/module.h"
 #include "wsn/services.h"
 
 #define API_PATH "/api/v1"
 
 struct admin {
+    const struct module_wiring *wiring;
     const struct wsn_services *services;
-    const struct namespaces *namespaces; /* [namespaces] */
     int64_t started;
     struct backup *backup;
 };

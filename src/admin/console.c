@@ -1,8 +1,8 @@
 #include "admin/console.h"
 
+#include "../gen/embed.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "gen/embed.h"
 
 extern const struct embedded_file embedded_console[];
 

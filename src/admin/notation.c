@@ -42,7 +42,7 @@ static void add_tree_prefixes(void *context, const struct topic_tree *tree)
 
 struct namespaces *notation_prefixes(const struct admin *admin)
 {
-    const struct namespaces *prefixes = admin->namespaces;
+    const struct namespaces *prefixes = admin->wiring->namespaces;
 
     broker_with_topic_tree(admin->services->broker, add_tree_prefixes, (void *)&prefixes);
     return (struct namespaces *)prefixes;

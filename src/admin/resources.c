@@ -121,11 +121,19 @@ static json_t *describe(const struct resource *resource, json_t *delivery, const
 static json_t *describe_all(struct api_call *call, const struct resource_list *resources)
 {
     char *base_url = wsn_base_url(call->admin->services, call->request);
+    json_t *links =
+        kind_of(call) == RESOURCE_REGISTRATION ? broker_statuses(call->broker, "publisher") : NULL;
     json_t *all = json_array();
 
-    for (size_t i = 0; i < resources->count; i++)
-        json_array_append_new(
-            all, describe(resources->items[i], json_array_get(call->wait.report.json, i), base_url));
+    for (size_t i = 0; i < resources->count; i++) {
+        json_t *item = describe(resources->items[i], json_array_get(call->wait.report.json, i), base_url);
+        json_t *link = json_object_get(links, resources->items[i]->id);
+
+        if (link)
+            json_object_set_new(item, "link", notation_status(link));
+        json_array_append_new(all, item);
+    }
+    json_decref(links);
     json_decref(call->wait.report.json);
     free(base_url);
     return all;

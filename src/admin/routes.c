@@ -54,6 +54,11 @@ const struct api_route api_routes[] = {
     {"POST", V1 "/dead-letters/purge", letters_purge, "id subscription all", "purge dead letters", 0},
 
     {"GET", V1 "/links", status_links, "", NULL, 0},
+    {"POST", V1 "/links", links_add,
+     "name url topics selector where mode on_demand policy soap callback_url user password ca certificate "
+     "key namespaces",
+     "add link", 0},
+    {"DELETE", V1 "/links/{id}", links_remove, "", "remove link", 0},
     {"GET", V1 "/cameras", status_cameras, "", NULL, API_NO_SYNC},
     {"GET", V1 "/cluster", status_cluster, "", NULL, API_NO_SYNC},
 

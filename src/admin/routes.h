@@ -28,5 +28,8 @@ api_step tails_create, tails_pull, tails_remove;
 /* dead_letters.c */
 api_step letters_list, letters_show, letters_retry, letters_purge;
 
+/* links.c */
+api_step links_add, links_remove;
+
 /* backup.c */
 api_step backup_create, backup_read, backup_remove;

@@ -85,7 +85,5 @@ bool status_cameras(struct api_call *call, struct error *error)
 bool status_cluster(struct api_call *call, struct error *error)
 {
     (void)error;
-    return api_reply_take(call, 200,
-                          json_pack("{sb so}", "shared", broker_is_shared(call->broker), "nodes",
-                                    list_statuses(call->broker, "node")));
+    return api_reply_take(call, 200, broker_cluster(call->broker));
 }

@@ -1,6 +1,9 @@
 #include "wsnctl/api.h"
 
 #include "base/text.h"
+#include "topic/key.h"
+#include "wsnctl/output.h"
+#include "wsnctl/prefixes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +11,7 @@
 struct answer {
     const struct session *session;
     struct error *error;
+    struct buffer *bytes; /* if set, gets the body of a success, whose value is then null */
     json_t *value;
     bool arrived;
 };
@@ -23,6 +27,15 @@ static void on_response(const struct http_response *response, void *context)
     }
 
     int status = response->status;
+    if (response->truncated) {
+        error_set(answer->error, ERROR_TOO_LARGE, "the broker's reply is too large; ask for less");
+        return;
+    }
+    if (answer->bytes && status / 100 == 2) {
+        buffer_append(answer->bytes, response->body, response->body_size);
+        answer->value = json_null();
+        return;
+    }
     json_t *value = response->body_size
                         ? json_loadb(response->body, response->body_size, JSON_DECODE_ANY, NULL)
                         : json_null();
@@ -42,8 +55,8 @@ static void on_response(const struct http_response *response, void *context)
     json_decref(value);
 }
 
-json_t *api_call(struct session *session, const char *method, const char *path, const json_t *body,
-                 struct error *error)
+static json_t *exchange(struct session *session, const char *method, const char *path, const json_t *body,
+                        struct buffer *bytes, struct error *error)
 {
     char *address = text_format("%s" API_PATH "%s", session->url, path);
     struct url *url = url_parse(address, error);
@@ -53,7 +66,7 @@ json_t *api_call(struct session *session, const char *method, const char *path, 
 
     const struct client_request *request = &session->request;
     char *text = body ? json_dumps(body, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
-    struct answer answer = {.session = session, .error = error};
+    struct answer answer = {.session = session, .error = error, .bytes = bytes};
     const struct http_call call = {
         .method = method,
         .url = url,
@@ -73,4 +86,58 @@ json_t *api_call(struct session *session, const char *method, const char *path, 
     free(text);
     url_free(url);
     return answer.value;
+}
+
+json_t *api_call(struct session *session, const char *method, const char *path, const json_t *body,
+                 struct error *error)
+{
+    return exchange(session, method, path, body, NULL, error);
+}
+
+bool api_fetch(struct session *session, const char *path, struct buffer *bytes, struct error *error)
+{
+    return exchange(session, "GET", path, NULL, bytes, error) != NULL;
+}
+
+bool api_change(struct session *session, const char *method, const char *path, const json_t *body,
+                struct error *error)
+{
+    json_t *reply = api_call(session, method, path, body, error);
+    if (!reply)
+        return false;
+    if (session->json)
+        output_json_take(json_is_null(reply) ? json_object() : json_incref(reply));
+    json_decref(reply);
+    return true;
+}
+
+void api_add_parameter(struct buffer *path, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    buffer_printf(path, "%c%s=", strchr(buffer_text(path), '?') ? '&' : '?', name);
+    url_encode(path, value, "");
+}
+
+char *api_topic_key(struct session *session, const char *text, struct error *error)
+{
+    if (strpbrk(text, "{<") && topic_key_is_valid(text))
+        return text_duplicate(text);
+    struct namespaces *used = prefixes_for(session, text, error);
+    const struct topic_source source = {.text = text, .namespaces = used};
+    char *key = used ? topic_key_parse(&source, NULL, NULL, error) : NULL;
+    namespaces_unref(used);
+    return key;
+}
+
+char *api_id(const char *word)
+{
+    const char *start = strrchr(word, '/') ? strrchr(word, '/') + 1 : word;
+    char *id = text_trimmed(start, strlen(start));
+    struct buffer encoded = {0};
+
+    /* An empty one would turn the path into that of the whole list. */
+    url_encode(&encoded, *id ? id : "-", "");
+    free(id);
+    return buffer_take(&encoded);
 }
