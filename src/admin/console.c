@@ -1,6 +1,6 @@
 #include "admin/console.h"
 
-#include "../gen/embed.h"
+#include "base/embedded.h"
 #include "base/memory.h"
 #include "base/text.h"
 

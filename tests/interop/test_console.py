@@ -1,0 +1,216 @@
+"""The console in headless Chromium, against a real daemon."""
+
+import re
+
+import pytest
+from harness.api import Api, id_of
+from harness.envelopes import event
+from harness.tools import SOURCE, wait_until
+
+MARKUP = '<img xmlns="http://www.w3.org/1999/xhtml" src="x" onerror="document.title=1"/>'
+
+
+@pytest.fixture
+def daemon(new_daemon):
+    return new_daemon(settings={"namespaces.t": "urn:test", "server.name": "west", "delivery.first_retry": "1ms"})
+
+
+@pytest.fixture
+def visit(browser, daemon):
+    return lambda view: browser.open(f"{daemon.url}/console/#/{view}")
+
+
+def focused(browser):
+    return browser.run("return document.activeElement.innerText")
+
+
+def tab_to(browser, text):
+    for _ in range(40):
+        browser.press("TAB")
+        if focused(browser) == text:
+            return
+    pytest.fail(f"Tab never reaches {text!r}")
+
+
+def test_every_view_opens_from_the_daemon_alone(browser, daemon):
+    browser.open(f"{daemon.url}/console")
+    browser.find("#broker-name", "west")
+    titles = browser.texts("nav a")
+    assert len(titles) == 12
+    for title in titles:
+        browser.click("nav a", title)
+        browser.find("h1", title)
+        wait_until(lambda: "Loading…" not in browser.texts(".empty"))
+        assert browser.texts("#problem") == [] and browser.texts("nav [aria-current]") == [title]
+    fetched = browser.run("return performance.getEntriesByType('resource').map((each) => each.name)")
+    assert all(re.match(f"{daemon.url}/(console|api/v1)/", url) for url in fetched)
+    assert "default-src 'none'" in daemon.get("/console/").headers["Content-Security-Policy"]
+    for file in (SOURCE / "src/admin/console").iterdir():
+        assert daemon.get(f"/console/{file.name}").body == file.read_bytes()
+
+
+def test_the_overview_charts_rates_and_shows_what_is_behind(browser, daemon, consumer, visit):
+    subscription = daemon.subscribe(consumer, "t:A")
+    daemon.pause(subscription)
+    visit("overview")
+    browser.find(".tile", "Published")
+    daemon.publish("t:A", *range(1234))
+    browser.find(".tile", "1,234")
+    browser.find("figcaption", "Messages waiting 1,234")
+    assert re.search(r"Published [1-9]", browser.find("figcaption", "Published").text)
+    assert id_of(subscription)[:8] in browser.find("tbody tr", "1,234").text
+
+
+def test_the_topic_tree_folds_and_shows_a_payload_as_text(browser, daemon, visit):
+    daemon.publish("t:Plant/Line1/Oven", event(1, MARKUP))
+    daemon.publish("t:Plant/Line2", 1, 2)
+    visit("topics?search=plant")
+    browser.click("td button", "Oven")
+    assert MARKUP in browser.find("#current pre").text
+    assert not browser.run("return document.querySelector('main img')")
+
+    browser.click("[aria-label='Below t:Plant']")
+    wait_until(lambda: len(browser.texts("tbody tr")) == 1)
+    assert browser.texts("td.number")[0] == "3"
+    browser.click("#current button", "Delete")
+    browser.click("dialog button", "Delete")
+    browser.find("#toast", "Deleted t:Plant/Line1/Oven")
+    assert Api(daemon).get("topics", search="Oven")["total"] == 0
+
+
+def test_subscriptions_are_paged_searched_and_managed_by_keyboard(browser, daemon, consumer, visit):
+    wanted = daemon.subscribe(consumer, "t:Needle", selector="@a = '<b>bold</b>'")
+    for number in range(60):
+        daemon.subscribe(consumer, f"t:Hay{number}")
+    visit("subscriptions")
+    browser.find(".bar", "1–50 of 61")
+    browser.click(".bar button", "Next")
+    browser.find(".bar", "51–61 of 61")
+    browser.press("/", "needle")
+    browser.find(".bar", "1–1 of 1")
+    assert "<b>bold</b>" in browser.find("tbody tr").text
+
+    tab_to(browser, "Pause")
+    browser.press("ENTER")
+    browser.find(".badge", "paused")
+    assert Api(daemon).get(f"subscriptions/{id_of(wanted)}")["state"] == "paused"
+    assert focused(browser) == "Resume"
+    browser.press("SPACE")
+    browser.find(".badge", "active")
+
+    browser.press("TAB", "ENTER")
+    browser.find("dialog")
+    browser.press("ESCAPE")
+    wait_until(lambda: focused(browser) == "Remove")
+    assert daemon.exists(wanted)
+    browser.press("ENTER")
+    browser.find("dialog")
+    browser.press("TAB", "ENTER")
+    browser.find(".empty", "Nothing matches")
+    assert not daemon.exists(wanted)
+
+
+def test_a_subscription_shows_its_error_and_explains(browser, daemon, consumer, visit):
+    subscription = id_of(daemon.subscribe(consumer, "t:A", where="$.n > 5"))
+    consumer.fail(503)
+    daemon.publish("t:A", 6)
+    visit(f"subscriptions/{subscription}")
+    browser.find("dd", "503")
+    browser.fill("[name=topic]", "t:A")
+    browser.fill("[name=payload]", '<a n="1"/>')
+    browser.click("button", "Explain")
+    browser.find(".outcome .notice", "Stopped by selector")
+    Api(daemon).delete(f"subscriptions/{subscription}")
+    browser.find(".notice", "no such subscription")
+
+
+def test_the_form_publishes_and_says_what_is_wrong(browser, daemon, consumer, visit):
+    daemon.subscribe(consumer)
+    visit("publish?topic=m:Orders")
+    browser.fill("[name=payload]", "<a>")
+    browser.click("form button")
+    browser.find(".notice.bad", "line 1")
+    browser.fill("[name=payload]", '<a n="4">é</a>')
+    browser.fill("[name=Priority]", "7")
+    browser.press("ENTER")
+    browser.find(".notice.good", "Published")
+    (message,) = consumer.wait_for(1)
+    assert (message.topic, message.payload.text) == ("m:Orders", "é")
+    assert Api(daemon).get("topics/current", topic="m:Orders")["priority"] == 7
+
+
+def test_the_tail_is_live_outlasts_a_restart_and_ends_with_its_view(browser, daemon, visit):
+    visit("tail?topics=t:A")
+    browser.find("#tail-state", "Listening")
+    daemon.publish("t:B", 1)
+    daemon.publish("t:A", event(2, MARKUP))
+    browser.find("tbody tr", "onerror")
+    assert len(browser.texts("tbody tr")) == 1
+
+    daemon.kill()
+    browser.find("#problem", "does not answer")
+    daemon.start()
+    wait_until(lambda: Api(daemon).get("subscriptions")["total"] == 1)
+    daemon.publish("t:A", 3)
+    browser.find("tbody tr:first-child", 'n="3"')
+    browser.click("nav a", "Overview")
+    wait_until(lambda: Api(daemon).get("pull-points")["total"] == 0, timeout=30)
+
+
+def test_dead_letters_are_shown_retried_and_purged(browser, daemon, consumer, visit):
+    consumer.respond = lambda request: 400 if any(m.number < 0 for m in request.messages) else 202
+    daemon.subscribe(consumer)
+    daemon.publish("t:A", -1, 1, -2, 2)
+    wait_until(lambda: len(Api(daemon).get("dead-letters")["dead_letters"]) == 2)
+    consumer.respond = None
+    visit("dead-letters")
+    browser.click("td button", "Show")
+    browser.find("dialog pre", 'n="-1"')
+    browser.click("dialog button", "Close")
+    browser.click("td button", "Retry")
+    consumer.wait_for_number(-1)
+    browser.click("button", "Purge all")
+    browser.click("dialog button", "Purge")
+    browser.find("#toast", "Purged 1 dead letter.")
+
+
+def test_a_link_shows_its_state_and_is_removed(browser, daemon, new_daemon, visit):
+    Api(daemon).post("links", name="east", url=new_daemon().endpoint, topics="m:Orders")
+    visit("links")
+    browser.find("td .badge", "up")
+    browser.click("td button", "Remove")
+    browser.click("dialog button", "Remove")
+    browser.find(".empty", "no links")
+
+
+def test_only_an_administrator_gets_in(browser, new_daemon):
+    daemon = new_daemon(config="[auth]\nusers = users\n[role boss]\nadmin = yes\n[role guest]\n", start=False)
+    for user, role in (("olga", "boss"), ("gil", "guest")):
+        daemon.wsnctl("passwd", daemon.folder / "users", user, "--roles", role, stdin="sécret\n")
+    browser.open(f"{daemon.start().url}/console/#/topics")
+    for user, password, selector, text in [
+        ("olga", "wrong", ".notice", "password"),
+        ("gil", "sécret", ".notice", "admin"),
+        ("olga", "sécret", "h1", "Topics"),
+    ]:
+        browser.fill("[name=user]", user)
+        browser.fill("[name=password]", password)
+        browser.press("ENTER")
+        browser.find(selector, text)
+    browser.click("button", "Log out")
+    browser.find("h1", "Log in")
+    assert browser.texts("table") == []
+
+
+def test_the_theme_follows_the_system_until_one_is_chosen(browser, visit):
+    def is_dark():
+        return int(browser.run("return getComputedStyle(document.body).backgroundColor")[4:].split(",")[0]) < 128
+
+    visit("overview")
+    for scheme in ("light", "dark"):
+        browser.prefer(scheme)
+        assert is_dark() == (scheme == "dark")
+    browser.click("#theme", "system")
+    browser.driver.refresh()
+    browser.find("#theme", "light")
+    assert not is_dark()

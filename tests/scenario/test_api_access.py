@@ -1,0 +1,77 @@
+"""Who may use the management API, on a broker with users."""
+
+import json
+
+import pytest
+from harness.api import Api, api_refused, id_of
+from harness.tools import wait_until
+
+CONFIG = """
+[namespaces]
+t = urn:test
+[auth]
+users = users.db
+audit_log = audit.log
+[role operator]
+admin = yes
+[role gardener]
+subscribe = t:Garden//.
+create = t:Garden//.
+delete = t:Garden/*
+"""
+
+
+@pytest.fixture
+def daemon(new_daemon):
+    daemon = new_daemon(config=CONFIG, start=False)
+    for user, role in (("olga", "operator"), ("gil", "gardener")):
+        daemon.wsnctl("passwd", daemon.folder / "users.db", user, "--roles", role, stdin="secret\n")
+    return daemon.start()
+
+
+def as_user(daemon, user):
+    return daemon.client(login=(user, "secret"))
+
+
+def test_every_route_needs_a_login_and_all_but_a_few_the_admin_role(daemon):
+    open_to_users = []
+    for route in Api(as_user(daemon, "olga")).get("")["routes"]:
+        request = (route["method"], route["path"].replace("{id}", "0" * 32))
+        anonymous = daemon.request(*request)
+        assert anonymous.status == 401 and "Basic" in anonymous.headers["WWW-Authenticate"], request
+        if as_user(daemon, "gil").request(*request).status != 403:
+            open_to_users.append(request)
+    assert open_to_users == [
+        ("GET", "/metrics"),
+        ("GET", "/api/v1/namespaces"),
+        ("POST", "/api/v1/topics"),
+        ("DELETE", "/api/v1/topics"),
+    ]
+    assert "WWW-Authenticate" not in daemon.get("/api/v1/status", {"X-Requested-With": "page"}).headers
+    assert daemon.get("/console/").status == 200
+
+
+def test_topics_go_by_their_grants_and_changes_are_audited(daemon):
+    gil = {"WSND_USER": "gil", "WSND_PASSWORD": "secret"}
+    for topic in ("t:Garden/Rose", "t:Garden/Oak", "t:Garden/Oak/Nest"):
+        daemon.wsnctl("topic", "create", topic, env=gil)
+    daemon.wsnctl("topic", "create", "t:House", env=gil, status=5)
+    daemon.wsnctl("topic", "delete", "t:Garden/Rose", env=gil)
+    with api_refused(403, "Nest"):
+        Api(as_user(daemon, "gil")).delete("topics", topic="t:Garden/Oak")
+    assert Api(as_user(daemon, "olga")).get("topics", search="Garden")["total"] == 2
+
+    def audited():
+        return [json.loads(line) for line in (daemon.folder / "audit.log").read_text().splitlines()]
+
+    deletion = {"user": "gil", "action": "delete topic", "object": "{urn:test}Garden/Rose"}
+    wait_until(lambda: any(deletion.items() <= line.items() for line in audited()), audited)
+    assert sum("House" in str(line) for line in audited()) == 1
+
+
+def test_explain_names_a_missing_permission(daemon, consumer):
+    subscription = id_of(as_user(daemon, "gil").subscribe(consumer))
+    api = Api(as_user(daemon, "olga"))
+    assert api.get(f"subscriptions/{subscription}")["owner"] == "gil"
+    for topic, cause in (("t:Garden/Rose", None), ("t:House", "permission")):
+        assert api.post(f"subscriptions/{subscription}/explain", topic=topic, payload="<a/>")["stopped_by"] == cause
