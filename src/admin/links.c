@@ -1,5 +1,6 @@
 /* Adding and removing links. Each is a record, which the module that runs links observes. */
 #include "admin/arguments.h"
+#include "admin/notation.h"
 #include "admin/routes.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -43,6 +44,11 @@ bool links_add(struct api_call *call, struct error *error)
     call->object = text_duplicate(argument_required(call->arguments, "name", error));
     if (!call->object)
         return false;
+    struct namespaces *prefixes = notation_read_prefixes(call, error);
+    if (!prefixes)
+        return false;
+    json_object_set_new(call->arguments, "namespaces", namespaces_to_json(prefixes));
+    namespaces_unref(prefixes);
     json_object_del(call->arguments, "name");
     call->state = memory_new(sizeof(struct error));
     api_offload(call, admit, store);
