@@ -1,14 +1,16 @@
 # To add a service: list its files in WSDL_FILES, the one with its bindings in WSDL_SERVICES,
 # and give its namespaces a prefix in typemap.dat.
-WSDL_SERVICES = wsnd.wsdl
+WSDL_SERVICES = wsnd.wsdl eventing.wsdl
 WSDL_FILES = \
 	wsdl/addressing.xsd \
 	wsdl/base-faults.xsd \
 	wsdl/base-notification.wsdl wsdl/base-notification.xsd \
 	wsdl/brokered-notification.wsdl wsdl/brokered-notification.xsd \
 	wsdl/event.xsd \
+	wsdl/eventing.wsdl wsdl/eventing.xsd \
 	wsdl/federation.xsd \
 	wsdl/filter.xsd \
+	wsdl/properties.xsd \
 	wsdl/qos.xsd \
 	wsdl/resource-lifetime.wsdl wsdl/resource-lifetime.xsd \
 	wsdl/resource-properties.wsdl wsdl/resource-properties.xsd \

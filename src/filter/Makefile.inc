@@ -22,6 +22,7 @@ libwsnd_a_SOURCES += \
 	src/filter/types_fields.c \
 	src/filter/types_private.h \
 	src/filter/xpath.h \
+	src/filter/xpath_envelope.c \
 	src/filter/xpath_machine.c \
 	src/filter/xpath_parse.c \
 	src/filter/xpath_plain.c \

@@ -12,6 +12,8 @@ enum dialect {
     DIALECT_UNKNOWN,
     DIALECT_XPATH,
     DIALECT_ITEM_FILTER,
+    DIALECT_ENVELOPE_1_1,
+    DIALECT_ENVELOPE_1_2,
     DIALECT_CONSTRAINT
 };
 
@@ -24,6 +26,10 @@ static enum dialect find_dialect(const char *uri)
         dialect = DIALECT_XPATH;
     else if (text_equal(trimmed, SELECTOR_DIALECT_ITEM_FILTER))
         dialect = DIALECT_ITEM_FILTER;
+    else if (text_equal(trimmed, SELECTOR_DIALECT_ENVELOPE_1_1))
+        dialect = DIALECT_ENVELOPE_1_1;
+    else if (text_equal(trimmed, SELECTOR_DIALECT_ENVELOPE_1_2))
+        dialect = DIALECT_ENVELOPE_1_2;
     else if (text_equal(trimmed, SELECTOR_DIALECT_CONSTRAINT))
         dialect = DIALECT_CONSTRAINT;
     free(trimmed);
@@ -68,6 +74,11 @@ struct selector *selector_compile(const char *dialect, const char *text, const s
                             : xpath_parse(text, namespaces, found == DIALECT_ITEM_FILTER, error);
     if (!tree)
         return NULL;
+    if ((found == DIALECT_ENVELOPE_1_1 || found == DIALECT_ENVELOPE_1_2) &&
+        !xpath_leave_envelope(tree, found == DIALECT_ENVELOPE_1_2, error)) {
+        term_free(tree);
+        return NULL;
+    }
     buffer_append_byte(&canonical, found == DIALECT_CONSTRAINT ? '$' : '/');
     term_write_key(tree, &canonical);
     struct selector *selector = selector_new_take(&canonical);

@@ -11,6 +11,11 @@
 #define SELECTOR_DIALECT_CONSTRAINT "urn:wsnd:filter:etcl"
 #define SELECTOR_DIALECT_ITEM_FILTER "http://www.onvif.org/ver10/tev/messageContentFilter/ItemFilter"
 
+/* XPath whose context node is the SOAP Envelope around the payload, as in WS-Eventing 2004/08. An expression
+ * that could see anything outside the Body's content is refused. */
+#define SELECTOR_DIALECT_ENVELOPE_1_1 "urn:wsnd:filter:envelope:1.1"
+#define SELECTOR_DIALECT_ENVELOPE_1_2 "urn:wsnd:filter:envelope:1.2"
+
 struct selector;
 
 /* A `dialect` of NULL or "" means XPath. `namespaces` may be NULL. Every failure is ERROR_SELECTOR, which the

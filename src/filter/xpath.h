@@ -18,6 +18,10 @@ extern const char *const xpath_test_names[TEST_COUNT]; /* NULL for the tests by 
 struct term *xpath_parse(const char *text, const struct namespaces *namespaces, bool item_filter,
                          struct error *error);
 
+/* Turns a tree whose context is a SOAP Envelope into one that gives the same value on the payload alone.
+ * Fails where there is none, and leaves the tree fit only to be freed. */
+bool xpath_leave_envelope(struct term *tree, bool soap_1_2, struct error *error);
+
 /* Whether a tree has only logic, and paths of plain names that are perhaps compared with a literal. Such a
  * tree can be judged without libxml2's evaluator. The result means nothing if the meter has overrun. */
 bool xpath_is_plain(const struct term *tree);

@@ -12,7 +12,9 @@ struct call *call_of(const struct soap *soap)
 static void finish(struct call *call, int status, const struct buffer *text)
 {
     struct http_request *request = call->request;
-    const char *content_type = text ? envelope_versions[call->form.envelope].content_type : NULL;
+    const char *content_type = !text         ? NULL
+                               : call->plain ? "text/plain; charset=utf-8"
+                                             : envelope_versions[call->form.envelope].content_type;
     identity_unref(call->caller);
     envelope_fini(&call->envelope);
     free(call);
@@ -55,11 +57,17 @@ void call_fault(struct call *call, const struct fault *fault)
     const char *action =
         fault->action ? fault->action : addressing_versions[call->form.addressing].fault_action;
     struct buffer text = {0};
-    struct soap *writer = begin(call, &text, action, fault->headers);
-    fault_write(writer, fault, call->form.envelope);
-    bridge_end_body(writer);
+    if (call->plain) {
+        buffer_printf(&text, "%s\n", fault->reason);
+        http_reply_header(call->request, "X-Content-Type-Options", "nosniff");
+    } else {
+        struct soap *writer = begin(call, &text, action, fault->headers);
+        fault_write(writer, fault, call->form.envelope);
+        bridge_end_body(writer);
+    }
 
-    int status = fault_status(fault, call->form.envelope);
+    /* The statuses of SOAP 1.2 are those of plain HTTP. */
+    int status = fault_status(fault, call->plain ? ENVELOPE_1_2 : call->form.envelope);
     if (status == 429 || status == 503)
         http_reply_header(call->request, "Retry-After", "1");
     metrics_add(call->endpoint->wiring.metrics, METRIC_SOAP_FAULTS, 1);

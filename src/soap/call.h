@@ -18,6 +18,7 @@ struct call {
     struct http_request *request;
     int64_t received; /* wall time */
     struct envelope envelope;
+    bool plain; /* it came with no envelope, so a fault is a line of text */
     const struct service *service;
     struct identity *caller; /* NULL only where the service made logging in optional */
 

@@ -187,9 +187,30 @@ static void scan(struct job *job)
         call->error.code = ERROR_NONE;
 }
 
+/* Until the body has been read, the headers are all there is to go by. */
+static bool claims_soap(const struct http_request *request)
+{
+    const char *content_type = http_request_header(request, "Content-Type");
+    return http_request_header(request, "SOAPAction") ||
+           (content_type && strcasestr(content_type, "soap+xml"));
+}
+
+static void take_plain_xml(struct call *call)
+{
+    const struct xml_element *root = xml_tree_root(call->envelope.tree);
+    call->plain = !envelope_is_root(root);
+    if (call->plain) {
+        call->envelope.operation = root;
+        call->envelope.foreign = false;
+        call->error.code = ERROR_NONE;
+    }
+}
+
 static void finish_scan(struct job *job)
 {
     struct call *call = CONTAINER_OF(job, struct call, job);
+    if (call->endpoint->takes_plain_xml && call->envelope.tree)
+        take_plain_xml(call);
     call->form.envelope = call->envelope.version;
     call->form.addressing = call->envelope.addressing;
     if (call->envelope.foreign) {
@@ -213,6 +234,7 @@ static struct call *call_new(const struct endpoint *endpoint, struct http_reques
     call->endpoint = endpoint;
     call->request = request;
     call->received = clock_wall(endpoint->wiring.clock);
+    call->plain = endpoint->takes_plain_xml && !claims_soap(request);
     call->job.work = scan;
     call->job.done = finish_scan;
     return call;
@@ -233,7 +255,8 @@ void endpoint_handle(struct http_request *request, void *endpoint)
     struct error error;
     if (!text_equal(request->method, "POST")) {
         http_reply_header(request, "Allow", "POST");
-        http_reply_text(request, 405, "POST a SOAP envelope to this address");
+        http_reply_text(request, 405, "POST a SOAP envelope%s to this address",
+                        ((const struct endpoint *)endpoint)->takes_plain_xml ? " or an XML document" : "");
         return;
     }
     if (!caller_check_origin(wiring->auth, wiring->settings, request, &error)) {

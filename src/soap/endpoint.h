@@ -46,6 +46,7 @@ enum {
 /* Zero-initialise it, set `wiring`, and add services before the listener starts. */
 struct endpoint {
     struct endpoint_wiring wiring;
+    bool takes_plain_xml; /* a document that is no envelope is taken as if it were a Body's element */
     const struct service *services[ENDPOINT_MAX_SERVICES];
     size_t service_count;
     size_t state_size;

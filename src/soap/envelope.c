@@ -16,6 +16,11 @@ enum envelope_version envelope_guess_version(const char *data, size_t size, cons
     return content_type && strcasestr(content_type, "application/soap+xml") ? ENVELOPE_1_2 : ENVELOPE_1_1;
 }
 
+bool envelope_is_root(const struct xml_element *root)
+{
+    return xml_is(root, NULL, "Envelope") && strcasestr(root->uri, "soap");
+}
+
 static void read_addressing(struct envelope *envelope)
 {
     XML_EACH_CHILD(child, envelope->header)

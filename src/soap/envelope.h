@@ -29,6 +29,9 @@ bool envelope_read(struct envelope *envelope, const char *data, size_t size,
                    const struct xml_scan_options *options, size_t max_size, struct error *error);
 void envelope_fini(struct envelope *envelope);
 
+/* Whether a document's root is the Envelope of any SOAP, even of a version that we do not speak. */
+bool envelope_is_root(const struct xml_element *root);
+
 /* For the fault about a request that cannot be read. `content_type` may be NULL. */
 enum envelope_version envelope_guess_version(const char *data, size_t size, const char *content_type);
 

@@ -1,5 +1,6 @@
 libwsnd_a_SOURCES += \
 	src/wsn/access.c src/wsn/access.h \
+	src/wsn/bare.c src/wsn/bare.h \
 	src/wsn/client.c src/wsn/client.h \
 	src/wsn/client_operations.c src/wsn/client_operations.h \
 	src/wsn/current.c \

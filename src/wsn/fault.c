@@ -196,6 +196,10 @@ static void refuse(struct call *call, enum wsn_fault named, const struct error *
 {
     const struct wsn_target *target = wsn_target(call);
     bool by_access = error->code == ERROR_UNAUTHENTICATED || error->code == ERROR_FORBIDDEN;
+    if (target->refuse && !by_access) {
+        target->refuse(call, error);
+        return;
+    }
     const struct typed_fault *typed = by_access ? NULL : find_fault(target, named, error->code);
     if (!typed) {
         call_refuse(call, error);

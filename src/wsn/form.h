@@ -11,6 +11,7 @@
 #define WSN_SUBSCRIPTIONS_PATH WSN_PATH "/subscriptions/"
 #define WSN_PULL_POINTS_PATH WSN_PATH "/pullpoints/"
 #define WSN_REGISTRATIONS_PATH WSN_PATH "/registrations/"
+#define WSN_TOPICS_PATH WSN_PATH "/topics"
 
 struct wsn_form {
     const struct wsn_version *version;

@@ -49,7 +49,7 @@ static void write_topic_element(struct buffer *output, const char *key, const ch
     buffer_fini(&spare);
 }
 
-static void write_topic(struct buffer *output, const struct message_parts *parts,
+void holder_write_topic(struct buffer *output, const struct message_parts *parts,
                         const struct holder_form *form)
 {
     if (parts->topic_text) {
@@ -116,7 +116,7 @@ void holder_write_head(struct buffer *output, const struct message *message, con
         buffer_append_text(output, "</wsa:Address></wsnt:SubscriptionReference>");
     }
     if (message->parts.topic)
-        write_topic(output, &message->parts, form);
+        holder_write_topic(output, &message->parts, form);
     if (message->parts.producer)
         write_producer(output, &message->parts, form);
     buffer_append_text(output, "<wsnt:Message>");

@@ -19,6 +19,10 @@ void holder_write(struct buffer *output, const struct message *message, const st
 void holder_write_head(struct buffer *output, const struct message *message, const struct holder_form *form);
 #define HOLDER_TAIL "</wsnt:Message></wsnt:NotificationMessage>"
 
+/* The Topic alone, of a message that has one. */
+void holder_write_topic(struct buffer *output, const struct message_parts *parts,
+                        const struct holder_form *form);
+
 /* Self-contained. `identity` is broker_identity(), which goes at the end of the path; NULL outside a broker.
  */
 void holder_write_info(struct buffer *output, const struct message *message, const char *identity);

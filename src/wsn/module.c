@@ -1,6 +1,8 @@
 #include "wsn/module.h"
 
 #include "base/memory.h"
+#include "core/topics.h"
+#include "topic/tree.h"
 
 #include <netdb.h>
 #include <stdlib.h>
@@ -36,4 +38,19 @@ struct namespaces *module_namespaces(const struct config *config)
     struct namespaces *namespaces = namespaces_new(bindings, config->namespace_count);
     free(bindings);
     return namespaces;
+}
+
+static void copy_prefixes(void *prefixes, const struct topic_tree *tree)
+{
+    *(struct namespaces **)prefixes = namespaces_merge(topic_tree_prefixes(tree), NULL);
+}
+
+struct namespaces *module_prefixes(struct broker *broker, const struct namespaces *configured)
+{
+    struct namespaces *declared = NULL;
+
+    broker_with_topic_tree(broker, copy_prefixes, (void *)&declared);
+    struct namespaces *prefixes = namespaces_merge(declared, configured);
+    namespaces_unref(declared);
+    return prefixes;
 }

@@ -57,3 +57,7 @@ bool module_check_listener(const char *address, const struct auth_policy *policy
 
 /* [namespaces] as a set, for the caller to unref. */
 struct namespaces *module_namespaces(const struct config *config);
+
+/* What the first segment of a channel or topic path may be: the topic documents' prefixes, and over them
+ * `configured`. For the caller to unref. */
+struct namespaces *module_prefixes(struct broker *broker, const struct namespaces *configured);

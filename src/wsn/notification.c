@@ -280,6 +280,30 @@ bool notifications_read(struct notifications *notifications, const struct envelo
     return !element;
 }
 
+bool notifications_read_bare(struct notifications *notifications, const struct envelope *envelope,
+                             const struct message_parts *parts, const struct notification_rules *rules,
+                             struct error *error)
+{
+    struct message_qos qos = {0};
+    const struct xml_element *info = xml_child(envelope->header, FEDERATION_NAMESPACE, "Info");
+    if (count_named(info) > 1)
+        return error_set(error, ERROR_INVALID,
+                         "there are several Info headers for one event; give one, or none");
+    if (!notification_read_delivery(envelope->header, &qos, &notifications->idempotent, error))
+        return false;
+
+    struct buffer payload = {0};
+    xml_capture_payload(&payload, envelope->operation);
+    struct message_parts whole = *parts;
+    whole.payload = payload.data;
+    whole.payload_size = payload.size;
+    notifications->messages = memory_array(1, sizeof(struct message *));
+    notifications->messages[0] = notification_stamp(&whole, &qos, info, rules, error);
+    notifications->count = notifications->messages[0] != NULL;
+    buffer_fini(&payload);
+    return notifications->count > 0;
+}
+
 void notifications_fini(struct notifications *notifications)
 {
     for (size_t i = 0; i < notifications->count; i++)

@@ -32,6 +32,12 @@ bool notification_is_payload(const struct xml_element *element, void *context);
  * There may be none. Call notifications_fini() even after a failure. */
 bool notifications_read(struct notifications *notifications, const struct envelope *envelope,
                         const struct notification_rules *rules, struct error *error);
+
+/* In its place: takes the operation element itself as the one message's payload, and the rest from `parts`.
+ */
+bool notifications_read_bare(struct notifications *notifications, const struct envelope *envelope,
+                             const struct message_parts *parts, const struct notification_rules *rules,
+                             struct error *error);
 void notifications_fini(struct notifications *notifications);
 
 /* The steps of that, for a front end that takes bare events. */

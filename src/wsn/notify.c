@@ -43,7 +43,9 @@ static bool make_idempotency_key(struct notify *notify, struct error *error)
     return true;
 }
 
-struct notify *notify_read(struct call *call, bool believe_stamps, const char *camera)
+/* `bare` is NULL for a Notify. */
+static struct notify *read_call(struct call *call, const struct message_parts *bare, bool believe_stamps,
+                                const char *camera)
 {
     struct wsn_services *services = wsn_target(call)->services;
     const struct notification_rules rules = {
@@ -56,13 +58,21 @@ struct notify *notify_read(struct call *call, bool believe_stamps, const char *c
     struct notify *notify = memory_new(sizeof *notify);
     notify->call = call;
     struct error *error = &notify->publication.completion.error;
-    if (notifications_read(&notify->notifications, &call->envelope, &rules, error) &&
+    bool readable =
+        bare ? notifications_read_bare(&notify->notifications, &call->envelope, bare, &rules, error)
+             : notifications_read(&notify->notifications, &call->envelope, &rules, error);
+    if (readable &&
         (notify->notifications.count > 0 ||
          error_set(error, ERROR_INVALID, "Notify holds no NotificationMessage")) &&
         (!notify->notifications.idempotent || make_idempotency_key(notify, error)))
         return notify;
     notify_refuse(notify, error);
     return NULL;
+}
+
+struct notify *notify_read(struct call *call, bool believe_stamps, const char *camera)
+{
+    return read_call(call, NULL, believe_stamps, camera);
 }
 
 static void finish_publication(struct completion *completion)
@@ -101,6 +111,16 @@ static bool check_target(struct notify *notify, struct error *error)
     return allowed;
 }
 
+void notify_take(struct call *call, const struct message_parts *bare)
+{
+    struct notify *notify = read_call(call, bare, call->caller && identity_may_federate(call->caller), NULL);
+    struct error error;
+    if (notify && check_target(notify, &error))
+        notify_publish(notify);
+    else if (notify)
+        notify_refuse(notify, &error);
+}
+
 int __wsnd__Notify(struct soap *soap, struct _wsnt__Notify *request)
 {
     (void)request;
@@ -111,11 +131,6 @@ int __wsnd__Notify(struct soap *soap, struct _wsnt__Notify *request)
         return CALL_TAKEN;
     }
 
-    struct notify *notify = notify_read(call, call->caller && identity_may_federate(call->caller), NULL);
-    struct error error;
-    if (notify && check_target(notify, &error))
-        notify_publish(notify);
-    else if (notify)
-        notify_refuse(notify, &error);
+    notify_take(call, NULL);
     return CALL_TAKEN;
 }

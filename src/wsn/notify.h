@@ -23,3 +23,7 @@ struct notify {
 struct notify *notify_read(struct call *call, bool believe_stamps, const char *camera);
 void notify_publish(struct notify *notify);
 void notify_refuse(struct notify *notify, const struct error *error);
+
+/* All of those steps, with the checks of the address that the call was sent to. With `bare`, the call is no
+ * Notify: its element is the payload, and `bare` has the rest of the message. */
+void notify_take(struct call *call, const struct message_parts *bare);

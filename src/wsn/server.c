@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "wsn/description.h"
-#include "wsn/fault.h"
 #include "wsn/notification.h"
+#include "wsn/target.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,28 +18,6 @@ struct wsn {
     char *aliases; /* the routes' prefixes point into it */
 };
 
-struct sync {
-    struct completion completion;
-    struct call *call;
-};
-
-static bool is_notify(const struct wsn_target *target)
-{
-    return text_equal(target->operation->name, "Notify");
-}
-
-/* A client that posts everything to one URL names the resource in wsa:To alone. For the broker's own
- * operations that header is often another address altogether. */
-static void find_resource(struct wsn_target *target, const struct call *call)
-{
-    target->kind = WSN_BROKER;
-    if (wsn_path_parse(call->request->path, &target->kind, target->id) || !call->envelope.to)
-        return;
-    const char *path = strstr(call->envelope.to, WSN_PATH "/");
-    if (path && !target->operation->for_broker)
-        wsn_path_parse(path, &target->kind, target->id);
-}
-
 static bool accept_call(const struct service *base, struct call *call)
 {
     const struct wsn_service *service = CONTAINER_OF(base, struct wsn_service, service);
@@ -49,57 +27,24 @@ static bool accept_call(const struct service *base, struct call *call)
                                 .version = wsn_version_of(element->uri, &family),
                                 .operation = wsn_operation_named(element->name)};
     if (!target.version || !target.operation || target.operation->family != family ||
-        (service->notify && !is_notify(&target)))
+        (service->notify && !wsn_is_notify(&target)))
         return false;
     if (text_ends(element->uri, "/") &&
         !leniency_allow(&service->services->leniency, "a namespace with a stray final slash", NULL))
         return false;
 
-    find_resource(&target, call);
+    wsn_locate(&target, call);
     *wsn_target(call) = target;
     call->family = &target.version->prefixes[family];
     call->form.prefixes = target.version->prefixes;
     call->form.prefix_count = family + 1;
     if (!call->envelope.addressed)
         call->form.addressing = target.version->addressing;
-    if (is_notify(&target))
+    if (wsn_is_notify(&target))
         call->login_optional = service->notify || target.kind != WSN_BROKER;
     else
         wsn_action(call->reply_action, target.version, target.operation->name, true);
     return true;
-}
-
-static bool understands(const struct xml_element *header)
-{
-    return xml_is(header, QOS_NAMESPACE, "Delivery") || xml_is(header, FEDERATION_NAMESPACE, "Info");
-}
-
-static void finish_sync(struct completion *completion)
-{
-    struct sync *sync = CONTAINER_OF(completion, struct sync, completion);
-    if (completion_failed(completion))
-        wsn_refuse(sync->call, &completion->error, NULL);
-    else
-        endpoint_dispatch(sync->call);
-    free(sync);
-}
-
-/* With several nodes, a call must see whatever another node has already answered. */
-static void prepare(struct call *call)
-{
-    const struct wsn_target *target = wsn_target(call);
-    const struct wsn_services *services = target->services;
-    bool only_publishes =
-        is_notify(target) && !call->login_optional && !services->settings->publishers_require_registration;
-    if (only_publishes || !broker_is_shared(services->broker)) {
-        endpoint_dispatch(call);
-        return;
-    }
-    struct sync *sync = memory_new(sizeof *sync);
-    sync->completion.loop = call->request->loop;
-    sync->completion.done = finish_sync;
-    sync->call = call;
-    broker_sync(services->broker, &sync->completion);
 }
 
 void wsn_service_init(struct wsn_service *service, struct wsn_services *services,
@@ -109,8 +54,8 @@ void wsn_service_init(struct wsn_service *service, struct wsn_services *services
         .service = {.accept = accept_call,
                     .state_size = sizeof(struct wsn_target),
                     .is_opaque = notification_is_payload,
-                    .understands = understands,
-                    .prepare = prepare},
+                    .understands = wsn_understands,
+                    .prepare = wsn_prepare},
         .services = services,
         .notify = notify,
     };

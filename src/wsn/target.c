@@ -13,6 +13,11 @@ static const char *const resource_paths[RESOURCE_KINDS] = {
     [RESOURCE_REGISTRATION] = WSN_REGISTRATIONS_PATH,
 };
 
+struct sync {
+    struct completion completion;
+    struct call *call;
+};
+
 struct change {
     struct resource_result result;
     struct call *call;
@@ -32,6 +37,61 @@ bool wsn_path_parse(const char *path, enum resource_kind *kind, char id[RANDOM_I
         return true;
     }
     return false;
+}
+
+bool wsn_is_notify(const struct wsn_target *target)
+{
+    return text_equal(target->operation->name, "Notify");
+}
+
+/* A client that posts everything to one URL names the resource in wsa:To alone. For the broker's own
+ * operations that header is often another address altogether. */
+void wsn_locate(struct wsn_target *target, const struct call *call)
+{
+    target->kind = WSN_BROKER;
+    if (wsn_path_parse(call->request->path, &target->kind, target->id) || !call->envelope.to)
+        return;
+    const char *path = strstr(call->envelope.to, WSN_PATH "/");
+    if (path && !target->operation->for_broker)
+        wsn_path_parse(path, &target->kind, target->id);
+}
+
+bool wsn_understands(const struct xml_element *header)
+{
+    return xml_is(header, QOS_NAMESPACE, "Delivery") || xml_is(header, FEDERATION_NAMESPACE, "Info");
+}
+
+static void run(struct call *call)
+{
+    (wsn_target(call)->run ? wsn_target(call)->run : endpoint_dispatch)(call);
+}
+
+static void finish_sync(struct completion *completion)
+{
+    struct sync *sync = CONTAINER_OF(completion, struct sync, completion);
+    if (completion_failed(completion))
+        wsn_refuse(sync->call, &completion->error, NULL);
+    else
+        run(sync->call);
+    free(sync);
+}
+
+/* With several nodes, a call must see whatever another node has already answered. */
+void wsn_prepare(struct call *call)
+{
+    const struct wsn_target *target = wsn_target(call);
+    const struct wsn_services *services = target->services;
+    bool only_publishes = wsn_is_notify(target) && !call->login_optional &&
+                          !services->settings->publishers_require_registration;
+    if (only_publishes || !broker_is_shared(services->broker)) {
+        run(call);
+        return;
+    }
+    struct sync *sync = memory_new(sizeof *sync);
+    sync->completion.loop = call->request->loop;
+    sync->completion.done = finish_sync;
+    sync->call = call;
+    broker_sync(services->broker, &sync->completion);
 }
 
 char *wsn_address(struct call *call, const struct resource *resource)

@@ -17,6 +17,10 @@ struct wsn_target {
     const struct wsn_operation *operation;
     enum resource_kind kind;
     char id[RANDOM_ID_SIZE]; /* empty for the broker, and for an address that no resource can have */
+
+    /* For another standard that shares these steps: its own faults; what runs in place of the skeleton. */
+    void (*refuse)(struct call *call, const struct error *error);
+    void (*run)(struct call *call);
 };
 
 static inline struct wsn_target *wsn_target(struct call *call)
@@ -26,6 +30,15 @@ static inline struct wsn_target *wsn_target(struct call *call)
 
 /* Reads a resource's path, such as "/wsn/pullpoints/ID". False, and nothing changed, for any other path. */
 bool wsn_path_parse(const char *path, enum resource_kind *kind, char id[RANDOM_ID_SIZE]);
+
+bool wsn_is_notify(const struct wsn_target *target);
+
+/* For a service's `accept`: sets `kind` and `id` from where the call was sent. `operation` must be set. */
+void wsn_locate(struct wsn_target *target, const struct call *call);
+
+/* The `understands` and the `prepare` of a service whose state begins with a target. */
+bool wsn_understands(const struct xml_element *header);
+void wsn_prepare(struct call *call);
 
 /* The address of a resource, as this caller reaches the broker; for free(). */
 char *wsn_address(struct call *call, const struct resource *resource);

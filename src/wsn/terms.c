@@ -96,6 +96,19 @@ static bool read_selector(struct terms *terms, const struct xml_element *element
     return read_query(terms, element, "selector", ERROR_SELECTOR, error);
 }
 
+bool terms_read_selector(struct terms *terms, const struct xml_element *element, const char *dialect,
+                         struct error *error)
+{
+    struct expression expression;
+    terms->offender = element;
+    if (!expression_read(&expression, element, terms->settings, ERROR_SELECTOR, error))
+        return false;
+    expression.source.dialect = dialect;
+    bool done = add_part(terms, "selector", &expression.source, error);
+    expression_fini(&expression);
+    return done;
+}
+
 static bool read_precondition(struct terms *terms, const struct xml_element *element, struct error *error)
 {
     return read_query(terms, element, "precondition", ERROR_PRECONDITION, error);

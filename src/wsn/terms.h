@@ -34,6 +34,10 @@ bool terms_read_filter(struct terms *terms, const struct xml_element *filter, st
 bool terms_read_part(struct terms *terms, const struct xml_element *element, struct error *error);
 bool terms_read_topics(struct terms *terms, const struct xml_element *element, struct error *error);
 
+/* The same for an element of any name that holds a selector in `dialect`, whatever its attribute says. */
+bool terms_read_selector(struct terms *terms, const struct xml_element *element, const char *dialect,
+                         struct error *error);
+
 /* All children of a SubscriptionPolicy; one such child, or a draft's UseNotify.
  * They fail as ERROR_POLICY_UNKNOWN or ERROR_POLICY_UNSUPPORTED. */
 bool terms_read_policy(struct terms *terms, const struct xml_element *policy, struct error *error);

@@ -2,10 +2,13 @@
 
 #include "admin/admin.h"
 #include "bayeux/bayeux.h"
+#include "eventing/eventing.h"
 #include "link/links.h"
+#include "wsn/bare.h"
 #include "wsn/sink.h"
 #include "wsnd/health.h"
 
 const struct module *const modules[] = {
-    &health_module, &wsn_sink_module, &link_module, &bayeux_module, &admin_module, NULL,
+    &health_module,   &wsn_sink_module, &link_module,     &bayeux_module, &admin_module, NULL, &health_module,
+    &wsn_sink_module, &bare_module,     &eventing_module, &link_module,   &admin_module, NULL,
 };

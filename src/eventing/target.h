@@ -1,0 +1,16 @@
+/* The state of a WS-Eventing call. It begins with a wsn_target, so the steps of wsn/target.h serve it too. */
+#pragma once
+
+#include "eventing/version.h"
+#include "wsn/target.h"
+
+struct eventing_target {
+    struct wsn_target target;
+    const struct eventing_version *version;
+    bool expiry_as_time; /* the reply gives a dateTime, not a duration */
+};
+
+static inline struct eventing_target *eventing_target(struct call *call)
+{
+    return (struct eventing_target *)call->state;
+}

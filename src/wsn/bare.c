@@ -1,0 +1,181 @@
+#include "wsn/bare.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "topic/channel.h"
+#include "wsn/fault.h"
+#include "wsn/notify.h"
+#include "wsn/server.h"
+#include "xml/encoding.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_ACTION_SIZE = 2048
+};
+
+struct bare {
+    struct service service;
+    struct endpoint endpoint;
+    struct wsn_services *services;
+
+    pthread_mutex_t lock;
+    struct namespaces *prefixes; /* under the lock; a reload replaces them */
+};
+
+static struct bare *bare_of(const struct call *call)
+{
+    return CONTAINER_OF(call->service, struct bare, service);
+}
+
+static bool is_payload(const struct xml_element *element, void *context)
+{
+    (void)context;
+    if (element->depth == 0)
+        return !envelope_is_root(element);
+    return element->depth == 2 && xml_is(element->parent, NULL, "Body");
+}
+
+/* For free(); NULL or "" without one. */
+static char *find_action(const struct call *call)
+{
+    if (call->envelope.action)
+        return text_duplicate(call->envelope.action);
+    char *action = media_type_parameter(http_request_header(call->request, "Content-Type"), "action");
+    const char *header = http_request_header(call->request, "SOAPAction");
+    if ((action && *action) || !header)
+        return action;
+    free(action);
+    size_t size = strlen(header);
+    bool quoted = size >= 2 && header[0] == '"' && header[size - 1] == '"';
+    return quoted ? text_trimmed(header + 1, size - 2) : text_duplicate(header);
+}
+
+static bool check_event(const struct call *call, const char *action, struct error *error)
+{
+    const struct xml_element *event = call->envelope.operation;
+    if (call->envelope.body && call->envelope.body->has_text)
+        return error_set(error, ERROR_INVALID,
+                         "the Body has text beside its element; an event is one element");
+    if (text_equal(event->name, "Notify") && wsn_version_of(event->uri, NULL))
+        return error_set(error, ERROR_INVALID,
+                         "this address takes a bare event; send Notify to " WSN_PATH
+                         ", or subscribe with UseRaw");
+    size_t size = action ? strlen(action) : 0;
+    if (action && (size > MAX_ACTION_SIZE || utf8_span(action, size) != size))
+        return error_set(error, ERROR_INVALID, "the action must be a URI of at most %d bytes",
+                         MAX_ACTION_SIZE);
+    return true;
+}
+
+/* The key of the topic that the path names, for free(). */
+static char *read_topic(const struct call *call, struct topic_spelling *spelling, struct error *error)
+{
+    const char *rest = call->request->rest;
+    size_t size = strlen(rest) - text_ends(rest, "/");
+    char *path = size > 0 ? url_decode(rest, size) : NULL;
+    if (!path) {
+        error_set(error, ERROR_TOPIC_EXPRESSION,
+                  "the address must end in a topic, as " WSN_TOPICS_PATH
+                  "/m/Quotes/ACME does, with sound escapes");
+        return NULL;
+    }
+
+    struct bare *bare = bare_of(call);
+    pthread_mutex_lock(&bare->lock);
+    struct namespaces *prefixes = namespaces_ref(bare->prefixes);
+    pthread_mutex_unlock(&bare->lock);
+
+    char *key = topic_channel_to_key(path, prefixes, error);
+    if (key)
+        topic_key_spell(key, prefixes, spelling);
+    namespaces_unref(prefixes);
+    free(path);
+    return key;
+}
+
+static void publish(struct call *call)
+{
+    struct error error;
+    struct topic_spelling spelling = {0};
+    char *action = find_action(call);
+    char *key = check_event(call, action, &error) ? read_topic(call, &spelling, &error) : NULL;
+    if (key) {
+        struct buffer declarations = {0};
+        namespaces_write(spelling.namespaces, &declarations);
+        notify_take(call, &(struct message_parts){.topic = key,
+                                                  .topic_text = spelling.text,
+                                                  .topic_declarations = buffer_text(&declarations),
+                                                  .action = action && *action ? action : NULL});
+        buffer_fini(&declarations);
+    } else {
+        metrics_add(wsn_target(call)->services->metrics, METRIC_MESSAGES_REFUSED, 1);
+        wsn_refuse(call, &error, NULL);
+    }
+    topic_spelling_fini(&spelling);
+    free(key);
+    free(action);
+}
+
+static bool accept_call(const struct service *service, struct call *call)
+{
+    (void)service;
+    *wsn_target(call) = (struct wsn_target){.services = bare_of(call)->services,
+                                            .version = WSN_1_3,
+                                            .operation = wsn_operation_named("Notify"),
+                                            .kind = WSN_BROKER,
+                                            .run = publish};
+    call->form.prefixes = WSN_1_3->prefixes;
+    return true;
+}
+
+static void set_prefixes(struct bare *bare, const struct namespaces *configured)
+{
+    struct namespaces *prefixes = module_prefixes(bare->services->broker, configured);
+    pthread_mutex_lock(&bare->lock);
+    struct namespaces *old = bare->prefixes;
+    bare->prefixes = prefixes;
+    pthread_mutex_unlock(&bare->lock);
+    namespaces_unref(old);
+}
+
+static void *create(const struct module_wiring *wiring, struct error *error)
+{
+    (void)error;
+    struct bare *bare = memory_new(sizeof *bare);
+    bare->services = wsn_shared_services(wiring->wsn);
+    bare->service = (struct service){.accept = accept_call,
+                                     .state_size = sizeof(struct wsn_target),
+                                     .is_opaque = is_payload,
+                                     .understands = wsn_understands,
+                                     .prepare = wsn_prepare};
+    bare->endpoint = wsn_endpoint(bare->services);
+    bare->endpoint.takes_plain_xml = true;
+    endpoint_add(&bare->endpoint, &bare->service);
+    pthread_mutex_init(&bare->lock, NULL);
+    set_prefixes(bare, wiring->namespaces);
+    http_listener_route(wiring->listener, &(struct http_route){.prefix = WSN_TOPICS_PATH,
+                                                               .handle = endpoint_handle,
+                                                               .refuse = endpoint_refuse,
+                                                               .context = &bare->endpoint});
+    return bare;
+}
+
+static void reload(void *bare, const struct config *config)
+{
+    struct namespaces *configured = module_namespaces(config);
+    set_prefixes(bare, configured);
+    namespaces_unref(configured);
+}
+
+static void destroy(void *module)
+{
+    struct bare *bare = module;
+    namespaces_unref(bare->prefixes);
+    pthread_mutex_destroy(&bare->lock);
+    free(bare);
+}
+
+const struct module bare_module = {.create = create, .reload = reload, .destroy = destroy};
