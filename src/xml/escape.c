@@ -18,11 +18,28 @@ static const char *const in_attribute[ESCAPED_BELOW] = {
     ['&'] = "&amp;",  ['<'] = "&lt;",  ['>'] = "&gt;",   ['"'] = "&quot;",
     ['\''] = "&#39;", ['\t'] = "&#9;", ['\n'] = "&#10;", ['\r'] = "&#13;"};
 
+/* How many bytes at the start need no thought, wherever they go. That is all of most names and addresses. */
+static size_t plain_span(const char *text, size_t size)
+{
+    const uint64_t ones = 0x0101010101010101U;
+    size_t at = 0;
+
+    for (uint64_t word = 0; size - at >= sizeof word; at += sizeof word) {
+        memcpy(&word, text + at, sizeof word);
+        uint64_t brackets = (word | 2 * ones) ^ ('>' * ones); /* a zero byte for "<" and ">" */
+
+        /* A top bit comes out for a byte above ASCII, for one up to the apostrophe, and for a bracket. */
+        if ((word | (word - ('\'' + 1) * ones) | ((brackets - ones) & ~brackets)) & (0x80 * ones))
+            break;
+    }
+    return at;
+}
+
 static void write_escaped(struct buffer *output, const char *text, size_t size, const char *const *escapes)
 {
     size_t written = 0;
 
-    for (size_t at = 0, step; at < size; at += step) {
+    for (size_t at = plain_span(text, size), step; at < size; at += step) {
         unsigned char byte = (unsigned char)text[at];
         const char *instead = NULL;
 

@@ -117,6 +117,17 @@ static void on_doctype(void *context, const xmlChar *name, const xmlChar *public
     xmlStopParser(context);
 }
 
+/* Before 2.11, libxml2 tries to read more at every token of the last 250 bytes, although all is in memory. */
+static void on_begin(void *context, xmlSAXLocator *locator)
+{
+    (void)locator;
+#if LIBXML_VERSION < 21100
+    ((xmlParserCtxt *)context)->input->buf->readcallback = NULL;
+#else
+    (void)context;
+#endif
+}
+
 static xmlParserCtxt *make_parser(const xmlSAXHandler *handler)
 {
     xmlParserCtxt *context = xmlNewParserCtxt();
@@ -127,6 +138,7 @@ static xmlParserCtxt *make_parser(const xmlSAXHandler *handler)
         *context->sax = *handler;
     context->sax->initialized = XML_SAX2_MAGIC;
     context->sax->serror = on_error;
+    context->sax->setDocumentLocator = on_begin;
     context->sax->internalSubset = on_doctype;
     context->sax->externalSubset = NULL;
     context->sax->entityDecl = NULL;
@@ -147,7 +159,7 @@ xmlDoc *parse_run(struct parse *parse, const xmlSAXHandler *handler, const char 
 
     xmlParserCtxt **idle = &this_threads_parsers()->idle[parse->kind];
     xmlParserCtxt *context = *idle ? *idle : make_parser(handler);
-    int options = OPTIONS | (parse->kind == PARSER_PORTABLE_DOCUMENT ? XML_PARSE_NODICT : 0);
+    int options = OPTIONS | (parse->kind == PARSER_PORTABLE_DOCUMENT ? XML_PARSE_NODICT : XML_PARSE_COMPACT);
 
     *idle = NULL; /* a handler may start another parse */
     context->_private = parse;
