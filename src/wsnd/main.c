@@ -6,6 +6,7 @@
 #include "wsnd/snapshot.h"
 #include "xml/document.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,6 +29,15 @@ static void raise_open_file_limit(void)
         limit.rlim_cur = limit.rlim_max;
         setrlimit(RLIMIT_NOFILE, &limit);
     }
+}
+
+/* By default glibc hands a batch's buffers back to the kernel, only to fault them in again for the next. */
+static void tune_allocator(void)
+{
+#ifdef M_TRIM_THRESHOLD
+    mallopt(M_TRIM_THRESHOLD, 8 << 20);
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+#endif
 }
 
 static void reload(struct daemon *daemon, const struct options *options)
@@ -56,6 +66,7 @@ static bool serve(const struct config *config, const struct options *options, st
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGXFSZ, SIG_IGN); /* a write beyond the file size limit then fails, as on a full disk */
     raise_open_file_limit();
+    tune_allocator();
     configure_log(config->settings);
 
     struct daemon *daemon = daemon_start(config, error);
