@@ -16,6 +16,8 @@ libwsnd_a_SOURCES += \
 	src/core/dead_letter.h \
 	src/core/destination.c \
 	src/core/destination.h \
+	src/core/dormant.c \
+	src/core/dormant.h \
 	src/core/entries.c \
 	src/core/entries.h \
 	src/core/explain.c \
@@ -70,6 +72,8 @@ libwsnd_a_SOURCES += \
 	src/core/router.h \
 	src/core/shard.c \
 	src/core/shard.h \
+	src/core/shorthand.c \
+	src/core/shorthand.h \
 	src/core/sink.h \
 	src/core/state.h \
 	src/core/tally.h \

@@ -1,5 +1,6 @@
 #include "core/handover.h"
 
+#include "core/dormant.h"
 #include "core/progress.h"
 #include "core/state.h"
 
@@ -117,6 +118,7 @@ void handover_begin(struct shard *shard, struct handover *handover)
         shard->stopped = true;
         timer_stop(shard->loop, &shard->sweep);
     }
+    dormant_forget_slots(shard, &handover->op.release);
     MAP_EACH (entry, &shard->outlets) {
         struct outlet *outlet = entry->value;
         uint64_t queue = outlet->resource->queue;

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "core/cluster.h"
+#include "core/dormant.h"
 #include "core/judge.h"
 #include "core/manage.h"
 #include "core/progress.h"
@@ -131,7 +132,7 @@ static void on_alarm(struct timer *timer)
     shard_serve(outlet->shard);
 }
 
-void outlet_new(struct shard *shard, struct resource *resource, const struct store_queue *state)
+struct outlet *outlet_new(struct shard *shard, struct resource *resource, const struct store_queue *state)
 {
     struct outlet *outlet = memory_new(sizeof *outlet);
     struct queue_rules rules = rules_of(resource, shard->broker->wiring.settings);
@@ -145,6 +146,7 @@ void outlet_new(struct shard *shard, struct resource *resource, const struct sto
     list_init(&outlet->touched);
     list_init(&outlet->unwritten);
     list_init(&outlet->holding);
+    list_init(&outlet->idle);
     queue_init(&outlet->queue, &rules, state, on_dropped);
     map_put(&shard->outlets, &resource->queue, sizeof resource->queue, outlet);
     if (shard->broker->shared) {
@@ -154,6 +156,7 @@ void outlet_new(struct shard *shard, struct resource *resource, const struct sto
     }
     reading_join(outlet);
     outlet_touch(outlet);
+    return outlet;
 }
 
 void outlet_change(struct outlet *outlet, struct resource *resource)
@@ -195,6 +198,12 @@ static struct amount owed(const struct outlet *outlet)
                            queue->waiting.bytes + queue->away.bytes};
 }
 
+static void end_idling(struct outlet *outlet)
+{
+    outlet->shard->idle_count -= !list_empty(&outlet->idle);
+    list_remove(&outlet->idle);
+}
+
 void outlet_free(struct outlet *outlet)
 {
     struct shard *shard = outlet->shard;
@@ -206,6 +215,7 @@ void outlet_free(struct outlet *outlet)
     list_remove(&outlet->touched);
     list_remove(&outlet->unwritten);
     list_remove(&outlet->holding);
+    end_idling(outlet);
     timer_stop(shard->loop, &outlet->alarm);
     queue_fini(&outlet->queue);
     resource_unref(outlet->resource);
@@ -249,6 +259,7 @@ void outlet_receive(struct outlet *outlet, struct message *message, uint64_t tar
 
 void outlet_touch(struct outlet *outlet)
 {
+    end_idling(outlet);
     if (list_empty(&outlet->touched))
         list_append(&outlet->shard->touched, &outlet->touched);
 }
@@ -346,4 +357,5 @@ void outlet_serve(struct outlet *outlet)
     if (outlet->resource->sink)
         push_serve(outlet);
     outlet_conclude(outlet, now);
+    dormant_consider(outlet);
 }

@@ -19,6 +19,7 @@ struct outlet {
     struct list touched;
     struct list unwritten;
     struct list holding;
+    struct list idle;
     struct timer alarm;
     int64_t alarm_time;
     int64_t end_retry; /* when to try again to end it, once it should have ended */
@@ -34,7 +35,7 @@ struct outlet {
     bool leaving;    /* its slot is being handed over: it takes nothing in, and starts nothing */
 };
 
-void outlet_new(struct shard *shard, struct resource *resource, const struct store_queue *state);
+struct outlet *outlet_new(struct shard *shard, struct resource *resource, const struct store_queue *state);
 void outlet_change(struct outlet *outlet, struct resource *resource);
 
 /* Frees it. outlet_end() is for a resource that has ended, and counts what it still held as dropped. */

@@ -195,6 +195,11 @@ bool push_is_sending(const struct push *push)
     return push && push->flight_count;
 }
 
+bool push_is_waiting(const struct push *push)
+{
+    return push && (push->next || timer_running(&push->retry));
+}
+
 static size_t batch_limit(const struct push *push)
 {
     const struct resource *subscription = push->outlet->resource;

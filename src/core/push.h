@@ -12,4 +12,5 @@ void push_serve(struct outlet *outlet);
 /* These accept NULL. Freeing cancels the requests in flight. */
 void push_changed(struct push *push, bool resumed);
 bool push_is_sending(const struct push *push);
+bool push_is_waiting(const struct push *push); /* to try again, or for its turn */
 void push_free(struct push *push);

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "core/criteria.h"
+#include "core/shorthand.h"
 #include "core/tally.h"
 
 #include <ctype.h>
@@ -93,8 +94,10 @@ void resource_unref(struct resource *resource)
 
 json_t *resource_record(const struct resource *resource)
 {
-    json_t *record = json_loads(resource->record, 0, NULL);
+    char *text = shorthand_unpack(resource->record);
+    json_t *record = json_loads(text, 0, NULL);
 
+    free(text);
     return record ? record : json_object();
 }
 
@@ -151,7 +154,7 @@ struct resource *resource_decode(enum resource_kind kind, const char *id, const 
 
     resource->kind = kind;
     text_copy(resource->id, sizeof resource->id, id);
-    resource->record = text_duplicate(text);
+    resource->record = shorthand_pack(text);
     resource->version = version;
     atomic_init(&resource->references, 1);
 

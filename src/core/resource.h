@@ -51,7 +51,7 @@ struct resource {
     bool suspended; /* its selector overran the time budget */
     bool single;
     bool local;
-    char *record; /* as JSON text */
+    char *record; /* as JSON text, in shorthand (core/shorthand.h): what users wrote stands in it as it is */
 
     /* The core's own. */
     uint64_t queue;

@@ -1,5 +1,6 @@
 #include "core/shard.h"
 
+#include "core/dormant.h"
 #include "core/handover.h"
 #include "core/outlet.h"
 #include "core/progress.h"
@@ -10,6 +11,7 @@ void shard_init(struct shard *shard, struct broker *broker, struct loop *loop)
     *shard =
         (struct shard){.broker = broker, .loop = loop, .evaluator = evaluator_new(broker->wiring.settings)};
     list_init(&shard->touched);
+    list_init(&shard->idle);
     destinations_init(&shard->destinations, loop, broker->wiring.settings, broker->wiring.metrics);
     progress_init(shard);
 }
@@ -17,6 +19,7 @@ void shard_init(struct shard *shard, struct broker *broker, struct loop *loop)
 void shard_fini(struct shard *shard)
 {
     map_fini(&shard->outlets, NULL);
+    map_fini(&shard->dormant, NULL);
     map_fini(&shard->pull_points, NULL);
     map_fini(&shard->served, NULL);
     destinations_fini(&shard->destinations);
@@ -44,12 +47,12 @@ void shard_serve(struct shard *shard)
 
 static void hear_resource(struct shard *shard, const struct news *news)
 {
-    struct outlet *outlet = shard_outlet(shard, news->resource->queue);
+    struct outlet *outlet = dormant_wake(shard, news->resource->queue);
 
     if (outlet)
         outlet_change(outlet, news->resource);
     else if (!shard->stopped)
-        outlet_new(shard, news->resource, &news->state);
+        dormant_admit(shard, news->resource, &news->state);
 }
 
 static void hear_end(struct shard *shard, uint64_t queue)
@@ -58,6 +61,7 @@ static void hear_end(struct shard *shard, uint64_t queue)
 
     if (outlet)
         outlet_end(outlet);
+    dormant_forget(shard, queue);
     if (!(queue & QUEUE_LOCAL) && !shard->stopped)
         progress_end_queue(shard, queue);
 }
@@ -70,7 +74,7 @@ static void hear_message(struct shard *shard, const struct news *news, const uin
     shard->position = news->position ? news->position : newest;
     shard->tie = news->position ? 0 : tie + 1;
     for (size_t i = 0; i < news->target_count; i++) {
-        struct outlet *outlet = shard_outlet(shard, targets[i] & QUEUE_ID_BITS);
+        struct outlet *outlet = dormant_wake(shard, targets[i] & QUEUE_ID_BITS);
 
         if (outlet)
             outlet_receive(outlet, news->message, targets[i]);

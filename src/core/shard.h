@@ -18,6 +18,9 @@ struct shard {
     struct map outlets;     /* by queue id */
     struct map pull_points; /* their outlets, by resource id */
     struct map served;      /* relay.c: the pulls that other nodes have asked for */
+    struct map dormant;     /* by queue id, for the resources that have no outlet */
+    struct list idle;       /* outlets with nothing to do, the longest so first */
+    size_t idle_count;
     struct destinations destinations;
     uint64_t position;   /* of the last journaled message that came here */
     uint32_t tie;        /* counts the messages that bypassed the journal since */

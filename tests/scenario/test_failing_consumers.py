@@ -73,6 +73,19 @@ def test_a_dead_host_is_probed_for_all_its_subscriptions_at_once(daemon, consume
     assert len({request.path for request in consumer.requests}) == 300
 
 
+def test_more_subscriptions_than_stay_awake_all_get_every_message(new_daemon, new_consumer):
+    daemon, consumer = new_daemon(settings={"server.threads": 12}), new_consumer(validate=False)
+    subscribe_many(daemon, (f"{consumer.url}/{n}" for n in range(1100)))  # a loop keeps 1,000 idle outlets
+    daemon.publish(TOPIC, 1)
+    wait_until(lambda: len(consumer.requests) >= 1100, "the first round")
+    daemon.publish(TOPIC, 2)
+    wait_until(lambda: len(consumer.requests) >= 2200, "the second round")
+    daemon.stop()
+    daemon.start()
+    assert metric(daemon, "wsnd_backlog_messages") == 0
+    assert sorted(consumer.numbers) == [1] * 1100 + [2] * 1100
+
+
 def test_retry_after_is_honoured_and_the_repeat_has_the_same_id(daemon, new_consumer):
     times = []
 

@@ -4,6 +4,7 @@
 #include "core/destination.h"
 #include "core/recent.h"
 #include "core/refusal.h"
+#include "core/shorthand.h"
 #include "core/tally.h"
 
 #include <stdlib.h>
@@ -62,6 +63,19 @@ TEST(core, a_recent_key_is_claimed_once_until_it_expires)
     CU_ASSERT_FALSE(recent_claim(&recent, "a", 9, 19));
     CU_ASSERT(recent_claim(&recent, "a", 10, 20));
     recent_fini(&recent);
+}
+
+TEST(core, shorthand_shrinks_a_record_and_gives_it_back)
+{
+    const char *record =
+        "{\"consumer\":\"http://a/\",\"sink\":\"wsn\",\"x\":\"é\\\"queue\\\":\",\"queue\":7}";
+    char *packed = shorthand_pack(record);
+    char *unpacked = shorthand_unpack(packed);
+
+    CU_ASSERT(strlen(packed) < strlen(record) - 30);
+    CHECK_TEXT(unpacked, record);
+    free(packed);
+    free(unpacked);
 }
 
 TEST(core, a_destination_is_a_scheme_host_and_port)
