@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+
 from harness import envelopes
 from harness.envelopes import SOAP11, SOAP12
 from harness.tools import wait_until

@@ -7,9 +7,10 @@ import signal
 import subprocess
 
 import pytest
+from lxml import etree
+
 from harness.envelopes import local_name
 from harness.tools import BUILD, DEADLINE, Port, require, run, wait_until
-from lxml import etree
 
 WSNCTL = BUILD / "wsnctl"
 REFUSED, USAGE, UNAVAILABLE, NOT_FOUND, DENIED = 1, 2, 3, 4, 5
@@ -229,7 +230,7 @@ def test_every_request_is_valid_by_the_official_schemas(consumer):
     """The consumer stands in for a broker, and validates all that it was sent when the test ends."""
     commands = [
         "publish news <x/> --producer urn:desk --priority 1 --timeout 1m --idempotent",
-        "subscribe http://127.0.0.1/ a//. --lease never --raw --order any --where $.a>1 --precondition true()",
+        "subscribe http://127.0.0.1/ a//. --lease never --raw --order any --where $.a>1 --when $.b>1",
         "subscribe http://127.0.0.1/ a --lease 1h --xpath a --precondition true() --raw --standard 2004",
         "renew subscriptions/1 never",
         "renew pullpoints/1 never",
