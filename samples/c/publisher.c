@@ -7,6 +7,15 @@
 
 #define MARKET "urn:example:market"
 
+/* soap_recv_empty_response() would drop the fault that says why a Notify was refused. */
+static bool is_accepted(struct soap *soap)
+{
+    if (!soap_begin_recv(soap) && !soap_envelope_begin_in(soap) && !soap_recv_header(soap) &&
+        !soap_body_begin_in(soap))
+        soap_recv_fault(soap, 1);
+    return soap->status == 202;
+}
+
 int main(int count, char **arguments)
 {
     char *end = NULL;
@@ -27,8 +36,7 @@ int main(int count, char **arguments)
 
     /* gSOAP does not know that the topic's text uses a prefix, so typemap.dat has it declared. */
     struct soap *soap = soap_new1(SOAP_C_UTFSTRING);
-    bool failed =
-        soap_send___wsnd__Notify(soap, arguments[1], NULL, &notify) || soap_recv_empty_response(soap);
+    bool failed = soap_send___wsnd__Notify(soap, arguments[1], NULL, &notify) || !is_accepted(soap);
     if (failed)
         soap_print_fault(soap, stderr);
     soap_end(soap);

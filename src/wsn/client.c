@@ -118,8 +118,10 @@ enum error_code client_code_of_status(int status, enum error_code otherwise)
 static void describe_fault(struct client_reply *reply)
 {
     const struct envelope_fault *fault = &reply->fault;
+    const char *reason = fault->reason;
     const char *description = xml_child_text(fault->detail, NULL, "Description");
-    const char *reason = *fault->reason || !description ? fault->reason : description;
+    if (description && text_equal(reason, ""))
+        reason = description;
     reply->outcome = CLIENT_FAULT;
     reply->fault_name = fault->detail ? fault->detail->name : fault->code;
 
@@ -130,11 +132,12 @@ static void describe_fault(struct client_reply *reply)
     bool is_general = !*reply->fault_name || text_equal(reply->fault_name, "Client") ||
                       text_equal(reply->fault_name, "Sender") || text_equal(reply->fault_name, "Server") ||
                       text_equal(reply->fault_name, "Receiver");
-    if (*reason && (is_general || text_starts(reason, reply->fault_name)))
+    if (text_equal(reason, ""))
+        reason = "a fault with no reason";
+    if (is_general || text_starts(reason, reply->fault_name))
         error_set(&reply->error, code, "%s", reason);
     else
-        error_set(&reply->error, code, "%s: %s", reply->fault_name,
-                  *reason ? reason : "a fault with no reason");
+        error_set(&reply->error, code, "%s: %s", reply->fault_name, reason);
 }
 
 static bool read_envelope(struct client_reply *reply, const struct client_call *call, struct error *error)

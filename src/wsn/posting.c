@@ -207,7 +207,7 @@ void posting_send(struct posting *posting, struct http_client *client, int64_t t
 
     struct iovec whole;
     struct iovec *parts =
-        posting->splices ? memory_array(2 * posting->splice_count + 1, sizeof *parts) : &whole;
+        posting->splice_count ? memory_array(2 * posting->splice_count + 1, sizeof *parts) : &whole;
     const struct http_call call = {
         .url = stencil->url,
         .content_type = label->content_type,

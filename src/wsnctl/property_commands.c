@@ -121,15 +121,23 @@ static json_t *property_to_json(const struct xml_element *property)
     return value;
 }
 
-/* With `bare`, a property that is only text is printed without its element. */
-static void print_properties(const struct session *session, const struct xml_element *parent, bool bare)
+enum view {
+    VIEW_ELEMENTS,
+    VIEW_VALUES,        /* a property that is only text is printed without its element */
+    VIEW_WITHOUT_TOPICS /* they would bury the rest, and have a command of their own */
+};
+
+static void print_properties(const struct session *session, const struct xml_element *parent, enum view view)
 {
     json_t *values = json_array();
     XML_EACH_CHILD(property, parent)
     {
+        if (view == VIEW_WITHOUT_TOPICS && (xml_is(property, TOPIC_SET_NAMESPACE, "TopicSet") ||
+                                            xml_is(property, wsn_uri(WSN_1_3, WSN_BASE), "TopicExpression")))
+            continue;
         if (session->json)
             json_array_append_new(values, property_to_json(property));
-        else if (bare && !property->children && property->attribute_count == 0)
+        else if (view == VIEW_VALUES && !property->children && property->attribute_count == 0)
             output_line("%s", property->text);
         else
             output_element(NULL, property);
@@ -148,7 +156,7 @@ static bool get_one(struct session *session, const char *text, struct error *err
         session_wait(session, client_get_property(owner_request(session), name.uri, name.name), error);
     bool done = reply != NULL;
     if (done)
-        print_properties(session, reply->envelope.operation, true);
+        print_properties(session, reply->envelope.operation, VIEW_VALUES);
     client_reply_free(reply);
     qname_fini(&name);
     return done;
@@ -162,7 +170,7 @@ static bool run_get(struct session *session, struct error *error)
         session_wait(session, client_get_property_document(owner_request(session)), error);
     if (!reply)
         return false;
-    print_properties(session, xml_first_child(reply->envelope.operation), false);
+    print_properties(session, xml_first_child(reply->envelope.operation), VIEW_WITHOUT_TOPICS);
     client_reply_free(reply);
     return true;
 }
@@ -225,7 +233,7 @@ static bool run_query(struct session *session, struct error *error)
 
     const struct xml_element *result = reply->envelope.operation;
     if (result->children || !*result->text)
-        print_properties(session, result, false);
+        print_properties(session, result, VIEW_ELEMENTS);
     else if (session->json)
         output_json_take(json_string(result->text));
     else
@@ -254,7 +262,7 @@ static const struct command commands[] = {
         .name = "property get",
         .synopsis = "[NAME]",
         .most = 1,
-        .summary = "Print one resource property, or all",
+        .summary = "Print one resource property, or all but the topics",
         .examples = "wsnctl property get m:MarketOpen\n"
                     "wsnctl property get wsnt:SubscriptionPolicy --of \"$subscription\"\n",
         .flags = {owner_flags},

@@ -23,10 +23,7 @@ def test_the_c_publisher_reaches_the_c_consumer(daemon, background, tmp_path):
         ("m:Quotes/ACME", "126.50"),
     ]
     assert "126.50" in daemon.wsnctl("current", "m:Quotes/ACME").stdout
-    assert (
-        "ResourceUnknown"
-        in run(tmp_path / "publisher", f"{daemon.endpoint}/pullpoints/0", 1, status=1).stderr
-    )
+    assert "pull point" in run(tmp_path / "publisher", f"{daemon.endpoint}/pullpoints/0", 1, status=1).stderr
 
 
 def test_the_python_client(daemon):

@@ -292,7 +292,7 @@ def test_properties_and_topics(daemon):
     assert made(daemon, "property", "query", "m:Hours/@from + 1") == "10"
     daemon.wsnctl("property", "delete", "x:Limit")
     everything = made(daemon, "property", "get")
-    assert "m:Hours" in everything and "Limit" not in everything
+    assert "m:Hours" in everything and "Limit" not in everything and "Quotes" not in everything
 
     daemon.wsnctl("publish", "y:Own/Leaf", "<x/>", "--ns", "y=urn:own")
     assert lines(daemon.wsnctl("topics", "m:Quotes/*")) == [
