@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import envelopes
+from harness.api import Api, id_of
 from harness.client import Fault, refused
 from harness.cluster import PUBLIC_URL, Cluster, path
 from harness.envelopes import qos
@@ -159,3 +160,22 @@ def test_a_store_that_cannot_be_used_is_refused_without_showing_the_password(dat
     for password in "s3cr@3t", "s3cr/3t", "s3cr%zz3t":
         assert "URL is not valid" in refusal(f"postgresql://wsnd:{password}@{place}/postgres")
     assert "URL is not valid" in refusal(f"mysql://wsnd:s3cr3t@{place}/postgres")
+
+
+def test_any_node_reports_on_all_nodes_and_subscriptions(database, new_daemon, consumer):
+    cluster = Cluster(new_daemon, database)
+    consumer.fail()
+    subscriptions = [cluster.nodes[0].subscribe(consumer, "t:A") for _ in range(12)]
+    cluster.nodes[1].publish("t:A", 1, 2)
+    for node in cluster.nodes:
+        api = Api(node)
+        for subscription in subscriptions:
+            where = f"subscriptions/{id_of(subscription)}"
+            shown = wait_until(lambda a=api, w=where: (each := a.get(w)["delivery"])["health"] == "retrying" and each)
+            assert shown["backlog"] == 2
+            assert shown["node"].endswith(f":{cluster.owner(subscription).port.number}")
+        wait_until(lambda a=api: sum(each["backlog"] for each in a.get("cluster")["nodes"]) == 24)
+        nodes = api.get("cluster")["nodes"]
+        assert sorted(each["slots"] for each in nodes) == [85, 85, 86]
+        assert [each["name"].rpartition(":")[2] for each in nodes if each["self"]] == [str(node.port.number)]
+        assert b"wsnd_cluster_nodes 3\n" in node.get("/metrics").body
