@@ -4,7 +4,7 @@
 #include "core/broker.h"
 
 /* The store's `report` hook: this node's counts and statuses. */
-json_t *cluster_report(void *broker);
+json_t *cluster_report(void *context);
 
 /* Adds the other nodes' statuses of `kind` to `statuses`, under the names that it lacks. */
 void cluster_add_statuses(struct broker *broker, const char *kind, json_t *statuses);

@@ -180,12 +180,14 @@ static void ask_others(struct broker *broker, const json_t *wanted, struct repor
 {
     size_t count = 0;
     uint64_t *nodes = remote_others(broker, &count);
-    struct poll *poll = count ? memory_new(sizeof *poll + count * sizeof poll->ballots[0]) : NULL;
 
-    if (poll)
-        *poll = (struct poll){report, count};
-    else
+    if (count == 0) {
         completion_post(&report->completion, NULL);
+        free(nodes);
+        return;
+    }
+    struct poll *poll = memory_new(sizeof *poll + count * sizeof poll->ballots[0]);
+    *poll = (struct poll){report, count};
     for (size_t i = 0; i < count; i++) {
         poll->ballots[i] =
             (struct ballot){{.completion = {.loop = report->completion.loop, .done = count_ballot},

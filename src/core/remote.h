@@ -78,4 +78,4 @@ bool remote_is_alive(struct broker *broker, uint64_t node);
 
 /* The store's hooks. */
 void remote_on_mail(void *broker, uint64_t sender, const void *data, size_t size);
-void remote_on_survey(void *broker);
+void remote_on_survey(void *context);

@@ -40,9 +40,13 @@ class Postgres:
         try:
             if self.primary:
                 source = ["--dbname", self.primary.url, "--checkpoint=fast"]
-                self.run("pg_basebackup", *source, "--pgdata", self.data, "--write-recovery-conf", "--no-sync")
+                self.run(
+                    "pg_basebackup", *source, "--pgdata", self.data, "--write-recovery-conf", "--no-sync"
+                )
             else:
-                self.run("initdb", "--no-sync", "--auth=trust", "--username=wsnd", "--encoding=UTF8", "--locale=C")
+                self.run(
+                    "initdb", "--no-sync", "--auth=trust", "--username=wsnd", "--encoding=UTF8", "--locale=C"
+                )
             with (self.data / "postgresql.conf").open("a") as configuration:
                 configuration.writelines(f"{name} = '{value}'\n" for name, value in self.settings.items())
             self.start()

@@ -4,6 +4,7 @@ import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from harness import envelopes
 from harness.api import Api, id_of
 from harness.client import Fault, refused
@@ -73,7 +74,9 @@ def test_a_waiting_pull_follows_its_pull_point_to_another_node(database, new_dae
     asker, third = cluster.others(owner)
 
     def pull(acknowledge):
-        reply = asker.call(f"<wsnt:GetMessages>{qos(Wait='PT50S', Acknowledge=acknowledge)}</wsnt:GetMessages>", pull_point)
+        reply = asker.call(
+            f"<wsnt:GetMessages>{qos(Wait='PT50S', Acknowledge=acknowledge)}</wsnt:GetMessages>", pull_point
+        )
         return numbers(reply.messages), "".join(reply.all("//qos:Batch/text()"))
 
     third.publish("t:Direct", 1, to=pull_point)
@@ -82,7 +85,9 @@ def test_a_waiting_pull_follows_its_pull_point_to_another_node(database, new_dae
     assert again == [1]
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(pull, batch)
-        wait_until(lambda: database.sql("SELECT count(*) FROM wsnd.queues WHERE cursor > 0 AND row_count = 0") == "1")
+        wait_until(
+            lambda: database.sql("SELECT count(*) FROM wsnd.queues WHERE cursor > 0 AND row_count = 0") == "1"
+        )
         owner.stop()
         third.publish("t:Direct", 2, to=pull_point)
         assert waiting.result()[0] == [2]
@@ -171,7 +176,9 @@ def test_any_node_reports_on_all_nodes_and_subscriptions(database, new_daemon, c
         api = Api(node)
         for subscription in subscriptions:
             where = f"subscriptions/{id_of(subscription)}"
-            shown = wait_until(lambda a=api, w=where: (each := a.get(w)["delivery"])["health"] == "retrying" and each)
+            shown = wait_until(
+                lambda a=api, w=where: (each := a.get(w)["delivery"])["health"] == "retrying" and each
+            )
             assert shown["backlog"] == 2
             assert shown["node"].endswith(f":{cluster.owner(subscription).port.number}")
         wait_until(lambda a=api: sum(each["backlog"] for each in a.get("cluster")["nodes"]) == 24)

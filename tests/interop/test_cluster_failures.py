@@ -1,4 +1,7 @@
-"""The crash test's history check, while nodes and the database fail. WSND_ROUNDS and WSND_SEED make other runs."""
+"""The crash test's history check, while nodes and the database fail.
+
+WSND_ROUNDS and WSND_SEED make other runs.
+"""
 
 import os
 import random

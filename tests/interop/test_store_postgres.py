@@ -1,6 +1,7 @@
 """The store's CUnit suites on PostgreSQL: the contract that SQLite passes too, and several nodes."""
 
 import pytest
+
 from harness.tools import BUILD, run
 
 
