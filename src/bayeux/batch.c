@@ -18,10 +18,15 @@ static void read_members(struct command *command, struct span message)
         const char *name;
         struct span *target;
     } members[] = {
-        {"channel", &command->channel}, {"id", &command->id},
-        {"clientId", &command->client}, {"subscription", &command->subscription},
-        {"data", &command->data},       {"advice", &command->advice},
-        {"ext", &command->ext},         {"supportedConnectionTypes", &command->connection_types},
+        {"channel", &command->channel},
+        {"id", &command->id},
+        {"clientId", &command->client},
+        {"subscription", &command->subscription},
+        {"data", &command->data},
+        {"advice", &command->advice},
+        {"ext", &command->ext},
+        {"supportedConnectionTypes", &command->connection_types},
+        {"minimumVersion", &command->minimum_version},
     };
 
     for (struct span key, value = {0}; span_next(message, &key, &value);)

@@ -26,6 +26,7 @@ struct command {
     struct span advice;
     struct span ext;
     struct span connection_types;
+    struct span minimum_version;
     struct buffer payload; /* of a publish: `data` as XML */
 
     struct buffer reply; /* empty until it is answered: see reply.h */

@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "topic/channel.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -80,7 +79,7 @@ static const char *tail_of(const char *name, const char *topic, size_t skipped)
 }
 
 void channel_name_topic(struct buffer *output, const struct channel *channel, const char *topic,
-                        const struct namespaces *prefixes)
+                        const struct namespaces *prefixes, enum topic_channel_alphabet alphabet)
 {
     struct buffer usual = {0};
 
@@ -89,7 +88,7 @@ void channel_name_topic(struct buffer *output, const struct channel *channel, co
         return;
     }
     buffer_append_byte(&usual, '/');
-    topic_channel_write(&usual, topic, prefixes, TOPIC_CHANNEL_COMETD);
+    topic_channel_write(&usual, topic, prefixes, alphabet);
     /* A topic that came through an alias need not begin as the channel does. */
     if (channel && channel->stem_size && topic_expression_matches(channel->topics, topic)) {
         buffer_append(output, channel->name, channel->stem_size);

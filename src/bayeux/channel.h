@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "core/resource.h"
-#include "topic/expression.h"
+#include "topic/channel.h"
 
 struct channel {
     char *name;
@@ -23,4 +23,4 @@ void channel_free(struct channel *channel);
 
 /* Appends the name under which a subscriber of `channel`, which may be NULL, gets a message on `topic`. */
 void channel_name_topic(struct buffer *output, const struct channel *channel, const char *topic,
-                        const struct namespaces *prefixes);
+                        const struct namespaces *prefixes, enum topic_channel_alphabet alphabet);

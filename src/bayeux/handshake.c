@@ -57,6 +57,8 @@ static void welcome(struct session *session, struct command *command)
     struct buffer members = {0};
 
     session->acknowledges = span_kind(ack) == SPAN_BOOLEAN && *ack.data == 't';
+    /* faye crashes on a channel with a dot in it. CometD allows dots, and its handshake has this member. */
+    session->alphabet = command->minimum_version.size ? TOPIC_CHANNEL_COMETD : TOPIC_CHANNEL_PORTABLE;
     buffer_printf(&members, ",\"clientId\":\"%s\"", session->client);
     write_offer(&members, settings);
     connect_write_advice(&members, settings);

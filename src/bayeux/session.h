@@ -6,6 +6,7 @@
 
 #include "bayeux/exchange.h"
 #include "core/pull.h"
+#include "topic/channel.h"
 
 enum {
     CLIENT_ID_SIZE = 2 + RANDOM_ID_SIZE
@@ -35,6 +36,7 @@ struct session {
     struct identity *identity;
     struct resource *pull_point;
     bool acknowledges;
+    enum topic_channel_alphabet alphabet; /* of the channels that its wildcards catch */
 
     struct map channels;      /* `struct channel`, by name */
     struct map subscriptions; /* the same, by the id of its subscription */
