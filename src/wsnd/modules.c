@@ -8,7 +8,15 @@
 #include "wsn/sink.h"
 #include "wsnd/health.h"
 
+/* clang-format off */
 const struct module *const modules[] = {
-    &health_module,   &wsn_sink_module, &link_module,     &bayeux_module, &admin_module, NULL, &health_module,
-    &wsn_sink_module, &bare_module,     &eventing_module, &link_module,   &admin_module, NULL,
+    &health_module,
+    &wsn_sink_module,
+    &bare_module,
+    &eventing_module,
+    &link_module,
+    &bayeux_module,
+    &admin_module,
+    NULL,
 };
+/* clang-format on */
