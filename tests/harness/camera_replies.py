@@ -1,0 +1,133 @@
+"""The XML of the simulated camera."""
+
+from xml.sax.saxutils import escape
+
+from .envelopes import NS, SOAP12, local_name
+from .onvif import CONCRETE_SET, ITEM_FILTER, MOTION, NAMESPACES
+
+PREFIXES = NAMESPACES | {prefix: NS[prefix] for prefix in ("wsa", "wsnt", "wstop")}
+SERVICES = {"tds": "device_service", "trt": "media", "tev": "events"}
+RESOLUTION = "<tt:Resolution><tt:Width>1280</tt:Width><tt:Height>720</tt:Height></tt:Resolution>"
+
+
+def elements(prefix, **values):
+    return "".join(f"<{prefix}:{name}>{value}</{prefix}:{name}>" for name, value in values.items())
+
+
+def envelope(body, omitted):
+    declared = "".join(f' xmlns:{name}="{uri}"' for name, uri in PREFIXES.items() if name not in omitted)
+    return (
+        '<?xml version="1.0" encoding="UTF-8"?>\n'
+        f'<env:Envelope xmlns:env="{SOAP12}"{declared}><env:Body>{body}</env:Body></env:Envelope>'
+    )
+
+
+def fault(subcode, reason):
+    code = elements("env", Value="env:Sender", Subcode=elements("env", Value=f"ter:{subcode}"))
+    text = f'<env:Text xml:lang="en">{reason}</env:Text>'
+    return elements("env", Fault=elements("env", Code=code, Reason=text))
+
+
+def event(topic, source, operation, on, time="2030-01-01T00:00:00Z", rule="Garden"):
+    item = "IsMotion" if topic == MOTION else "LogicalState"
+    operation = f' PropertyOperation="{operation}"' if operation else ""
+    return (
+        f'<wsnt:NotificationMessage><wsnt:Topic Dialect="{CONCRETE_SET}">{topic}</wsnt:Topic><wsnt:Message>'
+        f'<tt:Message UtcTime="{time}"{operation}><tt:Source><tt:SimpleItem Name="Token" Value="{source}"/>'
+        f'<tt:SimpleItem Name="Rule" Value="{rule}"/></tt:Source>'
+        f'<tt:Data><tt:SimpleItem Name="{item}" Value="{str(on).lower()}"/></tt:Data>'
+        "</tt:Message></wsnt:Message></wsnt:NotificationMessage>"
+    )
+
+
+def subscription_id(number):
+    parameter = f'<c:SubscriptionId xmlns:c="urn:test:camera">{number}</c:SubscriptionId>'
+    return elements("wsa", ReferenceParameters=parameter)
+
+
+def date_and_time(now):
+    time = elements("tt", Hour=now.hour, Minute=now.minute, Second=now.second)
+    date = elements("tt", Year=now.year, Month=now.month, Day=now.day)
+    utc = elements("tt", Time=time, Date=date)
+    content = elements("tt", DateTimeType="Manual", DaylightSavings="false", UTCDateTime=utc)
+    return elements("tds", GetSystemDateAndTimeResponse=elements("tds", SystemDateAndTime=content))
+
+
+def services(base):
+    version = elements("tt", Major=2, Minor=60)
+    entries = (
+        elements("tds", Namespace=NAMESPACES[prefix], XAddr=f"{base}/onvif/{path}", Version=version)
+        for prefix, path in SERVICES.items()
+    )
+    return elements("tds", GetServicesResponse="".join(elements("tds", Service=each) for each in entries))
+
+
+def capabilities(base):
+    events = elements(
+        "tt",
+        XAddr=f"{base}/onvif/events",
+        WSSubscriptionPolicySupport="false",
+        WSPullPointSupport="false",  # as some say whose pull points work
+        WSPausableSubscriptionManagerInterfaceSupport="false",
+    )
+    media = elements("tt", XAddr=f"{base}/onvif/media", StreamingCapabilities="")
+    content = elements("tds", Capabilities=elements("tt", Events=events, Media=media))
+    return elements("tds", GetCapabilitiesResponse=content)
+
+
+def media_uri(request, uri):
+    """For the profile "main" only, and for a stream with a protocol."""
+    name = local_name(request)
+    protocol = request.findtext("{*}StreamSetup/{*}Transport/{*}Protocol")
+    if request.findtext("{*}ProfileToken") != "main" or (name == "GetStreamUri" and not protocol):
+        return fault("NoProfile", "No such profile")
+    content = elements(
+        "tt", Uri=escape(uri), InvalidAfterConnect="false", InvalidAfterReboot="false", Timeout="PT0S"
+    )
+    return f"<trt:{name}Response>{elements('trt', MediaUri=content)}</trt:{name}Response>"
+
+
+def described(path, item):
+    description = (
+        '<tt:MessageDescription IsProperty="true"><tt:Data>'
+        f'<tt:SimpleItemDescription Name="{item}" Type="tt:boolean"/></tt:Data></tt:MessageDescription>'
+    )
+    root, middle, leaf = path.split("/")
+    return f'<{root}><{middle}><{leaf} wstop:topic="true">{description}</{leaf}></{middle}></{root}>'
+
+
+FIXED = {
+    "GetDeviceInformation": elements(
+        "tds",
+        GetDeviceInformationResponse=elements(
+            "tds", Manufacturer="Simulated", Model="One", FirmwareVersion=1, SerialNumber=1, HardwareId=1
+        ),
+    ),
+    "GetNetworkInterfaces": "<tds:GetNetworkInterfacesResponse/>",
+    "GetServiceCapabilities": (
+        '<trt:GetServiceCapabilitiesResponse><trt:Capabilities SnapshotUri="true"><trt:ProfileCapabilities/>'
+        "<trt:StreamingCapabilities/></trt:Capabilities></trt:GetServiceCapabilitiesResponse>"
+    ),
+    "GetProfiles": (
+        '<trt:GetProfilesResponse><trt:Profiles token="main"><tt:Name>Main</tt:Name>'
+        '<tt:VideoSourceConfiguration token="source">'
+        + elements("tt", Name="Source", UseCount=1, SourceToken="1")
+        + '<tt:Bounds x="0" y="0" width="1280" height="720"/></tt:VideoSourceConfiguration>'
+        '<tt:VideoEncoderConfiguration token="encoder">'
+        + elements("tt", Name="Encoder", UseCount=1, Encoding="H264")
+        + RESOLUTION
+        + "<tt:Quality>5</tt:Quality></tt:VideoEncoderConfiguration></trt:Profiles></trt:GetProfilesResponse>"
+    ),
+    "GetVideoSources": (
+        '<trt:GetVideoSourcesResponse><trt:VideoSources token="1"><tt:Framerate>25</tt:Framerate>'
+        f"{RESOLUTION}</trt:VideoSources></trt:GetVideoSourcesResponse>"
+    ),
+    "GetEventProperties": elements(
+        "tev",
+        GetEventPropertiesResponse=elements("tev", TopicNamespaceLocation="urn:test:topics")
+        + elements("wsnt", FixedTopicSet="true")
+        + elements("wstop", TopicSet=described(MOTION, "IsMotion"))
+        + elements("wsnt", TopicExpressionDialect=CONCRETE_SET)
+        + elements("tev", MessageContentFilterDialect=ITEM_FILTER, MessageContentSchemaLocation="urn:test:x"),
+    ),
+}
