@@ -48,7 +48,7 @@ struct http_exchange {
     struct dial *dial;
     struct stream *stream;
     struct http_parser *parser; /* from the reply's first byte */
-    bool reused;
+    bool may_repeat;
     bool is_head;
     size_t part_count;
     struct iovec parts[]; /* the head and the body; then come the head's bytes, and the host */
@@ -188,7 +188,7 @@ static void dial(struct http_exchange *exchange)
 {
     stream_close(exchange->stream);
     exchange->stream = NULL;
-    exchange->reused = false;
+    exchange->may_repeat = false;
     exchange->dial = dial_start(&exchange->site->dialer, &exchange->target, on_dialled, exchange);
 }
 
@@ -196,7 +196,7 @@ static void on_ended(void *owner, const char *problem)
 {
     struct http_exchange *exchange = owner;
 
-    if (!exchange->parser && exchange->reused)
+    if (!exchange->parser && exchange->may_repeat)
         dial(exchange);
     else if (!problem && exchange->parser && http_parser_finish(exchange->parser))
         succeed(exchange, false, false);
@@ -368,7 +368,7 @@ struct http_exchange *http_client_send(struct http_client *client, struct loop *
     list_append(&site->exchanges, &exchange->link);
 
     struct stream *stream = http_shelf_get(exchange->shelf);
-    exchange->reused = stream != NULL;
+    exchange->may_repeat = stream && !call->once;
     if (stream)
         transmit(exchange, stream);
     else

@@ -48,6 +48,7 @@ struct http_call {
     const char *password;
     struct tls *tls;       /* by default the client's */
     bool trusted;          /* the operator gave this address, so the egress gate does not apply */
+    bool once;             /* never sent again: the peer would refuse its nonce the second time */
     int64_t timeout;       /* for the whole exchange; by default 30 s */
     size_t max_reply_size; /* by default `limits.max_body_size` */
     void (*done)(const struct http_response *response, void *context);

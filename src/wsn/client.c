@@ -233,6 +233,7 @@ struct client_call *client_send(struct client_call *call)
         .password = request->password,
         .tls = request->tls,
         .trusted = request->trusted,
+        .once = request->once,
         .timeout = request->timeout,
         .max_reply_size = request->max_reply_size,
         .done = on_response,

@@ -62,6 +62,7 @@ struct client_request {
     const char *password;
     struct tls *tls;
     bool trusted;
+    bool once;
     int64_t timeout;
     size_t max_reply_size;
 
