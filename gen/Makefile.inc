@@ -1,6 +1,6 @@
 # To add a service: list its files in WSDL_FILES, the one with its bindings in WSDL_SERVICES,
 # and give its namespaces a prefix in typemap.dat.
-WSDL_SERVICES = wsnd.wsdl eventing.wsdl
+WSDL_SERVICES = wsnd.wsdl eventing.wsdl onvif.wsdl
 WSDL_FILES = \
 	wsdl/addressing.xsd \
 	wsdl/base-faults.xsd \
@@ -10,6 +10,7 @@ WSDL_FILES = \
 	wsdl/eventing.wsdl wsdl/eventing.xsd \
 	wsdl/federation.xsd \
 	wsdl/filter.xsd \
+	wsdl/onvif.wsdl wsdl/onvif-device.xsd wsdl/onvif-events.xsd wsdl/onvif-media.xsd wsdl/onvif-types.xsd \
 	wsdl/properties.xsd \
 	wsdl/qos.xsd \
 	wsdl/resource-lifetime.wsdl wsdl/resource-lifetime.xsd \

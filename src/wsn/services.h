@@ -17,6 +17,11 @@ struct wsn_services {
     struct auth *auth;
     const struct egress *egress;
     struct leniency leniency;
+
+    /* Set only in the copy that a camera's port makes: Subscribe calls it in place of wsn_create_take(), and
+     * reads a nil termination time as a wish for the default lease. */
+    void (*subscribe_take)(struct call *call, json_t *record,
+                           void (*answer)(struct call *call, const struct resource *subscription));
 };
 
 /* An endpoint with no services yet. */

@@ -65,7 +65,8 @@ static bool read_terms(struct call *call, struct terms *terms, struct error *err
 static bool read_expiry(struct call *call, const char *text, int64_t *expires, struct error *error)
 {
     const struct settings *settings = wsn_target(call)->services->settings;
-    if (text || xml_is_nil(xml_child(call->envelope.operation, NULL, "InitialTerminationTime")))
+    bool is_nil = xml_is_nil(xml_child(call->envelope.operation, NULL, "InitialTerminationTime"));
+    if (text || (is_nil && !wsn_target(call)->services->subscribe_take))
         return lease_grant(settings, RESOURCE_SUBSCRIPTION, call->received, text, expires, error);
     *expires = lease_default(settings, RESOURCE_SUBSCRIPTION, call->received);
     return true;
@@ -161,7 +162,10 @@ int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request,
                                                  "form", wsn_form_to_json(&form)));
         if (expires != TIME_NEVER)
             json_object_set_new(record, "expires", lease_to_json(expires));
-        wsn_create_take(call, RESOURCE_SUBSCRIPTION, record, answer_subscribe);
+        if (target->services->subscribe_take)
+            target->services->subscribe_take(call, record, answer_subscribe);
+        else
+            wsn_create_take(call, RESOURCE_SUBSCRIPTION, record, answer_subscribe);
     } else {
         json_decref(record);
         wsn_refuse(call, &error, offender);

@@ -4,6 +4,7 @@
 #include "bayeux/bayeux.h"
 #include "eventing/eventing.h"
 #include "link/links.h"
+#include "onvif/module.h"
 #include "wsn/bare.h"
 #include "wsn/sink.h"
 #include "wsnd/health.h"
@@ -15,6 +16,7 @@ const struct module *const modules[] = {
     &bare_module,
     &eventing_module,
     &link_module,
+    &onvif_module,
     &bayeux_module,
     &admin_module,
     NULL,

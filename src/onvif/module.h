@@ -1,0 +1,11 @@
+/* ONVIF cameras. For each [camera NAME]:
+ *
+ *   the camera -> driver -> ledger -> the core -> port -> its clients
+ *
+ * The driver holds the one subscription, the ledger publishes and keeps the state of properties, and the port
+ * looks to clients like the camera. The core knows only a message's `camera` and the filter of that name. */
+#pragma once
+
+#include "wsn/module.h"
+
+extern const struct module onvif_module;

@@ -1,0 +1,367 @@
+/* The subscriptions on a camera's port.
+ *
+ * To the core, ONVIF's pull point subscription is a subscription that feeds a pull point of its own. The
+ * client knows only the subscription, which has the lease. The pull point is destroyed when that ends; its
+ * own, longer lease is for a crash in between. */
+#include "base/memory.h"
+#include "base/text.h"
+#include "core/pull.h"
+#include "onvif/ledger.h"
+#include "onvif/port.h"
+#include "soapH.h"
+#include "wsn/fault.h"
+#include "wsn/holder.h"
+#include "wsn/lease.h"
+#include "wsn/terms.h"
+#include "xml/values.h"
+
+enum {
+    PULL_POINT_LEASE = 2 * 24 * 3600 * 1000, /* twice the longest of a subscription */
+    DEFAULT_WAIT = 60 * 1000
+};
+
+/* A call that takes several commits. */
+struct errand {
+    struct resource_result result;
+    struct call *call;
+    wsn_answer *answer;
+    json_t *record; /* of the subscription, while its pull point is being made */
+    char pull_point[RANDOM_ID_SIZE];
+};
+
+struct fetch {
+    struct resource_result extension;
+    struct pull pull;
+    struct call *call;
+};
+
+static struct broker *broker_of(const struct call *call)
+{
+    return port_of(call)->services.broker;
+}
+
+/* What the port noted in a resource's form; NULL if it is not of this port. The caller releases it. */
+static json_t *own_form(const struct port *port, const struct resource *resource)
+{
+    json_t *record = resource ? resource_record(resource) : NULL;
+    json_t *form = json_incref(json_object_get(record, "form"));
+    json_decref(record);
+    if (text_equal(json_string_value(json_object_get(form, "camera")), port->camera->name))
+        return form;
+    json_decref(form);
+    return NULL;
+}
+
+/* The lease that a pull renews; 0 for a subscription that is not this port's, or is pushed to. */
+static int64_t pull_lease(const struct port *port, const struct resource *subscription)
+{
+    json_t *form = subscription->pull_point ? own_form(port, subscription) : NULL;
+    int64_t lease = json_integer_value(json_object_get(form, "lease"));
+    json_decref(form);
+    return lease;
+}
+
+static json_t *expiry(int64_t expires)
+{
+    return json_pack("{so}", "expires", lease_to_json(expires));
+}
+
+bool port_check_subscription(struct call *call, struct error *error)
+{
+    const struct port *port = port_of(call);
+    const struct wsn_target *target = wsn_target(call);
+    if (target->kind == WSN_BROKER)
+        return true;
+    struct resource *subscription = broker_find(broker_of(call), RESOURCE_SUBSCRIPTION, target->id, NULL);
+    json_t *form = own_form(port, subscription);
+    struct resource *pull_point =
+        json_object_get(form, "lease")
+            ? broker_find(broker_of(call), RESOURCE_PULL_POINT, subscription->pull_point, NULL)
+            : NULL;
+    if (pull_point && pull_point->expires - call->received < PULL_POINT_LEASE / 4 * 3)
+        broker_update_take(broker_of(call), RESOURCE_PULL_POINT, pull_point->id,
+                           expiry(call->received + PULL_POINT_LEASE), NULL);
+    bool found = form != NULL;
+    json_decref(form);
+    resource_unref(pull_point);
+    resource_unref(subscription);
+    return found ||
+           error_set(error, ERROR_NOT_FOUND,
+                     "this camera's port has no such subscription; it may have expired, so subscribe again");
+}
+
+void port_note_end(struct observer *observer, struct resource *resource, enum end_reason reason)
+{
+    const struct port *port = CONTAINER_OF(observer, struct port, observer);
+    if (pull_lease(port, resource))
+        broker_destroy(port->services.broker, RESOURCE_PULL_POINT, resource->pull_point, reason, NULL);
+}
+
+static struct errand *errand_new(struct call *call, wsn_answer *answer, void (*done)(struct completion *))
+{
+    struct errand *errand = memory_new(sizeof *errand);
+    errand->result.completion = (struct completion){.loop = call->request->loop, .done = done};
+    errand->call = call;
+    errand->answer = answer;
+    return errand;
+}
+
+static void finish_errand(struct completion *completion)
+{
+    struct errand *errand = CONTAINER_OF(completion, struct errand, result.completion);
+    struct call *call = errand->call;
+    if (completion_failed(completion) && *errand->pull_point)
+        broker_destroy(broker_of(call), RESOURCE_PULL_POINT, errand->pull_point, END_REQUESTED, NULL);
+    if (completion_failed(completion))
+        wsn_refuse(call, &completion->error, NULL);
+    else
+        errand->answer(call, errand->result.resource);
+    resource_unref(errand->result.resource);
+    json_decref(errand->record);
+    free(errand);
+}
+
+/* One that pulls finds the state waiting. One that is pushed to gets its answer first. */
+static void on_subscribed(struct completion *completion)
+{
+    struct errand *errand = CONTAINER_OF(completion, struct errand, result.completion);
+    struct ledger *ledger = port_of(errand->call)->camera->ledger;
+    const struct resource *subscription = errand->result.resource;
+    identity_audit(errand->call->caller, errand->call->envelope.operation->name,
+                   subscription ? subscription->id : NULL, subscription ? NULL : &completion->error);
+    completion->done = finish_errand;
+    if (subscription && *errand->pull_point) {
+        ledger_replay(ledger, subscription->id, completion);
+        return;
+    }
+    char id[RANDOM_ID_SIZE];
+    text_copy(id, sizeof id, subscription ? subscription->id : "");
+    finish_errand(completion);
+    if (*id)
+        ledger_replay(ledger, id, NULL);
+}
+
+static void set_owner(const struct call *call, json_t *record)
+{
+    if (identity_name(call->caller))
+        json_object_set_new(record, "owner", json_string(identity_name(call->caller)));
+}
+
+static void create_subscription_take(struct errand *errand, json_t *record)
+{
+    const char *name = port_of(errand->call)->camera->name;
+    json_array_append_new(json_object_get(record, "filter"),
+                          json_pack("{ss ss}", "kind", "camera", "text", name));
+    json_object_update_new(json_object_get(record, "form"),
+                           json_pack("{ss sb ss}", "camera", name, "plain", true, "dialect",
+                                     topic_dialect_name(TOPIC_CONCRETE_SET)));
+    set_owner(errand->call, record);
+    errand->result.completion.done = on_subscribed;
+    broker_create_take(broker_of(errand->call), RESOURCE_SUBSCRIPTION, record, &errand->result);
+}
+
+void port_subscribe_take(struct call *call, json_t *record, wsn_answer *answer)
+{
+    create_subscription_take(errand_new(call, answer, on_subscribed), record);
+}
+
+static void on_pull_point(struct completion *completion)
+{
+    struct errand *errand = CONTAINER_OF(completion, struct errand, result.completion);
+    if (completion_failed(completion)) {
+        finish_errand(completion);
+        return;
+    }
+    json_t *record = errand->record;
+    errand->record = NULL;
+    text_copy(errand->pull_point, sizeof errand->pull_point, errand->result.resource->id);
+    resource_unref(errand->result.resource);
+    json_object_set_new(record, "pull_point", json_string(errand->pull_point));
+    create_subscription_take(errand, record);
+}
+
+static void answer_create(struct call *call, const struct resource *subscription)
+{
+    char now[XSD_TIME_SIZE];
+    char expires[XSD_TIME_SIZE];
+    struct wsa__EndpointReferenceType reference = {.Address = wsn_address(call, subscription)};
+    const struct _tev__CreatePullPointSubscriptionResponse response = {
+        &reference, xsd_format_time(now, call->received), lease_format(expires, subscription->expires)};
+    CALL_REPLY(call, tev, CreatePullPointSubscriptionResponse, &response);
+    free(reference.Address);
+}
+
+/* Children are found by name, in any order, and no part of a filter is passed over. */
+static bool read_terms(struct call *call, struct terms *terms, struct error *error)
+{
+    terms->check_topics = wsn_check_subscribe;
+    terms->context = call;
+    XML_EACH_CHILD(child, call->envelope.operation)
+    {
+        if ((text_equal(child->name, "Filter") && !terms_read_filter(terms, child, error)) ||
+            (text_equal(child->name, "SubscriptionPolicy") && !terms_read_policy(terms, child, error)) ||
+            (terms_kind_of(child) && !terms_read_part(terms, child, error)))
+            return false;
+    }
+    return !terms->raw ||
+           error_set(error, ERROR_POLICY_UNSUPPORTED, "a pull point has no raw form; leave out UseRaw");
+}
+
+int __onvif__CreatePullPointSubscription(struct soap *soap, struct _tev__CreatePullPointSubscription *request,
+                                         struct _tev__CreatePullPointSubscriptionResponse *later)
+{
+    (void)request, (void)later;
+    struct call *call = call_of(soap);
+    struct wsn_services *services = wsn_target(call)->services;
+    const char *lease = xml_child_text(call->envelope.operation, NULL, "InitialTerminationTime");
+    int64_t expires = lease_default(services->settings, RESOURCE_SUBSCRIPTION, call->received);
+    struct terms terms;
+    struct error error;
+    terms_init(&terms, services->settings, &services->leniency);
+    if (!read_terms(call, &terms, &error)) {
+        wsn_refuse(call, &error, terms.offender);
+    } else if (lease && *lease &&
+               !lease_grant(services->settings, RESOURCE_SUBSCRIPTION, call->received, lease, &expires,
+                            &error)) {
+        wsn_refuse(call, &error, NULL);
+    } else {
+        struct errand *errand = errand_new(call, answer_create, on_pull_point);
+        errand->record = json_pack("{so so so s{sI}}", "filter", json_deep_copy(terms.filter), "policy",
+                                   policy_to_json(&terms.policy), "expires", lease_to_json(expires), "form",
+                                   "lease", (json_int_t)(expires - call->received));
+        json_t *pull_point = expiry(call->received + PULL_POINT_LEASE);
+        set_owner(call, pull_point);
+        broker_create_take(services->broker, RESOURCE_PULL_POINT, pull_point, &errand->result);
+    }
+    terms_fini(&terms);
+    return CALL_TAKEN;
+}
+
+static void answer_synchronize(struct call *call, const struct resource *subscription)
+{
+    (void)subscription;
+    CALL_REPLY_EMPTY(call, tev, SetSynchronizationPointResponse);
+}
+
+int __onvif__SetSynchronizationPoint(struct soap *soap, struct _tev__SetSynchronizationPoint *request,
+                                     struct _tev__SetSynchronizationPointResponse *later)
+{
+    (void)request, (void)later;
+    struct call *call = call_of(soap);
+    struct resource *subscription = wsn_expect_resource(call, RESOURCE_SUBSCRIPTION);
+    if (subscription)
+        ledger_replay(port_of(call)->camera->ledger, subscription->id,
+                      &errand_new(call, answer_synchronize, finish_errand)->result.completion);
+    resource_unref(subscription);
+    return CALL_TAKEN;
+}
+
+static void answer_pull(struct call *call, const struct pull *pull, const struct resource *subscription)
+{
+    const struct holder_form form = {WSN_1_3, call->form.addressing, TOPIC_CONCRETE_SET, NULL};
+    struct buffer content = {0};
+    char now[XSD_TIME_SIZE];
+    char expires[XSD_TIME_SIZE];
+    for (size_t i = 0; i < pull->count; i++)
+        holder_write(&content, pull->items[i].message, &form);
+    const struct _tev__PullMessagesResponse response = {
+        xsd_format_time(now, clock_wall(port_of(call)->services.clock)),
+        lease_format(expires, subscription->expires), content.size > 0, &content.data};
+    CALL_REPLY(call, tev, PullMessagesResponse, &response);
+    buffer_fini(&content);
+}
+
+static void end_fetch(struct fetch *fetch, const struct error *error)
+{
+    if (error->code == ERROR_NONE)
+        answer_pull(fetch->call, &fetch->pull, fetch->extension.resource);
+    else
+        wsn_refuse(fetch->call, error, NULL);
+    resource_unref(fetch->extension.resource);
+    pull_fini(&fetch->pull);
+    free(fetch);
+}
+
+static void on_pulled(struct completion *completion)
+{
+    end_fetch(CONTAINER_OF(completion, struct fetch, pull.completion), &completion->error);
+}
+
+static void interrupt_pull(struct http_request *request, void *pull)
+{
+    (void)request;
+    pull_cancel(pull);
+}
+
+static void on_extended(struct completion *completion)
+{
+    struct fetch *fetch = CONTAINER_OF(completion, struct fetch, extension.completion);
+    struct call *call = fetch->call;
+    struct resource *pull_point =
+        completion_failed(completion)
+            ? NULL
+            : broker_find(broker_of(call), RESOURCE_PULL_POINT, fetch->extension.resource->pull_point,
+                          &completion->error);
+    if (!pull_point) {
+        end_fetch(fetch, &completion->error);
+        return;
+    }
+    fetch->pull.completion = (struct completion){.loop = call->request->loop, .done = on_pulled};
+    broker_pull(broker_of(call), pull_point, &fetch->pull);
+    http_request_on_interrupt(call->request, interrupt_pull, &fetch->pull);
+    resource_unref(pull_point);
+}
+
+static bool read_pull(struct pull *pull, const struct _tev__PullMessages *request,
+                      const struct settings *settings, struct error *error)
+{
+    int64_t limit = INT32_MAX;
+    pull->wait = DEFAULT_WAIT;
+    if (request->MessageLimit && !xsd_parse_integer(request->MessageLimit, 1, INT32_MAX, &limit, error))
+        return error_prefix(error, "MessageLimit: ");
+    if (request->Timeout && !xsd_parse_duration(request->Timeout, &pull->wait, error))
+        return error_prefix(error, "Timeout: ");
+    pull->limit = (size_t)limit;
+    if (pull->wait > settings->delivery_longest_wait)
+        pull->wait = settings->delivery_longest_wait;
+    return pull->wait >= 0 || error_set(error, ERROR_INVALID, "Timeout cannot be negative");
+}
+
+/* The lease is extended first, to outlast the wait by as much as was granted at the start. */
+static void extend(struct fetch *fetch, const struct resource *subscription, int64_t lease)
+{
+    struct call *call = fetch->call;
+    int64_t longest = port_of(call)->settings.subscriptions_max_lease;
+    int64_t expires = call->received + fetch->pull.wait + (lease < longest ? lease : longest);
+    if (subscription->expires > expires && subscription->expires != TIME_NEVER)
+        expires = subscription->expires;
+    fetch->extension.completion = (struct completion){.loop = call->request->loop, .done = on_extended};
+    broker_update_take(broker_of(call), RESOURCE_SUBSCRIPTION, subscription->id, expiry(expires),
+                       &fetch->extension);
+}
+
+int __onvif__PullMessages(struct soap *soap, struct _tev__PullMessages *request,
+                          struct _tev__PullMessagesResponse *later)
+{
+    (void)later;
+    struct call *call = call_of(soap);
+    struct resource *subscription = wsn_expect_resource(call, RESOURCE_SUBSCRIPTION);
+    if (!subscription)
+        return CALL_TAKEN;
+
+    struct fetch *fetch = memory_new(sizeof *fetch);
+    int64_t lease = pull_lease(port_of(call), subscription);
+    struct error error;
+    fetch->call = call;
+    if (!lease)
+        error_set(&error, ERROR_INVALID,
+                  "this subscription is pushed to; use CreatePullPointSubscription to pull");
+    if (lease && read_pull(&fetch->pull, request, &port_of(call)->settings, &error)) {
+        extend(fetch, subscription, lease);
+    } else {
+        free(fetch);
+        call_refuse(call, &error);
+    }
+    resource_unref(subscription);
+    return CALL_TAKEN;
+}

@@ -1,0 +1,43 @@
+"""In a cluster one node drives a camera, and every node serves its port."""
+
+import pytest
+
+from harness.camera import Camera
+from harness.cluster import Cluster, path
+from harness.onvif import motion
+from harness.proxy import QUICK_RETRIES, Proxy
+from harness.tools import wait_until
+
+
+@pytest.mark.threads
+def test_a_camera_outlives_the_node_that_drives_it(database, own, new_daemon):
+    camera = own(Camera())
+    camera.unplug()
+    proxies = []
+
+    def new_node(*arguments, **options):
+        proxies.append(own(Proxy(new_daemon(*arguments, **options), camera, lease="20m")))
+        return proxies[-1].daemon
+
+    Cluster(new_node, database, size=2, settings=QUICK_RETRIES)
+    camera.plug_in()
+    (driver,) = wait_until(lambda: [proxy for proxy in proxies if "yard is up" in proxy.daemon.log])
+    (other,) = set(proxies) - {driver}
+    other.wait_for(state="up")
+    assert other.client.call("<trt:GetProfiles/>").content.findtext(".//{*}Encoding") == "H264"
+
+    pull_point = driver.client.create_pull_point()
+    pull_point.client, pull_point.address = other.client, path(pull_point.address)
+    pull_point.until(motion("Initialized", False))
+    camera.motion(True)
+    pull_point.until(motion("Changed", True))
+    assert motion("Initialized", True) in other.client.create_pull_point().pull()
+    assert camera.made == 1
+
+    driver.daemon.kill()
+    camera.motion(False)
+    other.daemon.wait_for_log("yard is up")
+    wait_until(lambda: motion("Initialized", False) in other.client.create_pull_point().pull("PT0S"))
+    camera.motion(True, "2")
+    pull_point.until(motion("Changed", True, "2"))
+    assert camera.made == 2

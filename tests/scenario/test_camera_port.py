@@ -1,0 +1,297 @@
+"""A camera's own port, as ONVIF clients use it."""
+
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import camera_replies
+from harness.api import Api, id_of
+from harness.camera import PASSWORD, Camera
+from harness.client import refused
+from harness.envelopes import NIL, SOAP11, expression
+from harness.onvif import (
+    CONCRETE_SET,
+    INPUT,
+    ITEM_FILTER,
+    MOTION,
+    Event,
+    OnvifClient,
+    digest_fields,
+    http_digest,
+    motion,
+)
+from harness.proxy import Proxy, add_user
+from harness.tools import wait_until
+
+ON, OFF = motion("Changed", True), motion("Changed", False)
+STREAM_URI = (
+    "<trt:GetStreamUri><trt:StreamSetup><tt:Stream>RTP-Unicast</tt:Stream><tt:Transport><tt:Protocol>RTSP"
+    "</tt:Protocol></tt:Transport></trt:StreamSetup><trt:ProfileToken>main</trt:ProfileToken></trt:GetStreamUri>"
+)
+
+
+@pytest.fixture
+def camera(own):
+    return own(Camera())
+
+
+@pytest.fixture
+def proxy(own, new_daemon, camera):
+    """Once the camera's first events are in: two properties, at Subscribe and at the synchronisation point."""
+    proxy = own(Proxy(new_daemon(start=False), camera))
+    proxy.daemon.start()
+    proxy.wait_for_events(4)
+    return proxy
+
+
+def subcode(raised):
+    value = raised.value.reply.one("//s:Subcode/s:Value")
+    prefix, name = value.text.split(":")
+    assert value.nsmap[prefix] == "http://www.onvif.org/ver10/error"
+    return raised.value.reply.status, name
+
+
+def test_the_device_calls_are_answered_even_while_the_camera_is_away(proxy, camera):
+    camera.unplug()
+    call = proxy.client.call
+    services = call("<tds:GetServices><tds:IncludeCapability>true</tds:IncludeCapability></tds:GetServices>")
+    paths = [text.removeprefix(proxy.url) for text in services.all("//*[local-name()='XAddr']/text()")]
+    assert paths == ["/onvif/device_service", "/onvif/event_service", "/onvif/media_service"]
+    assert call("<tds:GetCapabilities/>").content.findtext(".//{*}WSPullPointSupport") == "true"
+    assert call("<tds:GetSystemDateAndTime/>").content.findtext(".//{*}DateTimeType") == "NTP"
+    assert call("<tds:GetDeviceInformation/>").content.findtext("{*}SerialNumber").endswith("-yard")
+    assert len(call("<tds:GetNetworkInterfaces/>").content) == 0
+    assert call("<tev:GetServiceCapabilities/>").content[0].get("WSPullPointSupport") == "true"
+    properties = call("<tev:GetEventProperties/>")
+    assert properties.all("//wstop:TopicSet/*/CellMotionDetector/Motion")
+    assert CONCRETE_SET in properties.all("//wsnt:TopicExpressionDialect/text()")
+    with refused("Receiver", "does not answer"):
+        call("<trt:GetProfiles/>")
+
+
+def test_a_late_client_learns_each_property_once_as_initialized(proxy, camera, consumer):
+    camera.motion(True)
+    camera.motion(True, source="2")
+    camera.motion(True, source="3")
+    camera.delete(MOTION, "3")
+    camera.emit(camera_replies.event(MOTION, "no property", None, True))
+    proxy.wait_for_events(9)
+    state = [
+        Event(INPUT, "Initialized", "false"),
+        motion("Initialized", True),
+        motion("Initialized", True, "2"),
+    ]
+
+    early, late = proxy.client.create_pull_point(), proxy.client.create_pull_point()
+    assert late.pull() == state
+    proxy.client.synchronize(late.address)
+    assert late.pull(limit=1) + late.pull() == state
+    assert early.pull() == state
+
+    subscription = proxy.client.subscribe(consumer)
+    proxy.client.synchronize(subscription)
+    assert [Event.of(message) for message in consumer.wait_for(6)] == state * 2
+    for document in (late.reply, consumer.requests[0]):
+        assert b"urn:wsnd:federation" not in document.body and b">tns1:" in document.body
+        assert set(document.all("//wsnt:Topic/@Dialect")) == {CONCRETE_SET}
+
+
+@pytest.mark.threads
+def test_a_replay_never_overtakes_a_change(proxy, camera):
+    """The property counts up, while clients join and ask for the state."""
+    finished = threading.Event()
+
+    def count(number):
+        camera.emit(camera_replies.event(INPUT, "counter", "Changed", number))
+
+    def join(_):
+        pull_point = proxy.client.create_pull_point()
+        for _ in range(3):
+            proxy.client.synchronize(pull_point.address)
+        return pull_point
+
+    def keep_counting():
+        for number in range(1, 300):
+            count(number)
+            if finished.wait(0.004):
+                break
+
+    with ThreadPoolExecutor(5) as pool:
+        pool.submit(keep_counting)
+        pull_points = list(pool.map(join, range(8)))
+        finished.set()
+    count(9999)
+    for pull_point in pull_points:
+        events = pull_point.until(Event(INPUT, "Changed", "9999", "counter"))
+        numbers = [int(event.value) for event in events if event.source == "counter"]
+        assert numbers == sorted(numbers)
+
+
+def test_filters_apply_to_events_and_to_the_replay(proxy, camera):
+    item = expression("wsnt:MessageContent", 'boolean(//tt:SimpleItem[@Value="true"])', ITEM_FILTER)
+    by_topic = proxy.client.create_pull_point(topic="tns1:RuleEngine//. | tns1:VideoSource/MotionAlarm")
+    by_item = proxy.client.create_pull_point(filters=item)
+    camera.motion(False)
+    camera.set(INPUT, True)
+    camera.motion(True)
+    assert by_topic.until(ON) == [motion("Initialized", False), OFF, ON]
+    assert by_item.until(ON) == [Event(INPUT, "Changed", "true"), ON]
+
+    with refused("InvalidFilterFault"):
+        proxy.client.create_pull_point(filters="<tt:Unknown/>")
+    with refused("InvalidMessageContentExpressionFault"):
+        proxy.client.create_pull_point(selector="((")
+    wait_until(lambda: Api(proxy.daemon).get("pull-points")["total"] == 2, "only the two sound pull points")
+
+
+def test_a_pull_waits_for_the_first_event_and_extends_the_lease(proxy, camera):
+    pull_point = proxy.client.create_pull_point("PT20S")
+    assert pull_point.lease == 20
+    pull_point.pull("PT0S")
+    assert pull_point.pull("PT0.2S") == []
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(pull_point.pull, "PT50S")
+        camera.motion(True)
+        assert waiting.result() == [ON]
+        assert 20 < pull_point.lease <= 70
+
+        waiting = pool.submit(pull_point.pull, "PT50S")
+        proxy.client.unsubscribe(pull_point.address)
+        with refused("ResourceUnknownFault"):
+            waiting.result()
+
+
+def test_every_subscription_has_a_lease_and_leaves_nothing_behind(proxy, consumer):
+    api = Api(proxy.daemon)
+    pulled = [proxy.client.create_pull_point(lease) for lease in (None, NIL)]
+    pushed = [proxy.client.subscribe(consumer, lease=lease) for lease in (None, NIL)]
+    assert [pull_point.lease for pull_point in pulled] == [600, 600]
+    assert all(api.get(f"subscriptions/{id_of(address)}")["expires"] for address in pushed)
+    with refused("UnacceptableTerminationTimeFault"):
+        proxy.client.renew(pushed[0], NIL)
+    with refused("UnacceptableInitialTerminationTimeFault", "longest lease"):
+        proxy.client.create_pull_point("P2D")
+    with refused("Sender", "pushed to"):
+        proxy.client.call("<tev:PullMessages/>", pushed[0])
+    with refused("Sender", "MessageLimit"):
+        pulled[0].pull(limit="many")
+
+    for address in pushed + [pull_point.address for pull_point in pulled]:
+        assert proxy.client.renew(address, "PT0.1S").text("//wsnt:TerminationTime").endswith("Z")
+    wait_until(lambda: api.get("subscriptions")["total"] == api.get("pull-points")["total"] == 0)
+
+
+def test_a_dead_client_hurts_nobody(proxy, camera, consumer):
+    consumer.hang()
+    proxy.client.subscribe(consumer)
+    consumer.wait_for_attempts(1)
+    pull_point = proxy.client.create_pull_point()
+    camera.motion(True)
+    pull_point.until(ON)
+    consumer.go_down()
+
+
+def test_a_port_shows_one_camera(own, new_daemon, consumer):
+    daemon = new_daemon(start=False)
+    yard, door = (own(Proxy(daemon, own(Camera("forgets_state")), name)) for name in ("yard", "door"))
+    daemon.start()
+    pull_point = yard.client.create_pull_point()
+    for proxy in (door, yard):
+        proxy.wait_for(state="up")
+        daemon.publish(MOTION, 1, producer="urn:wsnd:camera:yard")
+        proxy.camera.motion(True, proxy.name)
+        proxy.wait_for_events(1)
+    assert pull_point.pull() == [motion("Changed", True, "yard")]
+    for foreign in (pull_point.address, daemon.subscribe(consumer)):
+        with refused("ResourceUnknownFault"):
+            door.client.unsubscribe(f"{door.url}/wsn/subscriptions/{id_of(foreign)}")
+
+
+def test_only_reading_media_calls_are_forwarded_and_logins_are_stripped(proxy, camera):
+    assert proxy.client.call("<trt:GetProfiles/>").content.findtext(".//{*}Encoding") == "H264"
+    for given, shown in {
+        f"rtsp://viewer:{PASSWORD}@cam:554/main": "rtsp://cam:554/main",
+        "http://cam/snap.cgi?user=viewer&channel=1&pwd=yard%26secret": "http://cam/snap.cgi?channel=1",
+        f"http://cam/snap.cgi?usr=viewer&password={PASSWORD}": "http://cam/snap.cgi",
+        "rtsp://cam/user=admin_password=t_l_channel=1_stream=0.sdp?real": "rtsp://cam/channel=1_stream=0.sdp?real",
+        "rtsp://cam/live?a=1&b=2": "rtsp://cam/live?a=1&b=2",
+    }.items():
+        camera.stream_uri = given
+        assert proxy.client.call(STREAM_URI).content.findtext(".//{*}Uri") == shown
+    camera.stream_uri = "rtsp://cam/viewer/yard%26secret/1"
+    with refused("Receiver", "withheld"):
+        proxy.client.call(STREAM_URI)
+    with refused("Sender", "No such profile") as raised:
+        proxy.client.call(STREAM_URI.replace("main", "other"))
+    assert subcode(raised) == (400, "NoProfile")
+
+    changes = {"trt:DeleteProfile", "tds:SystemReboot", "tds:SetSystemDateAndTime", "tds:GetUsers"}
+    for operation in changes:
+        with refused("Receiver", "not implemented") as raised:
+            proxy.client.call(f"<{operation}/>")
+        assert subcode(raised) == (500, "ActionNotSupported")
+    assert not {name.split(":")[1] for name in changes} & set(camera.calls)
+
+
+def test_clients_log_in_as_the_brokers_users(own, new_daemon, camera):
+    roles = "[role guard]\ncameras = yard\n[role other]\ncameras = door\n"
+    roles += "[role inputs]\ncameras = *\nsubscribe = on:Device//.\n"
+    daemon = new_daemon(
+        start=False,
+        config=f"[namespaces]\non = http://www.onvif.org/ver10/topics\n[auth]\nusers = users.db\n{roles}",
+    )
+    proxy = own(Proxy(daemon, camera))
+    for role in ("guard", "other", "inputs"):
+        add_user(daemon, role, "sesame", role)
+    daemon.start()
+    guard, other, inputs = (OnvifClient(proxy.url, (name, "sesame")) for name in ("guard", "other", "inputs"))
+
+    proxy.client.call("<tds:GetSystemDateAndTime/>")
+    for client, status in [(proxy.client, 401), (other, 400), (OnvifClient(proxy.url, ("guard", "no")), 400)]:
+        for body in ("<tds:GetServices/>", "<tev:CreatePullPointSubscription/>", "<trt:GetProfiles/>"):
+            with refused("Sender") as raised:
+                client.call(body)
+            assert subcode(raised) == (status, "NotAuthorized")
+
+    body = proxy.client.envelope("<tds:GetDeviceInformation/>")
+    fields = digest_fields(proxy.client.post(body).headers["WWW-Authenticate"])
+    fields |= {"username": "guard", "uri": "/onvif/device_service", "nc": "00000001", "cnonce": "c"}
+    for password, status in [("no", 401), ("sesame", 200)]:
+        fields["response"] = http_digest(fields, password)
+        header = "Digest " + ", ".join(f'{name}="{value}"' for name, value in fields.items())
+        assert proxy.client.post(body, headers={"Authorization": header}).status == status
+
+    everything, some = guard.create_pull_point(), inputs.create_pull_point()
+    camera.wait_for_subscriber()
+    camera.motion(True)
+    camera.set(INPUT, True)
+    everything.until(ON)
+    assert {event.topic for event in some.until(Event(INPUT, "Changed", "true"))} == {INPUT}
+    with refused("Sender", "owner"):
+        inputs.synchronize(everything.address)
+
+
+def test_addresses_follow_public_url(own, new_daemon, camera):
+    daemon = new_daemon(start=False, settings={"server.public_url": "https://broker.example"})
+    proxy = own(Proxy(daemon, camera, public_url="http://yard.example:81/"))
+    daemon.start()
+    assert proxy.client.create_pull_point().address.startswith("http://yard.example:81/wsn/subscriptions/")
+    assert b"http://yard.example:81/onvif/event_service" in proxy.client.call("<tds:GetServices/>").body
+
+
+def test_soap_11_a_byte_order_mark_and_expect_continue(proxy):
+    client = OnvifClient(proxy.url, soap=SOAP11)
+    assert motion("Initialized", False) in client.create_pull_point().pull()
+    body = ("\ufeff" + proxy.client.envelope("<tds:GetServices/>")).encode()
+    with socket.create_connection(("127.0.0.1", proxy.port.number)) as link, link.makefile("rb") as replies:
+        head = (
+            f"POST /onvif/device_service HTTP/1.1\r\nHost: {proxy.port.address}\r\nExpect: 100-continue\r\n"
+        )
+        link.sendall(
+            f"{head}Content-Type: application/soap+xml\r\nContent-Length: {len(body)}\r\n\r\n".encode()
+        )
+        assert b" 100 " in replies.readline() + replies.readline()
+        link.sendall(body)
+        assert b" 200 " in replies.readline()
