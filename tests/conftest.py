@@ -15,6 +15,8 @@ from harness.postgres import Postgres  # noqa: E402
 from harness.process import Process  # noqa: E402
 from harness.tools import require  # noqa: E402
 
+QUICK_DATABASE = {"fsync": "off", "wal_retrieve_retry_interval": "100ms"}
+
 
 @pytest.fixture
 def own():
@@ -53,14 +55,22 @@ def background(own, tmp_path):
 def new_database():
     """new_database(**options); see Postgres. Name it before new_daemon, so that it outlives the daemons."""
     require("initdb")
-    settings = {"fsync": "off", "wal_retrieve_retry_interval": "100ms"}
     with ExitStack() as stack:
-        yield lambda **options: stack.enter_context(Postgres(settings, **options))
+        yield lambda **options: stack.enter_context(Postgres(QUICK_DATABASE, **options))
+
+
+@pytest.fixture(scope="session")
+def common_database():
+    require("initdb")
+    with Postgres(QUICK_DATABASE) as database:
+        yield database
 
 
 @pytest.fixture
-def database(new_database):
-    return new_database()
+def database(common_database):
+    """An empty store, on a server that other tests use too: to stop or change one, take new_database."""
+    common_database.sql("DROP SCHEMA IF EXISTS wsnd CASCADE")
+    return common_database
 
 
 @pytest.fixture

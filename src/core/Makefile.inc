@@ -10,6 +10,8 @@ libwsnd_a_SOURCES += \
 	src/core/commit.h \
 	src/core/completion.c \
 	src/core/completion.h \
+	src/core/courier.c \
+	src/core/courier.h \
 	src/core/criteria.c \
 	src/core/criteria.h \
 	src/core/dead_letter.c \
@@ -64,8 +66,6 @@ libwsnd_a_SOURCES += \
 	src/core/refusal.h \
 	src/core/relay.c \
 	src/core/relay.h \
-	src/core/remote.c \
-	src/core/remote.h \
 	src/core/resource.c \
 	src/core/resource.h \
 	src/core/router.c \

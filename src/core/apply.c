@@ -110,6 +110,15 @@ static void apply_resource(struct broker *broker, enum resource_kind kind, const
         resource_unref(resource);
 }
 
+/* The node that deletes a topic cannot end the others' local subscriptions. The topmost removal comes first
+ * and takes the whole branch, so it alone counts. Under the lock. */
+static bool may_end_local_subscriptions(const struct broker *broker, const struct store_record *record)
+{
+    return broker->shared && !record->value && broker->catalog.local.groups.count &&
+           text_equal(record->kind, RECORD_TOPIC) &&
+           topic_tree_kind(broker->catalog.vocabulary->tree, record->key) != TOPIC_ABSENT;
+}
+
 static void on_record(void *context, const struct store_record *record)
 {
     struct broker *broker = context;
@@ -120,6 +129,7 @@ static void on_record(void *context, const struct store_record *record)
         return;
     }
     catalog_write(&broker->catalog);
+    bool ends_local = may_end_local_subscriptions(broker, record);
     catalog_put_record(&broker->catalog, record);
     if (record->version > broker->catalog.position)
         broker->catalog.position = record->version;
@@ -129,6 +139,8 @@ static void on_record(void *context, const struct store_record *record)
         observers_note(broker, CHANGED_RECORDS);
     else if (!record->value)
         topics_forget_count(broker, record->key);
+    if (ends_local)
+        topics_end_subscriptions(broker, record->key, true);
 }
 
 static bool decode_message(struct match *match, const struct store_message *stored)
@@ -270,8 +282,8 @@ struct store_hooks apply_hooks(struct broker *broker)
         .rematch = on_rematch,
         .releasing = on_releasing,
         .lost = on_lost,
-        .mail = remote_on_mail,
+        .mail = courier_on_mail,
         .report = cluster_report,
-        .surveyed = remote_on_survey,
+        .surveyed = courier_on_survey,
     };
 }

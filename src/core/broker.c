@@ -53,7 +53,7 @@ struct broker *broker_new_take(const struct broker_wiring *wiring, struct vocabu
     catalog_init(&broker->catalog, broker, vocabulary);
     catalog_report(&broker->catalog, wiring->metrics);
     recent_init(&broker->recent);
-    remote_init(&broker->remote);
+    courier_init(&broker->courier);
     pthread_mutex_init(&broker->status_lock, NULL);
     return broker;
 }
@@ -83,7 +83,7 @@ void broker_reload_take(struct broker *broker, struct vocabulary *vocabulary)
 void broker_drain(struct broker *broker)
 {
     broker->draining = true;
-    remote_hurry_all(broker);
+    courier_hurry_all(broker);
     for (size_t i = 0; i < broker->wiring.loop_count; i++) {
         struct parcel *parcel = NULL;
 
@@ -117,7 +117,7 @@ void broker_stop(struct broker *broker, int64_t timeout)
 {
     broker->draining = true;
     broker->stopping = true;
-    remote_stop(broker);
+    courier_stop(broker);
     settle(broker);
     handover_everything(broker, timeout);
     while (broker->handovers)
@@ -144,7 +144,7 @@ void broker_free(struct broker *broker)
     }
     catalog_fini(&broker->catalog);
     recent_fini(&broker->recent);
-    remote_fini(&broker->remote);
+    courier_fini(&broker->courier);
     map_fini(&broker->statuses, free_statuses);
     map_fini(&broker->topic_counts, free);
     pthread_mutex_destroy(&broker->status_lock);

@@ -156,7 +156,7 @@ struct poll {
     struct report *report;
     size_t unanswered;
     struct ballot {
-        struct remote_call call;
+        struct courier_call call;
         struct poll *poll;
     } ballots[];
 };
@@ -169,7 +169,7 @@ static void count_ballot(struct completion *completion)
     for (size_t i = 0; i < json_array_size(ballot->call.answer); i++)
         if (json_is_object(json_array_get(ballot->call.answer, i)))
             json_array_set(poll->report->json, i, json_array_get(ballot->call.answer, i));
-    remote_call_fini(&ballot->call);
+    courier_call_fini(&ballot->call);
     if (--poll->unanswered > 0)
         return;
     completion_post(&poll->report->completion, NULL);
@@ -179,7 +179,7 @@ static void count_ballot(struct completion *completion)
 static void ask_others(struct broker *broker, const json_t *wanted, struct report *report)
 {
     size_t count = 0;
-    uint64_t *nodes = remote_others(broker, &count);
+    uint64_t *nodes = courier_others(broker, &count);
 
     if (count == 0) {
         completion_post(&report->completion, NULL);
@@ -194,7 +194,7 @@ static void ask_others(struct broker *broker, const json_t *wanted, struct repor
                              .node = nodes[i],
                              .timeout = ANSWER_TIMEOUT},
                             poll};
-        remote_ask_take(broker, &poll->ballots[i].call, QUESTION_INSPECT, json_deep_copy(wanted));
+        courier_ask_take(broker, &poll->ballots[i].call, QUESTION_INSPECT, json_deep_copy(wanted));
     }
     free(nodes);
 }

@@ -23,7 +23,7 @@ struct relay {
 
     /* One of the three is under way. */
     struct pull here;
-    struct remote_call there;
+    struct courier_call there;
     bool is_there;
     struct timer retry;
 };
@@ -61,7 +61,7 @@ static void conclude(struct relay *relay, const struct error *error)
     relay->pull->relay = NULL;
     completion_post(&relay->pull->completion, error);
     pull_fini(&relay->here);
-    remote_call_fini(&relay->there);
+    courier_call_fini(&relay->there);
     free(relay);
 }
 
@@ -88,7 +88,7 @@ static void copy_member(char *target, size_t capacity, const json_t *object, con
 }
 
 /* The answer lists each message's subscription and size, and has their stored forms attached. */
-static void read_answer(struct pull *pull, const struct remote_call *call)
+static void read_answer(struct pull *pull, const struct courier_call *call)
 {
     const json_t *items = json_object_get(call->answer, "items");
     size_t offset = 0;
@@ -128,7 +128,7 @@ static void attempt(struct relay *relay)
     if (wait < 0 || relay->cancelled || broker->draining)
         wait = 0;
     pull_fini(&relay->here);
-    remote_call_fini(&relay->there);
+    courier_call_fini(&relay->there);
     catalog_read(&broker->catalog);
     bool exists = catalog_find(&broker->catalog, RESOURCE_PULL_POINT, relay->id, broker_now(broker), &error);
     relay->is_there = !catalog_runs(&broker->catalog, relay->queue);
@@ -146,13 +146,13 @@ static void attempt(struct relay *relay)
         pull_here(broker, relay->queue, &relay->here);
         return;
     }
-    relay->there = (struct remote_call){.completion = {.loop = pull->completion.loop, .done = pulled_there},
-                                        .queue = relay->queue,
-                                        .timeout = wait + 2 * broker->wiring.settings->store_lease};
-    remote_ask_take(broker, &relay->there, QUESTION_PULL,
-                    json_pack("{sI sI sb so?}", "limit", (json_int_t)pull->limit, "wait", (json_int_t)wait,
-                              "acknowledged", pull->acknowledged, "acknowledge",
-                              json_string(pull->acknowledge)));
+    relay->there = (struct courier_call){.completion = {.loop = pull->completion.loop, .done = pulled_there},
+                                         .queue = relay->queue,
+                                         .timeout = wait + 2 * broker->wiring.settings->store_lease};
+    courier_ask_take(broker, &relay->there, QUESTION_PULL,
+                     json_pack("{sI sI sb so?}", "limit", (json_int_t)pull->limit, "wait", (json_int_t)wait,
+                               "acknowledged", pull->acknowledged, "acknowledge",
+                               json_string(pull->acknowledge)));
 }
 
 void relay_start(struct broker *broker, const struct resource *pull_point, struct pull *pull)
@@ -177,7 +177,7 @@ void relay_cancel(struct relay *relay)
         return;
     relay->cancelled = true;
     if (relay->is_there)
-        remote_hurry(relay->broker, &relay->there);
+        courier_hurry(relay->broker, &relay->there);
     else
         pull_cancel(&relay->here);
 }
@@ -225,7 +225,7 @@ static void check_asker(struct timer *timer)
 {
     struct served *served = CONTAINER_OF(timer, struct served, check);
 
-    if (remote_is_alive(served->question->broker, served->question->sender))
+    if (courier_is_alive(served->question->broker, served->question->sender))
         timer_start(served->pull.completion.loop, timer, ASKER_CHECK_INTERVAL);
     else
         pull_cancel(&served->pull);

@@ -2,8 +2,8 @@
  * caller does not notice a change of owner. */
 #pragma once
 
+#include "core/courier.h"
 #include "core/pull.h"
-#include "core/remote.h"
 
 /* On the caller's loop. The relay is `pull->relay` until the completion is posted. */
 void relay_start(struct broker *broker, const struct resource *pull_point, struct pull *pull);

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "core/catalog.h"
+#include "core/courier.h"
 #include "core/publish.h"
 #include "core/recent.h"
-#include "core/remote.h"
 #include "core/shard.h"
 
 enum {
@@ -39,7 +39,7 @@ struct broker {
     atomic_bool stopping;
     _Atomic(struct observer *) observers;
     struct recent recent; /* keys of best-effort messages */
-    struct remote remote;
+    struct courier courier;
 
     pthread_mutex_t status_lock;
     struct map statuses;     /* kind to a map of name to JSON */
@@ -72,6 +72,8 @@ bool apply_local(struct broker *broker, enum resource_kind kind, const char *id,
 void records_forget_current(struct broker *broker, const char *topic);
 
 /* topics.c */
+void topics_end_subscriptions(struct broker *broker, const char *topic,
+                              bool only_local); /* those within it */
 void topics_count_message(struct broker *broker, const char *topic);
 void topics_forget_count(struct broker *broker, const char *topic);
 

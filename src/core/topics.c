@@ -121,7 +121,7 @@ static void add_removal(const char *topic, enum topic_kind kind, const struct to
         (struct record_change){.kind = RECORD_TOPIC, .key = text_duplicate(topic)};
 }
 
-static void end_subscriptions_within(struct broker *broker, const char *topic)
+void topics_end_subscriptions(struct broker *broker, const char *topic, bool only_local)
 {
     struct resource_list all = broker_list(broker, RESOURCE_SUBSCRIPTION);
 
@@ -131,7 +131,7 @@ static void end_subscriptions_within(struct broker *broker, const char *topic)
 
         for (size_t part = 0; part < criteria->topic_count; part++)
             within = within || topic_expression_is_within(criteria->topics[part], topic);
-        if (within)
+        if (within && (all.items[i]->local || !only_local))
             broker_destroy(broker, RESOURCE_SUBSCRIPTION, all.items[i]->id, END_TOPIC_DELETED, NULL);
     }
     resource_list_fini(&all);
@@ -151,7 +151,7 @@ void broker_delete_topic(struct broker *broker, const char *topic, struct comple
         completion_post(completion, &error);
     } else {
         /* The store keeps the order, so all of this is done when the last write is. */
-        end_subscriptions_within(broker, topic);
+        topics_end_subscriptions(broker, topic, false);
         for (size_t i = 0; i < removal.count; i++)
             records_forget_current(broker, removal.changes[i].key);
         broker_change_records(broker, removal.changes, removal.count, completion);

@@ -1,12 +1,16 @@
 """Three nodes on one PostgreSQL are one broker."""
 
+import base64
+import hashlib
 import itertools
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import pytest
 
 from harness import envelopes
 from harness.api import Api, id_of
+from harness.bayeux import LongPolling, Session, bayeux_refused
 from harness.client import Fault, refused
 from harness.cluster import PUBLIC_URL, Cluster, path
 from harness.envelopes import qos
@@ -113,7 +117,8 @@ def test_a_full_queue_rejects_on_every_node(database, new_daemon):
     wait_until(lambda: not fails(far.publish, "t:Strict", 99), "room again")
 
 
-def test_while_the_database_is_away_publishers_are_told_to_retry(database, new_daemon, consumer):
+def test_while_the_database_is_away_publishers_are_told_to_retry(new_database, new_daemon, consumer):
+    database = new_database()
     cluster = Cluster(new_daemon, database, size=2)
     cluster.nodes[0].subscribe(consumer, "t:A")
     database.stop()
@@ -146,7 +151,9 @@ def test_an_sqlite_store_moves_into_postgresql_with_its_backlog(database, new_da
     assert consumer.wait_for_number(3) == [1, 2, 3]
 
 
-def test_a_store_that_cannot_be_used_is_refused_without_showing_the_password(database, new_daemon, own):
+def test_a_store_that_cannot_be_used_is_refused_without_showing_the_password(new_database, new_daemon, own):
+    database = new_database()
+
     def refusal(url):
         result = run(BUILD / "wsnd", "--listen", own(Port()).address, "--store", url, status=1)
         assert "s3cr" not in result.stderr and "3t" not in result.stderr and result.stderr.count("\n") == 1
@@ -186,3 +193,44 @@ def test_any_node_reports_on_all_nodes_and_subscriptions(database, new_daemon, c
         assert sorted(each["slots"] for each in nodes) == [85, 85, 86]
         assert [each["name"].rpartition(":")[2] for each in nodes if each["self"]] == [str(node.port.number)]
         assert b"wsnd_cluster_nodes 3\n" in node.get("/metrics").body
+
+
+def test_a_bayeux_client_hears_of_every_node(database, new_daemon, own):
+    a, b = Cluster(new_daemon, database, size=2).nodes
+    listener, speaker = own(Session(LongPolling(a))), own(Session(LongPolling(b)))
+    listener.handshake()
+    speaker.handshake()
+    listener.subscribe("/rooms/red")
+    speaker.publish("/rooms/red", "one", "two")
+    assert listener.wait_for("two") == ["one", "two"]
+    Api(b).delete("topics", topic="rooms")
+    assert listener.wait_for_count(3)[2]["ext"] == {"reason": "topic_deleted"}
+
+    listener.transport = speaker.transport
+    with bayeux_refused(402) as unknown:
+        listener.connect()
+    assert unknown.value.reply["advice"]["reconnect"] == "handshake"
+
+
+def test_a_digest_cannot_be_replayed_on_another_node(database, new_daemon, tmp_path):
+    users = tmp_path / "users"
+    run(BUILD / "wsnctl", "passwd", users, "ann", "--roles", "boss", "--digest", stdin="secret\n")
+    config = f"[auth]\nusers = {users}\n[role boss]\nadmin = yes\n"
+    a, b = Cluster(new_daemon, database, size=2, config=config).nodes
+    oasis = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss"
+    created = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+    def publish(node, nonce):
+        digest = base64.b64encode(hashlib.sha1(f"{nonce}{created}secret".encode()).digest()).decode()
+        security = (
+            f'<Security xmlns="{oasis}-wssecurity-secext-1.0.xsd"><UsernameToken><Username>ann</Username>'
+            f'<Password Type="{oasis}-username-token-profile-1.0#PasswordDigest">{digest}</Password>'
+            f"<Nonce>{base64.b64encode(nonce.encode()).decode()}</Nonce>"
+            f'<Created xmlns="{oasis}-wssecurity-utility-1.0.xsd">{created}</Created>'
+            "</UsernameToken></Security>"
+        )
+        node.call(envelopes.notify(envelopes.message("t:A", 1)), headers=security)
+
+    publish(a, "the first nonce")
+    assert fails(publish, b, "the first nonce")
+    publish(b, "the second nonce")

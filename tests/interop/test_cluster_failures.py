@@ -74,12 +74,12 @@ def test_a_node_that_wakes_up_repeats_nothing_that_it_had_waiting(database, new_
     cluster = Cluster(new_daemon, database, size=2, settings=QUICK_RETRIES | {"store.lease": "2s"})
     owner = cluster.owner(cluster.nodes[0].subscribe(consumer, "t:A"))
     other = cluster.others(owner)[0]
-    consumer.go_down()
+    consumer.fail(503, {"Retry-After": "2"})
     owner.publish("t:A", 1, 2)
+    owner.wait_for_log("will be tried again")  # so nothing is in flight, and its wait ends while it is frozen
     owner.signal(signal.SIGSTOP)
-    other.publish("t:A", 3)
-    cluster.settle([other])
     consumer.come_back()
+    other.publish("t:A", 3)
     consumer.wait_for_number(3)
     owner.signal(signal.SIGCONT)
     cluster.settle()

@@ -1,6 +1,6 @@
 /* A letter is a JSON object, a NUL, and an attachment. A question has "ask", "number", "queue" and "body";
  * its answer has "number", and "body" or else "code" and "error". */
-#include "core/remote.h"
+#include "core/courier.h"
 
 #include "core/relay.h"
 #include "core/state.h"
@@ -15,20 +15,20 @@ struct letter {
     struct buffer bytes;
 };
 
-void remote_init(struct remote *remote)
+void courier_init(struct courier *courier)
 {
-    *remote = (struct remote){0};
-    pthread_mutex_init(&remote->lock, NULL);
+    *courier = (struct courier){0};
+    pthread_mutex_init(&courier->lock, NULL);
 }
 
-void remote_fini(struct remote *remote)
+void courier_fini(struct courier *courier)
 {
-    map_fini(&remote->calls, NULL);
-    free(remote->others);
-    pthread_mutex_destroy(&remote->lock);
+    map_fini(&courier->calls, NULL);
+    free(courier->others);
+    pthread_mutex_destroy(&courier->lock);
 }
 
-void remote_call_fini(struct remote_call *call)
+void courier_call_fini(struct courier_call *call)
 {
     json_decref(call->answer);
     call->answer = NULL;
@@ -36,24 +36,24 @@ void remote_call_fini(struct remote_call *call)
 }
 
 /* Under the lock. */
-static void end_call(struct remote *remote, struct remote_call *call, const struct error *error)
+static void end_call(struct courier *courier, struct courier_call *call, const struct error *error)
 {
-    map_remove(&remote->calls, &call->number, sizeof call->number);
+    map_remove(&courier->calls, &call->number, sizeof call->number);
     completion_post(&call->completion, error);
 }
 
 static void sent(struct store_op *op)
 {
     struct letter *letter = CONTAINER_OF(op, struct letter, op);
-    struct remote *remote = &letter->broker->remote;
+    struct courier *courier = &letter->broker->courier;
 
-    pthread_mutex_lock(&remote->lock);
-    struct remote_call *call = map_get(&remote->calls, &letter->call, sizeof letter->call);
+    pthread_mutex_lock(&courier->lock);
+    struct courier_call *call = map_get(&courier->calls, &letter->call, sizeof letter->call);
     if (call && op->error.code != ERROR_NONE)
-        end_call(remote, call, &op->error);
+        end_call(courier, call, &op->error);
     else if (call)
         call->node = op->send.node;
-    pthread_mutex_unlock(&remote->lock);
+    pthread_mutex_unlock(&courier->lock);
     buffer_fini(&letter->bytes);
     free(letter);
 }
@@ -76,7 +76,7 @@ static struct letter *letter_new_take(struct broker *broker, json_t *head, const
 }
 
 /* Under the lock. */
-static struct letter *question_letter_take(struct broker *broker, const struct remote_call *call,
+static struct letter *question_letter_take(struct broker *broker, const struct courier_call *call,
                                            enum question_kind kind, json_t *body)
 {
     struct letter *letter =
@@ -90,69 +90,69 @@ static struct letter *question_letter_take(struct broker *broker, const struct r
     return letter;
 }
 
-static void fail_call(struct remote *remote, struct remote_call *call, const char *cause)
+static void fail_call(struct courier *courier, struct courier_call *call, const char *cause)
 {
     struct error error;
 
     error_set(&error, ERROR_UNAVAILABLE, "%s; try again", cause);
-    end_call(remote, call, &error);
+    end_call(courier, call, &error);
 }
 
-void remote_ask_take(struct broker *broker, struct remote_call *call, enum question_kind kind, json_t *body)
+void courier_ask_take(struct broker *broker, struct courier_call *call, enum question_kind kind, json_t *body)
 {
-    struct remote *remote = &broker->remote;
+    struct courier *courier = &broker->courier;
     struct letter *letter = NULL;
 
-    pthread_mutex_lock(&remote->lock);
-    call->number = ++remote->last_number;
+    pthread_mutex_lock(&courier->lock);
+    call->number = ++courier->last_number;
     call->deadline = clock_steady(broker->wiring.clock) + call->timeout;
     call->waits = kind == QUESTION_PULL;
-    if (remote->stopped) {
+    if (courier->stopped) {
         json_decref(body);
-        fail_call(remote, call, "the broker is stopping");
+        fail_call(courier, call, "the broker is stopping");
     } else {
-        map_put(&remote->calls, &call->number, sizeof call->number, call);
+        map_put(&courier->calls, &call->number, sizeof call->number, call);
         letter = question_letter_take(broker, call, kind, body);
         letter->call = call->number;
     }
-    pthread_mutex_unlock(&remote->lock);
+    pthread_mutex_unlock(&courier->lock);
     if (letter)
         store_submit(broker->wiring.store, &letter->op);
 }
 
-void remote_hurry(struct broker *broker, const struct remote_call *call)
+void courier_hurry(struct broker *broker, const struct courier_call *call)
 {
-    pthread_mutex_lock(&broker->remote.lock);
+    pthread_mutex_lock(&broker->courier.lock);
     struct letter *letter = question_letter_take(broker, call, QUESTION_HURRY, NULL);
-    pthread_mutex_unlock(&broker->remote.lock);
+    pthread_mutex_unlock(&broker->courier.lock);
     store_submit(broker->wiring.store, &letter->op);
 }
 
-void remote_hurry_all(struct broker *broker)
+void courier_hurry_all(struct broker *broker)
 {
-    struct remote *remote = &broker->remote;
+    struct courier *courier = &broker->courier;
     size_t count = 0;
 
-    pthread_mutex_lock(&remote->lock);
-    struct letter **letters = memory_array(remote->calls.count, sizeof(struct letter *));
-    MAP_EACH (entry, &remote->calls)
-        if (((const struct remote_call *)entry->value)->waits)
+    pthread_mutex_lock(&courier->lock);
+    struct letter **letters = memory_array(courier->calls.count, sizeof(struct letter *));
+    MAP_EACH (entry, &courier->calls)
+        if (((const struct courier_call *)entry->value)->waits)
             letters[count++] = question_letter_take(broker, entry->value, QUESTION_HURRY, NULL);
-    pthread_mutex_unlock(&remote->lock);
+    pthread_mutex_unlock(&courier->lock);
     for (size_t i = 0; i < count; i++)
         store_submit(broker->wiring.store, &letters[i]->op);
     free(letters);
 }
 
-void remote_stop(struct broker *broker)
+void courier_stop(struct broker *broker)
 {
-    struct remote *remote = &broker->remote;
+    struct courier *courier = &broker->courier;
 
-    pthread_mutex_lock(&remote->lock);
-    remote->stopped = true;
-    MAP_EACH (entry, &remote->calls)
-        fail_call(remote, entry->value, "the broker is stopping");
-    pthread_mutex_unlock(&remote->lock);
+    pthread_mutex_lock(&courier->lock);
+    courier->stopped = true;
+    MAP_EACH (entry, &courier->calls)
+        fail_call(courier, entry->value, "the broker is stopping");
+    pthread_mutex_unlock(&courier->lock);
 }
 
 void question_free(struct question *question)
@@ -215,24 +215,24 @@ static void hear_question(struct broker *broker, uint64_t sender, const json_t *
     loop_post(broker_shard(broker, question->queue)->loop, &question->task);
 }
 
-static void hear_answer(struct remote *remote, const json_t *head, const char *attachment, size_t size)
+static void hear_answer(struct courier *courier, const json_t *head, const char *attachment, size_t size)
 {
     uint64_t number = number_in(head, "number");
     const char *cause = json_string_value(json_object_get(head, "error"));
     struct error error;
 
     error_set(&error, (enum error_code)number_in(head, "code"), "%s", cause ? cause : "");
-    pthread_mutex_lock(&remote->lock);
-    struct remote_call *call = map_get(&remote->calls, &number, sizeof number);
+    pthread_mutex_lock(&courier->lock);
+    struct courier_call *call = map_get(&courier->calls, &number, sizeof number);
     if (call) {
         call->answer = json_deep_copy(json_object_get(head, "body"));
         buffer_append(&call->attachment, attachment, size);
-        end_call(remote, call, &error);
+        end_call(courier, call, &error);
     }
-    pthread_mutex_unlock(&remote->lock);
+    pthread_mutex_unlock(&courier->lock);
 }
 
-void remote_on_mail(void *broker, uint64_t sender, const void *data, size_t size)
+void courier_on_mail(void *broker, uint64_t sender, const void *data, size_t size)
 {
     const char *text = data;
     size_t length = strnlen(text, size);
@@ -241,65 +241,65 @@ void remote_on_mail(void *broker, uint64_t sender, const void *data, size_t size
     if (json_object_get(head, "ask"))
         hear_question(broker, sender, head);
     else if (head)
-        hear_answer(&((struct broker *)broker)->remote, head, text + length + 1, size - length - 1);
+        hear_answer(&((struct broker *)broker)->courier, head, text + length + 1, size - length - 1);
     json_decref(head);
 }
 
 /* Under the lock. */
-static bool is_listed(const struct remote *remote, uint64_t node)
+static bool is_listed(const struct courier *courier, uint64_t node)
 {
-    for (size_t i = 0; i < remote->other_count; i++)
-        if (remote->others[i] == node)
+    for (size_t i = 0; i < courier->other_count; i++)
+        if (courier->others[i] == node)
             return true;
-    return node == remote->self;
+    return node == courier->self;
 }
 
 /* A lost connection makes a survey that lists nobody, so no call outlives the id that its answer would go to.
  */
-void remote_on_survey(void *context)
+void courier_on_survey(void *context)
 {
     struct broker *broker = context;
-    struct remote *remote = &broker->remote;
+    struct courier *courier = &broker->courier;
     json_t *cluster = store_cluster(broker->wiring.store);
     const json_t *nodes = json_object_get(cluster, "nodes");
     int64_t now = clock_steady(broker->wiring.clock);
 
-    pthread_mutex_lock(&remote->lock);
-    remote->others = memory_resize(remote->others, json_array_size(nodes), sizeof *remote->others);
-    remote->other_count = 0;
-    remote->self = 0;
+    pthread_mutex_lock(&courier->lock);
+    courier->others = memory_resize(courier->others, json_array_size(nodes), sizeof *courier->others);
+    courier->other_count = 0;
+    courier->self = 0;
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t *node = json_array_get(nodes, i);
         if (json_is_true(json_object_get(node, "self")))
-            remote->self = number_in(node, "id");
+            courier->self = number_in(node, "id");
         else
-            remote->others[remote->other_count++] = number_in(node, "id");
+            courier->others[courier->other_count++] = number_in(node, "id");
     }
-    MAP_EACH (entry, &remote->calls) {
-        struct remote_call *call = entry->value;
-        if (call->node && !is_listed(remote, call->node))
-            fail_call(remote, call,
-                      remote->self ? "the node that serves it has gone" : "the database is away");
+    MAP_EACH (entry, &courier->calls) {
+        struct courier_call *call = entry->value;
+        if (call->node && !is_listed(courier, call->node))
+            fail_call(courier, call,
+                      courier->self ? "the node that serves it has gone" : "the database is away");
         else if (now > call->deadline)
-            fail_call(remote, call, "the node that serves it does not answer");
+            fail_call(courier, call, "the node that serves it does not answer");
     }
-    pthread_mutex_unlock(&remote->lock);
+    pthread_mutex_unlock(&courier->lock);
     json_decref(cluster);
 }
 
-uint64_t *remote_others(struct broker *broker, size_t *count)
+uint64_t *courier_others(struct broker *broker, size_t *count)
 {
-    pthread_mutex_lock(&broker->remote.lock);
-    *count = broker->remote.other_count;
-    uint64_t *others = memory_copy(broker->remote.others, *count * sizeof *others);
-    pthread_mutex_unlock(&broker->remote.lock);
+    pthread_mutex_lock(&broker->courier.lock);
+    *count = broker->courier.other_count;
+    uint64_t *others = memory_copy(broker->courier.others, *count * sizeof *others);
+    pthread_mutex_unlock(&broker->courier.lock);
     return others;
 }
 
-bool remote_is_alive(struct broker *broker, uint64_t node)
+bool courier_is_alive(struct broker *broker, uint64_t node)
 {
-    pthread_mutex_lock(&broker->remote.lock);
-    bool alive = is_listed(&broker->remote, node);
-    pthread_mutex_unlock(&broker->remote.lock);
+    pthread_mutex_lock(&broker->courier.lock);
+    bool alive = is_listed(&broker->courier, node);
+    pthread_mutex_unlock(&broker->courier.lock);
     return alive;
 }

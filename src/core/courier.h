@@ -12,7 +12,7 @@
 
 struct broker;
 
-struct remote {
+struct courier {
     pthread_mutex_t lock;
     struct map calls; /* by number */
     uint64_t last_number;
@@ -23,17 +23,17 @@ struct remote {
 };
 
 /* Zero-initialise it, and set all above the results. */
-struct remote_call {
+struct courier_call {
     struct completion completion;
     uint64_t node;  /* 0 for the one that runs `queue` */
     uint64_t queue; /* the question is taken up on this queue's loop */
     int64_t timeout;
 
-    /* Results, until remote_call_fini(). */
+    /* Results, until courier_call_fini(). */
     json_t *answer;
     struct buffer attachment;
 
-    /* remote.c's own. */
+    /* courier.c's own. */
     uint64_t number;
     int64_t deadline;
     bool waits; /* the other node may hold its answer back */
@@ -54,28 +54,29 @@ enum question_kind {
     QUESTION_INSPECT
 };
 
-void remote_init(struct remote *remote);
-void remote_fini(struct remote *remote);
+void courier_init(struct courier *courier);
+void courier_fini(struct courier *courier);
 
 /* Fails with the other node's error, or with ERROR_UNAVAILABLE when either node loses the database or the
  * time is up, which is noticed with the next survey. */
-void remote_ask_take(struct broker *broker, struct remote_call *call, enum question_kind kind, json_t *body);
-void remote_call_fini(struct remote_call *call);
+void courier_ask_take(struct broker *broker, struct courier_call *call, enum question_kind kind,
+                      json_t *body);
+void courier_call_fini(struct courier_call *call);
 
 /* Has a pull, or all of them, answered without further waiting. */
-void remote_hurry(struct broker *broker, const struct remote_call *call);
-void remote_hurry_all(struct broker *broker);
+void courier_hurry(struct broker *broker, const struct courier_call *call);
+void courier_hurry_all(struct broker *broker);
 
-void remote_stop(struct broker *broker); /* fails the calls that are out, and all later ones */
+void courier_stop(struct broker *broker); /* fails the calls that are out, and all later ones */
 
 /* Frees the question. Any of the other three may be NULL. */
 void question_answer_take(struct question *question, json_t *answer, const struct buffer *attachment,
                           const struct error *error);
 void question_free(struct question *question);
 
-uint64_t *remote_others(struct broker *broker, size_t *count); /* the caller frees it */
-bool remote_is_alive(struct broker *broker, uint64_t node);
+uint64_t *courier_others(struct broker *broker, size_t *count); /* the caller frees it */
+bool courier_is_alive(struct broker *broker, uint64_t node);
 
 /* The store's hooks. */
-void remote_on_mail(void *broker, uint64_t sender, const void *data, size_t size);
-void remote_on_survey(void *context);
+void courier_on_mail(void *broker, uint64_t sender, const void *data, size_t size);
+void courier_on_survey(void *context);
