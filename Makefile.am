@@ -37,6 +37,7 @@ include src/bayeux/Makefile.inc
 include src/admin/Makefile.inc
 include src/wsnd/Makefile.inc
 include src/wsnctl/Makefile.inc
+include packaging/Makefile.inc
 include samples/Makefile.inc
 include tests/Makefile.inc
 include tests/fuzz/Makefile.inc
