@@ -199,9 +199,10 @@ static void release(struct driver *driver)
         subscribe(driver);
 }
 
+/* In whole seconds, since not every camera reads a fraction. */
 static char *lease_text(const struct driver *driver, char text[XSD_TIME_SIZE])
 {
-    int64_t end = camera_time(driver) + driver->camera->lease;
+    int64_t end = camera_time(driver) + driver->camera->lease + 999;
     return driver->absolute ? xsd_format_time(text, end - end % 1000)
                             : xsd_format_duration(text, driver->camera->lease / 1000 * 1000);
 }

@@ -1,6 +1,7 @@
 """A camera's own port, as ONVIF clients use it."""
 
 import socket
+import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -23,7 +24,7 @@ from harness.onvif import (
     motion,
 )
 from harness.proxy import Proxy, add_user
-from harness.tools import wait_until
+from harness.tools import require, run, wait_until
 
 ON, OFF = motion("Changed", True), motion("Changed", False)
 STREAM_URI = (
@@ -39,7 +40,7 @@ def camera(own):
 
 @pytest.fixture
 def proxy(own, new_daemon, camera):
-    """Once the camera's first events are in: two properties, at Subscribe and at the synchronisation point."""
+    """Once the first events are in: two properties, at subscribing and at the synchronisation point."""
     proxy = own(Proxy(new_daemon(start=False), camera))
     proxy.daemon.start()
     proxy.wait_for_events(4)
@@ -183,14 +184,16 @@ def test_every_subscription_has_a_lease_and_leaves_nothing_behind(proxy, consume
     wait_until(lambda: api.get("subscriptions")["total"] == api.get("pull-points")["total"] == 0)
 
 
-def test_a_dead_client_hurts_nobody(proxy, camera, consumer):
+def test_a_dead_client_hurts_nobody_and_can_be_removed(proxy, camera, consumer):
     consumer.hang()
-    proxy.client.subscribe(consumer)
+    dead = proxy.client.subscribe(consumer)
     consumer.wait_for_attempts(1)
     pull_point = proxy.client.create_pull_point()
     camera.motion(True)
     pull_point.until(ON)
-    consumer.go_down()
+    assert id_of(dead) in proxy.daemon.wsnctl("list", "--json").stdout
+    proxy.daemon.wsnctl("unsubscribe", id_of(dead))
+    assert id_of(dead) not in proxy.daemon.wsnctl("list", "--json").stdout
 
 
 def test_a_port_shows_one_camera(own, new_daemon, consumer):
@@ -279,6 +282,20 @@ def test_addresses_follow_public_url(own, new_daemon, camera):
     daemon.start()
     assert proxy.client.create_pull_point().address.startswith("http://yard.example:81/wsn/subscriptions/")
     assert b"http://yard.example:81/onvif/event_service" in proxy.client.call("<tds:GetServices/>").body
+
+
+def test_the_port_can_be_https(own, new_daemon, camera, tmp_path):
+    request = "req -x509 -newkey ed25519 -nodes -subj /CN=wsnd -addext subjectAltName=IP:127.0.0.1"
+    run(require("openssl"), *request.split(), "-keyout", "key.pem", "-out", "own.pem", cwd=tmp_path)
+    trust = ssl.create_default_context(cafile=tmp_path / "own.pem")
+    daemon = new_daemon(
+        start=False, trust=trust, config="[tls]\ncertificate = ../own.pem\nkey = ../key.pem\n"
+    )
+    proxy = own(Proxy(daemon, camera, tls="yes"))
+    daemon.start()
+    pull_point = OnvifClient(f"https://{proxy.port.address}", trust=trust).create_pull_point()
+    assert pull_point.address.startswith("https:")
+    pull_point.until(motion("Initialized", False))
 
 
 def test_soap_11_a_byte_order_mark_and_expect_continue(proxy):

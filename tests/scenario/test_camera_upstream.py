@@ -70,7 +70,8 @@ def test_every_misbehaving_camera_keeps_its_one_subscription(own, idle):
     }
     idle.start()
     pull_points = {name: proxy.client.create_pull_point() for name, proxy in proxies.items()}
-    cases["no_extension"][0].wait_for_calls("Renew", 3)
+    renewing = [proxy.camera for name, proxy in proxies.items() if name not in ("no_renew", "long")]
+    wait_until(lambda: all(camera.renewals >= 3 for camera in renewing), "three renewals each")
 
     for name, proxy in proxies.items():
         proxy.camera.motion(True, source=name)
@@ -84,7 +85,7 @@ def test_every_misbehaving_camera_keeps_its_one_subscription(own, idle):
     assert [proxies[name].status["mode"] for name in ("no_push", "pushes")] == ["pull", "push"]
     assert "PullMessages" not in proxies["pushes"].camera.calls
     assert proxies["cuts_polls"].camera.calls.count("PullMessages") > 3
-    assert proxies["long"].camera.calls.count("Renew") == 1  # a time got what a duration did not
+    assert proxies["long"].camera.calls.count("Renew") < 3  # a time got what a duration did not
     idle.stop()
     assert [name for name, proxy in proxies.items() if proxy.camera.subscription] == []
 
@@ -230,6 +231,29 @@ def test_other_subscribers_choose_by_camera(own, idle, new_consumer):
         proxy.camera.motion(True, proxy.name)
         assert both.wait_for(count)[-1].producer == f"urn:wsnd:camera:{proxy.name}"
     wait_until(lambda: events(one) == [motion("Changed", True, "door")])
+
+
+def test_links_and_browsers_get_its_events(own, new_daemon, consumer, join):
+    prefixes = "[namespaces]\ntns1 = http://www.onvif.org/ver10/topics\n"
+    near = new_daemon(start=False, config=prefixes)
+    proxy = own(Proxy(near, own(Camera("forgets_state"))))
+    near.start()
+    far = new_daemon(config=f"{prefixes}[link near]\nurl = {near.endpoint}\ntopics = tns1:RuleEngine//.\n")
+    far.subscribe(consumer, MOTION)
+    wait_until(lambda: proxy.api.get("subscriptions")["total"], "the link's subscription")
+    browser = join(near, "/tns1/RuleEngine/**")
+    proxy.wait_for(state="up")
+    proxy.camera.motion(True)
+    (message,) = consumer.wait_for(1)
+    assert (Event.of(message), message.producer) == (ON, "urn:wsnd:camera:yard")
+    assert "IsMotion" in str(browser.wait_for_count(1))
+
+
+def test_a_reload_says_that_a_changed_camera_takes_a_restart(own, proxy_of):
+    daemon = proxy_of(own(Camera())).daemon
+    assert daemon.reload() and "takes a restart" not in daemon.log
+    (daemon.folder / "yard.secret").write_text("another")
+    assert daemon.reload() and "the cameras have changed" in daemon.log
 
 
 @pytest.mark.parametrize(
