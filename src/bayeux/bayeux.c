@@ -2,8 +2,6 @@
 
 #include "bayeux/http.h"
 #include "bayeux/subscribe.h"
-#include "core/topics.h"
-#include "topic/tree.h"
 #include "wsn/server.h"
 
 #include <stdlib.h>
@@ -16,7 +14,6 @@ enum {
 
 struct prefix_change {
     struct bayeux *bayeux;
-    const struct namespaces *configured;
     struct namespaces *prefixes;
 };
 
@@ -56,13 +53,6 @@ static void *create(const struct module_wiring *wiring, struct error *error)
     return bayeux;
 }
 
-static void merge_prefixes(void *context, const struct topic_tree *tree)
-{
-    struct prefix_change *change = context;
-
-    change->prefixes = namespaces_merge(topic_tree_prefixes(tree), change->configured);
-}
-
 static void give_prefixes(struct loop *loop, void *context)
 {
     const struct prefix_change *change = context;
@@ -72,14 +62,13 @@ static void give_prefixes(struct loop *loop, void *context)
     site->prefixes = namespaces_ref(change->prefixes);
 }
 
-/* The prefixes of the topic documents, and over them those of [namespaces]. */
 static void reload(void *module, const struct config *config)
 {
+    struct bayeux *bayeux = module;
     struct namespaces *configured = module_namespaces(config);
-    struct prefix_change change = {module, configured, NULL};
+    struct prefix_change change = {bayeux, module_prefixes(bayeux->wiring->broker, configured)};
 
-    broker_with_topic_tree(change.bayeux->wiring->broker, merge_prefixes, &change);
-    reactor_call_each(change.bayeux->wiring->reactor, give_prefixes, &change);
+    reactor_call_each(bayeux->wiring->reactor, give_prefixes, &change);
     namespaces_unref(change.prefixes);
     namespaces_unref(configured);
 }
