@@ -9,7 +9,7 @@
 enum {
     ID_DIGITS = RANDOM_ID_SIZE - 1,
     NUMBER_DIGITS = 19,
-    PREVIEW_SIZE = 1024
+    PREVIEW_SIZE = 4096
 };
 
 static bool starts_with_subscription(const char *id)

@@ -78,7 +78,9 @@ class Browser:
     def errors(self):
         """Script errors and policy violations since the last call; not replies with a bad HTTP status."""
         entries = self.driver.get_log("browser")
-        return [each["message"] for each in entries if each["level"] == "SEVERE" and each["source"] != "network"]
+        return [
+            each["message"] for each in entries if each["level"] == "SEVERE" and each["source"] != "network"
+        ]
 
     def close(self):
         self.driver.quit()

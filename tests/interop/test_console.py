@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from harness.api import Api, id_of
 from harness.envelopes import event
 from harness.tools import SOURCE, wait_until
@@ -12,7 +13,9 @@ MARKUP = '<img xmlns="http://www.w3.org/1999/xhtml" src="x" onerror="document.ti
 
 @pytest.fixture
 def daemon(new_daemon):
-    return new_daemon(settings={"namespaces.t": "urn:test", "server.name": "west", "delivery.first_retry": "1ms"})
+    return new_daemon(
+        settings={"namespaces.t": "urn:test", "server.name": "west", "delivery.first_retry": "1ms"}
+    )
 
 
 @pytest.fixture
@@ -204,7 +207,9 @@ def test_only_an_administrator_gets_in(browser, new_daemon):
 
 def test_the_theme_follows_the_system_until_one_is_chosen(browser, visit):
     def is_dark():
-        return int(browser.run("return getComputedStyle(document.body).backgroundColor")[4:].split(",")[0]) < 128
+        return (
+            int(browser.run("return getComputedStyle(document.body).backgroundColor")[4:].split(",")[0]) < 128
+        )
 
     visit("overview")
     for scheme in ("light", "dark"):

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import pytest
+
 from harness.api import Api, api_refused, id_of
 from harness.envelopes import event, qos
 from harness.tools import SOURCE, Port, wait_until
@@ -44,7 +45,12 @@ def test_every_route_and_argument_is_documented(api):
 def test_status_names_the_broker_and_counts(daemon, api):
     daemon.publish("t:A", 1, 2, 3)
     status = api.get("status")
-    assert (status["name"], status["healthy"], status["problem"], status["user"]) == ("west", True, None, None)
+    assert (status["name"], status["healthy"], status["problem"], status["user"]) == (
+        "west",
+        True,
+        None,
+        None,
+    )
     assert datetime.fromisoformat(status["started"]) <= datetime.fromisoformat(status["time"])
     assert status["metrics"]["wsnd_messages_published_total"] == 3
     assert status["metrics"]["wsnd_messages_dropped_total"]["expired"] == 0
@@ -95,12 +101,19 @@ def test_a_deleted_topic_takes_its_subscriptions_with_it(daemon, api, consumer):
 
 def test_a_subscription_is_shown_paused_resumed_and_removed(daemon, api, consumer):
     address = daemon.subscribe(
-        consumer, "t:A", where="$.n > 1", policy=qos(OrderPolicy="PriorityOrder"), parameters="<t:Key>s3cret</t:Key>"
+        consumer,
+        "t:A",
+        where="$.n > 1",
+        policy=qos(OrderPolicy="PriorityOrder"),
+        parameters="<t:Key>s3cret</t:Key>",
     )
     path = f"subscriptions/{id_of(address)}"
     shown = api.post(f"{path}/pause")
     assert (shown["state"], shown["address"], shown["consumer"]) == ("paused", address, consumer.url)
-    assert [(part["kind"], part["text"]) for part in shown["filter"]] == [("topic", "t:A"), ("selector", "$.n > 1")]
+    assert [(part["kind"], part["text"]) for part in shown["filter"]] == [
+        ("topic", "t:A"),
+        ("selector", "$.n > 1"),
+    ]
     assert shown["policy"]["OrderPolicy"] == "PriorityOrder"
     assert "s3cret" not in json.dumps(shown) and api.get("subscriptions", search="s3cret")["total"] == 0
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from harness.api import Api, api_refused, id_of
 from harness.tools import wait_until
 
@@ -74,4 +75,7 @@ def test_explain_names_a_missing_permission(daemon, consumer):
     api = Api(as_user(daemon, "olga"))
     assert api.get(f"subscriptions/{subscription}")["owner"] == "gil"
     for topic, cause in (("t:Garden/Rose", None), ("t:House", "permission")):
-        assert api.post(f"subscriptions/{subscription}/explain", topic=topic, payload="<a/>")["stopped_by"] == cause
+        assert (
+            api.post(f"subscriptions/{subscription}/explain", topic=topic, payload="<a/>")["stopped_by"]
+            == cause
+        )

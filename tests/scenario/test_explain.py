@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from harness.api import Api, id_of
 from harness.tools import wait_until
 

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 from harness.api import Api, api_refused, id_of
 from harness.envelopes import event
@@ -114,8 +115,21 @@ def test_list_lines_subscriptions_up_and_escapes_their_text(daemon, consumer, ow
     assert "active, failing" in daemon.wsnctl("list", "--state", "odd", status=1).stderr
 
 
+def test_a_list_longer_than_a_page_is_whole_and_sorted(daemon, consumer):
+    client = daemon.client(validate=False)
+    with ThreadPoolExecutor(16) as pool:
+        made = list(pool.map(lambda n: id_of(client.subscribe(consumer, f"t:N{n}")), range(2100)))
+    behind = Api(daemon).post(f"subscriptions/{made[5]}/pause")["id"]
+    daemon.publish("t:N5", 1)
+    wait_until(lambda: Api(daemon).get(f"subscriptions/{behind}")["delivery"]["backlog"])
+    listed = [row[0] for row in rows(daemon.wsnctl("list", "--sort", "backlog", "--limit", "5000"))[1:]]
+    assert listed[0] == behind and sorted(listed) == sorted(made)
+
+
 def test_types_are_indented_under_their_ancestors(daemon):
-    types = {(each["name"], each["kind"]) for each in json.loads(daemon.wsnctl("types", "--json").stdout)["types"]}
+    types = {
+        (each["name"], each["kind"]) for each in json.loads(daemon.wsnctl("types", "--json").stdout)["types"]
+    }
     lines = daemon.wsnctl("types").stdout.splitlines()[1:]
     assert len(lines) == len(types)
     depths = {line.split()[0]: len(line) - len(line.lstrip()) for line in lines}
@@ -131,7 +145,11 @@ def test_a_link_is_added_listed_and_removed(new_daemon, consumer, tmp_path):
     terms = ("m:Orders", "m:Trades", "--where", "$.n > 1", "--order", "priority")
     west.subscribe(consumer)
     west.wsnctl("link", "add", "east", east.endpoint, *terms, *login)
-    wait_until(lambda: [row[:2] for row in rows(west.wsnctl("link", "list"))[1:]] == [["east", "up"], ["fixed", "up"]])
+    wait_until(
+        lambda: (
+            [row[:2] for row in rows(west.wsnctl("link", "list"))[1:]] == [["east", "up"], ["fixed", "up"]]
+        )
+    )
     (far,) = Api(east).get("subscriptions", search="Orders")["subscriptions"]
     assert far["policy"]["OrderPolicy"] == "PriorityOrder"
     east.publish("m:Trades", 1, 2)

@@ -39,7 +39,9 @@ export class Chart {
     const last = samples.at(-1);
     const now = last?.time ?? 0;
     const span = SPANS.find((each) => each >= now - (samples[0]?.time ?? 0)) ?? LONGEST_SPAN;
-    const top = ceiling(Math.max(0, ...samples.flatMap((sample) => this.series.map(([name]) => sample[name]))));
+    const top = ceiling(
+      Math.max(0, ...samples.flatMap((sample) => this.series.map(([name]) => sample[name]))),
+    );
     /** @param {Sample} sample */
     const x = (sample) => (100 - (100 * (now - sample.time)) / span).toFixed(2);
 
@@ -52,10 +54,20 @@ export class Chart {
       ];
     });
     const keys = this.series.map(([name, label, tone]) =>
-      element("small", { class: `key ${tone}` }, `${label} `, element("b", {}, last ? rate(last[name]) : "–")),
+      element(
+        "small",
+        { class: `key ${tone}` },
+        `${label} `,
+        element("b", {}, last ? rate(last[name]) : "–"),
+      ),
     );
     /** @param {string} style @param {string[]} texts */
-    const axis = (style, texts) => element("div", { class: style }, texts.map((text) => element("span", {}, text)));
+    const axis = (style, texts) =>
+      element(
+        "div",
+        { class: style },
+        texts.map((text) => element("span", {}, text)),
+      );
     update(
       this.element,
       element("figcaption", {}, element("h2", {}, this.title), keys),

@@ -28,7 +28,9 @@ export function deadLetters(context) {
   async function retry(which) {
     const { count } = await call("POST", "dead-letters/retry", which);
     context.refresh();
-    return count ? `Queued ${counted(count, "message")} again.` : "Nothing was queued: the subscription has ended.";
+    return count
+      ? `Queued ${counted(count, "message")} again.`
+      : "Nothing was queued: the subscription has ended.";
   }
 
   /** @param {Json} which */
@@ -49,7 +51,11 @@ export function deadLetters(context) {
   const table = new Table("id", [
     ["Time", "short", (letter) => time(letter.time)],
     ["Subscription", "short", (letter) => subscriptionLink(letter.subscription)],
-    ["Message", "wide", ({ message }) => [code(message.topic), element("div", { class: "muted" }, preview(message))]],
+    [
+      "Message",
+      "wide",
+      ({ message }) => [code(message.topic), element("div", { class: "muted" }, preview(message))],
+    ],
     ["Cause", "wide", (letter) => letter.cause],
     ["", "actions", actions],
   ]);
@@ -66,7 +72,11 @@ export function deadLetters(context) {
   );
   table.element.append(pager.element);
   return {
-    content: [heading("Dead letters", "Messages that a consumer kept refusing while it took others."), all, table.element],
+    content: [
+      heading("Dead letters", "Messages that a consumer kept refusing while it took others."),
+      all,
+      table.element,
+    ],
     async refresh() {
       const page = await call("GET", "dead-letters", { after: starts.at(-1), limit: PAGE_SIZE });
       const letters = page.dead_letters;

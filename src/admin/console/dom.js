@@ -21,7 +21,9 @@ export function element(tag, attributes = {}, ...children) {
 
 /** @param {(Child | Child[])[]} children */
 function nodes(children) {
-  return children.flat().flatMap((child) => (child ? [typeof child === "string" ? new Text(child) : child] : []));
+  return children
+    .flat()
+    .flatMap((child) => (child ? [typeof child === "string" ? new Text(child) : child] : []));
 }
 
 /** @param {string} id */

@@ -144,7 +144,8 @@ function showStatus(status, title) {
 /** @param {unknown} error */
 function fail(error) {
   const status = error instanceof ApiError ? error.status : -1;
-  if (status === 401 || status === 403) return showLogin(isLoggedIn() || status === 403 ? sentence(error) : null);
+  if (status === 401 || status === 403)
+    return showLogin(isLoggedIn() || status === 403 ? sentence(error) : null);
   if (status === 0) update(byId("health"), badge("no answer"));
   showProblem(sentence(error));
 }
@@ -169,7 +170,11 @@ function showLogin(problem) {
   update(byId("session"));
   byId("view").replaceChildren(
     heading("Log in", "The console needs a user with the admin role."),
-    element("div", { class: "login" }, card("", form(submit, fields, element("div", {}, submitButton("Log in"))))),
+    element(
+      "div",
+      { class: "login" },
+      card("", form(submit, fields, element("div", {}, submitButton("Log in")))),
+    ),
   );
   fields[0].focus();
 }

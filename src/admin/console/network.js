@@ -16,7 +16,11 @@ const line = (content) => content && element("div", {}, content);
 /** @type {Column[]} */
 const STATE_COLUMNS = [
   ["Name", "short", (each) => [element("b", {}, each.name), line(element("small", {}, each.mode))]],
-  ["State", "short", (each) => [badge(each.state), line(element("small", {}, each.since && `since ${time(each.since)}`))]],
+  [
+    "State",
+    "short",
+    (each) => [badge(each.state), line(element("small", {}, each.since && `since ${time(each.since)}`))],
+  ],
   [
     "Address",
     "wide",
@@ -42,11 +46,12 @@ export function links(context) {
     [
       "Takes",
       "wide",
-      (link) => [
-        link.topics ? code(link.topics) : muted("every topic"),
-        [link.selector, link.where].filter(Boolean).map((text) => line(code(text))),
-        line(link.on_demand && element("small", {}, "on demand")),
-      ].flat(),
+      (link) =>
+        [
+          link.topics ? code(link.topics) : muted("every topic"),
+          [link.selector, link.where].filter(Boolean).map((text) => line(code(text))),
+          line(link.on_demand && element("small", {}, "on demand")),
+        ].flat(),
     ],
     ["Received", "number", (link) => count(link.received)],
     ["Refused", "number", (link) => count(link.refused)],
@@ -54,7 +59,9 @@ export function links(context) {
       "",
       "actions",
       (link) =>
-        link.configured ? element("small", {}, "in the file") : button("Remove", () => remove(link.name), { class: "danger" }),
+        link.configured
+          ? element("small", {}, "in the file")
+          : button("Remove", () => remove(link.name), { class: "danger" }),
     ],
   ]);
   return {
@@ -75,7 +82,10 @@ export function cameras() {
   return {
     content: [heading("Cameras", "ONVIF devices whose events enter the topic tree."), table.element],
     async refresh() {
-      table.show((await call("GET", "cameras")).cameras, "There are no cameras. Each is a [camera NAME] section of the configuration.");
+      table.show(
+        (await call("GET", "cameras")).cameras,
+        "There are no cameras. Each is a [camera NAME] section of the configuration.",
+      );
     },
   };
 }

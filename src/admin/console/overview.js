@@ -59,7 +59,11 @@ export function overview(context) {
         `wsnd ${version}, running since ${time(started)}.${shared ? " The figures are this node's." : ""}`,
       ),
       tiles,
-      element("div", { class: "columns" }, charts.map((chart) => chart.element)),
+      element(
+        "div",
+        { class: "columns" },
+        charts.map((chart) => chart.element),
+      ),
       behind.element,
     ],
     async refresh() {
@@ -72,12 +76,18 @@ export function overview(context) {
         tile("Dropped", count(dropped), dropped ? "warn" : ""),
         tile("Backlog", bytes(metrics.wsnd_backlog_bytes)),
         tile("Subscriptions", count(metrics.wsnd_subscriptions)),
-        tile("Hosts down", count(metrics.wsnd_destinations_down), metrics.wsnd_destinations_down ? "bad" : ""),
+        tile(
+          "Hosts down",
+          count(metrics.wsnd_destinations_down),
+          metrics.wsnd_destinations_down ? "bad" : "",
+        ),
       );
       for (const chart of charts) chart.show(samples);
       // Sorting asks every subscription how it stands, which an idle broker is spared.
       const idle = !shared && metrics.wsnd_backlog_messages === 0;
-      const page = idle ? { subscriptions: [] } : await call("GET", "subscriptions", { sort: "backlog", limit: 5 });
+      const page = idle
+        ? { subscriptions: [] }
+        : await call("GET", "subscriptions", { sort: "backlog", limit: 5 });
       behind.show(
         page.subscriptions.filter((/** @type {Json} */ each) => each.delivery.backlog > 0),
         "No subscription has messages waiting.",

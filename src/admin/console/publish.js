@@ -9,8 +9,18 @@ import { card, field, form, heading, notice, submitButton } from "./widgets.js";
 
 /** @param {string} topic @param {Child[]} further */
 export const messageFields = (topic, ...further) => [
-  element("div", { class: "row" }, field("Topic", "topic", { value: topic, placeholder: "m:Quotes/ACME" }), further),
-  field("Payload", "payload", { hint: "one XML element", rows: 5, required: "", placeholder: "<price>126</price>" }),
+  element(
+    "div",
+    { class: "row" },
+    field("Topic", "topic", { value: topic, placeholder: "m:Quotes/ACME" }),
+    further,
+  ),
+  field("Payload", "payload", {
+    hint: "one XML element",
+    rows: 5,
+    required: "",
+    placeholder: "<price>126</price>",
+  }),
 ];
 
 /** The API's arguments. A field with a capital is a quality of service. @param {Record<string, string>} values */
@@ -29,14 +39,24 @@ export function publish(context) {
     return notice("good", `Published as ${id}.`);
   }
   const qualities = [
-    field("Priority", "Priority", { hint: "optional", type: "number", min: -32767, max: 32767, placeholder: "0" }),
+    field("Priority", "Priority", {
+      hint: "optional",
+      type: "number",
+      min: -32767,
+      max: 32767,
+      placeholder: "0",
+    }),
     field("Timeout", "Timeout", { hint: "optional", placeholder: "PT30S" }),
   ];
   const fields = messageFields(context.query.get("topic") ?? "", ...qualities);
   return {
     content: [
       heading("Publish", "A real message: every subscription that matches it gets it."),
-      element("div", { class: "narrow" }, card("", form(send, fields, element("div", {}, submitButton("Publish"))))),
+      element(
+        "div",
+        { class: "narrow" },
+        card("", form(send, fields, element("div", {}, submitButton("Publish")))),
+      ),
     ],
   };
 }

@@ -36,7 +36,12 @@ export const subscriptionLink = (id) => element("a", { href: `#/subscriptions/${
 function filterOf({ filter }) {
   if (filter.length === 0) return muted("everything");
   return filter.map((/** @type {Json} */ part) =>
-    element("div", { class: "clamp" }, part.kind !== "topic" && element("small", {}, `${part.kind} `), code(part.text)),
+    element(
+      "div",
+      { class: "clamp" },
+      part.kind !== "topic" && element("small", {}, `${part.kind} `),
+      code(part.text),
+    ),
   );
 }
 
@@ -49,7 +54,11 @@ function consumerOf({ consumer, pull_point, local }) {
 
 /** @type {Column[]} */
 export const SUBSCRIPTION_COLUMNS = [
-  ["Id", "short", (each) => [subscriptionLink(each.id), element("div", {}, element("small", {}, each.owner))]],
+  [
+    "Id",
+    "short",
+    (each) => [subscriptionLink(each.id), element("div", {}, element("small", {}, each.owner))],
+  ],
   ["State", "short", (each) => badge(each.state)],
   ["Filter", "wide", filterOf],
   ["Consumer", "wide", (each) => [consumerOf(each), each.state === "failing" && lastError(each.delivery)]],
@@ -102,22 +111,38 @@ function explainForm(id) {
   }
   return form(
     explain,
-    messageFields("", field("Producer", "producer", { hint: "optional" }), field("Camera", "camera", { hint: "optional" })),
-    element("div", { class: "row" }, submitButton("Explain"), element("small", { class: "grow" }, "Nothing is published.")),
+    messageFields(
+      "",
+      field("Producer", "producer", { hint: "optional" }),
+      field("Camera", "camera", { hint: "optional" }),
+    ),
+    element(
+      "div",
+      { class: "row" },
+      submitButton("Explain"),
+      element("small", { class: "grow" }, "Nothing is published."),
+    ),
   );
 }
 
 /** @param {Json} subscription */
 function subscriptionFacts(subscription) {
   const { delivery, filter } = subscription;
-  const prefixes = Object.entries(Object.assign({}, ...filter.map((/** @type {Json} */ part) => part.namespaces)));
-  const drops = Object.entries(delivery.dropped).map(([reason, n]) => `${count(n)} ${reason.replace("_", " ")}`);
+  const prefixes = Object.entries(
+    Object.assign({}, ...filter.map((/** @type {Json} */ part) => part.namespaces)),
+  );
+  const drops = Object.entries(delivery.dropped).map(
+    ([reason, n]) => `${count(n)} ${reason.replace("_", " ")}`,
+  );
   return facts([
     ["Consumer", consumerOf(subscription)],
     ["Health", delivery.health],
     ["Last error", delivery.last_error && `${time(delivery.last_error_time)} ${delivery.last_error}`],
     ["Dropped", drops.join(", ")],
-    ...filter.map((/** @type {Json} */ part) => [part.kind[0].toUpperCase() + part.kind.slice(1), code(part.text)]),
+    ...filter.map((/** @type {Json} */ part) => [
+      part.kind[0].toUpperCase() + part.kind.slice(1),
+      code(part.text),
+    ]),
     ["Filter", filter.length === 0 && "everything"],
     ["Prefixes", prefixes.length > 0 && prefixes.map((pair) => element("div", {}, code(pair.join(" = "))))],
     ["Owner", subscription.owner],
@@ -145,7 +170,11 @@ function oneSubscription(context) {
   );
   ended.hidden = true;
   return {
-    content: [element("header", { class: "row" }, title, element("span", { class: "grow" }), controls), ended, details],
+    content: [
+      element("header", { class: "row" }, title, element("span", { class: "grow" }), controls),
+      ended,
+      details,
+    ],
     async refresh() {
       const subscription = await call("GET", `subscriptions/${id}`).catch((error) => {
         if (!(error instanceof ApiError) || error.status !== 404) throw error;
@@ -172,7 +201,10 @@ function oneSubscription(context) {
 /** @type {ViewMaker} */
 export function subscriptions(context) {
   if (context.id) return oneSubscription(context);
-  const table = new Table("id", [...SUBSCRIPTION_COLUMNS, ["", "actions", (each) => subscriptionButtons(context, each)]]);
+  const table = new Table("id", [
+    ...SUBSCRIPTION_COLUMNS,
+    ["", "actions", (each) => subscriptionButtons(context, each)],
+  ]);
   const listing = new Listing(context, table, {
     path: "subscriptions",
     searches: "id, owner, consumer or filter",
@@ -185,7 +217,11 @@ export function subscriptions(context) {
     paused: "Paused",
     suspended: "Suspended",
   });
-  listing.addChoice("sort", "Order", { "": "Newest first", oldest: "Oldest first", backlog: "Longest backlog first" });
+  listing.addChoice("sort", "Order", {
+    "": "Newest first",
+    oldest: "Oldest first",
+    backlog: "Longest backlog first",
+  });
   return {
     content: [
       heading("Subscriptions", "Open one for its policy, or to ask why it did not get a message."),
@@ -209,7 +245,11 @@ export function pullPoints(context) {
   const table = new Table("id", [
     ["Id", "short", (each) => [code(shortId(each.id)), each.local && muted(" session")]],
     ...LIFE_COLUMNS,
-    ["Fed by", "short", (each) => element("a", { href: `#/subscriptions?search=${each.id}` }, "Subscriptions")],
+    [
+      "Fed by",
+      "short",
+      (each) => element("a", { href: `#/subscriptions?search=${each.id}` }, "Subscriptions"),
+    ],
     ["Own backlog", "number", (each) => count(each.delivery.backlog)],
     ["", "actions", (each) => removeButton(context, "pull-points", "pull point", each.id, consequence)],
   ]);
@@ -220,7 +260,10 @@ export function pullPoints(context) {
   });
   return {
     content: [
-      heading("Pull points", "Mailboxes that consumers fetch from. A session is a browser's or a live tail's."),
+      heading(
+        "Pull points",
+        "Mailboxes that consumers fetch from. A session is a browser's or a live tail's.",
+      ),
       listing.controls,
       table.element,
     ],
@@ -233,7 +276,11 @@ export function publishers(context) {
   const consequence = "Messages sent to its address are refused from then on.";
   const table = new Table("id", [
     ["Id", "short", (each) => code(shortId(each.id))],
-    ["Publisher", "wide", (each) => [each.publisher ? code(each.publisher) : muted("not given"), lastError(each.link ?? {})]],
+    [
+      "Publisher",
+      "wide",
+      (each) => [each.publisher ? code(each.publisher) : muted("not given"), lastError(each.link ?? {})],
+    ],
     ["Topics", "wide", filterOf],
     ["On demand", "short", (each) => (each.demand ? badge(each.link?.state ?? "connecting") : muted("no"))],
     ...LIFE_COLUMNS,
@@ -245,7 +292,11 @@ export function publishers(context) {
     nothing: "No publisher has registered.",
   });
   return {
-    content: [heading("Publishers", "Those that have called RegisterPublisher."), listing.controls, table.element],
+    content: [
+      heading("Publishers", "Those that have called RegisterPublisher."),
+      listing.controls,
+      table.element,
+    ],
     refresh: () => listing.refresh(),
   };
 }

@@ -38,21 +38,27 @@ export class Table {
 
     for (const [key, row] of this.#rows) if (!rows.has(key)) row.remove();
     [...rows.values()].forEach((row, place) => {
-      if (this.#body.children[place] !== row) this.#body.insertBefore(row, this.#body.children[place] ?? null);
+      if (this.#body.children[place] !== row)
+        this.#body.insertBefore(row, this.#body.children[place] ?? null);
     });
     this.#rows = rows;
     this.#scroller.hidden = items.length === 0;
     this.#empty.hidden = items.length > 0;
     this.#empty.textContent = nothing;
     if (hadFocus && !this.#body.contains(document.activeElement)) {
-      (focused?.isConnected ? /** @type {HTMLElement} */ (focused) : byId("view")).focus({ preventScroll: true });
+      (focused?.isConnected ? /** @type {HTMLElement} */ (focused) : byId("view")).focus({
+        preventScroll: true,
+      });
     }
   }
 
   /** @param {Json} item */
   #rowFor(item) {
     const row = this.#rows.get(String(item[this.key])) ?? element("tr");
-    update(row, this.columns.map(([, style, cell]) => element("td", { class: style }, cell(item))));
+    update(
+      row,
+      this.columns.map(([, style, cell]) => element("td", { class: style }, cell(item))),
+    );
     return row;
   }
 }
@@ -140,7 +146,10 @@ export class Listing {
       return;
     }
     const end = offset + items.length;
-    this.table.show(arrange(items), query.has("search") || query.has("state") ? "Nothing matches." : this.nothing);
+    this.table.show(
+      arrange(items),
+      query.has("search") || query.has("state") ? "Nothing matches." : this.nothing,
+    );
     this.#pager.show(
       page.total ? `${count(offset + 1)}–${count(end)} of ${count(page.total)}` : "",
       offset > 0,

@@ -4,7 +4,19 @@ import { ApiError, call } from "./api.js";
 import { element, update } from "./dom.js";
 import { counted, sentence, time } from "./format.js";
 import { Table } from "./table.js";
-import { button, card, code, dialog, field, form, heading, messageDetails, muted, preview, submitButton } from "./widgets.js";
+import {
+  button,
+  card,
+  code,
+  dialog,
+  field,
+  form,
+  heading,
+  messageDetails,
+  muted,
+  preview,
+  submitButton,
+} from "./widgets.js";
 
 /** @import { Json } from "./api.js" */
 /** @import { ViewMaker } from "./main.js" */
@@ -83,7 +95,11 @@ export function tail(context) {
   const controls = element(
     "div",
     { class: "row" },
-    field("Topics", "topics", { hint: "empty for all", placeholder: "m:Quotes//.", value: context.query.get("topics") }),
+    field("Topics", "topics", {
+      hint: "empty for all",
+      placeholder: "m:Quotes//.",
+      value: context.query.get("topics"),
+    }),
     field("Where", "where", { hint: "optional", placeholder: "$.price > 80" }),
     submitButton("Start"),
     button("Stop", stop),
@@ -93,7 +109,10 @@ export function tail(context) {
   if (context.query.has("topics")) setTimeout(() => filter.requestSubmit());
   return {
     content: [
-      heading("Live tail", `The newest ${MOST_SHOWN} messages. A tail that falls behind skips some, and holds nobody up.`),
+      heading(
+        "Live tail",
+        `The newest ${MOST_SHOWN} messages. A tail that falls behind skips some, and holds nobody up.`,
+      ),
       card("", filter, state),
       table.element,
     ],

@@ -121,7 +121,7 @@ export function topics(context) {
     ["Topic", "wide", branch],
     ["Kind", "short", (row) => muted(row.kind)],
     ["Messages", "number", (row) => row.counts && count(row.published)],
-    ["A second", "number", (row) => row.counts && rate(row.rate)],
+    ["Per second", "number", (row) => row.counts && rate(row.rate)],
   ]);
   const listing = new Listing(context, table, { path: "topics", searches: "name", nothing: "", limit: 200 });
   return {
@@ -149,9 +149,17 @@ export function types() {
   const hierarchy = new Table("id", [
     ["Name", "short", (type) => code(type.name)],
     ["Kind", "short", (type) => muted(type.abstract ? `abstract ${type.kind}` : type.kind)],
-    ["Derives from", "short", (type) => type.parents.map((/** @type {string} */ name) => element("div", {}, code(name)))],
+    [
+      "Derives from",
+      "short",
+      (type) => type.parents.map((/** @type {string} */ name) => element("div", {}, code(name))),
+    ],
     ["Fields", "wide", (type) => type.fields.join(", ")],
-    ["Qualities", "", (type) => Object.entries(type.qualities).map((pair) => element("div", {}, pair.join(" ")))],
+    [
+      "Qualities",
+      "",
+      (type) => Object.entries(type.qualities).map((pair) => element("div", {}, pair.join(" "))),
+    ],
   ]);
   const properties = new Table("name", [
     ["Name", "short", (property) => code(property.name)],
@@ -166,7 +174,9 @@ export function types() {
       properties.element,
     ],
     async refresh() {
-      const replies = await Promise.all(["namespaces", "types", "properties"].map((path) => call("GET", path)));
+      const replies = await Promise.all(
+        ["namespaces", "types", "properties"].map((path) => call("GET", path)),
+      );
       /** @param {string} name */
       const short = (name) => withPrefix(name, replies[0].namespaces);
       hierarchy.show(

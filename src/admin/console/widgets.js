@@ -21,6 +21,9 @@ const TONES = {
   stops: "bad",
   suspended: "bad",
 };
+const DECLARATIONS = /(\sxmlns(:[^\s=]+)?="[^"]*")+/;
+const HEAD_SIZE = 8192;
+const PREVIEW_SIZE = 300;
 const TOAST_TIME = 6000;
 let toastTimer = 0;
 
@@ -102,7 +105,13 @@ export function dialog(title, content, action) {
     action && button(action, () => box.close("yes"), { class: "danger" }),
   ];
   box.append(
-    element("div", { class: "stack" }, element("h2", {}, title), content, element("div", { class: "row end" }, buttons)),
+    element(
+      "div",
+      { class: "stack" },
+      element("h2", {}, title),
+      content,
+      element("div", { class: "row end" }, buttons),
+    ),
   );
   document.body.append(box);
   box.showModal();
@@ -154,6 +163,12 @@ export function form(submit, ...children) {
 /** @param {string} label */
 export const submitButton = (label) => element("button", { class: "primary" }, label);
 
+/** The text of a payload, with its first run of namespace declarations dimmed. @param {string} xml */
+function dimDeclarations(xml) {
+  const run = DECLARATIONS.exec(xml.slice(0, HEAD_SIZE));
+  return run ? [xml.slice(0, run.index), muted(run[0]), xml.slice(run.index + run[0].length)] : xml;
+}
+
 /** @param {Json} message */
 export const messageDetails = (message) => [
   element(
@@ -170,9 +185,13 @@ export const messageDetails = (message) => [
       ["Size", bytes(message.size) + (message.truncated ? ", of which this is the start" : "")],
     ]),
   ),
-  element("pre", { tabindex: 0 }, message.payload),
+  element("pre", { tabindex: 0 }, dimDeclarations(message.payload)),
 ];
 
 /** A payload's start, without the namespace declarations that would fill the line. @param {Json} message */
 export const preview = (message) =>
-  element("code", { class: "clamp" }, message.payload.slice(0, 8192).replace(/\sxmlns(:[^\s=]+)?="[^"]*"/g, "").slice(0, 300));
+  element(
+    "code",
+    { class: "clamp" },
+    message.payload.slice(0, HEAD_SIZE).replace(DECLARATIONS, "").slice(0, PREVIEW_SIZE),
+  );
