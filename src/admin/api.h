@@ -78,7 +78,7 @@ struct api_call {
 };
 
 /* For struct http_route, whose context is the admin. */
-void api_handle(struct http_request *request, void *admin);
+void api_handle(struct http_request *request, void *context);
 void api_refuse_request(struct http_request *request, int status, const struct error *error, void *admin);
 
 /* Clears `wait`, for one operation. After its success `next` runs; its failure refuses the call. */
