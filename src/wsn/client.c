@@ -162,6 +162,7 @@ static void judge_answer(struct client_reply *reply, const struct client_call *c
     struct error unreadable = {.text = "it is empty"};
     bool is_soap = reply->http->body_size > 0 && read_envelope(reply, call, &unreadable);
     reply->outcome = CLIENT_BAD_REPLY;
+    reply->too_large = !is_soap && status / 100 == 2 && unreadable.code == ERROR_TOO_LARGE;
     if (is_soap && envelope_read_fault(&reply->envelope, &reply->fault))
         describe_fault(reply);
     else if (status / 100 != 2)
@@ -183,6 +184,11 @@ static void conclude(struct client_call *call, struct client_reply *reply)
     call_free(call);
     request.done(reply, request.context);
     envelope_fini(&reply->envelope);
+}
+
+void client_blank_soap_action(struct client_call *call)
+{
+    transport_label_blank(&call->label);
 }
 
 static void on_response(const struct http_response *response, void *context)

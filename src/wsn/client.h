@@ -33,6 +33,8 @@ struct client_reply {
      * ERROR_INVALID for a bad address and a sender's fault, and otherwise ERROR_UNAVAILABLE. */
     struct error error;
 
+    bool too_large; /* of CLIENT_BAD_REPLY: a 2xx over `max_reply_size`, or over a limit of `scan` */
+
     const struct http_response *http; /* status, headers, Retry-After; never NULL in the callback */
     struct envelope envelope;         /* `operation` is the response element; zeroed if there was no SOAP */
     struct envelope_fault fault;      /* of CLIENT_FAULT */
@@ -85,6 +87,9 @@ struct client_call *client_send(struct client_call *call);
 
 /* Makes a success of a 2xx depend on the Body's element having this local name, which must be a constant. */
 void client_expect(struct client_call *call, const char *response);
+
+/* Before it is sent: see transport_label_blank(). */
+void client_blank_soap_action(struct client_call *call);
 
 /* Ends a call that was sent, and whose `done` has not run and now will not. Accepts NULL. */
 void client_cancel(struct client_call *call);

@@ -41,6 +41,8 @@ static struct client_call *begin_with(const struct client_request *request, cons
     struct client_call *call =
         client_begin(request, wsn_action(action, version, operation, false), prefixes, extra ? 2 : 1);
     client_expect(call, response);
+    if (!version->draft)
+        client_blank_soap_action(call);
     return call;
 }
 

@@ -6,10 +6,10 @@
 
 json_t *wsn_form_to_json(const struct wsn_form *form)
 {
-    return json_pack("{ss ss so sb sb ss ss}", "version", form->version->name, "soap",
+    return json_pack("{ss ss so sb sb sb ss ss}", "version", form->version->name, "soap",
                      envelope_versions[form->envelope].name, "consumer", reference_to_json(&form->consumer),
-                     "raw", form->raw, "plain", form->plain, "dialect", topic_dialect_name(form->dialect),
-                     "base", form->base_url);
+                     "raw", form->raw, "plain", form->plain, "blank_action", form->blank_action, "dialect",
+                     topic_dialect_name(form->dialect), "base", form->base_url);
 }
 
 static const char *member(const json_t *object, const char *key)
@@ -29,6 +29,7 @@ bool wsn_form_from_json(struct wsn_form *form, const json_t *object, struct erro
     form->version = version;
     envelope_version_find(member(object, "soap"), &form->envelope);
     form->raw = json_is_true(json_object_get(object, "raw"));
+    form->blank_action = json_is_true(json_object_get(object, "blank_action"));
     form->plain = json_is_true(json_object_get(object, "plain"));
     form->dialect = TOPIC_CONCRETE;
     for (enum topic_dialect each = 0; each < TOPIC_DIALECT_COUNT; each++)

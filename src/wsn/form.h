@@ -19,6 +19,7 @@ struct wsn_form {
     struct reference consumer;  /* with the version of WS-Addressing, and the headers to echo */
     bool raw;                   /* bare payloads instead of Notify */
     bool plain;                 /* without Info, as a camera would send it */
+    bool blank_action;          /* the subscriber named no action in SOAPAction, so a Notify names none */
     enum topic_dialect dialect; /* of its topic expression; Concrete if it had none */
     char *base_url;             /* its own address is this, WSN_SUBSCRIPTIONS_PATH, and its id */
 };

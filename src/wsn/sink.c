@@ -61,6 +61,8 @@ static struct letterhead *letterhead_new(const struct resource *subscription, co
                       error)) {
         letterhead_free(letterhead);
         letterhead = NULL;
+    } else if (form.blank_action && !form.raw) {
+        transport_label_blank(&letterhead->stencil.label);
     }
     wsn_form_fini(&form);
     return letterhead;

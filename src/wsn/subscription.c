@@ -115,6 +115,12 @@ static void default_for_demand(struct policy *policy, const json_t *record)
     policy_inherit(policy, &defaults);
 }
 
+static bool names_action(const struct http_request *request)
+{
+    const char *action = http_request_header(request, "SOAPAction");
+    return action && action[strspn(action, "\"")];
+}
+
 static void answer_subscribe(struct call *call, const struct resource *subscription)
 {
     struct wsa__EndpointReferenceType reference = {.Address = wsn_address(call, subscription)};
@@ -146,6 +152,7 @@ int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request,
     terms_init(&terms, target->services->settings, &target->services->leniency);
     struct wsn_form form = {.version = target->version,
                             .envelope = call->envelope.version,
+                            .blank_action = !target->version->draft && !names_action(call->request),
                             .base_url = wsn_base_url(target->services, call->request)};
     json_t *record = json_object();
     struct error error;

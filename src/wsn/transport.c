@@ -23,6 +23,14 @@ void transport_label_init(struct transport_label *label, enum envelope_version v
             (struct transport_label){text_duplicate(content_type), {"SOAPAction", buffer_take(&text)}, 1};
 }
 
+void transport_label_blank(struct transport_label *label)
+{
+    if (!label->header_count)
+        return;
+    free((char *)label->header.value);
+    label->header.value = text_duplicate("\"\"");
+}
+
 void transport_label_fini(struct transport_label *label)
 {
     free(label->content_type);

@@ -14,6 +14,10 @@ struct transport_label {
 void transport_label_init(struct transport_label *label, enum envelope_version version, const char *action);
 void transport_label_fini(struct transport_label *label);
 
+/* Empties a SOAPAction header, which leaves the action to wsa:Action. WS-Notification 1.3 binds none, and
+ * Apache CXF refuses a request that names one: a Notify only after it has answered 202. */
+void transport_label_blank(struct transport_label *label);
+
 /* The value of wsa:To for `address`, of which `url` is the parsed form: never with credentials. For free().
  */
 char *transport_to(const char *address, const struct url *url);

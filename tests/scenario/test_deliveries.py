@@ -22,6 +22,14 @@ def delivery_state(daemon, subscription):
     return json.loads(daemon.get("/api/v1/subscriptions/" + subscription.rpartition("/")[2]).body)["delivery"]
 
 
+def test_a_subscriber_that_names_its_soap_action_gets_one(daemon, consumer):
+    request = envelopes.envelope(envelopes.subscribe(consumer.url))
+    daemon.post(request, headers={"SOAPAction": '"urn:test:Subscribe"'}).checked()
+    daemon.publish("t:Orders", 1)
+    consumer.wait_for(1)
+    assert consumer.requests[0].headers["SOAPAction"] == f'"{NOTIFY}"'
+
+
 @pytest.mark.parametrize("soap", [SOAP11, SOAP12])
 def test_each_request_names_its_action_and_has_a_message_id_of_its_own(daemon, consumer, soap):
     parameters = '<t:Key a="&quot;">1 &lt; 2</t:Key>'
@@ -32,7 +40,7 @@ def test_each_request_names_its_action_and_has_a_message_id_of_its_own(daemon, c
 
     request = consumer.requests[0]
     if soap == SOAP11:
-        assert request.headers["SOAPAction"] == f'"{NOTIFY}"'
+        assert request.headers["SOAPAction"] == '""'  # as its subscriber sent none
     else:
         assert request.headers.get_param("action") == NOTIFY
     assert (request.text("//wsa:Action"), request.text("//wsa:To")) == (NOTIFY, consumer.url)

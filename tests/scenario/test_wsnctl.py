@@ -254,7 +254,8 @@ def test_every_request_is_valid_by_the_official_schemas(consumer):
         )
     assert len(consumer.attempts) == len(commands)
     for request in consumer.attempts:
-        assert request.headers["SOAPAction"].strip('"') == request.xml.findtext("{*}Header/{*}Action")
+        assert request.headers["SOAPAction"].strip('"') in ("", request.xml.findtext("{*}Header/{*}Action"))
+        assert request.xml.findtext("{*}Header/{*}Action")
 
 
 def test_change_replaces_only_what_is_given(daemon, consumer):
