@@ -48,35 +48,9 @@ static void account_add_role(struct account *account, const struct role *role)
     account->roles[account->role_count++] = role;
 }
 
-/* Strictly, since in a grant an undeclared prefix is a slip that would silently grant nothing.
- * Only spaces around "|" are forgiven. */
-static struct topic_expression *parse_full(const char *text, const struct namespaces *namespaces,
-                                           struct error *error)
-{
-    struct buffer tight = {0};
-
-    for (const char *at = text; *at;) {
-        size_t size = strcspn(at, "|");
-        char *path = text_trimmed(at, size);
-
-        buffer_printf(&tight, "%s%s", path, at[size] ? "|" : "");
-        free(path);
-        at += size + (at[size] == '|');
-    }
-
-    struct topic_source source = {.dialect = TOPIC_DIALECT_FULL_URI,
-                                  .text = buffer_text(&tight),
-                                  .namespaces = namespaces,
-                                  .strict = true};
-    struct topic_expression *expression = topic_expression_parse(&source, NULL, error);
-
-    buffer_fini(&tight);
-    return expression;
-}
-
 static bool includes_all_topics(const struct topic_expression *expression)
 {
-    struct topic_expression *all = parse_full("//*", NULL, NULL);
+    struct topic_expression *all = topic_expression_parse_configured("//*", NULL, NULL);
     bool found = false;
 
     for (size_t i = 0; !found && i < topic_expression_path_count(expression); i++) {
@@ -97,7 +71,7 @@ static bool read_role(struct role *role, const struct section *section, const st
 
         if (!text)
             continue;
-        role->topics[i] = parse_full(text, namespaces, error);
+        role->topics[i] = topic_expression_parse_configured(text, namespaces, error);
         if (!role->topics[i])
             return section_blame(section, grant_name(i), error);
         role->all_topics[i] = includes_all_topics(role->topics[i]);

@@ -8,4 +8,5 @@ libwsnd_a_SOURCES += \
 	src/link/remote.c src/link/remote.h \
 	src/link/source.c src/link/source.h \
 	src/link/standing.c src/link/standing.h \
-	src/link/upstream.c src/link/upstream.h
+	src/link/upstream.c src/link/upstream.h \
+	src/link/upstream_calls.c src/link/upstream_private.h

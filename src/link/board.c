@@ -74,7 +74,8 @@ void board_free(struct board *board)
 static json_t *describe(const struct source *source)
 {
     static const char *const shown[] = {"topics", "selector", "where", "mode", "on_demand"};
-    json_t *description = json_pack("{ss sb}", "url", source->endpoint.address, "configured", source->configured);
+    json_t *description =
+        json_pack("{ss sb}", "url", source->endpoint.address, "configured", source->configured);
 
     for (size_t i = 0; i < COUNT_OF(shown); i++) {
         const json_t *value = json_object_get(source->record, shown[i]);
@@ -99,7 +100,8 @@ static void show(const struct board *board, const struct entry *entry)
     broker_set_status_take(board->wiring->broker, entry->source->kind, entry->source->name, status);
 }
 
-static void log_about(enum log_level level, const struct source *source, const char *event, const char *detail)
+static void log_about(enum log_level level, const struct source *source, const char *event,
+                      const char *detail)
 {
     log_write(level, "%s %.*s (%s) %s%s", source->kind, source->registration ? SHOWN_ID_DIGITS : INT_MAX,
               source->name, source->url->authority, event, detail);
@@ -128,13 +130,15 @@ static void settle(const struct board *board, struct entry *entry)
     MAP_EACH (each, &entry->conditions)
         now = MAX(now, *(enum condition *)each->value);
     if (now == CONDITION_DOWN && (before != now || entry->logged_cause != entry->last_error.code)) {
-        log_about(LOG_LEVEL_WARNING, entry->source, "is down, and is being retried: ", entry->last_error.text);
+        log_about(LOG_LEVEL_WARNING, entry->source,
+                  "is down, and is being retried: ", entry->last_error.text);
         entry->logged_cause = entry->last_error.code;
     }
     if (now == CONDITION_DOWN && before != now)
         announce(board, entry->source, "LinkDown", entry->last_error.text);
     if (is_working(now) && !is_working(before)) {
-        log_about(LOG_LEVEL_INFO, entry->source, "is up", now == CONDITION_IDLE ? ", and waits for demand" : "");
+        log_about(LOG_LEVEL_INFO, entry->source, "is up",
+                  now == CONDITION_IDLE ? ", and waits for demand" : "");
         announce(board, entry->source, "LinkUp", NULL);
     }
     if (!entry->source->registration)

@@ -21,7 +21,8 @@ struct search {
 /* Ties are broken, so that the same subscriptions always give the same chain. */
 static bool is_better(const char *chain, const char *best)
 {
-    return !best || strlen(chain) < strlen(best) || (strlen(chain) == strlen(best) && strcmp(chain, best) < 0);
+    return !best || strlen(chain) < strlen(best) ||
+           (strlen(chain) == strlen(best) && strcmp(chain, best) < 0);
 }
 
 /* Passes over every on-demand link, so that the search ends early only at a real subscriber. */

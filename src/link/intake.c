@@ -20,8 +20,8 @@ struct intake {
 
 static bool may_pass(const struct error *error)
 {
-    return error->code == ERROR_UNAVAILABLE || error->code == ERROR_QUOTA || error->code == ERROR_QUEUE_FULL ||
-           error->code == ERROR_SYSTEM;
+    return error->code == ERROR_UNAVAILABLE || error->code == ERROR_QUOTA ||
+           error->code == ERROR_QUEUE_FULL || error->code == ERROR_SYSTEM;
 }
 
 static void drop(void *context, const struct error *cause)
@@ -105,7 +105,8 @@ static void restore_topic(const struct feed *feed, struct message **message)
     parts.topic = key;
     parts.topic_declarations = buffer_text(&declarations);
 
-    struct message *restored = message_new(&parts, &(*message)->asked, *(*message)->id ? (*message)->id : NULL);
+    struct message *restored =
+        message_new(&parts, &(*message)->asked, *(*message)->id ? (*message)->id : NULL);
     message_unref(*message);
     *message = restored;
     buffer_fini(&declarations);
@@ -120,7 +121,8 @@ static bool is_allowed(const struct intake *intake, struct message *message, str
     if (source->registration)
         return access_check_registered(wsn_shared_services(intake->request.wiring->wsn), source->registration,
                                        &message, 1, error);
-    if (!source->whole.topics || (parts->topic && topic_expression_matches(source->whole.topics, parts->topic)))
+    if (!source->whole.topics ||
+        (parts->topic && topic_expression_matches(source->whole.topics, parts->topic)))
         return true;
     return error_set(error, ERROR_TOPIC_NOT_SUPPORTED, "%.200s is not among the topics of this link",
                      parts->topic ? parts->topic : "a message with no topic");

@@ -62,7 +62,8 @@ static struct map read_configured(const struct module_wiring *daemon, const stru
 
         /* It passed the check a moment ago, so only a file that it names can have gone. */
         if (record)
-            map_put_text(&sources, section_name(each), source_of_link(daemon, section_name(each), record, true));
+            map_put_text(&sources, section_name(each),
+                         source_of_link(daemon, section_name(each), record, true));
         else
             log_error("%s", error.text);
         json_decref(record);

@@ -129,7 +129,7 @@ static void on_reply(struct client_reply *reply, void *context)
         bool probed = puller->failures > 0;
         go_on(puller, probed ? 0 : MAX(0, daemon->settings->federation_poll_interval - waited));
     } else if (answer != REMOTE_DONE || !take(puller, reply, &error)) {
-        if (error.code == ERROR_TOO_LARGE)
+        if (reply->too_large || error.code == ERROR_TOO_LARGE)
             narrow(puller, discarded, &error);
         else
             fail(puller, &error, reply);

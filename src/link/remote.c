@@ -68,8 +68,8 @@ enum remote_answer remote_judge(const struct client_reply *reply, const struct r
     if (text_equal(reply->fault_name, "ResourceUnknownFault"))
         return REMOTE_GONE;
 
-    /* A wsnd offers every operation, and says so when a resource is gone. Anything else, such as a proxy's 404,
-     * must not make us give up the messages that wait there. */
+    /* A wsnd offers every operation, and says so when a resource is gone. Anything else, such as a proxy's
+     * 404, must not make us give up the messages that wait there. */
     if (remote_is_wsnd(resource))
         return REMOTE_FAILED;
     if (reply->error.code == ERROR_NOT_FOUND)
@@ -79,11 +79,14 @@ enum remote_answer remote_judge(const struct client_reply *reply, const struct r
     return declined && reply->outcome != CLIENT_FAILED ? REMOTE_DECLINED : REMOTE_FAILED;
 }
 
+bool remote_refuses_lease(const struct client_reply *reply)
+{
+    return text_starts(reply->fault_name, "Unacceptable") &&
+           text_ends(reply->fault_name, "TerminationTimeFault");
+}
+
 int64_t remote_shorter_lease(const struct client_reply *reply, int64_t asked)
 {
-    if (!text_starts(reply->fault_name, "Unacceptable") || !text_ends(reply->fault_name, "TerminationTimeFault"))
-        return 0;
-
     const char *now = xml_child_text(reply->fault.detail, NULL, "Timestamp");
     const char *latest = xml_child_text(reply->fault.detail, NULL, "MaximumTime");
     int64_t start;
@@ -94,7 +97,8 @@ int64_t remote_shorter_lease(const struct client_reply *reply, int64_t asked)
     return shorter >= SHORTEST_LEASE ? shorter : 0;
 }
 
-int64_t remote_retry_delay(const struct settings *settings, unsigned failures, const struct client_reply *reply)
+int64_t remote_retry_delay(const struct settings *settings, unsigned failures,
+                           const struct client_reply *reply)
 {
     int64_t longest = settings->federation_longest_retry;
     int64_t delay = random_backoff(failures, MIN(FIRST_RETRY, longest), longest);

@@ -26,8 +26,11 @@ bool remote_is_wsnd(const struct reference *resource);
 /* Of a call to `resource`. */
 enum remote_answer remote_judge(const struct client_reply *reply, const struct reference *resource);
 
-/* If the reply refuses the lease `asked`: a shorter one to try. Otherwise, or if there is none, 0. */
+bool remote_refuses_lease(const struct client_reply *reply);
+
+/* After such a refusal of `asked`: a shorter lease to try, or 0. */
 int64_t remote_shorter_lease(const struct client_reply *reply, int64_t asked);
 
 /* The wait after `failures` failures in a row. `reply` may be NULL. */
-int64_t remote_retry_delay(const struct settings *settings, unsigned failures, const struct client_reply *reply);
+int64_t remote_retry_delay(const struct settings *settings, unsigned failures,
+                           const struct client_reply *reply);

@@ -17,6 +17,18 @@ static const char *member(const json_t *record, const char *key)
     return json_string_value(json_object_get(record, key));
 }
 
+/* Apache CXF has an address for each port type, and wsnd answers at both. */
+static char *pull_point_factory(const json_t *record, const char *endpoint)
+{
+    static const char broker[] = "/NotificationBroker";
+
+    if (member(record, "pull_point_url"))
+        return text_duplicate(member(record, "pull_point_url"));
+    if (!text_ends(endpoint, broker))
+        return text_duplicate(endpoint);
+    return text_format("%.*s/CreatePullPoint", (int)(strlen(endpoint) - strlen(broker)), endpoint);
+}
+
 static void read_access(struct source *source)
 {
     const json_t *record = source->record;
@@ -28,6 +40,7 @@ static void read_access(struct source *source)
         reference_from_json(&source->endpoint, json_object_get(record, "reference"), NULL);
     free(source->endpoint.address);
     source->endpoint.address = transport_to(member(record, "url"), source->url);
+    source->pull_point_factory.address = pull_point_factory(record, source->endpoint.address);
 
     source->user = text_duplicate(member(record, "user") ? member(record, "user") : source->url->user);
     link_record_password(record, &source->password, &source->problem);
@@ -68,8 +81,9 @@ static void feed_init_take(struct feed *feed, struct source *source, struct topi
                             source->pull ? "" : source->callback, source->user ? source->user : "",
                             terms ? terms : "", policy ? policy : "", source->on_demand, source->envelope);
 
-    *feed = (struct feed){source, text_format("%016" PRIx64 " %s", stable_hash(all, strlen(all)), source->title),
-                          topics, filter};
+    *feed =
+        (struct feed){source, text_format("%016" PRIx64 " %s", stable_hash(all, strlen(all)), source->title),
+                      topics, filter};
     free(all);
     free(terms);
 }
@@ -120,9 +134,11 @@ static char *callback_base(const struct module_wiring *wiring, const json_t *rec
 
     const char *bound = http_listener_url(wiring->listener);
     char host[ADDRESS_HOST_SIZE] = "";
-    if ((!strstr(bound, "//0.0.0.0:") && !strstr(bound, "//[::]:")) || gethostname(host, sizeof host - 1) != 0)
+    if ((!strstr(bound, "//0.0.0.0:") && !strstr(bound, "//[::]:")) ||
+        gethostname(host, sizeof host - 1) != 0)
         return text_duplicate(bound);
-    return text_format("%s://%s:%d", wiring->tls ? "https" : "http", host, http_listener_port(wiring->listener));
+    return text_format("%s://%s:%d", wiring->tls ? "https" : "http", host,
+                       http_listener_port(wiring->listener));
 }
 
 struct source *source_of_link(const struct module_wiring *wiring, const char *name, const json_t *record,
@@ -161,7 +177,8 @@ static void add_registered_part(struct source *source, const json_t *part)
 {
     struct namespaces *namespaces = namespaces_from_json(json_object_get(part, "namespaces"), NULL);
     struct topic_expression *topics = topic_expression_parse(
-        &(struct topic_source){.dialect = member(part, "dialect"), member(part, "text"), namespaces}, NULL, NULL);
+        &(struct topic_source){.dialect = member(part, "dialect"), member(part, "text"), namespaces}, NULL,
+        NULL);
 
     namespaces_unref(namespaces);
     bool wanted = topics != NULL;
@@ -240,6 +257,7 @@ void source_unref(struct source *source)
         feed_fini(&source->parts[i]);
     free(source->parts);
     reference_fini(&source->endpoint);
+    reference_fini(&source->pull_point_factory);
     resource_unref(source->registration);
     json_decref(source->record);
     url_free(source->url);

@@ -29,6 +29,7 @@ struct source {
     const char *callback; /* the base of the address that the far side pushes to */
 
     struct reference endpoint; /* with no credentials in its address */
+    struct reference pull_point_factory;
     struct url *url;
     const struct wsn_version *version;
     enum envelope_version envelope;

@@ -73,12 +73,12 @@ static json_t *optional_reference(const struct reference *reference)
 void standing_save(const struct standing *standing, struct broker *broker, const char *key,
                    struct completion *completion)
 {
-    json_t *record = json_pack(
-        "{sO* ss so* so* sI sI sb sb sb sb sb}", "source", standing->source, "secret", standing->secret,
-        "pull_point", optional_reference(&standing->pull_point), "subscription",
-        optional_reference(&standing->subscription), "ends", (json_int_t)standing->ends, "retired",
-        (json_int_t)standing->retired, "unsure", standing->unsure, "renewed", standing->renewed, "paused",
-        standing->paused, "cannot_pause", standing->cannot_pause, "split", standing->split);
+    json_t *record = json_pack("{sO* ss so* so* sI sI sb sb sb sb sb}", "source", standing->source, "secret",
+                               standing->secret, "pull_point", optional_reference(&standing->pull_point),
+                               "subscription", optional_reference(&standing->subscription), "ends",
+                               (json_int_t)standing->ends, "retired", (json_int_t)standing->retired, "unsure",
+                               standing->unsure, "renewed", standing->renewed, "paused", standing->paused,
+                               "cannot_pause", standing->cannot_pause, "split", standing->split);
     char *text = json_dumps(record, JSON_COMPACT);
 
     if (text)

@@ -2,8 +2,8 @@
  * made again if it is forgotten, and ended once the feed is no more. It belongs to one loop.
  *
  * It takes one step at a time, and stores what it learns before the next. Each attempt to subscribe has a
- * consumer of its own, stored beforehand, and asks for a short lease. So a subscription whose answer was lost,
- * to a crash or a cut connection, finds its consumer gone, delivers nothing twice, and soon lapses. */
+ * consumer of its own, stored beforehand, and asks for a short lease. So a subscription whose answer was
+ * lost, to a crash or a cut connection, finds its consumer gone, delivers nothing twice, and soon lapses. */
 #pragma once
 
 #include "link/board.h"

@@ -9,6 +9,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct topic_expression *expression_new_take(struct path_list *list, struct query *query)
 {
@@ -64,6 +65,30 @@ struct topic_expression *topic_expression_parse(const struct topic_source *sourc
     trimmed.text = text;
     struct topic_expression *expression = compile(&trimmed, dialect, leniency, error);
     free(text);
+    return expression;
+}
+
+struct topic_expression *
+topic_expression_parse_configured(const char *text, const struct namespaces *namespaces, struct error *error)
+{
+    struct buffer tight = {0};
+
+    for (const char *at = text; *at;) {
+        size_t size = strcspn(at, "|");
+        char *path = text_trimmed(at, size);
+
+        buffer_printf(&tight, "%s%s", path, at[size] ? "|" : "");
+        free(path);
+        at += size + (at[size] == '|');
+    }
+
+    struct topic_source source = {.dialect = TOPIC_DIALECT_FULL_URI,
+                                  .text = buffer_text(&tight),
+                                  .namespaces = namespaces,
+                                  .strict = true};
+    struct topic_expression *expression = topic_expression_parse(&source, NULL, error);
+
+    buffer_fini(&tight);
     return expression;
 }
 

@@ -13,6 +13,11 @@ struct topic_expression;
 struct topic_expression *topic_expression_parse(const struct topic_source *source, const char **leniency,
                                                 struct error *error);
 
+/* An operator's expression, in the Full dialect. It is read strictly, since there an undeclared prefix is a
+ * slip that would silently select nothing. Only spaces around "|" are forgiven. */
+struct topic_expression *
+topic_expression_parse_configured(const char *text, const struct namespaces *namespaces, struct error *error);
+
 /* The topic alone, or with all that is below it. */
 struct topic_expression *topic_expression_of_key(const char *key, bool with_descendants);
 

@@ -20,19 +20,12 @@ static const char *member(const json_t *record, const char *key)
     return json_string_value(json_object_get(record, key));
 }
 
-static struct topic_expression *parse_topics(const char *text, const struct namespaces *namespaces,
-                                             struct error *error)
-{
-    const struct topic_source source = {TOPIC_DIALECT_FULL_URI, text, namespaces, .strict = true};
-    return topic_expression_parse(&source, NULL, error);
-}
-
 bool link_record_topics(const json_t *record, struct topic_expression **topics, struct error *error)
 {
     if (!member(record, "topics"))
         return true;
     struct namespaces *namespaces = namespaces_from_json(json_object_get(record, "namespaces"), NULL);
-    *topics = parse_topics(member(record, "topics"), namespaces, error);
+    *topics = topic_expression_parse_configured(member(record, "topics"), namespaces, error);
     namespaces_unref(namespaces);
     return *topics != NULL;
 }
@@ -92,7 +85,7 @@ static bool check_topics(const json_t *record, const char *key, struct error *er
         return false;
 
     struct namespaces *namespaces = namespaces_with(NULL, "sys", TOPIC_SYSTEM_NAMESPACE);
-    struct topic_expression *system = parse_topics("sys:*//.", namespaces, NULL);
+    struct topic_expression *system = topic_expression_parse_configured("sys:*//.", namespaces, NULL);
     bool overlaps = topic_expression_overlaps(topics, system);
     topic_expression_unref(system);
     namespaces_unref(namespaces);
@@ -156,12 +149,19 @@ static const char *find_fault(const json_t *record, struct error *error)
         const char *key;
         bool (*check)(const json_t *record, const char *key, struct error *error);
     } checks[] = {
-        {"url", check_url},           {"callback_url", check_url},
-        {"topics", check_topics},     {"selector", check_selector},
-        {"where", check_selector},    {"policy", check_policy},
-        {"password", check_password}, {"password_file", check_password},
-        {"user", check_user},         {"ca", check_tls},
-        {"certificate", check_tls},   {"key", check_tls},
+        {"url", check_url},
+        {"callback_url", check_url},
+        {"pull_point_url", check_url},
+        {"topics", check_topics},
+        {"selector", check_selector},
+        {"where", check_selector},
+        {"policy", check_policy},
+        {"password", check_password},
+        {"password_file", check_password},
+        {"user", check_user},
+        {"ca", check_tls},
+        {"certificate", check_tls},
+        {"key", check_tls},
     };
 
     if (!member(record, "url")) {

@@ -1,0 +1,311 @@
+/* The calls that an upstream makes, and what it learns from each answer. */
+#include "link/upstream_private.h"
+
+#include "base/text.h"
+#include "link/address.h"
+#include "link/demand.h"
+#include "xml/times.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    SHORTEST_RENEWAL = 10
+};
+
+static void set_told(struct upstream *upstream, const char *chain)
+{
+    free(upstream->told);
+    upstream->told = text_duplicate(chain);
+}
+
+static void on_reply(struct client_reply *reply, void *context)
+{
+    struct upstream *upstream = context;
+
+    upstream->call = NULL;
+    upstream->handle(upstream, reply);
+    upstream_step(upstream);
+}
+
+static struct client_request request_to(struct upstream *upstream, const struct reference *to,
+                                        reply_handler *handle)
+{
+    struct client_request request =
+        remote_request(upstream->wiring->daemon, upstream->wiring->loop, upstream->source, to);
+
+    request.done = on_reply;
+    request.context = upstream;
+    upstream->handle = handle;
+    source_unref(upstream->caller);
+    upstream->caller = source_ref(upstream->source);
+    return request;
+}
+
+static void call(struct upstream *upstream,
+                 struct client_call *operation(const struct client_request *request),
+                 const struct reference *to, reply_handler *handle)
+{
+    const struct client_request request = request_to(upstream, to, handle);
+    upstream->call = operation(&request);
+}
+
+static void forget_subscription(struct upstream *upstream)
+{
+    struct standing *standing = &upstream->standing;
+
+    reference_fini(&standing->subscription);
+    standing->secret[0] = '\0';
+    standing->paused = standing->renewed = upstream->surely_paused = false;
+    upstream->unsaved = true;
+    timer_stop(upstream->wiring->loop, &upstream->renewal);
+}
+
+static void forget_pull_point(struct upstream *upstream)
+{
+    upstream_stop_pulling(upstream);
+    reference_fini(&upstream->standing.pull_point);
+    upstream->standing.unsure = upstream->prepared = false;
+    upstream->replacing = upstream->unsaved = true;
+}
+
+static void fail_as_forgotten(struct upstream *upstream)
+{
+    static const struct error forgotten = {
+        ERROR_NOT_FOUND, "the far side has forgotten the subscription; what it published since is not sent"};
+    upstream_fail(upstream, &forgotten, NULL);
+}
+
+/* Deals with the answers that mean the same for every call to the subscription. */
+static enum remote_answer judge(struct upstream *upstream, const struct client_reply *reply)
+{
+    enum remote_answer answer = remote_judge(reply, &upstream->standing.subscription);
+
+    if (answer == REMOTE_FAILED)
+        upstream_fail(upstream, &reply->error, reply);
+    if (answer == REMOTE_GONE) {
+        forget_subscription(upstream);
+        fail_as_forgotten(upstream);
+    }
+    return answer;
+}
+
+static void on_unsubscribed(struct upstream *upstream, const struct client_reply *reply)
+{
+    enum remote_answer answer = remote_judge(reply, &upstream->standing.subscription);
+
+    if (answer == REMOTE_FAILED) {
+        upstream_fail(upstream, &reply->error, reply);
+        return;
+    }
+    forget_subscription(upstream);
+    upstream->standing.unsure = answer == REMOTE_DECLINED;
+}
+
+void upstream_unsubscribe(struct upstream *upstream)
+{
+    call(upstream, client_unsubscribe, &upstream->standing.subscription, on_unsubscribed);
+}
+
+void upstream_lose_pull_point(struct upstream *upstream)
+{
+    forget_pull_point(upstream);
+    fail_as_forgotten(upstream);
+}
+
+static void on_pull_point_destroyed(struct upstream *upstream, const struct client_reply *reply)
+{
+    if (remote_judge(reply, &upstream->standing.pull_point) == REMOTE_FAILED)
+        upstream_fail(upstream, &reply->error, reply);
+    else
+        forget_pull_point(upstream);
+}
+
+void upstream_destroy_pull_point(struct upstream *upstream)
+{
+    upstream_stop_pulling(upstream);
+    call(upstream, client_destroy_pull_point, &upstream->standing.pull_point, on_pull_point_destroyed);
+}
+
+static bool read_made(struct upstream *upstream, const struct client_reply *reply, struct reference *made)
+{
+    struct error error = reply->error;
+
+    if (reply->outcome != CLIENT_SUCCESS || !remote_read_reference(upstream->source, reply, made, &error)) {
+        upstream_fail(upstream, &error, reply);
+        return false;
+    }
+    upstream->unsaved = true;
+    return true;
+}
+
+static void on_pull_point_made(struct upstream *upstream, const struct client_reply *reply)
+{
+    read_made(upstream, reply, &upstream->standing.pull_point);
+}
+
+void upstream_create_pull_point(struct upstream *upstream)
+{
+    const struct client_request request =
+        request_to(upstream, &upstream->source->pull_point_factory, on_pull_point_made);
+    upstream->call = client_create_pull_point(&request, NULL);
+}
+
+static int64_t lease_to_ask(const struct upstream *upstream)
+{
+    return upstream->on_probation ? MIN(upstream->lease, upstream_settings(upstream)->federation_first_lease)
+                                  : upstream->lease;
+}
+
+static void plan_renewal(struct upstream *upstream)
+{
+    int64_t delay = MIN(upstream_settings(upstream)->federation_check_interval, upstream->granted / 4);
+    timer_start(upstream->wiring->loop, &upstream->renewal, MAX(delay, SHORTEST_RENEWAL));
+}
+
+static void note_lease(struct upstream *upstream, const struct client_reply *reply)
+{
+    int64_t time = upstream_now(upstream);
+
+    upstream->granted = client_read_lease(reply, time, lease_to_ask(upstream));
+    upstream->standing.ends = upstream->granted == TIME_NEVER ? TIME_NEVER : time + upstream->granted;
+    if (!upstream->on_probation)
+        plan_renewal(upstream);
+}
+
+static bool shorten_lease(struct upstream *upstream, const struct client_reply *reply)
+{
+    if (!remote_refuses_lease(reply))
+        return false;
+
+    /* If no lease is short enough, the first one may have been too short. */
+    int64_t shorter = remote_shorter_lease(reply, lease_to_ask(upstream));
+    upstream->lease = shorter ? shorter : upstream_settings(upstream)->federation_lease;
+    upstream->skip_probation = upstream->skip_probation || !shorter;
+    return shorter != 0;
+}
+
+static bool may_split(const struct upstream *upstream, const struct client_reply *reply)
+{
+    return upstream->feed == &upstream->source->whole && upstream->source->part_count > 0 &&
+           (text_equal(reply->fault_name, "TopicExpressionDialectUnknownFault") ||
+            text_equal(reply->fault_name, "InvalidTopicExpressionFault"));
+}
+
+static void on_subscribed(struct upstream *upstream, const struct client_reply *reply)
+{
+    /* Only these show that the far side has made nothing. */
+    if (reply->outcome != CLIENT_FAULT && reply->outcome != CLIENT_UNREACHABLE)
+        upstream->prepared = false;
+
+    if (may_split(upstream, reply)) {
+        upstream->splitting = true;
+    } else if (!shorten_lease(upstream, reply) &&
+               read_made(upstream, reply, &upstream->standing.subscription)) {
+        upstream->standing.unsure = false;
+        note_lease(upstream, reply);
+    }
+}
+
+void upstream_subscribe(struct upstream *upstream)
+{
+    const struct source *source = upstream->source;
+    const struct standing *standing = &upstream->standing;
+    struct reference own = {.version = source->endpoint.version};
+    char *demand = source->on_demand && !source->version->draft ? demand_element(upstream->chain) : NULL;
+    char lease[XSD_TIME_SIZE];
+
+    if (!source->pull)
+        own.address = text_format("%s" LINK_ADDRESS_PATH "/%s", source->callback, standing->secret);
+    /* Brokers can renew; many publishers cannot. */
+    upstream->on_probation = !source->registration && !upstream->skip_probation;
+    set_told(upstream, upstream->chain);
+
+    const struct client_request request = request_to(upstream, &source->endpoint, on_subscribed);
+    const struct client_subscription terms = {
+        .consumer = source->pull ? &standing->pull_point : &own,
+        .filter = upstream->feed->filter,
+        .policy = &source->policy,
+        .termination = xsd_format_duration(lease, lease_to_ask(upstream)),
+        .extensions = demand,
+    };
+    upstream->call = client_subscribe(&request, &terms);
+    reference_fini(&own);
+    free(demand);
+}
+
+/* A far side that cannot renew is asked for the whole lease at once, and subscribed to anew before that ends.
+ * One that could before may have no better way to say that the subscription is gone. */
+static void do_without_renewal(struct upstream *upstream, bool was_on_probation)
+{
+    const struct standing *standing = &upstream->standing;
+    int64_t margin = MIN(2 * upstream_settings(upstream)->federation_check_interval, upstream->granted / 2);
+
+    upstream->skip_probation = upstream->skip_probation || was_on_probation;
+    if (was_on_probation || standing->renewed || standing->ends <= upstream_now(upstream) + margin)
+        upstream->replacing = true;
+    else
+        plan_renewal(upstream);
+}
+
+static void on_renewed(struct upstream *upstream, const struct client_reply *reply)
+{
+    bool was_on_probation = upstream->on_probation;
+
+    upstream->on_probation = false;
+    enum remote_answer answer = shorten_lease(upstream, reply) ? REMOTE_FAILED : judge(upstream, reply);
+    if (answer == REMOTE_DONE) {
+        upstream->unsaved = upstream->unsaved || !upstream->standing.renewed;
+        upstream->standing.renewed = true;
+        note_lease(upstream, reply);
+    } else if (answer == REMOTE_DECLINED) {
+        do_without_renewal(upstream, was_on_probation);
+    }
+}
+
+void upstream_renew(struct upstream *upstream)
+{
+    const struct client_request request = request_to(upstream, &upstream->standing.subscription, on_renewed);
+    char lease[XSD_TIME_SIZE];
+
+    upstream->call = client_renew(&request, xsd_format_duration(lease, upstream->lease));
+}
+
+static void on_paused(struct upstream *upstream, const struct client_reply *reply)
+{
+    enum remote_answer answer = judge(upstream, reply);
+
+    upstream->surely_paused = answer == REMOTE_DONE;
+    if (answer == REMOTE_DECLINED)
+        upstream->standing.cannot_pause = upstream->replacing = upstream->unsaved = true;
+}
+
+void upstream_pause(struct upstream *upstream)
+{
+    call(upstream, client_pause, &upstream->standing.subscription, on_paused);
+}
+
+static void on_resumed(struct upstream *upstream, const struct client_reply *reply)
+{
+    enum remote_answer answer = judge(upstream, reply);
+
+    if (answer != REMOTE_DONE) {
+        set_told(upstream, NULL);
+        upstream->replacing = upstream->replacing || answer == REMOTE_DECLINED;
+    } else if (upstream->standing.paused) {
+        upstream->standing.paused = false;
+        upstream->unsaved = true;
+    }
+}
+
+void upstream_resume(struct upstream *upstream)
+{
+    const struct reference *subscription = &upstream->standing.subscription;
+    const struct client_request request = request_to(upstream, subscription, on_resumed);
+    char *demand = remote_is_wsnd(subscription) ? demand_element(upstream->chain) : NULL;
+
+    upstream->surely_paused = false;
+    set_told(upstream, upstream->chain);
+    upstream->call = client_resume_with(&request, demand);
+    free(demand);
+}
