@@ -42,8 +42,11 @@ static const char *const migrations[] = {
     "CREATE TABLE slots (slot bigint PRIMARY KEY, epoch bigint, floor bigint NOT NULL) WITH (fillfactor = "
     "30);"
     "INSERT INTO slots SELECT generate_series(0, 255), NULL, 0;"
-    "CREATE UNLOGGED TABLE mail (recipient bigint, number bigserial, sender bigint NOT NULL,"
-    "  data bytea NOT NULL, PRIMARY KEY (recipient, number));",
+    /* A bigserial would be unlogged like its table, and PostgreSQL 15 can lose such a sequence in a failover.
+     */
+    "CREATE SEQUENCE mail_numbers;"
+    "CREATE UNLOGGED TABLE mail (recipient bigint, number bigint DEFAULT nextval('mail_numbers'),"
+    "  sender bigint NOT NULL, data bytea NOT NULL, PRIMARY KEY (recipient, number));",
 };
 
 /* Tables go from empty to millions of rows and back faster than their statistics follow, so each statement is

@@ -179,7 +179,7 @@ class Load:
         wait_until(lambda: self._send(random.Random(), [last], idempotent=True), "a last publication")
         for subscriber in self.subscribers:
             wait_until(
-                lambda s=subscriber: not self._missing(s),
+                lambda s=subscriber: self._problems or not self._missing(s),
                 lambda s=subscriber: f"{s.name} to get {self._missing(s)[:20]}",
             )
 
