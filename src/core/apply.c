@@ -62,7 +62,7 @@ bool apply_local(struct broker *broker, enum resource_kind kind, const char *id,
         decode(broker, kind,
                &(struct store_record){.key = id, .value = text, .version = broker->dispatched + version + 1});
     struct parcel *parcel = NULL;
-    struct news news;
+    struct news news = {0};
 
     catalog_write(&broker->catalog);
     const struct resource *previous = catalog_get(&broker->catalog, kind, id);

@@ -47,10 +47,10 @@ struct parcel {
     size_t target_capacity;
 };
 
-/* Each makes `*parcel` if that is NULL. The parcel takes over the references in `news`. */
+/* Each makes the parcel if there is none yet. The parcel takes over the references in `news`. */
 void parcel_add(struct parcel **parcel, struct news news);
 
 /* Adds a target to the message's news, which is added first unless it is the parcel's last. */
-void parcel_add_target(struct parcel **parcel, struct message *message, uint64_t position, uint64_t target);
+void parcel_add_target(struct parcel **place, struct message *message, uint64_t position, uint64_t target);
 
 void parcel_free(struct parcel *parcel);
