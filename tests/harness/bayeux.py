@@ -174,7 +174,9 @@ class Session:
             self.call(channel, data=value)
 
     def _connect_members(self):
-        return {"connectionType": "long-polling"} | ({} if self.batch is None else {"ext": {"ack": self.batch}})
+        return {"connectionType": "long-polling"} | (
+            {} if self.batch is None else {"ext": {"ack": self.batch}}
+        )
 
     def connect(self):
         """One that is not held."""

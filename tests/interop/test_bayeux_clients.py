@@ -107,7 +107,9 @@ def test_a_library_talks_with_soap_clients(daemon, consumer, join, background, l
 
 
 @both_libraries
-def test_a_library_logs_in_survives_a_restart_and_hears_of_a_deletion(new_daemon, background, tmp_path, library):
+def test_a_library_logs_in_survives_a_restart_and_hears_of_a_deletion(
+    new_daemon, background, tmp_path, library
+):
     users = write_users(tmp_path, {"root": "admin"})
     daemon = new_daemon(config="[role admin]\nadmin = yes\n", settings={"auth.users": users})
     root = daemon.client(login=("root", "root"))
@@ -145,8 +147,8 @@ def test_cometd_loses_nothing_when_its_connection_is_cut(daemon, own, join, back
 @pytest.fixture
 def package_site():
     """The origin of a web server for the npm packages."""
-    folder = node_environment()["NODE_PATH"]
-    with ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=folder)) as site:
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=node_environment()["NODE_PATH"])
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
         threading.Thread(target=site.serve_forever, args=[0.01], daemon=True).start()
         yield f"http://127.0.0.1:{site.server_port}"
         site.shutdown()
@@ -160,7 +162,8 @@ def test_cometd_in_a_page_of_another_origin(new_daemon, browser, package_site, t
         const [url, transport] = arguments;
         import("./cometd.js").then(({CometD}) => {
           const client = new CometD();
-          for (const other of client.getTransportTypes()) if (other !== transport) client.unregisterTransport(other);
+          for (const other of client.getTransportTypes())
+            if (other !== transport) client.unregisterTransport(other);
           client.configure({url});
           client.handshake(() => client.subscribe(
             "/page/*",

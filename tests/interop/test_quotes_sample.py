@@ -27,7 +27,9 @@ def test_the_quotes_page(background, browser, join):
     browser.fill("#constraint", "$.price > 5000\n")
     wait_until(lambda: browser.texts("#problem") == [""], "the filter to be taken")
     publisher = join(broker)
-    publisher.publish("/m/Quotes/NEWCO", {"symbol": "CHEAP", "price": 1}, {"symbol": "<b>X</b>", "price": 6000})
+    publisher.publish(
+        "/m/Quotes/NEWCO", {"symbol": "CHEAP", "price": 1}, {"symbol": "<b>X</b>", "price": 6000}
+    )
     browser.find("article h3", "<b>X</b>")
     assert "CHEAP" not in browser.texts("article h3")
     browser.find("article.quiet", "ACME")

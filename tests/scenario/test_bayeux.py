@@ -188,7 +188,9 @@ def test_a_subscribe_carries_a_filter(daemon, join):
         ({"type": "m:Trade"}, ["99"]),
     ]
     sessions = [join(daemon, "/m/Quotes/*", **ext) for ext, _ in cases]
-    daemon.publish("m:Quotes/ACME", quote(70), quote(90), quote(99, "m:BlockTrade", "<m:quantity>1</m:quantity>"))
+    daemon.publish(
+        "m:Quotes/ACME", quote(70), quote(90), quote(99, "m:BlockTrade", "<m:quantity>1</m:quantity>")
+    )
     for session, (_, expected) in zip(sessions, cases, strict=True):
         session.wait_for_count(len(expected))
         assert prices(session) == expected
@@ -359,11 +361,8 @@ def test_bad_json_gets_a_bayeux_error_and_the_session_goes_on(daemon, join, tran
 
 def test_a_bad_channel_or_message_gets_a_bayeux_error(daemon, join):
     session = join(daemon)
-    for channel, code in [
-        *((name, 400) for name in ("", "a", "/", "/a//b", "/a/", "/a/**/b", "/a/*/b", "/a*", '/a"<\n', "/a" * 99)),
-        ("/meta/other", 403),
-        ("/service/echo", 404),
-    ]:
+    malformed = ["", "a", "/", "/a//b", "/a/", "/a/**/b", "/a/*/b", "/a*", '/a"<\n', "/a" * 99]
+    for channel, code in (dict.fromkeys(malformed, 400) | {"/meta/other": 403, "/service/echo": 404}).items():
         for attempt in (session.subscribe, session.unsubscribe, lambda name: session.publish(name, 1)):
             with bayeux_refused(code) as raised:
                 attempt(channel)

@@ -172,11 +172,16 @@ def test_a_socket_that_sends_faster_than_the_store_is_told_to_slow_down(new_daem
 
 def test_only_listed_origins_get_cors_or_a_websocket(new_daemon, own):
     daemon = new_daemon(settings={"auth.origins": PAGE})
-    asking = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "content-type,pragma"}
+    asking = {
+        "Access-Control-Request-Method": "POST",
+        "Access-Control-Request-Headers": "content-type,pragma",
+    }
     preflight = daemon.request("OPTIONS", "/cometd/handshake", headers={"Origin": PAGE} | asking)
     assert preflight.status == 204
     assert preflight.headers["Access-Control-Allow-Headers"] == "content-type,pragma"
-    answered, refused = (daemon.request("POST", "/cometd", body, {"Origin": PAGE}) for body in (HANDSHAKE, "{"))
+    answered, refused = (
+        daemon.request("POST", "/cometd", body, {"Origin": PAGE}) for body in (HANDSHAKE, "{")
+    )
     assert (answered.status, refused.status) == (200, 400)
     for reply in (preflight, answered, refused):
         assert reply.headers["Access-Control-Allow-Origin"] == PAGE
@@ -204,7 +209,9 @@ def test_callback_polling_serves_listed_pages(new_guarded, join):
     assert "callback-polling" in welcome["supportedConnectionTypes"]
 
     def send(channel, **members):
-        return callback_poll(daemon, json.dumps({"channel": channel, "clientId": welcome["clientId"]} | members))
+        return callback_poll(
+            daemon, json.dumps({"channel": channel, "clientId": welcome["clientId"]} | members)
+        )
 
     assert send("/meta/subscribe", subscription="/m/Quotes/ACME")[0]["successful"]
     join(daemon, handshake=login("root")).publish("/m/Quotes/ACME", "a+b é")
