@@ -71,6 +71,24 @@ static bool read_stamp_qualities(struct message_qos *qos, const struct xml_eleme
     return true;
 }
 
+/* Of a path that is not believed, only the brokers' digits are passed on, as one hop with no name. That is
+ * enough for each of those brokers to know the message when it comes round again. */
+static char *unverified_path(const char *path, const char *identity)
+{
+    const char *own = strrchr(identity, '/');
+    if (!path || !own)
+        return NULL;
+    if (strstr(path, own))
+        return text_duplicate(identity);
+
+    struct buffer kept = {0};
+    size_t size = strlen(own);
+    for (const char *at = path; kept.size < MAX_PATH_SIZE / 2 && (at = strchr(at, '/')); at++)
+        if (strspn(at + 1, "0123456789abcdef") == size - 1)
+            buffer_printf(&kept, "%s%.*s", kept.size ? "" : "?", (int)size, at);
+    return kept.data;
+}
+
 struct message *notification_stamp(const struct message_parts *parts, const struct message_qos *qos,
                                    const struct xml_element *info, const struct notification_rules *rules,
                                    struct error *error)
@@ -81,9 +99,11 @@ struct message *notification_stamp(const struct message_parts *parts, const stru
     struct message_parts stamped = *parts;
     const char *path = xml_attribute(info, "", "path");
     if (!rules->believe_stamps) {
-        const char *digits = strrchr(rules->identity, '/');
-        stamped.path = path && digits && strstr(path, digits) ? rules->identity : NULL;
-        return message_new(&stamped, qos, NULL);
+        char *unverified = unverified_path(path, rules->identity);
+        stamped.path = unverified;
+        struct message *message = message_new(&stamped, qos, NULL);
+        free(unverified);
+        return message;
     }
 
     const char *id = xml_attribute(info, "", "id");

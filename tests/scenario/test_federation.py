@@ -10,6 +10,7 @@ from harness.client import refused
 from harness.federation import link, links, new_broker, start_together, subscriptions, wait_for_links
 from harness.metrics import metric
 from harness.tools import wait_until
+from harness.users import write_users
 
 
 def federation(new_daemon, size, sources_of, state="up", **keys):
@@ -111,6 +112,19 @@ def test_a_loop_of_plain_subscriptions_is_as_safe_as_links(new_daemon, new_consu
         broker.publish("t:Orders/New", number)
     wait_until_quiet(brokers)
     assert [sorted(consumer.numbers) for consumer in consumers] == [[0, 1, 2]] * 3
+
+
+def test_a_loop_of_plain_subscriptions_is_cut_without_the_right_to_federate(new_daemon, tmp_path):
+    users = write_users(tmp_path, {"ann": "trader"})
+    roles = f"[auth]\nusers = {users}\n[role trader]\npublish = t:Orders\nsubscribe = t:Orders\n"
+    ring = [new_broker(new_daemon, roles).client(login=("ann", "ann")) for _ in range(3)]
+    pull_points = [each.create_pull_point() for each in ring]
+    for i, client in enumerate(ring):
+        client.subscribe(pull_points[i], "t:Orders")
+        client.subscribe(ring[i - 1].endpoint.replace("//", "//ann:ann@"), "t:Orders")
+    ring[0].publish("t:Orders", 1)
+    wait_until(lambda: metric(ring[0], "wsnd_messages_ignored_total", reason="loop") == 1, "its return")
+    assert [len(client.pull(each)) for client, each in zip(ring, pull_points, strict=True)] == [1, 1, 1]
 
 
 def test_a_message_stops_at_the_hop_limit(new_daemon, consumer):
