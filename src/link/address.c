@@ -39,8 +39,8 @@ static void take_notify(struct call *call)
                                          .status = 404});
         return;
     }
-    const struct intake_request request = {
-        address->wiring, address->board, call->request->loop, feed, answer, call};
+    const struct intake_request request = {address->wiring, address->board, call->request->loop, feed,
+                                           .done = answer,  .context = call};
     struct error error;
     if (!intake_start(&request, &call->envelope, &error))
         answer(call, &error);

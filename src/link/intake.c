@@ -13,8 +13,9 @@
 struct intake {
     struct intake_request request;
     struct notifications batch;
-    size_t next; /* the first message that is neither stored nor dropped */
-    size_t span; /* how many to try at once: halved to find a refused one, and doubled after it */
+    size_t next;    /* the first message that is neither stored nor dropped */
+    size_t span;    /* how many to try at once: halved to find a refused one, and doubled after it */
+    bool divisible; /* storing a part, and then failing, doubles nothing */
     struct publication publication;
 };
 
@@ -30,7 +31,7 @@ static void drop(void *context, const struct error *cause)
     board_count_refused(intake->request.board, intake->request.feed->source, cause);
 }
 
-static void intake_free(struct intake *intake)
+void intake_free(struct intake *intake)
 {
     notifications_fini(&intake->batch);
     source_unref(intake->request.feed->source);
@@ -58,20 +59,37 @@ static void refresh(struct message **messages, size_t count)
     }
 }
 
+void intake_resume(struct intake *intake)
+{
+    refresh(intake->publication.messages, intake->publication.count);
+    publish_next(intake);
+}
+
+static void give_way(struct intake *intake, const struct error *error)
+{
+    if (intake->request.held) {
+        intake->request.held(intake->request.context, intake, error);
+        return;
+    }
+    intake->request.done(intake->request.context, error);
+    intake_free(intake);
+}
+
 static void published(struct completion *completion)
 {
     struct intake *intake = CONTAINER_OF(completion, struct intake, publication.completion);
     const struct error *error = completion_failed(completion) ? &completion->error : NULL;
     size_t count = intake->publication.count;
+    /* A queue that rejects may be too small ever to take them all at once. */
+    bool fewer_may_fit = error && error->code == ERROR_QUEUE_FULL && count > 1 && intake->divisible;
 
     if (!error) {
         if (count)
             board_count_received(intake->request.board, intake->request.feed->source, count);
         intake->next += count;
         intake->span = 2 * count;
-    } else if (may_pass(error)) {
-        intake->request.done(intake->request.context, error);
-        intake_free(intake);
+    } else if (may_pass(error) && !fewer_may_fit) {
+        give_way(intake, error);
         return;
     } else if (count > 1) {
         refresh(intake->publication.messages, count);
@@ -185,6 +203,7 @@ bool intake_start(const struct intake_request *request, const struct envelope *e
         return false;
     }
     intake->span = intake->batch.count;
+    intake->divisible = request->held || (intake->span > 0 && *intake->batch.messages[0]->id);
     intake->publication.completion = (struct completion){.loop = request->loop, .done = published};
     publish_next(intake);
     return true;

@@ -22,9 +22,10 @@ struct puller {
     struct client_call *call;
     struct timer timer;
     int64_t asked_at;
-    char *stored;  /* the batch to acknowledge */
-    char *in_hand; /* the batch that is being stored; NULL while none is */
-    size_t most;   /* messages to ask for: fewer while replies are too large to read */
+    char *stored;        /* the batch to acknowledge */
+    char *in_hand;       /* the batch that is being stored; NULL while none is */
+    struct intake *held; /* of that batch, while this broker cannot take it */
+    size_t most;         /* messages to ask for: fewer while replies are too large to read */
     bool discarding;
     bool stopped;
     unsigned failures;
@@ -32,6 +33,8 @@ struct puller {
 
 static void puller_free(struct puller *puller)
 {
+    if (puller->held)
+        intake_free(puller->held);
     source_unref(puller->feed->source);
     free(puller->stored);
     free(puller->in_hand);
@@ -62,23 +65,31 @@ static void go_on(struct puller *puller, int64_t delay)
         puller->wiring.troubled(puller->wiring.context, NULL);
 }
 
+/* Pulling again would lose the batch, if the far side is another make of broker. */
+static void on_held(void *context, struct intake *intake, const struct error *error)
+{
+    struct puller *puller = context;
+    const struct error cause = *error; /* it is the intake's, and fail() may stop the puller */
+
+    puller->held = intake;
+    if (puller->stopped)
+        puller_free(puller);
+    else
+        fail(puller, &cause, NULL);
+}
+
 static void on_stored(void *context, const struct error *error)
 {
     struct puller *puller = context;
 
+    (void)error;
     if (puller->stopped) {
         puller_free(puller);
         return;
     }
-    char *batch = puller->in_hand;
-    puller->in_hand = NULL;
-    if (error) {
-        free(batch);
-        fail(puller, error, NULL);
-        return;
-    }
     free(puller->stored);
-    puller->stored = batch;
+    puller->stored = puller->in_hand;
+    puller->in_hand = NULL;
     puller->most = MIN(2 * puller->most, most_messages(puller));
     go_on(puller, 0);
 }
@@ -103,8 +114,13 @@ static void narrow(struct puller *puller, bool discarded, const struct error *ca
 
 static bool take(struct puller *puller, const struct client_reply *reply, struct error *error)
 {
-    const struct intake_request request = {
-        puller->wiring.daemon, puller->wiring.board, puller->wiring.loop, puller->feed, on_stored, puller};
+    const struct intake_request request = {puller->wiring.daemon,
+                                           puller->wiring.board,
+                                           puller->wiring.loop,
+                                           puller->feed,
+                                           on_stored,
+                                           puller,
+                                           on_held};
 
     if (!intake_start(&request, &reply->envelope, error))
         return false;
@@ -136,9 +152,8 @@ static void on_reply(struct client_reply *reply, void *context)
     }
 }
 
-static void pull(struct timer *timer)
+static void pull(struct puller *puller)
 {
-    struct puller *puller = CONTAINER_OF(timer, struct puller, timer);
     const struct module_wiring *daemon = puller->wiring.daemon;
     const struct settings *settings = daemon->settings;
     struct client_request request =
@@ -160,13 +175,26 @@ static void pull(struct timer *timer)
     puller->call = client_get_messages(&request, &terms);
 }
 
+static void on_timer(struct timer *timer)
+{
+    struct puller *puller = CONTAINER_OF(timer, struct puller, timer);
+    struct intake *held = puller->held;
+
+    puller->held = NULL;
+    if (held)
+        intake_resume(held);
+    else
+        pull(puller);
+}
+
 struct puller *puller_start(const struct puller_wiring *wiring, const struct feed *feed,
                             const struct reference *pull_point)
 {
     struct puller *puller = memory_new(sizeof *puller);
 
     source_ref(feed->source);
-    *puller = (struct puller){*wiring, feed, pull_point, .timer.fire = pull, .stored = text_duplicate("")};
+    *puller =
+        (struct puller){*wiring, feed, pull_point, .timer.fire = on_timer, .stored = text_duplicate("")};
     puller->most = most_messages(puller);
     timer_start(wiring->loop, &puller->timer, 0);
     return puller;
@@ -179,6 +207,6 @@ void puller_stop(struct puller *puller)
     client_cancel(puller->call);
     timer_stop(puller->wiring.loop, &puller->timer);
     puller->stopped = true;
-    if (!puller->in_hand)
+    if (!puller->in_hand || puller->held)
         puller_free(puller);
 }

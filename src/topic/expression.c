@@ -88,6 +88,10 @@ topic_expression_parse_configured(const char *text, const struct namespaces *nam
                                   .strict = true};
     struct topic_expression *expression = topic_expression_parse(&source, NULL, error);
 
+    /* An operator's expression stands in no element. */
+    char *advice = !expression && error ? strstr(error->text, "; add xmlns:") : NULL;
+    if (advice)
+        text_copy(advice, sizeof error->text - (size_t)(advice - error->text), "; add it to [namespaces]");
     buffer_fini(&tight);
     return expression;
 }

@@ -9,7 +9,7 @@ from lxml import etree
 
 from harness import envelopes
 from harness.api import Api, api_refused
-from harness.envelopes import event, message, notify, qos
+from harness.envelopes import event, message, notify, qos, reference
 from harness.federation import Relay, link, links, new_broker, operation, subscriptions, wait_for_links
 from harness.metrics import metric
 from harness.tools import require, run, wait_until
@@ -92,11 +92,9 @@ def test_start_order_and_restarts_of_either_side_do_not_matter(new_daemon, consu
     wait_for_links(near, "down")
     far.start()
     far.publish("t:Orders", 1)
-    assert [(each.topic, each.payload.get("name")) for each in events.wait_for(3)[-3:]] == [
-        ("sys:LinkUp", "far"),
-        ("sys:LinkDown", "far"),
-        ("sys:LinkUp", "far"),
-    ]
+    announced = ["sys:LinkUp", "sys:LinkDown", "sys:LinkUp"]
+    wait_until(lambda: [each.topic for each in events.messages[-3:]] == announced, lambda: events.messages)
+    assert {each.payload.get("name") for each in events.messages} == {"far"}
     consumer.wait_for_number(1)
     near.stop()
     far.publish("t:Orders", 2)
@@ -225,6 +223,48 @@ def test_a_message_that_is_refused_here_is_counted_and_blocks_nothing(far, near_
     assert near.log.count("refused and dropped") == 1
 
 
+def through_a_small_queue(near, publish):
+    """The numbers that come out of a queue that rejects its third message, when `publish` sends five."""
+    pull_point = near.create_pull_point()
+    near.subscribe(pull_point, policy=qos(DiscardPolicy="RejectNewEvents", MaxEventsPerConsumer=2))
+    publish()
+    wait_until(lambda: links(near)["far"]["received"] == 2, lambda: f"the two that fit: {links(near)}")
+    numbers = []
+
+    def read():
+        numbers.extend(each.number for each in near.pull(pull_point))
+        return 4 in numbers
+
+    wait_until(read, lambda: f"more than {numbers}")
+    return numbers
+
+
+@both_modes
+def test_a_batch_that_is_larger_than_a_rejecting_queue_gets_through(far, near_to, mode):
+    near = near_to(far, mode=mode, settings={"qos.allow_reject": "yes"})
+    assert through_a_small_queue(near, lambda: far.publish("t:Orders", *range(5))) == list(range(5))
+
+
+def test_what_another_make_of_broker_has_let_go_is_kept_until_there_is_room(near_to, new_consumer):
+    waiting = []
+
+    def answer(request):
+        name = operation(request)
+        content = {
+            "CreatePullPoint": reference("wsnt:PullPoint", other.url),
+            "Subscribe": reference("wsnt:SubscriptionReference", other.url),
+            "GetMessages": waiting.pop() if waiting and name == "GetMessages" else "",
+        }.get(name, "")
+        body = envelopes.envelope(f"<wsnt:{name}Response>{content}</wsnt:{name}Response>")
+        return 200, {"Content-Type": "text/xml"}, body.encode()
+
+    other = new_consumer(respond=answer)
+    settings = {"qos.allow_reject": "yes", "federation.poll_interval": "50ms"}
+    near = near_to(other.url, mode="pull", settings=settings)
+    batch = "".join(message("t:Orders", number) for number in range(5))
+    assert through_a_small_queue(near, lambda: waiting.append(batch)) == list(range(5))
+
+
 def test_a_pull_link_gets_past_a_message_that_is_too_large(far, near_to, consumer):
     near = near_to(far, mode="pull", settings={"limits.max_body_size": "8KiB"})
     far.publish("t:Orders", 1, event(2, "x" * 200_000), 3)
@@ -257,7 +297,7 @@ def test_a_far_side_that_answers_rubbish_is_logged_once(new_daemon, new_consumer
     "key, value, words",
     [
         ("url", "ftp://far.example/wsn", "http"),
-        ("topics", "nowhere:Orders", "nowhere"),
+        ("topics", "nowhere:Orders", '"nowhere:Orders" is not declared; add it to [namespaces]'),
         ("topics", "t:Orders[1]", "t:Orders"),
         ("topics", "sys:LinkUp", "system topics"),
         ("selector", "@n >", ""),
