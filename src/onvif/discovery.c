@@ -47,9 +47,11 @@ static void on_topics(struct device_call *call, struct client_reply *reply)
     struct buffer text = {0};
     if (topics && topics->outer.size <= MAX_TOPIC_SET_SIZE)
         xml_capture(&text, topics);
-    json_t *profile = json_pack("{ss* ss* sI}", "media", discovery->media, "topics", text.data, "offset",
-                                (json_int_t)discovery->offset);
     json_t *known = camera_record(call->camera, RECORD_CAMERA_PROFILE, NULL);
+    const char *latest =
+        reply->outcome == CLIENT_SUCCESS ? text.data : json_string_value(json_object_get(known, "topics"));
+    json_t *profile = json_pack("{ss* ss* sI}", "media", discovery->media, "topics", latest, "offset",
+                                (json_int_t)discovery->offset);
     if (!json_equal(profile, known))
         camera_save_take(call->camera, RECORD_CAMERA_PROFILE, json_incref(profile), NULL);
     json_decref(known);

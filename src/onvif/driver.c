@@ -171,11 +171,11 @@ static struct client_call *send_unsubscribe(struct device_call *call, const stru
     return client_unsubscribe(request);
 }
 
-/* Any answer will do: after a reboot it is a fault. */
+/* Any answer will do, but for a refused login: after a reboot it is a fault. */
 static void on_released(struct device_call *call, struct client_reply *reply)
 {
     struct driver *driver = driver_of(call);
-    if (reply->http->outcome == HTTP_ANSWERED) {
+    if (reply->http->outcome == HTTP_ANSWERED && reply->error.code != ERROR_UNAUTHENTICATED) {
         reference_fini(&driver->subscription);
         *driver->key = '\0';
         save_subscription(driver, NULL);

@@ -7,6 +7,7 @@
 #include "onvif/status.h"
 #include "wsn/notification.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -208,6 +209,7 @@ static void end_first(struct ledger *ledger, const struct error *error)
 {
     struct chore *chore = first_chore(ledger);
     list_remove(&chore->link);
+    assert(ledger->chores.next != &chore->link); /* which the static analyser cannot work out */
     ledger->chore_count--;
     chore_end(chore, error);
 }
@@ -234,11 +236,12 @@ static bool settle_events(struct chore *chore, size_t count, const struct error 
     return chore->next == chore->events.count;
 }
 
-/* A replay gives way if its client is waiting, or if it is only that client's queue that is full. */
+/* A replay gives way if its client is waiting, or if it is only that client's queue that is full. Events are
+ * first tried singly, since a queue that rejects may be too small ever to take them all at once. */
 static bool should_wait(const struct chore *chore, enum error_code code)
 {
     if (code == ERROR_QUEUE_FULL)
-        return !*chore->subscription;
+        return !*chore->subscription && (chore->singly || chore->events.count <= 1);
     return (code == ERROR_UNAVAILABLE || code == ERROR_SYSTEM) &&
            !(*chore->subscription && chore->completion);
 }

@@ -50,6 +50,7 @@ QUIRKS = {
     "needs_compact": "answers with nothing to a request with line breaks between tags or without action=",
     "no_get_services": "has GetCapabilities only",
     "secret_clock": "wants a login for GetSystemDateAndTime too",
+    "open_services": "wants no login for GetServices, as ONVIF allows",
     "http_digest": "wants HTTP Digest with MD5, and ignores tokens",
     "http_digest_sha256": "the same with SHA-256",
 }
@@ -202,7 +203,11 @@ class Camera:
         try:
             if request.soap != SOAP12:
                 raise Refusal("InvalidArgs", "SOAP 1.2 only")
-            if name != "GetSystemDateAndTime" or "secret_clock" in self.quirks:
+            is_open = {
+                "GetSystemDateAndTime": "secret_clock" not in self.quirks,
+                "GetServices": "open_services" in self.quirks,
+            }
+            if not is_open.get(name):
                 self._log_in(request)
             with self._changed:
                 body = self._operate(name, request)

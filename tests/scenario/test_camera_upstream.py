@@ -6,6 +6,7 @@ import pytest
 
 from harness import camera_replies
 from harness.camera import PASSWORD, QUIRKS, Camera
+from harness.envelopes import qos
 from harness.onvif import MOTION, Event, OnvifClient, motion
 from harness.proxy import QUICK_RETRIES, Proxy
 from harness.tools import BUILD, SOURCE, Port, run, wait_until
@@ -202,6 +203,20 @@ def test_after_a_crash_the_old_subscription_is_ended_and_clients_go_on(own, prox
     assert camera.made == 2
 
 
+def test_a_spell_with_the_wrong_password_costs_neither_the_slot_nor_the_topics(own, proxy_of):
+    camera = own(Camera("open_services"))
+    proxy = proxy_of(camera, lease="20m")
+    daemon, secret = proxy.daemon, proxy.daemon.folder / "yard.secret"
+    proxy.wait_for(state="up")
+    secret.write_text("not it")
+    daemon.crash_and_restart()
+    proxy.wait_for_error("wrong password")
+    assert proxy.client.call("<tev:GetEventProperties/>").all("//wstop:TopicSet/*")
+    secret.write_text(PASSWORD)
+    daemon.crash_and_restart()
+    camera.wait_for_subscriber(2)
+
+
 def test_one_bad_event_costs_no_others(own, new_daemon):
     camera = own(Camera("forgets_state"))
     daemon = new_daemon(start=False)
@@ -217,6 +232,18 @@ def test_one_bad_event_costs_no_others(own, new_daemon):
     camera.emit(on, unreadable, forbidden, off)
     assert pull_point.until(OFF) == [ON, OFF]
     assert proxy.wait_for_error("an event was left out")["state"] == "up"
+
+
+def test_a_burst_that_is_larger_than_a_rejecting_queue_gets_through(own, new_daemon, consumer):
+    camera = own(Camera("forgets_state"))
+    daemon = new_daemon(start=False, settings={"qos.allow_reject": "yes"})
+    proxy = own(Proxy(daemon, camera))
+    daemon.start()
+    daemon.subscribe(consumer, MOTION, policy=qos(DiscardPolicy="RejectNewEvents", MaxEventsPerConsumer=2))
+    proxy.wait_for(state="up")
+    camera.emit(*(camera_replies.event(MOTION, 1, "Changed", state) for state in (True, False, True)))
+    consumer.wait_for(3)
+    assert events(consumer) == [ON, OFF, ON]
 
 
 def test_other_subscribers_choose_by_camera(own, idle, new_consumer):
