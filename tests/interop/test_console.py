@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness.api import Api, id_of
+from harness.camera import PASSWORD, USER, Camera
 from harness.envelopes import event
 from harness.tools import SOURCE, wait_until
 
@@ -122,7 +123,8 @@ def test_a_subscription_shows_its_error_and_explains(browser, daemon, consumer, 
     browser.fill("[name=topic]", "t:A")
     browser.fill("[name=payload]", '<a n="1"/>')
     browser.click("button", "Explain")
-    browser.find(".outcome .notice", "Stopped by selector")
+    verdict = browser.find(".outcome .notice", "Stopped by selector")
+    assert browser.run("return arguments[0].getBoundingClientRect().bottom < innerHeight", verdict)
     Api(daemon).delete(f"subscriptions/{subscription}")
     browser.find(".notice", "no such subscription")
 
@@ -184,6 +186,19 @@ def test_a_link_shows_its_state_and_is_removed(browser, daemon, new_daemon, visi
     browser.click("td button", "Remove")
     browser.click("dialog button", "Remove")
     browser.find(".empty", "no links")
+
+
+def test_a_camera_shows_its_error_until_it_is_reached(browser, new_daemon, own, tmp_path):
+    camera = own(Camera())
+    camera.power_off()
+    (tmp_path / "secret").write_text(PASSWORD)
+    login = f"user = {USER}\npassword_file = {tmp_path}/secret"
+    daemon = new_daemon(config=f"[camera yard]\nurl = {camera.url}/onvif/device_service\n{login}\n")
+    browser.open(f"{daemon.url}/console/#/cameras")
+    assert "refused" in browser.find("tbody tr", "down").text
+    assert daemon.wsnctl("camera", "list").stdout.splitlines()[1].split()[:2] == ["yard", "down"]
+    camera.reboot()
+    browser.find("td .badge", "up")
 
 
 def test_only_an_administrator_gets_in(browser, new_daemon):

@@ -76,7 +76,7 @@ export function links(context) {
 export function cameras() {
   const table = new Table("name", [
     ...STATE_COLUMNS,
-    ["Served at", "wide", (camera) => (camera.listen ? code(camera.listen) : muted("no port of its own"))],
+    ["Served at", "short", (camera) => (camera.listen ? code(camera.listen) : muted("no port of its own"))],
     ["Events", "number", (camera) => count(camera.events)],
   ]);
   return {

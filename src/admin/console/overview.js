@@ -74,7 +74,7 @@ export function overview(context) {
         tile("Published", count(metrics.wsnd_messages_published_total)),
         tile("Delivered", count(metrics.wsnd_messages_delivered_total)),
         tile("Dropped", count(dropped), dropped ? "warn" : ""),
-        tile("Backlog", bytes(metrics.wsnd_backlog_bytes)),
+        tile("Backlog size", bytes(metrics.wsnd_backlog_bytes)),
         tile("Subscriptions", count(metrics.wsnd_subscriptions)),
         tile(
           "Hosts down",

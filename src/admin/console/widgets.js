@@ -155,6 +155,7 @@ export function form(submit, ...children) {
     const values = Object.fromEntries([...new FormData(made)].map(([name, value]) => [name, String(value)]));
     update(outcome, await submit(values).catch((error) => notice("bad", sentence(error))));
     outcome.hidden = !outcome.hasChildNodes();
+    outcome.scrollIntoView({ block: "nearest" });
     busy = false;
   });
   return made;
