@@ -4,10 +4,9 @@ import json
 import re
 import shutil
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 from harness.api import Api, api_refused, id_of
-from harness.envelopes import event
+from harness.envelopes import envelope, event, subscribe
 from harness.metrics import metric
 from harness.tools import SOURCE, Port, wait_until
 
@@ -115,10 +114,15 @@ def test_list_lines_subscriptions_up_and_escapes_their_text(daemon, consumer, ow
     assert "active, failing" in daemon.wsnctl("list", "--state", "odd", status=1).stderr
 
 
-def test_a_list_longer_than_a_page_is_whole_and_sorted(daemon, consumer):
-    client = daemon.client(validate=False)
-    with ThreadPoolExecutor(16) as pool:
-        made = list(pool.map(lambda n: id_of(client.subscribe(consumer, f"t:N{n}")), range(2100)))
+def test_a_list_longer_than_a_page_is_whole_and_sorted(daemon, consumer, own):
+    connections = [own(daemon.connect()) for _ in range(100)]  # many at once share a commit
+    made = []
+    for first in range(0, 2100, len(connections)):
+        for number, connection in enumerate(connections, first):
+            body = envelope(subscribe(consumer.url, f"t:N{number}")).encode()
+            connection.request("POST", "/wsn", body, {"Content-Type": "text/xml"})
+        for connection in connections:
+            made.append(re.search(r"/subscriptions/(\w+)", connection.getresponse().read().decode())[1])
     behind = Api(daemon).post(f"subscriptions/{made[5]}/pause")["id"]
     daemon.publish("t:N5", 1)
     wait_until(lambda: Api(daemon).get(f"subscriptions/{behind}")["delivery"]["backlog"])
