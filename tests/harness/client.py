@@ -35,17 +35,20 @@ class Fault(Exception):
         self.reply = reply
         self.code = {"Client": "Sender", "Server": "Receiver"}.get(code, code)
         self.name = local_name(details[0]) if details else None
+        self.subcode = (
+            fault.findtext("faultcode") or fault.findtext(".//{*}Subcode/{*}Value") or ""
+        ).rpartition(":")[2]
         self.reason = fault.findtext("faultstring") or fault.findtext("{*}Reason/{*}Text")
         super().__init__(f"HTTP {reply.status} {self.code} {self.name}: {self.reason}")
 
 
 @contextmanager
 def refused(name, *words):
-    """The block must raise a Fault with that name or code, and with each of `words` in its reason."""
+    """The block must raise a Fault with that name, code or subcode, and all `words` in its reason."""
     with pytest.raises(Fault) as raised:
         yield raised
     fault = raised.value
-    assert name in (fault.name, fault.code), fault
+    assert name in (fault.name, fault.code, fault.subcode), fault
     assert all(word in fault.reason for word in words), fault
 
 
@@ -102,6 +105,11 @@ class Client:
         body = envelopes.notify(*(envelopes.message(topic, each, **message_options) for each in payloads))
         reply = self.call(body, to, headers=delivery and f"<qos:Delivery>{delivery}</qos:Delivery>")
         assert (reply.status, reply.body) == (202, b"")
+
+    def publish_bare(self, path, body, headers=None):
+        """Posts to /wsn/topics/PATH, labelled as curl would. Returns the Reply whatever its status."""
+        headers = {"Content-Type": "application/x-www-form-urlencoded"} | (headers or {})
+        return self.request("POST", f"/wsn/topics/{path}", body, headers)
 
     def subscribe(self, consumer, topic=None, **options):
         """`consumer` is a Consumer or an address; see envelopes.subscribe(). Returns the new address."""

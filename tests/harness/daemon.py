@@ -6,6 +6,9 @@ from .client import Client
 from .process import Process
 from .tools import BUILD, TOPICS, Port, run, wait_until
 
+# No selector is put off to the pool, so a pull straight after a publish finds its message, on any machine.
+INLINE_FILTERS = {"limits.inline_filter_steps": 10**8, "limits.inline_filter_total_steps": 10**9}
+
 
 class Daemon(Process, Client):
     """Also a Client of itself. `url` is known before start(), so daemons can be told of each other.

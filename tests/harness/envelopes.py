@@ -31,6 +31,10 @@ SIMPLE, CONCRETE, FULL = (
 )
 XPATH = "http://www.w3.org/TR/1999/REC-xpath-19991116"
 ETCL = "urn:wsnd:filter:etcl"
+EVENTING = {
+    "2004": "http://schemas.xmlsoap.org/ws/2004/08/eventing",
+    "2011": "http://www.w3.org/2011/03/ws-evt",
+}
 NIL = object()  # as a time: xsi:nil
 
 
@@ -156,8 +160,10 @@ class Document:
 
     @property
     def messages(self):
-        """Those of a Notify or GetMessagesResponse of any generation; else the raw payload as one."""
+        """Those of a Notify or GetMessagesResponse of any generation; else the one event, wrapped or raw."""
         content = self.content
+        if content.tag == f"{{{EVENTING['2011']}}}Notify":
+            return [Message(content.find("*"), None)]
         if local_name(content) not in ("Notify", "GetMessagesResponse"):
             return [Message(content, None)]
         holders = content.findall("{*}NotificationMessage")

@@ -5,6 +5,7 @@ import pytest
 from harness import envelopes
 from harness.client import Fault, refused
 from harness.envelopes import FULL, expression, filter_element, message, notify, qos
+from harness.eventing import Eventing, event_filter
 from harness.users import write_users
 
 USERS = {"ann": "trader", "bob": "trader", "eve": "", "peer": "trader,peer", "root": "admin"}
@@ -166,3 +167,43 @@ def test_a_subscription_to_the_broker_under_another_name_does_not_loop(daemon):
     daemon.publish("t:A", 1)
     assert [each.number for each in daemon.pull(pull_point, extensions=qos(Wait="PT20S"))] == [1]
     assert daemon.pull(pull_point, extensions=qos(Wait="PT0.5S")) == []
+
+
+def test_a_bare_event_needs_the_grant_to_publish(clients):
+    cases = {
+        (None, "t/Open"): 401,
+        ("eve", "t/Open"): 403,
+        ("ann", "t/Secret"): 403,
+        ("ann", "t/Open/A"): 202,
+    }
+    for body in ("<a/>", envelopes.envelope("<a/>")):
+        assert {(user, path): clients[user].publish_bare(path, body).status for user, path in cases} == cases
+    assert "Basic" in clients[None].publish_bare("t/Open", "<a/>").headers["WWW-Authenticate"]
+
+
+@pytest.mark.parametrize("version", ["2004", "2011"])
+def test_ws_eventing_obeys_grants_and_owners(clients, consumer, version):
+    sources = {name: Eventing(client, version, login=client.login) for name, client in clients.items()}
+
+    def status(action, *arguments, **options):
+        try:
+            return action(*arguments, **options).status
+        except Fault as fault:
+            return fault.reply.status
+
+    assert [status(sources[name].ask, consumer.url) for name in (None, "eve")] == [401, 403]
+    assert status(sources["ann"].ask, consumer.url, event_filter("t:Secret", FULL)) == 403
+    manager = sources["ann"].subscribe(consumer.url)
+    clients["root"].publish("t:Secret", 1)
+    clients["root"].publish("t:Open", 2)
+    assert consumer.wait_for_number(2) == [2]
+    for operation in ("GetStatus", "Renew"):
+        statuses = [
+            status(sources[name].call, operation, to=manager) for name in (None, "bob", "ann", "root")
+        ]
+        assert statuses == [401, 403, 200, 200]
+    assert [status(sources[name].call, "Unsubscribe", to=manager) for name in (None, "bob", "ann")] == [
+        401,
+        403,
+        200,
+    ]

@@ -50,3 +50,22 @@ def test_zeep_drives_a_subscription_from_the_served_wsdl(daemon, consumer, suffi
     manager.Unsubscribe()
     with pytest.raises(zeep.exceptions.Fault):
         manager.Unsubscribe()
+
+
+@pytest.mark.parametrize("suffix", ["", "12"], ids=["soap11", "soap12"])
+def test_zeep_drives_ws_eventing_from_the_served_wsdl(daemon, consumer, suffix):
+    client = zeep.Client(f"{daemon.endpoint}/wsdl/eventing.wsdl", transport=BrokerOnly(daemon.url))
+    subscribed = client.bind("Eventing", f"EventSource{suffix}").SubscribeOp(
+        Delivery={"NotifyTo": {"Address": consumer.url}},
+        Expires={"_value_1": "PT1M"},
+        Filter={"_value_1": "@n > 1"},
+    )
+    binding = client.wsdl.services["Eventing"].ports[f"SubscriptionManager{suffix}"].binding
+    manager = client.create_service(binding.name.text, subscribed.SubscriptionManager.Address)
+
+    daemon.publish("t:News", 1, 2)
+    assert consumer.wait_for_number(2) == [2]
+    assert (subscribed.GrantedExpires, manager.RenewOp(Expires={"_value_1": "PT0S"})) == ("PT60S", "PT0S")
+    manager.UnsubscribeOp()
+    with pytest.raises(zeep.exceptions.Fault):
+        manager.GetStatusOp()
