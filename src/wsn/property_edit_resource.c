@@ -106,7 +106,8 @@ static json_t *make_patch(struct resource_edit *edit, const struct resource *res
         !terms->raw || can_be_raw ||
         error_set(error, ERROR_INVALID, "this %s cannot deliver raw messages", resource_noun(resource->kind));
     if (sound && edit->filter_changed && !terms_have(terms, "topic"))
-        sound = identity_require_subscribe(call->caller, NULL, error);
+        sound = identity_require_subscribe(call->caller, NULL, error) &&
+                (!form->version || terms_default_topics(&edit->terms, form->version, error));
     if (!sound) {
         wsn_refuse_as(call, WSN_FAULT_MODIFICATION, error);
         return NULL;

@@ -56,10 +56,8 @@ static bool read_terms(struct call *call, struct terms *terms, struct error *err
     if (!read_child(terms, target->version, child, error))
         return false;
 
-    if (target->version->draft && !terms_have(terms, "topic") &&
-        !leniency_allow(terms->leniency, "a 2004 Subscribe with no TopicExpression", error))
-        return false;
-    return terms_have(terms, "topic") || identity_require_subscribe(call->caller, NULL, error);
+    return terms_have(terms, "topic") || (identity_require_subscribe(call->caller, NULL, error) &&
+                                          terms_default_topics(terms, target->version, error));
 }
 
 static bool read_expiry(struct call *call, const char *text, int64_t *expires, struct error *error)

@@ -69,6 +69,14 @@ bool terms_read_topics(struct terms *terms, const struct xml_element *element, s
     return done;
 }
 
+bool terms_default_topics(struct terms *terms, const struct wsn_version *version, struct error *error)
+{
+    const struct topic_source every = {.dialect = TOPIC_DIALECT_FULL_URI, .text = "//*"};
+    return !version->draft ||
+           (leniency_allow(terms->leniency, "a 2004 subscription with no TopicExpression", error) &&
+            add_part(terms, "topic", &every, error));
+}
+
 /* The core compiles it, and reports what is wrong inside the text. */
 static bool read_query(struct terms *terms, const struct xml_element *element, const char *kind,
                        enum error_code code, struct error *error)

@@ -38,6 +38,10 @@ bool terms_read_topics(struct terms *terms, const struct xml_element *element, s
 bool terms_read_selector(struct terms *terms, const struct xml_element *element, const char *dialect,
                          struct error *error);
 
+/* For a filter that names no topics. A draft's Notify must have a Topic, so its subscriber is given every
+ * topic, which leaves out the messages that have none. */
+bool terms_default_topics(struct terms *terms, const struct wsn_version *version, struct error *error);
+
 /* All children of a SubscriptionPolicy; one such child, or a draft's UseNotify.
  * They fail as ERROR_POLICY_UNKNOWN or ERROR_POLICY_UNSUPPORTED. */
 bool terms_read_policy(struct terms *terms, const struct xml_element *policy, struct error *error);

@@ -5,54 +5,9 @@ from lxml import etree
 
 from harness import envelopes
 from harness.client import refused
-from harness.envelopes import NS, OASIS, XPATH, expression, local_name, reference
-
-FAMILIES = {
-    "wsnt": "BaseNotification",
-    "br": "BrokeredNotification",
-    "rp": "ResourceProperties",
-    "rl": "ResourceLifetime",
-}
-ADDRESSING = {
-    date: f"http://schemas.xmlsoap.org/ws/{date}/addressing" for date in ("2003/03", "2004/03", "2004/08")
-}
-IBM = "http://www.ibm.com/xmlns/stdwip/web-services"
-CONCRETE = f"{OASIS}/wsn/2004/06/TopicExpression/Concrete"
-
-
-def names_of(generation):
-    if generation == "ibm":
-        return {prefix: f"{IBM}/WS-{name}" for prefix, name in FAMILIES.items()}
-    groups = {prefix: "wsrf" if name.startswith("Resource") else "wsn" for prefix, name in FAMILIES.items()}
-    return {
-        prefix: f"{OASIS}/{group}/2004/06/{group}-WS-{FAMILIES[prefix]}-1.2-draft-01.xsd"
-        for prefix, group in groups.items()
-    }
-
-
-class Draft:
-    """The usual prefixes, bound to a draft's namespaces."""
-
-    def __init__(self, daemon, generation="2004", addressing=ADDRESSING["2003/03"]):
-        self.names = names_of(generation) | {"wsa": addressing}
-        self.client = daemon.client(validate=generation == "2004" and addressing == ADDRESSING["2003/03"])
-
-    def call(self, body, to=None, **options):
-        return self.client.call(body, to, namespaces=self.names, **options)
-
-    def subscribe(self, address, topic, terms=""):
-        consumer = reference("wsnt:ConsumerReference", address)
-        body = consumer + expression("wsnt:TopicExpression", topic, CONCRETE) + terms
-        return self.call(f"<wsnt:Subscribe>{body}</wsnt:Subscribe>").content.findtext("*/{*}Address")
-
-    def publish(self, topic, *numbers, **options):
-        self.call(envelopes.notify(*(envelopes.message(topic, n, CONCRETE, **options) for n in numbers)))
-
-    def get(self, name, of=None):
-        return list(self.call(f"<rp:GetResourceProperty>{name}</rp:GetResourceProperty>", of).content)
-
-    def set(self, changes, of):
-        self.call(f"<rp:SetResourceProperties>{changes}</rp:SetResourceProperties>", of)
+from harness.drafts import ADDRESSING, CONCRETE, IBM, Draft
+from harness.envelopes import CONTENT_TYPES, NS, OASIS, SOAP11, XPATH, expression, local_name, reference
+from harness.tools import wait_until
 
 
 def namespace_of(element):
@@ -150,3 +105,78 @@ def test_the_broker_lists_its_topics_and_registers_publishers(daemon):
     draft.publish("t:A/B", 1)
     assert "t:A/B" in [envelopes.with_test_prefixes(topic) for topic in draft.get("wsnt:Topic")]
     assert CONCRETE in [dialect.text for dialect in draft.get("wsnt:TopicExpressionDialects")]
+
+
+def test_a_demand_based_publisher_is_spoken_to_in_its_own_generation(daemon, new_consumer, consumer):
+    draft = Draft(daemon)
+
+    def answer(request):
+        name = local_name(request.content)
+        content = reference("wsnt:SubscriptionReference", publisher.url) if name == "Subscribe" else ""
+        reply = envelopes.envelope(
+            f"<wsnt:{name}Response>{content}</wsnt:{name}Response>", namespaces=draft.names
+        )
+        return 200, {"Content-Type": CONTENT_TYPES[SOAP11]}, reply.encode()
+
+    def wait_for(prefix, name):
+        tag = f"{{{draft.names[prefix]}}}{name}"
+        return wait_until(
+            lambda: [each.content for each in publisher.requests if each.content.tag == tag], name
+        )
+
+    publisher = new_consumer(respond=answer)
+    body = reference("br:PublisherReference", publisher.url) + expression("br:Topic", "t:A", CONCRETE)
+    reply = draft.call(f"<br:RegisterPublisher>{body}<br:Demand>true</br:Demand></br:RegisterPublisher>")
+    (subscribe,) = wait_for("wsnt", "Subscribe")
+    wait_for("wsnt", "PauseSubscription")
+    daemon.subscribe(consumer, "t:A")
+    wait_for("wsnt", "ResumeSubscription")
+    draft.call(envelopes.notify(envelopes.message("t:A", 1, CONCRETE)), subscribe.findtext("*/{*}Address"))
+    assert consumer.wait_for_number(1) == [1]
+    draft.call("<rl:Destroy/>", reply.content.findtext("*/{*}Address"))
+    wait_for("rl", "Destroy")
+
+
+def test_a_message_with_no_topic_does_not_reach_a_2004_subscriber(daemon, new_consumer):
+    draft, never_had, deleted = Draft(daemon), new_consumer(), new_consumer()
+    draft.call(f"<wsnt:Subscribe>{reference('wsnt:ConsumerReference', never_had.url)}</wsnt:Subscribe>")
+    draft.set('<rp:Delete ResourceProperty="wsnt:TopicExpression"/>', draft.subscribe(deleted.url, "t:B"))
+    for number, topic in enumerate([None, "t:A/B", "news"]):
+        daemon.publish(topic, number)
+    assert never_had.wait_for_number(2) == deleted.wait_for_number(2) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "topics", [f"{OASIS}/wsn/2004/06/wsn-WS-Topics-1.2-draft-01.xsd", f"{IBM}/WS-Topics"], ids=["2004", "ibm"]
+)
+def test_a_topic_space_with_aliases_that_form_a_cycle(new_daemon, new_consumer, tmp_path, topics):
+    def alias(name, target):
+        return f'<Topic name="{name}"><AliasRef>{target}</AliasRef></Topic>'
+
+    (tmp_path / "space.xml").write_text(
+        f'<TopicSpace xmlns="{topics}" xmlns:t="urn:test" name="Old" targetNamespace="urn:test">'
+        '<Topic name="Real" final="true"><Topic name="A" messageTypes="t:Event"/><Topic name="B"/></Topic>'
+        + alias("One", "t:Real/A")
+        + alias("Ping", "t:Pong|t:One")
+        + alias("Pong", "t:Ping|t:Real/B")
+        + alias("Itself", "t:Itself")
+        + "</TopicSpace>"
+    )
+    daemon, old, new = new_daemon(topics=tmp_path), new_consumer(), new_consumer()
+    draft = Draft(daemon)
+    draft.subscribe(old.url, "t:Ping")
+    daemon.subscribe(new, "t:One | t:Itself")
+    draft.publish("t:Real/B", 1)
+    draft.publish("t:Real", 2)
+    daemon.publish("t:One", 3)
+    assert (old.wait_for_number(3), new.wait_for_number(3)) == ([1, 3], [3])
+    assert [message.topic for message in old.messages] == ["t:Real/B", "t:Real/A"]
+    assert daemon.current("t:One").get("n") == "3"
+    for topic, payload, words in [
+        ("t:Ping", 4, "alias"),
+        ("t:Itself", 4, "alias"),
+        ("t:Real/C", 4, "final"),
+        ("t:One", "<t:Other/>", "Other"),
+    ]:
+        with refused("Sender", words):
+            daemon.publish(topic, payload)
