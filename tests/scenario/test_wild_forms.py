@@ -1,109 +1,106 @@
-"""Requests in the forms that real clients send. Those in requests/ have invented data."""
+"""Requests in the forms that real clients send."""
 
+import base64
 import gzip
-from pathlib import Path
 
 import pytest
 
 from harness import envelopes
+from harness.api import Api
 from harness.client import refused
-from harness.envelopes import CONCRETE, NS, SOAP11, SOAP12, XPATH, expression, local_name, reference
+from harness.envelopes import CONCRETE, NS, SOAP11, SOAP12, XPATH, expression, reference
 from harness.tools import wait_until
+from harness.wild import NOTIFIES, REFUSED, REGISTRY, SUBSCRIBES, URI_TOPIC
 
-REQUESTS = Path(__file__).parent / "requests"
-STRICT = {"server.strict": "yes"}
-TEXT_XML = "text/xml; charset=UTF-8"
-CONTENT_TYPES = {
-    "s02": 'application/soap+xml;charset=utf-8;action="http://docs.oasis-open.org/wsn/b-2/Subscribe"',
-    "n07": "application/xml; charset=UTF-8",
-    "n12": "application/soap+xml;charset/utf-8",
-    "n14": 'multipart/related; type="application/xop+xml"; boundary="part-7"; start="<root@127.0.0.1>"',
-} | dict.fromkeys(["s10", "s11", "s16", "n09", "n10", "n11"], TEXT_XML)
-
-PUBLISHED = ["n01", "n03", "n05", "n07", "n09", "n10", "n11", "n12", "n14"]
-EVERYTHING = [
-    *["Message"] * 4,
-    *["SubmitObjectsRequest"] * 2,
-    *["Notice", "stock", "stock", "Track", "Referral"],
-]
-RECEIVED = dict.fromkeys(["s01", "s02", "s06", "s19"], EVERYTHING) | {
-    "s03": ["Message"],
-    "s05": ["Message", "Message"],
-    "s08": ["SubmitObjectsRequest"],
-    "s10": ["Notice"],
-    "s11": ["stock"],
-    "s12": ["Track"],
-    "s16": ["Track"],
-    "s17": ["Referral"],
+UNFILTERED = ["a token and no filter", "the consumer as ReplyTo", "a final slash", "an empty filter"]
+RECEIVED = dict.fromkeys(UNFILTERED, list(range(1, 13))) | {
+    "a union": [1, 5],
+    "tns1 undeclared": [3, 4],
+    "an item filter": [2],
+    "a lost hyphen": [7],
+    "a lost letter": [9, 10],
+    "a URI as topic": [8],
+    "no dialect": [9],
+    "the policy first": [11],
+    "wildcards": [11],
+    "a byte order mark": [12],
 }
-
-
-def send(client, name, consumer="http://127.0.0.1:1/never"):
-    (path,) = REQUESTS.glob(f"{name}-*")
-    body = path.read_bytes().replace(b"@CONSUMER@", consumer.encode())
-    content_type = CONTENT_TYPES.get(name, "application/soap+xml; charset=utf-8")
-    return client.post(body, headers={"Content-Type": content_type}).checked()
 
 
 def test_each_subscriber_gets_what_it_asked_for_in_its_own_form(daemon, new_consumer):
     # A URI and an undeclared prefix are no QNames, so their deliveries cannot validate.
-    consumers = {name: new_consumer(validate=False) for name in RECEIVED}
-    replies = {name: send(daemon, name, consumer.url) for name, consumer in consumers.items()}
-    for name in PUBLISHED * 2:  # the second round shows that the first brought nothing more
-        assert send(daemon, name).status == 202
+    consumers = {name: new_consumer(validate=False) for name in SUBSCRIBES}
+    replies = {name: form.send(daemon, consumers[name].url) for name, form in SUBSCRIBES.items()}
+    for form in [*NOTIFIES.values()] * 2:  # the second round shows that the first brought nothing more
+        assert form.send(daemon).status == 202
 
-    for name, expected in RECEIVED.items():
-        messages = consumers[name].wait_for(2 * len(expected))
-        assert [local_name(message.payload) for message in messages] == expected * 2, name
-        assert consumers[name].requests[0].soap == replies[name].soap, name
+    for name, consumer in consumers.items():
+        consumer.wait_for(2 * len(RECEIVED[name]))
+        assert consumer.numbers == RECEIVED[name] * 2, name
+        assert consumer.requests[0].soap == replies[name].soap, name
+        for sent in (replies[name], consumer.requests[0]):
+            assert sent.body.startswith(b"<") and b"Security" not in sent.body, name
+        assert "Expect" not in consumer.requests[0].headers
     first = {name: consumer.messages[0] for name, consumer in consumers.items()}
 
-    assert (replies["s01"].soap, replies["s12"].soap) == (SOAP12, SOAP11)
-    assert replies["s19"].text("//wsnt:TerminationTime") == "2099-01-01T14:30:00Z"
-    assert replies["s17"].text("//wsa:RelatesTo").endswith("000000000017")
-    assert first["s03"].holder.findtext("{*}Topic") == "tns1:RuleEngine/CellMotionDetector/Motion"
-    assert consumers["s05"].messages[1].payload.nsmap["kind"] == "urn:example:vendor:kinds"
-    assert first["s08"].subscription == replies["s08"].text("//wsa:Address")
-    assert first["s10"].holder.findtext("{*}Topic") == "http://127.0.0.1/CareCard/2030/01/01:CardChanged"
-    assert first["s11"].payload.findtext("remaining") == "4"
-    assert (first["s12"].holder, first["s12"].payload.tag) == (None, "Track")
-    assert first["s16"].topic == "tracks/land/north"
-    assert first["s17"].payload.findtext("{*}Scan") == "cHJldGVuZCBzY2Fu"
-    assert consumers["s17"].requests[0].text("s:Header/*[@wsa:IsReferenceParameter='true']") == "ward-7"
-    assert consumers["s01"].messages[4].producer == "urn:oid:2.999.7.5"
+    assert (replies["a union"].soap, replies["the policy first"].soap) == (SOAP12, SOAP11)
+    assert replies["an empty filter"].text("//wsnt:TerminationTime") == "2098-07-06T05:04:03Z"
+    assert replies["a byte order mark"].text("//wsa:RelatesTo") == "uuid:42"
+    assert [each.holder.findtext("{*}Topic") for each in consumers["a union"].messages[:2]] == [
+        "tns1:VideoSource/ImageTooDark",
+        "tns1:AudioSource/Loud",
+    ]
+    assert consumers["tns1 undeclared"].messages[1].payload.nsmap["codes"] == "urn:acme:codes"
+    assert first["a lost hyphen"].subscription == replies["a lost hyphen"].text("//wsa:Address")
+    assert first["a URI as topic"].holder.findtext("{*}Topic") == URI_TOPIC
+    assert (first["the policy first"].holder, first["the policy first"].payload.tag) == (None, "Ship")
+    assert first["wildcards"].topic == "ships/cargo/baltic"
+    assert base64.b64decode(first["a byte order mark"].payload[0].text) == b"not a picture"
+    assert (
+        consumers["a byte order mark"].requests[0].text("s:Header/*[@wsa:IsReferenceParameter='true']")
+        == "12"
+    )
+    assert consumers["an empty filter"].messages[5].producer == "urn:oid:2.999.1"
 
 
 def test_what_cannot_be_honoured_is_refused_by_name(daemon):
     with refused("InvalidFilterFault", "AdhocQuery") as raised:
-        send(daemon, "s07")
+        REFUSED["a registry query"].send(daemon)
     name = raised.value.reply.one("//wsnt:UnknownFilter")
     prefix, local = name.text.split(":")
-    assert (name.nsmap[prefix], local) == ("urn:oasis:names:tc:ebxml-regrep:xsd:rim:3.0", "AdhocQuery")
+    assert (name.nsmap[prefix], local) == (REGISTRY, "AdhocQuery")
     with refused("VersionMismatch", SOAP11, SOAP12):
-        send(daemon, "s13")
-    with refused("InvalidMessageContentExpressionFault", "ses/filter/level2"):
-        send(daemon, "s15")
+        REFUSED["a draft envelope"].send(daemon)
+    with refused("InvalidMessageContentExpressionFault", "urn:test:sql"):
+        REFUSED["another language"].send(daemon)
+    assert Api(daemon).get("subscriptions")["subscriptions"] == []
 
 
-def test_strict_refuses_the_forms_that_break_the_standard(new_daemon):
-    daemon = new_daemon(settings=STRICT)
-    for name, *fault in [
-        ("s05", "InvalidTopicExpressionFault", "tns1"),
-        ("s06", "Sender", "wsn/b-2/"),
-        ("s08", "TopicExpressionDialectUnknownFault"),
-        ("s10", "InvalidTopicExpressionFault"),
-        ("s11", "Sender", "Dialect"),
-        ("n09", "InvalidTopicExpressionFault"),
-    ]:
-        with refused(*fault):
-            send(daemon, name)
-    assert [send(daemon, name).status for name in ("n01", "n05", "s17")] == [202, 202, 200]
+def test_strict_refuses_the_forms_that_break_the_standard_and_no_others(new_daemon, consumer):
+    daemon = new_daemon(settings={"server.strict": "yes"})
+    faults = {
+        "a final slash": ("Sender", "wsn/b-2/"),
+        "tns1 undeclared": ("InvalidTopicExpressionFault", "tns1"),
+        "a lost hyphen": ("TopicExpressionDialectUnknownFault",),
+        "a lost letter": ("TopicExpressionDialectUnknownFault",),
+        "a URI as topic": ("InvalidTopicExpressionFault",),
+        "no dialect": ("Sender", "Dialect"),
+        "wildcards": ("InvalidTopicExpressionFault", "white space"),
+        "a trailing descent": ("Sender", "Loud"),
+        "a relay": ("TopicExpressionDialectUnknownFault",),
+    }
+    for name, form in [*NOTIFIES.items(), *SUBSCRIBES.items()]:
+        if name in faults:
+            with refused(*faults[name]):
+                form.send(daemon)
+        else:
+            form.send(daemon, consumer.url)
 
 
 def test_a_lenient_form_is_logged_once(daemon):
     for _ in range(3):
-        send(daemon, "n10")
-    send(daemon, "s06")
+        NOTIFIES["no dialect"].send(daemon)
+    SUBSCRIBES["a final slash"].send(daemon, daemon.create_pull_point())
     daemon.wait_for_log("stray final slash")
     assert sum("accepting" in line and "Dialect" in line for line in daemon.log.splitlines()) == 1
 
