@@ -12,6 +12,9 @@ enum {
     MOST_EARLY_BYTES = 16 * 1024
 };
 
+static const char over_budget[] =
+    "too many large requests and replies are in progress (limits.max_buffered_bytes); try again shortly";
+
 /* What the connection waits for, and so what its timer means. */
 enum phase {
     PHASE_UNSETTLED, /* only inside an event */
@@ -80,6 +83,14 @@ static void wait_for(struct http_connection *connection, enum phase phase, int64
     timer_start(connection->tenant.site->loop, &connection->timer, timeout);
 }
 
+static void charge(struct http_connection *connection)
+{
+    http_tenant_charge(&connection->tenant,
+                       connection->input.size +
+                           (connection->stream ? stream_backlog(connection->stream) : 0) +
+                           (connection->incoming ? http_incoming_size(connection->incoming) : 0));
+}
+
 static void settle_closing(struct http_connection *connection)
 {
     const struct http_site *site = connection->tenant.site;
@@ -98,7 +109,10 @@ static void settle(struct http_connection *connection)
     const struct settings *settings = site->settings;
     const struct http_incoming *incoming = connection->incoming;
 
-    if (connection->in_event || connection->phase == PHASE_HANDLER)
+    if (connection->in_event)
+        return;
+    charge(connection);
+    if (connection->phase == PHASE_HANDLER)
         return;
     if (!connection->stream) {
         destroy(connection);
@@ -106,7 +120,6 @@ static void settle(struct http_connection *connection)
     }
 
     size_t backlog = stream_backlog(connection->stream);
-    http_tenant_charge(&connection->tenant, backlog + (incoming ? incoming->parser.body.size : 0));
     if (backlog)
         wait_for(connection, PHASE_WRITING, settings->limits_transfer_timeout, backlog);
     else if (connection->closing)
@@ -146,13 +159,10 @@ static void refuse(struct http_connection *connection, int status, const struct 
 
 static int check_budget(struct http_connection *connection, struct error *error)
 {
-    size_t size = connection->incoming->parser.body.size;
-
-    http_tenant_charge(&connection->tenant, size);
-    if (!size || !http_site_is_over_budget(connection->tenant.site))
+    charge(connection);
+    if (!http_tenant_must_yield(&connection->tenant))
         return 0;
-    error_set(error, ERROR_UNAVAILABLE,
-              "too many large requests are in progress (limits.max_buffered_bytes); try again shortly");
+    error_set(error, ERROR_UNAVAILABLE, "%s", over_budget);
     return 503;
 }
 
@@ -454,6 +464,15 @@ void http_reply(struct http_request *request, int status, const char *content_ty
     struct http_site *site = connection->tenant.site;
 
     assert(connection->phase == PHASE_HANDLER && &connection->incoming->request == request);
+    /* Many small requests may have been let in before the first of their large replies was ready. */
+    if (size > HTTP_SMALL_SIZE && http_site_is_over_budget(site)) {
+        metrics_add(site->metrics, METRIC_HTTP_REFUSED, 1);
+        http_reply_header(request, "Retry-After", "1");
+        status = 503;
+        content_type = "text/plain; charset=utf-8";
+        body = over_budget;
+        size = sizeof over_budget - 1;
+    }
     if (!connection->incoming->parser.keep_alive || site->draining)
         connection->closing = true;
     if (connection->stream) {
@@ -497,6 +516,14 @@ void http_request_on_interrupt(struct http_request *request,
     connection->incoming->interrupt_context = context;
     if (is_interrupted(connection))
         timer_start(request->loop, &connection->timer, 0);
+}
+
+bool http_request_charge(struct http_request *request, size_t size, struct error *error)
+{
+    struct http_connection *connection = connection_of(request);
+
+    connection->incoming->derived += size;
+    return !check_budget(connection, error);
 }
 
 bool http_request_is_abandoned(const struct http_request *request)

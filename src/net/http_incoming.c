@@ -6,7 +6,8 @@
 #include <strings.h>
 
 enum {
-    MOST_SPARES = 128
+    MOST_SPARES = 128,
+    ORDINARY_HEAD_SIZE = 4096
 };
 
 struct http_incoming *http_incoming_new(struct http_site *site, const struct http_listener *listener)
@@ -22,6 +23,7 @@ struct http_incoming *http_incoming_new(struct http_site *site, const struct htt
     }
     incoming->request = (struct http_request){.loop = site->loop, .listener = listener, .body = ""};
     incoming->route = NULL;
+    incoming->derived = 0;
     incoming->interrupt = NULL;
     incoming->compressed = incoming->expects_continue = false;
     buffer_truncate(&incoming->reply_headers, 0);
@@ -188,6 +190,13 @@ int http_incoming_explain(const struct http_incoming *incoming, enum http_parse 
     error_set(error, ERROR_MALFORMED, "the request is not valid HTTP: %s",
               http_parser_problem(&incoming->parser));
     return 400;
+}
+
+size_t http_incoming_size(const struct http_incoming *incoming)
+{
+    size_t head = incoming->parser.head.size;
+
+    return (head > ORDINARY_HEAD_SIZE ? head : 0) + incoming->parser.body.size + incoming->derived;
 }
 
 static const char *current_date(struct http_site *site)

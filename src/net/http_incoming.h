@@ -13,6 +13,7 @@ struct http_incoming {
     struct http_parser parser;
     const struct http_route *route;
     struct buffer reply_headers;
+    size_t derived; /* what the handler has made from it: see http_request_charge() */
     bool compressed;
     bool expects_continue;
     void (*interrupt)(struct http_request *request, void *context);
@@ -33,6 +34,10 @@ int http_incoming_check_head(struct http_incoming *incoming, const struct settin
 int http_incoming_finish_body(struct http_incoming *incoming, struct error *error);
 int http_incoming_explain(const struct http_incoming *incoming, enum http_parse failure,
                           const struct settings *settings, struct error *error);
+
+/* Its part of `limits.max_buffered_bytes`. An ordinary head is left out: `limits.max_connections` bounds
+ * those. */
+size_t http_incoming_size(const struct http_incoming *incoming);
 
 /* Writes the reply's head in the site's scratch buffer. Returns whether the body is to follow it. */
 bool http_incoming_write_head(const struct http_incoming *incoming, struct http_site *site, int status,

@@ -70,6 +70,11 @@ const char *http_request_header(const struct http_request *request, const char *
 void http_request_on_interrupt(struct http_request *request,
                                void (*interrupt)(struct http_request *request, void *context), void *context);
 
+/* Counts `size` bytes that were made from the request, such as its parsed form, in
+ * `limits.max_buffered_bytes` until it is answered. Fails with ERROR_UNAVAILABLE when there is no room: then
+ * refuse the request. */
+bool http_request_charge(struct http_request *request, size_t size, struct error *error);
+
 /* Whether the peer has closed its side, so that a reply will probably not be read. */
 bool http_request_is_abandoned(const struct http_request *request);
 
@@ -78,7 +83,7 @@ bool http_request_is_abandoned(const struct http_request *request);
 void http_reply_header(struct http_request *request, const char *name, const char *value);
 
 /* Answers, and ends the request's life. Copies what it cannot send at once, and runs no callback.
- * `content_type` may be NULL. */
+ * `content_type` may be NULL. While `limits.max_buffered_bytes` is used up, a large reply becomes a 503. */
 void http_reply(struct http_request *request, int status, const char *content_type, const void *body,
                 size_t size);
 

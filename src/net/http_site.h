@@ -7,6 +7,10 @@
 #include "net/http_wire.h"
 #include "net/stream.h"
 
+enum {
+    HTTP_SMALL_SIZE = 64 * 1024
+};
+
 /* The server's share of one loop. Only that loop's thread touches it. */
 struct http_site {
     struct loop *loop;
@@ -46,6 +50,16 @@ static inline void http_tenant_charge(struct http_tenant *tenant, size_t size)
 static inline bool http_site_is_over_budget(const struct http_site *site)
 {
     return metrics_get(site->metrics, METRIC_HTTP_BUFFERED_BYTES) > site->settings->limits_max_buffered_bytes;
+}
+
+/* The last eighth of the budget is kept for small requests, so that large ones cannot shut everybody out. */
+static inline bool http_tenant_must_yield(const struct http_tenant *tenant)
+{
+    int64_t budget = tenant->site->settings->limits_max_buffered_bytes;
+
+    if (tenant->charged > HTTP_SMALL_SIZE)
+        budget -= budget / 8;
+    return tenant->charged && metrics_get(tenant->site->metrics, METRIC_HTTP_BUFFERED_BYTES) > budget;
 }
 
 static inline void http_tenant_leave(struct http_tenant *tenant)

@@ -54,6 +54,16 @@ static char *decode(const char *text, size_t size, bool plus_is_space)
     return result;
 }
 
+char *url_mask(const char *text)
+{
+    const char *scheme_end = text ? strstr(text, "://") : NULL;
+    const char *authority = scheme_end ? scheme_end + strlen("://") : "";
+    const char *at = memrchr(authority, '@', strcspn(authority, "/?#"));
+    const char *colon = at ? memchr(authority, ':', (size_t)(at - authority)) : NULL;
+
+    return colon ? text_format("%.*s:***%s", (int)(colon - text), text, at) : text_duplicate(text);
+}
+
 char *url_decode(const char *text, size_t size)
 {
     return decode(text, size, false);

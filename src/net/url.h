@@ -24,6 +24,10 @@ struct url {
 struct url *url_parse(const char *text, struct error *error);
 void url_free(struct url *url);
 
+/* A copy of any address, fit to be shown: a password in it becomes "***". NULL for NULL. The caller frees it.
+ */
+char *url_mask(const char *text);
+
 /* Undoes percent-encoding. NULL for a broken escape or an encoded NUL. The caller frees the result. */
 char *url_decode(const char *text, size_t size);
 

@@ -9,7 +9,8 @@
 #include <assert.h>
 
 enum {
-    INLINE_SCAN_SIZE = 64 * 1024 /* under a millisecond of scanning */
+    INLINE_SCAN_SIZE = 64 * 1024, /* under a millisecond of scanning */
+    ORDINARY_TREE_SIZE = 16 * 1024
 };
 
 void endpoint_add(struct endpoint *endpoint, const struct service *service)
@@ -206,6 +207,13 @@ static void take_plain_xml(struct call *call)
     }
 }
 
+/* A tree can take thirty times its text, and lives as long as its request waits. */
+static bool charge_tree(struct call *call)
+{
+    size_t size = xml_tree_size(call->envelope.tree);
+    return size <= ORDINARY_TREE_SIZE || http_request_charge(call->request, size, &call->error);
+}
+
 static void finish_scan(struct job *job)
 {
     struct call *call = CONTAINER_OF(job, struct call, job);
@@ -217,7 +225,7 @@ static void finish_scan(struct job *job)
         refuse_version(call);
         return;
     }
-    if (call->error.code != ERROR_NONE || !find_service(call, &call->error)) {
+    if (call->error.code != ERROR_NONE || !charge_tree(call) || !find_service(call, &call->error)) {
         call_refuse(call, &call->error);
         return;
     }

@@ -30,6 +30,7 @@ static char *add_block(struct xml_tree *tree, size_t size)
 
     block->next = tree->blocks;
     tree->blocks = block;
+    tree->allocated += size;
     return (char *)(block + 1);
 }
 
@@ -73,6 +74,11 @@ void xml_tree_free(struct xml_tree *tree)
     }
     buffer_fini(&tree->source.storage);
     free(tree);
+}
+
+size_t xml_tree_size(const struct xml_tree *tree)
+{
+    return tree ? FIRST_BLOCK_SIZE + tree->allocated + tree->source.storage.size : 0;
 }
 
 const struct xml_element *xml_tree_root(const struct xml_tree *tree)

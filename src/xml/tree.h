@@ -48,6 +48,7 @@ struct xml_element {
     for (const struct xml_element *child = xml_first_child(element); child; child = child->next)
 
 void xml_tree_free(struct xml_tree *tree);
+size_t xml_tree_size(const struct xml_tree *tree); /* the memory that it holds; 0 for NULL */
 const struct xml_element *xml_tree_root(const struct xml_tree *tree);
 
 /* The document as UTF-8, without its byte order mark and XML declaration. */

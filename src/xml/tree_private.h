@@ -27,6 +27,7 @@ struct xml_tree {
     char *spare; /* in the newest block */
     size_t spare_size;
     size_t block_size;
+    size_t allocated; /* in all blocks but the first */
 };
 
 static inline const struct tree_node *tree_node_of(const struct xml_element *element)
