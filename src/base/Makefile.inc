@@ -18,4 +18,5 @@ libwsnd_a_SOURCES += \
 
 unit_tests_SOURCES += \
 	tests/unit/config_test.c \
-	tests/unit/base_test.c
+	tests/unit/base_test.c \
+	tests/unit/pool_test.c

@@ -1,4 +1,5 @@
-/* A few threads for work that would stall a loop: password hashing, large documents, costly filters. */
+/* A few threads for work that would stall a loop, in two lanes that never wait for each other: one for work
+ * that the size of a request bounds (password hashing, large documents), one for callers' own expressions. */
 #pragma once
 
 #include "base/loop.h"
@@ -13,7 +14,8 @@ struct job {
     struct task task;
 };
 
-/* With no threads, `work` runs inside pool_submit(): unit tests use that. */
+/* The costly lane gets half as many threads again, rounded up.
+ * With no threads, `work` runs inside the call that submits it: unit tests use that. */
 struct pool *pool_new(size_t thread_count);
 
 /* Finishes the submitted jobs and ends the threads; later jobs run inside pool_submit(). Blocks.
@@ -23,3 +25,7 @@ void pool_free(struct pool *pool);
 
 /* Any thread. Jobs start in the order of submission; callers bound how many they have waiting. */
 void pool_submit(struct pool *pool, struct loop *loop, struct job *job);
+
+/* The same for a job that may use up `limits.max_filter_time`. Owners take turns, so one with many such jobs
+ * delays another by one job. Callers without a name (NULL) count as one owner. */
+void pool_submit_costly(struct pool *pool, const char *owner, struct loop *loop, struct job *job);

@@ -166,6 +166,11 @@ bool broker_is_healthy(struct broker *broker, struct error *error)
     return store_is_healthy(broker->wiring.store, error);
 }
 
+bool broker_is_draining(const struct broker *broker)
+{
+    return broker->draining;
+}
+
 bool broker_is_shared(const struct broker *broker)
 {
     return broker->shared;

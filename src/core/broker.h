@@ -52,6 +52,7 @@ void broker_reload_take(struct broker *broker, struct vocabulary *vocabulary);
  *                   (then stop the pool, and then the loops)
  *   broker_free() */
 void broker_drain(struct broker *broker);
+bool broker_is_draining(const struct broker *broker);
 void broker_stop(struct broker *broker, int64_t timeout);
 void broker_free(struct broker *broker);
 

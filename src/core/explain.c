@@ -201,5 +201,5 @@ void broker_explain(struct broker *broker, struct resource *subscription, struct
     inquiry->report = report;
     inquiry->checks = json_array();
     atomic_fetch_add(&broker->errands, 1);
-    pool_submit(broker->wiring.pool, report->completion.loop, &inquiry->job);
+    pool_submit_costly(broker->wiring.pool, subscription->owner, report->completion.loop, &inquiry->job);
 }

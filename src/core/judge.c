@@ -35,7 +35,8 @@ enum verdict judge_selector(const struct criteria *criteria, struct evaluator *e
     return verdict;
 }
 
-/* A precondition that fits the inline budget was judged at publication, and held. */
+/* Without a selector, only the precondition can have sent the message here. With one, a precondition that
+ * fits the inline budget was judged at publication, and held. */
 static enum verdict judge_precondition(struct broker *broker, const struct criteria *criteria,
                                        struct evaluator *evaluator)
 {
@@ -43,6 +44,8 @@ static enum verdict judge_precondition(struct broker *broker, const struct crite
 
     if (!criteria->precondition)
         return VERDICT_TRUE;
+    if (!criteria->selector)
+        return properties_judge_slowly(properties, criteria->precondition, evaluator);
     catalog_read(&broker->catalog);
     enum verdict verdict = properties_judge(properties, criteria->precondition, evaluator, NULL);
     catalog_unlock(&broker->catalog);
@@ -55,6 +58,11 @@ static void hear(struct job *job)
     struct hearing *hearing = CONTAINER_OF(job, struct hearing, job);
     struct broker *broker = hearing->shard->broker;
     const struct criteria *criteria = hearing->subscription->criteria;
+
+    /* Each runaway that is still waiting would hold up the stop. Its messages stay owed, and unjudged. */
+    if (broker->draining)
+        return;
+
     struct evaluator *evaluator = evaluator_new(broker->wiring.settings);
     int64_t end = clock_steady(broker->wiring.clock) + JOB_TIME;
     enum verdict precondition = judge_precondition(broker, criteria, evaluator);
@@ -117,8 +125,11 @@ void judge_start(struct outlet *outlet, size_t index)
 {
     struct shard *shard = outlet->shard;
     const struct entries *ready = &outlet->queue.ready;
-    struct hearing *hearing = memory_new(sizeof *hearing);
 
+    if (shard->broker->draining)
+        return;
+
+    struct hearing *hearing = memory_new(sizeof *hearing);
     hearing->job = (struct job){.work = hear, .done = pass_sentence};
     hearing->shard = shard;
     hearing->serial = outlet->serial;
@@ -128,5 +139,5 @@ void judge_start(struct outlet *outlet, size_t index)
             hearing->messages[hearing->count++] = message_ref(ready->items[index].message);
     outlet->judging = true;
     atomic_fetch_add(&shard->broker->errands, 1);
-    pool_submit(shard->broker->wiring.pool, shard->loop, &hearing->job);
+    pool_submit_costly(shard->broker->wiring.pool, hearing->subscription->owner, shard->loop, &hearing->job);
 }

@@ -106,6 +106,11 @@ static struct selector *compile_query(struct reading *reading, const struct sett
 static bool select_by_query(struct reading *reading, const struct buffer *document)
 {
     const struct settings *settings = wsn_target(reading->call)->services->settings;
+    /* Each query that is still waiting could hold up the stop for a second. */
+    if (broker_is_draining(wsn_target(reading->call)->services->broker)) {
+        reading->fault = WSN_FAULT_BY_CODE;
+        return error_set(&reading->error, ERROR_UNAVAILABLE, "the broker is stopping; try again");
+    }
     struct selector *query = compile_query(reading, settings);
     if (!query)
         return false;
@@ -165,7 +170,11 @@ static int start_reading(struct call *call, bool (*select)(struct reading *, con
     reading->resource = resource;
     reading->select = select;
     reading->answer = answer;
-    pool_submit(target->services->pool, call->request->loop, &reading->job);
+    if (select == select_by_query)
+        pool_submit_costly(target->services->pool, identity_name(call->caller), call->request->loop,
+                           &reading->job);
+    else
+        pool_submit(target->services->pool, call->request->loop, &reading->job);
     return CALL_TAKEN;
 }
 

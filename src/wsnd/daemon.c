@@ -15,7 +15,7 @@
 #include <sys/param.h>
 
 enum {
-    FEWEST_POOL_THREADS = 2, /* so that one costly filter leaves room for a login */
+    FEWEST_POOL_THREADS = 2, /* so that a password hash leaves room for a large Notify */
     MOST_POOL_THREADS = 8
 };
 

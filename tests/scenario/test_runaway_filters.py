@@ -1,0 +1,125 @@
+"""A filter that costs too much is cut off and reported, and nobody else waits for it."""
+
+import pytest
+
+from harness.api import Api, id_of
+from harness.client import refused
+from harness.envelopes import XPATH, event, expression, filter_element, qos
+from harness.metrics import metric
+from harness.tools import wait_until
+from harness.users import write_users
+
+RUNAWAY = "count(//*[count(//*[count(//*[count(//*) > 0]) > 0]) > 0]) > 0"  # the fourth power of the elements
+MANY = "<t:i/>" * 300
+QUICK_CUT = {"limits.max_filter_time": "50ms"}
+LATE_CUT = {"limits.max_filter_time": "300ms", "limits.max_filter_steps": 10**9, "server.threads": 2}
+
+
+def state(daemon, subscription):
+    return Api(daemon).get(f"subscriptions/{id_of(subscription)}")["state"]
+
+
+def wait_until_suspended(daemon, subscription):
+    wait_until(lambda: state(daemon, subscription) == "suspended", "the filter to be suspended")
+
+
+def query(client, text):
+    content = expression("rp:QueryExpression", text, XPATH)
+    return client.call(f"<rp:QueryResourceProperties>{content}</rp:QueryResourceProperties>")
+
+
+@pytest.mark.threads
+def test_a_runaway_selector_is_suspended_reported_and_can_be_revived(new_daemon, new_consumer):
+    daemon = new_daemon(settings=QUICK_CUT)
+    greedy, bystander, watcher = (new_consumer() for _ in range(3))
+    daemon.subscribe(watcher, "sys:FilterSuspended")
+    daemon.subscribe(bystander, "t:A")
+    subscription = daemon.subscribe(greedy, "t:A", selector=RUNAWAY)
+    daemon.publish("t:A", 1, event(2, MANY))
+    (report,) = watcher.wait_for(1)
+    assert report.payload.get("subscription") == id_of(subscription)
+    assert "limits.max_filter_time" in report.payload.get("reason")
+    wait_until_suspended(daemon, subscription)
+    assert daemon.log.count("is suspended") == 1
+
+    daemon.publish("t:A", 3)
+    assert bystander.wait_for_number(3) == [1, 2, 3]
+    wait_until(lambda: metric(daemon, "wsnd_messages_dropped_total", reason="filter_suspended") == 2)
+    explained = Api(daemon).post(
+        f"subscriptions/{id_of(subscription)}/explain", topic="{urn:test}A", payload="<a/>"
+    )
+    assert explained["stopped_by"] == "selector"
+    daemon.stop()
+    assert state(daemon.start(), subscription) == "suspended"
+    daemon.resume(subscription)
+    daemon.publish("t:A", 4)
+    assert greedy.wait_for_number(4) == [1, 4]
+
+
+def test_a_runaway_precondition_is_suspended_until_it_is_changed(new_daemon, consumer):
+    daemon = new_daemon(settings=QUICK_CUT)
+    daemon.update_property(f"<t:Big>{MANY}</t:Big>")
+    subscription = daemon.subscribe(consumer, "t:A", precondition=RUNAWAY)
+    daemon.publish("t:A", 1)
+    wait_until_suspended(daemon, subscription)
+    daemon.update_property(filter_element("t:A", precondition="t:Big"), subscription)
+    daemon.publish("t:A", 2)
+    assert consumer.wait_for_number(2) == [2]
+    with refused("Sender", "too costly"):
+        query(daemon, RUNAWAY)
+
+
+def test_filters_that_are_judged_later_keep_their_meaning_and_the_order(new_daemon, new_consumer):
+    daemon = new_daemon(settings={"limits.inline_filter_steps": 100, "limits.max_filter_time": "1m"})
+    daemon.update_property(f"<t:Big>{MANY}</t:Big>")
+    selected, gated, pulled = new_consumer(), new_consumer(), daemon.create_pull_point()
+    for target in selected, pulled:
+        daemon.subscribe(target, "t:A", selector="count(//*) > 0 and @n mod 2 = 1")
+    daemon.subscribe(gated, "t:A", precondition="count(//t:i) = 299")
+    daemon.publish("t:A", *(event(n, MANY if n % 3 else "") for n in range(300)))
+    assert selected.wait_for_number(299) == list(range(1, 300, 2))
+    assert metric(daemon, "wsnd_selectors_deferred_total") >= 700
+    numbers = []
+    wait_until(lambda: numbers.extend(each.number for each in daemon.pull(pulled)) or 299 in numbers)
+    assert numbers == selected.numbers
+
+    wait_until(lambda: metric(daemon, "wsnd_backlog_messages") == 0, "the verdicts")
+    daemon.update_property(f"<t:Big>{'<t:i/>' * 299}</t:Big>")
+    daemon.publish("t:A", 300)
+    assert gated.wait_for_number(300) == [300]
+
+
+def test_a_precondition_that_waited_and_has_become_false_lets_nothing_pass(new_daemon):
+    daemon = new_daemon(settings={"limits.inline_filter_steps": 100})
+    daemon.update_property(f"<t:Big>{MANY}</t:Big>")
+    pull_point = daemon.create_pull_point()
+    subscription = daemon.subscribe(pull_point, "t:A", precondition="t:Big/t:i[@open]")
+    daemon.pause(subscription)
+    daemon.publish("t:A", 1)
+    assert metric(daemon, "wsnd_selectors_deferred_total") == 1
+    daemon.update_property("<t:Big/>")
+    daemon.resume(subscription)
+    daemon.publish("t:A", 2, to=pull_point)
+    assert [each.number for each in daemon.pull(pull_point, extensions=qos(Wait="PT20S"))] == [2]
+    assert daemon.pull(pull_point, extensions=qos(Wait="PT0.3S")) == []
+
+
+@pytest.mark.threads
+def test_others_go_on_while_runaways_wait_and_a_stop_does_not_wait_for_them(
+    new_daemon, new_consumer, tmp_path
+):
+    users = write_users(tmp_path, {"hog": "all", "ann": "all", "late": "all"})
+    daemon = new_daemon(settings=LATE_CUT, config=f"[auth]\nusers = {users}\n[role all]\nadmin = yes\n")
+    hog, ann, late = (daemon.client(login=(name, name)) for name in ("hog", "ann", "late"))
+    consumer = new_consumer()
+    for _ in range(60):
+        hog.subscribe(consumer, "t:Hog", selector=RUNAWAY)
+    ann.subscribe(consumer, "t:A", selector="//t:i")
+    hog.publish("t:Hog", event(1, MANY))
+    daemon.wait_for_log("is suspended")
+
+    late.publish("t:A", event(2, "<t:i/>" + "x" * 300_000))  # a hash, a large scan and a deferred selector
+    assert consumer.wait_for_number(2) == [2]
+    assert ann.get_property("wsnt:FixedTopicSet")
+    daemon.stop()
+    assert daemon.log.count("is suspended") < 50, "one of these steps waited for the runaways"
