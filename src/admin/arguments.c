@@ -9,6 +9,27 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    MOST_VALUES = 10000
+};
+
+/* Parsed, a value can take a hundred times the room of its text. */
+static bool has_few_values(const char *text)
+{
+    size_t count = 0;
+    bool quoted = false;
+
+    for (const char *at = text; *at && count <= MOST_VALUES; at++) {
+        if (quoted && *at == '\\' && at[1])
+            at++;
+        else if (*at == '"')
+            quoted = !quoted;
+        else if (!quoted && (*at == ',' || *at == '[' || *at == '{'))
+            count++;
+    }
+    return count <= MOST_VALUES;
+}
+
 static json_t *read_body(const struct http_request *request, struct error *error)
 {
     json_error_t problem;
@@ -20,6 +41,11 @@ static json_t *read_body(const struct http_request *request, struct error *error
     char *text = textfile_decode(request->body, request->body_size, error);
     if (!text)
         return NULL;
+    if (!has_few_values(text)) {
+        error_set(error, ERROR_TOO_LARGE, "the body has more than %d JSON values", MOST_VALUES);
+        free(text);
+        return NULL;
+    }
     json_t *body =
         text[strspn(text, " \t\r\n")] ? json_loads(text, JSON_REJECT_DUPLICATES, &problem) : json_object();
     free(text);

@@ -113,13 +113,6 @@ json_t *catalog_records(const struct catalog *catalog, const char *kind)
     return object;
 }
 
-size_t catalog_resources_of(const struct catalog *catalog, const char *owner)
-{
-    const struct usage *usage = map_get_text(&catalog->usage, owner ? owner : "");
-
-    return usage ? usage->resources : 0;
-}
-
 static struct usage *usage_of(struct catalog *catalog, const char *owner)
 {
     const char *key = owner ? owner : "";
@@ -129,6 +122,19 @@ static struct usage *usage_of(struct catalog *catalog, const char *owner)
         usage = memory_new(sizeof *usage);
         map_put_text(&catalog->usage, key, usage);
     }
+    return usage;
+}
+
+struct usage *catalog_usage(struct catalog *catalog, const char *owner)
+{
+    catalog_read(catalog);
+    struct usage *usage = map_get_text(&catalog->usage, owner ? owner : "");
+    catalog_unlock(catalog);
+    if (usage)
+        return usage;
+    catalog_write(catalog);
+    usage = usage_of(catalog, owner);
+    catalog_unlock(catalog);
     return usage;
 }
 

@@ -36,11 +36,13 @@ void catalog_read(struct catalog *catalog);
 void catalog_write(struct catalog *catalog);
 void catalog_unlock(struct catalog *catalog);
 
+/* Takes the lock itself. The result lasts as long as the catalog. */
+struct usage *catalog_usage(struct catalog *catalog, const char *owner);
+
 /* The rest needs the lock. What is returned is borrowed, unless it is JSON. */
 struct resource *catalog_get(const struct catalog *catalog, enum resource_kind kind, const char *id);
 const struct kept_record *catalog_record(const struct catalog *catalog, const char *kind, const char *key);
 json_t *catalog_records(const struct catalog *catalog, const char *kind);
-size_t catalog_resources_of(const struct catalog *catalog, const char *owner);
 
 /* Neither expired, nor feeding a pull point that has ended. */
 bool catalog_is_alive(const struct catalog *catalog, const struct resource *resource, int64_t now);

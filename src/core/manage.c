@@ -16,6 +16,7 @@ struct change {
     char id[RANDOM_ID_SIZE];
     struct completion *completion;
     struct resource **result;
+    struct usage *reserved; /* of a creation */
     json_t *patch;          /* of an update: applied again if another change came between */
     struct resource *ended; /* of a removal */
     enum end_reason reason;
@@ -63,6 +64,8 @@ static void finish(struct store_op *op)
 
     free((char *)change->record.value);
     change->record.value = NULL;
+    if (change->reserved)
+        atomic_fetch_sub(&change->reserved->coming, 1);
     if (op->error.code == ERROR_CONFLICT && change->patch) {
         attempt_update(change);
         return;
@@ -185,14 +188,16 @@ static bool place(struct broker *broker, json_t *record, struct error *error)
     return true;
 }
 
-static bool check_quota(struct broker *broker, const json_t *record, struct error *error)
+/* Requests that wait for the same commit count against each other. */
+static bool reserve_quota(struct change *change, const json_t *record, struct error *error)
 {
-    int64_t most = broker->wiring.settings->limits_max_subscriptions_per_user;
+    struct catalog *catalog = &change->broker->catalog;
+    int64_t most = change->broker->wiring.settings->limits_max_subscriptions_per_user;
 
-    catalog_read(&broker->catalog);
-    size_t count =
-        catalog_resources_of(&broker->catalog, json_string_value(json_object_get(record, "owner")));
-    catalog_unlock(&broker->catalog);
+    change->reserved = catalog_usage(catalog, json_string_value(json_object_get(record, "owner")));
+    catalog_read(catalog);
+    size_t count = change->reserved->resources + atomic_fetch_add(&change->reserved->coming, 1);
+    catalog_unlock(catalog);
     return (int64_t)count < most || error_set(error, ERROR_QUOTA,
                                               "you have %zu subscriptions, pull points and registrations, "
                                               "and limits.max_subscriptions_per_user "
@@ -209,7 +214,7 @@ void broker_create_take(struct broker *broker, enum resource_kind kind, json_t *
     random_id(change->id);
     if (!check_policy(broker, record, error) ||
         !check_filter(broker, json_object_get(record, "filter"), record, error) ||
-        !check_quota(broker, record, error) || !place(broker, record, error)) {
+        !reserve_quota(change, record, error) || !place(broker, record, error)) {
         json_decref(record);
         finish(&change->op);
         return;

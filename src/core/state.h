@@ -33,6 +33,7 @@ struct broker {
     _Atomic uint64_t last_serial;
     _Atomic uint64_t dispatched;     /* every message up to this position has been posted to the shards */
     _Atomic int64_t unwritten_bytes; /* of best-effort messages that have been answered and not yet stored */
+    _Atomic int64_t looked_up_bytes; /* of current messages that are on their way to a loop */
     atomic_uint handovers;
     atomic_uint errands; /* pool jobs and posted tasks that a stop waits for */
     atomic_bool draining;

@@ -24,7 +24,8 @@ enum health {
 
 /* What one user has. */
 struct usage {
-    size_t resources; /* under the catalog's lock */
+    size_t resources;     /* under the catalog's lock */
+    atomic_size_t coming; /* resources that have been granted, and are not yet committed */
     _Atomic int64_t bytes;
 };
 

@@ -11,6 +11,9 @@ struct lookup {
     struct store_op op;
     struct message_result *result;
     char *topic;
+    struct broker *broker;
+    int64_t size;
+    struct task taken;
 };
 
 struct removal {
@@ -44,12 +47,30 @@ void topics_forget_count(struct broker *broker, const char *topic)
     pthread_mutex_unlock(&broker->status_lock);
 }
 
+static void forget_lookup(struct task *task)
+{
+    struct lookup *lookup = CONTAINER_OF(task, struct lookup, taken);
+
+    atomic_fetch_sub(&lookup->broker->looked_up_bytes, lookup->size);
+    free(lookup->topic);
+    free(lookup);
+}
+
+/* Each caller gets a copy, and the store can make copies faster than a loop answers with them. */
 static void looked_up(struct store_op *op)
 {
     struct lookup *lookup = CONTAINER_OF(op, struct lookup, op);
     struct message_result *result = lookup->result;
+    struct broker *broker = lookup->broker;
+    struct loop *loop = result->completion.loop;
 
-    if (op->error.code == ERROR_NONE) {
+    if (op->error.code == ERROR_NONE &&
+        broker->looked_up_bytes > broker->wiring.settings->limits_max_buffered_bytes / 4) {
+        error_set(&op->error, ERROR_UNAVAILABLE,
+                  "too many large replies are in progress (limits.max_buffered_bytes); try again shortly");
+    } else if (op->error.code == ERROR_NONE) {
+        lookup->size = (int64_t)op->current.message.size;
+        atomic_fetch_add(&broker->looked_up_bytes, lookup->size);
         result->message = message_decode(op->current.message.data, op->current.message.size);
         if (!result->message)
             error_set(&op->error, ERROR_SYSTEM, "the stored current message is damaged");
@@ -58,8 +79,7 @@ static void looked_up(struct store_op *op)
     }
     completion_post(&result->completion, &op->error);
     store_op_fini(op);
-    free(lookup->topic);
-    free(lookup);
+    loop_post(loop, &lookup->taken);
 }
 
 void broker_current(struct broker *broker, const char *topic, struct message_result *result)
@@ -78,7 +98,11 @@ void broker_current(struct broker *broker, const char *topic, struct message_res
         return;
     }
     struct lookup *lookup = memory_new(sizeof *lookup);
-    *lookup = (struct lookup){{.kind = STORE_CURRENT, .done = looked_up, .current.topic = key}, result, key};
+    *lookup = (struct lookup){.op = {.kind = STORE_CURRENT, .done = looked_up, .current.topic = key},
+                              .result = result,
+                              .topic = key,
+                              .broker = broker,
+                              .taken.run = forget_lookup};
     store_submit(broker->wiring.store, &lookup->op);
 }
 
