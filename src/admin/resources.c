@@ -94,6 +94,8 @@ static json_t *describe(const struct resource *resource, json_t *delivery, const
     json_t *record = resource_record(resource);
     json_t *filter = json_object_get(record, "filter");
     const json_t *form = json_object_get(record, "form");
+    const json_t *publisher = json_object_get(json_object_get(form, "publisher"), "address");
+    char *peer = url_mask(publisher ? json_string_value(publisher) : resource->consumer);
     json_t *json = json_pack("{ss ss++ ss? so so sb}", "id", resource->id, "address", base_url,
                              collections[resource->kind].address, resource->id, "owner", resource->owner,
                              "created", notation_time(resource->created), "expires",
@@ -102,17 +104,17 @@ static json_t *describe(const struct resource *resource, json_t *delivery, const
     if (resource->kind != RESOURCE_PULL_POINT)
         json_object_set_new(json, "filter", filter ? json_incref(filter) : json_array());
     if (resource->kind == RESOURCE_SUBSCRIPTION)
-        json_object_update_new(
-            json, json_pack("{ss ss? ss? sb}", "state", state_names[state_of(resource, is_failing(delivery))],
-                            "consumer", resource->consumer, "pull_point", resource->pull_point, "raw",
-                            json_is_true(json_object_get(form, "raw"))));
+        json_object_update_new(json, json_pack("{ss ss? ss? sb}", "state",
+                                               state_names[state_of(resource, is_failing(delivery))],
+                                               "consumer", peer, "pull_point", resource->pull_point, "raw",
+                                               json_is_true(json_object_get(form, "raw"))));
     if (resource->kind == RESOURCE_REGISTRATION)
-        json_object_update_new(json, json_pack("{sO? sb}", "publisher",
-                                               json_object_get(json_object_get(form, "publisher"), "address"),
-                                               "demand", json_is_true(json_object_get(form, "demand"))));
+        json_object_update_new(json, json_pack("{ss? sb}", "publisher", peer, "demand",
+                                               json_is_true(json_object_get(form, "demand"))));
     else
         json_object_update_new(json, json_pack("{so so}", "policy", policy_to_json(&resource->policy),
                                                "delivery", notation_status(delivery)));
+    free(peer);
     json_decref(record);
     return json;
 }

@@ -26,21 +26,23 @@ bool sqlite_explain(sqlite3 *connection, const char *path, struct error *error)
 {
     int code = sqlite3_errcode(connection) & 0xff;
     int cause = sqlite3_system_errno(connection);
+    const char *space = path ? " " : "";
+    const char *name = path ? path : "";
 
     if (code == SQLITE_FULL)
         return error_set(error, ERROR_UNAVAILABLE, "the disk of the store is full; free some space");
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
-        return error_set(error, ERROR_SYSTEM, "the store %s is damaged (%s); restore it from a backup", path,
-                         sqlite3_errmsg(connection));
+        return error_set(error, ERROR_SYSTEM, "the store%s%s is damaged (%s); restore it from a backup",
+                         space, name, sqlite3_errmsg(connection));
     bool has_cause = cause != 0 && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN);
-    return error_set(error, ERROR_UNAVAILABLE, "cannot use the store %s: %s", path,
+    return error_set(error, ERROR_UNAVAILABLE, "cannot use the store%s%s: %s", space, name,
                      has_cause ? strerror(cause) : sqlite3_errmsg(connection));
 }
 
 static void note_failure(struct sqlite *sqlite)
 {
     if (sqlite->failure.code == ERROR_NONE)
-        sqlite_explain(sqlite->connection, sqlite->path, &sqlite->failure);
+        sqlite_explain(sqlite->connection, NULL, &sqlite->failure);
 }
 
 sqlite3_stmt *sqlite_query(struct sqlite *sqlite, enum statement statement, const char *types, ...)

@@ -62,7 +62,9 @@ bool sqlite_next(struct sqlite *sqlite, sqlite3_stmt *query);
 int64_t sqlite_change(struct sqlite *sqlite, sqlite3_stmt *query); /* the number of rows changed */
 int64_t sqlite_number(struct sqlite *sqlite, sqlite3_stmt *query); /* of the first row; 0 without one */
 bool sqlite_outcome(struct sqlite *sqlite, struct error *error);   /* takes the failure, if any */
-bool sqlite_explain(sqlite3 *connection, const char *path, struct error *error); /* returns false */
+
+/* Returns false. `path` is NULL for an error that callers of the broker may get to see. */
+bool sqlite_explain(sqlite3 *connection, const char *path, struct error *error);
 
 /* sqlite_file.c: locks the folder, and creates, checks and migrates the database. */
 bool sqlite_connect(struct sqlite *sqlite, const char *folder, struct error *error);

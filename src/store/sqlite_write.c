@@ -51,7 +51,7 @@ static void begin(struct sqlite *sqlite, bool durable)
     const char *pragma = durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL";
 
     if (durable != sqlite->syncing && sqlite3_exec(sqlite->connection, pragma, NULL, NULL, NULL) != SQLITE_OK)
-        sqlite_explain(sqlite->connection, sqlite->path, &sqlite->failure);
+        sqlite_explain(sqlite->connection, NULL, &sqlite->failure);
     else
         sqlite->syncing = durable;
     sqlite->committed = sqlite->head;

@@ -103,8 +103,11 @@ static void write_reference(const struct writer *writer, const char *tag, const 
 {
     if (!reference->address)
         return;
+    struct reference shown = *reference;
+    shown.address = url_mask(reference->address);
     buffer_printf(writer->output, "<%s>", tag);
-    reference_write(writer->output, reference, writer->call->form.addressing);
+    reference_write(writer->output, &shown, writer->call->form.addressing);
+    free(shown.address);
     buffer_printf(writer->output, "</%s>", tag);
 }
 

@@ -30,6 +30,24 @@ TEST(url, splits_and_normalises)
     }
 }
 
+TEST(url, a_mask_hides_the_password_and_nothing_else)
+{
+    static const char *const cases[][2] = {
+        {"https://ann:se:c@ret@host:81/a:b@c", "https://ann:***@host:81/a:b@c"},
+        {"http://ann@host:81/", "http://ann@host:81/"},
+        {"http://host:81/@", "http://host:81/@"},
+        {"urn:a:b@c", "urn:a:b@c"},
+        {NULL, NULL},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *masked = url_mask(cases[i][0]);
+
+        CHECK_TEXT(masked, cases[i][1]);
+        free(masked);
+    }
+}
+
 TEST(url, refuses_with_the_cause_and_without_the_secret)
 {
     static const char *const cases[][2] = {
