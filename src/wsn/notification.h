@@ -10,7 +10,7 @@ struct notification_rules {
     const struct settings *settings;
     struct leniency *leniency; /* may be NULL */
     const char *identity;      /* broker_identity() */
-    bool believe_stamps;       /* else Info counts only to show that the message has been here before */
+    bool believe_stamps;       /* else Info counts only to show where the message has been */
     const char *camera;        /* the name of the camera that sent them, or NULL */
 
     /* Optional: told of each message that cannot be read, which is then left out instead of failing all. */
