@@ -83,6 +83,7 @@ void broker_reload_take(struct broker *broker, struct vocabulary *vocabulary)
 void broker_drain(struct broker *broker)
 {
     broker->draining = true;
+    store_drain(broker->wiring.store);
     courier_hurry_all(broker);
     for (size_t i = 0; i < broker->wiring.loop_count; i++) {
         struct parcel *parcel = NULL;

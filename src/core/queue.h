@@ -74,7 +74,8 @@ struct queue {
     struct sort_key loaded;
     int64_t cold_start;
     int64_t cold_expiry;
-    bool released; /* a cold message's StartTime has come, so `loaded` no longer holds */
+    size_t last_expired; /* how many the last scan for them found, which sizes the next */
+    bool released;       /* a cold message's StartTime has come, so `loaded` no longer holds */
 
     /* Progress that the store has yet to hear of. */
     uint64_t cursor;

@@ -14,7 +14,8 @@ enum {
     PAGES_IN_WINDOW = 8,
     DROP_SCAN_ROWS = 4096,
     PRUNE_SCAN_ROWS = 1 << 24,
-    EXPIRY_SCAN_INTERVAL = 100, /* leaves room for refills when messages expire all the time */
+    SPARE_ROWS = 8, /* few, since thousands of queues may each drop a row for every message published */
+    EXPIRY_SCAN_INTERVAL = 500, /* leaves room for refills when messages expire all the time */
 };
 
 void positions_append(struct positions *positions, uint64_t position)
@@ -191,14 +192,22 @@ static void describe_refill(struct queue *queue, int64_t now, struct store_op *o
     queue->hungry = false;
 }
 
-/* Enough rows to get under the limits, even if all that are in memory come first. */
-static size_t rows_to_trim(const struct queue *queue)
+static size_t rows_to_drop(const struct queue *queue, uint64_t expected)
 {
-    uint64_t excess =
-        queue->waiting.count > queue->rules.max_count ? queue->waiting.count - queue->rules.max_count : 0;
-    uint64_t rows = 2 * excess + queue->rules.window_count / PAGES_IN_WINDOW + 1;
+    uint64_t rows = 2 * expected + SPARE_ROWS;
 
     return (rows < DROP_SCAN_ROWS ? rows : DROP_SCAN_ROWS) + queue->taken.count;
+}
+
+/* A reader waits until the queue is under its limits, so for one there is a page to spare for arrivals. */
+static size_t rows_to_trim(const struct queue *queue)
+{
+    const struct amount *waiting = &queue->waiting;
+    uint64_t excess = waiting->count > queue->rules.max_count ? waiting->count - queue->rules.max_count : 0;
+
+    if (waiting->bytes > queue->rules.max_bytes)
+        excess += (waiting->bytes - queue->rules.max_bytes) / (waiting->bytes / waiting->count + 1);
+    return rows_to_drop(queue, excess) + (queue->hungry ? queue->rules.window_count / PAGES_IN_WINDOW : 0);
 }
 
 bool queue_begin_scan(struct queue *queue, int64_t now, struct store_op *op)
@@ -218,7 +227,7 @@ bool queue_begin_scan(struct queue *queue, int64_t now, struct store_op *op)
         op->scan.limit = rows_to_trim(queue);
     } else if (queue->scan == SCAN_EXPIRE) {
         op->scan.order = STORE_SOONEST_EXPIRY;
-        op->scan.limit = queue->rules.window_count / PAGES_IN_WINDOW + 1 + queue->taken.count;
+        op->scan.limit = rows_to_drop(queue, queue->last_expired);
     } else {
         op->scan.order = STORE_OLDEST;
         op->scan.after_rank = 0;
@@ -278,6 +287,7 @@ static void expire_rows(struct queue *queue, int64_t now, const struct cold_rows
 
     for (; i < cold->count && cold->rows[i].expires <= now; i++)
         queue_drop_row(queue, &cold->rows[i], DROP_EXPIRED);
+    queue->last_expired = i;
     if (i < cold->count)
         queue->cold_expiry = cold->rows[i].expires;
     else

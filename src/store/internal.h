@@ -6,6 +6,12 @@
 
 #include <pthread.h>
 
+/* Operations, linked by `next`. Zero-initialise it. */
+struct op_list {
+    struct store_op *first;
+    struct store_op *last;
+};
+
 struct store {
     struct engine *engine;
     const struct clock *clock;
@@ -15,6 +21,7 @@ struct store {
     pthread_t thread;
     bool running;
     int wake; /* an eventfd */
+    _Atomic bool draining;
 
     /* Under `lock`. */
     pthread_mutex_t lock;
@@ -27,6 +34,7 @@ struct store {
     json_t *cluster;
 
     /* The store's thread. */
+    struct op_list queue_work; /* scans, and what must keep its order with them, waiting for their turn */
     struct progress progress;
     int64_t retry_at;        /* after a failed commit: when progress, or a probe, is next tried */
     struct error failure;    /* of the last commit */

@@ -15,6 +15,7 @@
 enum {
     BATCH_OPERATIONS = 4096,
     BATCH_BYTES = 8 << 20,
+    BATCH_SCAN_TIME = 5,
     LONGEST_SLEEP = 500,
 };
 
@@ -106,11 +107,11 @@ static void update_health(struct store *store)
 }
 
 /* One look at the journal serves every STORE_SYNC of a batch. */
-static void sync_batch(struct store *store, struct store_op *first, const struct store_op *end)
+static void sync_batch(struct store *store, struct store_op *first)
 {
     const struct store_op *synced = NULL;
 
-    for (struct store_op *op = first; store->engine->shared && op != end; op = op->next) {
+    for (struct store_op *op = first; store->engine->shared && op; op = op->next) {
         if (op->kind != STORE_SYNC)
             continue;
         if (synced)
@@ -121,34 +122,71 @@ static void sync_batch(struct store *store, struct store_op *first, const struct
     }
 }
 
+static struct store_op *take_first(struct store_op **first)
+{
+    struct store_op *op = *first;
+
+    *first = op->next;
+    op->next = NULL;
+    return op;
+}
+
+static void append(struct op_list *list, struct store_op *op)
+{
+    *(list->first ? &list->last->next : &list->first) = op;
+    list->last = op;
+}
+
+/* Returns the operations that it has performed: at least one, and no more scans than make a short wait. */
+static struct store_op *run_queue_work(struct store *store)
+{
+    struct op_list performed = {0};
+    int64_t deadline = store->queue_work.first ? clock_steady(store->clock) + BATCH_SCAN_TIME : 0;
+
+    while (store->queue_work.first) {
+        struct store_op *op = take_first(&store->queue_work.first);
+
+        append(&performed, op);
+        if (op->kind == STORE_PROGRESS)
+            take_progress(store, op);
+        if (op->kind != STORE_SCAN)
+            continue;
+        scan_run(store, op);
+        if (clock_steady(store->clock) >= deadline)
+            break;
+    }
+    return performed.first;
+}
+
 /* Performs the first operations of the list, which may be empty, and returns the rest. */
-static struct store_op *run_batch(struct store *store, struct store_op *first)
+static struct store_op *run_batch(struct store *store, struct store_op *rest)
 {
     struct store_op *writes[BATCH_OPERATIONS];
-    struct store_op *end = first;
+    struct op_list batch = {0};
     size_t write_count = 0;
     size_t bytes = 0;
 
-    for (size_t count = 0; end && count < BATCH_OPERATIONS && bytes < BATCH_BYTES; count++, end = end->next) {
-        if (end->kind == STORE_PROGRESS) {
-            take_progress(store, end);
-        } else if (end->kind == STORE_SCAN) {
-            scan_run(store, end);
-        } else if (end->kind == STORE_WRITE) {
-            writes[write_count++] = end;
-            for (size_t i = 0; i < end->write.message_count; i++)
-                bytes += end->write.messages[i].size;
-        }
+    while (rest && write_count < BATCH_OPERATIONS && bytes < BATCH_BYTES) {
+        struct store_op *op = take_first(&rest);
+        bool of_queues = op->kind == STORE_PROGRESS || op->kind == STORE_SCAN || op->kind == STORE_RELEASE;
+
+        append(of_queues ? &store->queue_work : &batch, op);
+        if (op->kind != STORE_WRITE)
+            continue;
+        writes[write_count++] = op;
+        for (size_t i = 0; i < op->write.message_count; i++)
+            bytes += op->write.messages[i].size;
     }
+    struct store_op *queue_work = run_queue_work(store);
+
     commit_writes(store, writes, write_count);
-    sync_batch(store, first, end);
+    sync_batch(store, batch.first);
     update_health(store);
-    while (first != end) {
-        struct store_op *op = first;
-        first = op->next;
-        finish(store, op);
-    }
-    return end;
+    while (queue_work)
+        finish(store, take_first(&queue_work));
+    while (batch.first)
+        finish(store, take_first(&batch.first));
+    return rest;
 }
 
 /* Waits up to `timeout` for operations. False when there are none, and none will be taken any more. */
@@ -171,7 +209,7 @@ static bool take_waiting(struct store *store, int64_t timeout, struct store_op *
     *ops = store->waiting;
     store->waiting = NULL;
     store->waiting_end = &store->waiting;
-    store->stopped = store->stopping && !*ops;
+    store->stopped = store->stopping && !*ops && !store->queue_work.first;
     bool going_on = !store->stopped;
     pthread_mutex_unlock(&store->lock);
     return going_on;
@@ -183,7 +221,7 @@ static void *run(void *argument)
     struct store_op *ops = NULL;
     int64_t timeout = 0;
 
-    while (ops || take_waiting(store, timeout, &ops)) {
+    while (ops || take_waiting(store, store->queue_work.first ? 0 : timeout, &ops)) {
         ops = run_batch(store, ops);
         timeout = store->engine->calls->maintain(store->engine);
     }
@@ -309,7 +347,12 @@ static bool refuse_waiting(struct store *store, const char *cause)
 bool store_turn_away(struct store *store, const struct error *cause)
 {
     update_health(store);
-    return refuse_waiting(store, cause->text);
+    return refuse_waiting(store, cause->text) && !store->draining;
+}
+
+void store_drain(struct store *store)
+{
+    store->draining = true;
 }
 
 void store_stop(struct store *store)

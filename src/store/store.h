@@ -1,6 +1,8 @@
 /* The broker's durable state, in the broker's own terms. One thread inside the store performs the operations,
  * in the order of submission, and commits together whatever arrived during the last commit. (STORE_CURRENT
  * and STORE_NOTES run after that commit, so they may also see writes that were submitted just after them.)
+ * STORE_PROGRESS, STORE_SCAN and STORE_RELEASE keep their order among themselves, but the rest may overtake
+ * them, so that thousands of scans do not keep a publisher waiting.
  *
  * What is kept:
  *   the catalog   keyed records that every node holds in memory and follows through the journal
@@ -285,6 +287,9 @@ struct store *store_open(const struct settings *settings, const struct clock *cl
 
 /* Passes on the whole catalog and the slots that this node has, then starts the thread. Blocks. */
 bool store_start(struct store *store, const struct store_hooks *hooks, struct error *error);
+
+/* A stop is near: an operation that waits for the database to return fails now, while it can be answered. */
+void store_drain(struct store *store);
 
 /* Completes every submitted operation and ends the thread; later ones fail inside store_submit(). Blocks. */
 void store_stop(struct store *store);

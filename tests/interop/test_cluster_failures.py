@@ -7,7 +7,9 @@ import os
 import random
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+from harness.client import refused
 from harness.cluster import Cluster
 from harness.history import QUICK_RETRIES, Load
 from harness.tools import wait_until
@@ -85,6 +87,30 @@ def test_a_node_that_wakes_up_repeats_nothing_that_it_had_waiting(database, new_
     cluster.settle()
     owner.publish("t:A", 4)
     assert consumer.wait_for_number(4) == [1, 2, 3, 4]
+
+
+def test_a_commit_whose_outcome_cannot_be_learnt_is_not_called_refused(new_database, new_daemon, consumer):
+    database = new_database()
+    node = new_daemon("--store", database.url, settings={"server.shutdown_timeout": "200ms"})
+    node.subscribe(consumer, "t:A")
+    node.publish("t:A", 1)
+    consumer.wait_for_number(1)
+    # A standby that does not exist holds a commit after it has been written.
+    database.sql("ALTER SYSTEM SET synchronous_standby_names = 'nobody'")
+    database.sql("SELECT pg_reload_conf()")
+    wait_until(lambda: database.sql("SHOW synchronous_standby_names"))
+    database.sql("CHECKPOINT")
+    with ThreadPoolExecutor() as pool:
+        publishing = pool.submit(node.publish, "t:A", 2)
+        wait_until(lambda: database.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep'"))
+        database.sql("ALTER SYSTEM RESET synchronous_standby_names")
+        database.stop(crash=True)
+        node.stop()
+        with refused("Receiver", "may have been stored"):
+            publishing.result()
+    database.start()
+    node.start().publish("t:A", 3)
+    assert [number for number in consumer.wait_for_number(3) if number > 1] == [2, 3]
 
 
 def test_nothing_is_lost_when_the_database_restarts_and_fails_over(new_database, new_daemon, new_consumer):

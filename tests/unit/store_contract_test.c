@@ -211,6 +211,48 @@ TEST(store, notes_are_listed_by_prefix_in_byte_order)
     rig_free(rig);
 }
 
+struct flood {
+    struct store_op write;
+    struct store_op scans[10000];
+    bool overtook;
+};
+
+static void mark_scanned(struct store_op *op)
+{
+    op->done = NULL;
+}
+
+static void note_overtaking(struct store_op *op)
+{
+    struct flood *flood = CONTAINER_OF(op, struct flood, write);
+
+    flood->overtook = flood->scans[COUNT_OF(flood->scans) - 1].done != NULL;
+}
+
+TEST(store, a_write_does_not_wait_for_a_flood_of_scans)
+{
+    struct rig *rig = rig_new();
+    struct flood *flood = memory_new(sizeof *flood);
+    struct store_op last = scan_of(1, STORE_OLDEST, 10);
+    struct store_message message = {0};
+    struct call gate;
+
+    rig_hold(rig, &gate);
+    for (size_t i = 0; i < COUNT_OF(flood->scans); i++) {
+        flood->scans[i] = last;
+        flood->scans[i].done = mark_scanned;
+        store_submit(rig->store, &flood->scans[i]);
+    }
+    flood->write = write_of(&message, "a");
+    flood->write.done = note_overtaking;
+    store_submit(rig->store, &flood->write);
+    rig_release(&gate);
+    CU_ASSERT_EQUAL(rig_run(rig, &last), ERROR_NONE);
+    rig_free(rig);
+    CU_ASSERT(flood->overtook);
+    free(flood);
+}
+
 TEST(store, a_message_below_the_floor_is_kept_while_a_row_names_it)
 {
     struct rig *rig = rig_new();
