@@ -6,6 +6,7 @@
 struct commit {
     struct store_op op;
     struct job job;
+    struct task next_turn;
     struct broker *broker;
     struct publication *publication; /* NULL once answered */
     char only[RANDOM_ID_SIZE];       /* id of the one resource that it is for, or empty */
@@ -13,6 +14,9 @@ struct commit {
     bool unfiltered;
     bool best_effort; /* all of it */
     int64_t bytes;
+    size_t prepared;              /* of the publication's messages */
+    int64_t filter_work;          /* steps, in this turn */
+    struct map new_topics;        /* the keys are all that counts */
     struct store_record *records; /* with copies of their strings */
     size_t record_count;
     struct store_message *messages;

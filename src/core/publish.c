@@ -91,13 +91,14 @@ static void add_record(struct commit *commit, const struct record_change *change
     commit->records[commit->record_count++] = record_copy(change);
 }
 
-static bool add_topic(struct commit *commit, struct map *new_topics, const char *topic, struct error *error)
+static bool add_topic(struct commit *commit, const char *topic, struct error *error)
 {
     int64_t most = commit->broker->wiring.settings->limits_max_topics;
 
-    if (map_put_text(new_topics, topic, commit))
+    if (map_put_text(&commit->new_topics, topic, commit))
         return true;
-    if ((int64_t)(topic_tree_size(commit->broker->catalog.vocabulary->tree) + new_topics->count) > most)
+    if ((int64_t)(topic_tree_size(commit->broker->catalog.vocabulary->tree) + commit->new_topics.count) >
+        most)
         return error_set(error, ERROR_TOO_LARGE,
                          "the topic would be new, and limits.max_topics allows only %" PRId64, most);
     add_record(commit, &(struct record_change){.kind = RECORD_TOPIC, .key = topic, .value = ""});
@@ -117,7 +118,7 @@ static void give_id(struct commit *commit, struct match *match)
 }
 
 static bool prepare_message(struct commit *commit, struct matching *matching, struct message *message,
-                            struct map *new_topics, struct error *error)
+                            struct error *error)
 {
     struct match *match = &commit->matches[commit->count++];
     bool is_new_topic = false;
@@ -133,14 +134,17 @@ static bool prepare_message(struct commit *commit, struct matching *matching, st
         give_id(commit, match);
         message_seal(match->message, event.now);
     }
-    good = good && (!is_new_topic || add_topic(commit, new_topics, match->message->parts.topic, error)) &&
+    good = good && (!is_new_topic || add_topic(commit, match->message->parts.topic, error)) &&
            match_all(match, matching, error);
     matching->event = NULL;
+    commit->filter_work += event.inline_work;
     event_fini(&event);
     commit->best_effort = commit->best_effort && match->message->best_effort;
     return good;
 }
 
+/* One turn. Each message has a budget for filters of its own, so a long Notify takes several turns, or it
+ * would keep its thread and the catalog's lock from everybody else. */
 static void prepare(struct commit *commit, struct evaluator *evaluator)
 {
     const struct publication *publication = commit->publication;
@@ -148,23 +152,26 @@ static void prepare(struct commit *commit, struct evaluator *evaluator)
     struct matching matching = {broker, evaluator, .unfiltered = commit->unfiltered,
                                 .may_reject = !publication->system};
     struct error *error = &commit->op.error;
-    struct map new_topics = {0};
+    int64_t budget = broker->wiring.settings->limits_inline_filter_total_steps;
     bool good = true;
 
     catalog_read(&broker->catalog);
-    commit->op.write.matched_at = broker->catalog.position;
+    commit->filter_work = 0;
+    if (!commit->prepared)
+        commit->op.write.matched_at = broker->catalog.position;
     if (commit->only[0])
         good = (matching.only = catalog_find(&broker->catalog, commit->only_kind, commit->only,
                                              broker_now(broker), error)) != NULL;
-    for (size_t i = 0; good && i < publication->count; i++) {
+    while (good && commit->prepared < publication->count && commit->filter_work < budget) {
+        size_t i = commit->prepared++;
+
         if (!matching.only && has_gone_far_enough(broker, publication->messages[i]->parts.path))
             continue;
-        good = prepare_message(commit, &matching, publication->messages[i], &new_topics, error);
+        good = prepare_message(commit, &matching, publication->messages[i], error);
         if (!good && publication->count > 1 && error->code != ERROR_QUEUE_FULL)
             error_prefix(error, "message %zu of %zu: ", i + 1, publication->count);
     }
     catalog_unlock(&broker->catalog);
-    map_fini(&new_topics, NULL);
 }
 
 static void commit_free(struct commit *commit)
@@ -174,6 +181,7 @@ static void commit_free(struct commit *commit)
         message_unref(commit->matches[i].message);
         free(commit->matches[i].claim);
     }
+    map_fini(&commit->new_topics, NULL);
     records_free(commit->records, commit->record_count);
     free(commit->messages);
     free((char *)commit->op.write.claim);
@@ -321,10 +329,30 @@ static void write_behind(struct commit *commit)
     completion_post(&publication->completion, NULL);
 }
 
+static void start(struct commit *commit);
+
+static void take_next_turn(struct task *task)
+{
+    struct commit *commit = CONTAINER_OF(task, struct commit, next_turn);
+    struct broker *broker = commit->broker;
+
+    start(commit);
+    atomic_fetch_sub(&broker->errands, 1);
+}
+
 static void proceed(struct commit *commit)
 {
     const struct publication *publication = commit->publication;
 
+    if (commit->op.error.code == ERROR_NONE && commit->prepared < publication->count) {
+        commit->next_turn.run = take_next_turn;
+        atomic_fetch_add(&commit->broker->errands, 1);
+        loop_post(publication->completion.loop, &commit->next_turn);
+        return;
+    }
+    /* On a shared store even best effort needs the database, so it would be lost for certain. */
+    if (commit->op.error.code == ERROR_NONE && commit->best_effort && commit->broker->shared)
+        store_is_healthy(commit->broker->wiring.store, &commit->op.error);
     if (commit->op.error.code != ERROR_NONE || (!commit->count && !publication->change_count)) {
         answer(commit);
         commit_free(commit);

@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.client import refused
-from harness.envelopes import FULL, NS, OASIS, SOAP11, SOAP12, envelope, message, notify, subscribe
+from harness.envelopes import FULL, NS, OASIS, SOAP11, SOAP12, envelope, event, message, notify, subscribe
+from harness.metrics import metric
+from harness.tools import wait_until
 
 ACTIONS = f"{OASIS}/wsn/bw-2"
 
@@ -160,3 +162,16 @@ def test_concurrent_publishers_reach_every_subscriber_in_one_order(new_daemon, n
     orders = [[each.number for each in consumer.wait_for(200)] for consumer in consumers]
     assert all(order == orders[0] for order in orders)
     assert sorted(orders[0], key=lambda number: number // 50) == list(range(200))
+
+
+def test_a_long_notify_that_meets_a_costly_filter_leaves_the_loop_to_others(new_daemon):
+    steps = {"limits.inline_filter_steps": 100000, "limits.inline_filter_total_steps": 1000}
+    daemon = new_daemon(settings=steps | {"server.threads": 1})
+    costly = "count(" + "//*[count(" * 12 + "//*" + ") > 0]" * 12 + ") > 0"
+    daemon.subscribe(daemon.create_pull_point(), "t:A", selector=costly)
+    payloads = [event(number, "<a/><b/><c/>") for number in range(200)]
+    with ThreadPoolExecutor() as pool:
+        publishing = pool.submit(daemon.publish, "t:A", *payloads)
+        assert wait_until(lambda: metric(daemon, "wsnd_selectors_deferred_total")) < len(payloads)
+        publishing.result()
+    assert metric(daemon, "wsnd_selectors_deferred_total") == len(payloads)
