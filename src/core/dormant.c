@@ -57,7 +57,10 @@ static bool can_sleep(const struct resource *resource)
 
 void dormant_admit(struct shard *shard, struct resource *resource, const struct store_queue *state)
 {
-    if (can_sleep(resource) && !state->rows)
+    /* Its former node may have told the others that it is full, which only an outlet takes back. */
+    bool may_be_full = shard->broker->shared && resource->policy.discard == DISCARD_REJECT;
+
+    if (can_sleep(resource) && !state->rows && !may_be_full)
         put_to_sleep(shard, resource, state->cursor);
     else
         outlet_new(shard, resource, state);

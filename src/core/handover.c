@@ -6,6 +6,7 @@
 
 #include <semaphore.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     RELEASE_TIMEOUT = 2000,
@@ -178,6 +179,7 @@ void handover_everything(struct broker *broker, int64_t timeout)
     sem_t finished;
 
     sem_init(&finished, 0, 0);
+    memset(&handover->op.release, 0xff, sizeof handover->op.release);
     handover->finished = &finished;
     handover->position = broker->dispatched;
     shards_post(broker, parcels);

@@ -167,7 +167,7 @@ void outlet_change(struct outlet *outlet, struct resource *resource)
     outlet->resource = resource_ref(resource);
     outlet->suspending = false;
     queue_set_rules(&outlet->queue, &rules);
-    push_changed(outlet->push, previous->paused && !resource->paused);
+    push_changed(outlet->push, previous);
     resource_unref(previous);
     outlet_touch(outlet);
 }

@@ -39,6 +39,7 @@ struct news {
 struct parcel {
     struct task task;
     struct shard *shard;
+    uint64_t dispatched; /* the journal's messages up to this position were posted before it */
     struct news *news;
     size_t count;
     size_t capacity;

@@ -180,13 +180,16 @@ void push_free(struct push *push)
     free(push);
 }
 
-void push_changed(struct push *push, bool resumed)
+void push_changed(struct push *push, const struct resource *previous)
 {
     if (!push)
         return;
+    const struct resource *subscription = push->outlet->resource;
+
     forget_cache(push);
-    timer_stop(push->outlet->shard->loop, &push->pacing);
-    if (resumed)
+    if (subscription->policy.pacing != previous->policy.pacing)
+        timer_stop(push->outlet->shard->loop, &push->pacing);
+    if (previous->paused && !subscription->paused)
         timer_stop(push->outlet->shard->loop, &push->retry);
 }
 
@@ -249,6 +252,8 @@ static bool may_send(struct push *push)
     if (!push->sink || outlet->resource->paused || outlet->leaving || broker->draining ||
         timer_running(&push->retry) || push->flight_count >= flights_allowed(push) || !has_work(outlet) ||
         !batch_is_due(push))
+        return false;
+    if (outlet->resource->expires != TIME_NEVER && outlet->resource->expires <= broker_now(broker))
         return false;
     if (store_leases_hold(broker->wiring.store))
         return true;

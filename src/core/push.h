@@ -5,12 +5,13 @@
 
 struct outlet;
 struct push;
+struct resource;
 
 /* Starts whatever can be sent now. */
 void push_serve(struct outlet *outlet);
 
 /* These accept NULL. Freeing cancels the requests in flight. */
-void push_changed(struct push *push, bool resumed);
+void push_changed(struct push *push, const struct resource *previous);
 bool push_is_sending(const struct push *push);
 bool push_is_waiting(const struct push *push); /* to try again, or for its turn */
 void push_free(struct push *push);

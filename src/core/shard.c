@@ -106,6 +106,11 @@ static void open_parcel(struct task *task)
     struct shard *shard = parcel->shard;
     const uint64_t *targets = parcel->targets;
 
+    /* A message that bypasses the journal comes after those of the last run too, and after a pause began. */
+    if (parcel->dispatched > shard->position) {
+        shard->position = parcel->dispatched;
+        shard->tie = 0;
+    }
     for (size_t i = 0; i < parcel->count; i++) {
         const struct news *news = &parcel->news[i];
 
@@ -138,6 +143,7 @@ static void open_parcel(struct task *task)
 void shard_post(struct shard *shard, struct parcel *parcel)
 {
     parcel->shard = shard;
+    parcel->dispatched = shard->broker->dispatched;
     parcel->task.run = open_parcel;
     loop_post(shard->loop, &parcel->task);
 }

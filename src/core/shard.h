@@ -22,7 +22,7 @@ struct shard {
     struct list idle;       /* outlets with nothing to do, the longest so first */
     size_t idle_count;
     struct destinations destinations;
-    uint64_t position;   /* of the last journaled message that came here */
+    uint64_t position;   /* in the journal: no new message at or below it is still to come */
     uint32_t tie;        /* counts the messages that bypassed the journal since */
     uint64_t generation; /* of this node's slots */
     uint32_t last_ticket;

@@ -95,6 +95,26 @@ static bool is_read_only(struct property_edit *edit, const struct xml_element *v
     return property && !property->writable;
 }
 
+/* A client changes one policy by reading all that are in force and writing them back. Those that the resource
+ * only inherits must go on following their defaults. */
+static json_t *policy_to_store(const struct policy *given, const struct resource *resource)
+{
+    json_t *policy = policy_to_json(given);
+    json_t *in_force = policy_to_json(&resource->policy);
+    json_t *record = resource_record(resource);
+    bool written_back = given->given == resource->policy.given;
+    const char *name = NULL;
+    json_t *value = NULL;
+
+    json_object_foreach (in_force, name, value)
+        if (written_back && json_equal(value, json_object_get(policy, name)) &&
+            !json_object_get(json_object_get(record, "policy"), name))
+            json_object_del(policy, name);
+    json_decref(record);
+    json_decref(in_force);
+    return policy;
+}
+
 /* `form` is zeroed if WS-Notification did not make the resource. Returns NULL after refusing the call. */
 static json_t *make_patch(struct resource_edit *edit, const struct resource *resource, struct wsn_form *form)
 {
@@ -117,7 +137,7 @@ static json_t *make_patch(struct resource_edit *edit, const struct resource *res
     if (edit->filter_changed)
         json_object_set_new(patch, "filter", json_deep_copy(terms->filter));
     if (edit->policy_changed)
-        json_object_set_new(patch, "policy", policy_to_json(&terms->policy));
+        json_object_set_new(patch, "policy", policy_to_store(&terms->policy, resource));
     if (form->version && (form->raw != terms->raw || form->dialect != terms->dialect)) {
         form->raw = terms->raw;
         form->dialect = terms->dialect;

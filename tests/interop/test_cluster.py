@@ -117,6 +117,23 @@ def test_a_full_queue_rejects_on_every_node(database, new_daemon):
     wait_until(lambda: not fails(far.publish, "t:Strict", 99), "room again")
 
 
+def test_a_queue_whose_messages_died_with_its_node_is_not_full(database, new_daemon, consumer):
+    cluster = Cluster(new_daemon, database, settings={"qos.allow_reject": "yes"})
+    policy = qos(MaxEventsPerConsumer=1, DiscardPolicy="RejectNewEvents", EventReliability="BestEffort")
+    consumer.go_down()
+    subscription = cluster.nodes[0].subscribe(consumer, "t:Strict", policy=policy)
+    owner = cluster.owner(subscription)
+    owner.publish("t:Strict", 1)
+    wait_until(lambda: database.sql("SELECT count(*) FROM wsnd.catalog WHERE kind = 'full_queue'") == "1")
+    trimmed = "SELECT min(floor) = (SELECT position FROM wsnd.head) FROM wsnd.slots"
+    wait_until(lambda: database.sql(trimmed) == "t", "nothing to be left for a replay")
+    owner.stop()
+    rest = cluster.others(owner)
+    cluster.settle(rest)
+    (far,) = (node for node in rest if node is not cluster.owner(subscription))
+    wait_until(lambda: not fails(far.publish, "t:Strict", 2), "room")
+
+
 def test_while_the_database_is_away_publishers_are_told_to_retry(new_database, new_daemon, consumer):
     database = new_database()
     cluster = Cluster(new_daemon, database, size=2)
@@ -127,6 +144,8 @@ def test_while_the_database_is_away_publishers_are_told_to_retry(new_database, n
         assert b"database" in node.get("/healthz").body
         with refused("Receiver", "database"):
             node.publish("t:A", 1)
+        with refused("Receiver", "database"):
+            node.publish("t:A", 1, delivery=qos(EventReliability="BestEffort"))
     database.start()
     cluster.settle()
     cluster.nodes[1].publish("t:A", 2)
@@ -193,6 +212,8 @@ def test_any_node_reports_on_all_nodes_and_subscriptions(database, new_daemon, c
         assert sorted(each["slots"] for each in nodes) == [85, 85, 86]
         assert [each["name"].rpartition(":")[2] for each in nodes if each["self"]] == [str(node.port.number)]
         assert b"wsnd_cluster_nodes 3\n" in node.get("/metrics").body
+    table = cluster.nodes[0].wsnctl("cluster").stdout
+    assert all(f":{node.port.number}" in table for node in cluster.nodes)
 
 
 def test_a_bayeux_client_hears_of_every_node(database, new_daemon, own):

@@ -1,5 +1,7 @@
 """Accepted means stored: across kill -9, a clean stop, and a consumer's outage."""
 
+import time
+
 import pytest
 
 from harness.envelopes import filter_element
@@ -60,6 +62,20 @@ def test_a_lease_that_ran_out_while_the_broker_was_down_is_over(daemon, consumer
     subscription = daemon.subscribe(consumer, lease="PT0.3S")
     daemon.crash_and_restart()
     wait_until(lambda: not daemon.exists(subscription), "the expiry")
+
+
+def test_nothing_is_sent_once_the_lease_is_over(daemon, consumer):
+    consumer.go_down()
+    daemon.subscribe(f"{consumer.url}/expired", "t:A", lease="PT0.5S")
+    over = time.time() + 0.5
+    daemon.publish("t:A", 1)
+    daemon.kill()
+    wait_until(lambda: time.time() > over, "the lease to end")
+    consumer.come_back()
+    daemon.start()
+    daemon.subscribe(consumer, "t:A")
+    daemon.publish("t:A", 2)
+    assert consumer.wait_for_number(2) == [2]
 
 
 @pytest.mark.parametrize("outage", ["go_down", "fail", "hang"])

@@ -135,6 +135,15 @@ def test_the_policy_in_force_is_a_property_that_can_be_changed(new_daemon, consu
     assert [numbers(request.messages) for request in consumer.requests] == [[2, 4], [5, 1], [3]]
 
 
+def test_changing_one_policy_leaves_the_others_to_their_defaults(daemon, consumer):
+    subscription = daemon.subscribe(consumer, TOPIC, policy=qos(OnResume="All"))
+    daemon.wsnctl("change", subscription, "--batch-size", "5")
+    daemon.stop()
+    daemon.configure("[qos]\norder_policy = AnyOrder\non_resume = None\n")
+    policy = policy_of(daemon.start(), subscription)
+    assert {"MaximumBatchSize": "5", "OnResume": "All", "OrderPolicy": "AnyOrder"}.items() <= policy.items()
+
+
 def topics_folder(tmp_path, topics):
     declarations = f'xmlns="{envelopes.NS["wstop"]}" xmlns:qos="urn:wsnd:qos:1" targetNamespace="urn:test"'
     (tmp_path / "topics").mkdir()
@@ -179,6 +188,25 @@ def test_on_resume(daemon, new_consumer, crash):
         daemon.resume(subscription)
     daemon.publish("t:A", 6)
     assert [each.wait_for_number(6) for each in consumers.values()] == [[1, 2, 3, 4, 5, 6], [3, 4, 5, 6], [6]]
+
+
+def test_on_resume_latest_applies_to_best_effort_messages(daemon, consumer):
+    subscription = daemon.subscribe(consumer, "t:*", policy=qos(OnResume="Latest"))
+    daemon.pause(subscription)
+    for number, topic in enumerate("ABAB", 1):
+        daemon.publish(f"t:{topic}", number, delivery=qos(EventReliability="BestEffort"))
+    daemon.resume(subscription)
+    assert consumer.wait_for_number(4) == [3, 4]
+
+
+def test_a_best_effort_message_does_not_overtake_the_backlog_after_a_restart(daemon):
+    pull_point = daemon.create_pull_point()
+    daemon.subscribe(pull_point, TOPIC)
+    daemon.publish(TOPIC, 1, 2)
+    daemon.stop()
+    daemon.start()
+    daemon.publish(TOPIC, 3, delivery=qos(EventReliability="BestEffort"))
+    assert numbers(daemon.pull(pull_point)) == [1, 2, 3]
 
 
 @pytest.mark.parametrize("crash", [False, True])
@@ -233,6 +261,12 @@ def test_pacing_waits_to_fill_a_batch(daemon, new_consumer):
     assert brief.wait_for_number(4) == [1, 2, 3, 4]
     patient.wait_for(3)
     assert [numbers(request.messages) for request in patient.requests] == [[1, 2, 3]]
+
+
+def test_renewals_do_not_put_off_a_paced_batch(daemon, consumer):
+    subscription = daemon.subscribe(consumer, TOPIC, policy=qos(PacingInterval="PT0.7S"))
+    daemon.publish(TOPIC, 1)
+    wait_until(lambda: daemon.renew(subscription, "PT1H") and consumer.messages, "the batch")
 
 
 def test_any_order_has_several_requests_in_flight_and_fifo_has_one(daemon, new_consumer):
