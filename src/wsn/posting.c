@@ -153,7 +153,10 @@ static bool is_sender_fault(const struct http_response *response)
 static void finish_unwelcome(struct delivery *delivery, const struct http_response *response)
 {
     int status = response->status;
-    bool faulted = status == 500 && is_sender_fault(response);
+    /* These speak of the address, the login or the moment, whatever fault they carry. */
+    bool not_about_content =
+        status == 401 || status == 403 || status == 404 || status == 408 || status == 429;
+    bool faulted = (status == 500 || (status / 100 == 4 && !not_about_content)) && is_sender_fault(response);
     bool refused = faulted || status == 400 || status == 413 || status == 422;
     char cause[128];
     snprintf(cause, sizeof cause, "the consumer answered HTTP %d %s%s", status, http_reason(status),

@@ -109,6 +109,20 @@ def test_a_batch_that_is_too_large_is_split(daemon, new_consumer):
     assert consumer.wait_for_number(39) == list(range(40))
 
 
+def test_only_an_objection_to_the_content_splits_a_batch(new_daemon, new_consumer):
+    daemon = new_daemon(settings=QUICK_RETRIES)
+    splitting = [(400, b""), (422, b""), (500, SENDER_FAULT), (409, SENDER_FAULT)]
+    repeating = [(302, b""), (405, b""), (410, b""), (500, b""), (403, SENDER_FAULT), (503, SENDER_FAULT)]
+    consumers = {answer: new_consumer() for answer in splitting + repeating}
+    for (status, body), consumer in consumers.items():
+        consumer.fail(status, {"Content-Type": "text/xml"}, body)
+        daemon.subscribe(consumer, TOPIC)
+    daemon.publish(TOPIC, 1, 2)
+    for answer, consumer in consumers.items():
+        consumer.wait_for_attempts(2)
+        assert len(consumer.attempts[1].messages) == (1 if answer in splitting else 2), answer
+
+
 def test_a_refused_message_becomes_a_dead_letter_that_can_be_retried_or_purged(new_daemon, new_consumer):
     daemon = new_daemon(settings=QUICK_RETRIES)
     bad = {3, 4, 8}
