@@ -18,7 +18,7 @@ static const struct table {
     {"SELECT version, kind, key, value FROM catalog", PG_PUT_RECORDS, "IBBB"},
     {"SELECT position, NULL, NULL, data, targets FROM journal", PG_PUT_JOURNAL, "IBBBB"},
     {"SELECT topic, position FROM currents", PG_PUT_CURRENTS, "BI"},
-    {"SELECT queue, cursor, 0, 0, lanes, ended FROM queues", PG_PUT_QUEUES, "IIIIII"},
+    {"SELECT queue, cursor, 0, 0, lanes, ended FROM advanced_queues", PG_PUT_QUEUES, "IIIIII"},
     {"SELECT queue, lane, position, topic_hash, starts, coalesce(expires, 9223372036854775807), size, "
      "urgency,"
      " unjudged FROM backlog",

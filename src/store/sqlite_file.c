@@ -35,6 +35,10 @@ static const char *const migrations[] = {
     "CREATE TABLE queues (queue INTEGER PRIMARY KEY, cursor INTEGER NOT NULL, row_count INTEGER NOT NULL,"
     "  bytes INTEGER NOT NULL, lanes INTEGER NOT NULL, ended INTEGER NOT NULL);"
     "CREATE INDEX queues_ended ON queues (queue) WHERE ended;"
+    "CREATE TABLE advances (queue INTEGER NOT NULL, cursor INTEGER NOT NULL);"
+    "CREATE VIEW advanced_queues AS SELECT queue, max(cursor) AS cursor, sum(row_count) AS row_count,"
+    "  sum(bytes) AS bytes, max(lanes) AS lanes, max(ended) AS ended FROM"
+    "  (SELECT * FROM queues UNION ALL SELECT queue, cursor, 0, 0, 0, 0 FROM advances) GROUP BY queue;"
     "CREATE TABLE backlog (queue INTEGER, lane INTEGER, position INTEGER, topic_hash INTEGER NOT NULL,"
     "  starts INTEGER NOT NULL, expires INTEGER, size INTEGER NOT NULL, urgency INTEGER NOT NULL,"
     "  unjudged INTEGER NOT NULL, PRIMARY KEY (queue, lane, position)) WITHOUT ROWID;"
@@ -50,6 +54,7 @@ static const char *const migrations[] = {
 
 /* All that a start reads anyway, and both ends of the large tables. */
 static const char sample[] = "SELECT count(value) FROM catalog; SELECT count(cursor) FROM queues;"
+                             "SELECT count(cursor) FROM advances;"
                              "SELECT min(position) FROM journal; SELECT max(position) FROM journal;"
                              "SELECT min(position) FROM pins; SELECT max(position) FROM pins;"
                              "SELECT min(queue) FROM backlog; SELECT max(queue) FROM backlog;"

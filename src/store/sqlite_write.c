@@ -193,6 +193,11 @@ static void write_progress(struct sqlite *sqlite, const struct progress *progres
             sqlite_change(sqlite, sqlite_query(sqlite, SQL_END_QUEUE, "i", queue->queue));
             continue;
         }
+        /* In `queues`, each cursor of many would cost a page of the log. */
+        if (queue->removes.count == 0 && queue->inserts.count == 0) {
+            sqlite_change(sqlite, sqlite_query(sqlite, SQL_PUT_ADVANCE, "ii", queue->queue, queue->cursor));
+            continue;
+        }
         if (queue->removes.count > 0)
             remove_rows(sqlite, queue, &tally);
         insert_rows(sqlite, queue, &tally);
@@ -283,6 +288,9 @@ static bool expire(struct sqlite *sqlite, enum statement statement)
 bool sqlite_collect(struct sqlite *sqlite)
 {
     begin(sqlite, false);
+    /* First, or an advance could bring back a queue that is removed here. */
+    if (sqlite_change(sqlite, sqlite_query(sqlite, SQL_APPLY_ADVANCES, "")))
+        sqlite_change(sqlite, sqlite_query(sqlite, SQL_CLEAR_ADVANCES, ""));
     bool more = collect_ended_queues(sqlite);
     write_pins(sqlite);
     more |= trim(sqlite, COLLECT_STEP);
