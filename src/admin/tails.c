@@ -109,10 +109,10 @@ bool tails_create(struct api_call *call, struct error *error)
 static bool find_tail(struct api_call *call, struct error *error)
 {
     call->resource = broker_find(call->broker, RESOURCE_PULL_POINT, call->id, NULL);
-    json_t *record = call->resource ? resource_record(call->resource) : NULL;
-    bool found = json_is_true(json_object_get(json_object_get(record, "form"), "tail"));
+    json_t *form = call->resource ? resource_form(call->resource) : NULL;
+    bool found = json_is_true(json_object_get(form, "tail"));
 
-    json_decref(record);
+    json_decref(form);
     return found || error_set(error, ERROR_NOT_FOUND,
                               "no such tail; one ends %d seconds after its last pull began", LEASE / 1000);
 }

@@ -101,6 +101,21 @@ json_t *resource_record(const struct resource *resource)
     return record ? record : json_object();
 }
 
+json_t *resource_form(const struct resource *resource)
+{
+    /* In a string these quotation marks would be escaped, and no other object has such a member. */
+    static const char start[] = "\"form\":{";
+    char *text = shorthand_unpack(resource->record);
+    const char *member = strstr(text, start);
+    json_t *record = member ? NULL : json_loads(text, 0, NULL); /* perhaps laid out by hand */
+    json_t *form = member ? json_loads(member + sizeof start - 2, JSON_DISABLE_EOF_CHECK, NULL)
+                          : json_incref(json_object_get(record, "form"));
+
+    json_decref(record);
+    free(text);
+    return form;
+}
+
 static char *copy_text(const json_t *record, const char *member)
 {
     return text_duplicate(json_string_value(json_object_get(record, member)));

@@ -69,6 +69,9 @@ void resource_unref(struct resource *resource);
 /* The whole record, parsed anew; the caller releases it. */
 json_t *resource_record(const struct resource *resource);
 
+/* Only its "form", which costs less; NULL if it has none. */
+json_t *resource_form(const struct resource *resource);
+
 /* How many messages it has matched and not got, for whatever reason, since this process started. */
 int64_t resource_dropped(const struct resource *resource);
 

@@ -19,8 +19,7 @@ static const char *member(const json_t *object, const char *key)
 
 bool eventing_form_read(struct eventing_form *form, const struct resource *subscription, struct error *error)
 {
-    json_t *record = resource_record(subscription);
-    const json_t *object = json_object_get(record, "form");
+    json_t *object = resource_form(subscription);
     *form = (struct eventing_form){.version = eventing_version_find(member(object, "version"))};
     bool readable = form->version && member(object, "base") &&
                     reference_from_json(&form->notify_to, json_object_get(object, "consumer"), NULL);
@@ -32,7 +31,7 @@ bool eventing_form_read(struct eventing_form *form, const struct resource *subsc
     } else {
         eventing_form_fini(form);
     }
-    json_decref(record);
+    json_decref(object);
     return readable || error_set(error, ERROR_INVALID, "the subscription was not made through WS-Eventing");
 }
 

@@ -43,9 +43,7 @@ static struct broker *broker_of(const struct call *call)
 /* What the port noted in a resource's form; NULL if it is not of this port. The caller releases it. */
 static json_t *own_form(const struct port *port, const struct resource *resource)
 {
-    json_t *record = resource ? resource_record(resource) : NULL;
-    json_t *form = json_incref(json_object_get(record, "form"));
-    json_decref(record);
+    json_t *form = resource ? resource_form(resource) : NULL;
     if (text_equal(json_string_value(json_object_get(form, "camera")), port->camera->name))
         return form;
     json_decref(form);

@@ -66,9 +66,9 @@ static void describe_subscription(struct call *call, const char *id, struct hold
     struct wsn_services *services = wsn_target(call)->services;
     struct resource *subscription =
         *id ? broker_find(services->broker, RESOURCE_SUBSCRIPTION, id, NULL) : NULL;
-    json_t *record = subscription ? resource_record(subscription) : NULL;
+    json_t *stored = subscription ? resource_form(subscription) : NULL;
     struct wsn_form known;
-    if (!wsn_form_from_json(&known, json_object_get(record, "form"), NULL))
+    if (!wsn_form_from_json(&known, stored, NULL))
         known =
             (struct wsn_form){.dialect = TOPIC_CONCRETE, .base_url = wsn_base_url(services, call->request)};
     free(*address);
@@ -76,7 +76,7 @@ static void describe_subscription(struct call *call, const char *id, struct hold
     form->subscription = *address;
     form->dialect = known.dialect;
     wsn_form_fini(&known);
-    json_decref(record);
+    json_decref(stored);
     resource_unref(subscription);
 }
 

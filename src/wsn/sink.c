@@ -40,9 +40,9 @@ static struct letterhead *letterhead_new(const struct resource *subscription, co
                                          struct error *error)
 {
     struct wsn_form form;
-    json_t *record = resource_record(subscription);
-    bool readable = wsn_form_from_json(&form, json_object_get(record, "form"), error);
-    json_decref(record);
+    json_t *stored = resource_form(subscription);
+    bool readable = wsn_form_from_json(&form, stored, error);
+    json_decref(stored);
     if (!readable)
         return NULL;
 
