@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 
+#include <math.h>
 #include <stddef.h>
 
 /* 0 if `interval` belongs on the left of `node`, otherwise 1. Addresses settle ties. */
@@ -14,10 +15,12 @@ static int side_of(const struct interval *node, const struct interval *interval)
 
 static struct interval *refreshed(struct interval *node)
 {
-    node->highest = node->high;
-    for (int side = 0; side < 2; side++)
-        if (node->children[side] && node->children[side]->highest > node->highest)
-            node->highest = node->children[side]->highest;
+    for (int side = 0; side < 2; side++) {
+        const struct interval *child = node->children[side];
+
+        node->highest[side] =
+            child ? fmax(child->high, fmax(child->highest[0], child->highest[1])) : -INFINITY;
+    }
     return node;
 }
 
@@ -70,11 +73,14 @@ void intervals_remove(struct interval **root, const struct interval *interval)
 void intervals_search(const struct interval *root, double least, double greatest,
                       void (*visit)(const struct interval *interval, void *context), void *context)
 {
-    for (const struct interval *node = root; node && node->highest >= least; node = node->children[1]) {
-        intervals_search(node->children[0], least, greatest, visit, context);
+    for (const struct interval *node = root; node; node = node->children[1]) {
+        if (node->highest[0] >= least)
+            intervals_search(node->children[0], least, greatest, visit, context);
         if (node->low > greatest)
             return;
         if (node->high >= least)
             visit(node, context);
+        if (node->highest[1] < least)
+            return;
     }
 }

@@ -10,7 +10,7 @@ struct interval {
     double low;
     double high;
 
-    double highest;
+    double highest[2]; /* on each side, so that a search touches no child that it need not enter */
     struct interval *children[2];
     uint64_t priority;
 };
