@@ -18,5 +18,5 @@ bench: all
 EXTRA_DIST += \
 	tests/bench/README.md \
 	tests/bench/__init__.py tests/bench/__main__.py tests/bench/bayeux.py tests/bench/chart.py \
-	tests/bench/machine.py tests/bench/measure.py tests/bench/peers.py tests/bench/report.py \
-	tests/bench/rows.py
+	tests/bench/laggard.py tests/bench/machine.py tests/bench/measure.py tests/bench/peers.py \
+	tests/bench/report.py tests/bench/rows.py

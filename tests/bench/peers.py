@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -64,6 +65,19 @@ def _start_node(program: Path, folder: Path, arguments: list[str], port: int) ->
     folder.mkdir()
     command = [str(program), "--listen", f"127.0.0.1:{port}", "--data", str(folder / "data"), *arguments]
     return Server(command, folder / "wsnd.log", lambda: _get(port, "/healthz") is not None)
+
+
+def restart(peer: Peer) -> float:
+    """Stops a lone wsnd and starts it again. Returns the seconds from its start until it is ready."""
+    [server] = peer.servers
+    server.stop()
+    started = time.monotonic()
+    server.start()
+    return time.monotonic() - started
+
+
+def stored_bytes(peer: Peer) -> int:
+    return sum(file.stat().st_size for file in (peer.servers[0].log.parent / "data").iterdir())
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from bench import bayeux, machine, peers
+from bench.laggard import Laggard
 from bench.measure import Bench, Case, Result, Workload
 
 MB = 1_000_000
@@ -167,6 +168,40 @@ def payloads(bench: Bench) -> Targets:
         yield Target(f"CPU per byte at {large}", ratio, f"× {small}", at_most=1)
 
 
+def _publish(case: Case, count: int, seconds: float) -> int:
+    published = 0
+    while published < count:
+        published += case.run(seconds, settle=False).messages
+    return published
+
+
+def backlog(bench: Bench) -> Targets:
+    """A backlog of 1,000,000 messages for a consumer that is down"""
+    none, behind = bench.case("wsnd", {}, "no backlog"), bench.case("wsnd", {}, "backlog")
+    if not (none and behind):
+        return
+    laggard = Laggard(behind.peer.ports[0])
+    count = _publish(behind, bench.count(1_000_000), bench.options.seconds)
+    bench.alternate()
+    count += sum(sample.messages for sample in behind.result.samples)
+    added = behind.result.peak_bytes - none.result.peak_bytes
+    yield Target(f"memory added by {count:,} messages", added / MB, "MB", at_most=100)
+    yield Target(
+        "a healthy consumer's rate, while it grows", _ratio("rate", behind, none), "× no backlog", at_least=0.8
+    )
+    delay = peers.restart(behind.peer) - peers.restart(none.peer)
+    yield Target("time added to a start", delay, "s", at_most=1)
+    stored = peers.stored_bytes(behind.peer)
+    laggard.drain(count)
+    again = _publish(behind, count, bench.options.seconds)
+    yield Target(
+        f"disk per message, for {again:,} more once drained",
+        peers.stored_bytes(behind.peer) / again / (stored / count),
+        f"× the first {stored / count:,.0f} bytes",
+        at_most=1.1,
+    )
+
+
 def idle_clients(bench: Bench) -> Targets:
     """10,000 idle Bayeux clients"""
     if "wsnd" not in bench.options.peers:
@@ -246,6 +281,7 @@ ROWS: dict[str, Callable[[Bench], Targets]] = {
     "topics": topics,
     "hang": hang,
     "payloads": payloads,
+    "backlog": backlog,
     "bayeux": idle_clients,
     "postgres": postgres,
     "soak": soak,

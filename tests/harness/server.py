@@ -46,15 +46,18 @@ class Server:
         self, command: Sequence[str | Path], log: Path, ready: Callable[[], bool], **options: Any
     ) -> None:
         self.log = log
-        with log.open("w") as output:
-            self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=log.parent, **options
-            )
+        self._command, self._ready = command, ready
+        self._options = {"stdin": subprocess.DEVNULL, "cwd": log.parent, **options}
+        self.start()
+
+    def start(self) -> None:
+        with self.log.open("w") as output:
+            self.process = subprocess.Popen(self._command, stdout=output, stderr=output, **self._options)
         deadline = time.monotonic() + 120
         try:
-            while not ready():
+            while not self._ready():
                 if self.process.poll() is not None or time.monotonic() > deadline:
-                    raise ServerError(f"{command[0]} did not start:\n{self.log_tail()}")
+                    raise ServerError(f"{self._command[0]} did not start:\n{self.log_tail()}")
                 time.sleep(0.02)
         except BaseException:
             self.stop()
