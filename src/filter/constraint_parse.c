@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "filter/parser.h"
+#include "xml/namespaces.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -29,7 +30,8 @@ static size_t identifier_span(const char *text)
     while ((text[size] >= 'a' && text[size] <= 'z') || (text[size] >= 'A' && text[size] <= 'Z') ||
            text[size] == '_' || (text[size] & 0x80) || (size && text[size] >= '0' && text[size] <= '9'))
         size++;
-    return size;
+    /* Else a pasted no-break space would become part of a name that no event has. */
+    return xml_ncname_span(text, size);
 }
 
 static bool is_quote(char byte)
@@ -181,6 +183,9 @@ static struct term *refuse_factor(struct parser *parser)
         parser->cursor = place;
         return parser_expected(parser, "a field, a string or a number");
     }
+    if (place - parser->text >= 2 && place[-1] == '-' && identifier_span(place - 2))
+        return parser_fail(parser, place - 1,
+                           "\"-\" subtracts; put such a name in quotes, as in $.'first-name'");
     return parser_fail(parser, place,
                        "\"%.*s\" means nothing by itself; write $.%.*s for a field, or '%.*s' for text", size,
                        place, size, place, size, place);

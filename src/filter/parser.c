@@ -1,6 +1,7 @@
 #include "filter/parser.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "xml/encoding.h"
 
 #include <stdlib.h>
@@ -33,6 +34,18 @@ struct term *parser_fail(struct parser *parser, const char *place, const char *f
     return NULL;
 }
 
+/* What a word processor or a web page puts in a pasted expression. */
+static const struct {
+    const char *character;
+    const char *advice;
+} lookalikes[] = {
+    {"\u00A0", "this is a no-break space; type a plain one"},
+    {"\u2018", "this quote is curly; type a straight one"},
+    {"\u2019", "this quote is curly; type a straight one"},
+    {"\u201C", "this quote is curly; type a straight one"},
+    {"\u201D", "this quote is curly; type a straight one"},
+};
+
 struct term *parser_expected(struct parser *parser, const char *what)
 {
     const char *place = parser_skip(parser);
@@ -40,6 +53,9 @@ struct term *parser_expected(struct parser *parser, const char *what)
 
     if (!size)
         return parser_fail(parser, place, "expected %s, but the expression ends", what);
+    for (size_t i = 0; i < COUNT_OF(lookalikes); i++)
+        if (text_starts(place, lookalikes[i].character))
+            return parser_fail(parser, place, "%s", lookalikes[i].advice);
     size = utf8_span(place, size < QUOTED_SIZE ? size : QUOTED_SIZE);
     return parser_fail(parser, place, "expected %s, but found \"%.*s\"", what, (int)size, place);
 }

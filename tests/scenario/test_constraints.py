@@ -134,6 +134,29 @@ def test_a_syntax_error_is_refused_with_its_column(daemon):
         Eventing(daemon, "2011").subscribe(point, event_filter("$a ! 1", ETCL))
 
 
+def test_what_only_looks_right_is_refused_with_advice(daemon, consumer):
+    for selector, words in [
+        ({"where": "$.price\u00a0> 1"}, "column 8: this is a no-break space"),
+        ({"where": "$.symbol == \u2018ACME\u2019"}, "column 13: this quote is curly"),
+        ({"where": "$.price\u2265 1"}, "column 8"),
+        ({"where": "$.first-name == 'x'"}, 'column 8: "-" subtracts'),
+        ({"selector": "m:price\u00a0> 1"}, "no-break space"),
+        ({"selector": "m:symbol = \u201cACME\u201d"}, "curly"),
+        ({"where": "(" * 101 + "1" + ")" * 101}, "100 deep"),
+        ({"selector": "(" * 101 + "1" + ")" * 101}, "100 deep"),
+    ]:
+        with refused("InvalidMessageContentExpressionFault", words):
+            daemon.subscribe(consumer, **selector)
+
+
+def test_a_far_reaching_path_in_a_large_payload_is_judged_later(new_daemon, consumer):
+    daemon = new_daemon(settings={"limits.inline_filter_size": "1KiB"})
+    daemon.subscribe(consumer, selector="not(//t:b)")
+    daemon.publish("t:A", event(1, "x" * 2000 + "<t:b/>"), event(2, "x" * 2000))
+    assert consumer.wait_for_number(2) == [2]
+    assert metric(daemon, "wsnd_selectors_deferred_total") == 2
+
+
 @pytest.mark.parametrize(("dialect", "text"), [(ETCL, "$.MarketOpen"), (XPATH, "m:MarketOpen = 'true'")])
 def test_a_2004_subscription_takes_a_precondition_and_a_constraint(daemon, consumer, dialect, text):
     terms = expression("wsnt:Precondition", text, dialect) + expression("wsnt:Selector", "$n != 3", ETCL)
