@@ -213,6 +213,10 @@ static struct message *read_message(struct reader *reader, const struct xml_elem
     if (!check_namespace(element, rules->leniency, error) || !find_parts(&holder, element, rules, error) ||
         !read_producer(reader, &parts, holder.producer, error))
         return NULL;
+    const struct wsn_version *version = holder.topic ? NULL : wsn_version_of(element->uri, NULL);
+    if (version && version->draft &&
+        !leniency_allow(rules->leniency, "a 2004 NotificationMessage with no Topic", error))
+        return NULL;
 
     xml_capture_payload(&reader->payload, holder.message->children);
     parts.payload = reader->payload.data;

@@ -180,3 +180,31 @@ def test_a_topic_space_with_aliases_that_form_a_cycle(new_daemon, new_consumer, 
     ]:
         with refused("Sender", words):
             daemon.publish(topic, payload)
+
+
+def test_ibm_spells_its_dialects_otherwise_and_the_ad_hoc_space_is_shared(daemon, new_consumer):
+    draft, consumer = Draft(daemon, "ibm"), new_consumer(validate=False)
+    topics = (
+        f'<wsnt:TopicExpression dialect="{IBM}/WS-Topics/TopicExpression/FullTopicPath"'
+        f' xmlns:a="{OASIS}/wsn/2004/06/TopicSpaces/adHoc">a:news/*</wsnt:TopicExpression>'
+    )
+    selector = f'<wsnt:Selector dialect="{XPATH}">@n > 1</wsnt:Selector>'
+    draft.call(
+        f"<wsnt:Subscribe>{reference('wsnt:ConsumerReference', consumer.url)}"
+        f"{topics}{selector}</wsnt:Subscribe>"
+    )
+    daemon.publish("news", 2)
+    daemon.publish("news/local", 1, 3)
+    assert consumer.wait_for_number(3) == [3]
+
+
+def test_strict_wants_the_topic_that_the_drafts_require(new_daemon, consumer):
+    draft = Draft(new_daemon(settings={"server.strict": "yes"}))
+    with refused("Sender", "no Topic"):
+        draft.publish(None, 1)
+    with refused("SubscribeCreationFailedFault", "no TopicExpression"):
+        draft.call(f"<wsnt:Subscribe>{reference('wsnt:ConsumerReference', consumer.url)}</wsnt:Subscribe>")
+    with refused("InvalidSetResourcePropertiesRequestContentFault", "no TopicExpression"):
+        draft.set(
+            '<rp:Delete ResourceProperty="wsnt:TopicExpression"/>', draft.subscribe(consumer.url, "t:A")
+        )

@@ -222,6 +222,18 @@ def test_only_an_early_end_is_announced_at_end_to(new_daemon, new_consumer, vers
         assert end.findtext("{*}SubscriptionManager/{*}Address") == (manager if version == "2004" else None)
 
 
+def test_the_end_of_its_topic_or_pull_point_is_announced(daemon, consumer):
+    source, point = Eventing(daemon, "2011"), daemon.create_pull_point()
+    daemon.publish("t:Gone", 1)
+    source.subscribe(consumer.url, event_filter("t:Gone", FULL), end_to=consumer.url)
+    source.subscribe(point, end_to=consumer.url)
+    Api(daemon).delete("topics", topic="{urn:test}Gone")
+    consumer.wait_for(1)
+    daemon.call("<wsnt:DestroyPullPoint/>", point)
+    statuses = [each.payload.findtext("{*}Status") for each in consumer.wait_for(2)]
+    assert statuses == [f"{source.uri}/SourceCancelling", f"{source.uri}/DeliveryFailure"]
+
+
 def test_a_stop_does_not_wait_for_a_silent_end_to(daemon, consumer):
     consumer.hang()
     manager = Eventing(daemon, "2011").subscribe(consumer.url, end_to=consumer.url)

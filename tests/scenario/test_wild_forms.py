@@ -174,3 +174,26 @@ def test_a_publishers_own_wsnt_prefix_survives(daemon):
     daemon.call(f"<b:Notify>{holder}</b:Notify>", namespaces={"b": NS["wsnt"]})
     (message,) = wait_until(lambda: daemon.pull(pull_point), "the message")
     assert (message.topic, message.holder.find(f"{{{NS['wsnt']}}}Topic").text) == ("t:A", "wsnt:A")
+
+
+def test_a_lease_may_have_long_fractions_or_an_offset_and_is_answered_in_z(daemon, consumer):
+    for lease in ("2098-03-01T00:00:00.00000Z", "2098-03-01T00:00:00+00:00", "2098-02-28T16:50:00-07:10"):
+        reply = daemon.call(envelopes.subscribe(consumer.url, lease=lease))
+        assert reply.text("//wsnt:TerminationTime") == "2098-03-01T00:00:00Z"
+
+
+@pytest.mark.parametrize("status", [200, 204])
+def test_any_success_settles_a_delivery(daemon, new_consumer, status):
+    consumer = new_consumer(respond=lambda _: status)
+    daemon.subscribe(consumer)
+    for number in (1, 2):
+        daemon.publish("t:A", number)
+        assert consumer.wait_for_number(number) == [1, 2][:number]
+
+
+def test_an_attachment_that_is_missing_refuses_the_message(daemon):
+    form = NOTIFIES["an attachment"]
+    reply = daemon.post(form.text.replace("<page>", "<other>"), headers={"Content-Type": form.media_type})
+    assert reply.status >= 400 and b"page" in reply.body
+    with refused("NoCurrentMessageOnTopicFault"):
+        daemon.current("t:Letters")
