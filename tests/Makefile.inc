@@ -17,4 +17,4 @@ check-all: check
 	$(MAKE) $(AM_MAKEFLAGS) check-interop
 
 .PHONY: check-unit check-scenario check-interop check-all
-EXTRA_DIST += pyproject.toml tests/README.md tests/conftest.py tests/harness tests/scenario tests/interop
+EXTRA_DIST += pyproject.toml tests/README.md tests/conftest.py tests/harness tests/fixtures tests/scenario tests/interop

@@ -1,0 +1,153 @@
+"""The stores in tests/fixtures: the broker that made them, and the check that they open whole."""
+
+import gzip
+import json
+from contextlib import closing
+from urllib.parse import urlsplit
+
+from . import envelopes
+from .api import Api, id_of
+from .camera import PASSWORD, USER
+from .cluster import PUBLIC_URL
+from .envelopes import qos
+from .onvif import MOTION, NAMESPACES, OnvifClient
+from .tools import SOURCE, Port, wait_until
+from .users import write_users
+
+FIXTURES = SOURCE / "tests/fixtures"
+FORMATS = sorted(FIXTURES.glob("format-*"))
+LOGIN = ("ann", "ann")
+# A stored address cannot name a port that the system picks, so the test's server is the broker's proxy.
+ELSEWHERE = "http://127.0.0.2"
+CONTENT = "<!-- as sent --> <x:Note xmlns:x='urn:x'>Grüße &amp; <![CDATA[<more>]]></x:Note>"
+ONCE = f"<wsa:MessageID>urn:once</wsa:MessageID><qos:Delivery>{qos(Idempotent='true')}</qos:Delivery>"
+DESCRIBED = ("owner", "created", "expires", "consumer", "filter", "policy", "publisher", "demand")
+
+
+def configure(daemon, server, camera_port, camera_url=ELSEWHERE, direct="none.invalid"):
+    """Returns a client with a login. All but the host `direct` is reached through `server`."""
+    (daemon.folder / "yard.secret").write_text(PASSWORD)
+    daemon.configure(f"""
+[server]
+name = fixture
+public_url = {PUBLIC_URL}
+[namespaces]
+t = urn:test
+[auth]
+users = {write_users(daemon.folder, {"ann": "boss"})}
+[role boss]
+admin = yes
+[egress]
+proxy = http://{server.port.address}
+no_proxy = {direct}
+[qos]
+allow_reject = yes
+idempotency_window = 876000h
+[delivery]
+first_retry = 20ms
+dead_letter_retention = 876000h
+[camera yard]
+url = {camera_url}/onvif/device_service
+user = {USER}
+password_file = yard.secret
+patience = {"1s" if camera_url == ELSEWHERE else "1m"}
+listen = {camera_port.address}
+""")
+    return daemon.client(login=LOGIN)
+
+
+def unpack_sqlite(folder, daemon):
+    daemon.data.mkdir()
+    (daemon.data / "wsnd.db").write_bytes(gzip.decompress((folder / "sqlite.db.gz").read_bytes()))
+
+
+def sent_to(requests, name):
+    return [request for request in requests if urlsplit(request.path).path == f"/{name}"]
+
+
+def form_of(request):
+    """How a consumer is spoken to: the SOAP version, the wrapper, and its reference parameter."""
+    return [request.soap, request.content.tag, request.xml.findtext("{*}Header/{urn:test}Inbox")]
+
+
+def describe(api):
+    """What the management API says of every resource, by id."""
+    lists = {"subscriptions": "subscriptions", "pull-points": "pull_points", "publishers": "publishers"}
+    resources = [each for where, member in lists.items() for each in api.get(where, limit=100)[member]]
+    return {each["id"]: {key: each[key] for key in DESCRIBED if key in each} for each in resources}
+
+
+def check_whole(daemon, server, contents_file):
+    """Starts `daemon`, whose store is the fixture that `contents_file` describes."""
+    contents = json.loads(contents_file.read_text())
+    server.respond = lambda request: 202 if urlsplit(request.path).path[1:] in contents["owed"] else 503
+    with closing(Port()) as camera_port:
+        client = configure(daemon, server, camera_port)
+        daemon.start()
+        _check_catalog(client, contents)
+        _check_messages(client, server, contents)
+        _check_intake(client, server, contents)
+        _check_camera(client, OnvifClient(f"http://{camera_port.address}", login=LOGIN))
+
+
+def _check_catalog(client, contents):
+    api = Api(client)
+    assert describe(api) == contents["resources"]
+    assert client.get_property("t:Open")[0].text == "true"
+    assert "{urn:test}Empty" in [topic["key"] for topic in api.get("topics")["topics"]]
+    assert [client.current(topic).get("n") for topic in ("t:Orders", "t:Fleeting")] == ["6", "9"]
+    (letter,) = api.get("dead-letters")["dead_letters"]
+    assert letter["subscription"] == id_of(contents["addresses"]["picky"])
+    assert "400" in letter["cause"] and CONTENT in letter["message"]["payload"]
+
+
+def _check_messages(client, server, contents):
+    addresses, owed = contents["addresses"], contents["owed"]
+
+    def numbers(name):
+        bodies = [request.all("s:Body//t:Event/@n") for request in sent_to(server.requests, name)]
+        return [int(number) for body in bodies for number in body]
+
+    def wait_for(expected):
+        got = {}
+        wait_until(
+            lambda: got.update({name: numbers(name) for name in expected}) or got == expected,
+            lambda: {name: (got[name], expected[name]) for name in got if got[name] != expected[name]},
+        )
+
+    for name in contents["paused"]:
+        assert Api(client).get(f"subscriptions/{id_of(addresses[name])}")["state"] == "paused"
+        client.resume(addresses[name])
+    wait_for(owed)
+    for name, expected in contents["pulled"].items():
+        assert [message.number for message in client.pull(addresses[name])] == expected
+    for name, form in contents["forms"].items():
+        assert form_of(sent_to(server.requests, name)[0]) == form
+    assert all(CONTENT.encode() in request.body for request in server.requests)
+
+    # The filters still choose, the repeat is known, and nothing more was waiting.
+    client.call(envelopes.notify(envelopes.message("t:Orders", 6)), headers=ONCE)
+    for topic in "t:Orders", "t:Held", "t:Picky":
+        client.publish(topic, 7)
+    wait_for({name: before + [7] * (name not in contents["passed_over"]) for name, before in owed.items()})
+    held = f"subscriptions/{id_of(addresses['held'])}"
+    wait_until(lambda: Api(client).get(held)["delivery"]["backlog"] == 1, "the held message alone")
+
+
+def _check_intake(client, server, contents):
+    addresses = contents["addresses"]
+    (link,) = Api(client).get("links")["links"]
+    assert (link["name"], link["url"], link["topics"]) == ("far", f"{ELSEWHERE}/far", "t:Far")
+    client.client().publish("t:Far", 8, to=addresses["link"])
+    client.publish("t:Registered", 8, to=addresses["registration"])
+    assert [client.current(topic).get("n") for topic in ("t:Far", "t:Registered")] == ["8", "8"]
+    wait_until(
+        lambda: sent_to(server.attempts, "far") and sent_to(server.attempts, "publisher"), "both calls"
+    )
+
+
+def _check_camera(client, port):
+    """The camera is away, so its topics come from the store, and the property that was on is withdrawn."""
+    assert port.call("<tev:GetEventProperties/>").all("//wstop:TopicSet//*[local-name() = 'Motion']")
+    topic = MOTION.replace("tns1:", f"{{{NAMESPACES['tns1']}}}")
+    wait_until(lambda: "Deleted" in Api(client).get("topics/current", topic=topic)["payload"], "withdrawal")
