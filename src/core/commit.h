@@ -12,6 +12,7 @@ struct commit {
     char only[RANDOM_ID_SIZE];       /* id of the one resource that it is for, or empty */
     enum resource_kind only_kind;
     bool unfiltered;
+    bool synced;      /* with the other nodes, after a topic was not found */
     bool best_effort; /* all of it */
     int64_t bytes;
     size_t prepared;              /* of the publication's messages */

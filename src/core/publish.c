@@ -153,13 +153,13 @@ static void prepare(struct commit *commit, struct evaluator *evaluator)
                                 .may_reject = !publication->system};
     struct error *error = &commit->op.error;
     int64_t budget = broker->wiring.settings->limits_inline_filter_total_steps;
-    bool good = true;
+    bool good = error->code == ERROR_NONE;
 
     catalog_read(&broker->catalog);
     commit->filter_work = 0;
     if (!commit->prepared)
         commit->op.write.matched_at = broker->catalog.position;
-    if (commit->only[0])
+    if (good && commit->only[0])
         good = (matching.only = catalog_find(&broker->catalog, commit->only_kind, commit->only,
                                              broker_now(broker), error)) != NULL;
     while (good && commit->prepared < publication->count && commit->filter_work < budget) {
@@ -340,10 +340,44 @@ static void take_next_turn(struct task *task)
     atomic_fetch_sub(&broker->errands, 1);
 }
 
+struct second_look {
+    struct completion completion;
+    struct commit *commit;
+};
+
+/* Should the database be away, that is the cause to name: the topic may well exist. */
+static void on_synced(struct completion *completion)
+{
+    struct second_look *look = CONTAINER_OF(completion, struct second_look, completion);
+    struct commit *commit = look->commit;
+
+    commit->op.error = completion->error;
+    free(look);
+    take_next_turn(&commit->next_turn);
+}
+
+/* Another node may have made the topic a moment ago, so the last message is tried again once that is known.
+ */
+static void look_again(struct commit *commit)
+{
+    struct second_look *look = memory_new(sizeof *look);
+
+    commit->synced = true;
+    commit->prepared--;
+    message_unref(commit->matches[--commit->count].message);
+    *look = (struct second_look){{.loop = commit->publication->completion.loop, .done = on_synced}, commit};
+    atomic_fetch_add(&commit->broker->errands, 1);
+    broker_sync(commit->broker, &look->completion);
+}
+
 static void proceed(struct commit *commit)
 {
     const struct publication *publication = commit->publication;
 
+    if (commit->op.error.code == ERROR_TOPIC_NOT_SUPPORTED && commit->broker->shared && !commit->synced) {
+        look_again(commit);
+        return;
+    }
     if (commit->op.error.code == ERROR_NONE && commit->prepared < publication->count) {
         commit->next_turn.run = take_next_turn;
         atomic_fetch_add(&commit->broker->errands, 1);

@@ -71,6 +71,16 @@ def test_properties_and_repeats_are_shared(database, new_daemon, consumer):
     assert consumer.wait_for_number(3) == [2, 3]
 
 
+def test_a_topic_that_one_node_adds_to_a_fixed_set_takes_messages_on_all(database, new_daemon):
+    a, b = Cluster(new_daemon, database, size=2, settings={"topics.fixed": "yes"}).nodes
+    for number in range(20):
+        Api(a).post("topics", topic=f"{{urn:test}}T{number}")
+        b.publish(f"t:T{number}", number)
+    with refused("TopicNotSupportedFault", "message 2 of 2"):
+        b.call(envelopes.notify(envelopes.message("t:T0", 9), envelopes.message("t:Other", 9)))
+    assert a.current("t:T0").get("n") == "0"
+
+
 def test_a_waiting_pull_follows_its_pull_point_to_another_node(database, new_daemon):
     cluster = Cluster(new_daemon, database)
     pull_point = path(cluster.nodes[0].create_pull_point())
