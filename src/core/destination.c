@@ -25,6 +25,7 @@ struct destination {
     unsigned failures; /* 0 while it is up */
     bool probing;
     int64_t down_since;
+    int64_t down_for; /* at the last failure: nobody may have tried since */
     char *cause;
 };
 
@@ -170,7 +171,7 @@ void turn_begin(struct turn *turn, struct destination *destination, const struct
     }
     list_append(&destination->waiting, &turn->link);
     if (destination->failures)
-        calls->stalled(turn, destination->cause, now_at(destination) - destination->down_since);
+        calls->stalled(turn, destination->cause, destination->down_for);
     admit(destination);
 }
 
@@ -191,11 +192,11 @@ static void mark_down(struct destination *destination, const char *cause)
                 random_backoff(destination->failures, settings->delivery_first_retry,
                                settings->delivery_longest_retry));
 
-    int64_t down_for = now_at(destination) - destination->down_since;
+    destination->down_for = now_at(destination) - destination->down_since;
     LIST_EACH (link, &destination->waiting) {
         struct turn *turn = CONTAINER_OF(link, struct turn, link);
 
-        turn->calls->stalled(turn, cause, down_for);
+        turn->calls->stalled(turn, cause, destination->down_for);
     }
 }
 

@@ -189,8 +189,10 @@ void push_changed(struct push *push, const struct resource *previous)
     forget_cache(push);
     if (subscription->policy.pacing != previous->policy.pacing)
         timer_stop(push->outlet->shard->loop, &push->pacing);
-    if (previous->paused && !subscription->paused)
+    if (previous->paused && !subscription->paused) {
         timer_stop(push->outlet->shard->loop, &push->retry);
+        push->failing_since = clock_steady(loop_clock(push->outlet->shard->loop));
+    }
 }
 
 bool push_is_sending(const struct push *push)
@@ -382,7 +384,9 @@ static void note_failure(struct push *push, enum health health, const char *caus
     }
     metrics_add(outlet->shard->broker->wiring.metrics, METRIC_DELIVERY_FAILURES, 1);
     outlet_set_health(outlet, health, cause);
-    if (health != HEALTH_REFUSING)
+    if (health == HEALTH_REFUSING)
+        push->failing_since = now; /* it is alive */
+    else
         give_up_if_due(push, now - push->failing_since);
 }
 

@@ -176,6 +176,20 @@ def test_a_subscription_can_end_after_a_time_unreachable(new_daemon, new_consume
     assert not daemon.exists(subscription)
 
 
+def test_time_in_which_nobody_tried_does_not_count_as_unreachable(new_daemon, consumer):
+    daemon = new_daemon(settings=QUICK_RETRIES | {"delivery.give_up_after": "2s"})
+    consumer.go_down()
+    subscriptions = [daemon.subscribe(f"{consumer.url}/{n}", TOPIC) for n in range(2)]
+    daemon.publish(TOPIC, 1, delivery=qos(Timeout="PT0.2S"))
+    long_enough = time.monotonic() + 2.2
+    wait_until(lambda: time.monotonic() > long_enough and metric(daemon, "wsnd_backlog_messages") == 0)
+    consumer.come_back()
+    daemon.publish(TOPIC, 2)
+    consumer.wait_for(1)
+    daemon.publish(TOPIC, 3)  # commits after any ending that the first one began
+    assert all(daemon.exists(subscription) for subscription in subscriptions)
+
+
 def test_sigterm_finishes_the_delivery_in_flight(daemon, new_consumer):
     def respond(_):
         wait_until(lambda: "stopping" in daemon.whole_log, "the stop to begin")
