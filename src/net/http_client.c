@@ -12,6 +12,7 @@
 
 enum {
     DEFAULT_TIMEOUT = 30000,
+    ONE_WAY_GRACE = 250, /* for the rest of a 2xx reply, so that its sender is not cut off while it writes */
     SMALL_BODY_SIZE = 2048 /* up to here, one copy costs less than the kernel's walk over the parts */
 };
 
@@ -50,6 +51,11 @@ struct http_exchange {
     struct http_parser *parser; /* from the reply's first byte */
     bool may_repeat;
     bool is_head;
+    bool one_way;
+    bool sent_all;
+    bool in_grace;
+    bool answered_early; /* the reply is over, and waits for `sent_all` */
+    bool truncated;
     size_t part_count;
     struct iovec parts[]; /* the head and the body; then come the head's bytes, and the host */
 };
@@ -108,8 +114,19 @@ static void fail(struct http_exchange *exchange, const char *what, const char *p
     conclude(exchange, &(struct http_response){.outcome = HTTP_FAILED, .problem = error.text, .body = ""});
 }
 
-static void succeed(struct http_exchange *exchange, bool reusable, bool truncated)
+static bool is_accepted(const struct http_exchange *exchange)
 {
+    return exchange->parser && exchange->parser->llhttp.status_code / 100 == 2;
+}
+
+static void succeed(struct http_exchange *exchange, bool reusable)
+{
+    /* Some servers accept first and read afterwards. Closing now would take the rest of the body from them.
+     */
+    exchange->answered_early = !exchange->sent_all && is_accepted(exchange);
+    if (exchange->answered_early)
+        return;
+
     const struct http_parser *parser = exchange->parser;
     const char *retry_after = http_parser_header(parser, "Retry-After");
     struct http_response response = {
@@ -119,17 +136,46 @@ static void succeed(struct http_exchange *exchange, bool reusable, bool truncate
         .header_count = parser->header_count,
         .body = buffer_text(&parser->body),
         .body_size = parser->body.size,
-        .truncated = truncated,
+        .truncated = exchange->truncated,
         .retry_after =
             retry_after ? http_retry_after(retry_after, clock_wall(loop_clock(exchange->site->loop))) : 0,
     };
 
-    if (reusable && parser->keep_alive && !stream_backlog(exchange->stream) &&
-        !stream_is_broken(exchange->stream)) {
+    if (reusable && parser->keep_alive && exchange->sent_all && !stream_is_broken(exchange->stream)) {
         http_shelf_put_take(exchange->shelf, exchange->stream);
         exchange->stream = NULL;
     }
     conclude(exchange, &response);
+}
+
+static void succeed_in_part(struct http_exchange *exchange)
+{
+    exchange->truncated = true;
+    succeed(exchange, false);
+}
+
+static void end_broken_reply(struct http_exchange *exchange, const char *what, const char *problem)
+{
+    if (exchange->one_way && is_accepted(exchange))
+        succeed_in_part(exchange);
+    else
+        fail(exchange, what, problem);
+}
+
+/* A server that gives no length and keeps the connection would otherwise hold each delivery to its deadline.
+ */
+static void await_rest(struct http_exchange *exchange)
+{
+    if (!exchange->one_way || exchange->in_grace || !exchange->sent_all || !is_accepted(exchange))
+        return;
+    exchange->in_grace = true;
+    timer_start(exchange->site->loop, &exchange->deadline, ONE_WAY_GRACE);
+}
+
+static void note_progress(struct http_exchange *exchange)
+{
+    if (!stream_backlog(exchange->stream) && !stream_is_broken(exchange->stream))
+        exchange->sent_all = true;
 }
 
 static void start_parser(struct http_exchange *exchange)
@@ -158,7 +204,7 @@ static bool accept_head(struct http_exchange *exchange, bool bytes_follow)
     } else if (exchange->is_head || reply->status_code == 204 || reply->status_code == 304) {
         bool body_is_announced = reply->content_length || reply->flags & F_CHUNKED;
 
-        succeed(exchange, !bytes_follow && (exchange->is_head || !body_is_announced), false);
+        succeed(exchange, !bytes_follow && (exchange->is_head || !body_is_announced));
         return false;
     }
     return true;
@@ -169,19 +215,36 @@ static void on_received(void *owner, const char *data, size_t size)
     struct http_exchange *exchange = owner;
     enum http_parse event = HTTP_PARSE_HEAD;
 
+    if (exchange->answered_early)
+        return;
+    note_progress(exchange);
     if (!exchange->parser)
         start_parser(exchange);
     while ((event = http_parser_feed(exchange->parser, &data, &size)) == HTTP_PARSE_HEAD)
         if (!accept_head(exchange, size > 0))
             return;
     if (event == HTTP_PARSE_COMPLETE)
-        succeed(exchange, size == 0, false);
+        succeed(exchange, size == 0);
     else if (event == HTTP_PARSE_BODY_TOO_LARGE)
-        succeed(exchange, false, true);
+        succeed_in_part(exchange);
     else if (event == HTTP_PARSE_HEAD_TOO_LARGE)
-        fail(exchange, "sent a reply that cannot be used", "its headers are too large");
+        end_broken_reply(exchange, "sent a reply that cannot be used", "its headers are too large");
     else if (event == HTTP_PARSE_MALFORMED)
-        fail(exchange, "sent a reply that is not valid HTTP", http_parser_problem(exchange->parser));
+        end_broken_reply(exchange, "sent a reply that is not valid HTTP",
+                         http_parser_problem(exchange->parser));
+    else
+        await_rest(exchange);
+}
+
+static void on_sent(void *owner)
+{
+    struct http_exchange *exchange = owner;
+
+    note_progress(exchange);
+    if (exchange->answered_early)
+        succeed(exchange, false);
+    else
+        await_rest(exchange);
 }
 
 static void dial(struct http_exchange *exchange)
@@ -195,23 +258,29 @@ static void dial(struct http_exchange *exchange)
 static void on_ended(void *owner, const char *problem)
 {
     struct http_exchange *exchange = owner;
+    const char *cause = problem ? problem : "it closed the connection";
 
     if (!exchange->parser && exchange->may_repeat)
         dial(exchange);
-    else if (!problem && exchange->parser && http_parser_finish(exchange->parser))
-        succeed(exchange, false, false);
+    else if (!exchange->parser)
+        fail(exchange, "did not reply", cause);
+    else if (problem && !exchange->sent_all && is_accepted(exchange))
+        fail(exchange, "accepted the request, and hung up before it had all of it", cause);
+    else if (exchange->answered_early || (!problem && http_parser_finish(exchange->parser)))
+        succeed(exchange, false);
     else
-        fail(exchange, exchange->parser ? "cut its reply short" : "did not reply",
-             problem ? problem : "it closed the connection");
+        end_broken_reply(exchange, "cut its reply short", cause);
 }
 
 static void transmit(struct http_exchange *exchange, struct stream *stream)
 {
-    static const struct stream_handler handler = {.received = on_received, .ended = on_ended};
+    static const struct stream_handler handler = {NULL, on_received, on_sent, on_ended};
 
     exchange->stream = stream;
     stream_set_handler(stream, &handler, exchange);
     stream_write(stream, exchange->parts, exchange->part_count, STREAM_BORROW);
+    exchange->sent_all = false;
+    note_progress(exchange);
 }
 
 static void on_dialled(struct stream *stream, const struct error *error, void *context)
@@ -233,9 +302,15 @@ static void on_deadline(struct timer *timer)
     struct http_exchange *exchange = CONTAINER_OF(timer, struct http_exchange, deadline);
     struct error error;
 
+    if (exchange->in_grace) {
+        succeed_in_part(exchange);
+        return;
+    }
     error_set(&error, ERROR_UNAVAILABLE, "%s port %u timed out after %g s, while %s", exchange->target.host,
               exchange->target.port, (double)exchange->timeout / 1000,
-              exchange->dial ? dial_activity(exchange->dial) : "waiting for its reply");
+              exchange->dial       ? dial_activity(exchange->dial)
+              : exchange->sent_all ? "waiting for its reply"
+                                   : "sending the request");
     conclude(exchange, &(struct http_response){.outcome = exchange->dial ? HTTP_UNREACHABLE : HTTP_FAILED,
                                                .problem = error.text,
                                                .timed_out = true,
@@ -359,6 +434,7 @@ struct http_exchange *http_client_send(struct http_client *client, struct loop *
     exchange->shelf = find_shelf(site, call->url, &target);
     exchange->done = call->done;
     exchange->context = call->context;
+    exchange->one_way = call->one_way;
     exchange->is_head = call->method && strcmp(call->method, "HEAD") == 0;
     exchange->max_reply_size =
         call->max_reply_size ? call->max_reply_size : (size_t)client->settings->limits_max_body_size;

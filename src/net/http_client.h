@@ -31,7 +31,7 @@ struct http_response {
     size_t header_count;
     const char *body; /* with a NUL after it; never NULL */
     size_t body_size;
-    bool truncated;      /* the body was longer than `max_reply_size`, and this is its start */
+    bool truncated;      /* this is only the body's start: see `max_reply_size` and `one_way` */
     int64_t retry_after; /* the wait that Retry-After asks for, up to a day; 0 without one */
 };
 
@@ -46,10 +46,11 @@ struct http_call {
     size_t body_count;
     const char *user; /* for Basic; by default the URL's */
     const char *password;
-    struct tls *tls;       /* by default the client's */
-    bool trusted;          /* the operator gave this address, so the egress gate does not apply */
-    bool once;             /* never sent again: the peer would refuse its nonce the second time */
-    int64_t timeout;       /* for the whole exchange; by default 30 s */
+    struct tls *tls; /* by default the client's */
+    bool trusted;    /* the operator gave this address, so the egress gate does not apply */
+    bool once;       /* never sent again: the peer would refuse its nonce the second time */
+    bool one_way;    /* a 2xx status is the answer, even if the rest of the reply is broken or missing */
+    int64_t timeout; /* for the whole exchange; by default 30 s */
     size_t max_reply_size; /* by default `limits.max_body_size` */
     void (*done)(const struct http_response *response, void *context);
     void *context;
@@ -65,7 +66,7 @@ void http_client_free(struct http_client *client);
 
 /* On `loop`'s thread. `done` runs there exactly once, never inside this call, and ends the exchange's life.
  * A request that finds its pooled connection closed, with no byte of a reply, is sent once more on a new one.
- */
+ * A 2xx that comes before the whole request has been sent counts only once the rest has gone out too. */
 struct http_exchange *http_client_send(struct http_client *client, struct loop *loop,
                                        const struct http_call *call);
 

@@ -218,6 +218,7 @@ void posting_send(struct posting *posting, struct http_client *client, int64_t t
         .header_count = label->header_count,
         .body = parts,
         .body_count = lay_out(posting, parts),
+        .one_way = true,
         .timeout = timeout,
         .max_reply_size = MAX_REPLY_SIZE,
         .done = on_response,

@@ -1,6 +1,7 @@
 """Consumers that are down, that hang, or that refuse, and the others, which must not notice."""
 
 import json
+import re
 import socket
 import time
 from contextlib import closing
@@ -11,7 +12,7 @@ from harness import envelopes
 from harness.envelopes import qos
 from harness.history import QUICK_RETRIES
 from harness.metrics import metric
-from harness.tools import wait_until
+from harness.tools import DEADLINE, wait_until
 
 TOPIC = "t:Orders"
 SENDER_FAULT = envelopes.envelope(
@@ -100,6 +101,58 @@ def test_retry_after_is_honoured_and_the_repeat_has_the_same_id(daemon, new_cons
     assert times[1] - times[0] >= 0.99
     first, second = (attempt.one("//fed:Info/@id") for attempt in consumer.attempts)
     assert first == second
+
+
+@pytest.fixture
+def accept(new_daemon, own):
+    """accept() is the next delivery's connection to a bare socket; `accept.daemon` is its sender."""
+    listener = own(socket.create_server(("127.0.0.1", 0)))
+    listener.settimeout(DEADLINE)
+
+    def accept_next():
+        connection = own(listener.accept()[0])
+        connection.settimeout(DEADLINE)
+        return connection
+
+    accept_next.daemon = new_daemon(settings=QUICK_RETRIES)
+    accept_next.daemon.subscribe(f"http://127.0.0.1:{listener.getsockname()[1]}/", TOPIC)
+    return accept_next
+
+
+def read_numbers(connection):
+    text = b""
+    while not text.rstrip().endswith(b"Envelope>"):
+        text += (piece := connection.recv(1 << 20))
+        assert piece, "the request was cut short"
+    return [int(number) for number in re.findall(rb' n="(\d+)"', text)]
+
+
+def test_a_consumer_that_says_2xx_in_sloppy_http_gets_each_message_once(accept):
+    replies = [
+        b"HTTP/1.1 202 Accepted\r\n\r\n",  # no length, and the connection stays open
+        b"HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\nshort",
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nno chunk",
+        b"HTTP/1.1 202 Accepted\r\nContent-Length: 0\r\nContent-Length: 0\r\n\r\n",
+        b"HTTP/1.1 202 Accepted\nBad Name: x\n\n",
+        b"HTTP/1.0 200 OK\r\n\r\n",
+    ]
+    for number, reply in enumerate(replies):
+        accept.daemon.publish(TOPIC, number)
+        connection = accept()
+        assert read_numbers(connection) == [number]
+        connection.sendall(reply)
+
+
+def test_a_consumer_that_accepts_before_it_reads_gets_the_whole_message(accept):
+    accept.daemon.publish(TOPIC, envelopes.event(1, "x" * 12_000_000))
+    for hangs_up in True, False:
+        connection = accept()
+        connection.recv(1)
+        connection.sendall(b"HTTP/1.1 202 Accepted\r\nContent-Length: 0\r\n\r\n")
+        if hangs_up:
+            connection.close()
+    assert read_numbers(connection) == [1]
+    wait_until(lambda: metric(accept.daemon, "wsnd_messages_delivered_total") == 1, "the delivery to count")
 
 
 def test_a_batch_that_is_too_large_is_split(daemon, new_consumer):
