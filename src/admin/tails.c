@@ -154,6 +154,7 @@ bool tails_pull(struct api_call *call, struct error *error)
     call->wait.pull.limit = (size_t)limit;
     call->wait.pull.wait = seconds * 1000;
     call->cleanup = clean_pull;
+    http_request_owe_reply(call->request);
     broker_pull(call->broker, call->resource, &call->wait.pull);
     http_request_on_interrupt(call->request, interrupt, call);
     return true;

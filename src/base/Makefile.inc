@@ -1,5 +1,6 @@
 libwsnd_a_SOURCES += \
 	src/base/buffer.c src/base/buffer.h \
+	src/base/buffered.h \
 	src/base/clock.c src/base/clock.h \
 	src/base/config.c src/base/config_file.c src/base/config.h src/base/config_internal.h \
 	src/base/error.c src/base/error.h \

@@ -1,6 +1,7 @@
 #include "bayeux/http.h"
 
 #include "auth/origin.h"
+#include "base/buffered.h"
 #include "base/text.h"
 #include "bayeux/exchange.h"
 #include "bayeux/reply.h"
@@ -17,7 +18,8 @@
 
 enum {
     LARGE_BODY = 128 * 1024, /* read on the pool */
-    LONGEST_CALLBACK = 128
+    LONGEST_CALLBACK = 128,
+    USUAL_REPLY_SIZE = 256
 };
 
 struct poll {
@@ -109,12 +111,27 @@ static void on_interrupt(struct http_request *request, void *exchange)
     exchange_abandon(exchange);
 }
 
+/* The answer tells what became of each message, so a batch with no room for it is refused beforehand. */
+static void claim_room(struct poll *poll)
+{
+    const struct batch *batch = &poll->exchange->batch;
+    size_t weight = batch_weight(batch) + batch->count * USUAL_REPLY_SIZE;
+    struct error error;
+
+    if (weight <= BUFFERED_SMALL_SIZE || http_request_charge(poll->request, weight, &error))
+        http_request_owe_reply(poll->request);
+    else
+        poll->problem = memory_copy(&error, sizeof error);
+}
+
 static void start_exchange(struct job *job)
 {
     struct poll *poll = CONTAINER_OF(job, struct poll, job);
     struct http_request *request = poll->request;
     struct exchange *exchange = poll->exchange;
 
+    if (!poll->problem)
+        claim_room(poll);
     if (poll->problem) {
         send_refusal(poll->bayeux, request, reply_status(poll->problem), poll->callback, poll->problem);
         exchange_unref(exchange);

@@ -9,8 +9,11 @@
 
 void pull_call_unref(struct pull_call *call)
 {
-    if (call && atomic_fetch_sub(&call->references, 1) == 1)
-        free(call);
+    if (!call || atomic_fetch_sub(&call->references, 1) != 1)
+        return;
+    if (call->claimed)
+        metrics_add(call->broker->wiring.metrics, METRIC_HTTP_BUFFERED_BYTES, -(int64_t)call->claimed);
+    free(call);
 }
 
 static void begin(struct task *task)

@@ -34,6 +34,8 @@ struct pull {
 };
 
 /* Fails with ERROR_NOT_FOUND, also when the pull point ends meanwhile, or ERROR_UNAVAILABLE.
+ * A large batch counts in `limits.max_buffered_bytes` until pull_fini(). While that is tight only a small one
+ * is taken, and a first message that is large stays where it is and fails the pull.
  * A newer acknowledged pull ends an older one that still waits, with no messages. */
 void broker_pull(struct broker *broker, const struct resource *pull_point, struct pull *pull);
 

@@ -1,10 +1,15 @@
 #include "core/reading.h"
 
+#include "base/buffered.h"
 #include "base/text.h"
 #include "core/state.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    MARKUP_PER_MESSAGE = 1024 /* about what a reply puts around a payload */
+};
 
 struct reading {
     struct list sources; /* outlets, by their `feeding` link; the pull point's own is the first */
@@ -214,6 +219,21 @@ static void add_result(struct pull_call *call, struct choice choice)
     call->bytes += choice.message->parts.payload_size;
 }
 
+static size_t reply_size(size_t count, size_t bytes)
+{
+    return bytes + count * MARKUP_PER_MESSAGE;
+}
+
+/* What has been taken must be sent, so the room for it is judged first. */
+static bool has_room_for(const struct pull_call *call, const struct message *message)
+{
+    const struct broker_wiring *wiring = &call->broker->wiring;
+
+    return reply_size(call->pull->count + 1, call->bytes + message->parts.payload_size) <=
+               BUFFERED_SMALL_SIZE ||
+           !buffered_is_tight(wiring->metrics, wiring->settings);
+}
+
 /* Returns false if it must wait to learn what comes next. */
 static bool gather(struct pull_call *call)
 {
@@ -235,6 +255,9 @@ static bool gather(struct pull_call *call)
             (pull->count >= limit ||
              call->bytes + choice.message->parts.payload_size > (size_t)settings->delivery_pull_bytes))
             break;
+        call->lacks_room = !is_copy && !has_room_for(call, choice.message);
+        if (call->lacks_room)
+            break;
         if (!is_copy)
             add_result(call, choice);
         queue_take(&choice.source->queue, 0, call->ticket);
@@ -245,7 +268,13 @@ static bool gather(struct pull_call *call)
 static void hand_over(struct reading *reading, struct pull_call *call)
 {
     struct pull *pull = call->pull;
+    size_t size = reply_size(pull->count, call->bytes);
 
+    /* Many pulls may be served before the first of their replies is counted. */
+    if (size > BUFFERED_SMALL_SIZE) {
+        call->claimed = size;
+        metrics_add(call->broker->wiring.metrics, METRIC_HTTP_BUFFERED_BYTES, (int64_t)size);
+    }
     if (pull->count && pull->acknowledged) {
         random_id(pull->batch);
         memcpy(reading->unacknowledged, pull->batch, sizeof pull->batch);
@@ -253,6 +282,18 @@ static void hand_over(struct reading *reading, struct pull_call *call)
     } else if (pull->count) {
         conclude_ticket(reading, call->ticket, true);
     }
+}
+
+static void answer_served(struct pull_call *call)
+{
+    struct error error;
+
+    if (call->pull->count || !call->lacks_room) {
+        answer(call, NULL);
+        return;
+    }
+    error_set(&error, ERROR_UNAVAILABLE, BUFFERED_REFUSAL);
+    answer(call, &error);
 }
 
 static bool has_failed_scan(struct reading *reading, int64_t now)
@@ -280,7 +321,8 @@ void reading_serve(struct outlet *pull_point, int64_t now)
         bool complete = may_deliver && gather(call);
         bool store_is_away = !complete && (!may_deliver || has_failed_scan(reading, now));
 
-        if (broker->draining || ((complete || store_is_away) && (call->pull->count || call->impatient))) {
+        if (broker->draining || call->lacks_room ||
+            ((complete || store_is_away) && (call->pull->count || call->impatient))) {
             hand_over(reading, call);
             list_remove(link);
             list_append(&finished, link);
@@ -290,5 +332,5 @@ void reading_serve(struct outlet *pull_point, int64_t now)
     LIST_EACH (link, &reading->sources)
         outlet_conclude(source_at(link), now);
     LIST_EACH (link, &finished)
-        answer(call_at(link), NULL);
+        answer_served(call_at(link));
 }

@@ -23,6 +23,8 @@ struct pull_call {
     uint32_t ticket;
     size_t capacity;
     size_t bytes;
+    size_t claimed;  /* of `limits.max_buffered_bytes`, until the call is freed */
+    bool lacks_room; /* in that budget, for the next message */
 };
 
 /* pull.c. Pulls from a pull point that this node runs. */

@@ -12,9 +12,6 @@ enum {
     MOST_EARLY_BYTES = 16 * 1024
 };
 
-static const char over_budget[] =
-    "too many large requests and replies are in progress (limits.max_buffered_bytes); try again shortly";
-
 /* What the connection waits for, and so what its timer means. */
 enum phase {
     PHASE_UNSETTLED, /* only inside an event */
@@ -162,7 +159,7 @@ static int check_budget(struct http_connection *connection, struct error *error)
     charge(connection);
     if (!http_tenant_must_yield(&connection->tenant))
         return 0;
-    error_set(error, ERROR_UNAVAILABLE, "%s", over_budget);
+    error_set(error, ERROR_UNAVAILABLE, BUFFERED_REFUSAL);
     return 503;
 }
 
@@ -465,13 +462,13 @@ void http_reply(struct http_request *request, int status, const char *content_ty
 
     assert(connection->phase == PHASE_HANDLER && &connection->incoming->request == request);
     /* Many small requests may have been let in before the first of their large replies was ready. */
-    if (size > HTTP_SMALL_SIZE && http_site_is_over_budget(site)) {
+    if (size > BUFFERED_SMALL_SIZE && !connection->incoming->owes_reply && http_site_is_over_budget(site)) {
         metrics_add(site->metrics, METRIC_HTTP_REFUSED, 1);
         http_reply_header(request, "Retry-After", "1");
         status = 503;
         content_type = "text/plain; charset=utf-8";
-        body = over_budget;
-        size = sizeof over_budget - 1;
+        body = BUFFERED_REFUSAL;
+        size = sizeof BUFFERED_REFUSAL - 1;
     }
     if (!connection->incoming->parser.keep_alive || site->draining)
         connection->closing = true;

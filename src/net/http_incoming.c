@@ -25,7 +25,7 @@ struct http_incoming *http_incoming_new(struct http_site *site, const struct htt
     incoming->route = NULL;
     incoming->derived = 0;
     incoming->interrupt = NULL;
-    incoming->compressed = incoming->expects_continue = false;
+    incoming->owes_reply = incoming->compressed = incoming->expects_continue = false;
     buffer_truncate(&incoming->reply_headers, 0);
     http_parser_start(&incoming->parser, HTTP_REQUEST, (size_t)site->settings->limits_max_header_size,
                       (size_t)site->settings->limits_max_body_size);
@@ -241,6 +241,11 @@ bool http_incoming_write_head(const struct http_incoming *incoming, struct http_
 const char *http_request_header(const struct http_request *request, const char *name)
 {
     return http_header_find(request->headers, request->header_count, name);
+}
+
+void http_request_owe_reply(struct http_request *request)
+{
+    CONTAINER_OF(request, struct http_incoming, request)->owes_reply = true;
 }
 
 void http_reply_header(struct http_request *request, const char *name, const char *value)

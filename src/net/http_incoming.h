@@ -14,6 +14,7 @@ struct http_incoming {
     const struct http_route *route;
     struct buffer reply_headers;
     size_t derived; /* what the handler has made from it: see http_request_charge() */
+    bool owes_reply;
     bool compressed;
     bool expects_continue;
     void (*interrupt)(struct http_request *request, void *context);

@@ -75,6 +75,10 @@ void http_request_on_interrupt(struct http_request *request,
  * refuse the request. */
 bool http_request_charge(struct http_request *request, size_t size, struct error *error);
 
+/* For a reply that cannot be asked for again, such as the messages of a pull: it is sent even while
+ * `limits.max_buffered_bytes` is used up. The caller has seen to its room, as broker_pull() does. */
+void http_request_owe_reply(struct http_request *request);
+
 /* Whether the peer has closed its side, so that a reply will probably not be read. */
 bool http_request_is_abandoned(const struct http_request *request);
 
@@ -83,7 +87,8 @@ bool http_request_is_abandoned(const struct http_request *request);
 void http_reply_header(struct http_request *request, const char *name, const char *value);
 
 /* Answers, and ends the request's life. Copies what it cannot send at once, and runs no callback.
- * `content_type` may be NULL. While `limits.max_buffered_bytes` is used up, a large reply becomes a 503. */
+ * `content_type` may be NULL. While `limits.max_buffered_bytes` is used up, a large reply that is not owed
+ * becomes a 503. */
 void http_reply(struct http_request *request, int status, const char *content_type, const void *body,
                 size_t size);
 

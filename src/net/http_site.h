@@ -2,14 +2,11 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/buffered.h"
 #include "base/list.h"
 #include "net/http_server.h"
 #include "net/http_wire.h"
 #include "net/stream.h"
-
-enum {
-    HTTP_SMALL_SIZE = 64 * 1024
-};
 
 /* The server's share of one loop. Only that loop's thread touches it. */
 struct http_site {
@@ -49,17 +46,16 @@ static inline void http_tenant_charge(struct http_tenant *tenant, size_t size)
 
 static inline bool http_site_is_over_budget(const struct http_site *site)
 {
-    return metrics_get(site->metrics, METRIC_HTTP_BUFFERED_BYTES) > site->settings->limits_max_buffered_bytes;
+    return buffered_is_full(site->metrics, site->settings);
 }
 
-/* The last eighth of the budget is kept for small requests, so that large ones cannot shut everybody out. */
 static inline bool http_tenant_must_yield(const struct http_tenant *tenant)
 {
-    int64_t budget = tenant->site->settings->limits_max_buffered_bytes;
+    const struct http_site *site = tenant->site;
 
-    if (tenant->charged > HTTP_SMALL_SIZE)
-        budget -= budget / 8;
-    return tenant->charged && metrics_get(tenant->site->metrics, METRIC_HTTP_BUFFERED_BYTES) > budget;
+    if (tenant->charged > BUFFERED_SMALL_SIZE)
+        return buffered_is_tight(site->metrics, site->settings);
+    return tenant->charged && http_site_is_over_budget(site);
 }
 
 static inline void http_tenant_leave(struct http_tenant *tenant)

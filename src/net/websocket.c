@@ -14,6 +14,7 @@
 enum {
     KEY_SIZE = 24,
     CODE_TRY_LATER = 1013,
+    MOST_BACKLOG_OVER_BUDGET = 2 * BUFFERED_SMALL_SIZE,
     FRAME_OVERHEAD = 64, /* what wslay spends on keeping one */
     CLOSE_TIMEOUT = 1000 /* for the peer to answer our close */
 };
@@ -30,6 +31,7 @@ struct websocket {
     const char *input;
     size_t input_size;
     size_t gathered; /* memory that an unfinished message holds */
+    size_t largest;  /* message since the backlog was last empty */
     bool heard;      /* since the timer started */
     bool pinged;     /* and not heard since */
     bool closing;    /* our close is sent, or waits in the backlog */
@@ -115,6 +117,16 @@ static void on_message(wslay_event_context_ptr frames, const struct wslay_event_
                                  socket->context);
 }
 
+/* One message may be of any size: what is limited is the rest of the backlog. */
+static bool is_too_far_behind(const struct websocket *socket, size_t backlog)
+{
+    const struct http_site *site = socket->tenant.site;
+    size_t rest = backlog > socket->largest ? backlog - socket->largest : 0;
+
+    return rest > (size_t)site->settings->limits_max_websocket_backlog ||
+           (rest > MOST_BACKLOG_OVER_BUDGET && http_site_is_over_budget(site));
+}
+
 /* After any change: sends what wslay has queued, applies the limits, and moves the closing handshake on. */
 static void settle(struct websocket *socket)
 {
@@ -129,9 +141,9 @@ static void settle(struct websocket *socket)
 
     size_t backlog = stream_backlog(socket->stream);
     http_tenant_charge(&socket->tenant, backlog + socket->gathered);
-    /* One message may be of any size; it is adding to a backlog that is limited. */
-    if (before && backlog > before &&
-        (backlog > (size_t)site->settings->limits_max_websocket_backlog || http_site_is_over_budget(site))) {
+    if (!before || backlog > before + socket->largest)
+        socket->largest = backlog - before;
+    if (backlog > before && is_too_far_behind(socket, backlog)) {
         drop(socket);
         return;
     }
@@ -291,8 +303,11 @@ struct websocket *websocket_accept(struct http_request *request, const struct we
 bool websocket_send(struct websocket *socket, const char *text, size_t size)
 {
     struct wslay_event_msg message = {WSLAY_TEXT_FRAME, (const uint8_t *)text, size};
+    int status = socket->dropped ? WSLAY_ERR_NO_MORE_MSG : wslay_event_queue_msg(socket->frames, &message);
 
-    if (socket->dropped || wslay_event_queue_msg(socket->frames, &message) != 0)
+    if (status == WSLAY_ERR_NOMEM)
+        abort();
+    if (status != 0)
         return false;
     settle(socket);
     return !socket->dropped;

@@ -305,6 +305,7 @@ static void on_extended(struct completion *completion)
         return;
     }
     fetch->pull.completion = (struct completion){.loop = call->request->loop, .done = on_pulled};
+    http_request_owe_reply(call->request);
     broker_pull(broker_of(call), pull_point, &fetch->pull);
     http_request_on_interrupt(call->request, interrupt_pull, &fetch->pull);
     resource_unref(pull_point);

@@ -160,6 +160,7 @@ int __wsnd__GetMessages(struct soap *soap, struct _wsnt__GetMessages *request,
         fetch->call = call;
         fetch->pull.completion.loop = call->request->loop;
         fetch->pull.completion.done = finish_fetch;
+        http_request_owe_reply(call->request);
         broker_pull(wsn_target(call)->services->broker, pull_point, &fetch->pull);
         if (fetch->pull.wait > 0)
             http_request_on_interrupt(call->request, interrupt_fetch, &fetch->pull);

@@ -2,6 +2,7 @@
 
 import json
 import re
+import select
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,7 +11,7 @@ from lxml import etree
 from harness.api import Api
 from harness.bayeux import JSON, LongPolling, Session, WebSocket, bayeux_refused
 from harness.metrics import metric
-from harness.tools import wait_until
+from harness.tools import DEADLINE, wait_until
 
 FN = "http://www.w3.org/2005/xpath-functions"
 both_transports = pytest.mark.parametrize("transport", [LongPolling, WebSocket])
@@ -287,6 +288,17 @@ def test_a_connection_that_closes_while_it_waits_loses_nothing(daemon, join, tra
     session.transport = (WebSocket if transport is LongPolling else LongPolling)(daemon)
     session.publish("/n", 1, 2)
     assert session.wait_for(2) == [1, 2]
+
+
+def test_a_websocket_may_publish_while_a_large_delivery_is_on_its_way(daemon, join):
+    session = join(daemon, "/news", transport=WebSocket)
+    session.hold()
+    join(daemon).publish("/news", "x" * 12_000_000)
+    select.select([session.transport.connection.sock], [], [], DEADLINE)
+    sent = session.send(session.message("/other", data=1))
+    wait_until(lambda: metric(daemon, "wsnd_messages_published_total") == 2, "the publish to be stored")
+    assert session.reply_to(sent)["successful"]
+    assert [len(data) for data in session.data] == [12_000_000]
 
 
 def test_a_client_is_told_what_its_full_queue_dropped(new_daemon, join):

@@ -1,6 +1,7 @@
 """Each limit refuses clearly and the broker goes on, in a process that may not grow by more than HEADROOM."""
 
 import gzip
+import json
 import re
 import resource
 import select
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness.api import Api, api_refused
+from harness.bayeux import LongPolling, Session, bayeux_refused
 from harness.client import Fault, refused
 from harness.envelopes import CONCRETE, envelope, event, expression, message, notify, qos
 from harness.metrics import metric
@@ -158,6 +160,58 @@ def test_readers_that_do_not_read_are_bounded_and_then_closed(capped, dial):
     assert {status_line(each) for each in readers} == {"HTTP/1.1 200", "HTTP/1.1 503"}
     wait_for_room(daemon)
     assert_serves(daemon)
+
+
+def fill_the_large_share(daemon, dial):
+    """Of a budget of 1 MiB. Returns the unfinished uploads that hold it."""
+    uploads = [dial(daemon, head(60_000) + bytes(50_000)) for _ in range(19)]
+    wait_until(lambda: metric(daemon, "wsnd_http_buffered_bytes") == 19 * 50_000, "the uploads to be counted")
+    return uploads
+
+
+def test_a_pull_takes_no_more_than_the_budget_has_room_for(capped, dial, own):
+    daemon = capped(max_buffered_bytes="1MiB")
+    point = daemon.create_pull_point()
+    daemon.subscribe(point, "A", dialect=CONCRETE)
+    browser = own(Session(LongPolling(daemon)))
+    browser.handshake()
+    browser.subscribe("/A")
+    daemon.publish("A", *(event(n, "x" * size) for n, size in enumerate([40_000, 40_000, 200_000])))
+
+    uploads = fill_the_large_share(daemon, dial)
+    for number in range(2):
+        assert [each.number for each in daemon.pull(point)] == [number]
+        assert browser.connect() and len(browser.data) == number + 1
+    with refused("Receiver", "max_buffered_bytes"):
+        daemon.pull(point)
+    with bayeux_refused(503, "max_buffered_bytes"):
+        browser.connect()
+    for each in uploads:
+        each.close()
+    wait_for_room(daemon)
+    assert [each.number for each in daemon.pull(point)] == [2]
+    assert browser.connect() and len(browser.data) == 3
+
+
+def test_messages_that_were_taken_are_sent_though_they_overdraw_the_budget(capped):
+    daemon = capped(max_buffered_bytes="1MiB")
+    point = daemon.create_pull_point()
+    daemon.subscribe(point, "t:A")
+    for number in range(4):
+        daemon.publish("t:A", event(number, "x" * 500_000))
+    assert [each.number for each in daemon.pull(point)] == [0, 1, 2, 3]
+    wait_for_room(daemon)
+
+
+def test_a_bayeux_batch_with_no_room_for_its_answer_is_not_published(capped, dial, own):
+    daemon = capped(max_buffered_bytes="1MiB")
+    browser = own(Session(LongPolling(daemon)))
+    browser.handshake()
+    fill_the_large_share(daemon, dial)
+    browser.send(*(browser.message("/A", data=n) for n in range(300)))
+    [refusal] = json.loads(browser.transport.receive())
+    assert "max_buffered_bytes" in refusal["ext"]["detail"]
+    assert metric(daemon, "wsnd_messages_published_total") == 0
 
 
 def test_slow_and_silent_senders_are_ended(capped, dial):
