@@ -32,6 +32,19 @@ static bool is_property(const struct xml_element *element, void *context)
     return element->depth == 1;
 }
 
+static bool refuse_name(struct reading *reading, const struct xml_element *root, const struct qname *name)
+{
+    const char *noun = reading->resource ? resource_noun(wsn_target(reading->call)->kind) : "broker";
+    const struct xml_element *namesake = xml_child(root, NULL, name->name);
+    if (namesake)
+        return error_set(&reading->error, ERROR_INVALID,
+                         "the %s has no property %.100s in \"%.200s\"; did you mean {%s}%s?", noun,
+                         name->name, name->uri, namesake->uri, namesake->name);
+    return error_set(&reading->error, ERROR_INVALID,
+                     "the %s has no property %.100s in \"%.200s\"; GetResourcePropertyDocument lists them",
+                     noun, name->name, name->uri);
+}
+
 static bool select_named(struct reading *reading, const struct xml_element *root,
                          const struct xml_element *request)
 {
@@ -45,10 +58,7 @@ static bool select_named(struct reading *reading, const struct xml_element *root
 
     const struct xml_element *property = xml_child(root, name.uri, name.name);
     bool known =
-        property || property_declared(target, name.uri, name.name) ||
-        error_set(&reading->error, ERROR_INVALID,
-                  "the %s has no property %.100s in \"%.200s\"; GetResourcePropertyDocument lists them",
-                  reading->resource ? resource_noun(target->kind) : "broker", name.name, name.uri);
+        property || property_declared(target, name.uri, name.name) || refuse_name(reading, root, &name);
     for (; property; property = xml_next(property, name.uri, name.name))
         xml_capture(&reading->content, property);
     qname_fini(&name);

@@ -217,7 +217,11 @@ json_t *flags_topic(struct session *session, const char *text, struct error *err
     const struct topic_source source = {.dialect = choose_dialect(session, trimmed), .text = trimmed};
     enum topic_dialect dialect;
     json_t *part = NULL;
-    if (topic_dialect_of(&source, &dialect, NULL, error))
+    if (*trimmed == '{') /* a key, copied from an error or from --json */
+        error_set(error, ERROR_INVALID,
+                  "a topic's namespace is written as a prefix: p:Name, with --ns p=%.*s",
+                  (int)strcspn(trimmed + 1, "}"), trimmed + 1);
+    else if (topic_dialect_of(&source, &dialect, NULL, error))
         part = is_uri(trimmed) ? make_part("topic", trimmed, source.dialect, NULL, error)
                                : make_prefixed_part(session, "topic", trimmed, source.dialect, error);
     free(trimmed);

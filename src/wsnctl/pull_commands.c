@@ -16,6 +16,7 @@
 
 enum {
     DEFAULT_LEASE = 60000,
+    SHORTEST_LEASE = 1000,
     LONGEST_WAIT = 20000, /* under the idle limit of most proxies */
     LEAST_POLL = 250,     /* for a broker that does not hold a pull open */
     FIRST_RETRY = 200,
@@ -164,6 +165,17 @@ struct listener {
     int64_t renewal_due;
 };
 
+/* After a refusal: takes the longest lease that the broker allows, if that was the trouble. */
+static bool shorten_lease(struct listener *listener)
+{
+    int64_t longest = listener->reader.session->longest_lease;
+    if (longest < SHORTEST_LEASE || longest >= listener->lease)
+        return false;
+    listener->lease = longest;
+    xsd_format_duration(listener->lease_text, longest);
+    return true;
+}
+
 /* Not every broker gives a pull point a lifetime, so a refusal is let pass. */
 static bool extend_pull_point(struct listener *listener, struct error *error)
 {
@@ -249,6 +261,8 @@ static bool keep_listening(struct listener *listener, struct error *error)
         }
         if (reader->session->interrupted || reader->output_closed)
             return true;
+        if (shorten_lease(listener))
+            continue;
         if (error->code == ERROR_NOT_FOUND) {
             output_notice("the subscription has ended, so events may be missing; subscribing again");
             close_subscription(listener);
@@ -278,7 +292,8 @@ static bool run_listen(struct session *session, struct error *error)
     xsd_format_duration(listener.lease_text, listener.lease);
 
     session_catch_signals(session);
-    bool done = open_subscription(&listener, error);
+    bool done = open_subscription(&listener, error) ||
+                (shorten_lease(&listener) && open_subscription(&listener, error));
     listener.ends = duration ? now() + duration : TIME_NEVER;
     done = done ? keep_listening(&listener, error) : session->interrupted;
     close_subscription(&listener);

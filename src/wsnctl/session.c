@@ -7,6 +7,7 @@
 #include "wsn/module.h"
 #include "wsnctl/input.h"
 #include "wsnctl/output.h"
+#include "xml/times.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -19,7 +20,8 @@ enum {
     DEFAULT_TIMEOUT = 30000,
     MAX_REPLY_SIZE = 1024 * 1024 * 1024,
     MAX_REPLY_NODES = 20 * 1000 * 1000,
-    MAX_REPLY_DEPTH = 512
+    MAX_REPLY_DEPTH = 512,
+    MAX_QUOTED_SIZE = 300
 };
 
 const struct flag common_flags[] = {
@@ -183,9 +185,26 @@ static bool open_network(struct session *session, struct error *error)
     return request->http != NULL;
 }
 
+/* A refusal that is not SOAP, as from the wrong path or port, gives its cause as a line of text. */
+static void quote_plain_refusal(struct client_reply *reply)
+{
+    const struct http_response *http = reply->http;
+    if (reply->outcome != CLIENT_BAD_REPLY || http->status < 400)
+        return;
+    const char *type = http_header_find(http->headers, http->header_count, "Content-Type");
+    if (!type || !text_starts(type, "text/plain") || http->body_size == 0 ||
+        http->body_size > MAX_QUOTED_SIZE)
+        return;
+    char *cause = text_trimmed(http->body, http->body_size);
+    const struct error plain = reply->error;
+    error_set(&reply->error, plain.code, "%s: %s", plain.text, cause);
+    free(cause);
+}
+
 static void on_reply(struct client_reply *reply, void *context)
 {
     struct session *session = context;
+    quote_plain_refusal(reply);
     session->reply = client_reply_keep(reply);
     session->awake = true;
 }
@@ -246,10 +265,24 @@ bool session_advise(const struct session *session, bool unreachable, struct erro
     return false;
 }
 
+/* Both times are by the broker's clock. */
+static int64_t longest_lease_of(const struct xml_element *fault)
+{
+    const char *from = xml_child_text(fault, NULL, "Timestamp");
+    const char *until = xml_child_text(fault, NULL, "MaximumTime");
+    int64_t start;
+    int64_t end;
+    struct error unheeded;
+    return from && until && xsd_parse_time(from, &start, &unheeded) && xsd_parse_time(until, &end, &unheeded)
+               ? end - start
+               : 0;
+}
+
 struct client_reply *session_wait(struct session *session, struct client_call *call, struct error *error)
 {
     session->reply = NULL;
     session->awake = false;
+    session->longest_lease = 0;
     reactor_run(session->reactor, &session->awake, TIME_NEVER);
     struct client_reply *reply = session->reply;
     if (!reply) {
@@ -261,7 +294,9 @@ struct client_reply *session_wait(struct session *session, struct client_call *c
         return reply;
 
     *error = reply->error;
-    if (text_equal(reply->fault_name, "NoCurrentMessageOnTopicFault"))
+    session->longest_lease = longest_lease_of(reply->fault.detail);
+    if (text_equal(reply->fault_name, "NoCurrentMessageOnTopicFault") ||
+        text_equal(reply->fault_name, "InvalidResourcePropertyQNameFault"))
         error->code = ERROR_NOT_FOUND;
     session_advise(session, reply->outcome == CLIENT_UNREACHABLE, error);
     client_reply_free(reply);

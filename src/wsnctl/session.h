@@ -15,6 +15,8 @@ struct session {
     char *endpoint;   /* its /wsn */
     bool interrupted; /* since session_catch_signals() */
 
+    int64_t longest_lease; /* what the last call's fault says that the broker would grant, or 0 */
+
     struct namespaces *namespaces; /* see prefixes.h */
     bool asked_for_prefixes;
 

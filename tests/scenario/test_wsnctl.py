@@ -86,6 +86,12 @@ def test_listen_renews_its_lease_and_outlasts_a_restart(daemon, listen):
     assert (listener.wait(), listener.output) == (0, "news <back/>\n")
 
 
+def test_listen_takes_a_shorter_lease_if_the_broker_allows_no_more(new_daemon):
+    daemon = new_daemon(settings={"subscriptions.max_lease": "30s"})
+    assert "listening" in daemon.wsnctl("listen", "--for", "10ms").stderr
+    assert count_of(daemon, "pull-points") == 0
+
+
 def test_listen_subscribes_again_if_its_subscription_is_ended(daemon, listen):
     listener = listen("news", "--lease", "3s", "--count", 1)
     daemon.unsubscribe(re.search(r"http\S+", listener.log)[0])
@@ -303,6 +309,20 @@ def test_properties_and_topics(daemon):
     assert "{urn:own}Own/Leaf" in keys
     (own,) = (line for line in lines(daemon.wsnctl("topics")) if "Leaf" in line)
     assert made(daemon, "current", *own.split()) == "<x/>"
+
+
+def test_a_property_without_its_prefix_is_not_found_and_the_right_name_is_offered(daemon):
+    refusal = daemon.wsnctl("property", "get", "FixedTopicSet", status=NOT_FOUND).stderr
+    assert made(daemon, "property", "get", re.search(r"did you mean (\S+)\?", refusal)[1]) == "false"
+
+
+def test_a_topic_key_is_answered_with_the_way_to_write_it(daemon):
+    assert "--ns p=urn:shop" in daemon.wsnctl("current", "{urn:shop}Sales", status=REFUSED).stderr
+
+
+def test_a_refusal_that_is_not_soap_is_quoted(daemon):
+    refusal = run(WSNCTL, "topics", "--url", f"{daemon.url}/elsewhere", status=NOT_FOUND).stderr
+    assert "nothing is served at this path" in refusal
 
 
 def test_a_config_file_gives_the_prefixes_and_the_url(daemon, tmp_path):
