@@ -80,8 +80,7 @@ struct egress *egress_new(const char *allow, bool listens_on_loopback, struct er
         bool valid = parse_network(&egress->allowed[egress->allowed_count++], entry);
         free(entry);
         if (!valid) {
-            error_set(error, ERROR_INVALID,
-                      "egress.allow: \"%.*s\" is not an IP address or a network such as 10.0.0.0/8",
+            error_set(error, ERROR_INVALID, "\"%.*s\" is not an IP address or a network such as 10.0.0.0/8",
                       (int)size, at);
             egress_free(egress);
             return NULL;

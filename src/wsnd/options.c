@@ -129,6 +129,13 @@ static bool settle(struct config *config, struct error *error)
         error_set(error, ERROR_INVALID, "it is empty; name a folder");
         return config_blame(config, "store.data", error);
     }
+    if (settings->store_url && !text_starts(settings->store_url, "postgresql://") &&
+        !text_starts(settings->store_url, "postgres://")) {
+        error_set(
+            error, ERROR_INVALID,
+            "the URL is not valid; start it with postgresql://, or name a folder for SQLite with --data");
+        return config_blame(config, "store.url", error);
+    }
     return !settings->server_public_url || settle_public_url(settings->server_public_url, error) ||
            config_blame(config, "server.public_url", error);
 }
