@@ -71,8 +71,8 @@ static bool conjoin(struct selector **all, const struct part *part, struct error
 {
     struct selector *selector = selector_compile(part->dialect, part->text, part->namespaces, error);
 
-    if (!selector)
-        return false;
+    if (!selector) /* a filter may have several */
+        return error_prefix(error, "in \"%.60s%s\", ", part->text, strlen(part->text) > 60 ? "..." : "");
     struct selector *both = selector_both(*all, selector);
     selector_unref(selector);
     selector_unref(*all);

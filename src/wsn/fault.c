@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "soapH.h"
 #include "wsn/lease.h"
+#include "wsn/terms.h"
 #include "xml/escape.h"
 #include "xml/times.h"
 
@@ -123,6 +124,21 @@ static const struct typed_fault *find_fault(const struct wsn_target *target, enu
 /* The members that every fault's generated struct begins with. */
 #define BASE(fault) (fault)->Timestamp, NULL, 1, (fault)->Description
 
+enum {
+    MAX_NAMED = 16
+};
+
+/* The element's QName, with a prefix that is declared on the next element to be written. */
+static char *declare_name(struct soap *soap, const struct xml_element *element, int number)
+{
+    if (!*element->uri)
+        return text_duplicate(element->name);
+    char *attribute = text_format("xmlns:refused%d", number);
+    soap_set_attr(soap, attribute, element->uri, 1);
+    free(attribute);
+    return text_format("refused%d:%s", number, element->name);
+}
+
 static void write_naming(struct soap *soap, const char *tag, enum shape shape,
                          const struct wsbf__BaseFaultType *base, const struct xml_element *offender)
 {
@@ -131,20 +147,30 @@ static void write_naming(struct soap *soap, const char *tag, enum shape shape,
     if (!offender && shape == NAMES_FILTER)
         offender = &event_type;
 
-    char *name = offender ? text_format("%s%s", *offender->uri ? "refused:" : "", offender->name) : NULL;
-    if (offender && *offender->uri)
-        soap_set_attr(soap, "xmlns:refused", offender->uri, 1);
-    int count = name != NULL;
+    char *names[MAX_NAMED];
+    int count = 0;
+    if (offender)
+        names[count++] = declare_name(soap, offender, 0);
+    /* Reading stopped at the first, and the standard asks for all that are unknown. */
+    bool lists_unknown = offender && offender->parent && terms_is_unknown(offender);
+    for (const struct xml_element *next = lists_unknown ? offender->next : NULL; next && count < MAX_NAMED;
+         next = next->next) {
+        if (terms_is_unknown(next)) {
+            names[count] = declare_name(soap, next, count);
+            count++;
+        }
+    }
     if (shape == NAMES_FILTER)
         soap_out_wsnt__InvalidFilterFaultType(
-            soap, tag, -2, &(struct wsnt__InvalidFilterFaultType){BASE(base), count, &name}, "");
+            soap, tag, -2, &(struct wsnt__InvalidFilterFaultType){BASE(base), count, names}, "");
     else if (shape == NAMES_UNKNOWN_POLICY)
         soap_out_wsnt__UnrecognizedPolicyRequestFaultType(
-            soap, tag, -2, &(struct wsnt__UnrecognizedPolicyRequestFaultType){BASE(base), count, &name}, "");
+            soap, tag, -2, &(struct wsnt__UnrecognizedPolicyRequestFaultType){BASE(base), count, names}, "");
     else
         soap_out_wsnt__UnsupportedPolicyRequestFaultType(
-            soap, tag, -2, &(struct wsnt__UnsupportedPolicyRequestFaultType){BASE(base), count, &name}, "");
-    free(name);
+            soap, tag, -2, &(struct wsnt__UnsupportedPolicyRequestFaultType){BASE(base), count, names}, "");
+    while (count > 0)
+        free(names[--count]);
 }
 
 static void write_time_range(struct soap *soap, const char *tag, const struct wsbf__BaseFaultType *base,

@@ -39,21 +39,39 @@ bool notification_is_payload(const struct xml_element *element, void *context)
            xml_is(element->parent->parent, NULL, "NotificationMessage");
 }
 
+static bool read_quality(const struct xml_element *element, struct message_qos *qos, bool *idempotent,
+                         struct error *error)
+{
+    if (!text_equal(element->uri, QOS_NAMESPACE))
+        return error_set(error, ERROR_POLICY_UNKNOWN, "%s is not in " QOS_NAMESPACE, element->name);
+    if (xml_next(element, element->uri, element->name))
+        return error_set(error, ERROR_INVALID, "%s is given twice", element->name);
+    if (text_equal(element->name, "Idempotent"))
+        return xsd_parse_boolean(element->text, idempotent, error) || error_prefix(error, "Idempotent: ");
+    return message_qos_set(qos, element->name, element->text, error);
+}
+
+/* Passing it over would publish the message without the quality that its sender counts on. */
+static bool refuse_stray_quality(const struct xml_element *element, struct error *error)
+{
+    return error_set(error, ERROR_INVALID,
+                     "%.80s has no effect in %s; a message's qualities of service are children of a "
+                     "Delivery element in the SOAP Header",
+                     element->name, element->parent->name);
+}
+
 bool notification_read_delivery(const struct xml_element *header, struct message_qos *qos, bool *idempotent,
                                 struct error *error)
 {
     const struct xml_element *delivery = xml_child(header, QOS_NAMESPACE, "Delivery");
     if (xml_next(delivery, QOS_NAMESPACE, "Delivery"))
         return error_set(error, ERROR_INVALID, "there are two Delivery headers; send one");
+    XML_EACH_CHILD(child, header)
+    if (child != delivery && text_equal(child->uri, QOS_NAMESPACE))
+        return refuse_stray_quality(child, error);
     XML_EACH_CHILD(child, delivery)
-    {
-        bool known = text_equal(child->uri, QOS_NAMESPACE) ||
-                     error_set(error, ERROR_POLICY_UNKNOWN, "%s is not in " QOS_NAMESPACE, child->name);
-        if (!known ||
-            !(text_equal(child->name, "Idempotent") ? xsd_parse_boolean(child->text, idempotent, error)
-                                                    : message_qos_set(qos, child->name, child->text, error)))
-            return error_prefix(error, "Delivery header: ");
-    }
+    if (!read_quality(child, qos, idempotent, error))
+        return error_prefix(error, "Delivery header: ");
     return true;
 }
 
@@ -250,15 +268,23 @@ static size_t count_named(const struct xml_element *first)
     return count;
 }
 
-static bool count_messages(const struct xml_element *operation, const struct settings *settings,
+static bool count_messages(const struct xml_element *operation, const struct notification_rules *rules,
                            size_t *count, struct error *error)
 {
+    const struct settings *settings = rules->settings;
+    /* A reply to a pull has children of its own, and a camera is taken as it is. */
+    bool only_messages = text_equal(operation->name, "Notify") && !rules->camera;
     XML_EACH_CHILD(child, operation)
     {
         if (text_equal(child->name, "NotificationMessage"))
             ++*count;
         else if (text_equal(child->name, "Message") || text_equal(child->name, "Topic"))
             return error_set(error, ERROR_INVALID, "%s belongs inside a NotificationMessage", child->name);
+        else if (only_messages && text_equal(child->uri, QOS_NAMESPACE))
+            return refuse_stray_quality(child, error);
+        else if (only_messages && text_equal(child->uri, operation->uri))
+            return error_set(error, ERROR_INVALID,
+                             "Notify has no child \"%.80s\"; it takes NotificationMessage", child->name);
     }
     if (*count > (size_t)settings->limits_max_messages_per_notify)
         return error_set(error, ERROR_TOO_LARGE,
@@ -272,7 +298,7 @@ bool notifications_read(struct notifications *notifications, const struct envelo
 {
     struct reader reader = {.rules = rules};
     size_t count = 0;
-    if (!count_messages(envelope->operation, rules->settings, &count, error) ||
+    if (!count_messages(envelope->operation, rules, &count, error) ||
         !notification_read_delivery(envelope->header, &reader.qos, &notifications->idempotent, error))
         return false;
 

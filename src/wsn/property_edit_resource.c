@@ -22,7 +22,10 @@ static bool check_writable(struct property_edit *edit, const char *uri, const ch
 {
     const struct property *property = property_declared(wsn_target(edit->call), uri, name);
     if (!property)
-        return property_edit_fail(edit, WSN_FAULT_PROPERTY_NAME, "is not one of this resource's", uri, name);
+        return property_edit_fail(edit, WSN_FAULT_PROPERTY_NAME,
+                                  "is not one of this resource's; a part of a filter goes inside Filter, and "
+                                  "a policy inside SubscriptionPolicy",
+                                  uri, name);
     return property->writable ||
            property_edit_fail(edit, WSN_FAULT_READ_ONLY,
                               "cannot be changed in this way; only a filter and a policy can", uri, name);

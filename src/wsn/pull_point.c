@@ -123,8 +123,27 @@ static void interrupt_fetch(struct http_request *request, void *pull)
     pull_cancel(pull);
 }
 
+/* Passing over a misspelt Acknowledge would remove messages that the caller believes to be kept. */
+static bool check_extensions(const struct xml_element *operation, struct error *error)
+{
+    XML_EACH_CHILD(child, operation)
+    {
+        bool is_named = text_equal(child->name, "Wait") || text_equal(child->name, "Acknowledge");
+        bool is_unqualified = !*child->uri || text_equal(child->uri, operation->uri);
+        if (is_named ? is_unqualified : text_equal(child->uri, QOS_NAMESPACE))
+            return error_set(error, ERROR_INVALID,
+                             "GetMessages has no child %.80s in \"%s\"; it takes Wait and Acknowledge "
+                             "in " QOS_NAMESPACE,
+                             child->name, child->uri);
+    }
+    return true;
+}
+
 static bool read_pull(struct pull *pull, struct call *call, const char *maximum, struct error *error)
 {
+    if (!check_extensions(call->envelope.operation, error))
+        return false;
+
     int64_t limit = 0;
     if (maximum && !xsd_parse_integer(maximum, 0, INT64_MAX, &limit, error))
         return error_prefix(error, "MaximumNumber: ");

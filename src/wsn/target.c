@@ -134,6 +134,9 @@ struct resource *wsn_expect_resource(struct call *call, enum resource_kind kind)
     if (target->kind != kind)
         error_set(&error, ERROR_NOT_FOUND, "%s goes to the Address of a %s's reference, which ends in %sID",
                   target->operation->name, resource_noun(kind), resource_paths[kind]);
+    else if (!*target->id)
+        error_set(&error, ERROR_NOT_FOUND, "the address must end in a %s's ID, of %d hexadecimal digits",
+                  resource_noun(kind), RANDOM_ID_SIZE - 1);
     else
         resource = broker_find(target->services->broker, kind, target->id, &error);
     if (resource &&

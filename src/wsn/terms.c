@@ -230,15 +230,35 @@ static bool read_flag(const struct xml_element *element, bool *value, struct err
            error_set(error, ERROR_POLICY_UNSUPPORTED, "%s: %s", element->name, cause.text);
 }
 
+static bool is_raw_choice(const struct xml_element *element)
+{
+    return is_base_namespace(element->uri) &&
+           (text_equal(element->name, "UseNotify") || text_equal(element->name, "UseRaw"));
+}
+
+bool terms_is_unknown(const struct xml_element *element)
+{
+    if (text_equal(element->parent->name, "Filter"))
+        return !kind_of_element(element);
+    if (!text_equal(element->parent->name, "SubscriptionPolicy"))
+        return false;
+    if (!text_equal(element->uri, QOS_NAMESPACE))
+        return !is_raw_choice(element);
+    struct error error;
+    return !policy_set(&(struct policy){0}, element->name, element->text, &error) &&
+           error.code == ERROR_POLICY_UNKNOWN;
+}
+
 bool terms_read_quality(struct terms *terms, const struct xml_element *element, struct error *error)
 {
     terms->offender = element;
     if (text_equal(element->uri, QOS_NAMESPACE))
         return policy_set(&terms->policy, element->name, element->text, error) &&
-               policy_check(&terms->policy, terms->settings, error);
+               policy_check(&terms->policy, terms->settings, error) &&
+               (!xml_next(element, element->uri, element->name) ||
+                error_set(error, ERROR_POLICY_UNSUPPORTED, "%s is given twice", element->name));
 
-    bool use_notify = text_equal(element->name, "UseNotify");
-    if (!is_base_namespace(element->uri) || !(use_notify || text_equal(element->name, "UseRaw")))
+    if (!is_raw_choice(element))
         return error_set(
             error, ERROR_POLICY_UNKNOWN,
             "the policy %.80s in \"%.200s\" is not known; use UseRaw, or those of " QOS_NAMESPACE,
@@ -246,7 +266,7 @@ bool terms_read_quality(struct terms *terms, const struct xml_element *element, 
     bool value;
     if (!read_flag(element, &value, error))
         return false;
-    terms->raw = value != use_notify;
+    terms->raw = value != text_equal(element->name, "UseNotify");
     return true;
 }
 

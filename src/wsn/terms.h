@@ -47,6 +47,9 @@ bool terms_default_topics(struct terms *terms, const struct wsn_version *version
 bool terms_read_policy(struct terms *terms, const struct xml_element *policy, struct error *error);
 bool terms_read_quality(struct terms *terms, const struct xml_element *element, struct error *error);
 
+/* Whether it is a child of Filter or SubscriptionPolicy whose name means nothing there. */
+bool terms_is_unknown(const struct xml_element *element);
+
 /* Each is about the parts of one kind or, for NULL, all that XML can express. */
 bool terms_have(const struct terms *terms, const char *kind);
 void terms_remove(struct terms *terms, const char *kind);

@@ -25,6 +25,31 @@ def test_a_bad_delivery_header_refuses_the_notify(daemon):
         daemon.current("t:A")
 
 
+def test_a_quality_or_a_message_that_would_be_passed_over_refuses_the_notify(daemon):
+    sound = message("t:A", 1)
+    with refused("Sender", "Priority", "Delivery element"):
+        daemon.call(notify(sound), headers=qos(Priority=5))
+    with refused("Sender", "no effect in Notify"):
+        daemon.call(notify(sound, f"<qos:Delivery>{qos(Priority=5)}</qos:Delivery>"))
+    with refused("Sender", "Priority is given twice"):
+        daemon.publish("t:A", 1, delivery=qos(Priority=1) + qos(Priority=2))
+    with refused("Sender", "Idempotent"):
+        daemon.publish("t:A", 1, delivery=qos(Idempotent="surely"))
+    with refused("Sender", "notificationMessage"):
+        daemon.call(notify(sound, sound.replace("NotificationMessage", "notificationMessage")))
+    with refused("NoCurrentMessageOnTopicFault"):
+        daemon.current("t:A")
+
+
+def test_a_misspelt_acknowledge_removes_no_message(daemon):
+    pull_point = daemon.create_pull_point()
+    daemon.publish("t:A", 1, to=pull_point)
+    for slip in "<qos:Acknowlege/>", "<wsnt:Acknowledge/>", "<Acknowledge/>":
+        with refused("UnableToGetMessagesFault", "Acknowledge in urn:wsnd:qos:1"):
+            daemon.pull(pull_point, extensions=slip)
+    assert [each.number for each in daemon.pull(pull_point, extensions="<t:Wait/>")] == [1]
+
+
 def test_a_batch_comes_again_until_it_is_acknowledged(daemon):
     pull_point = daemon.create_pull_point()
     daemon.publish("t:A", 1, 2, to=pull_point)

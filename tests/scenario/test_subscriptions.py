@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from harness.client import refused
-from harness.envelopes import NIL, expression, subscribe, with_test_prefixes
+from harness.envelopes import NIL, expression, qos, subscribe, with_test_prefixes
 from harness.tools import wait_until
 
 
@@ -144,3 +144,31 @@ def test_each_bad_subscribe_gets_its_typed_fault_and_makes_nothing(daemon, consu
         daemon.publish("t:A", number)
         consumer.wait_for_number(number)
     assert [each.subscription for each in consumer.messages] == [lasting] * 2
+
+
+def test_a_fault_names_every_unknown_filter_and_policy(daemon, consumer):
+    filters = "<t:Odd/><wsnt:MessageContent>true()</wsnt:MessageContent><qos:Odder/>"
+    with refused("InvalidFilterFault") as raised:
+        daemon.subscribe(consumer, filters=filters)
+    named = raised.value.reply.all("//wsnt:UnknownFilter")
+    assert [with_test_prefixes(name) for name in named] == ["t:Odd", "qos:Odder"]
+
+    with refused("UnrecognizedPolicyRequestFault") as raised:
+        daemon.subscribe(consumer, policy="<t:Odd/><wsnt:UseRaw/>" + qos(OnResume="All", Odder=1))
+    named = raised.value.reply.all("//wsnt:UnrecognizedPolicy")
+    assert [with_test_prefixes(name) for name in named] == ["t:Odd", "qos:Odder"]
+
+
+def test_a_policy_with_two_values_is_refused(daemon, consumer):
+    with refused("UnsupportedPolicyRequestFault", "OnResume is given twice"):
+        daemon.subscribe(consumer, policy=qos(OnResume="All") + qos(OnResume="None"))
+
+
+def test_a_fault_quotes_the_one_expression_that_is_wrong(daemon, consumer):
+    with refused("InvalidMessageContentExpressionFault", '"$.size >", column 9'):
+        daemon.subscribe(consumer, selector="@n > 1", where="$.size >")
+
+
+def test_an_address_that_was_cut_short_is_not_said_to_have_expired(daemon, consumer):
+    with refused("ResourceUnknownFault", "32 hexadecimal digits"):
+        daemon.pause(daemon.subscribe(consumer)[:-1])
