@@ -32,7 +32,8 @@ static void count_drops(struct outlet *outlet, enum drop_reason reason, int64_t 
         METRIC_DROPPED_ENDED,
     };
 
-    metrics_add(outlet->shard->broker->wiring.metrics, metrics[reason], count);
+    if (!outlet->resource->sampling)
+        metrics_add(outlet->shard->broker->wiring.metrics, metrics[reason], count);
     atomic_fetch_add(&outlet->resource->tally->dropped[reason], count);
 }
 
@@ -42,7 +43,7 @@ void outlet_count_drop(struct outlet *outlet, enum drop_reason reason, uint64_t 
 
     count_drops(outlet, reason, 1);
     /* Announcing a dropped announcement would go on for ever. */
-    if (topic_hash != stable_hash(announcements, sizeof announcements - 1))
+    if (!outlet->resource->sampling && topic_hash != stable_hash(announcements, sizeof announcements - 1))
         outlet->unannounced[reason]++;
     progress_hold(outlet);
 }

@@ -187,6 +187,7 @@ struct resource *resource_decode(enum resource_kind kind, const char *id, const 
     resource->suspended = json_is_true(json_object_get(record, "suspended"));
     resource->single = json_is_true(json_object_get(record, "single"));
     resource->local = json_is_true(json_object_get(record, "local"));
+    resource->sampling = json_is_true(json_object_get(record, "sampling"));
     read_policy(resource, record, settings);
     resource->criteria = read_filter(resource, json_object_get(record, "filter"), previous);
     resource->tally = tally_ref(previous ? previous->tally : memory_new(sizeof *resource->tally));

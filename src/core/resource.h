@@ -6,16 +6,18 @@
  *   "owner"       user name
  *   "expires"     wall time in milliseconds; absent for never
  *   "filter"      [{"kind": K, "text": "...", "dialect": URI, "namespaces": {"prefix": URI}}], all of which
- * must hold. K is "topic", "selector", "precondition", "type" (text is {uri}local), "producer" (an address)
- * or "camera" (a name). For a registration, its topics "policy"      {"OrderPolicy": "FifoOrder", ...}
+ *                 must hold. K is "topic", "selector", "precondition", "type" (text is {uri}local),
+ *                 "producer" (an address) or "camera" (a name). For a registration, its topics
+ *   "policy"      {"OrderPolicy": "FifoOrder", ...}
  *   "paused"      true; false also revives a suspended filter
  *   "consumer"    the URL that a subscription's messages go to
  *   "sink"        name of the sink that sends there
  *   "single"      true when a request can carry only one message
  *   "pull_point"  instead of a sink: the id of the pull point that reads this subscription, and ends it
  *   "local"       true: kept in this node's memory only, as a browser's session is. A local pull point gets
- * one copy of a message however many of its subscriptions, which must be local too, match it "form" the front
- * end's own: versions, reference parameters and so on
+ *                 one copy of a message however many of its subscriptions, which must be local too, match it
+ *   "sampling"    true: its reader expects gaps, so its drops show in its own tally and nowhere else
+ *   "form"        the front end's own: versions, reference parameters and so on
  *
  * The core adds "created", "queue", "defaults" (the policy of its pull point or topic), "paused_at" and
  * "suspended". */
@@ -51,6 +53,7 @@ struct resource {
     bool suspended; /* its selector overran the time budget */
     bool single;
     bool local;
+    bool sampling;
     char *record; /* as JSON text, in shorthand (core/shorthand.h): what users wrote stands in it as it is */
 
     /* The core's own. */

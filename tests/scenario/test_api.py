@@ -10,6 +10,7 @@ import pytest
 
 from harness.api import Api, api_refused, id_of
 from harness.envelopes import event, qos
+from harness.metrics import metric
 from harness.tools import SOURCE, Port, wait_until
 
 PREFIX = {"namespaces.t": "urn:test"}
@@ -205,6 +206,18 @@ def test_a_tail_shows_what_matches_and_leaves_nothing_behind(daemon, api):
     wait_until(lambda: api.get("subscriptions")["total"] == api.get("pull-points")["total"] == 0)
     with api_refused(404, "no such tail"):
         api.post(f"tails/{id_of(daemon.create_pull_point())}/pull")
+
+
+def test_what_a_tail_skips_or_leaves_unread_alarms_nobody(daemon, api):
+    tail = api.post("tails")
+    daemon.publish("t:A", *range(1005))
+    own_count = f"subscriptions/{tail['subscription']}"
+    wait_until(lambda: sum(api.get(own_count)["delivery"]["dropped"].values()) == 5, "the tail to skip")
+    api.delete(f"tails/{tail['id']}")
+    wait_until(lambda: metric(daemon, "wsnd_backlog_messages") == 0, "the tail's queue to end")
+    for reason in "queue_full", "best_effort", "subscription_ended":
+        assert metric(daemon, "wsnd_messages_dropped_total", reason=reason) == 0
+    assert "dropped" not in daemon.log
 
 
 def test_a_stop_answers_a_waiting_tail(daemon, api):
