@@ -23,6 +23,11 @@ void *memory_array(size_t count, size_t size)
     return checked(calloc(count ? count : 1, size ? size : 1));
 }
 
+void *memory_allocate(size_t size)
+{
+    return checked(malloc(size ? size : 1));
+}
+
 void *memory_resize(void *block, size_t count, size_t size)
 {
     return checked(reallocarray(block, count ? count : 1, size ? size : 1));
@@ -30,7 +35,7 @@ void *memory_resize(void *block, size_t count, size_t size)
 
 void *memory_copy(const void *data, size_t size)
 {
-    char *copy = checked(malloc(size + 1));
+    char *copy = memory_allocate(size + 1);
 
     if (size)
         memcpy(copy, data, size);

@@ -10,6 +10,7 @@
 
 void *memory_new(size_t size) MEMORY_RETURNS;                 /* zeroed */
 void *memory_array(size_t count, size_t size) MEMORY_RETURNS; /* zeroed */
+void *memory_allocate(size_t size) MEMORY_RETURNS;            /* not zeroed */
 void *memory_resize(void *block, size_t count, size_t size) MEMORY_RETURNS;
 void *memory_copy(const void *data, size_t size) MEMORY_RETURNS; /* with a NUL after it */
 

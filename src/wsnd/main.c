@@ -1,11 +1,13 @@
 /* The process: its command line, limits and signals. The main thread only waits for those. */
 #include "base/log.h"
+#include "base/memory.h"
 #include "store/store.h"
 #include "wsnd/daemon.h"
 #include "wsnd/options.h"
 #include "wsnd/snapshot.h"
 #include "xml/document.h"
 
+#include <jansson.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
@@ -121,6 +123,7 @@ static bool execute(const struct options *options, struct error *error)
     if (!config)
         return false;
     xml_library_init();
+    json_set_alloc_funcs(memory_allocate, free); /* or a record could be stored with a member missing */
     bool done = options->command == COMMAND_RUN          ? serve(config, options, error)
                 : options->command == COMMAND_MOVE_STORE ? move_store(config->settings, error)
                                                          : check_config(config, error);

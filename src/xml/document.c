@@ -19,8 +19,15 @@ static void stay_silent(void *context, const char *format, ...)
     (void)format;
 }
 
+static void *reallocate(void *block, size_t size)
+{
+    return memory_resize(block, 1, size);
+}
+
 void xml_library_init(void)
 {
+    /* Left to itself, libxml2 makes do without: a selector would then be false, and its message lost. */
+    xmlMemSetup(free, memory_allocate, reallocate, text_duplicate);
     xmlInitParser();
     xmlSetGenericErrorFunc(NULL, stay_silent);
     xmlThrDefSetGenericErrorFunc(NULL, stay_silent);

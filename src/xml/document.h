@@ -6,8 +6,8 @@
 
 #include <libxml/tree.h>
 
-/* Call it once, before any thread starts. After it libxml2 prints nothing and fetches nothing from a network.
- */
+/* Call it once, before any thread starts. After it libxml2 prints nothing, fetches nothing from a network,
+ * and ends the process when it runs out of memory. */
 void xml_library_init(void);
 
 enum xml_document_use {
