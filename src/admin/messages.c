@@ -34,15 +34,13 @@ static bool read_qos(const json_t *arguments, struct message_qos *qos, struct er
 /* The text is UTF-8 by now, whatever its XML declaration says. */
 static bool read_payload(const struct api_call *call, struct buffer *payload, struct error *error)
 {
-    const struct settings *settings = call->admin->services->settings;
-    const struct xml_scan_options options = {.content_type = "application/xml; charset=utf-8",
-                                             .max_depth = (size_t)settings->limits_max_depth,
-                                             .max_attributes = (size_t)settings->limits_max_attributes,
-                                             .is_opaque = xml_all_opaque};
+    struct xml_scan_options options = xml_scan_limits(call->admin->services->settings);
     const char *text = argument_required(call->arguments, "payload", error);
 
     if (!text)
         return false;
+    options.content_type = "application/xml; charset=utf-8";
+    options.is_opaque = xml_all_opaque;
     text += strspn(text, " \t\r\n");
     struct xml_tree *tree = xml_scan(text, strlen(text), &options, error);
     if (!tree)

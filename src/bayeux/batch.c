@@ -8,10 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    NOTIFY_DEPTH = 5 /* the elements around a payload; a broker at the end of a link counts them too */
-};
-
 static void read_members(struct command *command, struct span message)
 {
     const struct {
@@ -92,14 +88,13 @@ static bool check_client(struct batch *batch, const struct command *command, str
 static void read_command(struct batch *batch, struct command *command, struct span message,
                          const struct settings *settings, size_t *room)
 {
-    size_t max_depth = (size_t)settings->limits_max_depth - NOTIFY_DEPTH;
     struct error error;
 
     read_members(command, message);
     command->kind = kind_of(command->channel);
     bool good = check_shape(command, &error) && check_client(batch, command, &error) &&
                 (command->kind != COMMAND_PUBLISH ||
-                 json_xml_write(&command->payload, command->data, max_depth, *room, &error));
+                 json_xml_write(&command->payload, command->data, settings, *room, &error));
     /* A payload that failed is charged too, or each message of a batch could cost the whole limit. */
     *room -= command->payload.size < *room ? command->payload.size : *room;
     if (!good) {

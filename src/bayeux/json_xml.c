@@ -3,11 +3,17 @@
 #include "filter/field.h"
 #include "xml/escape.h"
 
+enum {
+    NOTIFY_DEPTH = 5 /* the elements around a payload; a broker at the end of a link counts them too */
+};
+
 struct writer {
     struct buffer *output;
     struct buffer scratch;
     const char *at;
     size_t max_depth;
+    size_t max_nodes;
+    size_t node_count; /* inside the root */
     size_t max_size;
     struct error *error;
 };
@@ -68,6 +74,11 @@ static bool write_value(struct writer *writer, const char *key, size_t depth)
             writer->error, ERROR_TOO_LARGE,
             "the data is nested deeper than the %zu levels that limits.max_depth leaves a payload",
             writer->max_depth);
+    writer->node_count += (depth > 1) + (key != NULL);
+    if (writer->node_count > writer->max_nodes)
+        return error_set(writer->error, ERROR_TOO_LARGE,
+                         "the data has more than %zu values and keys (limits.max_payload_nodes)",
+                         writer->max_nodes);
     buffer_append_byte(output, '<');
     buffer_append_text(output, names[kind]);
     if (depth == 1)
@@ -88,10 +99,15 @@ static bool write_value(struct writer *writer, const char *key, size_t depth)
                      "as XML the data of this request is larger than limits.max_body_size");
 }
 
-bool json_xml_write(struct buffer *output, struct span value, size_t max_depth, size_t max_size,
-                    struct error *error)
+bool json_xml_write(struct buffer *output, struct span value, const struct settings *settings,
+                    size_t max_size, struct error *error)
 {
-    struct writer writer = {output, {0}, value.data, max_depth, max_size, error};
+    struct writer writer = {.output = output,
+                            .at = value.data,
+                            .max_depth = (size_t)settings->limits_max_depth - NOTIFY_DEPTH,
+                            .max_nodes = (size_t)settings->limits_max_payload_nodes,
+                            .max_size = max_size,
+                            .error = error};
     bool written = write_value(&writer, NULL, 1);
 
     buffer_fini(&writer.scratch);

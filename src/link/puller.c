@@ -162,8 +162,7 @@ static void pull(struct puller *puller)
     request.done = on_reply;
     request.context = puller;
     request.max_reply_size = (size_t)settings->limits_max_body_size + ENVELOPE_ROOM;
-    request.scan.max_depth = (size_t)settings->limits_max_depth;
-    request.scan.max_attributes = (size_t)settings->limits_max_attributes;
+    request.scan = xml_scan_limits(settings);
     puller->asked_at = clock_steady(daemon->clock);
 
     /* After a failure it does not wait, so that the recovery shows at once. */

@@ -149,10 +149,9 @@ void camera_save_take(const struct camera *camera, const char *kind, json_t *rec
 
 struct xml_scan_options camera_scan_options(const struct camera *camera)
 {
-    const struct settings *settings = camera->wiring->settings;
-    return (struct xml_scan_options){.max_depth = (size_t)settings->limits_max_depth,
-                                     .max_attributes = (size_t)settings->limits_max_attributes,
-                                     .is_opaque = notification_is_payload,
-                                     .repair = true,
-                                     .assumed = camera->assumed};
+    struct xml_scan_options options = xml_scan_limits(camera->wiring->settings);
+    options.is_opaque = notification_is_payload;
+    options.repair = true;
+    options.assumed = camera->assumed;
+    return options;
 }

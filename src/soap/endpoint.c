@@ -176,13 +176,10 @@ static void scan(struct job *job)
 {
     struct call *call = CONTAINER_OF(job, struct call, job);
     const struct settings *settings = call->endpoint->wiring.settings;
-    const struct xml_scan_options options = {
-        .content_type = http_request_header(call->request, "Content-Type"),
-        .max_depth = (size_t)settings->limits_max_depth,
-        .max_attributes = (size_t)settings->limits_max_attributes,
-        .is_opaque = is_opaque,
-        .context = call,
-    };
+    struct xml_scan_options options = xml_scan_limits(settings);
+    options.content_type = http_request_header(call->request, "Content-Type");
+    options.is_opaque = is_opaque;
+    options.context = call;
     if (envelope_read(&call->envelope, call->request->body, call->request->body_size, &options,
                       (size_t)settings->limits_max_body_size, &call->error))
         call->error.code = ERROR_NONE;

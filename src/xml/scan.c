@@ -43,6 +43,7 @@ struct scan {
     size_t depth;        /* open elements */
     size_t hidden_depth; /* of those, the ones inside an opaque element */
     size_t node_count;
+    size_t payload_node_count; /* inside the open opaque element */
     size_t lookup_steps;
     size_t capture_size;
     struct buffer text; /* of the open element, until it has a child */
@@ -123,6 +124,23 @@ static bool check_limits(struct scan *scan, size_t declaration_count, size_t att
             "a document this large cannot have %zu namespace declarations in scope; drop the unused ones",
             scan->scope_count);
     return check_names(scan);
+}
+
+/* A selector needs the payload as a document, where each node costs far more than its text. Text nodes lie
+ * between the others, so they need no count. */
+static void count_payload_nodes(struct scan *scan, size_t count)
+{
+    scan->payload_node_count += count;
+    if (scan->payload_node_count > scan->options->max_payload_nodes)
+        parse_fail(&scan->parse, ERROR_TOO_LARGE,
+                   "a payload has more than %zu elements, attributes, comments and instructions "
+                   "(limits.max_payload_nodes)",
+                   scan->options->max_payload_nodes);
+}
+
+static bool is_in_payload(const struct scan *scan)
+{
+    return scan->open && scan->open->element.opaque;
 }
 
 static size_t escaped_size(const char *uri)
@@ -245,16 +263,19 @@ static void on_start(void *context, const xmlChar *name, const xmlChar *prefix, 
                      int defaulted_count, const xmlChar **attributes)
 {
     struct scan *scan = scan_of(context);
+    size_t node_count = 1 + (size_t)attribute_count + (size_t)declaration_count;
 
     (void)defaulted_count;
     if (!check_limits(scan, (size_t)declaration_count, (size_t)attribute_count) ||
         !enter_scope(scan, declarations, (size_t)declaration_count))
         return;
-    if (scan->open && scan->open->element.opaque) {
+    if (is_in_payload(scan)) {
         scan->hidden_depth++;
+        count_payload_nodes(scan, node_count);
         return;
     }
-    scan->node_count += 1 + (size_t)attribute_count + (size_t)declaration_count;
+    scan->payload_node_count = 0;
+    scan->node_count += node_count;
     if (scan->node_count > scan->options->max_nodes) {
         parse_fail(&scan->parse, ERROR_TOO_LARGE,
                    "there are more than %zu elements and attributes outside payloads",
@@ -347,10 +368,19 @@ static void on_text(void *context, const xmlChar *bytes, int size)
         buffer_append(&scan->text, text, (size_t)size);
 }
 
+static void on_comment(void *context, const xmlChar *text)
+{
+    struct scan *scan = scan_of(context);
+
+    (void)text;
+    if (is_in_payload(scan))
+        count_payload_nodes(scan, 1);
+}
+
 static void on_instruction(void *context, const xmlChar *target, const xmlChar *data)
 {
     (void)target;
-    (void)data;
+    on_comment(context, data);
     check_names(scan_of(context));
 }
 
@@ -361,6 +391,7 @@ static bool build(struct xml_tree *tree, const struct xml_scan_options *options,
         .endElementNs = on_end,
         .characters = on_text,
         .ignorableWhitespace = on_text,
+        .comment = on_comment,
         .processingInstruction = on_instruction,
     };
     struct declaration scope[TREE_MAX_SCOPE];
@@ -378,6 +409,13 @@ static bool build(struct xml_tree *tree, const struct xml_scan_options *options,
     return !scan.parse.failed;
 }
 
+struct xml_scan_options xml_scan_limits(const struct settings *settings)
+{
+    return (struct xml_scan_options){.max_depth = (size_t)settings->limits_max_depth,
+                                     .max_attributes = (size_t)settings->limits_max_attributes,
+                                     .max_payload_nodes = (size_t)settings->limits_max_payload_nodes};
+}
+
 struct xml_tree *xml_scan(const char *data, size_t size, const struct xml_scan_options *options,
                           struct error *error)
 {
@@ -388,6 +426,7 @@ struct xml_tree *xml_scan(const char *data, size_t size, const struct xml_scan_o
     chosen.max_depth = chosen.max_depth ? chosen.max_depth : DEFAULT_MAX_DEPTH;
     chosen.max_attributes = chosen.max_attributes ? chosen.max_attributes : DEFAULT_MAX_ATTRIBUTES;
     chosen.max_nodes = chosen.max_nodes ? chosen.max_nodes : DEFAULT_MAX_NODES;
+    chosen.max_payload_nodes = chosen.max_payload_nodes ? chosen.max_payload_nodes : SIZE_MAX;
     if (xml_source_decode(&tree->source, data, size, chosen.content_type, &cause)) {
         if (build(tree, &chosen, &cause))
             return tree;

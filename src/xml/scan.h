@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/settings.h"
 #include "xml/tree.h"
 
 /* Zero-initialise it; every field is optional. */
@@ -17,6 +18,7 @@ struct xml_scan_options {
     size_t max_depth;         /* 0 means 256 */
     size_t max_attributes;    /* on one element, declarations included; 0 means 256 */
     size_t max_nodes;         /* elements and attributes in the tree, so not in payloads; 0 means 400,000 */
+    size_t max_payload_nodes; /* inside one opaque element, text aside; 0 means any */
 
     /* Called at each start tag outside opaque elements, with name, attributes, depth and ancestors filled in.
      * True makes the element opaque: its content is checked, and gets no elements and no text in the tree. */
@@ -28,6 +30,9 @@ struct xml_scan_options {
     bool repair;
     const struct namespaces *assumed;
 };
+
+/* The options that hold the operator's limits, and nothing else. */
+struct xml_scan_options xml_scan_limits(const struct settings *settings);
 
 /* Any thread: each keeps a parser of its own, which is freed when the thread ends. `options` may be NULL.
  * The tree borrows `data`, which must outlive it unless xml_tree_keep_source() is called. */

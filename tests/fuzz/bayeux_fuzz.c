@@ -86,8 +86,10 @@ static void check_command(struct command *command, const struct namespaces *pref
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    const struct settings settings = {
-        .limits_max_body_size = 8192, .limits_max_depth = 32, .limits_max_messages_per_notify = 16};
+    const struct settings settings = {.limits_max_body_size = 8192,
+                                      .limits_max_depth = 32,
+                                      .limits_max_payload_nodes = 256,
+                                      .limits_max_messages_per_notify = 16};
     struct namespaces *prefixes = namespaces_with(NULL, "m", "urn:example:market");
     struct buffer refusal = {0};
     struct batch batch;

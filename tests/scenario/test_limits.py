@@ -7,6 +7,7 @@ import resource
 import select
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -106,6 +107,35 @@ def test_the_cap_ends_a_broker_whose_budget_is_larger(capped, dial):
     assert daemon.wait() != 0 and "memory" in daemon.log
 
 
+@pytest.mark.skipif(SANITIZED, reason="sanitizers cannot run under a memory cap")
+def test_a_selector_without_memory_ends_the_broker_and_is_never_false(capped, consumer):
+    daemon = capped(max_payload_nodes=4_000_000)
+    resource.prlimit(daemon.pid, resource.RLIMIT_CORE, (0, 0))
+    daemon.subscribe(consumer, "t:A", selector="not(@n = 0)")
+    with suppress(OSError):
+        daemon.post(notify_of(event(1, "<a/>" * 3_000_000)))
+    daemon.wait_for_log("out of memory")
+    assert daemon.wait() != 0
+
+
+def test_the_nodes_of_each_payload_are_limited_however_it_comes(capped, own):
+    daemon = capped(max_payload_nodes=4)
+    full = '<a b="1"/>text<!--c--><?d?>'
+    daemon.publish("t:A", event(1, full), event(2, full))
+    for extra in "<a/>", "<!---->", "<?e?>":
+        with refused("Sender", "max_payload_nodes"):
+            daemon.publish("t:A", event(3, full + extra))
+    assert b"max_payload_nodes" in daemon.post(f"<e>{full}<a/></e>", "/wsn/topics/A").body
+    with api_refused(413, "max_payload_nodes"):
+        Api(daemon).post("messages", payload=f"<e>{full}<a/></e>")
+    browser = own(Session(LongPolling(daemon)))
+    browser.handshake()
+    browser.publish("/A", {"a": [1, 2]})
+    with bayeux_refused(413, "max_payload_nodes"):
+        browser.publish("/A", {"a": [1, 2, 3]})
+    assert metric(daemon, "wsnd_messages_published_total") == 3
+
+
 def test_the_largest_requests_are_refused_by_name(capped):
     daemon = capped()
     attributes = " ".join(f'a{i}=""' for i in range(200_000))
@@ -116,6 +146,7 @@ def test_the_largest_requests_are_refused_by_name(capped):
         ("max_header_size", notify_of(1), {"X-Padding": "x" * MIB}),
         ("max_depth", notify_of("<a>" * 2_000_000 + "</a>" * 2_000_000), {}),
         ("max_attributes", notify_of(f"<a {attributes}/>"), {}),
+        ("max_payload_nodes", notify_of("<a>" + "<a/>" * 3_000_000 + "</a>"), {}),
         ("max_messages_per_notify", envelope(notify(*[message(None, "<a/>")] * 10_001)), {}),
         ("max_expression_length", envelope(notify(message("t:" + "A/" * MIB + "A", 1))), {}),
         ("elements and attributes", notify_of(1, headers="<a/>" * 3_000_000), {}),
