@@ -31,7 +31,7 @@ struct http_connection {
     struct stream *stream;          /* NULL once closed, while a handler still has the request */
     struct http_incoming *incoming; /* NULL between requests */
     struct timer timer;
-    size_t mark; /* the size of the body or backlog when the timer started */
+    size_t mark; /* the size of the body, or of the undelivered reply, when the timer started */
     struct buffer input;
     size_t input_used;
     const char *unparsed; /* while parsing: what follows the current request */
@@ -88,6 +88,13 @@ static void charge(struct http_connection *connection)
                            (connection->incoming ? http_incoming_size(connection->incoming) : 0));
 }
 
+static void settle_writing(struct http_connection *connection)
+{
+    if (connection->phase != PHASE_WRITING)
+        wait_for(connection, PHASE_WRITING, connection->tenant.site->settings->limits_transfer_timeout,
+                 stream_undelivered(connection->stream));
+}
+
 static void settle_closing(struct http_connection *connection)
 {
     const struct http_site *site = connection->tenant.site;
@@ -116,9 +123,8 @@ static void settle(struct http_connection *connection)
         return;
     }
 
-    size_t backlog = stream_backlog(connection->stream);
-    if (backlog)
-        wait_for(connection, PHASE_WRITING, settings->limits_transfer_timeout, backlog);
+    if (stream_backlog(connection->stream))
+        settle_writing(connection);
     else if (connection->closing)
         settle_closing(connection);
     else if (connection->input.size)
@@ -398,7 +404,7 @@ static void on_timer(struct timer *timer)
                                        "(limits.transfer_timeout)");
         break;
     case PHASE_WRITING:
-        if (!extend(connection, stream_backlog(connection->stream)))
+        if (!extend(connection, stream_undelivered(connection->stream)))
             close_stream(connection);
         break;
     default:

@@ -5,9 +5,11 @@
 #include "net/tls_private.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -426,6 +428,13 @@ char *stream_peer_name(const struct stream *stream)
 size_t stream_backlog(const struct stream *stream)
 {
     return stream->backlog;
+}
+
+size_t stream_undelivered(const struct stream *stream)
+{
+    int held = 0;
+
+    return stream->backlog + (ioctl(stream->descriptor, SIOCOUTQ, &held) == 0 ? (size_t)held : 0);
 }
 
 bool stream_is_broken(const struct stream *stream)

@@ -50,6 +50,10 @@ void stream_write(struct stream *stream, const struct iovec *parts, size_t count
 void stream_write_bytes(struct stream *stream, const void *data, size_t size); /* copied */
 size_t stream_backlog(const struct stream *stream);
 
+/* The backlog and what the kernel still holds. It costs a system call, but shrinks as the peer reads, whereas
+ * the backlog stands still until much of the kernel's buffer is free. */
+size_t stream_undelivered(const struct stream *stream);
+
 /* Whether a write has failed, so that the peer has not got everything. */
 bool stream_is_broken(const struct stream *stream);
 

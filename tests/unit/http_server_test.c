@@ -308,6 +308,28 @@ TEST(http_server, ends_slow_senders_slow_readers_and_idle_connections)
     rig_fini(&rig);
 }
 
+/* The socket takes more only once much of its buffer is free, which for this reader is many periods. */
+TEST(http_server, keeps_a_reader_that_is_slow_but_within_the_limit)
+{
+    const int64_t period = 1000;
+    char bytes[256];
+    struct rig rig;
+
+    start(&rig);
+    rig.settings->limits_transfer_timeout = period;
+    struct peer peer = peer_connect(&rig);
+    peer_say(&peer, GET("/size?bytes=30000000"));
+    RIG_AWAIT(&rig, rig.handled);
+    int64_t started = clock_steady(&system_clock);
+    for (int64_t tick = 0; tick < 5 * period / 2; tick++) {
+        RIG_AWAIT(&rig, clock_steady(&system_clock) - started >= tick);
+        REQUIRE(recv(peer.descriptor, bytes, sizeof bytes, 0) > 0);
+    }
+    CU_ASSERT_EQUAL(connections(&rig), 1);
+    peer_close(&peer);
+    rig_fini(&rig);
+}
+
 TEST(http_server, refuses_beyond_its_connections_and_memory_then_recovers)
 {
     struct rig rig;
