@@ -1,5 +1,6 @@
 #include "auth/origin.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 
 #include <arpa/inet.h>
@@ -7,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+
+#define SEPARATORS ", "
 
 enum {
     HTTP_PORT = 80,
@@ -19,12 +22,12 @@ struct site {
     unsigned long port;
 };
 
-/* Reads "host", "host:port" or "[v6]:port", which ends at a slash, a space or the end. */
+/* Reads "host", "host:port" or "[v6]:port", which ends at a slash or the end. */
 static bool read_authority(const char *text, bool secure, struct site *site)
 {
     bool bracketed = text[0] == '[';
     const char *host = text + bracketed;
-    size_t size = strcspn(host, bracketed ? "]/ " : ":/, ");
+    size_t size = strcspn(host, bracketed ? "]/" : ":/");
     const char *rest = host + size;
 
     if (!size || size >= sizeof site->host || (bracketed && *rest++ != ']'))
@@ -38,7 +41,7 @@ static bool read_authority(const char *text, bool secure, struct site *site)
         site->port = strtoul(rest + 1, &end, 10);
         rest = end;
     }
-    return !*rest || strchr("/, ", *rest);
+    return !*rest || *rest == '/';
 }
 
 static bool read_url(const char *text, struct site *site)
@@ -53,6 +56,29 @@ static bool same_site(const struct site *left, const struct site *right)
     return left->secure == right->secure && left->port == right->port && text_equal(left->host, right->host);
 }
 
+/* A comma parts the entries of a list, but in a header it may be part of a stranger's name. */
+static bool read_entry(const char *at, struct site *site)
+{
+    char *entry = memory_copy(at, strcspn(at, SEPARATORS));
+    bool valid = read_url(entry, site) && !strpbrk(site->host, "*@");
+
+    free(entry);
+    return valid;
+}
+
+bool origin_check_list(const char *allowed, struct error *error)
+{
+    struct site listed;
+
+    for (const char *at = allowed; at && *(at += strspn(at, SEPARATORS)); at += strcspn(at, SEPARATORS))
+        if (!read_entry(at, &listed))
+            return error_set(error, ERROR_INVALID,
+                             "\"%.*s\" is not an origin such as https://app.example:8443; name each one, "
+                             "with its scheme and no wildcard",
+                             (int)strcspn(at, SEPARATORS), at);
+    return true;
+}
+
 bool origin_is_listed(const char *origin, const char *allowed)
 {
     struct site page;
@@ -60,8 +86,8 @@ bool origin_is_listed(const char *origin, const char *allowed)
 
     if (!allowed || !read_url(origin, &page))
         return false;
-    for (const char *at = allowed; *(at += strspn(at, ", ")); at += strcspn(at, ", "))
-        if (read_url(at, &listed) && same_site(&page, &listed))
+    for (const char *at = allowed; *(at += strspn(at, SEPARATORS)); at += strcspn(at, SEPARATORS))
+        if (read_entry(at, &listed) && same_site(&page, &listed))
             return true;
     return false;
 }

@@ -19,5 +19,8 @@ struct origin_request {
  * too, since browsers resend passwords and certificates by themselves. Fails as ERROR_FORBIDDEN. */
 bool origin_check(const struct origin_request *request, struct error *error);
 
+/* Refuses a value of auth.origins (may be NULL) with an entry that no page could match. */
+bool origin_check_list(const char *allowed, struct error *error);
+
 /* Whether `allowed` lists `origin`: for answering with CORS headers. */
 bool origin_is_listed(const char *origin, const char *allowed);

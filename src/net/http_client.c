@@ -452,17 +452,24 @@ struct http_exchange *http_client_send(struct http_client *client, struct loop *
     return exchange;
 }
 
+struct url *http_client_parse_proxy(const char *text, struct error *error)
+{
+    struct url *proxy = url_parse(text, error);
+
+    if (!proxy || !proxy->secure)
+        return proxy;
+    url_free(proxy);
+    error_set(error, ERROR_UNSUPPORTED,
+              "it must start with http://; https requests are tunnelled through it");
+    return NULL;
+}
+
 static bool read_proxy(struct http_client *client, struct error *error)
 {
     if (!client->settings->egress_proxy)
         return true;
-    client->proxy = url_parse(client->settings->egress_proxy, error);
-    if (!client->proxy)
-        return error_prefix(error, "egress.proxy: ");
-    if (client->proxy->secure)
-        return error_set(error, ERROR_UNSUPPORTED,
-                         "egress.proxy must start with http://; https requests are tunnelled through it");
-    return true;
+    client->proxy = http_client_parse_proxy(client->settings->egress_proxy, error);
+    return client->proxy || error_prefix(error, "egress.proxy: ");
 }
 
 struct http_client *http_client_new(struct reactor *reactor, const struct settings *settings,

@@ -61,6 +61,9 @@ struct http_call {
 struct http_client *http_client_new(struct reactor *reactor, const struct settings *settings,
                                     const struct egress *egress, struct tls *tls, struct error *error);
 
+/* Reads a value of `egress.proxy`, as http_client_new() does. */
+struct url *http_client_parse_proxy(const char *text, struct error *error);
+
 /* When the reactor has no threads. Cancels the exchanges that are left. */
 void http_client_free(struct http_client *client);
 

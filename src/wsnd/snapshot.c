@@ -1,5 +1,6 @@
 #include "wsnd/snapshot.h"
 
+#include "auth/origin.h"
 #include "wsn/server.h"
 #include "wsnd/modules.h"
 
@@ -21,7 +22,7 @@ static bool check_egress(const struct config *config, struct error *error)
     egress_free(egress);
     if (!settings->egress_proxy)
         return true;
-    struct url *proxy = url_parse(settings->egress_proxy, error);
+    struct url *proxy = http_client_parse_proxy(settings->egress_proxy, error);
     if (!proxy)
         return config_blame(config, "egress.proxy", error);
     url_free(proxy);
@@ -59,6 +60,8 @@ bool snapshot_load(struct snapshot *snapshot, const struct config *config, const
     if (!check_namespaces(config, error) || !check_egress(config, error) || !wsn_check(config, error) ||
         !load_tls(snapshot, config, running, error))
         return false;
+    if (!origin_check_list(config->settings->auth_origins, error))
+        return config_blame(config, "auth.origins", error);
     snapshot->policy = auth_policy_load(config, error);
     if (!snapshot->policy)
         return false;

@@ -305,6 +305,10 @@ TEST(auth_access, pages_of_other_sites_are_refused)
         {NULL, "http://other.example", false},
         {"other.example:8420", "http://other.example:8420", false},
         {"127.0.0.1.other.example", NULL, false},
+        /* A browser takes a comma for part of a name, and a wildcard record answers for it. */
+        {"127.0.0.1:8420", "https://app.example,.other.example", false},
+        {"127.0.0.1:8420", "https://broker.example,.other.example", false},
+        {"localhost,.other.example:8420", NULL, false},
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
