@@ -397,6 +397,16 @@ def test_a_bad_channel_or_message_gets_a_bayeux_error(daemon, join):
     assert [reply["successful"] for reply in replies] == [True, False, False]
 
 
+@both_transports
+def test_an_error_that_quotes_half_a_character_is_still_utf8(daemon, join, transport):
+    session = join(daemon, transport=transport)
+    for padding in "", "x", "xx":
+        with bayeux_refused(400, "is not a topic's path"):
+            session.subscribe(f"/{padding}{'株' * 70}//a")
+        with bayeux_refused(400):
+            session.subscribe("/a", constraint=f"$.name == '{padding}{'株' * 30}' and")
+
+
 def test_a_request_may_be_written_in_many_ways(daemon, join):
     session = join(daemon, "/n")
     text = json.dumps([session.message("/n", data="é")], ensure_ascii=False, indent=2)
