@@ -13,6 +13,8 @@
 #include "wsn/module.h"
 #include "wsn/services.h"
 
+#include <pthread.h>
+
 #define API_PATH "/api/v1"
 
 struct admin {
@@ -20,6 +22,9 @@ struct admin {
     const struct wsn_services *services;
     int64_t started;
     struct backup *backup;
+
+    pthread_mutex_t lock;          /* over the rest */
+    struct namespaces *namespaces; /* [namespaces], as of the last reload */
 };
 
 struct api_call;

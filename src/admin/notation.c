@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "topic/tree.h"
 #include "xml/encoding.h"
+#include "xml/escape.h"
 #include "xml/times.h"
 
 #include <stdlib.h>
@@ -21,6 +22,16 @@ json_t *notation_time(int64_t time)
     return time && time != TIME_NEVER ? json_string(xsd_format_time(text, time)) : json_null();
 }
 
+json_t *notation_sentence(const char *text)
+{
+    struct buffer clean = {0};
+
+    xml_sanitize(&clean, text, strlen(text));
+    json_t *json = json_string(buffer_text(&clean));
+    buffer_fini(&clean);
+    return json;
+}
+
 json_t *notation_status(json_t *status)
 {
     static const char *const times[] = {"since", "last_error_time"};
@@ -33,19 +44,15 @@ json_t *notation_status(json_t *status)
     return copy;
 }
 
-static void add_tree_prefixes(void *context, const struct topic_tree *tree)
+struct namespaces *notation_prefixes(struct admin *admin)
 {
-    const struct namespaces **prefixes = context;
+    pthread_mutex_lock(&admin->lock);
+    struct namespaces *configured = namespaces_ref(admin->namespaces);
+    pthread_mutex_unlock(&admin->lock);
 
-    *prefixes = namespaces_merge(topic_tree_prefixes(tree), *prefixes);
-}
-
-struct namespaces *notation_prefixes(const struct admin *admin)
-{
-    const struct namespaces *prefixes = admin->wiring->namespaces;
-
-    broker_with_topic_tree(admin->services->broker, add_tree_prefixes, (void *)&prefixes);
-    return (struct namespaces *)prefixes;
+    struct namespaces *prefixes = module_prefixes(admin->services->broker, configured);
+    namespaces_unref(configured);
+    return prefixes;
 }
 
 struct namespaces *notation_read_prefixes(const struct api_call *call, struct error *error)

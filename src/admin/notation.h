@@ -10,11 +10,14 @@
 /* RFC 3339; null for 0 and TIME_NEVER. */
 json_t *notation_time(int64_t time);
 
+/* A sentence as a string, even if it quotes bytes that are not UTF-8. */
+json_t *notation_sentence(const char *text);
+
 /* A copy of a module's status or the core's report, with "since" and "last_error_time" as such times. */
 json_t *notation_status(json_t *status);
 
 /* A new set: the prefixes of the topic documents and, over them, those of [namespaces]. */
-struct namespaces *notation_prefixes(const struct admin *admin);
+struct namespaces *notation_prefixes(struct admin *admin);
 
 /* The same, with the call's "namespaces" argument over them. */
 struct namespaces *notation_read_prefixes(const struct api_call *call, struct error *error);

@@ -262,6 +262,19 @@ def test_a_body_saved_by_any_editor_is_read(daemon, api, encoding):
     assert api.get("topics/current", topic="t:Café")["payload"] == "<a>é</a>"
 
 
+def test_an_error_that_quotes_half_a_character_keeps_its_cause(api):
+    for padding in "", "x", "xx":
+        with api_refused(400, "this route takes"):
+            api.post("topics", **{padding + "株" * 30: 1})
+
+
+def test_a_reload_brings_new_prefixes(daemon, api):
+    daemon.configure("[namespaces]\nfresh = urn:fresh\n")
+    assert daemon.reload()
+    assert api.get("namespaces")["namespaces"]["fresh"] == "urn:fresh"
+    assert api.post("topics", topic="fresh:A")["key"] == "{urn:fresh}A"
+
+
 def test_bad_requests_get_a_sentence(daemon):
     form = {"Content-Type": "application/x-www-form-urlencoded"}
     for method, path, body, headers, status, words in [
