@@ -43,6 +43,11 @@ bool auth_reload_take(struct auth *auth, struct auth_policy *policy, struct erro
     return true;
 }
 
+void auth_stop(struct auth *auth)
+{
+    verifier_stop(auth->verifier);
+}
+
 void auth_free(struct auth *auth)
 {
     if (!auth)

@@ -46,6 +46,10 @@ bool auth_policy_check_listener(const struct auth_policy *policy, const char *ad
 struct auth *auth_new_take(const struct auth_wiring *wiring, struct auth_policy *policy, struct error *error);
 bool auth_reload_take(struct auth *auth, struct auth_policy *policy, struct error *error);
 
+/* Refuses the logins that wait for a password hash, and all later ones that need one. Waits for the hash that
+ * is running; the loops must be turning. */
+void auth_stop(struct auth *auth);
+
 /* After the last login has been answered. */
 void auth_free(struct auth *auth);
 

@@ -91,6 +91,10 @@ static void on_verdict(struct task *task)
 {
     struct attempt *attempt = CONTAINER_OF(task, struct attempt, verdict.task);
 
+    if (attempt->verdict.skipped) {
+        fail(attempt, ERROR_UNAVAILABLE, "the broker is stopping");
+        return;
+    }
     if (!attempt->verdict.right) {
         fail_wrong(attempt);
         return;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,6 +25,7 @@ struct hashing {
     char *hash;
     bool decoy;
     bool right;
+    bool skipped;
     char fingerprint[SECRET_HEX_SIZE];
     struct verdict *verdicts;
 };
@@ -32,12 +34,14 @@ struct verifier {
     struct pool *pool;
     struct metrics *metrics;
     char salt[RANDOM_ID_SIZE];
+    atomic_bool stopped;
 
     pthread_mutex_t lock;  /* over the rest */
     struct map remembered; /* from a user's name to the fingerprint of the last right guess */
     struct map waiting;    /* from a fingerprint to its hashing */
     struct list queue;     /* the first is running */
-    size_t verdict_count;
+    size_t verdict_count;  /* not yet posted */
+    pthread_cond_t all_posted;
 };
 
 struct verifier *verifier_new(struct pool *pool, struct metrics *metrics)
@@ -48,6 +52,7 @@ struct verifier *verifier_new(struct pool *pool, struct metrics *metrics)
     verifier->metrics = metrics;
     random_id(verifier->salt);
     pthread_mutex_init(&verifier->lock, NULL);
+    pthread_cond_init(&verifier->all_posted, NULL);
     list_init(&verifier->queue);
     return verifier;
 }
@@ -58,8 +63,18 @@ void verifier_free(struct verifier *verifier)
         return;
     map_fini(&verifier->remembered, free);
     map_fini(&verifier->waiting, NULL);
+    pthread_cond_destroy(&verifier->all_posted);
     pthread_mutex_destroy(&verifier->lock);
     free(verifier);
+}
+
+void verifier_stop(struct verifier *verifier)
+{
+    pthread_mutex_lock(&verifier->lock);
+    verifier->stopped = true;
+    while (verifier->verdict_count)
+        pthread_cond_wait(&verifier->all_posted, &verifier->lock);
+    pthread_mutex_unlock(&verifier->lock);
 }
 
 bool verifier_remembers(struct verifier *verifier, struct guess *guess)
@@ -82,16 +97,17 @@ static void run_hashing(struct job *job)
     struct verifier *verifier = hashing->verifier;
     struct hashing *next = NULL;
 
-    hashing->right = secret_hash_matches(hashing->hash, hashing->password) && !hashing->decoy;
-    metrics_add(verifier->metrics, METRIC_PASSWORD_HASHES, 1);
+    hashing->skipped = verifier->stopped;
+    if (!hashing->skipped) {
+        hashing->right = secret_hash_matches(hashing->hash, hashing->password) && !hashing->decoy;
+        metrics_add(verifier->metrics, METRIC_PASSWORD_HASHES, 1);
+    }
 
     pthread_mutex_lock(&verifier->lock);
     if (hashing->right)
         free(map_put_text(&verifier->remembered, hashing->user, text_duplicate(hashing->fingerprint)));
     map_remove_text(&verifier->waiting, hashing->fingerprint);
     list_remove(&hashing->link);
-    for (const struct verdict *verdict = hashing->verdicts; verdict; verdict = verdict->next)
-        verifier->verdict_count--;
     if (!list_empty(&verifier->queue))
         next = CONTAINER_OF(verifier->queue.next, struct hashing, link);
     pthread_mutex_unlock(&verifier->lock);
@@ -102,12 +118,20 @@ static void run_hashing(struct job *job)
 static void finish_hashing(struct job *job)
 {
     struct hashing *hashing = CONTAINER_OF(job, struct hashing, job);
+    struct verifier *verifier = hashing->verifier;
+    size_t count = 0;
 
-    for (struct verdict *verdict = hashing->verdicts, *next; verdict; verdict = next) {
+    for (struct verdict *verdict = hashing->verdicts, *next; verdict; verdict = next, count++) {
         next = verdict->next;
         verdict->right = hashing->right;
+        verdict->skipped = hashing->skipped;
         loop_post(verdict->loop, &verdict->task);
     }
+    pthread_mutex_lock(&verifier->lock);
+    verifier->verdict_count -= count;
+    if (!verifier->verdict_count)
+        pthread_cond_signal(&verifier->all_posted);
+    pthread_mutex_unlock(&verifier->lock);
     free(hashing->user);
     secret_free(hashing->password);
     free(hashing->hash);
@@ -142,7 +166,7 @@ enum verifier_answer verifier_submit(struct verifier *verifier, const struct gue
     enum verifier_answer answer = hashing ? VERIFIER_JOINED : VERIFIER_QUEUED;
     bool idle = list_empty(&verifier->queue);
 
-    if (verifier->verdict_count == MAX_WAITING_VERDICTS ||
+    if (verifier->stopped || verifier->verdict_count == MAX_WAITING_VERDICTS ||
         (!hashing && verifier->waiting.count == MAX_WAITING_HASHES)) {
         pthread_mutex_unlock(&verifier->lock);
         return VERIFIER_FULL;

@@ -23,6 +23,7 @@ struct verdict {
     struct loop *loop;
     struct task task;
     bool right;
+    bool skipped; /* the verifier was stopped first, so `right` says nothing */
     struct verdict *next;
 };
 
@@ -34,6 +35,9 @@ enum verifier_answer {
 
 struct verifier *verifier_new(struct pool *pool, struct metrics *metrics);
 void verifier_free(struct verifier *verifier);
+
+/* Starts no more hashes, and blocks until every verdict has been posted. Not from a loop. */
+void verifier_stop(struct verifier *verifier);
 
 /* Whether this password was found right for this hash before. Fills in the fingerprint, so call it first. */
 bool verifier_remembers(struct verifier *verifier, struct guess *guess);

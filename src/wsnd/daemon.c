@@ -192,7 +192,8 @@ struct daemon *daemon_start(const struct config *config, struct error *error)
 static bool takes_effect_on_reload(const struct setting *row)
 {
     return text_equal(row->section, "tls") || text_equal(row->section, "log") ||
-           (text_equal(row->section, "auth") && !text_equal(row->key, "origins"));
+           (text_equal(row->section, "auth") && !text_equal(row->key, "origins")) ||
+           (text_equal(row->section, "limits") && text_equal(row->key, "max_publish_rate"));
 }
 
 static void report_what_needs_a_restart(const struct settings *running, const struct settings *fresh)
@@ -254,6 +255,7 @@ void daemon_stop(struct daemon *daemon)
     broker_drain(parts->broker);
     if (!http_server_drain(parts->server, time_left(daemon, deadline)))
         log_warning("server.shutdown_timeout has passed; some requests were cut off unanswered");
+    auth_stop(parts->auth);
     for (size_t i = daemon->module_count; i-- > 0;)
         if (modules[i]->stop)
             modules[i]->stop(daemon->module_states[i], time_left(daemon, deadline));

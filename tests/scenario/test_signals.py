@@ -9,8 +9,10 @@ from contextlib import closing, suppress
 
 import pytest
 
+from harness.bayeux import basic
 from harness.client import Fault, refused
 from harness.tools import require, run, wait_until
+from harness.users import user_line
 
 
 def test_a_reload_keeps_connections_and_says_what_needs_a_restart(daemon):
@@ -24,6 +26,15 @@ def test_a_reload_keeps_connections_and_says_what_needs_a_restart(daemon):
         assert re.search("limits.max_depth.*restart", daemon.log)
         connection.request("GET", "/healthz")
         assert connection.getresponse().status == 200
+
+
+def test_a_reload_applies_the_publish_rate_and_asks_for_no_restart(daemon):
+    daemon.configure("[limits]\nmax_publish_rate = 1\n")
+    assert daemon.reload()
+    daemon.publish("t:A", *range(100))
+    with pytest.raises(Fault, match="max_publish_rate"):
+        daemon.publish("t:A", 1)
+    assert "restart" not in daemon.log
 
 
 def test_a_certificate_and_a_role_change_together_or_not_at_all(new_daemon, tmp_path):
@@ -61,6 +72,19 @@ def test_a_certificate_and_a_role_change_together_or_not_at_all(new_daemon, tmp_
     assert daemon.reload()
     assert served() == "new"
     daemon.publish("t:B", 1)
+
+
+@pytest.mark.threads
+def test_a_stop_does_not_wait_for_a_queue_of_password_hashes(new_daemon, own, tmp_path):
+    users = tmp_path / "users.db"
+    users.write_text(user_line("ann", "").replace("ln=4", "ln=15"))
+    daemon = new_daemon(settings={"auth.users": users, "server.shutdown_timeout": "0s"})
+    for number in range(80):
+        own(daemon.connect()).request("GET", "/metrics", headers=basic((f"user{number}", "guess")))
+    daemon.wait_for_log("password is wrong")
+    daemon.stop()
+    assert daemon.log.partition("stopping")[2].count("password is wrong") < 20
+    assert "the broker is stopping" in daemon.log
 
 
 @pytest.mark.threads
