@@ -25,13 +25,19 @@ static bool check_name(const char *name, struct error *error)
     return true;
 }
 
-static size_t count_slashes(const char *text, size_t size)
+/* Whether the first segment is a step or a prefix is for the parser to say, so it is given a topic's name. */
+static size_t count_stem_steps(const struct channel *channel, const struct namespaces *prefixes)
 {
+    char *child = text_format("%.*s/x", (int)channel->stem_size, channel->name);
+    char *key = topic_channel_to_key(child, prefixes, NULL);
+    struct topic_step step;
     size_t count = 0;
 
-    for (size_t i = 0; i < size; i++)
-        count += text[i] == '/';
-    return count;
+    for (const char *cursor = key; cursor && topic_key_next(&cursor, &step);)
+        count++;
+    free(key);
+    free(child);
+    return count ? count - 1 : 0;
 }
 
 struct channel *channel_new(const char *name, const struct namespaces *prefixes, struct error *error)
@@ -45,9 +51,8 @@ struct channel *channel_new(const char *name, const struct namespaces *prefixes,
     channel->name = text_duplicate(name);
     channel->topics = topics;
     channel->stem_size = text_ends(name, "*") ? (size_t)(strrchr(name, '/') - name) : strlen(name);
-    channel->stem_steps = count_slashes(name, channel->stem_size);
-    if (channel->stem_steps && namespaces_lookup_sized(prefixes, name + 1, strcspn(name + 1, "/")))
-        channel->stem_steps--;
+    if (name[channel->stem_size])
+        channel->stem_steps = count_stem_steps(channel, prefixes);
     return channel;
 }
 

@@ -10,7 +10,7 @@ struct channel {
     char *name;
     struct topic_expression *topics;
     size_t stem_size;  /* of the name, before "/" and a wildcard */
-    size_t stem_steps; /* of a topic, that the stem spells */
+    size_t stem_steps; /* of a topic, that the stem of a wildcard spells */
 
     struct resource *subscription; /* the owner's to set; it is released with the channel */
 };

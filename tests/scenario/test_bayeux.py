@@ -181,6 +181,12 @@ def test_a_message_comes_under_the_subscribers_own_spelling(daemon, join):
     assert {name: each.wait_for_count(1)[0]["channel"] for name, each in sessions.items()} == spellings
 
 
+def test_a_channel_may_begin_with_xml_which_is_no_prefix_here(daemon, join):
+    sessions = [join(daemon, channel) for channel in ("/xml/**", "/xml/news/*")]
+    sessions[0].publish("/xml/news/today", 1)
+    assert [each.wait_for_count(1)[0]["channel"] for each in sessions] == ["/xml/news/today"] * 2
+
+
 def test_a_subscribe_carries_a_filter(daemon, join):
     cases = [
         ({"constraint": "$.price > 80"}, ["90", "99"]),
