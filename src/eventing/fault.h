@@ -13,4 +13,4 @@ enum eventing_fault {
 
 /* Each ends the call. */
 void eventing_refuse(struct call *call, const struct error *error);
-void eventing_refuse_as(struct call *call, enum eventing_fault fault, const struct error *error);
+void eventing_refuse_as(struct call *call, enum eventing_fault named, const struct error *error);

@@ -187,7 +187,10 @@ def backlog(bench: Bench) -> Targets:
     added = behind.result.peak_bytes - none.result.peak_bytes
     yield Target(f"memory added by {count:,} messages", added / MB, "MB", at_most=100)
     yield Target(
-        "a healthy consumer's rate, while it grows", _ratio("rate", behind, none), "× no backlog", at_least=0.8
+        "a healthy consumer's rate, while it grows",
+        _ratio("rate", behind, none),
+        "× no backlog",
+        at_least=0.8,
     )
     delay = peers.restart(behind.peer) - peers.restart(none.peer)
     yield Target("time added to a start", delay, "s", at_most=1)
