@@ -25,7 +25,8 @@ int __wse__RenewOp(struct soap *soap, struct _wse__Renew *request, struct _wse__
 
     struct error error;
     int64_t expires;
-    if (expiry_grant(call, request->Expires, &expires, &error))
+    if (wsn_check_children(call->envelope.operation, "Expires", &error) &&
+        expiry_grant(call, request->Expires, &expires, &error))
         wsn_update_take(call, RESOURCE_SUBSCRIPTION, json_pack("{so}", "expires", lease_to_json(expires)),
                         answer_renew);
     else

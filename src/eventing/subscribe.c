@@ -70,7 +70,7 @@ static bool read_child(struct order *order, const struct xml_element *child, str
         return terms_read_policy(terms, child, error);
     if (text_equal(child->uri, QOS_NAMESPACE))
         return terms_read_quality(terms, child, error);
-    if (text_equal(child->name, "Filter") || text_equal(child->uri, FILTER_NAMESPACE) || is_notification)
+    if (terms_is_filter_name(child) || text_equal(child->uri, FILTER_NAMESPACE) || is_notification)
         return terms_read_part(terms, child, error);
     return !is_own(child) ||
            error_set(error, ERROR_INVALID,
@@ -121,7 +121,8 @@ static bool read_references(struct order *order, struct error *error)
     struct eventing_form *form = &order->form;
     struct wsn_services *services = wsn_target(call)->services;
     const struct xml_element *subscribe = call->envelope.operation;
-    const struct xml_element *notify_to = xml_child(xml_child(subscribe, NULL, "Delivery"), NULL, "NotifyTo");
+    const struct xml_element *delivery = xml_child(subscribe, NULL, "Delivery");
+    const struct xml_element *notify_to = xml_child(delivery, NULL, "NotifyTo");
     const struct xml_element *end_to = xml_child(subscribe, NULL, "EndTo");
 
     order->fault = notify_to ? EVENTING_FAULT_REFERENCE : EVENTING_FAULT_NO_DELIVERY;
@@ -129,7 +130,9 @@ static bool read_references(struct order *order, struct error *error)
         return error_set(
             error, ERROR_INVALID,
             "Subscribe needs a Delivery with a NotifyTo, whose wsa:Address says where events go");
-    if (!reference_read(&form->notify_to, notify_to, &services->leniency, error))
+    if (!terms_check_no_filter(delivery, error) || !wsn_check_children(delivery, "NotifyTo", error) ||
+        !terms_check_no_filter(notify_to, error) ||
+        !reference_read(&form->notify_to, notify_to, &services->leniency, error))
         return false;
     wsn_reply_in(call, &form->notify_to);
     if (!access_check_consumer(services, call->caller, form->base_url, form->notify_to.address,

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "soap/bridge.h"
+#include "wsn/version.h"
 
-#define EVENTING_2004 "http://schemas.xmlsoap.org/ws/2004/08/eventing"
-#define EVENTING_2011 "http://www.w3.org/2011/03/ws-evt"
 #define EVENTING_XPATH_2011 EVENTING_2011 "/Dialects/XPath10"
 
 struct eventing_version {

@@ -189,16 +189,29 @@ static void answer_create(struct call *call, const struct resource *subscription
     free(reference.Address);
 }
 
-/* Children are found by name, in any order, and no part of a filter is passed over. */
+/* Children are found by name, in any order. Only an extension in a foreign namespace may be passed over. */
+static bool read_child(struct terms *terms, const struct xml_element *child, struct error *error)
+{
+    if (text_equal(child->name, "Filter"))
+        return terms_read_filter(terms, child, error);
+    if (text_equal(child->name, "SubscriptionPolicy"))
+        return terms_read_policy(terms, child, error);
+    if (terms_is_filter_name(child))
+        return terms_read_part(terms, child, error);
+    return text_equal(child->name, "InitialTerminationTime") || wsn_is_extension(child) ||
+           error_set(error, ERROR_INVALID,
+                     "CreatePullPointSubscription has no child \"%.80s\"; it takes Filter, "
+                     "InitialTerminationTime and SubscriptionPolicy",
+                     child->name);
+}
+
 static bool read_terms(struct call *call, struct terms *terms, struct error *error)
 {
     terms->check_topics = wsn_check_subscribe;
     terms->context = call;
     XML_EACH_CHILD(child, call->envelope.operation)
     {
-        if ((text_equal(child->name, "Filter") && !terms_read_filter(terms, child, error)) ||
-            (text_equal(child->name, "SubscriptionPolicy") && !terms_read_policy(terms, child, error)) ||
-            (terms_kind_of(child) && !terms_read_part(terms, child, error)))
+        if (!read_child(terms, child, error))
             return false;
     }
     return !terms->raw ||

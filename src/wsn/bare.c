@@ -53,16 +53,25 @@ static char *find_action(const struct call *call)
     return quoted ? text_trimmed(header + 1, size - 2) : text_duplicate(header);
 }
 
+/* What a client may send to a topic's address in the belief that it is the topic's endpoint. */
+static bool is_for_broker(const struct xml_element *element)
+{
+    if (text_equal(element->name, "Subscribe"))
+        return wsn_version_of(element->uri, NULL) || text_equal(element->uri, EVENTING_2004) ||
+               text_equal(element->uri, EVENTING_2011);
+    return (text_equal(element->name, "Notify") || text_equal(element->name, "GetCurrentMessage")) &&
+           wsn_version_of(element->uri, NULL);
+}
+
 static bool check_event(const struct call *call, const char *action, struct error *error)
 {
     const struct xml_element *event = call->envelope.operation;
     if (call->envelope.body && call->envelope.body->has_text)
         return error_set(error, ERROR_INVALID,
                          "the Body has text beside its element; an event is one element");
-    if (text_equal(event->name, "Notify") && wsn_version_of(event->uri, NULL))
-        return error_set(error, ERROR_INVALID,
-                         "this address takes a bare event; send Notify to " WSN_PATH
-                         ", or subscribe with UseRaw");
+    if (is_for_broker(event))
+        return error_set(error, ERROR_INVALID, "this address takes a bare event; send %s to " WSN_PATH "%s",
+                         event->name, text_equal(event->name, "Notify") ? ", or subscribe with UseRaw" : "");
     size_t size = action ? strlen(action) : 0;
     if (action && (size > MAX_ACTION_SIZE || utf8_span(action, size) != size))
         return error_set(error, ERROR_INVALID, "the action must be a URI of at most %d bytes",

@@ -66,6 +66,9 @@ bool notification_read_delivery(const struct xml_element *header, struct message
     const struct xml_element *delivery = xml_child(header, QOS_NAMESPACE, "Delivery");
     if (xml_next(delivery, QOS_NAMESPACE, "Delivery"))
         return error_set(error, ERROR_INVALID, "there are two Delivery headers; send one");
+    if (delivery && delivery->has_text)
+        return error_set(error, ERROR_INVALID,
+                         "the Delivery header holds bare text; each quality is an element");
     XML_EACH_CHILD(child, header)
     if (child != delivery && text_equal(child->uri, QOS_NAMESPACE))
         return refuse_stray_quality(child, error);

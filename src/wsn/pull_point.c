@@ -36,7 +36,9 @@ static bool read_policy(const struct xml_element *operation, struct terms *terms
             return error_set(error, ERROR_INVALID,
                              "a pull point has no filter; give that to the Subscribe that feeds it");
     }
-    return !terms->raw || error_set(error, ERROR_INVALID, "a pull point takes Notify only; leave out UseRaw");
+    return wsn_check_children(operation, "SubscriptionPolicy", error) &&
+           (!terms->raw ||
+            error_set(error, ERROR_INVALID, "a pull point takes Notify only; leave out UseRaw"));
 }
 
 int __wsnd__CreatePullPoint(struct soap *soap, struct _wsnt__CreatePullPoint *request,
@@ -136,7 +138,7 @@ static bool check_extensions(const struct xml_element *operation, struct error *
                              "in " QOS_NAMESPACE,
                              child->name, child->uri);
     }
-    return true;
+    return wsn_check_children(operation, "MaximumNumber", error);
 }
 
 static bool read_pull(struct pull *pull, struct call *call, const char *maximum, struct error *error)

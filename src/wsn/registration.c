@@ -55,7 +55,9 @@ static bool read_topics(struct call *call, struct terms *terms, struct error *er
             return error_set(error, ERROR_INVALID,
                              "RegisterPublisher takes no %s; name each topic in a Topic", child->name);
     }
-    return terms_have(terms, "topic") || check_topics(call, NULL, error);
+    return wsn_check_children(call->envelope.operation,
+                              "PublisherReference, Topic, Demand, InitialTerminationTime", error) &&
+           (terms_have(terms, "topic") || check_topics(call, NULL, error));
 }
 
 static bool read_publisher(struct call *call, struct registration_form *form, struct error *error)

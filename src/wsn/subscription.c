@@ -31,7 +31,7 @@ static bool read_child(struct terms *terms, const struct wsn_version *version,
         return terms_read_policy(terms, child, error);
     if (xml_is_nil(child) && is_standard(child))
         return true;
-    if (text_equal(child->uri, FILTER_NAMESPACE) || terms_kind_of(child))
+    if (text_equal(child->uri, FILTER_NAMESPACE) || terms_is_filter_name(child))
         return allow_flat(terms, version, error) && terms_read_part(terms, child, error);
     if (text_equal(child->uri, QOS_NAMESPACE) || text_equal(child->name, "UseNotify") ||
         text_equal(child->name, "UseRaw"))
@@ -77,7 +77,8 @@ static bool read_consumer(struct call *call, struct wsn_form *form, json_t *reco
     if (!element)
         return error_set(error, ERROR_INVALID,
                          "Subscribe needs a ConsumerReference, whose wsa:Address says where messages go");
-    if (!reference_read(&form->consumer, element, &services->leniency, error))
+    if (!terms_check_no_filter(element, error) ||
+        !reference_read(&form->consumer, element, &services->leniency, error))
         return false;
     wsn_reply_in(call, &form->consumer);
 

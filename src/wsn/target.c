@@ -108,6 +108,30 @@ void wsn_reply_in(struct call *call, const struct reference *reference)
         call->form.addressing = reference->version;
 }
 
+bool wsn_is_extension(const struct xml_element *child)
+{
+    return *child->uri && !text_equal(child->uri, child->parent->uri) && !wsn_version_of(child->uri, NULL);
+}
+
+static bool is_listed(const char *name, const char *names)
+{
+    for (size_t size; *names; names += size + strspn(names + size, ", ")) {
+        size = strcspn(names, ",");
+        if (size == strlen(name) && text_starts(names, name))
+            return true;
+    }
+    return false;
+}
+
+bool wsn_check_children(const struct xml_element *parent, const char *names, struct error *error)
+{
+    XML_EACH_CHILD(child, parent)
+    if (!wsn_is_extension(child) && !is_listed(child->name, names))
+        return error_set(error, ERROR_INVALID, "%s has no child \"%.80s\"; it takes %s", parent->name,
+                         child->name, names);
+    return true;
+}
+
 bool wsn_check_subscribe(void *context, const struct topic_expression *topics, struct error *error)
 {
     struct call *call = context;

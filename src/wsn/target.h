@@ -46,6 +46,12 @@ char *wsn_address(struct call *call, const struct resource *resource);
 /* A caller that sent no addressing header is answered in the version of a reference that it did send. */
 void wsn_reply_in(struct call *call, const struct reference *reference);
 
+/* Whether it is in a namespace that is neither its parent's nor WS-Notification's. */
+bool wsn_is_extension(const struct xml_element *child);
+
+/* Refuses a child that is no extension, and not among `names`, which are separated by ", ". */
+bool wsn_check_children(const struct xml_element *parent, const char *names, struct error *error);
+
 /* A `check_topics` for struct terms, whose context is the call. */
 bool wsn_check_subscribe(void *call, const struct topic_expression *topics, struct error *error);
 

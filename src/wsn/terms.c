@@ -193,6 +193,24 @@ const char *terms_kind_of(const struct xml_element *element)
     return kind ? kind->kind : NULL;
 }
 
+bool terms_is_filter_name(const struct xml_element *element)
+{
+    for (size_t i = 0; i < COUNT_OF(part_kinds); i++)
+        if (text_equal(element->name, part_kinds[i].name) ||
+            text_equal(element->name, part_kinds[i].draft_name))
+            return true;
+    return text_equal(element->name, "Filter");
+}
+
+bool terms_check_no_filter(const struct xml_element *holder, struct error *error)
+{
+    XML_EACH_CHILD(child, holder)
+    if (terms_is_filter_name(child))
+        return error_set(error, ERROR_INVALID, "%s has no effect inside %s; a filter is a child of Subscribe",
+                         child->name, holder->name);
+    return true;
+}
+
 bool terms_read_part(struct terms *terms, const struct xml_element *element, struct error *error)
 {
     terms->offender = element;

@@ -28,6 +28,13 @@ void terms_fini(struct terms *terms);
 /* The "kind" of part that a child of Filter, or of a draft's Subscribe, makes; NULL if it is none. */
 const char *terms_kind_of(const struct xml_element *element);
 
+/* Whether it has the name of a Filter or of a part of one, in whatever namespace. To pass over such an
+ * element would widen the filter. */
+bool terms_is_filter_name(const struct xml_element *element);
+
+/* Refuses such a child of `holder`, where it would have no effect. `holder` may be NULL. */
+bool terms_check_no_filter(const struct xml_element *holder, struct error *error);
+
 /* Each adds to the terms: all children of a Filter; one such child; an element of any name that holds a
  * topic expression. They fail with the error code of that kind of part, or ERROR_FILTER. */
 bool terms_read_filter(struct terms *terms, const struct xml_element *filter, struct error *error);

@@ -5,6 +5,8 @@
 #include "soap/bridge.h"
 #include "topic/dialect.h"
 
+#define EVENTING_2004 "http://schemas.xmlsoap.org/ws/2004/08/eventing"
+#define EVENTING_2011 "http://www.w3.org/2011/03/ws-evt"
 #define QOS_NAMESPACE "urn:wsnd:qos:1"
 #define FEDERATION_NAMESPACE "urn:wsnd:federation:1"
 #define FILTER_NAMESPACE "urn:wsnd:filter:1"

@@ -312,3 +312,14 @@ def test_soap_11_a_byte_order_mark_and_expect_continue(proxy):
         assert b" 100 " in replies.readline() + replies.readline()
         link.sendall(body)
         assert b" 200 " in replies.readline()
+
+
+def test_a_misspelt_filter_makes_no_pull_point(proxy):
+    topic = expression("wsnt:TopicExpression", MOTION, CONCRETE_SET)
+    for content, fault in [
+        (f"<tev:Filters>{topic}</tev:Filters>", "SubscribeCreationFailedFault"),
+        (topic.replace("wsnt:", "tev:"), "InvalidFilterFault"),
+    ]:
+        with refused(fault):
+            proxy.client.call(f"<tev:CreatePullPointSubscription>{content}</tev:CreatePullPointSubscription>")
+    assert proxy.api.get("subscriptions")["total"] == 0
