@@ -1,7 +1,6 @@
 #include "admin/api.h"
 
 #include "admin/arguments.h"
-#include "admin/notation.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "net/url.h"
@@ -81,8 +80,7 @@ void api_refuse_request(struct http_request *request, int status, const struct e
     if (status == 401 && !http_request_header(request, "X-Requested-With"))
         caller_challenge(((struct admin *)admin)->services->auth, request, CHALLENGE_BASIC, false);
     send_json_take(request, status,
-                   json_pack("{s{ss so}}", "error", "code", refusal_of(error)->code, "message",
-                             notation_sentence(error->text)));
+                   json_pack("{s{ss ss}}", "error", "code", refusal_of(error)->code, "message", error->text));
 }
 
 static void end_call(struct api_call *call)

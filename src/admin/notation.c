@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "topic/tree.h"
 #include "xml/encoding.h"
-#include "xml/escape.h"
 #include "xml/times.h"
 
 #include <stdlib.h>
@@ -20,16 +19,6 @@ json_t *notation_time(int64_t time)
     char text[XSD_TIME_SIZE];
 
     return time && time != TIME_NEVER ? json_string(xsd_format_time(text, time)) : json_null();
-}
-
-json_t *notation_sentence(const char *text)
-{
-    struct buffer clean = {0};
-
-    xml_sanitize(&clean, text, strlen(text));
-    json_t *json = json_string(buffer_text(&clean));
-    buffer_fini(&clean);
-    return json;
 }
 
 json_t *notation_status(json_t *status)

@@ -10,9 +10,6 @@
 /* RFC 3339; null for 0 and TIME_NEVER. */
 json_t *notation_time(int64_t time);
 
-/* A sentence as a string, even if it quotes bytes that are not UTF-8. */
-json_t *notation_sentence(const char *text);
-
 /* A copy of a module's status or the core's report, with "since" and "last_error_time" as such times. */
 json_t *notation_status(json_t *status);
 

@@ -18,8 +18,8 @@ bool status_show(struct api_call *call, struct error *error)
                   (size_t)(strrchr(identity, '/') - identity), "identity", identity, "version",
                   PACKAGE_VERSION, "started", notation_time(call->admin->started), "time",
                   notation_time(clock_wall(services->clock)), "healthy", healthy, "problem",
-                  healthy ? NULL : notation_sentence(error->text), "shared", broker_is_shared(call->broker),
-                  "user", identity_name(call->caller), "metrics", exposition_to_json(services->metrics)));
+                  healthy ? NULL : json_string(error->text), "shared", broker_is_shared(call->broker), "user",
+                  identity_name(call->caller), "metrics", exposition_to_json(services->metrics)));
 }
 
 bool status_namespaces(struct api_call *call, struct error *error)

@@ -15,7 +15,8 @@ libwsnd_a_SOURCES += \
 	src/base/random.c src/base/random.h \
 	src/base/settings.c src/base/setting.h src/base/settings.h src/base/settings.def src/base/sections.def \
 	src/base/textfile.c src/base/textfile.h \
-	src/base/text.c src/base/text.h
+	src/base/text.c src/base/text.h \
+	src/base/utf8.c src/base/utf8.h
 
 unit_tests_SOURCES += \
 	tests/unit/config_test.c \

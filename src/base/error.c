@@ -1,9 +1,11 @@
 #include "base/error.h"
 
 #include "base/text.h"
+#include "base/utf8.h"
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 static void write_sentence(struct error *error, const char *head, const char *tail)
 {
@@ -11,6 +13,10 @@ static void write_sentence(struct error *error, const char *head, const char *ta
 
     (void)snprintf(whole, sizeof whole, "%s%s", head, tail);
     text_copy(error->text, sizeof error->text, whole);
+    /* A quotation may have been cut inside a character, or never have been UTF-8. */
+    size_t size = strlen(error->text);
+    for (size_t at = 0; (at += utf8_span(error->text + at, size - at)) < size;)
+        error->text[at] = '?';
 }
 
 bool error_set(struct error *error, enum error_code code, const char *format, ...)

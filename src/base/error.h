@@ -38,7 +38,7 @@ struct error {
 };
 
 /* Fills `error`, which may be NULL, and returns false so that callers can `return error_set(...)`.
- * A sentence that is too long is cut at a character boundary. */
+ * The sentence is always UTF-8: one that is too long is cut between characters, and broken bytes become ?. */
 bool error_set(struct error *error, enum error_code code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 

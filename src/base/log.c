@@ -2,8 +2,8 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/utf8.h"
 
-#include <libxml/xmlstring.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -16,7 +16,7 @@ void log_configure(enum log_level level, enum log_format format)
     chosen_format = format;
 }
 
-static bool is_control(int character)
+static bool is_control(uint32_t character)
 {
     return character < 0x20 || (character >= 0x7F && character <= 0x9F) || character == 0x2028 ||
            character == 0x2029;
@@ -25,20 +25,20 @@ static bool is_control(int character)
 static void append_escaped(struct buffer *line, const struct buffer *text, bool json)
 {
     for (size_t at = 0; at < text->size;) {
-        int size = text->size - at < 4 ? (int)(text->size - at) : 4;
-        int character = xmlGetUTF8Char((const unsigned char *)text->data + at, &size);
+        uint32_t character = 0;
+        size_t size = utf8_decode(text->data + at, text->size - at, &character);
 
-        if (character < 0 || (character >= 0xD800 && character <= 0xDFFF) || character > 0x10FFFF) {
+        if (!size) {
             buffer_append_text(line, "\\ufffd");
             size = 1;
         } else if (is_control(character)) {
-            buffer_printf(line, "\\u%04x", (unsigned)character);
+            buffer_printf(line, "\\u%04x", character);
         } else {
             if (json && (character == '"' || character == '\\'))
                 buffer_append_byte(line, '\\');
-            buffer_append(line, text->data + at, (size_t)size);
+            buffer_append(line, text->data + at, size);
         }
-        at += (size_t)size;
+        at += size;
     }
 }
 

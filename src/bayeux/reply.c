@@ -1,7 +1,5 @@
 #include "bayeux/reply.h"
 
-#include "xml/escape.h"
-
 #include <ctype.h>
 #include <string.h>
 
@@ -77,18 +75,13 @@ static void write_plainly(struct buffer *output, const char *text)
     }
 }
 
-/* A sentence may quote part of a character, and a browser ends a WebSocket on text that is not UTF-8. */
 static void write_error(struct buffer *output, const struct error *error)
 {
-    struct buffer detail = {0};
-
-    xml_sanitize(&detail, error->text, strlen(error->text));
     buffer_printf(output, ",\"error\":\"%d::", reply_status(error));
     write_plainly(output, error->text);
     buffer_append_text(output, "\",\"ext\":{\"detail\":");
-    span_quote(output, buffer_text(&detail), detail.size);
+    span_quote(output, error->text, strlen(error->text));
     buffer_append_byte(output, '}');
-    buffer_fini(&detail);
 }
 
 void reply_failure(struct command *command, const struct error *error)

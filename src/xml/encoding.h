@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/utf8.h"
 
 #include <stdint.h>
 
@@ -10,12 +11,6 @@ static inline bool xml_is_space(char byte)
 {
     return byte == ' ' || byte == '\n' || byte == '\t' || byte == '\r';
 }
-
-/* The size of the UTF-8 character at `text`, with its value in `*character`; 0 if it is broken or cut. */
-size_t utf8_decode(const char *text, size_t size, uint32_t *character);
-
-/* How many bytes from the start are sound UTF-8. */
-size_t utf8_span(const char *text, size_t size);
 
 /* Appends `data` as UTF-8. Fails as ERROR_UNSUPPORTED for an unknown name, ERROR_MALFORMED for bad bytes. */
 bool encoding_convert(struct buffer *output, const char *encoding, const char *data, size_t size,

@@ -45,6 +45,14 @@ TEST(base, a_long_error_is_cut_between_characters)
     buffer_fini(&text);
 }
 
+TEST(base, an_error_that_quotes_part_of_a_character_is_still_utf8)
+{
+    struct error error;
+
+    error_set(&error, ERROR_INVALID, "\"%.5s\" is %s", "株株", "\xFF unknown");
+    CU_ASSERT_STRING_EQUAL(error.text, "\"株??\" is ? unknown");
+}
+
 TEST(base, distance_counts_edits)
 {
     CU_ASSERT_EQUAL(text_distance("max_bodysize", "MAX_body_size"), 1);
