@@ -4,6 +4,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "filter/selector.h"
+#include "wsnctl/output.h"
 #include "wsnctl/prefixes.h"
 #include "xml/escape.h"
 #include "xml/times.h"
@@ -211,6 +212,19 @@ static const char *choose_dialect(const struct session *session, const char *tex
                                                                            : TOPIC_DIALECT_CONCRETE_URI;
 }
 
+/* "m/Quotes", as /wsn/topics and Bayeux spell m:Quotes, is a sound topic too, but hardly the one that is
+ * meant. */
+static void point_out_channel(struct session *session, const char *text)
+{
+    size_t size = xml_ncname_span(text, strlen(text));
+    if (!size || text[size] != '/' || text[size + 1] == '/')
+        return;
+    struct namespaces *known = prefixes_known(session, NULL);
+    if (namespaces_lookup_sized(known, text, size))
+        output_notice("%s has no namespace; did you mean %.*s:%s?", text, (int)size, text, text + size + 1);
+    namespaces_unref(known);
+}
+
 json_t *flags_topic(struct session *session, const char *text, struct error *error)
 {
     char *trimmed = text_trimmed(text, strlen(text));
@@ -224,6 +238,8 @@ json_t *flags_topic(struct session *session, const char *text, struct error *err
     else if (topic_dialect_of(&source, &dialect, NULL, error))
         part = is_uri(trimmed) ? make_part("topic", trimmed, source.dialect, NULL, error)
                                : make_prefixed_part(session, "topic", trimmed, source.dialect, error);
+    if (part)
+        point_out_channel(session, trimmed);
     free(trimmed);
     return part;
 }

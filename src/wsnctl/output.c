@@ -109,15 +109,15 @@ static void write_name(struct buffer *output, const char *prefix, const char *na
 /* A prefix may be used in any value or text, so one that stands before a colon anywhere is kept. */
 static void write_used_declarations(struct buffer *output, const struct xml_element *element)
 {
-    struct namespaces *scope = xml_scope(element, NULL);
-    for (size_t i = 0; i < namespaces_count(scope); i++) {
-        const struct namespace_binding *binding = namespaces_at(scope, i);
-        char *use = text_format("%s:", binding->prefix);
-        if (!*binding->prefix || memmem(element->outer.data, element->outer.size, use, strlen(use)))
-            namespaces_write_binding(output, binding->prefix, binding->uri);
-        free(use);
-    }
-    namespaces_unref(scope);
+    struct buffer uses = {0};
+    buffer_printf(&uses, "%s: ", element->prefix);
+    for (size_t i = 0; i < element->attribute_count; i++)
+        buffer_printf(&uses, "%s: %s ", element->attributes[i].prefix, element->attributes[i].value);
+    buffer_append(&uses, element->inner.data, element->inner.size);
+    struct namespaces *used = xml_scope(element, buffer_text(&uses));
+    namespaces_write(used, output);
+    namespaces_unref(used);
+    buffer_fini(&uses);
 }
 
 void output_element(const char *label, const struct xml_element *element)

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from lxml import etree
 
-from harness.envelopes import local_name
+from harness.envelopes import NS, local_name
 from harness.tools import BUILD, DEADLINE, Port, require, run, wait_until
 
 WSNCTL = BUILD / "wsnctl"
@@ -318,6 +318,19 @@ def test_a_property_without_its_prefix_is_not_found_and_the_right_name_is_offere
 
 def test_a_topic_key_is_answered_with_the_way_to_write_it(daemon):
     assert "--ns p=urn:shop" in daemon.wsnctl("current", "{urn:shop}Sales", status=REFUSED).stderr
+
+
+def test_a_channel_in_place_of_a_topic_is_pointed_out(daemon):
+    assert "m:Quotes/ACME" in daemon.wsnctl("publish", "m/Quotes/ACME", "<x/>").stderr
+    assert "m:Quotes/*" in daemon.wsnctl("listen", "m/Quotes/*", "--for", "10ms").stderr
+    assert daemon.wsnctl("publish", "chat/lobby", "<x/>").stderr == ""
+
+
+def test_only_the_declarations_that_a_payload_uses_are_printed(daemon):
+    daemon.publish("t:A", '<x kind="qos:high"><rl:y/>items: 2</x>')
+    assert made(daemon, "current", "t:A", "--ns", "t=urn:test") == (
+        f'<x xmlns:qos="{NS["qos"]}" xmlns:rl="{NS["rl"]}" kind="qos:high"><rl:y/>items: 2</x>'
+    )
 
 
 def test_a_refusal_that_is_not_soap_is_quoted(daemon):
