@@ -17,6 +17,19 @@
 #define FILE_ADDRESS "wsnd-file:"
 #define NAMESPACE_ADDRESS "wsnd-namespace:"
 
+/* Many schemas import xml:lang from the W3C's site, so that schema is served too, unless the folder has one.
+ */
+#define XML_ADDRESS "wsnd-xml:"
+static const char xml_schema[] =
+    "<schema xmlns='" SCHEMA_NAMESPACE "' targetNamespace='" XML_PREFIX_NAMESPACE "'>"
+    "<attribute name='lang'><simpleType><union memberTypes='language'>"
+    "<simpleType><restriction base='string'><length value='0'/></restriction></simpleType>"
+    "</union></simpleType></attribute>"
+    "<attribute name='space'><simpleType><restriction base='NCName'>"
+    "<enumeration value='default'/><enumeration value='preserve'/>"
+    "</restriction></simpleType></attribute>"
+    "<attribute name='base' type='anyURI'/><attribute name='id' type='ID'/></schema>";
+
 struct compilation {
     const struct schemas *schemas;
     const char *folder;
@@ -159,10 +172,13 @@ static bool resolve_import(const struct schemas *schemas, xmlNode *import, struc
 {
     char *uri = xml_node_attribute(import, "namespace");
     const struct schema_file *file = first_in_namespace(schemas, uri ? uri : "");
-    bool good = file || !xmlHasProp(import, BAD_CAST "schemaLocation");
+    bool is_xml = text_equal(uri, XML_PREFIX_NAMESPACE);
+    bool good = file || is_xml || !xmlHasProp(import, BAD_CAST "schemaLocation");
 
     if (file)
         redirect(import, NAMESPACE_ADDRESS, file - schemas->files);
+    else if (is_xml)
+        redirect(import, XML_ADDRESS, 0);
     if (!good)
         error_set(error, ERROR_INVALID,
                   "no schema in this folder has the namespace \"%s\", and nothing is fetched; copy it here",
@@ -259,6 +275,8 @@ static xmlParserInputBuffer *serve(const char *location, xmlCharEncoding encodin
         xml_node_write(&text, xmlDocGetRootElement(file->document));
     else if (member)
         write_namespace_schema(&text, being_compiled, member->uri);
+    else if (text_starts(location, XML_ADDRESS))
+        buffer_append_text(&text, xml_schema);
     xmlParserInputBuffer *input =
         text.size ? xmlParserInputBufferCreateMem(text.data, (int)text.size, encoding) : NULL;
     buffer_fini(&text);
@@ -278,6 +296,28 @@ static xmlNode *original_of(const xmlNode *copy, xmlDoc *document)
     return original ? original : parent;
 }
 
+/* For an error that comes with no node: the definition that its message quotes first, or NULL. */
+static const xmlNode *find_quoted(const struct schemas *schemas, const char *message)
+{
+    const char *quoted = strchr(message, '\'');
+    for (size_t i = 0; quoted && i < schemas->count; i++) {
+        const struct schema_file *file = &schemas->files[i];
+        for (xmlNode *node = xmlFirstElementChild(xmlDocGetRootElement(file->document)); node;
+             node = xmlNextElementSibling(node)) {
+            char *name = xml_node_attribute(node, "name");
+            char *full = *file->uri ? text_format("'{%s}%s'", file->uri, name ? name : "")
+                                    : text_format("'%s'", name ? name : "");
+            bool found = name && text_starts(quoted, full) &&
+                         schema_is(node, "element") == text_starts(message, "element");
+            free(full);
+            free(name);
+            if (found)
+                return node;
+        }
+    }
+    return NULL;
+}
+
 static void note_error(void *context, xmlError *cause)
 {
     struct compilation *compilation = context;
@@ -289,8 +329,10 @@ static void note_error(void *context, xmlError *cause)
     schema_error(compilation->error, ERROR_INVALID, cause);
     const struct schema_file *file =
         node && node->doc ? file_at(compilation->schemas, (const char *)node->doc->URL, FILE_ADDRESS) : NULL;
-    if (file)
-        schema_blame(original_of(node, file->document), compilation->error);
+    const xmlNode *culprit = file ? original_of(node, file->document)
+                                  : find_quoted(compilation->schemas, compilation->error->text);
+    if (culprit)
+        schema_blame(culprit, compilation->error);
     else
         error_prefix(compilation->error, "a schema in %s: ", compilation->folder);
 }

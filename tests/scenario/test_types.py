@@ -172,6 +172,22 @@ def test_a_topic_can_require_valid_payloads(daemon, topics):
     daemon.wsnctl("publish", "t:Checked", "--field", "a=1")
 
 
+def test_the_attributes_of_xml_itself_need_no_schema(daemon, topics, consumer):
+    (topics / "note.xsd").write_text(
+        schema(
+            f'<xs:import namespace="http://www.w3.org/XML/1998/namespace" schemaLocation="{consumer.url}"/>'
+            '<xs:element name="Note"><xs:complexType><xs:attribute name="id"/><xs:attribute ref="xml:lang"/>'
+            '<xs:attribute ref="xml:space"/></xs:complexType></xs:element>'
+        )
+    )
+    assert daemon.reload()
+    point = subscribed(daemon, "--ns", "t=urn:test", "--type", "t:Note", "--where", "$.lang == 'nb'")
+    daemon.publish("t:Checked", '<t:Note id="1" xml:lang="en"/>', '<t:Note id="2" xml:lang="nb"/>')
+    with refused("Sender", "not valid"):
+        daemon.publish("t:Checked", '<t:Note id="3" xml:lang="no language"/>')
+    assert (pulled(daemon, point), consumer.attempts) == ([2], [])
+
+
 def test_wsnctl_prints_the_hierarchy(daemon):
     lines = daemon.wsnctl("types").stdout.splitlines()
     depth = {line.split()[0]: len(line) - len(line.lstrip()) for line in lines}
@@ -182,6 +198,7 @@ def test_a_broken_schema_is_named_with_its_line_and_nothing_is_fetched(daemon, t
     point = subscribed(daemon, "--type", "m:Trade")
     for content, words in [
         ('<xs:element name="A" type="t:Missing"/>', "Missing"),
+        ('<xs:element name="A" substitutionGroup="t:Missing"/>', "Missing"),
         ('<xs:element name="A"></xs:elemnt>', "end tag"),
         (f'<xs:import namespace="urn:far" schemaLocation="{consumer.url}"/>', "nothing is fetched"),
         (f'<xs:include schemaLocation="{consumer.url}/far.xsd"/>', "nothing is fetched"),
