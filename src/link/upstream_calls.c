@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "link/address.h"
 #include "link/demand.h"
+#include "wsn/form.h"
 #include "xml/times.h"
 
 #include <stdlib.h>
@@ -131,6 +132,8 @@ static bool read_made(struct upstream *upstream, const struct client_reply *repl
 {
     struct error error = reply->error;
 
+    if (reply->http->status == 404 && text_equal(upstream->source->url->target, "/"))
+        error_set(&error, error.code, "%s; the url of a link to a wsnd ends in " WSN_PATH, reply->error.text);
     if (reply->outcome != CLIENT_SUCCESS || !remote_read_reference(upstream->source, reply, made, &error)) {
         upstream_fail(upstream, &error, reply);
         return false;

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "onvif/driver.h"
 #include "onvif/ledger.h"
 #include "onvif/port.h"
@@ -27,11 +28,24 @@ struct onvif {
     void (*visit)(struct onvif *onvif, struct unit *unit);
 };
 
+/* Port 0 stands for a port that the system picks. */
+static bool check_own_port(const struct config *config, const struct section *section, struct error *error)
+{
+    const char *listen = section_text(section, "listen");
+    for (const struct section *other = NULL; (other = config_next(config, "camera", other)) != section;)
+        if (text_equal(listen, section_text(other, "listen")) && !text_ends(listen, ":0"))
+            return error_set(error, ERROR_INVALID, "[camera %s] has that port; each camera needs its own",
+                             section_name(other));
+    return true;
+}
+
 static bool check(const struct config *config, const struct auth_policy *policy, struct error *error)
 {
     for (const struct section *section = NULL; (section = config_next(config, "camera", section));) {
         struct camera *camera = camera_read(section, config->settings, error);
-        bool sound = camera && (!camera->listen || module_check_listener(camera->listen, policy, error) ||
+        bool sound = camera && (!camera->listen ||
+                                (module_check_listener(camera->listen, policy, error) &&
+                                 check_own_port(config, section, error)) ||
                                 section_blame(section, "listen", error));
         camera_free(camera);
         if (!sound)

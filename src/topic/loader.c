@@ -67,6 +67,9 @@ bool loader_check_other_child(const struct loader *loader, const xmlNode *child,
     if (element_is_own(child, "documentation") ||
         (*uri && !text_equal(uri, element_namespace(child->parent)) && !text_equal(uri, QOS_NAMESPACE)))
         return true;
+    if (!*uri)
+        return LOADER_FAIL(loader, child, "%s is in no namespace; expected %s, in %s",
+                           (const char *)child->name, expected, element_namespace(child->parent));
     return LOADER_FAIL(loader, child, "unexpected element {%s}%s; expected %s", uri,
                        (const char *)child->name, expected);
 }

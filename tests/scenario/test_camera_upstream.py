@@ -293,6 +293,11 @@ def test_a_reload_says_that_a_changed_camera_takes_a_restart(own, proxy_of):
         ("url = http://127.0.0.1/\nuser = a\npassword_file = absent", "wsnd.ini:4: password_file"),
         ("url = http://127.0.0.1/\nmode = push", "push needs listen"),
         ("url = http://127.0.0.1/\nlisten = 0.0.0.0:8431", "wsnd.ini:3: listen"),
+        (
+            "url = http://127.0.0.1/\nlisten = 127.0.0.1:8431\n"
+            "[camera gate]\nurl = http://127.0.0.1/\nlisten = 127.0.0.1:8431",
+            "wsnd.ini:6: listen in [camera gate]: [camera yard] has",
+        ),
         ("url = http://127.0.0.1/\ntls = yes", "needs a certificate"),
     ],
 )

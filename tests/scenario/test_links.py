@@ -293,6 +293,12 @@ def test_a_far_side_that_answers_rubbish_is_logged_once(new_daemon, new_consumer
     assert near.log.count("link far") == 1
 
 
+@pytest.mark.parametrize("mode", ["push", "pull"])
+def test_a_url_that_is_only_the_base_is_pointed_out(new_daemon, far, mode):
+    near = new_broker(new_daemon, link("far", far.url, mode=mode))
+    assert "ends in /wsn" in wait_for_links(near, "down")["last_error"]
+
+
 @pytest.mark.parametrize(
     "key, value, words",
     [

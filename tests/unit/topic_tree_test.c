@@ -218,6 +218,7 @@ TEST(topic, a_bad_document_is_refused_with_file_and_line)
         {IN_A("<Topic name='x' final='yes'/>"), NULL, "one.xml:2: final: "},
         {IN_A("<Topic name='x' messageTypes='a:x no:y'/>"), NULL, "one.xml:2: messageTypes: "},
         {IN_A("<topic name='x'/>"), NULL, "one.xml:2: unexpected element"},
+        {IN_A("<Topic xmlns='' name='x'/>"), NULL, "one.xml:2: Topic is in no namespace"},
         {IN_A("<Topic name='x'><qos:Priority>1</qos:Priority></Topic>"), NULL, "qos:Delivery"},
         {IN_A("<Topic name='x'><qos:Delivery><Priority/></qos:Delivery></Topic>"), NULL,
          "a quality of service is in"},
