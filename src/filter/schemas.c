@@ -300,7 +300,7 @@ static xmlNode *original_of(const xmlNode *copy, xmlDoc *document)
 static const xmlNode *find_quoted(const struct schemas *schemas, const char *message)
 {
     const char *quoted = strchr(message, '\'');
-    for (size_t i = 0; quoted && i < schemas->count; i++) {
+    for (size_t i = 0; quoted && schemas->files && i < schemas->count; i++) {
         const struct schema_file *file = &schemas->files[i];
         for (xmlNode *node = xmlFirstElementChild(xmlDocGetRootElement(file->document)); node;
              node = xmlNextElementSibling(node)) {

@@ -37,7 +37,7 @@ static void accept_onvif(struct port *port, struct call *call, const struct onvi
     target->operation =
         subscribes ? wsn_operation_named("Subscribe") : &operation->standard; /* for its faults */
     if (text_equal(operation->standard.port_type, "PullPointSubscription"))
-        wsn_path_parse(call->request->path, &target->kind, target->id);
+        wsn_locate(target, call);
     for (size_t i = 0; i < ONVIF_PREFIX_COUNT; i++)
         if (text_equal(port->prefixes[i].uri, operation->uri))
             call->family = &port->prefixes[i];

@@ -11,12 +11,13 @@ from harness import camera_replies
 from harness.api import Api, id_of
 from harness.camera import PASSWORD, Camera
 from harness.client import refused
-from harness.envelopes import NIL, SOAP11, expression
+from harness.envelopes import NIL, SOAP11, SOAP12, envelope, expression
 from harness.onvif import (
     CONCRETE_SET,
     INPUT,
     ITEM_FILTER,
     MOTION,
+    NAMESPACES,
     Event,
     OnvifClient,
     digest_fields,
@@ -323,3 +324,9 @@ def test_a_misspelt_filter_makes_no_pull_point(proxy):
         with refused(fault):
             proxy.client.call(f"<tev:CreatePullPointSubscription>{content}</tev:CreatePullPointSubscription>")
     assert proxy.api.get("subscriptions")["total"] == 0
+
+
+def test_a_client_with_one_url_names_its_pull_point_in_wsa_to(proxy):
+    to = f"<wsa:To>{proxy.client.create_pull_point().address}</wsa:To>"
+    pull = envelope("<tev:PullMessages/>", to, SOAP12, namespaces=NAMESPACES)
+    assert len(proxy.client.post(pull).checked().all("//wsnt:NotificationMessage")) == 2
