@@ -61,3 +61,18 @@ def test_a_batch_comes_again_until_it_is_acknowledged(daemon):
 
     (first, _), (again, batch) = pull(""), pull("")
     assert (first, again, pull(batch)[0]) == (1, 1, 2)
+
+
+def test_a_message_is_current_only_between_its_start_and_its_expiry(daemon):
+    daemon.publish("t:Held", 1, delivery=qos(StartTime="2999-01-01T00:00:00Z"))
+    daemon.publish("t:Expired", 2, delivery=qos(StopTime="2020-01-01T00:00:00Z"))
+    daemon.publish(
+        "t:Valid", 3, delivery=qos(StartTime="2020-01-01T00:00:00Z", StopTime="2999-01-01T00:00:00Z")
+    )
+    for _ in range(2):
+        with refused("NoCurrentMessageOnTopicFault", "held until 2999"):
+            daemon.current("t:Held")
+        with refused("NoCurrentMessageOnTopicFault", "expired at 2020"):
+            daemon.current("t:Expired")
+        assert daemon.current("t:Valid").get("n") == "3"
+        daemon.crash_and_restart()
