@@ -13,6 +13,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     DEFAULT_LEASE = 60000,
@@ -185,14 +186,28 @@ static bool extend_pull_point(struct listener *listener, struct error *error)
            !session->interrupted;
 }
 
+/* A wsnd's references start with its public URL, which may lead nowhere from here, whereas --url has just
+ * answered. */
+static char *keep_to_url_take(const struct session *session, char *address, const char *path)
+{
+    const char *own = address ? strstr(address, path) : NULL;
+    if (!own || strlen(own + strlen(path)) != RANDOM_ID_SIZE - 1)
+        return address;
+    char *direct = text_format("%s%s", session->url, own);
+    free(address);
+    return direct;
+}
+
 static bool open_subscription(struct listener *listener, struct error *error)
 {
     struct reader *reader = &listener->reader;
     struct session *session = reader->session;
     listener->renewal_due = now() + listener->lease / 3;
-    if (!reader->pull_point)
-        reader->pull_point = session_create(
-            session, client_create_pull_point(session_request(session, NULL), NULL), NULL, error);
+    if (!reader->pull_point) {
+        char *made = session_create(session, client_create_pull_point(session_request(session, NULL), NULL),
+                                    NULL, error);
+        reader->pull_point = keep_to_url_take(session, made, WSN_PULL_POINTS_PATH);
+    }
     if (!reader->pull_point || !extend_pull_point(listener, error))
         return false;
 
@@ -200,8 +215,9 @@ static bool open_subscription(struct listener *listener, struct error *error)
                                               .filter = listener->filter,
                                               .policy = &listener->policy,
                                               .termination = listener->lease_text};
-    listener->subscription =
+    char *made =
         session_create(session, client_subscribe(session_request(session, NULL), &terms), NULL, error);
+    listener->subscription = keep_to_url_take(session, made, WSN_SUBSCRIPTIONS_PATH);
     if (listener->subscription)
         output_notice("listening, as %s", listener->subscription);
     return listener->subscription != NULL;

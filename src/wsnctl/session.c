@@ -256,6 +256,10 @@ const struct client_request *session_request(struct session *session, const char
 bool session_advise(const struct session *session, bool unreachable, struct error *error)
 {
     const struct error cause = *error;
+    bool is_elsewhere = session->target.address && !text_starts(session->target.address, session->url);
+    if (unreachable && cause.code == ERROR_UNAVAILABLE && is_elsewhere)
+        return error_set(error, cause.code, "%s (to reach a resource through --url, give only its ID)",
+                         cause.text);
     if (unreachable && cause.code == ERROR_UNAVAILABLE)
         return error_set(error, cause.code, "%s (--url or WSND_URL says where the broker is%s)", cause.text,
                          text_starts(session->url, "https:") ? ", and --ca whom to trust" : "");

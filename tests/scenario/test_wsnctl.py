@@ -72,6 +72,18 @@ def test_listen_leaves_nothing_behind(daemon, listen, ending):
     wait_until(lambda: count_of(daemon, "subscriptions") == count_of(daemon, "pull-points") == 0)
 
 
+def test_listen_keeps_to_its_url_when_the_public_one_leads_nowhere(new_daemon, own, background):
+    daemon = new_daemon("--public-url", f"http://{own(Port()).address}/events")
+    listener = background(WSNCTL, "listen", "--count", 1, env={"WSND_URL": daemon.url})
+    listener.wait_for_log("listening")
+    daemon.publish("t:A", 1)
+    assert listener.wait() == 0
+    assert count_of(daemon, "subscriptions") == count_of(daemon, "pull-points") == 0
+
+    point = made(daemon, "pull-point", "create")
+    assert "give only its ID" in daemon.wsnctl("pull", point, status=UNAVAILABLE).stderr
+
+
 def test_listen_renews_its_lease_and_outlasts_a_restart(daemon, listen):
     listener = listen("news", "--lease", "6s", "--count", 1)
     subscription = re.search(r"http\S+", listener.log)[0]
