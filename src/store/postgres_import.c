@@ -69,6 +69,7 @@ static bool copy_table(struct sqlite *source, struct postgres *target, const str
 static bool copy_store(struct sqlite *source, struct postgres *target, struct error *error)
 {
     postgres_send(target, PG_BEGIN, "");
+    postgres_send(target, PG_ALLOW_IDLING, ""); /* the source's disk may be slow */
     postgres_send(target, PG_LOCK, "t", target->durability);
     size_t head = postgres_send(target, PG_IMPORT_HEAD, "tiii", source->engine.identity,
                                 source->head.position, source->head.floor, source->head.trimmed);

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import itertools
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -178,6 +179,27 @@ def test_an_sqlite_store_moves_into_postgresql_with_its_backlog(database, new_da
     b.publish("t:A", 3)
     consumer.come_back()
     assert consumer.wait_for_number(3) == [1, 2, 3]
+
+
+def test_a_move_outlasts_a_slow_disk(new_database, new_daemon, background):
+    database = new_database()
+    single = new_daemon()
+    single.publish("t:A", 1)
+    single.stop()
+    new_daemon("--store", database.url).stop()
+    database.sql(
+        "CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS"
+        " 'BEGIN PERFORM pg_sleep(2); RETURN NULL; END';"
+        "CREATE TRIGGER linger AFTER INSERT ON wsnd.journal EXECUTE FUNCTION linger()"
+    )
+    flags = ("--data", single.data, "--store", database.url, "--set", "store.lease=1s", "--move-store")
+    move = background(BUILD / "wsnd", *flags)
+    pid = wait_until(lambda: database.sql("SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+    move.signal(signal.SIGSTOP)
+    busy = "state = 'active' OR state_change > now() - interval '1 s'"
+    wait_until(lambda: not database.sql(f"SELECT 1 FROM pg_stat_activity WHERE pid = {pid} AND ({busy})"))
+    move.signal(signal.SIGCONT)
+    assert move.wait() == 0, move.log
 
 
 def test_a_store_that_cannot_be_used_is_refused_without_showing_the_password(new_database, new_daemon, own):
