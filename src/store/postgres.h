@@ -51,6 +51,7 @@ struct postgres {
     /* The journal. */
     uint64_t position;    /* all up to it has been passed on */
     bool needs_catalog;   /* the journal cannot lead from `position` to the present */
+    bool doubts_catalog;  /* it has not been compared with the database's since this node came back */
     struct map versions;  /* record_name() -> struct known_record */
     uint64_t last_commit; /* numbers this node's commits */
 
@@ -125,6 +126,7 @@ bool postgres_catch_up(struct postgres *postgres);
 /* Starts a transaction, takes the head lock, catches up, and marks the claims that are taken. */
 bool postgres_lock(struct postgres *postgres, bool durable, struct claim *claims, size_t claim_count);
 bool postgres_replay(struct postgres *postgres, const struct slot_set *slots, const uint64_t *floors);
+void postgres_note_lost_commits(struct postgres *postgres);
 void postgres_remember(struct postgres *postgres, const struct store_record *record);
 bool postgres_record_version(struct engine *engine, const struct store_record *record, uint64_t *version,
                              struct error *error);

@@ -39,13 +39,11 @@ static bool take_epoch(struct postgres *postgres, uint64_t *last_commit)
     postgres_send(postgres, PG_COMMIT, "");
     if (!postgres_run(postgres))
         return false;
+    postgres->doubts_catalog = postgres->epoch != 0;
     postgres->epoch = (uint64_t)cell_number(postgres->results[joined], 0, 0);
     *last_commit = (uint64_t)cell_number(postgres->results[joined], 0, 1);
-    if ((uint64_t)cell_number(postgres->results[joined], 0, 2) < postgres->position) {
-        log_error("the database has lost commits that this node had seen: was it restored, or was a standby"
-                  " promoted that was not synchronous?");
-        postgres->needs_catalog = true;
-    }
+    if ((uint64_t)cell_number(postgres->results[joined], 0, 2) < postgres->position)
+        postgres_note_lost_commits(postgres);
     extend_lease(postgres, asked_at);
     postgres->wakes |= WAKE_JOURNAL | WAKE_SLOTS;
     postgres->alone = false;

@@ -182,6 +182,33 @@ bool postgres_catch_up(struct postgres *postgres)
     return !postgres->needs_catalog || load_catalog(postgres);
 }
 
+void postgres_note_lost_commits(struct postgres *postgres)
+{
+    log_error("the database has lost commits that this node had seen: was it restored, or was a standby"
+              " promoted that was not synchronous?");
+    postgres->needs_catalog = true;
+}
+
+/* Under the head lock, and caught up. The head does not show lost commits once another node has moved it
+ * past them. */
+static bool compare_catalogs(struct postgres *postgres)
+{
+    uint32_t sum = 0;
+
+    if (!postgres->doubts_catalog || postgres->needs_catalog)
+        return true;
+    postgres_send(postgres, PG_CATALOG_SUM, "");
+    if (!postgres_run(postgres))
+        return false;
+    MAP_EACH (entry, &postgres->versions)
+        sum += (uint32_t)((const struct known_record *)entry->value)->version;
+    if ((size_t)cell_number(postgres->results[0], 0, 0) != postgres->versions.count ||
+        cell_number(postgres->results[0], 0, 1) != sum)
+        postgres_note_lost_commits(postgres);
+    postgres->doubts_catalog = false;
+    return true;
+}
+
 static bool try_lock(struct postgres *postgres, bool durable, struct claim *claims, size_t claim_count)
 {
     struct column keys = {0};
@@ -198,7 +225,7 @@ static bool try_lock(struct postgres *postgres, bool durable, struct claim *clai
     for (size_t i = 0; i < claim_count; i++)
         claims[i].taken =
             cell_number(postgres->results[locked + 1], (int)i, 0) > clock_wall(postgres->engine.clock);
-    return read_until(postgres, head);
+    return read_until(postgres, head) && compare_catalogs(postgres);
 }
 
 bool postgres_lock(struct postgres *postgres, bool durable, struct claim *claims, size_t claim_count)

@@ -221,6 +221,31 @@ SHARED_TEST(a_commit_that_is_cut_short_is_refused_and_leaves_nothing)
     rig_free(rig);
 }
 
+/* As after a failover to a standby that lagged. The node that returns first hides the gap from the other. */
+SHARED_TEST(every_node_drops_the_records_that_the_database_has_lost)
+{
+    struct rig *first = rig_new();
+    struct rig *late = second_node(first, 5000);
+    struct call gates[2];
+
+    rig_put(first, "kept", "1", 0);
+    rig_put(first, "lost", "2", 0);
+    catch_up(late);
+    rig_hold(first, &gates[0]);
+    rig_hold(late, &gates[1]);
+    rig_ask_postgres("SELECT pg_terminate_backend(pid, 5000) FROM nodes;"
+                     "DELETE FROM catalog WHERE version = 2; DELETE FROM journal WHERE position = 2;"
+                     "UPDATE head SET position = 1");
+    rig_release(&gates[0]);
+    AWAIT(has_seen(first, "k/lost=-"));
+    rig_release(&gates[1]);
+    AWAIT(has_seen(late, "k/lost=-"));
+    CU_ASSERT_EQUAL(rig_put(late, "lost", "3", 2), ERROR_CONFLICT);
+    CU_ASSERT(!has_seen(late, "k/kept=-"));
+    rig_free(late);
+    rig_free(first);
+}
+
 SHARED_TEST(a_write_that_the_database_refuses_fails_alone)
 {
     struct rig *rig = rig_new();
