@@ -107,13 +107,14 @@ static char *next_line(char *line, int capacity, void *stream)
         reader->failed = !read_heading(reader, start);
         *line = '\0';
     }
+    line[size_before_comment(line)] = '\0';
     return line;
 }
 
 static int take_pair(void *user, const char *section, const char *key, const char *text)
 {
     struct reader *reader = user;
-    char *value = unquoted(text, size_before_comment(text));
+    char *value = unquoted(text, strlen(text));
 
     (void)section;
     if (reader->kind)

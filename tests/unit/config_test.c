@@ -103,6 +103,15 @@ TEST(config, reads_a_file_as_people_type_it)
     config_free(config);
 }
 
+TEST(config, a_value_that_starts_like_a_comment_is_kept)
+{
+    struct config *config = parsed("[server]\nname=#1 ; the first\npublic_url = # none\n");
+
+    CHECK_TEXT(config->settings->server_name, "#1");
+    CU_ASSERT_PTR_NULL(config->settings->server_public_url);
+    config_free(config);
+}
+
 TEST(config, named_sections_keep_long_names_long_lines_and_places)
 {
     char *text = text_format("[role %060d]\nsubscribe = m:%0500d\nsubscribe = m:B\nadmin = yes\n"
