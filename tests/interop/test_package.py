@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from harness.tools import BUILD, require, run
+from harness.tools import BUILD, SOURCE, require, run
 
 
 @pytest.fixture
@@ -25,6 +25,12 @@ def complete(root, *words):
     typed = shlex.join([str(root / "usr/bin" / words[0]), *words[1:]])
     line = f"COMP_WORDS=({typed}) COMP_CWORD={len(words) - 1}"
     return run("bash", "-c", f'. "$0"; {line}; _{words[0]}; echo "${{COMPREPLY[@]}}"', script).stdout.split()
+
+
+def test_the_service_keeps_trying_until_its_database_is_up():
+    """wsnd exits when it cannot connect, and by default systemd gives up after five starts."""
+    unit = (SOURCE / "packaging/wsnd.service").read_text().partition("[Service]")[0]
+    assert "StartLimitIntervalSec=0" in unit.splitlines()
 
 
 def test_the_package_installs_and_runs(root, new_daemon, consumer):
