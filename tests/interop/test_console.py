@@ -179,6 +179,46 @@ def test_dead_letters_are_shown_retried_and_purged(browser, daemon, consumer, vi
     browser.find("#toast", "Purged 1 dead letter.")
 
 
+def click_twice(browser, text):
+    """Faster than the broker answers."""
+    button = browser.find(".bar button[aria-disabled=false]", text)
+    browser.run("arguments[0].click(); arguments[0].click()", button)
+
+
+def test_a_double_click_stays_within_a_list(browser, daemon, consumer, visit):
+    for number in range(51):
+        daemon.subscribe(consumer, f"t:Hay{number}")
+    visit("subscriptions?offset=50")
+    click_twice(browser, "Previous")
+    browser.find(".bar", "1–50 of 51")
+
+
+def test_a_double_click_stays_within_the_dead_letters(browser, daemon, consumer, visit):
+    consumer.respond = lambda request: 400 if any(m.number < 0 for m in request.messages) else 202
+    daemon.subscribe(consumer)
+    daemon.publish("t:A", *(sign * number for number in range(1, 52) for sign in (-1, 1)))
+    wait_until(lambda: len(Api(daemon).get("dead-letters")["dead_letters"]) == 51)
+    visit("dead-letters")
+    click_twice(browser, "Next")
+    browser.find(".bar", "Page 2")
+    click_twice(browser, "Previous")
+    browser.find(".bar", "Page 1")
+    assert len(browser.texts("tbody tr")) == 50
+
+
+def test_a_balancer_that_keeps_changing_the_node_is_pointed_out(browser, visit):
+    visit("overview")
+    browser.find(".tile", "Published")
+    browser.run("""
+        const read = Response.prototype.json;
+        let turn = 0;
+        Response.prototype.json = async function () {
+          const reply = await read.call(this);
+          return reply.started ? { ...reply, started: `2030-01-0${1 + (turn++ % 2)}T00:00:00Z` } : reply;
+        };""")
+    browser.find("#problem", "sticky routing")
+
+
 def test_a_link_shows_its_state_and_is_removed(browser, daemon, new_daemon, visit):
     Api(daemon).post("links", name="east", url=new_daemon().endpoint, topics="m:Orders")
     visit("links")

@@ -60,8 +60,9 @@ export function deadLetters(context) {
     ["", "actions", actions],
   ]);
   const pager = new Pager((step) => {
-    if (step > 0) starts.push(next);
-    else starts.pop();
+    // A second click may come before the first one's page.
+    if (step > 0 && !starts.includes(next)) starts.push(next);
+    if (step < 0 && starts.length > 1) starts.pop();
     context.refresh();
   });
   const all = element(

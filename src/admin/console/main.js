@@ -27,6 +27,7 @@ import { badge, button, card, field, form, heading, muted, submitButton } from "
 /** @typedef {(context: Context) => View} ViewMaker */
 
 const REFRESH_PAUSE = 2000;
+const ANSWERERS_KEPT = 6;
 const THEMES = ["system", "light", "dark"];
 
 /** @type {{name: string, title: string, make: ViewMaker, group?: string}[]} */
@@ -44,6 +45,9 @@ const VIEWS = [
   { name: "cameras", title: "Cameras", make: cameras },
   { name: "cluster", title: "Cluster", make: cluster },
 ];
+
+/** @type {string[]} The nodes that gave the last statuses, each known by when it started. */
+let answerers = [];
 
 /** The open view, which refreshes itself until it is closed. */
 class Screen {
@@ -93,7 +97,7 @@ class Screen {
         showStatus(context.status, this.entry.title);
         view ??= this.#open();
         if (!document.hidden) await view.refresh?.();
-        if (!context.signal.aborted) showProblem(context.status.problem);
+        if (!context.signal.aborted) showProblem(context.status.problem ?? routingProblem());
       } catch (error) {
         if (!context.signal.aborted) fail(error);
       }
@@ -128,8 +132,19 @@ function showProblem(text) {
   byId("problem").hidden = !text;
 }
 
+/** One change of node is a restart or a failover. */
+function routingProblem() {
+  const changes = answerers.filter((node, place) => place > 0 && node !== answerers[place - 1]).length;
+  if (changes < 3) return null;
+  return (
+    "Several nodes answer in turn, so counts jump and the live tail fails. " +
+    "Give /api/ sticky routing at the load balancer, or open one node's own address."
+  );
+}
+
 /** @param {Json} status @param {string} title */
 function showStatus(status, title) {
+  answerers = [...answerers, status.started].slice(-ANSWERERS_KEPT);
   record(status);
   document.title = `${title} · ${status.name} · wsnd`;
   update(byId("broker-name"), status.name);

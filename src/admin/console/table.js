@@ -85,7 +85,7 @@ export class Pager {
 
 /** One page of a list of the API. What is asked for is kept in the page's address. */
 export class Listing {
-  #pager = new Pager((step) => this.#ask("offset", String(this.#offset + step * this.limit)));
+  #pager = new Pager((step) => this.#ask("offset", String(Math.max(this.#offset + step * this.limit, 0))));
   #typing = 0;
 
   /**
