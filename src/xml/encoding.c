@@ -10,12 +10,23 @@
 #include <string.h>
 #include <strings.h>
 
+/* iconv's Shift_JIS turns "\" into a yen sign and "~" into an overline, which no sender means. */
+static const char *iconv_name(const char *encoding)
+{
+    static const char *const shift_jis[] = {"Shift_JIS", "Shift-JIS", "SJIS", "MS_Kanji", "csShiftJIS"};
+
+    for (size_t i = 0; i < COUNT_OF(shift_jis); i++)
+        if (strcasecmp(encoding, shift_jis[i]) == 0)
+            return "Windows-31J";
+    return encoding;
+}
+
 bool encoding_convert(struct buffer *output, const char *encoding, const char *data, size_t size,
                       struct error *error)
 {
     /* To iconv an empty name is the locale's encoding, and "//IGNORE" an order to drop bytes. */
     bool plain = encoding[0] && !strchr(encoding, '/');
-    iconv_t converter = plain ? iconv_open("UTF-8", encoding) : NULL;
+    iconv_t converter = plain ? iconv_open("UTF-8", iconv_name(encoding)) : NULL;
 
     if (!plain || (intptr_t)converter == -1)
         return error_set(error, ERROR_UNSUPPORTED, "the encoding \"%.40s\" is unknown; use UTF-8", encoding);

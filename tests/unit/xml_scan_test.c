@@ -283,6 +283,7 @@ TEST(xml_scan, reads_every_encoding_as_utf8)
     check_root_text(BYTES("<?xml version='1.0' encoding='utf-16'?><a>\xC3\xA9</a>"), NULL, acute);
     check_root_text(BYTES("<a>\x80</a>"), "a/b; action=\"x;charset=y\"; CHARSET=\"windows-1252\"",
                     "\xE2\x82\xAC");
+    check_root_text(BYTES("<a>C:\\~\x95\x5C</a>"), "text/xml; charset=Shift_JIS", "C:\\~\xE8\xA1\xA8");
     check_root_text(BYTES("<a>\xC3\xA9</a>"), "text/xml; charset/utf-8", acute);
     check_root_text(BYTES("<a/>"), "text/xml; charset=klingon",
                     "the encoding \"klingon\" is unknown; use UTF-8");
