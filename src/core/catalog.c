@@ -71,7 +71,7 @@ struct resource *catalog_get(const struct catalog *catalog, enum resource_kind k
 
 bool catalog_is_alive(const struct catalog *catalog, const struct resource *resource, int64_t now)
 {
-    if (resource->expires <= now)
+    if (resource->ended || resource->expires <= now)
         return false;
     if (!resource->pull_point)
         return true;
@@ -156,10 +156,11 @@ void catalog_put_resource(struct catalog *catalog, struct resource *resource)
         tally->usage = usage_of(catalog, resource->owner);
         tally->usage->resources++;
     }
-    if (refile)
+    catalog->ended_count += resource->ended && !(previous && previous->ended);
+    if (refile || resource->ended)
         router_remove(router_of(catalog, resource), tally);
     tally->current = resource_ref(resource);
-    if (refile)
+    if (refile && !resource->ended)
         router_add(router_of(catalog, resource), catalog->vocabulary->tree, tally);
     resource_unref(previous);
 }
@@ -171,6 +172,7 @@ void catalog_remove_resource(struct catalog *catalog, struct resource *resource)
 
     router_remove(router_of(catalog, resource), tally);
     map_remove_text(&catalog->resources[resource->kind], resource->id);
+    catalog->ended_count -= current->ended;
     tally->usage->resources--;
     tally->current = NULL;
     resource_unref(current);
@@ -229,7 +231,8 @@ void catalog_replace_vocabulary(struct catalog *catalog, struct vocabulary *voca
 
 void catalog_report(const struct catalog *catalog, struct metrics *metrics)
 {
-    metrics_set(metrics, METRIC_SUBSCRIPTIONS, (int64_t)catalog->resources[RESOURCE_SUBSCRIPTION].count);
+    metrics_set(metrics, METRIC_SUBSCRIPTIONS,
+                (int64_t)(catalog->resources[RESOURCE_SUBSCRIPTION].count - catalog->ended_count));
     metrics_set(metrics, METRIC_PULL_POINTS, (int64_t)catalog->resources[RESOURCE_PULL_POINT].count);
     metrics_set(metrics, METRIC_REGISTRATIONS, (int64_t)catalog->resources[RESOURCE_REGISTRATION].count);
     metrics_set(metrics, METRIC_TOPICS, (int64_t)topic_tree_count(catalog->vocabulary->tree));

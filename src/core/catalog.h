@@ -14,6 +14,7 @@ struct catalog {
     pthread_rwlock_t lock;
     struct vocabulary *vocabulary;
     struct map resources[RESOURCE_KINDS]; /* id to tally */
+    size_t ended_count;                   /* subscriptions among those that only await a pull */
     struct map records;                   /* kind to a map of key to struct kept_record */
     struct map usage;                     /* owner to usage */
     struct router stored;
@@ -44,7 +45,7 @@ struct resource *catalog_get(const struct catalog *catalog, enum resource_kind k
 const struct kept_record *catalog_record(const struct catalog *catalog, const char *kind, const char *key);
 json_t *catalog_records(const struct catalog *catalog, const char *kind);
 
-/* Neither expired, nor feeding a pull point that has ended. */
+/* Neither ended, nor expired, nor feeding a pull point that is gone. */
 bool catalog_is_alive(const struct catalog *catalog, const struct resource *resource, int64_t now);
 struct resource *catalog_find(const struct catalog *catalog, enum resource_kind kind, const char *id,
                               int64_t now, struct error *error);

@@ -18,7 +18,7 @@ struct change {
     struct resource **result;
     struct usage *reserved; /* of a creation */
     json_t *patch;          /* of an update: applied again if another change came between */
-    struct resource *ended; /* of a removal */
+    struct resource *ended; /* of a removal that is to be announced */
     enum end_reason reason;
     bool insists; /* on the removal, even if another change came between */
 };
@@ -284,6 +284,19 @@ void broker_update_take(struct broker *broker, enum resource_kind kind, const ch
     resource_unref(resource);
 }
 
+/* By the standard, what a subscription has matched is in its pull point already. So its record stays, marked,
+ * until that has been read. NULL when nothing is to stay. */
+static json_t *remains_of(const struct resource *resource, enum end_reason reason)
+{
+    if (!resource->pull_point || resource->local || resource->ended || reason == END_PULL_POINT_GONE ||
+        reason == END_BY_OPERATOR)
+        return NULL;
+    json_t *record = resource_record(resource);
+    json_object_del(record, "expires");
+    json_object_set_new(record, "ended", json_true());
+    return record;
+}
+
 static void end(struct broker *broker, struct resource *resource, enum end_reason reason, bool insists,
                 struct completion *completion)
 {
@@ -291,10 +304,10 @@ static void end(struct broker *broker, struct resource *resource, enum end_reaso
 
     memcpy(change->id, resource->id, sizeof change->id);
     change->completion = completion;
-    change->ended = resource_ref(resource);
+    change->ended = resource->ended ? NULL : resource_ref(resource);
     change->reason = reason;
     change->insists = insists;
-    commit(change, NULL, resource->version, resource->local);
+    commit(change, remains_of(resource, reason), resource->version, resource->local);
 }
 
 void manage_end_unchanged(struct broker *broker, struct resource *resource, enum end_reason reason)

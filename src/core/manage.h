@@ -21,8 +21,8 @@ void broker_create_take(struct broker *broker, enum resource_kind kind, json_t *
 void broker_update_take(struct broker *broker, enum resource_kind kind, const char *id, json_t *patch,
                         struct resource_result *result);
 
-/* Ends it, with its undelivered messages and, for a pull point, its subscriptions. `completion` may be NULL.
- */
+/* Ends it, with its undelivered messages and, for a pull point, its subscriptions. A stored pull point keeps
+ * the messages of a subscription that ends, unless an operator ends it. `completion` may be NULL. */
 void broker_destroy(struct broker *broker, enum resource_kind kind, const char *id, enum end_reason reason,
                     struct completion *completion);
 

@@ -281,6 +281,13 @@ const struct entry *outlet_peek(struct outlet *outlet, size_t index)
     return NULL;
 }
 
+bool outlet_is_stopped_by_pause(struct outlet *outlet)
+{
+    const struct entry *front = outlet->resource->paused ? queue_peek(&outlet->queue, 0) : NULL;
+
+    return front && front->position > outlet->resource->paused_at;
+}
+
 /* A user who is over the quota of stored bytes loses the excess in the queues that are still growing. */
 static void apply_quota(struct outlet *outlet)
 {
@@ -298,11 +305,19 @@ static void apply_quota(struct outlet *outlet)
     queue->rules.max_bytes = (uint64_t)room;
 }
 
-static void set_alarm(struct outlet *outlet, int64_t now)
+/* An ended subscription has nothing more for its pull point. */
+static bool is_spent(struct outlet *outlet)
+{
+    const struct queue *queue = &outlet->queue;
+
+    return outlet->resource->ended && !queue->away.count &&
+           (!queue->waiting.count || outlet_is_stopped_by_pause(outlet));
+}
+
+static void set_alarm(struct outlet *outlet, int64_t end, int64_t now)
 {
     const struct resource *resource = outlet->resource;
     int64_t time = queue_next_event(&outlet->queue);
-    int64_t end = resource->expires;
 
     if (end <= now || (resource->pull_point && !outlet->reader)) {
         if (outlet->end_retry <= now) {
@@ -341,8 +356,10 @@ void outlet_conclude(struct outlet *outlet, int64_t now)
         say_full(outlet, outlet->queue.rules.discard == DISCARD_REJECT &&
                              (outlet->reported.count >= outlet->queue.rules.max_count ||
                               outlet->reported.bytes >= outlet->queue.rules.max_bytes));
+    int64_t end =
+        is_spent(outlet) ? now : outlet->resource->expires; /* it peeks, which may call for a scan */
     progress_note(outlet, now);
-    set_alarm(outlet, now);
+    set_alarm(outlet, end, now);
 }
 
 void outlet_serve(struct outlet *outlet)

@@ -56,6 +56,9 @@ void outlet_conclude(struct outlet *outlet, int64_t now);
 /* As queue_peek(), but only what has been judged. */
 const struct entry *outlet_peek(struct outlet *outlet, size_t index);
 
+/* Its next message came during a pause. Those from before one count as being in the pull point already. */
+bool outlet_is_stopped_by_pause(struct outlet *outlet);
+
 void outlet_count_delivered(struct outlet *outlet, size_t count);
 void outlet_count_drop(struct outlet *outlet, enum drop_reason reason, uint64_t topic_hash);
 void outlet_announce_drops(struct outlet *outlet);

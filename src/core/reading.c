@@ -193,7 +193,7 @@ static struct choice choose(struct outlet *pull_point)
     LIST_EACH (link, &pull_point->reading->sources) {
         struct outlet *source = source_at(link);
 
-        if (source->resource->paused || !source->queue.waiting.count)
+        if (!source->queue.waiting.count || outlet_is_stopped_by_pause(source))
             continue;
         const struct entry *front = outlet_peek(source, 0);
         if (!front) {

@@ -185,6 +185,7 @@ struct resource *resource_decode(enum resource_kind kind, const char *id, const 
     resource->paused_at = (uint64_t)number(record, "paused_at");
     resource->paused = json_is_true(json_object_get(record, "paused"));
     resource->suspended = json_is_true(json_object_get(record, "suspended"));
+    resource->ended = json_is_true(json_object_get(record, "ended"));
     resource->single = json_is_true(json_object_get(record, "single"));
     resource->local = json_is_true(json_object_get(record, "local"));
     resource->sampling = json_is_true(json_object_get(record, "sampling"));

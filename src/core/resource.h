@@ -19,8 +19,8 @@
  *   "sampling"    true: its reader expects gaps, so its drops show in its own tally and nowhere else
  *   "form"        the front end's own: versions, reference parameters and so on
  *
- * The core adds "created", "queue", "defaults" (the policy of its pull point or topic), "paused_at" and
- * "suspended". */
+ * The core adds "created", "queue", "defaults" (the policy of its pull point or topic), "paused_at",
+ * "suspended" and "ended". */
 #pragma once
 
 #include "base/random.h"
@@ -60,6 +60,7 @@ struct resource {
     uint64_t queue;
     uint64_t version;
     uint64_t paused_at;
+    bool ended;       /* for all callers; it remains only until its pull point has read what it holds */
     bool batch_asked; /* MaximumBatchSize is not just the broker's default, so it limits pulls too */
     struct criteria *criteria;
     struct tally *tally;
