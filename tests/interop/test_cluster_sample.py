@@ -19,6 +19,9 @@ def test_the_sample_cluster_delivers_after_any_node_is_killed(own, background, c
     wait_until(lambda: "is ready" in sample.output, lambda: f"the sample:\n{sample.log}")
     broker = Client(f"http://127.0.0.1:{ports[0]}")
     wait_until(lambda: sorted(node["slots"] for node in Api(broker).get("cluster")["nodes"]) == [85, 85, 86])
+    tail = Api(broker).post("tails")
+    for _ in range(3):  # a tail is one node's, so each pull must reach that node
+        assert Api(broker).post(f"tails/{tail['id']}/pull")["messages"] == []
 
     subscription = broker.subscribe(consumer, "t:Demo")
     broker.publish("t:Demo", 1)
