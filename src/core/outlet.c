@@ -235,6 +235,7 @@ void outlet_end(struct outlet *outlet)
     uint64_t count = outlet->queue.waiting.count;
 
     count_drops(outlet, DROP_ENDED, (int64_t)count);
+    count += outlet->unannounced[DROP_ENDED];
     outlet->unannounced[DROP_ENDED] = count < UINT32_MAX ? (uint32_t)count : UINT32_MAX;
     if (!outlet->resource->local)
         outlet_announce_drops(outlet);
@@ -265,13 +266,18 @@ void outlet_touch(struct outlet *outlet)
         list_append(&outlet->shard->touched, &outlet->touched);
 }
 
+static void drop_unjudged(struct outlet *outlet, const struct entry *entry)
+{
+    outlet_count_drop(outlet, DROP_FILTER_SUSPENDED, entry->message->topic_hash);
+    queue_judge(&outlet->queue, entry->message, false);
+}
+
 const struct entry *outlet_peek(struct outlet *outlet, size_t index)
 {
     const struct entry *entry = queue_peek(&outlet->queue, index);
 
     while (entry && entry->unjudged && outlet_is_suspended(outlet)) {
-        outlet_count_drop(outlet, DROP_FILTER_SUSPENDED, entry->message->topic_hash);
-        queue_judge(&outlet->queue, entry->message, false);
+        drop_unjudged(outlet, entry);
         entry = queue_peek(&outlet->queue, index);
     }
     if (!entry || !entry->unjudged)
@@ -281,11 +287,30 @@ const struct entry *outlet_peek(struct outlet *outlet, size_t index)
     return NULL;
 }
 
+/* A local pause takes no position, so a message that then bypasses the journal still stands at it. */
+static bool came_during_pause(const struct outlet *outlet, const struct entry *entry)
+{
+    uint64_t paused_at = outlet->resource->paused_at;
+
+    return entry->position > paused_at || (entry->position == paused_at && entry->tie && entry->missed);
+}
+
 bool outlet_is_stopped_by_pause(struct outlet *outlet)
 {
-    const struct entry *front = outlet->resource->paused ? queue_peek(&outlet->queue, 0) : NULL;
+    struct queue *queue = &outlet->queue;
 
-    return front && front->position > outlet->resource->paused_at;
+    for (const struct entry *front; outlet->resource->paused && (front = queue_peek(queue, 0));) {
+        if (came_during_pause(outlet, front)) {
+            if (!outlet->resource->ended || queue_front_is_oldest(queue))
+                return true;
+            queue_drop_front(queue, DROP_ENDED); /* no resume will come, and earlier ones may be behind it */
+        } else if (front->unjudged && outlet_is_suspended(outlet)) {
+            drop_unjudged(outlet, front);
+        } else {
+            break;
+        }
+    }
+    return false;
 }
 
 /* A user who is over the quota of stored bytes loses the excess in the queues that are still growing. */
@@ -311,7 +336,7 @@ static bool is_spent(struct outlet *outlet)
     const struct queue *queue = &outlet->queue;
 
     return outlet->resource->ended && !queue->away.count &&
-           (!queue->waiting.count || outlet_is_stopped_by_pause(outlet));
+           (outlet_is_stopped_by_pause(outlet) || !queue->waiting.count);
 }
 
 static void set_alarm(struct outlet *outlet, int64_t end, int64_t now)
@@ -349,6 +374,8 @@ void outlet_prepare(struct outlet *outlet, int64_t now)
 
 void outlet_conclude(struct outlet *outlet, int64_t now)
 {
+    bool spent = !outlet->leaving && is_spent(outlet); /* first, since it may drop, or call for a scan */
+
     report(outlet, owed(outlet));
     if (outlet->leaving)
         return;
@@ -356,10 +383,8 @@ void outlet_conclude(struct outlet *outlet, int64_t now)
         say_full(outlet, outlet->queue.rules.discard == DISCARD_REJECT &&
                              (outlet->reported.count >= outlet->queue.rules.max_count ||
                               outlet->reported.bytes >= outlet->queue.rules.max_bytes));
-    int64_t end =
-        is_spent(outlet) ? now : outlet->resource->expires; /* it peeks, which may call for a scan */
     progress_note(outlet, now);
-    set_alarm(outlet, end, now);
+    set_alarm(outlet, spent ? now : outlet->resource->expires, now);
 }
 
 void outlet_serve(struct outlet *outlet)

@@ -56,7 +56,8 @@ void outlet_conclude(struct outlet *outlet, int64_t now);
 /* As queue_peek(), but only what has been judged. */
 const struct entry *outlet_peek(struct outlet *outlet, size_t index);
 
-/* Its next message came during a pause. Those from before one count as being in the pull point already. */
+/* Its next message came during a pause. Those from before one count as being in the pull point already, so
+ * once it has ended, this drops any that stand in their way. */
 bool outlet_is_stopped_by_pause(struct outlet *outlet);
 
 void outlet_count_delivered(struct outlet *outlet, size_t count);

@@ -69,6 +69,7 @@ void queue_set_rules(struct queue *queue, const struct queue_rules *rules)
         if (!queue->must_prune)
             queue->missed_after = rules->paused_at;
         queue->missed_until = UINT64_MAX;
+        queue->wanted = 0;
     } else if (!rules->paused && queue->rules.paused) {
         queue->missed_until = rules->version;
         queue->must_prune = rules->on_resume == RESUME_LATEST;
@@ -216,6 +217,12 @@ const struct entry *queue_peek(struct queue *queue, size_t index)
 bool queue_is_loading(const struct queue *queue)
 {
     return queue->cold_count && (is_unsettled(queue) || sort_key_compare(queue->loaded, SORT_KEY_LAST) < 0);
+}
+
+bool queue_front_is_oldest(const struct queue *queue)
+{
+    return delivery_order(queue->rules.order) == STORE_OLDEST && !queue->held.count &&
+           queue->cold_start == TIME_NEVER && !queue->released;
 }
 
 void queue_take(struct queue *queue, size_t index, uint32_t ticket)

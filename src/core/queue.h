@@ -122,6 +122,10 @@ const struct entry *queue_peek(struct queue *queue, size_t index);
 /* After queue_peek() gave NULL: whether a scan may yet bring one. */
 bool queue_is_loading(const struct queue *queue);
 
+/* After queue_peek() gave the front: true if no waiting message can have come before it. */
+bool queue_front_is_oldest(const struct queue *queue);
+void queue_drop_front(struct queue *queue, enum drop_reason reason);
+
 /* Moves a peeked message out of the way, under a ticket of the caller's choice. */
 void queue_take(struct queue *queue, size_t index, uint32_t ticket);
 
@@ -132,7 +136,8 @@ void queue_return(struct queue *queue, uint32_t ticket);
 /* Gives the verdict on an unjudged message, if it is still in memory. One that fails leaves uncounted. */
 void queue_judge(struct queue *queue, const struct message *message, bool passed);
 
-/* Gives a row to each message up to `position` that has none; with `evict`, also forgets the window. */
+/* Gives a row to each message up to `position` that has none; with `evict`, also forgets the window. A front
+ * that has been peeked during a pause stays, since the next look at it would load the window again. */
 void queue_sweep(struct queue *queue, uint64_t position, bool evict);
 
 static inline bool queue_has_progress(const struct queue *queue)

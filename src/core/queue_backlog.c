@@ -138,7 +138,8 @@ void queue_sweep(struct queue *queue, uint64_t position, bool evict_window)
 {
     give_rows_up_to(queue, position);
     if (evict_window) {
-        queue->wanted = 0;
+        if (!queue->rules.paused)
+            queue->wanted = 0;
         queue_shrink(queue, 0, 0);
     }
     struct entries *const all[] = {&queue->taken, &queue->ready, &queue->held};

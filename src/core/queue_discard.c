@@ -94,7 +94,7 @@ static bool front_goes_first(const struct queue *queue)
            queue_discard_order(queue) == delivery_order(queue->rules.order);
 }
 
-static void drop_front(struct queue *queue, enum drop_reason reason)
+void queue_drop_front(struct queue *queue, enum drop_reason reason)
 {
     struct entry entry = entries_remove(&queue->ready, 0);
 
@@ -104,7 +104,7 @@ static void drop_front(struct queue *queue, enum drop_reason reason)
 void queue_trim(struct queue *queue, const struct cold_rows *cold)
 {
     while (!queue->cold_count && queue_is_over(queue) && front_goes_first(queue))
-        drop_front(queue, DROP_QUEUE_FULL);
+        queue_drop_front(queue, DROP_QUEUE_FULL);
     if (!queue_is_over(queue))
         return;
 
@@ -122,7 +122,7 @@ void queue_trim_fleeting(struct queue *queue)
     const struct cold_rows none = {0};
 
     while (has_too_many_fleeting(queue) && front_goes_first(queue) && queue->ready.items[0].fleeting)
-        drop_front(queue, DROP_BEST_EFFORT);
+        queue_drop_front(queue, DROP_BEST_EFFORT);
     if (!has_too_many_fleeting(queue))
         return;
 

@@ -458,3 +458,18 @@ def test_many_sessions_on_many_loops(new_daemon, join):
     assert all([n for index, n in first if index == each] == list(range(20)) for each in range(len(sessions)))
     daemon.stop()
     assert "cut off" not in daemon.log
+
+
+def test_an_operators_pause_holds_back_best_effort_messages_too(daemon, join):
+    session = join(daemon)
+    daemon.publish_bare("chat/held", "0")  # so that no new topic moves the journal on
+    daemon.publish_bare("chat/last", "0")
+    session.subscribe("/chat/held")
+    (subscription,) = Api(daemon).get("subscriptions")["subscriptions"]
+    session.subscribe("/chat/last")
+    Api(daemon).post(f"subscriptions/{subscription['id']}/pause")
+    daemon.publish("chat/held", 1, delivery="<qos:EventReliability>BestEffort</qos:EventReliability>")
+    session.publish("/chat/last", "last")
+    assert session.wait_for("last") == ["last"]
+    Api(daemon).post(f"subscriptions/{subscription['id']}/resume")
+    assert session.wait_for_count(2)[1]["channel"] == "/chat/held"

@@ -1,10 +1,12 @@
 """CreatePullPoint, GetMessages and DestroyPullPoint."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from harness.api import Api, id_of
 from harness.client import refused
-from harness.envelopes import envelope, subscribe
+from harness.envelopes import envelope, qos, subscribe
 from harness.metrics import metric
 from harness.tools import wait_until
 
@@ -128,6 +130,35 @@ def test_a_pause_holds_back_only_what_is_published_during_it(daemon):
     daemon.start()
     assert numbers(daemon.pull(pull_point)) == [2]
     wait_until(lambda: dropped_at_an_end(daemon) == 1, "the last message to be dropped")
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_an_end_during_a_pause_keeps_earlier_messages_that_were_overtaken(daemon, restart):
+    pull_point = daemon.create_pull_point()
+    subscription = daemon.subscribe(pull_point, "t:A", policy=qos(OrderPolicy="PriorityOrder"))
+    daemon.publish("t:A", 1, delivery=qos(Priority=2))
+    daemon.publish("t:A", 2)
+    daemon.pause(subscription)
+    daemon.publish("t:A", *range(3, 603), delivery=qos(Priority=1))  # more than one page of the backlog
+    daemon.publish("t:A", 603, delivery=qos(Priority=-1))
+    daemon.unsubscribe(subscription)
+    if restart:
+        daemon.stop()
+        daemon.start()
+    assert numbers(daemon.pull(pull_point)) == [1, 2]
+    wait_until(lambda: dropped_at_an_end(daemon) == 601, "those of the pause to be dropped")
+
+
+def test_an_end_during_a_pause_keeps_an_earlier_message_that_has_yet_to_start(daemon):
+    pull_point = daemon.create_pull_point()
+    subscription = daemon.subscribe(pull_point, "t:A")
+    soon = datetime.now(UTC) + timedelta(seconds=1.5)
+    daemon.publish("t:A", 1, delivery=qos(StartTime=soon.isoformat()))
+    daemon.pause(subscription)
+    daemon.publish("t:A", 2)
+    daemon.unsubscribe(subscription)
+    assert numbers(wait_until(lambda: daemon.pull(pull_point), "the message to start")) == [1]
+    wait_until(lambda: dropped_at_an_end(daemon) == 1, "that of the pause to be dropped")
 
 
 def test_an_operator_or_the_pull_points_end_drops_what_a_subscription_left(daemon):

@@ -56,6 +56,18 @@ def test_a_runaway_selector_is_suspended_reported_and_can_be_revived(new_daemon,
     assert greedy.wait_for_number(4) == [1, 4]
 
 
+def test_a_suspension_lets_no_pull_past_a_pause(new_daemon):
+    daemon = new_daemon(settings=QUICK_CUT)
+    pull_point = daemon.create_pull_point()
+    subscription = daemon.subscribe(pull_point, "t:A", selector=f"@n = 2 or {RUNAWAY}")
+    daemon.publish("t:A", event(1, MANY))
+    daemon.pause(subscription)
+    daemon.publish("t:A", 2)
+    assert daemon.pull(pull_point) == []
+    daemon.resume(subscription)
+    assert [each.number for each in daemon.pull(pull_point)] == [2]
+
+
 def test_a_runaway_precondition_is_suspended_until_it_is_changed(new_daemon, consumer):
     daemon = new_daemon(settings=QUICK_CUT)
     daemon.update_property(f"<t:Big>{MANY}</t:Big>")

@@ -459,3 +459,31 @@ TEST(queue, best_effort_messages_are_bounded_by_memory)
         message_unref(world->known[i].message);
     free(world);
 }
+
+/* Each sweep makes a waiting pull look again, so each would cost a page of the backlog. */
+TEST(queue, a_paused_queue_keeps_its_front_in_memory_only_for_one_who_looks)
+{
+    struct world *world = memory_new(sizeof *world);
+
+    world->now = 1000000;
+    world->rules = (struct queue_rules){
+        .max_count = 100, .max_bytes = UINT64_MAX, .window_count = 9, .window_bytes = 300};
+    queue_init(&world->queue, &world->rules, NULL, count_drop);
+    queue_peek(&world->queue, 0);
+    toggle_pause(world);
+    for (int i = 0; i < 20; i++)
+        publish(world, false);
+    come_to_rest(world);
+    queue_sweep(&world->queue, world->position, true);
+    CU_ASSERT_EQUAL(world->queue.window.count, 0);
+
+    queue_peek(&world->queue, 0);
+    come_to_rest(world);
+    queue_sweep(&world->queue, world->position, true);
+    CU_ASSERT_EQUAL(world->queue.window.count, 1);
+    CU_ASSERT_PTR_NOT_NULL(queue_peek(&world->queue, 0));
+    queue_fini(&world->queue);
+    for (size_t i = 0; i < world->count; i++)
+        message_unref(world->known[i].message);
+    free(world);
+}
