@@ -108,6 +108,36 @@ def test_a_waiting_pull_follows_its_pull_point_to_another_node(database, new_dae
         assert waiting.result()[0] == [2]
 
 
+def test_what_an_ended_subscription_left_outlives_its_node(database, new_daemon):
+    cluster = Cluster(new_daemon, database)
+    pull_point = cluster.nodes[0].create_pull_point()
+    owner = cluster.owner(pull_point)
+    asker, third = cluster.others(owner)
+    subscription = path(asker.subscribe(pull_point, "t:Left"))
+
+    def pull(acknowledge):
+        reply = asker.call(
+            f"<wsnt:GetMessages>{qos(Acknowledge=acknowledge)}</wsnt:GetMessages>", path(pull_point)
+        )
+        return numbers(reply.messages), "".join(reply.all("//qos:Batch/text()"))
+
+    for first in range(0, 5000, 500):  # more than a queue holds in memory
+        third.publish("t:Left", *range(first, first + 500))
+    asker.pause(subscription)
+    third.publish("t:Left", 5000)
+    asker.unsubscribe(subscription)
+    assert pull("")[0][0] == 0
+    owner.kill()
+    cluster.settle([asker, third])
+    received = []
+    pulled, batch = pull("")
+    while pulled:
+        received += pulled
+        pulled, batch = pull(batch)
+    assert received == list(range(5000))
+    wait_until(lambda: database.sql("SELECT count(*) FROM wsnd.catalog WHERE kind = 'subscription'") == "0")
+
+
 def test_a_full_queue_rejects_on_every_node(database, new_daemon):
     cluster = Cluster(new_daemon, database, settings={"qos.allow_reject": "yes"})
     pull_point = cluster.nodes[0].create_pull_point()
