@@ -191,6 +191,16 @@ static void report(struct outlet *outlet, struct amount now)
     outlet->pledges = 0;
 }
 
+void outlet_bequeath(struct outlet *outlet, struct amount now)
+{
+    if (!outlet->reader || !outlet->resource->ended)
+        return;
+    struct tally *tally = outlet->reader->resource->tally;
+    tally->inherited += (int64_t)(now.count - outlet->bequeathed.count);
+    tally->inherited_bytes += (int64_t)(now.bytes - outlet->bequeathed.bytes);
+    outlet->bequeathed = now;
+}
+
 static struct amount owed(const struct outlet *outlet)
 {
     const struct queue *queue = &outlet->queue;
@@ -377,6 +387,7 @@ void outlet_conclude(struct outlet *outlet, int64_t now)
     bool spent = !outlet->leaving && is_spent(outlet); /* first, since it may drop, or call for a scan */
 
     report(outlet, owed(outlet));
+    outlet_bequeath(outlet, owed(outlet));
     if (outlet->leaving)
         return;
     if (outlet->shard->broker->shared && !outlet->resource->local)

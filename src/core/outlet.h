@@ -25,8 +25,9 @@ struct outlet {
     int64_t end_retry; /* when to try again to end it, once it should have ended */
     int64_t scan_not_before;
 
-    struct amount reported; /* to the tally */
-    int64_t pledges;        /* arrivals that the tally has counted already */
+    struct amount reported;   /* to the tally */
+    struct amount bequeathed; /* to its pull point's */
+    int64_t pledges;          /* arrivals that the tally has counted already */
     uint32_t unannounced[DROP_REASONS];
     bool moved; /* something was sent, loaded or first held since the last sweep */
     bool judging;
@@ -59,6 +60,9 @@ const struct entry *outlet_peek(struct outlet *outlet, size_t index);
 /* Its next message came during a pause. Those from before one count as being in the pull point already, so
  * once it has ended, this drops any that stand in their way. */
 bool outlet_is_stopped_by_pause(struct outlet *outlet);
+
+/* Sets how much of it shows in its pull point's backlog. */
+void outlet_bequeath(struct outlet *outlet, struct amount now);
 
 void outlet_count_delivered(struct outlet *outlet, size_t count);
 void outlet_count_drop(struct outlet *outlet, enum drop_reason reason, uint64_t topic_hash);

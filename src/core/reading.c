@@ -73,6 +73,7 @@ void reading_leave(struct outlet *outlet)
     struct reading *reading = outlet->reading;
 
     list_remove(&outlet->feeding);
+    outlet_bequeath(outlet, (struct amount){0});
     if (outlet->reader)
         outlet_touch(outlet->reader);
     if (!reading)
@@ -80,6 +81,7 @@ void reading_leave(struct outlet *outlet)
     LIST_EACH (link, &reading->calls)
         refuse(call_at(link), outlet->leaving);
     LIST_EACH (link, &reading->sources) {
+        outlet_bequeath(source_at(link), (struct amount){0});
         source_at(link)->reader = NULL;
         outlet_touch(source_at(link));
         list_remove(link);

@@ -40,6 +40,8 @@ struct tally {
     /* Written by the queue's loop. */
     _Atomic int64_t backlog;
     _Atomic int64_t backlog_bytes;
+    _Atomic int64_t inherited; /* by a pull point, from subscriptions that have ended */
+    _Atomic int64_t inherited_bytes;
     _Atomic int64_t delivered;
     _Atomic int64_t dropped[DROP_REASONS];
     _Atomic enum health health;

@@ -15,6 +15,10 @@ def numbers(messages):
     return [each.number for each in messages]
 
 
+def backlog_of(daemon, pull_point):
+    return Api(daemon).get(f"pull-points/{id_of(pull_point)}")["delivery"]["backlog"]
+
+
 def dropped_at_an_end(daemon):
     return metric(daemon, "wsnd_messages_dropped_total", reason="subscription_ended")
 
@@ -95,7 +99,9 @@ def test_what_an_ended_subscription_had_matched_stays_in_the_pull_point(new_daem
     assert metric(daemon, "wsnd_subscriptions") == 0
     with refused("SubscribeCreationFailedFault", "max_subscriptions_per_user"):
         daemon.subscribe(pull_point)
+    wait_until(lambda: backlog_of(daemon, pull_point) == 3, "the pull point to show them")
     pulled = daemon.pull(pull_point, 1) + daemon.pull(pull_point)
+    assert backlog_of(daemon, pull_point) == 0
     assert [(each.number, each.subscription) for each in pulled] == [(1, ended), (2, ended), (3, lapsed)]
     for _ in range(2):
         wait_until(lambda: daemon.post(envelope(subscribe(pull_point))).status == 200, "room in the quota")
