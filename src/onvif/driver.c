@@ -9,10 +9,13 @@
 #include "soapH.h"
 #include "xml/times.h"
 
+#include <stdio.h>
+
 enum {
     LONGEST_POLL = 30 * 1000,
     SHORTEST_POLL = 250, /* a camera that answers with nothing, or cuts, at once is not asked more often */
     SHORTEST_RENEWAL = 500,
+    MOST_PULLED = 100,
     MOST_STRIKES = 6, /* a pull that is cut at once counts one, and one that times out three */
 };
 
@@ -264,9 +267,13 @@ static void on_renewal_due(struct timer *timer)
 
 static struct client_call *send_pull(struct device_call *call, const struct client_request *request)
 {
+    /* A reply with more than the limit would be dropped whole. */
+    int64_t most = call->camera->wiring->settings->limits_max_messages_per_notify;
+    char limit[16];
+    (void)snprintf(limit, sizeof limit, "%d", most < MOST_PULLED ? (int)most : MOST_PULLED);
     char timeout[XSD_TIME_SIZE];
     DEVICE_SEND(request, ONVIF_EVENTS, tev, PullMessages, PullMessages,
-                xsd_format_duration(timeout, call->wait), bridge_text("100"));
+                xsd_format_duration(timeout, call->wait), limit);
 }
 
 static void on_pulled(struct device_call *call, struct client_reply *reply)

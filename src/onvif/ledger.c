@@ -46,8 +46,9 @@ struct chore {
 
     struct notifications events;
     struct error unreadable;
-    size_t next; /* the first event that is not yet settled */
-    bool singly; /* the broker refused them together */
+    size_t next;       /* the first event that is not yet settled */
+    bool singly;       /* the broker refused them together */
+    char *unannounced; /* the key of a property whose withdrawal the broker refused: it just goes */
 };
 
 struct ledger {
@@ -151,10 +152,13 @@ static void plan_restatement(struct chore *chore, struct draft *draft)
             add_message(draft, property_initialized(property, &ledger->origin));
         } else if (!is_known && !*chore->subscription) {
             int64_t now = clock_wall(ledger->camera->wiring->clock);
-            add_message(draft, property_withdrawn(property, &ledger->origin, now));
+            if (!text_equal(key, chore->unannounced))
+                add_message(draft, property_withdrawn(property, &ledger->origin, now));
             json_object_set_new(draft->properties, key, json_null());
         }
         json_decref(property);
+        if (chore->singly && json_object_size(draft->properties))
+            break;
     }
     json_decref(stored);
     draft->guarded = draft->count || json_object_size(draft->properties);
@@ -202,6 +206,7 @@ static void chore_end(struct chore *chore, const struct error *error)
 {
     completion_post(chore->completion, error);
     notifications_fini(&chore->events);
+    free(chore->unannounced);
     free(chore);
 }
 
@@ -236,12 +241,36 @@ static bool settle_events(struct chore *chore, size_t count, const struct error 
     return chore->next == chore->events.count;
 }
 
-/* A replay gives way if its client is waiting, or if it is only that client's queue that is full. Events are
+/* The same for a withdrawal: one property that cannot be published must not keep the others on. */
+static bool settle_withdrawal(struct chore *chore, const struct draft *draft, const struct error *error)
+{
+    if (!error)
+        return !chore->singly || !json_object_size(draft->properties);
+    if (!draft->count)
+        return true;
+    if (chore->singly) {
+        report_lost(chore->ledger, error);
+        free(chore->unannounced);
+        chore->unannounced = text_duplicate(json_object_iter_key(json_object_iter(draft->properties)));
+    }
+    chore->singly = true;
+    return false;
+}
+
+/* Returns whether the chore is over. */
+static bool settle(struct chore *chore, const struct draft *draft, const struct error *error)
+{
+    if (chore->plan == plan_events)
+        return settle_events(chore, draft->count, error);
+    return chore->plan == plan_doubt || *chore->subscription || settle_withdrawal(chore, draft, error);
+}
+
+/* A replay gives way if its client is waiting, or if it is only that client's queue that is full. Others are
  * first tried singly, since a queue that rejects may be too small ever to take them all at once. */
-static bool should_wait(const struct chore *chore, enum error_code code)
+static bool should_wait(const struct chore *chore, size_t count, enum error_code code)
 {
     if (code == ERROR_QUEUE_FULL)
-        return !*chore->subscription && (chore->singly || chore->events.count <= 1);
+        return !*chore->subscription && count <= 1;
     return (code == ERROR_UNAVAILABLE || code == ERROR_SYSTEM) &&
            !(*chore->subscription && chore->completion);
 }
@@ -252,21 +281,21 @@ static void on_committed(struct completion *completion)
     struct chore *chore = first_chore(ledger);
     const struct error error = completion->error;
     const struct error *failure = error.code == ERROR_NONE ? NULL : &error;
-    size_t count = ledger->draft.count;
+    bool conflicts = error.code == ERROR_CONFLICT && !ledger->stopped;
+    bool waits = should_wait(chore, ledger->draft.count, error.code) && !ledger->stopped;
+    bool is_over = !conflicts && !waits && (ledger->stopped || settle(chore, &ledger->draft, failure));
     draft_fini(&ledger->draft);
 
-    if (error.code == ERROR_CONFLICT && !ledger->stopped) {
+    if (conflicts) {
         broker_sync(ledger->camera->wiring->broker, &ledger->synchronized);
         return;
     }
-    if (should_wait(chore, error.code) && !ledger->stopped) {
+    if (waits) {
         timer_start(ledger->camera->loop, &ledger->retry, RETRY_DELAY);
         return;
     }
-    if (!chore->events.count || ledger->stopped)
-        end_first(ledger, failure);
-    else if (settle_events(chore, count, failure))
-        end_first(ledger, NULL);
+    if (is_over) /* an event that was left out is in the status, and no failure of the camera's */
+        end_first(ledger, chore->plan == plan_events && !ledger->stopped ? NULL : failure);
     attempt(ledger);
 }
 

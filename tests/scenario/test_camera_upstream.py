@@ -7,7 +7,7 @@ import pytest
 from harness import camera_replies
 from harness.camera import PASSWORD, QUIRKS, Camera
 from harness.envelopes import qos
-from harness.onvif import MOTION, Event, OnvifClient, motion
+from harness.onvif import INPUT, MOTION, Event, OnvifClient, motion
 from harness.proxy import QUICK_RETRIES, Proxy
 from harness.tools import BUILD, SOURCE, Port, run, wait_until
 
@@ -244,6 +244,52 @@ def test_a_burst_that_is_larger_than_a_rejecting_queue_gets_through(own, new_dae
     camera.emit(*(camera_replies.event(MOTION, 1, "Changed", state) for state in (True, False, True)))
     consumer.wait_for(3)
     assert events(consumer) == [ON, OFF, ON]
+
+
+def test_more_withdrawals_than_a_rejecting_queue_holds_get_through(own, new_daemon, consumer):
+    camera = own(Camera("forgets_state"))
+    daemon = new_daemon(start=False, settings=QUICK_RETRIES | {"qos.allow_reject": "yes"})
+    proxy = own(Proxy(daemon, camera, patience="300ms"))
+    daemon.start()
+    proxy.wait_for(state="up")
+    camera.emit(*(camera_replies.event(MOTION, source, "Changed", True) for source in "789"))
+    proxy.wait_for_events(3)
+    daemon.subscribe(consumer, MOTION, policy=qos(DiscardPolicy="RejectNewEvents", MaxEventsPerConsumer=2))
+    camera.reboot()
+    wait_until(lambda: {motion("Deleted", False, source) for source in "789"} <= set(events(consumer)))
+    camera.wait_for_subscriber(2)
+    camera.motion(True)
+    wait_until(lambda: ON in events(consumer))
+
+
+def test_a_property_whose_topic_is_gone_keeps_no_other_on(own, new_daemon):
+    camera = own(Camera("forgets_state"))
+    daemon = new_daemon(start=False, settings=QUICK_RETRIES | {"topics.fixed": "yes"})
+    proxy = own(Proxy(daemon, camera, patience="300ms"))
+    daemon.start()
+    for topic in (MOTION, INPUT):
+        daemon.wsnctl("topic", "create", topic)
+    pull_point = proxy.client.create_pull_point()
+    proxy.wait_for(state="up")
+    camera.set(INPUT, True)
+    camera.motion(True)
+    pull_point.until(ON)
+    daemon.wsnctl("topic", "delete", INPUT)
+    camera.reboot()
+    proxy.wait_for_error("an event was left out")
+    pull_point.until(motion("Deleted", False))
+    camera.wait_for_subscriber(2)
+    camera.motion(True)
+    pull_point.until(ON)
+
+
+def test_a_pull_asks_for_no_more_events_than_a_notify_may_hold(own, new_daemon):
+    camera = own(Camera("forgets_state"))
+    proxy = own(Proxy(new_daemon(start=False, settings={"limits.max_messages_per_notify": 2}), camera))
+    proxy.daemon.start()
+    proxy.wait_for(state="up")
+    camera.emit(*(camera_replies.event(MOTION, source, "Changed", True) for source in "789"))
+    assert proxy.wait_for_events(3)["last_error"] is None
 
 
 def test_other_subscribers_choose_by_camera(own, idle, new_consumer):
