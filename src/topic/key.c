@@ -40,7 +40,8 @@ static bool is_valid_step(const struct topic_step *step)
         return false;
     if (step_has_namespace(step))
         return path_allows_namespace(step->text + 1, step->qualifier_size - 2) &&
-               !text_starts(step->text, "{" TOPIC_AD_HOC_NAMESPACE "}");
+               !text_starts(step->text, "{" TOPIC_AD_HOC_NAMESPACE "}") &&
+               !text_starts(step->text, "{http://www.w3.org/2000/xmlns/}"); /* no prefix may stand for it */
     return step->qualifier_size == 0 || is_ncname(step->text, step->qualifier_size - 1);
 }
 

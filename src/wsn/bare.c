@@ -12,10 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MAX_ACTION_SIZE = 2048
-};
-
 struct bare {
     struct service service;
     struct endpoint endpoint;
@@ -73,9 +69,45 @@ static bool check_event(const struct call *call, const char *action, struct erro
         return error_set(error, ERROR_INVALID, "this address takes a bare event; send %s to " WSN_PATH "%s",
                          event->name, text_equal(event->name, "Notify") ? ", or subscribe with UseRaw" : "");
     size_t size = action ? strlen(action) : 0;
-    if (action && (size > MAX_ACTION_SIZE || utf8_span(action, size) != size))
+    if (action && (size > NOTIFICATION_MAX_ACTION_SIZE || utf8_span(action, size) != size))
         return error_set(error, ERROR_INVALID, "the action must be a URI of at most %d bytes",
-                         MAX_ACTION_SIZE);
+                         NOTIFICATION_MAX_ACTION_SIZE);
+    return true;
+}
+
+/* The quality of service that a parameter's name spells, in any case and with any "-" or "_"; or NULL. */
+static const char *quality_named(const char *name)
+{
+    static const char *const qualities[] = {"Priority", "StartTime",        "StopTime",
+                                            "Timeout",  "EventReliability", "Idempotent"};
+    char letters[sizeof "EventReliability" + 1] = "";
+    size_t size = 0;
+    name += text_starts(name, "qos:") ? strlen("qos:") : 0;
+    for (; *name && size < sizeof letters - 1; name++)
+        if (*name != '-' && *name != '_')
+            letters[size++] = *name;
+    for (size_t i = 0; i < COUNT_OF(qualities); i++)
+        if (strcasecmp(letters, qualities[i]) == 0)
+            return qualities[i];
+    return NULL;
+}
+
+/* Passing one over would publish the event without the quality that its sender counts on. */
+static bool check_query(const char *query, struct error *error)
+{
+    while (query && *query) {
+        char *name = url_decode(query, strcspn(query, "=&"));
+        const char *quality = name ? quality_named(name) : NULL;
+        free(name);
+        if (quality)
+            return error_set(
+                error, ERROR_INVALID,
+                "%s has no effect in the address; post a SOAP envelope, with %s inside a Delivery "
+                "header in " QOS_NAMESPACE ", or use wsnctl publish",
+                quality, quality);
+        query += strcspn(query, "&");
+        query += *query == '&';
+    }
     return true;
 }
 
@@ -110,7 +142,8 @@ static void publish(struct call *call)
     struct error error;
     struct topic_spelling spelling = {0};
     char *action = find_action(call);
-    char *key = check_event(call, action, &error) ? read_topic(call, &spelling, &error) : NULL;
+    bool sound = check_query(call->request->query, &error) && check_event(call, action, &error);
+    char *key = sound ? read_topic(call, &spelling, &error) : NULL;
     if (key) {
         struct buffer declarations = {0};
         namespaces_write(spelling.namespaces, &declarations);

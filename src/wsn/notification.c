@@ -140,6 +140,10 @@ struct message *notification_stamp(const struct message_parts *parts, const stru
     stamped.path = path;
     if (!stamped.action)
         stamped.action = xml_attribute(info, "", "action");
+    if (stamped.action && strlen(stamped.action) > NOTIFICATION_MAX_ACTION_SIZE) {
+        error_set(error, ERROR_INVALID, "Info's action may have %d bytes", NOTIFICATION_MAX_ACTION_SIZE);
+        return NULL;
+    }
     return message_new(&stamped, &carried, id);
 }
 

@@ -6,6 +6,10 @@
 #include "soap/envelope.h"
 #include "soap/leniency.h"
 
+enum {
+    NOTIFICATION_MAX_ACTION_SIZE = 2048 /* it goes into an HTTP header of each raw delivery */
+};
+
 struct notification_rules {
     const struct settings *settings;
     struct leniency *leniency; /* may be NULL */

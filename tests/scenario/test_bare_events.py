@@ -108,6 +108,30 @@ def test_plain_xml_is_refused_in_plain_words(daemon, consumer):
     assert consumer.wait_for_number(1) == [1]
 
 
+def test_a_quality_of_service_in_the_query_is_refused(daemon, consumer):
+    daemon.subscribe(consumer)
+    for query in ("priority=5", "a=1&Timeout=PT1S", "start_time=x", "stop-time", "qos%3AIdempotent=true"):
+        reply = daemon.publish_bare(f"news?{query}", PLAIN(1))
+        assert reply.status == 400 and b"Delivery" in reply.body, query
+    for query in ("", "source=priority&&priority_lane=2&%zz=1&=", "x" * 500):
+        assert daemon.publish_bare(f"news?{query}", PLAIN(2)).status == 202
+    daemon.publish_bare("news", PLAIN(3))
+    assert consumer.wait_for_number(3) == [2, 2, 2, 3]
+
+
+def test_a_namespace_in_the_path_cannot_spoil_the_topic_set(daemon):
+    for uri in ("http://www.w3.org/2000/xmlns/", "http://www.w3.org/XML/1998/namespace", "a b", "<%>"):
+        daemon.publish_bare("".join(f"~{byte:02X}" for byte in f"{{{uri}}}a".encode()), PLAIN(1))
+    daemon.publish_bare("news", PLAIN(2))
+    assert "news" in daemon.wsnctl("topics").stdout
+
+
+def test_a_stamp_cannot_bring_an_action_that_is_too_long_for_a_header(daemon):
+    info = f'<f:Info xmlns:f="urn:wsnd:federation:1" id="a" action="urn:{"x" * 3000}"/>'
+    with refused("Sender", "action"):
+        daemon.publish_bare("news", envelope(event(1), info)).checked()
+
+
 def test_an_envelope_is_refused_with_a_fault(daemon):
     cases = [
         ("s/Nothing", envelope(event(1)), "TopicNotSupportedFault", "final"),
