@@ -32,6 +32,7 @@ struct command {
     const char *details;                              /* lines that each end in "\n"; may be NULL */
     const char *examples;                             /* likewise, each starting "wsnctl"; required */
     const struct flag *flags[COMMAND_MAX_FLAG_LISTS]; /* beyond the common ones */
+    bool offline; /* it talks to no broker, so its session has no address, login or network */
 
     /* The error's code chooses the exit status. */
     bool (*run)(struct session *session, struct error *error);

@@ -223,6 +223,8 @@ bool session_init(struct session *session, const struct arguments *arguments, st
                     .max_reply_size = MAX_REPLY_SIZE,
                     .scan = {.max_nodes = MAX_REPLY_NODES, .max_depth = MAX_REPLY_DEPTH}},
     };
+    if (arguments->command->offline)
+        return true;
     return read_config(session, error) && read_namespaces(session, error) && read_url(session, error) &&
            read_versions(session, error) &&
            arguments_duration(arguments, "--request-timeout", &session->request.timeout, error) &&

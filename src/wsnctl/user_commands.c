@@ -60,6 +60,7 @@ static const struct command commands[] = {
         .examples = "wsnctl passwd users.db desk --roles trader\n"
                     "wsnctl passwd users.db desk --delete\n",
         .flags = {passwd_flags},
+        .offline = true,
         .run = run_passwd,
     },
     {0},

@@ -357,6 +357,12 @@ def test_a_config_file_gives_the_prefixes_and_the_url(daemon, tmp_path):
     assert run(WSNCTL, "current", "m:Orders", "--url", f"{daemon.port.address}/wsn/").stdout == "<x/>\n"
 
 
+def test_passwd_needs_none_of_what_reaches_a_broker(tmp_path):
+    shell = {"WSND_USER": "admin", "WSND_CA": str(tmp_path / "missing.pem")}
+    run(WSNCTL, "passwd", tmp_path / "users.db", "desk", stdin="secret\n", env=shell)
+    assert "desk:" in (tmp_path / "users.db").read_text()
+
+
 def test_users_log_in_without_a_password_on_the_command_line(new_daemon, tmp_path):
     users, secret = tmp_path / "users.db", tmp_path / "secret"
     run(WSNCTL, "passwd", users, "desk", "--roles", "trader", stdin="sésame ouvre\r\n")
