@@ -42,7 +42,8 @@ bool expiry_grant(struct call *call, const struct wse__ExpirationType *asked, in
         *expires = limit;
         return true;
     }
-    return lease_grant(settings, RESOURCE_SUBSCRIPTION, call->received, text, expires, error);
+    return lease_grant(eventing->target.services, RESOURCE_SUBSCRIPTION, call->received, text, expires,
+                       error);
 }
 
 void expiry_describe(struct expiry_reply *reply, struct call *call, int64_t expires)

@@ -140,6 +140,8 @@ struct port *port_new(const struct camera *camera, struct error *error)
     adapt_settings(&port->settings, camera);
     port->services = *wsn_shared_services(wiring->wsn);
     port->services.settings = &port->settings;
+    if (port->settings.subscriptions_max_lease != wiring->settings->subscriptions_max_lease)
+        port->services.lease_limit_cause = "a camera's port allows no more";
     port->services.subscribe_take = port_subscribe_take;
     wsn_service_init(&port->standard, &port->services, NULL);
     port->service = (struct service){.accept = accept_call,

@@ -232,8 +232,7 @@ int __onvif__CreatePullPointSubscription(struct soap *soap, struct _tev__CreateP
     if (!read_terms(call, &terms, &error)) {
         wsn_refuse(call, &error, terms.offender);
     } else if (lease && *lease &&
-               !lease_grant(services->settings, RESOURCE_SUBSCRIPTION, call->received, lease, &expires,
-                            &error)) {
+               !lease_grant(services, RESOURCE_SUBSCRIPTION, call->received, lease, &expires, &error)) {
         wsn_refuse(call, &error, NULL);
     } else {
         struct errand *errand = errand_new(call, answer_create, on_pull_point);

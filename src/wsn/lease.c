@@ -1,6 +1,7 @@
 #include "wsn/lease.h"
 
 #include "base/clock.h"
+#include "wsn/services.h"
 
 int64_t lease_limit(const struct settings *settings, enum resource_kind kind, int64_t now)
 {
@@ -15,9 +16,10 @@ int64_t lease_default(const struct settings *settings, enum resource_kind kind, 
     return lease > 0 && lease < limit - now ? now + lease : limit;
 }
 
-bool lease_grant(const struct settings *settings, enum resource_kind kind, int64_t now, const char *text,
+bool lease_grant(const struct wsn_services *services, enum resource_kind kind, int64_t now, const char *text,
                  int64_t *expires, struct error *error)
 {
+    const struct settings *settings = services->settings;
     struct error cause;
     *expires = TIME_NEVER;
     if (text && !xsd_parse_time_or_duration(text, now, expires, &cause))
@@ -29,9 +31,9 @@ bool lease_grant(const struct settings *settings, enum resource_kind kind, int64
                          "the termination time %.60s is not in the future; the broker's clock says %s",
                          text ? text : "", xsd_format_time(time, now));
     if (*expires > lease_limit(settings, kind, now))
-        return error_set(error, ERROR_TERMINATION_TIME,
-                         "the longest lease is %s (subscriptions.max_lease); ask for less, and renew",
-                         xsd_format_duration(time, settings->subscriptions_max_lease));
+        return error_set(
+            error, ERROR_TERMINATION_TIME, "the longest lease is %s (%s); ask for less, and renew",
+            xsd_format_duration(time, settings->subscriptions_max_lease), services->lease_limit_cause);
     return true;
 }
 

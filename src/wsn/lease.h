@@ -5,6 +5,8 @@
 #include "core/resource.h"
 #include "xml/times.h"
 
+struct wsn_services;
+
 /* The latest termination time that would be granted at `now`, or TIME_NEVER. Only subscriptions have a limit.
  */
 int64_t lease_limit(const struct settings *settings, enum resource_kind kind, int64_t now);
@@ -13,7 +15,7 @@ int64_t lease_limit(const struct settings *settings, enum resource_kind kind, in
 int64_t lease_default(const struct settings *settings, enum resource_kind kind, int64_t now);
 
 /* `text` is a dateTime or a duration, or NULL for no expiry. Fails as ERROR_TERMINATION_TIME. */
-bool lease_grant(const struct settings *settings, enum resource_kind kind, int64_t now, const char *text,
+bool lease_grant(const struct wsn_services *services, enum resource_kind kind, int64_t now, const char *text,
                  int64_t *expires, struct error *error);
 
 /* The value of "expires" in a record or a patch. */

@@ -46,7 +46,7 @@ int __wsnd__Renew(struct soap *soap, struct _wsnt__Renew *request, struct _wsnt_
     if (!request->TerminationTime && !asks_for_nil(call, "TerminationTime"))
         error_set(&error, ERROR_TERMINATION_TIME,
                   "Renew needs a TerminationTime: a dateTime, a duration such as PT1H, or xsi:nil=\"true\"");
-    else if (lease_grant(wsn_target(call)->services->settings, RESOURCE_SUBSCRIPTION, call->received,
+    else if (lease_grant(wsn_target(call)->services, RESOURCE_SUBSCRIPTION, call->received,
                          request->TerminationTime, &expires, &error)) {
         wsn_update_take(call, RESOURCE_SUBSCRIPTION, expiry_patch(expires), answer_renew);
         return CALL_TAKEN;
@@ -109,7 +109,7 @@ int __wsnd__SetTerminationTime(struct soap *soap, struct _wsrl__SetTerminationTi
         wsn_refuse(call, &error, NULL);
     else if (time <= call->received)
         wsn_destroy(call, target->kind, answer_set_time);
-    else if (lease_grant(target->services->settings, target->kind, call->received, text, &time, &error))
+    else if (lease_grant(target->services, target->kind, call->received, text, &time, &error))
         wsn_update_take(call, target->kind, expiry_patch(time), answer_set_time);
     else
         wsn_refuse_as(call, WSN_FAULT_TIME_CHANGE_REJECTED, &error);

@@ -87,7 +87,14 @@ static void clear_properties(struct property_edit *base)
 {
     struct resource_edit *edit = own(base);
     remove_policy(edit);
-    terms_remove(&edit->terms, NULL);
+    if (wsn_target(base->call)->version->draft) {
+        /* Their document has no place for a type or a producer, so leaving those out says nothing. */
+        terms_remove(&edit->terms, "topic");
+        terms_remove(&edit->terms, "precondition");
+        terms_remove(&edit->terms, "selector");
+    } else {
+        terms_remove(&edit->terms, NULL);
+    }
     edit->terms.raw = false;
     edit->filter_changed = wsn_target(base->call)->kind == RESOURCE_SUBSCRIPTION;
 }
@@ -118,6 +125,19 @@ static json_t *policy_to_store(const struct policy *given, const struct resource
     return policy;
 }
 
+/* A camera's port has members of its own in the stored form, and its clients know only one dialect. */
+static void patch_form(json_t *patch, const struct resource *resource, struct wsn_form *form,
+                       const struct terms *terms)
+{
+    json_t *stored = resource_form(resource);
+    form->raw = terms->raw;
+    if (!json_object_get(stored, "camera"))
+        form->dialect = terms->dialect;
+    json_object_update_new(stored, wsn_form_to_json(form));
+    json_object_set_new(patch, "form", stored);
+    json_object_set_new(patch, "single", json_boolean(form->raw));
+}
+
 /* `form` is zeroed if WS-Notification did not make the resource. Returns NULL after refusing the call. */
 static json_t *make_patch(struct resource_edit *edit, const struct resource *resource, struct wsn_form *form)
 {
@@ -141,12 +161,8 @@ static json_t *make_patch(struct resource_edit *edit, const struct resource *res
         json_object_set_new(patch, "filter", json_deep_copy(terms->filter));
     if (edit->policy_changed)
         json_object_set_new(patch, "policy", policy_to_store(&terms->policy, resource));
-    if (form->version && (form->raw != terms->raw || form->dialect != terms->dialect)) {
-        form->raw = terms->raw;
-        form->dialect = terms->dialect;
-        json_object_set_new(patch, "form", wsn_form_to_json(form));
-        json_object_set_new(patch, "single", json_boolean(form->raw));
-    }
+    if (form->version && (form->raw != terms->raw || form->dialect != terms->dialect))
+        patch_form(patch, resource, form, terms);
     return patch;
 }
 

@@ -111,7 +111,7 @@ int __wsnd__RegisterPublisher(struct soap *soap, struct _wsbr__RegisterPublisher
     struct error error;
     int64_t expires;
     if (!read_topics(call, &terms, &error) || !read_publisher(call, &form, &error) ||
-        !lease_grant(terms.settings, RESOURCE_REGISTRATION, call->received, request->InitialTerminationTime,
+        !lease_grant(target->services, RESOURCE_REGISTRATION, call->received, request->InitialTerminationTime,
                      &expires, &error)) {
         wsn_refuse(call, &error, NULL);
     } else if (form.demand && !check_demand(call, &form, &terms, &error)) {

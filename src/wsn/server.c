@@ -123,6 +123,7 @@ struct wsn *wsn_new(const struct module_wiring *wiring)
         .auth = wiring->auth,
         .egress = wiring->egress,
         .leniency.strict = wiring->settings->server_strict,
+        .lease_limit_cause = "subscriptions.max_lease",
     };
     wsn->endpoint = wsn_endpoint(&wsn->services);
     wsn_service_init(&wsn->service, &wsn->services, NULL);

@@ -17,6 +17,7 @@ struct wsn_services {
     struct auth *auth;
     const struct egress *egress;
     struct leniency leniency;
+    const char *lease_limit_cause; /* for a refusal: where the longest lease in `settings` comes from */
 
     /* Set only in the copy that a camera's port makes: Subscribe calls it in place of wsn_create_take(), and
      * reads a nil termination time as a wish for the default lease. */

@@ -65,7 +65,8 @@ static bool read_expiry(struct call *call, const char *text, int64_t *expires, s
     const struct settings *settings = wsn_target(call)->services->settings;
     bool is_nil = xml_is_nil(xml_child(call->envelope.operation, NULL, "InitialTerminationTime"));
     if (text || (is_nil && !wsn_target(call)->services->subscribe_take))
-        return lease_grant(settings, RESOURCE_SUBSCRIPTION, call->received, text, expires, error);
+        return lease_grant(wsn_target(call)->services, RESOURCE_SUBSCRIPTION, call->received, text, expires,
+                           error);
     *expires = lease_default(settings, RESOURCE_SUBSCRIPTION, call->received);
     return true;
 }

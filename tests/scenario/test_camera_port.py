@@ -330,3 +330,32 @@ def test_a_client_with_one_url_names_its_pull_point_in_wsa_to(proxy):
     to = f"<wsa:To>{proxy.client.create_pull_point().address}</wsa:To>"
     pull = envelope("<tev:PullMessages/>", to, SOAP12, namespaces=NAMESPACES)
     assert len(proxy.client.post(pull).checked().all("//wsnt:NotificationMessage")) == 2
+
+
+@pytest.mark.parametrize(
+    ("max_lease", "words"),
+    [("7d", "PT86400S (a camera's port allows no more)"), ("1h", "PT3600S (subscriptions.max_lease)")],
+)
+def test_a_lease_that_is_too_long_names_the_limit_that_it_met(
+    own, new_daemon, camera, consumer, max_lease, words
+):
+    proxy = own(Proxy(new_daemon(start=False, settings={"subscriptions.max_lease": max_lease}), camera))
+    proxy.daemon.start()
+    with refused("UnacceptableInitialTerminationTimeFault", words):
+        proxy.client.create_pull_point("P2D")
+    with refused("UnacceptableInitialTerminationTimeFault", words):
+        proxy.client.subscribe(consumer, lease="P2D")
+    with refused("UnacceptableTerminationTimeFault", words):
+        proxy.client.renew(proxy.client.subscribe(consumer), "P2D")
+
+
+def test_a_subscription_that_an_operator_changes_stays_the_ports(proxy, camera, consumer):
+    subscription = proxy.client.subscribe(consumer)
+    consumer.wait_for(2)
+    proxy.daemon.wsnctl("change", id_of(subscription), "tns1:RuleEngine//.")
+    proxy.client.renew(subscription, "PT1M")
+    camera.motion(True)
+    assert Event.of(consumer.wait_for(3)[2]) == ON
+    assert consumer.requests[-1].all("//wsnt:Topic/@Dialect") == [CONCRETE_SET]
+    proxy.daemon.wsnctl("change", id_of(subscription), "--raw")
+    proxy.client.renew(subscription, "PT1M")

@@ -198,6 +198,19 @@ def test_ibm_spells_its_dialects_otherwise_and_the_ad_hoc_space_is_shared(daemon
     assert consumer.wait_for_number(3) == [3]
 
 
+def test_a_document_that_is_put_back_keeps_the_filters_that_it_cannot_show(daemon, consumer):
+    draft = Draft(daemon)
+    producer = '<f:Producer xmlns:f="urn:wsnd:filter:1">urn:test:wanted</f:Producer>'
+    subscription = draft.subscribe(consumer.url, "t:A", producer)
+    draft.client.validate = False  # the drafts' schema has neither operation
+    document = etree.tostring(draft.call("<rp:GetResourcePropertyDocument/>", subscription).content[0])
+    put = f"<rp:PutResourcePropertyDocument>{document.decode()}</rp:PutResourcePropertyDocument>"
+    draft.call(put, subscription)
+    daemon.publish("t:A", 1, producer="urn:test:other")
+    daemon.publish("t:A", 2, producer="urn:test:wanted")
+    assert consumer.wait_for_number(2) == [2]
+
+
 def test_strict_wants_the_topic_that_the_drafts_require(new_daemon, consumer):
     draft = Draft(new_daemon(settings={"server.strict": "yes"}))
     with refused("Sender", "no Topic"):
