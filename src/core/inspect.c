@@ -102,6 +102,8 @@ bool broker_covers(struct broker *broker, const struct resource *resource, const
 
 static json_t *inspect_tally(struct broker *broker, struct tally *tally)
 {
+    json_int_t backlog = tally->backlog + tally->inherited;
+    json_int_t backlog_bytes = tally->backlog_bytes + tally->inherited_bytes;
     json_t *dropped = json_object();
 
     for (enum drop_reason reason = 0; reason < DROP_REASONS; reason++)
@@ -109,8 +111,7 @@ static json_t *inspect_tally(struct broker *broker, struct tally *tally)
             json_object_set_new(dropped, drop_reason_name(reason), json_integer(tally->dropped[reason]));
     pthread_mutex_lock(&broker->status_lock);
     json_t *json =
-        json_pack("{sI sI sI so ss so? so?}", "backlog", (json_int_t)(tally->backlog + tally->inherited),
-                  "backlog_bytes", (json_int_t)(tally->backlog_bytes + tally->inherited_bytes), "delivered",
+        json_pack("{sI sI sI so ss so? so?}", "backlog", backlog, "backlog_bytes", backlog_bytes, "delivered",
                   (json_int_t)tally->delivered, "dropped", dropped, "health", health_name(tally->health),
                   "last_error", json_string(tally->last_error), "last_error_time",
                   tally->last_error ? json_integer(tally->last_error_time) : NULL);
