@@ -3,6 +3,7 @@
 import socket
 import threading
 from contextlib import suppress
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler
 
 from . import schemas
@@ -19,6 +20,14 @@ class Request(Document):
         self.connection = connection  # the client's address and port
 
 
+@dataclass
+class Raw:
+    """A whole reply, head and all, which need not be valid HTTP."""
+
+    data: bytes
+    hang_up: bool = False
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     wbufsize = -1
@@ -29,6 +38,10 @@ class Handler(BaseHTTPRequestHandler):
         answer = self.server.answer(request) if len(request.body) == size else None
         if answer is None:
             self.close_connection = True
+            return
+        if isinstance(answer, Raw):
+            self.wfile.write(answer.data)
+            self.close_connection = answer.hang_up
             return
         status, headers, body = answer
         self.send_response(status)
@@ -44,8 +57,8 @@ class Handler(BaseHTTPRequestHandler):
 class Consumer:
     """`attempts` holds every request; `requests` those that it accepted, and `messages` what they held.
 
-    `respond` may be set to a function from a Request to a status, to (status, headers, body), or to None,
-    which cuts the connection. `tls` is a server's SSLContext. Any path under `url` will do.
+    `respond` may be set to a function from a Request to a status, to (status, headers, body), to a Raw, or
+    to None, which cuts the connection. `tls` is a server's SSLContext. Any path under `url` will do.
     """
 
     def __init__(self, respond=None, tls=None, validate=True):
@@ -130,7 +143,7 @@ class Consumer:
             return None
         answer = respond(request) if respond else 202
         answer = (answer, {}, b"") if isinstance(answer, int) else answer
-        if answer and answer[0] < 300:
+        if isinstance(answer, tuple) and answer[0] < 300:
             self.requests.append(request)
         return answer
 

@@ -55,10 +55,13 @@ def http_digest(fields, password):
     """The `response` that goes with the other fields of an Authorization header."""
 
     def hashed(*parts):
-        name = fields.get("algorithm", "MD5").replace("-", "").lower()
+        name = algorithm.removesuffix("-sess").replace("-", "").lower()
         return hashlib.new(name, ":".join(parts).encode()).hexdigest()
 
+    algorithm = fields.get("algorithm", "MD5")
     secret = hashed(fields["username"], fields["realm"], password)
+    if algorithm.endswith("-sess"):
+        secret = hashed(secret, fields["nonce"], fields["cnonce"])
     counted = [fields["nc"], fields["cnonce"], fields["qop"]] if "qop" in fields else []
     return hashed(secret, fields["nonce"], *counted, hashed("POST", fields["uri"]))
 
@@ -75,11 +78,12 @@ class Event:
     @classmethod
     def of(cls, message):
         payload = message.payload
+        source = payload.find("{*}Source/{*}SimpleItem")
         return cls(
             message.holder.findtext("{*}Topic"),
             payload.get("PropertyOperation"),
             payload.find("{*}Data/{*}SimpleItem").get("Value"),
-            payload.find("{*}Source/{*}SimpleItem").get("Value"),
+            None if source is None else source.get("Value"),
         )
 
 
