@@ -16,18 +16,20 @@ EXTRA_DIST = bootstrap docs
 # Everything but the programs' own folders. Libraries that it needs come after it.
 noinst_LIBRARIES = libwsnd.a
 libwsnd_a_SOURCES =
-unit_tests_SOURCES = tests/unit/unit.c tests/unit/unit.h
+unit_tests_SOURCES = tests/unit/support/unit.c tests/unit/support/unit.h
 unit_tests_LDADD = $(LDADD) $(CUNIT_LIBS)
 
 include gen/Makefile.inc
 include src/base/Makefile.inc
 include src/xml/Makefile.inc
+include src/json/Makefile.inc
 include src/topic/Makefile.inc
 include src/filter/Makefile.inc
 include src/store/Makefile.inc
 include src/core/Makefile.inc
 include src/net/Makefile.inc
 include src/auth/Makefile.inc
+include src/frontend/Makefile.inc
 include src/soap/Makefile.inc
 include src/wsn/Makefile.inc
 include src/link/Makefile.inc

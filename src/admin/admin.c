@@ -1,10 +1,10 @@
 #include "admin/admin.h"
 
-#include "admin/api.h"
 #include "admin/backup.h"
 #include "admin/console.h"
 #include "base/memory.h"
-#include "wsn/server.h"
+#include "frontend/api.h"
+#include "wsn/server/module.h"
 
 #include <stdlib.h>
 

@@ -2,6 +2,6 @@
  */
 #pragma once
 
-#include "wsn/module.h"
+#include "frontend/module.h"
 
 extern const struct module admin_module;

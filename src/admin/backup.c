@@ -1,9 +1,9 @@
 #include "admin/backup.h"
 
-#include "admin/arguments.h"
 #include "admin/routes.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "frontend/api_arguments.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,6 +2,6 @@
  * the page asks for one, and sends it to the API. */
 #pragma once
 
-#include "net/http_server.h"
+#include "net/http/server.h"
 
 void console_route(struct http_listener *listener);

@@ -1,8 +1,8 @@
 /* Dead letters. The core chooses them by the start of their ids, so only whole ids are passed to it. */
-#include "admin/arguments.h"
-#include "admin/notation.h"
 #include "admin/routes.h"
 #include "base/text.h"
+#include "frontend/api_arguments.h"
+#include "frontend/api_values.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 /* A message that the operator writes: to publish it, or to ask what would become of it. */
-#include "admin/arguments.h"
-#include "admin/notation.h"
 #include "admin/routes.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "wsn/access.h"
+#include "frontend/api_arguments.h"
+#include "frontend/api_values.h"
+#include "frontend/publish_access.h"
 #include "xml/capture.h"
 #include "xml/scan.h"
 

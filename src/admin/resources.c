@@ -5,12 +5,12 @@
  *   survey   only to choose or sort by how delivery stands: asks the core, a slice at a time
  *   arrange  on the pool: sorts, and lets go of all but the page
  *   answer   describes the page */
-#include "admin/arguments.h"
-#include "admin/notation.h"
 #include "admin/routes.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "wsn/form.h"
+#include "frontend/api_arguments.h"
+#include "frontend/api_values.h"
+#include "wsn/consumer_form.h"
 
 #include <stdlib.h>
 #include <string.h>

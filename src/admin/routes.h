@@ -1,7 +1,7 @@
 /* The handlers that the table in routes.c names, by the file that has them. */
 #pragma once
 
-#include "admin/api.h"
+#include "frontend/api.h"
 
 /* status.c */
 api_step status_show, status_namespaces, status_types, status_properties, status_cameras, status_links,

@@ -1,7 +1,7 @@
 /* What the broker is, and how its links, cameras and nodes stand. */
-#include "admin/notation.h"
 #include "admin/routes.h"
 #include "base/memory.h"
+#include "frontend/api_values.h"
 
 #include <stdlib.h>
 #include <string.h>

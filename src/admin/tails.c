@@ -1,10 +1,10 @@
 /* A live tail: a pull point in this node's memory with one subscription. It holds few messages, never holds
  * up a publisher, and ends soon after its reader stops pulling. */
-#include "admin/arguments.h"
-#include "admin/notation.h"
 #include "admin/routes.h"
 #include "base/text.h"
 #include "filter/selector.h"
+#include "frontend/api_arguments.h"
+#include "frontend/api_values.h"
 
 enum {
     LEASE = 60 * 1000,

@@ -1,9 +1,9 @@
 /* The topic set: listing it, a topic's current message, creating and deleting. */
-#include "admin/arguments.h"
-#include "admin/notation.h"
 #include "admin/routes.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "frontend/api_arguments.h"
+#include "frontend/api_values.h"
 #include "topic/tree.h"
 
 #include <stdlib.h>

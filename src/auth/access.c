@@ -1,7 +1,7 @@
 #include "auth/access.h"
 
 #include "auth/audit.h"
-#include "auth/state.h"
+#include "auth/auth_private.h"
 #include "base/memory.h"
 #include "base/text.h"
 

@@ -1,5 +1,5 @@
 #include "auth/audit.h"
-#include "auth/state.h"
+#include "auth/auth_private.h"
 #include "auth/throttle.h"
 #include "auth/verifier.h"
 #include "base/memory.h"

@@ -1,8 +1,8 @@
 #include "auth/login.h"
 
 #include "auth/audit.h"
-#include "auth/proof.h"
-#include "auth/state.h"
+#include "auth/auth_private.h"
+#include "auth/credentials.h"
 #include "auth/throttle.h"
 #include "auth/verifier.h"
 #include "base/memory.h"

@@ -2,7 +2,10 @@ libwsnd_a_SOURCES += \
 	src/base/buffer.c src/base/buffer.h \
 	src/base/buffered.h \
 	src/base/clock.c src/base/clock.h \
-	src/base/config.c src/base/config_file.c src/base/config.h src/base/config_internal.h \
+	src/base/completion.c src/base/completion.h \
+	src/base/config.c src/base/config.h \
+	src/base/config_file.c \
+	src/base/config_private.h \
 	src/base/error.c src/base/error.h \
 	src/base/list.h \
 	src/base/log.c src/base/log.h \
@@ -13,12 +16,14 @@ libwsnd_a_SOURCES += \
 	src/base/pool.c src/base/pool.h \
 	src/base/quantity.c src/base/quantity.h \
 	src/base/random.c src/base/random.h \
-	src/base/settings.c src/base/setting.h src/base/settings.h src/base/settings.def src/base/sections.def \
-	src/base/textfile.c src/base/textfile.h \
+	src/base/sections.def \
+	src/base/setting.h \
+	src/base/settings.c src/base/settings.def src/base/settings.h \
 	src/base/text.c src/base/text.h \
+	src/base/textfile.c src/base/textfile.h \
 	src/base/utf8.c src/base/utf8.h
 
 unit_tests_SOURCES += \
-	tests/unit/config_test.c \
-	tests/unit/base_test.c \
-	tests/unit/pool_test.c
+	tests/unit/base/config_test.c \
+	tests/unit/base/base_test.c \
+	tests/unit/base/pool_test.c

@@ -1,4 +1,4 @@
-#include "base/config_internal.h"
+#include "base/config_private.h"
 
 #include "base/memory.h"
 #include "base/setting.h"

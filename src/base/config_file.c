@@ -1,6 +1,6 @@
 /* The INI syntax. inih splits keys from values. Headings and trailing comments are read here, because inih
  * cuts a long heading short, never reports an empty section, and sees a comment inside quotes. */
-#include "base/config_internal.h"
+#include "base/config_private.h"
 
 #include "base/memory.h"
 #include "base/text.h"

@@ -7,11 +7,9 @@ libwsnd_a_SOURCES += \
 	src/bayeux/filter.c src/bayeux/filter.h \
 	src/bayeux/handshake.c src/bayeux/handshake.h \
 	src/bayeux/http.c src/bayeux/http.h \
-	src/bayeux/json_xml.c src/bayeux/json_xml.h \
 	src/bayeux/publish.c src/bayeux/publish.h \
 	src/bayeux/reply.c src/bayeux/reply.h \
 	src/bayeux/session.c src/bayeux/session.h \
+	src/bayeux/site.h \
 	src/bayeux/socket.c src/bayeux/socket.h \
-	src/bayeux/span.c src/bayeux/span.h \
-	src/bayeux/subscribe.c src/bayeux/subscribe.h \
-	src/bayeux/site.h
+	src/bayeux/subscribe.c src/bayeux/subscribe.h

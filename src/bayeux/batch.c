@@ -1,8 +1,8 @@
 #include "bayeux/batch.h"
 
-#include "bayeux/json_xml.h"
 #include "bayeux/reply.h"
 #include "xml/encoding.h"
+#include "json/to_xml.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

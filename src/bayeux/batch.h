@@ -4,7 +4,7 @@
 
 #include "base/list.h"
 #include "base/settings.h"
-#include "bayeux/span.h"
+#include "json/span.h"
 
 enum command_kind {
     COMMAND_HANDSHAKE,

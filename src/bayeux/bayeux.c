@@ -2,7 +2,7 @@
 
 #include "bayeux/http.h"
 #include "bayeux/subscribe.h"
-#include "wsn/server.h"
+#include "wsn/server/module.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -7,6 +7,6 @@
  *   session.c          runs them in order: handshake.c, connect.c, subscribe.c, publish.c */
 #pragma once
 
-#include "wsn/module.h"
+#include "frontend/module.h"
 
 extern const struct module bayeux_module;

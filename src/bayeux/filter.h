@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bayeux/channel.h"
-#include "bayeux/span.h"
+#include "json/span.h"
 
 /* The parts that `ext` asks for: constraint, selector and type, with its namespaces. An array, or NULL. */
 json_t *filter_from_ext(struct span ext, const struct namespaces *prefixes, struct error *error);

@@ -6,9 +6,9 @@
 #include "bayeux/exchange.h"
 #include "bayeux/reply.h"
 #include "bayeux/socket.h"
+#include "frontend/http_login.h"
+#include "net/http/websocket.h"
 #include "net/url.h"
-#include "net/websocket.h"
-#include "soap/caller.h"
 
 #include <ctype.h>
 #include <stdlib.h>

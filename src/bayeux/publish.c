@@ -2,7 +2,7 @@
 
 #include "bayeux/channel.h"
 #include "core/publish.h"
-#include "wsn/access.h"
+#include "frontend/publish_access.h"
 
 #include <stdlib.h>
 

@@ -3,8 +3,8 @@
 
 #include "base/list.h"
 #include "base/map.h"
-#include "wsn/module.h"
-#include "wsn/services.h"
+#include "frontend/module.h"
+#include "wsn/server/options.h"
 
 #define BAYEUX_PATH "/cometd"
 

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "bayeux/exchange.h"
 #include "bayeux/reply.h"
-#include "net/websocket.h"
+#include "net/http/websocket.h"
 
 #include <stdlib.h>
 

@@ -1,90 +1,54 @@
 libwsnd_a_SOURCES += \
-	src/core/announce.c \
-	src/core/apply.c \
-	src/core/broker.c \
-	src/core/broker.h \
-	src/core/catalog.c \
-	src/core/catalog.h \
-	src/core/cluster.c \
-	src/core/cluster.h \
-	src/core/commit.h \
-	src/core/completion.c \
-	src/core/completion.h \
-	src/core/courier.c \
-	src/core/courier.h \
-	src/core/criteria.c \
-	src/core/criteria.h \
-	src/core/dead_letter.c \
-	src/core/dead_letter.h \
-	src/core/destination.c \
-	src/core/destination.h \
-	src/core/dormant.c \
-	src/core/dormant.h \
-	src/core/entries.c \
-	src/core/entries.h \
-	src/core/explain.c \
-	src/core/handover.c \
-	src/core/handover.h \
-	src/core/inspect.c \
-	src/core/judge.c \
-	src/core/judge.h \
-	src/core/manage.c \
-	src/core/manage.h \
-	src/core/match.c \
-	src/core/match.h \
-	src/core/message.c \
-	src/core/message.h \
+	src/core/broker.c src/core/broker.h \
+	src/core/broker_private.h \
+	src/core/catalog/apply.c \
+	src/core/catalog/broker_properties.c src/core/catalog/broker_properties.h \
+	src/core/catalog/catalog.c src/core/catalog/catalog.h \
+	src/core/catalog/compiled_filter.c src/core/catalog/compiled_filter.h \
+	src/core/catalog/match.c src/core/catalog/match.h \
+	src/core/catalog/record_packing.c src/core/catalog/record_packing.h \
+	src/core/catalog/resource_state.h \
+	src/core/catalog/router.c src/core/catalog/router.h \
+	src/core/catalog/topic_definitions.c src/core/catalog/topic_definitions.h \
+	src/core/cluster/node_rpc.c src/core/cluster/node_rpc.h \
+	src/core/cluster/node_status.c src/core/cluster/node_status.h \
+	src/core/cluster/remote_pull.c src/core/cluster/remote_pull.h \
+	src/core/cluster/slot_handover.c src/core/cluster/slot_handover.h \
+	src/core/dead_letter.c src/core/dead_letter.h \
+	src/core/delivery/active_queue.c src/core/delivery/active_queue.h \
+	src/core/delivery/deferred_filter.c src/core/delivery/deferred_filter.h \
+	src/core/delivery/destination.c src/core/delivery/destination.h \
+	src/core/delivery/idle_queue.c src/core/delivery/idle_queue.h \
+	src/core/delivery/poison_message.c src/core/delivery/poison_message.h \
+	src/core/delivery/pull_point.c src/core/delivery/pull_point.h \
+	src/core/delivery/push.c src/core/delivery/push.h \
+	src/core/delivery/shard.c src/core/delivery/shard.h \
+	src/core/delivery/shard_inbox.c src/core/delivery/shard_inbox.h \
+	src/core/delivery/shard_store.c src/core/delivery/shard_store.h \
+	src/core/manage.c src/core/manage.h \
+	src/core/manage_explain.c \
+	src/core/manage_inspect.c \
+	src/core/message.c src/core/message.h \
 	src/core/observers.c \
-	src/core/outlet.c \
-	src/core/outlet.h \
-	src/core/parcel.c \
-	src/core/parcel.h \
-	src/core/policy.c \
-	src/core/policy.h \
-	src/core/progress.c \
-	src/core/progress.h \
-	src/core/properties.c \
-	src/core/properties.h \
-	src/core/publish.c \
-	src/core/publish.h \
-	src/core/pull.c \
-	src/core/pull.h \
-	src/core/push.c \
-	src/core/push.h \
-	src/core/queue.c \
-	src/core/queue.h \
-	src/core/queue_backlog.c \
-	src/core/queue_discard.c \
-	src/core/queue_internal.h \
-	src/core/reading.c \
-	src/core/reading.h \
-	src/core/recent.c \
-	src/core/recent.h \
-	src/core/records.c \
-	src/core/records.h \
-	src/core/refusal.c \
-	src/core/refusal.h \
-	src/core/relay.c \
-	src/core/relay.h \
-	src/core/resource.c \
-	src/core/resource.h \
-	src/core/router.c \
-	src/core/router.h \
-	src/core/shard.c \
-	src/core/shard.h \
-	src/core/shorthand.c \
-	src/core/shorthand.h \
+	src/core/publish.c src/core/publish.h \
+	src/core/publish_private.h \
+	src/core/publish_recent_ids.c src/core/publish_recent_ids.h \
+	src/core/pull.c src/core/pull.h \
+	src/core/qos.c src/core/qos.h \
+	src/core/queue/entries.c src/core/queue/entries.h \
+	src/core/queue/queue.c src/core/queue/queue.h \
+	src/core/queue/queue_backlog.c \
+	src/core/queue/queue_discard.c \
+	src/core/queue/queue_private.h \
+	src/core/records.c src/core/records.h \
+	src/core/resource.c src/core/resource.h \
 	src/core/sink.h \
-	src/core/state.h \
-	src/core/tally.h \
-	src/core/topics.c \
-	src/core/topics.h \
-	src/core/vocabulary.c \
-	src/core/vocabulary.h
+	src/core/system_events.c \
+	src/core/topics.c src/core/topics.h
 
 unit_tests_SOURCES += \
-	tests/unit/core_test.c \
-	tests/unit/queue_test.c
+	tests/unit/core/core_test.c \
+	tests/unit/core/queue_test.c
 
 check_PROGRAMS += wsnd-on-faulty-disk
-wsnd_on_faulty_disk_SOURCES = $(wsnd_SOURCES) tests/unit/faulty_daemon.c tests/unit/faulty_disk.c
+wsnd_on_faulty_disk_SOURCES = $(wsnd_SOURCES) tests/unit/support/faulty_daemon.c tests/unit/support/faulty_disk.c

@@ -1,8 +1,8 @@
 #include "core/broker.h"
 
 #include "base/text.h"
-#include "core/handover.h"
-#include "core/state.h"
+#include "core/broker_private.h"
+#include "core/cluster/slot_handover.h"
 
 #include <assert.h>
 #include <ctype.h>

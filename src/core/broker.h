@@ -4,10 +4,10 @@
  * blocks. One that takes a completion is called on that completion's loop; the others on any thread. */
 #pragma once
 
+#include "base/completion.h"
 #include "base/metrics.h"
 #include "base/pool.h"
 #include "base/settings.h"
-#include "core/completion.h"
 #include "core/sink.h"
 
 struct broker;

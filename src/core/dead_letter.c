@@ -3,8 +3,8 @@
 #include "core/dead_letter.h"
 
 #include "base/text.h"
-#include "core/commit.h"
 #include "core/manage.h"
+#include "core/publish_private.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

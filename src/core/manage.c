@@ -1,7 +1,7 @@
 #include "core/manage.h"
 
 #include "base/text.h"
-#include "core/state.h"
+#include "core/broker_private.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

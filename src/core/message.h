@@ -1,7 +1,7 @@
 /* One published event, shared by every queue that holds it. Immutable once published; any thread. */
 #pragma once
 
-#include "core/policy.h"
+#include "core/qos.h"
 
 #include <stdatomic.h>
 #include <stddef.h>

@@ -1,4 +1,4 @@
-#include "core/state.h"
+#include "core/broker_private.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "core/commit.h"
+#include "core/publish_private.h"
 
 #include "base/log.h"
 #include "base/text.h"

@@ -1,9 +1,9 @@
 /* Carries a pull from the caller's loop to the pull point's. */
 #include "core/pull.h"
 
-#include "core/reading.h"
-#include "core/relay.h"
-#include "core/state.h"
+#include "core/broker_private.h"
+#include "core/cluster/remote_pull.h"
+#include "core/delivery/pull_point.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 #include "core/records.h"
 
 #include "base/text.h"
-#include "core/cluster.h"
-#include "core/commit.h"
+#include "core/cluster/node_status.h"
+#include "core/publish_private.h"
 
 #include <stdlib.h>
 

@@ -3,9 +3,9 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "core/criteria.h"
-#include "core/shorthand.h"
-#include "core/tally.h"
+#include "core/catalog/compiled_filter.h"
+#include "core/catalog/record_packing.h"
+#include "core/catalog/resource_state.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -24,7 +24,7 @@
 #pragma once
 
 #include "base/random.h"
-#include "core/policy.h"
+#include "core/qos.h"
 
 #include <jansson.h>
 #include <stdatomic.h>
@@ -54,7 +54,8 @@ struct resource {
     bool single;
     bool local;
     bool sampling;
-    char *record; /* as JSON text, in shorthand (core/shorthand.h): what users wrote stands in it as it is */
+    char *record; /* as JSON text, in shorthand (core/catalog/record_packing.h): what users wrote stands in it
+                     as it is */
 
     /* The core's own. */
     uint64_t queue;

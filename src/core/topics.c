@@ -1,8 +1,8 @@
 #include "core/topics.h"
 
 #include "base/text.h"
+#include "core/broker_private.h"
 #include "core/manage.h"
-#include "core/state.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -3,9 +3,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "eventing/form.h"
+#include "soap/http_binding.h"
 #include "soapH.h"
-#include "wsn/form.h"
-#include "wsn/transport.h"
+#include "wsn/consumer_form.h"
 
 enum {
     MOST_BUSY = 64,

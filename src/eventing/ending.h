@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/list.h"
-#include "wsn/module.h"
+#include "frontend/module.h"
 
 /* Its members belong to the observer's loop. */
 struct endings {

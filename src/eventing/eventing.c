@@ -4,7 +4,7 @@
 #include "eventing/ending.h"
 #include "eventing/fault.h"
 #include "eventing/sink.h"
-#include "wsn/server.h"
+#include "wsn/server/module.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "eventing/expiry.h"
 
 #include "soapH.h"
-#include "wsn/lease.h"
+#include "wsn/server/lease.h"
 #include "xml/values.h"
 
 static bool may_shorten(struct call *call, bool *allowed, struct error *error)

@@ -2,7 +2,7 @@
 #include "eventing/expiry.h"
 #include "eventing/fault.h"
 #include "soapH.h"
-#include "wsn/lease.h"
+#include "wsn/server/lease.h"
 
 static void answer_renew(struct call *call, const struct resource *subscription)
 {

@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "eventing/form.h"
-#include "wsn/holder.h"
-#include "wsn/posting.h"
+#include "soap/delivery.h"
+#include "wsn/message_writer.h"
 #include "xml/escape.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Delivers to the sinks of WS-Eventing subscriptions, one event in each request. */
 #pragma once
 
-#include "wsn/module.h"
+#include "frontend/module.h"
 
 struct eventing_sink {
     struct sink sink;

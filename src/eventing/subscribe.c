@@ -4,10 +4,10 @@
 #include "eventing/fault.h"
 #include "eventing/form.h"
 #include "filter/selector.h"
+#include "frontend/publish_access.h"
 #include "soapH.h"
-#include "wsn/access.h"
-#include "wsn/lease.h"
-#include "wsn/terms.h"
+#include "wsn/server/lease.h"
+#include "wsn/subscription_terms.h"
 
 /* The schema of 2004/08 demands an Expires in the reply, and has no value for "never". */
 #define END_OF_TIME "9999-12-31T23:59:59Z"

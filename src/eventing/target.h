@@ -1,8 +1,9 @@
-/* The state of a WS-Eventing call. It begins with a wsn_target, so the steps of wsn/target.h serve it too. */
+/* The state of a WS-Eventing call. It begins with a wsn_target, so the steps of wsn/server/request.h serve it
+ * too. */
 #pragma once
 
 #include "eventing/version.h"
-#include "wsn/target.h"
+#include "wsn/server/request.h"
 
 struct eventing_target {
     struct wsn_target target;

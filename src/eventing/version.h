@@ -1,7 +1,7 @@
 /* The two generations of WS-Eventing, as one table. The same generated code reads and writes both. */
 #pragma once
 
-#include "soap/bridge.h"
+#include "soap/gsoap.h"
 #include "wsn/version.h"
 
 #define EVENTING_XPATH_2011 EVENTING_2011 "/Dialects/XPath10"

@@ -1,6 +1,6 @@
 #include "filter/index.h"
 
-#include "filter/shelf.h"
+#include "filter/index_tree.h"
 
 #include <stdlib.h>
 

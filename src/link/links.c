@@ -4,9 +4,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "core/manage.h"
-#include "link/address.h"
-#include "link/standing.h"
+#include "link/push_receiver.h"
 #include "link/upstream.h"
+#include "link/upstream_record.h"
 
 #include <stdlib.h>
 

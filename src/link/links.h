@@ -12,6 +12,6 @@
  * links.c joins them, and runs an upstream for each feed that this node drives, all on one loop. */
 #pragma once
 
-#include "wsn/module.h"
+#include "frontend/module.h"
 
 extern const struct module link_module;

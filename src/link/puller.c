@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "link/intake.h"
-#include "link/remote.h"
+#include "link/republish.h"
+#include "link/upstream_client.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -4,8 +4,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "filter/selector.h"
-#include "wsn/registration.h"
-#include "wsn/transport.h"
+#include "soap/http_binding.h"
+#include "wsn/server/registration.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
  * Immutable and counted; only `record` and the filters must stay with one thread at a time. */
 #pragma once
 
+#include "link/definition.h"
 #include "soap/reference.h"
-#include "wsn/link_record.h"
 #include "wsn/version.h"
 
 #define SOURCE_PUBLISHER "publisher" /* the other kind is RECORD_LINK */

@@ -2,9 +2,9 @@
 #include "link/upstream_private.h"
 
 #include "base/text.h"
-#include "link/address.h"
 #include "link/demand.h"
-#include "wsn/form.h"
+#include "link/push_receiver.h"
+#include "wsn/consumer_form.h"
 #include "xml/times.h"
 
 #include <stdlib.h>

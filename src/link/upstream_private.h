@@ -2,9 +2,9 @@
 #pragma once
 
 #include "link/puller.h"
-#include "link/remote.h"
-#include "link/standing.h"
 #include "link/upstream.h"
+#include "link/upstream_client.h"
+#include "link/upstream_record.h"
 
 typedef void reply_handler(struct upstream *upstream, const struct client_reply *reply);
 

@@ -1,7 +1,7 @@
 #include "net/dial.h"
 
-#include "net/http_parser.h"
-#include "net/http_wire.h"
+#include "net/http/parser.h"
+#include "net/http/wire.h"
 
 #include <stdlib.h>
 #include <string.h>

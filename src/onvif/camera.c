@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/textfile.h"
 #include "core/records.h"
-#include "wsn/notification.h"
+#include "wsn/message_reader.h"
 
 #include <stdlib.h>
 #include <string.h>

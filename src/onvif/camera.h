@@ -2,7 +2,7 @@
  * It does not change once made, so any thread may read it. */
 #pragma once
 
-#include "wsn/module.h"
+#include "frontend/module.h"
 #include "xml/scan.h"
 
 /* Each is JSON under the camera's name. The ledger has records of its own. */

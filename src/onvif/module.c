@@ -3,10 +3,10 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "onvif/driver.h"
-#include "onvif/ledger.h"
+#include "onvif/camera_login.h"
+#include "onvif/camera_subscription.h"
+#include "onvif/event_publisher.h"
 #include "onvif/port.h"
-#include "onvif/signer.h"
 #include "onvif/status.h"
 
 #include <errno.h>

@@ -6,6 +6,6 @@
  * looks to clients like the camera. The core knows only a message's `camera` and the filter of that name. */
 #pragma once
 
-#include "wsn/module.h"
+#include "frontend/module.h"
 
 extern const struct module onvif_module;

@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "soap/caller.h"
-#include "wsn/fault.h"
+#include "frontend/http_login.h"
+#include "wsn/server/fault.h"
 
 #include <stdlib.h>
 

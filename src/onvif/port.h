@@ -7,8 +7,8 @@
 
 #include "onvif/camera.h"
 #include "onvif/names.h"
-#include "wsn/server.h"
-#include "wsn/target.h"
+#include "wsn/server/module.h"
+#include "wsn/server/request.h"
 
 struct port {
     const struct camera *camera;

@@ -6,13 +6,13 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "core/pull.h"
-#include "onvif/ledger.h"
+#include "onvif/event_publisher.h"
 #include "onvif/port.h"
 #include "soapH.h"
-#include "wsn/fault.h"
-#include "wsn/holder.h"
-#include "wsn/lease.h"
-#include "wsn/terms.h"
+#include "wsn/message_writer.h"
+#include "wsn/server/fault.h"
+#include "wsn/server/lease.h"
+#include "wsn/subscription_terms.h"
 #include "xml/values.h"
 
 enum {

@@ -2,7 +2,7 @@
  * arguments, so nothing else that a client sends can reach the camera. */
 #include "base/memory.h"
 #include "base/text.h"
-#include "onvif/device.h"
+#include "onvif/camera_client.h"
 #include "onvif/port.h"
 #include "onvif/uri.h"
 #include "soapH.h"

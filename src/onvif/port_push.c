@@ -2,7 +2,7 @@
  * which would refuse the XML that some cameras write. */
 #include "base/memory.h"
 #include "base/text.h"
-#include "onvif/ledger.h"
+#include "onvif/event_publisher.h"
 #include "onvif/port.h"
 
 #include <openssl/crypto.h>

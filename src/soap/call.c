@@ -1,6 +1,6 @@
 #include "soap/call.h"
 
-#include "soap/caller.h"
+#include "frontend/http_login.h"
 #include "soap/endpoint.h"
 #include "soapH.h"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "auth/access.h"
-#include "net/http_server.h"
+#include "net/http/server.h"
 #include "soap/envelope.h"
 #include "soap/fault.h"
 

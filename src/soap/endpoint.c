@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "soap/caller.h"
+#include "frontend/http_login.h"
 #include "soapH.h"
 #include "xml/escape.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "soap/bridge.h"
+#include "soap/gsoap.h"
 
 enum fault_code {
     FAULT_SENDER,

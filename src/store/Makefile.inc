@@ -4,29 +4,32 @@ libwsnd_a_SOURCES += \
 	src/store/hooks.c \
 	src/store/progress.c src/store/progress.h \
 	src/store/scan.c \
-	src/store/sqlite.c src/store/sqlite.h src/store/sqlite_statements.def \
-	src/store/sqlite_backup.c \
-	src/store/sqlite_file.c \
-	src/store/sqlite_read.c \
-	src/store/sqlite_write.c \
-	src/store/store.c src/store/store.h src/store/internal.h
+	src/store/sqlite/backup.c \
+	src/store/sqlite/file.c \
+	src/store/sqlite/read.c \
+	src/store/sqlite/sqlite.c src/store/sqlite/sqlite.h \
+	src/store/sqlite/statements.def \
+	src/store/sqlite/write.c \
+	src/store/store.c src/store/store.h \
+	src/store/store_private.h
 
 unit_tests_SOURCES += \
-	tests/unit/faulty_disk.c tests/unit/faulty_disk.h \
-	tests/unit/store_rig.c tests/unit/store_rig.h \
-	tests/unit/store_contract_test.c \
-	tests/unit/store_model_test.c \
-	tests/unit/store_sqlite_test.c
+	tests/unit/support/faulty_disk.c tests/unit/support/faulty_disk.h \
+	tests/unit/support/store_rig.c tests/unit/support/store_rig.h \
+	tests/unit/store/contract_test.c \
+	tests/unit/store/model_test.c \
+	tests/unit/store/sqlite_test.c
 
 if HAVE_LIBPQ
 libwsnd_a_SOURCES += \
-	src/store/postgres.c src/store/postgres.h src/store/postgres_statements.def \
-	src/store/postgres_cluster.c \
-	src/store/postgres_connect.c \
-	src/store/postgres_import.c \
-	src/store/postgres_journal.c \
-	src/store/postgres_read.c \
-	src/store/postgres_wire.c \
-	src/store/postgres_write.c
-unit_tests_SOURCES += tests/unit/store_shared_test.c
+	src/store/postgres/cluster.c \
+	src/store/postgres/connect.c \
+	src/store/postgres/import.c \
+	src/store/postgres/journal.c \
+	src/store/postgres/postgres.c src/store/postgres/postgres.h \
+	src/store/postgres/read.c \
+	src/store/postgres/statements.def \
+	src/store/postgres/wire.c \
+	src/store/postgres/write.c
+unit_tests_SOURCES += tests/unit/store/shared_test.c
 endif

@@ -1,6 +1,6 @@
 /* Group commit: checks each write against the database and those before it, gives out positions, and has the
  * engine write what remains in one transaction. */
-#include "store/internal.h"
+#include "store/store_private.h"
 
 #include "base/memory.h"
 #include "base/text.h"

@@ -1,5 +1,5 @@
 /* What an engine reports, on its way to the hooks, and the store's own note of slots and nodes. */
-#include "store/internal.h"
+#include "store/store_private.h"
 
 #include "base/text.h"
 

@@ -1,5 +1,5 @@
 /* A scan: the first rows of each lane of a queue, and of the progress that waits, merged in order. */
-#include "store/internal.h"
+#include "store/store_private.h"
 
 #include "base/memory.h"
 

@@ -1,5 +1,5 @@
 /* The store's life and its thread, which takes the operations in batches. */
-#include "store/internal.h"
+#include "store/store_private.h"
 
 #include "base/memory.h"
 #include "base/text.h"

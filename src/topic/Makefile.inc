@@ -21,7 +21,7 @@ topicsdir = $(pkgdatadir)/topics
 dist_topics_DATA = topics/market.xml topics/sensors.xml
 
 unit_tests_SOURCES += \
-	tests/unit/topic_expression_test.c \
-	tests/unit/topic_property_test.c \
-	tests/unit/topic_support.c tests/unit/topic_support.h \
-	tests/unit/topic_tree_test.c
+	tests/unit/topic/expression_test.c \
+	tests/unit/topic/property_test.c \
+	tests/unit/support/topic_support.c tests/unit/support/topic_support.h \
+	tests/unit/topic/tree_test.c

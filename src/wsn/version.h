@@ -2,7 +2,7 @@
  * simpler ones, so the same generated code reads and writes them under other namespaces. */
 #pragma once
 
-#include "soap/bridge.h"
+#include "soap/gsoap.h"
 #include "topic/dialect.h"
 
 #define EVENTING_2004 "http://schemas.xmlsoap.org/ws/2004/08/eventing"

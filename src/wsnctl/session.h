@@ -3,7 +3,7 @@
  *   reply = session_wait(session, client_pause(session_request(session, address)), error); */
 #pragma once
 
-#include "wsn/client_operations.h"
+#include "wsn/client/operations.h"
 #include "wsnctl/arguments.h"
 
 struct session_signals;

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "core/publish.h"
 #include "store/store.h"
-#include "wsn/server.h"
+#include "wsn/server/module.h"
 #include "wsnd/modules.h"
 #include "wsnd/snapshot.h"
 

@@ -5,8 +5,8 @@
 #include "eventing/eventing.h"
 #include "link/links.h"
 #include "onvif/module.h"
-#include "wsn/bare.h"
-#include "wsn/sink.h"
+#include "wsn/server/bare_events.h"
+#include "wsn/server/sink.h"
 #include "wsnd/health.h"
 
 /* clang-format off */

@@ -1,7 +1,7 @@
 #include "wsnd/snapshot.h"
 
 #include "auth/origin.h"
-#include "wsn/server.h"
+#include "wsn/server/module.h"
 #include "wsnd/modules.h"
 
 static bool check_namespaces(const struct config *config, struct error *error)

@@ -1,7 +1,7 @@
 /* All that the daemon reads from files, loaded and checked together, so that a reload is all or nothing. */
 #pragma once
 
-#include "wsn/module.h"
+#include "frontend/module.h"
 
 /* Whoever takes a part sets it to NULL. */
 struct snapshot {

@@ -7,14 +7,14 @@ libwsnd_a_SOURCES += \
 	src/xml/mtom.c src/xml/mtom.h \
 	src/xml/namespaces.c src/xml/namespaces.h \
 	src/xml/parser.c src/xml/parser.h \
+	src/xml/precheck.c src/xml/precheck.h \
 	src/xml/scan.c src/xml/scan.h \
-	src/xml/screen.c src/xml/screen.h \
 	src/xml/times.c src/xml/times.h \
 	src/xml/tree.c src/xml/tree.h \
 	src/xml/tree_private.h \
 	src/xml/values.c src/xml/values.h
 
 unit_tests_SOURCES += \
-	tests/unit/xml_document_test.c \
-	tests/unit/xml_scan_test.c \
-	tests/unit/xml_values_test.c
+	tests/unit/xml/document_test.c \
+	tests/unit/xml/scan_test.c \
+	tests/unit/xml/values_test.c

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "xml/markup.h"
 #include "xml/parser.h"
-#include "xml/screen.h"
+#include "xml/precheck.h"
 #include "xml/tree_private.h"
 
 #include <string.h>

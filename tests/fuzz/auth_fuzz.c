@@ -1,6 +1,6 @@
 /* The same bytes as an Authorization header, a Security header, a users file, and a Host or Origin. */
+#include "auth/credentials.h"
 #include "auth/origin.h"
-#include "auth/proof.h"
 #include "auth/users.h"
 #include "base/memory.h"
 #include "xml/scan.h"

@@ -1,8 +1,8 @@
 /* The input is all that a client sends on one connection to the real server, over a socket pair: requests,
  * pipelines, compressed bodies and WebSocket frames. It is also read as a reply, whole and byte by byte. */
-#include "net/http_parser.h"
-#include "net/http_site.h"
-#include "net/websocket.h"
+#include "net/http/parser.h"
+#include "net/http/server_private.h"
+#include "net/http/websocket.h"
 
 #include <assert.h>
 #include <string.h>

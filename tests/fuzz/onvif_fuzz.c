@@ -2,8 +2,8 @@
  */
 #include "base/memory.h"
 #include "base/text.h"
+#include "onvif/camera_login.h"
 #include "onvif/property.h"
-#include "onvif/signer.h"
 #include "onvif/uri.h"
 #include "xml/document.h"
 #include "xml/scan.h"

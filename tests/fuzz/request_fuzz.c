@@ -2,10 +2,10 @@
  * Its first byte picks the address and the media type. There is no HTTP client, so nothing connects out. */
 #include "base/log.h"
 #include "base/text.h"
-#include "net/http_site.h"
+#include "net/http/server_private.h"
 #include "store/store.h"
-#include "wsn/server.h"
-#include "wsn/target.h"
+#include "wsn/server/module.h"
+#include "wsn/server/request.h"
 #include "xml/document.h"
 
 #include <assert.h>

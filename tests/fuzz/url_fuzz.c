@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "net/egress.h"
-#include "net/http_wire.h"
+#include "net/http/wire.h"
 
 #include <assert.h>
 #include <stdlib.h>

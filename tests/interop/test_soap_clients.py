@@ -1,6 +1,6 @@
 """Other people's SOAP stacks, given nothing but the served WSDL; and CXF's own WS-Notification client.
 
-zeep needs no download, so it is in tests/scenario/test_zeep.py.
+zeep needs no download, so it is in tests/scenario/wsn/test_zeep.py.
 """
 
 import json

@@ -1,0 +1,21 @@
+/* Inside src/auth: what outlasts a reload. */
+#pragma once
+
+#include "auth/roles.h"
+
+#include <pthread.h>
+
+struct auth {
+    struct auth_wiring wiring;
+    struct throttle *throttle;
+    struct verifier *verifier;
+    struct audit *audit;
+
+    pthread_rwlock_t lock; /* over `policy`; never take it twice */
+    struct auth_policy *policy;
+};
+
+/* The current policy: until auth_leave(), or as a reference of the caller's own. */
+struct auth_policy *auth_enter(struct auth *auth);
+void auth_leave(struct auth *auth);
+struct auth_policy *auth_current_policy(struct auth *auth);

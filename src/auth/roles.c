@@ -1,0 +1,224 @@
+#include "auth/roles.h"
+
+#include "auth/users.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/textfile.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define ANONYMOUS_ROLE "anonymous"
+
+const char *grant_name(enum grant grant)
+{
+    static const char *const names[GRANT_COUNT] = {[GRANT_SUBSCRIBE] = "subscribe",
+                                                   [GRANT_PUBLISH] = "publish",
+                                                   [GRANT_CREATE] = "create",
+                                                   [GRANT_DELETE] = "delete"};
+
+    return names[grant];
+}
+
+static void role_free(void *pointer)
+{
+    struct role *role = pointer;
+
+    for (size_t i = 0; i < GRANT_COUNT; i++)
+        topic_expression_unref(role->topics[i]);
+    map_fini(&role->cameras, NULL);
+    free(role);
+}
+
+static void account_free(void *pointer)
+{
+    struct account *account = pointer;
+
+    free(account->hash);
+    secret_free(account->secret);
+    free(account->roles);
+    free(account);
+}
+
+static void account_add_role(struct account *account, const struct role *role)
+{
+    account->roles = memory_resize(account->roles, account->role_count + 1, sizeof(void *));
+    account->roles[account->role_count++] = role;
+}
+
+static bool includes_all_topics(const struct topic_expression *expression)
+{
+    struct topic_expression *all = topic_expression_parse_configured("//*", NULL, NULL);
+    bool found = false;
+
+    for (size_t i = 0; !found && i < topic_expression_path_count(expression); i++) {
+        struct topic_expression *path = topic_expression_path(expression, i);
+
+        found = text_equal(topic_expression_canonical(path), topic_expression_canonical(all));
+        topic_expression_unref(path);
+    }
+    topic_expression_unref(all);
+    return found;
+}
+
+static bool read_role(struct role *role, const struct section *section, const struct namespaces *namespaces,
+                      struct error *error)
+{
+    for (enum grant i = 0; i < GRANT_COUNT; i++) {
+        const char *text = section_text(section, grant_name(i));
+
+        if (!text)
+            continue;
+        role->topics[i] = topic_expression_parse_configured(text, namespaces, error);
+        if (!role->topics[i])
+            return section_blame(section, grant_name(i), error);
+        role->all_topics[i] = includes_all_topics(role->topics[i]);
+    }
+
+    const char *cameras = section_text(section, "cameras");
+
+    for (char *name; cameras && (name = users_next_name(&cameras)); free(name))
+        map_put_text(&role->cameras, name, role);
+    role->federate = section_flag(section, "federate");
+    role->admin = section_flag(section, "admin");
+    return true;
+}
+
+static bool read_roles(struct auth_policy *policy, const struct config *config, struct error *error)
+{
+    struct namespace_binding *bindings = memory_array(config->namespace_count + 1, sizeof *bindings);
+
+    for (size_t i = 0; i < config->namespace_count; i++)
+        bindings[i] = (struct namespace_binding){config->namespaces[i].prefix, config->namespaces[i].uri};
+
+    struct namespaces *namespaces = namespaces_new(bindings, config->namespace_count);
+    bool sound = true;
+
+    for (const struct section *section = NULL; sound && (section = config_next(config, "role", section));) {
+        struct role *role = memory_new(sizeof *role);
+
+        map_put_text(&policy->roles, section_name(section), role);
+        sound = read_role(role, section, namespaces, error);
+    }
+    namespaces_unref(namespaces);
+    free(bindings);
+    return sound;
+}
+
+static bool add_account(const struct user_line *line, void *context, struct error *error)
+{
+    struct auth_policy *policy = context;
+    struct account *account = memory_new(sizeof *account);
+    const char *roles = line->roles;
+    bool sound = true;
+
+    map_put_text(&policy->accounts, line->name, account);
+    account->hash = text_duplicate(line->hash);
+    account->secret = text_duplicate(line->secret);
+    if (!policy->decoy_hash)
+        policy->decoy_hash = account->hash;
+    if (account->secret) {
+        policy->has_secrets = true;
+        secret_fingerprint(policy->nonce_key, (const char *[]){policy->nonce_key, account->hash, NULL});
+    }
+    for (char *name; sound && (name = users_next_name(&roles)); free(name)) {
+        const struct role *role = map_get_text(&policy->roles, name);
+
+        if (role)
+            account_add_role(account, role);
+        else
+            sound = error_set(error, ERROR_INVALID,
+                              "user \"%s\" has the role \"%s\", and the configuration has no [role %s]",
+                              line->name, name, name);
+    }
+    return sound;
+}
+
+static bool read_users(struct auth_policy *policy, const struct config *config, struct error *error)
+{
+    const char *path = config->settings->auth_users;
+    char *text = textfile_read(path, error);
+    struct stat status;
+
+    if (!text)
+        return config_blame(config, "auth.users", error);
+
+    bool sound = users_parse(path, text, add_account, policy, error);
+
+    secret_free(text);
+    if (sound && !policy->accounts.count)
+        log_warning("%s has no users, so nobody can log in; add one with wsnctl passwd", path);
+    if (sound && policy->has_secrets && stat(path, &status) == 0 && (status.st_mode & S_IROTH))
+        log_warning("%s holds digest secrets, and anybody on this machine can read it; chmod 600 it", path);
+    return sound;
+}
+
+static void settle_anonymous(struct auth_policy *policy)
+{
+    const struct role *role = map_get_text(&policy->roles, ANONYMOUS_ROLE);
+
+    if (role && (policy->allows_anonymous || !policy->has_users))
+        account_add_role(&policy->anonymous, role);
+    else if (!policy->has_users)
+        account_add_role(&policy->anonymous, &policy->everything);
+    else if (policy->allows_anonymous)
+        log_warning("auth.anonymous grants nothing beside users until there is a [role " ANONYMOUS_ROLE "]");
+    if (!policy->has_users && policy->roles.count > (role ? 1 : 0))
+        log_warning("there are roles, but no auth.users who could have them");
+}
+
+struct auth_policy *auth_policy_load(const struct config *config, struct error *error)
+{
+    const struct settings *settings = config->settings;
+    struct auth_policy *policy = memory_new(sizeof *policy);
+
+    atomic_init(&policy->references, 1);
+    policy->everything.admin = true;
+    policy->has_users = settings->auth_users != NULL;
+    policy->allows_anonymous = settings->auth_anonymous;
+    policy->clock_window = settings->auth_clock_window;
+    policy->max_failures = settings->auth_max_failures;
+    policy->max_publish_rate = settings->limits_max_publish_rate;
+    policy->audit_log = text_duplicate(settings->auth_audit_log);
+    if (!read_roles(policy, config, error) || (settings->auth_users && !read_users(policy, config, error))) {
+        auth_policy_free(policy);
+        return NULL;
+    }
+    settle_anonymous(policy);
+    return policy;
+}
+
+struct auth_policy *policy_ref(struct auth_policy *policy)
+{
+    atomic_fetch_add_explicit(&policy->references, 1, memory_order_relaxed);
+    return policy;
+}
+
+void auth_policy_free(struct auth_policy *policy)
+{
+    if (!policy || atomic_fetch_sub_explicit(&policy->references, 1, memory_order_acq_rel) != 1)
+        return;
+    map_fini(&policy->accounts, account_free);
+    map_fini(&policy->roles, role_free);
+    free(policy->anonymous.roles);
+    free(policy->audit_log);
+    free(policy);
+}
+
+bool auth_policy_check_listener(const struct auth_policy *policy, const char *address, bool loopback,
+                                struct error *error)
+{
+    return loopback || policy->has_users || policy->allows_anonymous ||
+           error_set(
+               error, ERROR_FORBIDDEN,
+               "%s can be reached from other machines, and there are no users; set auth.users (see wsnctl "
+               "passwd), or auth.anonymous = yes to let anybody in",
+               address);
+}
+
+struct account *policy_account(struct auth_policy *policy, const char *user)
+{
+    return user && user[0] ? map_get_text(&policy->accounts, user) : &policy->anonymous;
+}

@@ -1,0 +1,289 @@
+/* Applies what the store has committed, whichever node wrote it: records go into the catalog, and messages
+ * and resources are sorted into parcels for the shards. */
+#include "core/publish_private.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "core/cluster/node_status.h"
+#include "core/cluster/slot_handover.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static struct parcel **outbox_for(struct broker *broker, uint64_t queue)
+{
+    return &broker->outbox[broker_shard(broker, queue) - broker->shards];
+}
+
+/* Under the write lock. Returns the news for the resource's shard, whose queue is 0 if there is none. */
+static uint64_t change_resource(struct broker *broker, enum resource_kind kind, const char *id,
+                                struct resource *resource, struct news *news)
+{
+    struct catalog *catalog = &broker->catalog;
+    struct resource *previous = catalog_get(catalog, kind, id);
+    uint64_t queue = 0;
+
+    if (resource) {
+        queue = resource->queue;
+        catalog_put_resource(catalog, resource);
+        *news = (struct news){.kind = NEWS_RESOURCE, .resource = resource};
+    } else if (previous) {
+        queue = previous->queue;
+        catalog_remove_resource(catalog, resource_ref(previous));
+        resource_unref(previous);
+        *news = (struct news){.kind = NEWS_ENDED, .queue = queue};
+    }
+    catalog_report(catalog, broker->wiring.metrics);
+    observers_note(broker, kind == RESOURCE_REGISTRATION ? CHANGED_REGISTRATIONS : CHANGED_SUBSCRIPTIONS);
+    return queue;
+}
+
+static struct resource *decode(struct broker *broker, enum resource_kind kind,
+                               const struct store_record *record)
+{
+    if (!record->value)
+        return NULL;
+    catalog_read(&broker->catalog);
+    struct resource *previous = catalog_get(&broker->catalog, kind, record->key);
+    if (previous)
+        resource_ref(previous);
+    catalog_unlock(&broker->catalog);
+
+    struct resource *resource =
+        resource_decode(kind, record->key, record->value, record->version, previous, broker->wiring.settings);
+    resource_unref(previous);
+    return resource;
+}
+
+bool apply_local(struct broker *broker, enum resource_kind kind, const char *id, const char *text,
+                 uint64_t version, struct error *error)
+{
+    struct resource *resource =
+        decode(broker, kind,
+               &(struct store_record){.key = id, .value = text, .version = broker->dispatched + version + 1});
+    struct parcel *parcel = NULL;
+    struct news news = {0};
+
+    catalog_write(&broker->catalog);
+    const struct resource *previous = catalog_get(&broker->catalog, kind, id);
+    bool fits =
+        version == STORE_ANY_VERSION ? previous != NULL : version == (previous ? previous->version : 0);
+    if (fits) {
+        /* Posted under the lock, so that the shard hears of it before any message that matches it. */
+        uint64_t queue = change_resource(broker, kind, id, resource, &news);
+        parcel_add(&parcel, news);
+        shard_post(broker_shard(broker, queue), parcel);
+    } else {
+        resource_unref(resource);
+    }
+    catalog_unlock(&broker->catalog);
+    return fits || error_set(error, ERROR_CONFLICT, "the %s has changed", resource_noun(kind));
+}
+
+/* ConnectionReliability BestEffort means that the subscription ends with the broker's process. */
+static bool ended_with_last_run(const struct broker *broker, const struct resource *resource)
+{
+    return resource && !broker->started && !broker->shared && resource->kind != RESOURCE_REGISTRATION &&
+           resource->policy.connection_reliability == RELIABILITY_BEST_EFFORT;
+}
+
+static void apply_resource(struct broker *broker, enum resource_kind kind, const struct store_record *record)
+{
+    struct resource *resource = decode(broker, kind, record);
+    struct news news;
+
+    if (ended_with_last_run(broker, resource)) {
+        broker_change_records(broker, &(struct record_change){.kind = record->kind, .key = record->key}, 1,
+                              NULL);
+        resource_unref(resource);
+        return;
+    }
+    catalog_write(&broker->catalog);
+    uint64_t queue = change_resource(broker, kind, record->key, resource, &news);
+    bool runs_here = queue && catalog_runs(&broker->catalog, queue);
+    if (record->version > broker->catalog.position)
+        broker->catalog.position = record->version;
+    catalog_unlock(&broker->catalog);
+    if (runs_here)
+        parcel_add(outbox_for(broker, queue), news);
+    else
+        resource_unref(resource);
+}
+
+/* The node that deletes a topic cannot end the others' local subscriptions. The topmost removal comes first
+ * and takes the whole branch, so it alone counts. Under the lock. */
+static bool may_end_local_subscriptions(const struct broker *broker, const struct store_record *record)
+{
+    return broker->shared && !record->value && broker->catalog.local.groups.count &&
+           text_equal(record->kind, RECORD_TOPIC) &&
+           topic_tree_kind(broker->catalog.vocabulary->tree, record->key) != TOPIC_ABSENT;
+}
+
+static void on_record(void *context, const struct store_record *record)
+{
+    struct broker *broker = context;
+    enum resource_kind kind = resource_kind_of(record->kind);
+
+    if (kind != RESOURCE_KINDS) {
+        apply_resource(broker, kind, record);
+        return;
+    }
+    catalog_write(&broker->catalog);
+    bool ends_local = may_end_local_subscriptions(broker, record);
+    catalog_put_record(&broker->catalog, record);
+    if (record->version > broker->catalog.position)
+        broker->catalog.position = record->version;
+    catalog_report(&broker->catalog, broker->wiring.metrics);
+    catalog_unlock(&broker->catalog);
+    if (!text_equal(record->kind, RECORD_TOPIC))
+        observers_note(broker, CHANGED_RECORDS);
+    else if (!record->value)
+        topics_forget_count(broker, record->key);
+    if (ends_local)
+        topics_end_subscriptions(broker, record->key, true);
+}
+
+static bool decode_message(struct match *match, const struct store_message *stored)
+{
+    if (!match->message)
+        match->message = message_decode(stored->data, stored->size);
+    if (!match->message)
+        log_error("the stored message at position %" PRIu64 " is damaged, and is skipped", stored->position);
+    return match->message != NULL;
+}
+
+/* Local subscriptions are unknown to the node that published the message, so they are matched here. */
+static void match_here(struct broker *broker, struct match *match, const struct store_message *stored)
+{
+    struct event event;
+
+    catalog_read(&broker->catalog);
+    if (broker->catalog.local.groups.count && stored->topic && decode_message(match, stored)) {
+        event_init(&event, match->message->parts.payload, match->message->parts.payload_size,
+                   match->message->published);
+        match_local(match, &(struct matching){
+                               .broker = broker, .evaluator = broker->store_evaluator, .event = &event});
+        event_fini(&event);
+    }
+    catalog_unlock(&broker->catalog);
+    match_dispatch(match, broker, stored->position, broker->outbox);
+    match_reset(match, true);
+}
+
+static void on_message(void *context, const struct store_message *stored, const struct slot_set *replay)
+{
+    struct broker *broker = context;
+    struct match match = {0};
+
+    if (stored->local && !replay) {
+        if (broker->shared && ((struct match *)stored->local)->pledged_count) {
+            catalog_read(&broker->catalog);
+            match_withdraw_pledges(stored->local, &broker->catalog);
+            catalog_unlock(&broker->catalog);
+        }
+        match_dispatch(stored->local, broker, stored->position, broker->outbox);
+        match_reset(stored->local, true);
+        return;
+    }
+    /* Only this thread changes the owned slots, so it reads them without the lock. */
+    for (size_t i = 0; i < stored->target_count; i++) {
+        uint64_t target = stored->targets[i] & ~TARGET_PLEDGED;
+
+        if (!slot_set_has(replay ? replay : &broker->catalog.owned, store_slot(target)))
+            continue;
+        if (!decode_message(&match, stored))
+            return;
+        if (!(replay && match.message->best_effort))
+            parcel_add_target(outbox_for(broker, target), match.message, stored->position,
+                              replay ? target | TARGET_REPLAYED : target);
+    }
+    if (!replay)
+        match_here(broker, &match, stored);
+    message_unref(match.message);
+}
+
+static void on_caught_up(void *context, uint64_t position)
+{
+    struct broker *broker = context;
+
+    shards_post(broker, broker->outbox);
+    atomic_store(&broker->dispatched, position);
+}
+
+static void hand_out(struct broker *broker, enum resource_kind kind, const struct slot_set *slots,
+                     struct map *states)
+{
+    MAP_EACH (entry, &broker->catalog.resources[kind]) {
+        struct resource *resource = ((struct tally *)entry->value)->current;
+
+        if (resource->local || !slot_set_has(slots, store_slot(resource->queue)))
+            continue;
+        const struct store_queue *state = map_remove(states, &resource->queue, sizeof resource->queue);
+        parcel_add(outbox_for(broker, resource->queue),
+                   (struct news){.kind = NEWS_RESOURCE,
+                                 .resource = resource_ref(resource),
+                                 .state = state ? *state : (struct store_queue){0}});
+    }
+}
+
+static void on_acquired(void *context, const struct slot_set *slots, uint64_t generation,
+                        const struct store_queue *queues, size_t count)
+{
+    struct broker *broker = context;
+    struct map states = {0};
+
+    broker->started = true;
+    for (size_t i = 0; i < count; i++)
+        map_put(&states, &queues[i].queue, sizeof queues[i].queue, (void *)&queues[i]);
+    for (size_t i = 0; i < broker->wiring.loop_count; i++)
+        parcel_add(&broker->outbox[i], (struct news){.kind = NEWS_GENERATION, .generation = generation});
+
+    catalog_write(&broker->catalog);
+    for (size_t i = 0; i < COUNT_OF(slots->bits); i++)
+        broker->catalog.owned.bits[i] |= slots->bits[i];
+    hand_out(broker, RESOURCE_PULL_POINT, slots, &states);
+    hand_out(broker, RESOURCE_SUBSCRIPTION, slots, &states);
+    hand_out(broker, RESOURCE_REGISTRATION, slots, &states);
+    catalog_unlock(&broker->catalog);
+
+    /* What is left belonged to resources that ended just before their node did. */
+    MAP_EACH (entry, &states) {
+        uint64_t queue = ((const struct store_queue *)entry->value)->queue;
+
+        parcel_add(outbox_for(broker, queue), (struct news){.kind = NEWS_ENDED, .queue = queue});
+    }
+    map_fini(&states, NULL);
+    observers_note(broker, CHANGED_DRIVING);
+}
+
+static void on_rematch(void *context, struct store_op *write)
+{
+    publish_rematch(context, write);
+}
+
+static void on_releasing(void *context, const struct slot_set *slots)
+{
+    handover_release(context, slots);
+}
+
+static void on_lost(void *context, const struct slot_set *slots)
+{
+    handover_lose(context, slots);
+}
+
+struct store_hooks apply_hooks(struct broker *broker)
+{
+    return (struct store_hooks){
+        .context = broker,
+        .record = on_record,
+        .message = on_message,
+        .caught_up = on_caught_up,
+        .acquired = on_acquired,
+        .rematch = on_rematch,
+        .releasing = on_releasing,
+        .lost = on_lost,
+        .mail = courier_on_mail,
+        .report = cluster_report,
+        .surveyed = courier_on_survey,
+    };
+}

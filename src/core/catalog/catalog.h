@@ -1,0 +1,64 @@
+/* The catalog in memory: resources, the routers that they are filed in, the topic set and the modules'
+ * records.
+ *
+ * It changes only by applying committed records, or local ones. Matching holds the read lock. */
+#pragma once
+
+#include "core/catalog/broker_properties.h"
+#include "core/catalog/router.h"
+#include "core/catalog/topic_definitions.h"
+
+#define RECORD_TOPIC "topic"
+
+struct catalog {
+    pthread_rwlock_t lock;
+    struct vocabulary *vocabulary;
+    struct map resources[RESOURCE_KINDS]; /* id to tally */
+    size_t ended_count;                   /* subscriptions among those that only await a pull */
+    struct map records;                   /* kind to a map of key to struct kept_record */
+    struct map usage;                     /* owner to usage */
+    struct router stored;
+    struct router local;
+    struct properties properties;
+    uint64_t position;     /* of the newest record */
+    struct slot_set owned; /* whose queues are on this node */
+};
+
+struct kept_record {
+    uint64_t version;
+    char value[];
+};
+
+void catalog_init(struct catalog *catalog, struct broker *broker, struct vocabulary *vocabulary);
+void catalog_fini(struct catalog *catalog);
+
+/* Not recursive: a waiting writer goes before new readers. */
+void catalog_read(struct catalog *catalog);
+void catalog_write(struct catalog *catalog);
+void catalog_unlock(struct catalog *catalog);
+
+/* Takes the lock itself. The result lasts as long as the catalog. */
+struct usage *catalog_usage(struct catalog *catalog, const char *owner);
+
+/* The rest needs the lock. What is returned is borrowed, unless it is JSON. */
+struct resource *catalog_get(const struct catalog *catalog, enum resource_kind kind, const char *id);
+const struct kept_record *catalog_record(const struct catalog *catalog, const char *kind, const char *key);
+json_t *catalog_records(const struct catalog *catalog, const char *kind);
+
+/* Neither ended, nor expired, nor feeding a pull point that is gone. */
+bool catalog_is_alive(const struct catalog *catalog, const struct resource *resource, int64_t now);
+struct resource *catalog_find(const struct catalog *catalog, enum resource_kind kind, const char *id,
+                              int64_t now, struct error *error);
+
+static inline bool catalog_runs(const struct catalog *catalog, uint64_t queue)
+{
+    return (queue & QUEUE_LOCAL) || slot_set_has(&catalog->owned, store_slot(queue));
+}
+
+/* These need the write lock. */
+void catalog_put_resource(struct catalog *catalog, struct resource *resource);
+void catalog_remove_resource(struct catalog *catalog,
+                             struct resource *resource); /* the caller holds a reference */
+void catalog_put_record(struct catalog *catalog, const struct store_record *record);
+void catalog_replace_vocabulary(struct catalog *catalog, struct vocabulary *vocabulary);
+void catalog_report(const struct catalog *catalog, struct metrics *metrics);

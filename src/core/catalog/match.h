@@ -1,0 +1,37 @@
+/* Turns a message into the targets that it is owed to. Under the catalog's read lock. */
+#pragma once
+
+#include "core/broker_private.h"
+
+/* A message and what it matched. */
+struct match {
+    struct message *message;
+    struct positions targets; /* stored with the message */
+    struct positions local;   /* this node's local queues */
+    struct tally **pledged;   /* the queues with RejectNewEvents that have promised it room */
+    size_t pledged_count;
+    char *claim;
+};
+
+struct matching {
+    struct broker *broker;
+    struct evaluator *evaluator;
+    struct event *event;
+    struct resource *only; /* a pull point, or a subscription; NULL for whatever matches */
+    bool unfiltered;       /* `only` takes it whatever its filter says */
+    bool may_reject;
+};
+
+/* Fails with ERROR_QUEUE_FULL. */
+bool match_all(struct match *match, const struct matching *matching, struct error *error);
+void match_local(struct match *match, const struct matching *matching);
+
+/* Forgets the targets; unless they have been `dispatched`, also gives back the room that was promised. */
+void match_reset(struct match *match, bool dispatched);
+
+/* Gives back the room that was promised in queues that have gone to another node since. */
+void match_withdraw_pledges(struct match *match, const struct catalog *catalog);
+
+/* Puts the targets in the parcels of their shards. */
+void match_dispatch(const struct match *match, struct broker *broker, uint64_t position,
+                    struct parcel **parcels);

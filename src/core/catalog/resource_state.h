@@ -1,0 +1,70 @@
+/* What stays with a resource through all its changes: where it is filed, and how its delivery stands. */
+#pragma once
+
+#include "core/queue/queue.h"
+#include "core/resource.h"
+
+/* The bits of a queue's id. The low byte is its slot; the next one its lane, which picks its loop.
+ * Subscriptions to one destination share a lane, and those that feed a pull point share its slot too. */
+#define QUEUE_PLACE_BITS UINT64_C(0xFFFF)
+#define QUEUE_LOCAL (UINT64_C(1) << 60)
+#define QUEUE_ID_BITS ((UINT64_C(1) << 61) - 1)
+
+/* A target is a queue's id with marks. */
+#define TARGET_REPLAYED (UINT64_C(1) << 61) /* read back from the journal */
+#define TARGET_PLEDGED (UINT64_C(1) << 62)  /* already counted in `backlog`, by the node that published it */
+#define TARGET_UNJUDGED (UINT64_C(1) << 63)
+
+enum health {
+    HEALTH_OK,
+    HEALTH_RETRYING,
+    HEALTH_UNREACHABLE,
+    HEALTH_REFUSING
+};
+
+/* What one user has. */
+struct usage {
+    size_t resources;     /* under the catalog's lock */
+    atomic_size_t coming; /* resources that have been granted, and are not yet committed */
+    _Atomic int64_t bytes;
+};
+
+struct tally {
+    atomic_uint references;
+    struct usage *usage;
+
+    /* Under the catalog's lock. */
+    struct resource *current; /* NULL once it has ended */
+    struct group *group;
+
+    /* Written by the queue's loop. */
+    _Atomic int64_t backlog;
+    _Atomic int64_t backlog_bytes;
+    _Atomic int64_t inherited; /* by a pull point, from subscriptions that have ended */
+    _Atomic int64_t inherited_bytes;
+    _Atomic int64_t delivered;
+    _Atomic int64_t dropped[DROP_REASONS];
+    _Atomic enum health health;
+
+    /* Under the broker's status lock. */
+    char *last_error;
+    int64_t last_error_time;
+};
+
+struct tally *tally_ref(struct tally *tally);
+void tally_unref(struct tally *tally);
+
+const char *drop_reason_name(enum drop_reason reason);
+const char *health_name(enum health health);
+
+/* The kind of catalog record that holds a resource, and back; RESOURCE_KINDS for any other record. */
+const char *resource_record_kind(enum resource_kind kind);
+enum resource_kind resource_kind_of(const char *record_kind);
+
+/* Reads a stored record. It cannot fail: a filter that does not compile matches nothing. `previous` is the
+ * same resource before this change, or NULL; the tally is its, or else new. */
+struct resource *resource_decode(enum resource_kind kind, const char *id, const char *text, uint64_t version,
+                                 const struct resource *previous, const struct settings *settings);
+
+/* "scheme://host:port" of a consumer's URL, for free(). */
+char *destination_key(const char *url);

@@ -1,0 +1,248 @@
+#include "core/catalog/router.h"
+
+#include "core/catalog/broker_properties.h"
+#include "core/catalog/topic_definitions.h"
+#include "filter/index.h"
+
+#include <stdlib.h>
+
+struct group {
+    struct criteria *criteria;        /* of its first member; the selector is not the group's */
+    struct topic_expression **topics; /* those of the criteria, expanded */
+    struct topic_entry *entry;
+    struct list link; /* when it has no topic */
+    struct selector_index *members;
+    struct precondition_cache precondition;
+};
+
+struct search {
+    const struct router *router;
+    struct routing *routing;
+    bool precondition_unjudged;
+};
+
+void router_init(struct router *router)
+{
+    *router = (struct router){.by_topic = topic_index_new()};
+    list_init(&router->anywhere);
+}
+
+void router_fini(struct router *router)
+{
+    map_fini(&router->groups, NULL);
+    map_fini(&router->by_type, free);
+    topic_index_free(router->by_topic);
+}
+
+static void append_key_part(struct buffer *key, char kind, const char *text)
+{
+    buffer_append_byte(key, kind);
+    buffer_append_text(key, text);
+    buffer_append_byte(key, '\0');
+}
+
+static struct buffer group_key(const struct criteria *criteria)
+{
+    struct buffer key = {0};
+
+    for (size_t i = 0; i < criteria->topic_count; i++)
+        append_key_part(&key, 't', topic_expression_canonical(criteria->topics[i]));
+    for (size_t i = 0; i < criteria->label_count; i++)
+        append_key_part(&key, (char)('0' + criteria->labels[i].kind), criteria->labels[i].text);
+    if (criteria->precondition)
+        append_key_part(&key, 'p', selector_canonical(criteria->precondition));
+    return key;
+}
+
+static struct list *list_without_topic(struct router *router, const struct criteria *criteria)
+{
+    for (size_t i = 0; i < criteria->label_count; i++) {
+        if (criteria->labels[i].kind != LABEL_TYPE)
+            continue;
+        struct list *list = map_get_text(&router->by_type, criteria->labels[i].text);
+        if (!list) {
+            list = memory_new(sizeof *list);
+            list_init(list);
+            map_put_text(&router->by_type, criteria->labels[i].text, list);
+        }
+        return list;
+    }
+    return &router->anywhere;
+}
+
+static void file_group(struct router *router, const struct topic_tree *tree, struct group *group)
+{
+    for (size_t i = 0; i < group->criteria->topic_count; i++)
+        group->topics[i] = topic_tree_expand(tree, group->criteria->topics[i]);
+    if (group->criteria->topic_count)
+        group->entry = topic_index_add(router->by_topic, group->topics[0], group);
+    else
+        list_append(list_without_topic(router, group->criteria), &group->link);
+}
+
+static void unfile_group(struct router *router, struct group *group)
+{
+    topic_index_remove(router->by_topic, group->entry);
+    list_remove(&group->link);
+    for (size_t i = 0; i < group->criteria->topic_count; i++)
+        topic_expression_unref(group->topics[i]);
+}
+
+void router_refile(struct router *router, const struct topic_tree *tree)
+{
+    MAP_EACH (entry, &router->groups) {
+        unfile_group(router, entry->value);
+        file_group(router, tree, entry->value);
+    }
+}
+
+/* A suspended subscription is filed without its selector, so that what it misses can be counted. */
+static const struct selector *filed_selector(const struct resource *subscription)
+{
+    return subscription->suspended ? NULL : subscription->criteria->selector;
+}
+
+void router_add(struct router *router, const struct topic_tree *tree, struct tally *tally)
+{
+    struct criteria *criteria = tally->current->criteria;
+
+    if (criteria->broken)
+        return;
+    struct buffer key = group_key(criteria);
+    struct group *group = map_get(&router->groups, key.data, key.size);
+    if (!group) {
+        group = memory_new(sizeof *group);
+        group->criteria = criteria_ref(criteria);
+        group->topics = memory_array(criteria->topic_count, sizeof(struct topic_expression *));
+        group->members = selector_index_new();
+        list_init(&group->link);
+        file_group(router, tree, group);
+        map_put(&router->groups, key.data, key.size, group);
+    }
+    buffer_fini(&key);
+    router->unindexed -= selector_index_unindexed(group->members);
+    selector_index_add(group->members, filed_selector(tally->current), tally);
+    router->unindexed += selector_index_unindexed(group->members);
+    tally->group = group;
+}
+
+void router_remove(struct router *router, struct tally *tally)
+{
+    struct group *group = tally->group;
+
+    if (!group)
+        return;
+    tally->group = NULL;
+    router->unindexed -= selector_index_unindexed(group->members);
+    selector_index_remove(group->members, filed_selector(tally->current), tally);
+    router->unindexed += selector_index_unindexed(group->members);
+    if (selector_index_count(group->members))
+        return;
+
+    struct buffer key = group_key(group->criteria);
+    map_remove(&router->groups, key.data, key.size);
+    buffer_fini(&key);
+    unfile_group(router, group);
+    selector_index_free(group->members);
+    criteria_unref(group->criteria);
+    free(group->topics);
+    free(group);
+}
+
+static bool labels_hold(const struct criteria *criteria, const struct routing *routing)
+{
+    for (size_t i = 0; i < criteria->label_count; i++)
+        if (!label_holds(&criteria->labels[i], routing->message, routing->event, routing->vocabulary->types))
+            return false;
+    return true;
+}
+
+static void visit_member(void *tally, enum verdict verdict, void *context)
+{
+    struct search *search = context;
+
+    search->routing->visit(search->routing, tally,
+                           verdict == VERDICT_OVERRAN || search->precondition_unjudged);
+}
+
+static void visit_group(void *value, void *context)
+{
+    struct group *group = value;
+    struct search *search = context;
+    struct routing *routing = search->routing;
+    const struct criteria *criteria = group->criteria;
+    enum verdict verdict = VERDICT_TRUE;
+
+    for (size_t i = 1; i < criteria->topic_count; i++)
+        if (!topic_tree_selects(routing->vocabulary->tree, group->topics[i], routing->message->parts.topic))
+            return;
+    if (!labels_hold(criteria, routing))
+        return;
+    if (criteria->precondition)
+        verdict = properties_judge(routing->properties, criteria->precondition, routing->evaluator,
+                                   &group->precondition);
+    search->precondition_unjudged = verdict == VERDICT_OVERRAN;
+    if (verdict != VERDICT_FALSE)
+        selector_index_match(group->members, routing->evaluator, routing->event, visit_member, search);
+}
+
+static void visit_list(const struct list *groups, struct search *search)
+{
+    LIST_EACH (link, groups)
+        visit_group(CONTAINER_OF(link, struct group, link), search);
+}
+
+static void visit_type(const char *name, void *context)
+{
+    struct search *search = context;
+    const struct list *groups = map_get_text(&search->router->by_type, name);
+
+    if (groups)
+        visit_list(groups, search);
+}
+
+void router_match(const struct router *router, struct routing *routing)
+{
+    const char *topic = routing->message->parts.topic;
+    struct search search = {.router = router, .routing = routing};
+
+    if (!router->groups.count)
+        return;
+    if (topic)
+        topic_index_match(router->by_topic, routing->vocabulary->tree, topic, visit_group, &search);
+    if (topic && topic_key_is_system(topic))
+        return;
+    if (router->by_type.count)
+        event_types_of(routing->vocabulary->types, routing->event, visit_type, &search);
+    visit_list(&router->anywhere, &search);
+}
+
+bool router_topics_hold(const struct criteria *criteria, const struct topic_tree *tree, const char *topic)
+{
+    bool hold =
+        !criteria->broken && (criteria->topic_count ? topic != NULL : !topic || !topic_key_is_system(topic));
+
+    for (size_t i = 0; hold && i < criteria->topic_count; i++) {
+        struct topic_expression *expanded = topic_tree_expand(tree, criteria->topics[i]);
+
+        hold = topic_tree_selects(tree, expanded, topic);
+        topic_expression_unref(expanded);
+    }
+    return hold;
+}
+
+enum verdict router_judge(const struct criteria *criteria, struct routing *routing)
+{
+    enum verdict precondition = VERDICT_TRUE;
+    enum verdict selector = VERDICT_TRUE;
+
+    if (!router_topics_hold(criteria, routing->vocabulary->tree, routing->message->parts.topic) ||
+        !labels_hold(criteria, routing))
+        return VERDICT_FALSE;
+    if (criteria->precondition)
+        precondition =
+            properties_judge(routing->properties, criteria->precondition, routing->evaluator, NULL);
+    if (criteria->selector && precondition != VERDICT_FALSE)
+        selector = selector_evaluate(criteria->selector, routing->evaluator, routing->event, BUDGET_INLINE);
+    return selector == VERDICT_TRUE || precondition == VERDICT_FALSE ? precondition : selector;
+}

@@ -1,0 +1,52 @@
+/* Finds the subscriptions that a message matches.
+ *
+ * Subscriptions that differ only in their selectors form a group. The topic index, or failing that the
+ * event's types, lead to the groups; each group judges its other conditions once, and has a selector index of
+ * its own. Any number of threads may match at once, while none adds or removes. */
+#pragma once
+
+#include "base/list.h"
+#include "base/map.h"
+#include "core/catalog/compiled_filter.h"
+#include "core/catalog/resource_state.h"
+#include "topic/index.h"
+
+struct properties;
+struct vocabulary;
+
+struct router {
+    struct map groups;
+    struct topic_index *by_topic;
+    struct map by_type; /* to a list of groups */
+    struct list anywhere;
+    size_t unindexed; /* selectors */
+};
+
+struct routing {
+    const struct vocabulary *vocabulary;
+    struct properties *properties;
+    struct evaluator *evaluator;
+    const struct message *message;
+    struct event *event;
+
+    /* Once for each match. `unjudged`: its selector or precondition is too costly to evaluate here. */
+    void (*visit)(struct routing *routing, struct tally *tally, bool unjudged);
+};
+
+void router_init(struct router *router);
+void router_fini(struct router *router); /* once it is empty */
+
+/* Files the tally under its current resource's filter; removing needs that same resource to be current. */
+void router_add(struct router *router, const struct topic_tree *tree, struct tally *tally);
+void router_remove(struct router *router, struct tally *tally);
+
+/* Expands aliases again, for a new tree. */
+void router_refile(struct router *router, const struct topic_tree *tree);
+
+void router_match(const struct router *router, struct routing *routing);
+
+/* The same verdict for one filter, without any index. */
+enum verdict router_judge(const struct criteria *criteria, struct routing *routing);
+
+/* Whether every topic part of the filter selects `topic`, which may be NULL. */
+bool router_topics_hold(const struct criteria *criteria, const struct topic_tree *tree, const char *topic);

@@ -1,0 +1,190 @@
+#include "core/cluster/slot_handover.h"
+
+#include "core/broker_private.h"
+#include "core/delivery/idle_queue.h"
+#include "core/delivery/shard_store.h"
+
+#include <semaphore.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    RELEASE_TIMEOUT = 2000,
+    CHECK_INTERVAL = 5
+};
+
+enum handover_kind {
+    HANDOVER_RELEASE,
+    HANDOVER_LOSS,
+    HANDOVER_STOP
+};
+
+struct share {
+    struct timer check;
+    struct shard *shard;
+    struct handover *handover;
+    struct positions queues;
+};
+
+struct handover {
+    struct store_op op;
+    struct broker *broker;
+    enum handover_kind kind;
+    int64_t deadline;
+    uint64_t position; /* for a stop: what every shard has seen by then */
+    sem_t *finished;
+    atomic_size_t unfinished;
+    struct share shares[];
+};
+
+static void end(struct store_op *op)
+{
+    struct handover *handover = CONTAINER_OF(op, struct handover, op);
+
+    if (handover->kind == HANDOVER_STOP)
+        sem_post(handover->finished);
+    else
+        atomic_fetch_sub(&handover->broker->handovers, 1);
+    free(handover);
+}
+
+/* NULL once it has ended, or if the slot has come back meanwhile. */
+static struct outlet *leaving_outlet(const struct share *share, size_t index)
+{
+    struct outlet *outlet = shard_outlet(share->shard, share->queues.items[index]);
+
+    return outlet && outlet->leaving ? outlet : NULL;
+}
+
+static void finish(struct share *share)
+{
+    struct handover *handover = share->handover;
+    struct shard *shard = share->shard;
+
+    for (size_t i = 0; handover->kind != HANDOVER_LOSS && i < share->queues.count; i++) {
+        struct outlet *outlet = leaving_outlet(share, i);
+
+        if (outlet)
+            progress_schedule(outlet);
+    }
+    if (handover->kind == HANDOVER_STOP)
+        progress_stop(shard, handover->position);
+    if (handover->kind != HANDOVER_LOSS)
+        progress_flush(shard);
+    for (size_t i = 0; i < share->queues.count; i++) {
+        struct outlet *outlet = leaving_outlet(share, i);
+
+        if (outlet)
+            outlet_free(outlet);
+    }
+    free(share->queues.items);
+    if (atomic_fetch_sub(&handover->unfinished, 1) != 1)
+        return;
+    if (handover->kind == HANDOVER_RELEASE)
+        store_submit(handover->broker->wiring.store, &handover->op);
+    else
+        end(&handover->op);
+}
+
+static void check(struct share *share)
+{
+    bool in_time = clock_steady(loop_clock(share->shard->loop)) < share->handover->deadline;
+
+    for (size_t i = 0; in_time && i < share->queues.count; i++) {
+        const struct outlet *outlet = leaving_outlet(share, i);
+
+        if (outlet && push_is_sending(outlet->push)) {
+            timer_start(share->shard->loop, &share->check, CHECK_INTERVAL);
+            return;
+        }
+    }
+    finish(share);
+}
+
+static void on_check(struct timer *timer)
+{
+    struct share *share = CONTAINER_OF(timer, struct share, check);
+    struct shard *shard = share->shard;
+
+    check(share);
+    shard_serve(shard);
+}
+
+void handover_begin(struct shard *shard, struct handover *handover)
+{
+    struct share *share = &handover->shares[shard - shard->broker->shards];
+
+    *share = (struct share){.check.fire = on_check, .shard = shard, .handover = handover};
+    if (handover->kind == HANDOVER_STOP) {
+        shard->stopped = true;
+        timer_stop(shard->loop, &shard->sweep);
+    }
+    dormant_forget_slots(shard, &handover->op.release);
+    MAP_EACH (entry, &shard->outlets) {
+        struct outlet *outlet = entry->value;
+        uint64_t queue = outlet->resource->queue;
+
+        if (shard->stopped ||
+            (!(queue & QUEUE_LOCAL) && slot_set_has(&handover->op.release, store_slot(queue)))) {
+            outlet->leaving = true;
+            positions_append(&share->queues, queue);
+        }
+    }
+    check(share);
+}
+
+static struct handover *handover_new(struct broker *broker, enum handover_kind kind, int64_t timeout,
+                                     struct parcel **parcels)
+{
+    size_t count = broker->wiring.loop_count;
+    struct handover *handover = memory_new(sizeof *handover + count * sizeof handover->shares[0]);
+
+    handover->op = (struct store_op){.kind = STORE_RELEASE, .done = end};
+    handover->broker = broker;
+    handover->kind = kind;
+    handover->deadline = clock_steady(broker->wiring.clock) + timeout;
+    atomic_init(&handover->unfinished, count);
+    for (size_t i = 0; i < count; i++)
+        parcel_add(&parcels[i], (struct news){.kind = NEWS_HANDOVER, .handover = handover});
+    return handover;
+}
+
+static void give_up(struct broker *broker, const struct slot_set *slots, enum handover_kind kind,
+                    int64_t timeout)
+{
+    atomic_fetch_add(&broker->handovers, 1);
+    catalog_write(&broker->catalog);
+    for (size_t i = 0; i < COUNT_OF(slots->bits); i++)
+        broker->catalog.owned.bits[i] &= ~slots->bits[i];
+    catalog_unlock(&broker->catalog);
+    handover_new(broker, kind, timeout, broker->outbox)->op.release = *slots;
+    shards_post(broker, broker->outbox);
+    observers_note(broker, CHANGED_DRIVING);
+}
+
+void handover_release(struct broker *broker, const struct slot_set *slots)
+{
+    give_up(broker, slots, HANDOVER_RELEASE, RELEASE_TIMEOUT);
+}
+
+void handover_lose(struct broker *broker, const struct slot_set *slots)
+{
+    give_up(broker, slots, HANDOVER_LOSS, 0);
+}
+
+void handover_everything(struct broker *broker, int64_t timeout)
+{
+    struct parcel **parcels = memory_array(broker->wiring.loop_count, sizeof(struct parcel *));
+    struct handover *handover = handover_new(broker, HANDOVER_STOP, timeout, parcels);
+    sem_t finished;
+
+    sem_init(&finished, 0, 0);
+    memset(&handover->op.release, 0xff, sizeof handover->op.release);
+    handover->finished = &finished;
+    handover->position = broker->dispatched;
+    shards_post(broker, parcels);
+    while (sem_wait(&finished) != 0)
+        ;
+    sem_destroy(&finished);
+    free(parcels);
+}

@@ -1,0 +1,338 @@
+#include "core/delivery/pull_point.h"
+
+#include "base/buffered.h"
+#include "base/text.h"
+#include "core/broker_private.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MARKUP_PER_MESSAGE = 1024 /* about what a reply puts around a payload */
+};
+
+struct reading {
+    struct list sources; /* outlets, by their `feeding` link; the pull point's own is the first */
+    struct list calls;   /* the oldest first */
+    char unacknowledged[PULL_BATCH_SIZE];
+    uint32_t unacknowledged_ticket;
+};
+
+static struct outlet *source_at(struct list *link)
+{
+    return CONTAINER_OF(link, struct outlet, feeding);
+}
+
+static struct pull_call *call_at(struct list *link)
+{
+    return CONTAINER_OF(link, struct pull_call, link);
+}
+
+static void answer(struct pull_call *call, const struct error *error)
+{
+    if (call->pull_point) {
+        list_remove(&call->link);
+        timer_stop(call->pull_point->shard->loop, &call->deadline);
+    }
+    call->pull_point = NULL;
+    completion_post(&call->pull->completion, error);
+    pull_call_unref(call);
+}
+
+static void refuse(struct pull_call *call, bool moved)
+{
+    struct error error;
+
+    if (moved)
+        error_set(&error, ERROR_UNAVAILABLE,
+                  "the pull point is not being served here at the moment; try again");
+    else
+        error_set(&error, ERROR_NOT_FOUND, "the pull point has been destroyed, or has expired");
+    answer(call, &error);
+}
+
+void reading_join(struct outlet *outlet)
+{
+    const struct resource *resource = outlet->resource;
+
+    if (resource->kind == RESOURCE_PULL_POINT) {
+        outlet->reading = memory_new(sizeof *outlet->reading);
+        list_init(&outlet->reading->sources);
+        list_init(&outlet->reading->calls);
+        list_append(&outlet->reading->sources, &outlet->feeding);
+        map_put_text(&outlet->shard->pull_points, resource->id, outlet);
+    } else if (resource->pull_point) {
+        outlet->reader = map_get_text(&outlet->shard->pull_points, resource->pull_point);
+        if (outlet->reader)
+            list_append(&outlet->reader->reading->sources, &outlet->feeding);
+    }
+}
+
+void reading_leave(struct outlet *outlet)
+{
+    struct reading *reading = outlet->reading;
+
+    list_remove(&outlet->feeding);
+    outlet_bequeath(outlet, (struct amount){0});
+    if (outlet->reader)
+        outlet_touch(outlet->reader);
+    if (!reading)
+        return;
+    LIST_EACH (link, &reading->calls)
+        refuse(call_at(link), outlet->leaving);
+    LIST_EACH (link, &reading->sources) {
+        outlet_bequeath(source_at(link), (struct amount){0});
+        source_at(link)->reader = NULL;
+        outlet_touch(source_at(link));
+        list_remove(link);
+    }
+    map_remove_text(&outlet->shard->pull_points, outlet->resource->id);
+    free(reading);
+}
+
+static void conclude_ticket(struct reading *reading, uint32_t ticket, bool received)
+{
+    LIST_EACH (link, &reading->sources) {
+        struct outlet *source = source_at(link);
+
+        if (!source->queue.away.count)
+            continue;
+        if (received)
+            outlet_count_delivered(source, queue_settle(&source->queue, ticket));
+        else
+            queue_return(&source->queue, ticket);
+    }
+}
+
+static void forget_results(struct pull_call *call)
+{
+    for (size_t i = 0; i < call->pull->count; i++)
+        message_unref(call->pull->items[i].message);
+    call->pull->count = 0;
+}
+
+/* Whoever pulls with acknowledgements is one reader, so its newest call is the only one that it listens to.
+ */
+static void take_over(struct reading *reading, const struct pull *pull)
+{
+    if (reading->unacknowledged[0])
+        conclude_ticket(reading, reading->unacknowledged_ticket,
+                        text_equal(reading->unacknowledged, pull->acknowledge));
+    reading->unacknowledged[0] = '\0';
+    LIST_EACH (link, &reading->calls) {
+        struct pull_call *older = call_at(link);
+
+        if (!older->pull->acknowledged || !pull->acknowledged)
+            continue;
+        conclude_ticket(reading, older->ticket, false);
+        forget_results(older);
+        answer(older, NULL);
+    }
+}
+
+static void on_deadline(struct timer *timer)
+{
+    reading_hurry(CONTAINER_OF(timer, struct pull_call, deadline));
+}
+
+void reading_begin(struct shard *shard, struct pull_call *call)
+{
+    struct outlet *pull_point = shard_outlet(shard, call->queue);
+    int64_t longest = shard->broker->wiring.settings->delivery_longest_wait;
+    int64_t wait = call->pull->wait < longest ? call->pull->wait : longest;
+
+    if (!pull_point || pull_point->leaving || !store_leases_hold(shard->broker->wiring.store)) {
+        refuse(call, pull_point || shard->stopped || (shard->broker->shared && !(call->queue & QUEUE_LOCAL)));
+        return;
+    }
+    take_over(pull_point->reading, call->pull);
+    call->pull_point = pull_point;
+    call->ticket = ++shard->last_ticket;
+    call->deadline.fire = on_deadline;
+    call->impatient = wait <= 0 || !call->pull->limit;
+    if (!call->impatient)
+        timer_start(shard->loop, &call->deadline, wait);
+    list_append(&pull_point->reading->calls, &call->link);
+    outlet_touch(pull_point);
+    shard_serve(shard);
+}
+
+void reading_hurry(struct pull_call *call)
+{
+    struct outlet *pull_point = call->pull_point;
+
+    if (!pull_point)
+        return;
+    call->impatient = true;
+    outlet_touch(pull_point);
+    shard_serve(pull_point->shard);
+}
+
+bool reading_is_wanted(const struct outlet *pull_point)
+{
+    return !list_empty(&pull_point->reading->calls) && !pull_point->leaving;
+}
+
+static size_t limit_of(const struct resource *resource, size_t limit)
+{
+    return resource->batch_asked && (size_t)resource->policy.max_batch < limit
+               ? (size_t)resource->policy.max_batch
+               : limit;
+}
+
+struct choice {
+    struct outlet *source; /* NULL if none has a message */
+    struct message *message;
+    bool unsure; /* a source's front is being read or judged, and might come first */
+};
+
+static struct choice choose(struct outlet *pull_point)
+{
+    enum store_order order = delivery_order((enum order_policy)pull_point->resource->policy.order);
+    struct sort_key best = SORT_KEY_LAST;
+    struct choice choice = {0};
+
+    LIST_EACH (link, &pull_point->reading->sources) {
+        struct outlet *source = source_at(link);
+
+        if (!source->queue.waiting.count || outlet_is_stopped_by_pause(source))
+            continue;
+        const struct entry *front = outlet_peek(source, 0);
+        if (!front) {
+            choice.unsure = choice.unsure || source->judging || queue_is_loading(&source->queue);
+        } else if (!choice.source || sort_key_compare(entry_key(order, front), best) < 0) {
+            best = entry_key(order, front);
+            choice.source = source;
+            choice.message = front->message;
+        }
+    }
+    return choice;
+}
+
+static void add_result(struct pull_call *call, struct choice choice)
+{
+    struct pull *pull = call->pull;
+
+    pull->items = memory_reserve(pull->items, &call->capacity, pull->count + 1, sizeof *pull->items);
+    struct pulled *item = &pull->items[pull->count++];
+    *item = (struct pulled){.message = message_ref(choice.message)};
+    if (choice.source != call->pull_point)
+        memcpy(item->subscription, choice.source->resource->id, sizeof item->subscription);
+    call->bytes += choice.message->parts.payload_size;
+}
+
+static size_t reply_size(size_t count, size_t bytes)
+{
+    return bytes + count * MARKUP_PER_MESSAGE;
+}
+
+/* What has been taken must be sent, so the room for it is judged first. */
+static bool has_room_for(const struct pull_call *call, const struct message *message)
+{
+    const struct broker_wiring *wiring = &call->broker->wiring;
+
+    return reply_size(call->pull->count + 1, call->bytes + message->parts.payload_size) <=
+               BUFFERED_SMALL_SIZE ||
+           !buffered_is_tight(wiring->metrics, wiring->settings);
+}
+
+/* Returns false if it must wait to learn what comes next. */
+static bool gather(struct pull_call *call)
+{
+    struct outlet *pull_point = call->pull_point;
+    const struct settings *settings = pull_point->shard->broker->wiring.settings;
+    struct pull *pull = call->pull;
+    size_t most = (size_t)settings->delivery_pull_messages;
+    size_t limit = limit_of(pull_point->resource, pull->limit < most ? pull->limit : most);
+
+    while (pull->count < limit || (pull->count && pull_point->resource->local)) {
+        struct choice choice = choose(pull_point);
+
+        if (choice.unsure || !choice.source)
+            return !choice.unsure;
+        bool is_copy = pull_point->resource->local && pull->count &&
+                       pull->items[pull->count - 1].message == choice.message;
+        limit = limit_of(choice.source->resource, limit);
+        if (!is_copy && pull->count &&
+            (pull->count >= limit ||
+             call->bytes + choice.message->parts.payload_size > (size_t)settings->delivery_pull_bytes))
+            break;
+        call->lacks_room = !is_copy && !has_room_for(call, choice.message);
+        if (call->lacks_room)
+            break;
+        if (!is_copy)
+            add_result(call, choice);
+        queue_take(&choice.source->queue, 0, call->ticket);
+    }
+    return true;
+}
+
+static void hand_over(struct reading *reading, struct pull_call *call)
+{
+    struct pull *pull = call->pull;
+    size_t size = reply_size(pull->count, call->bytes);
+
+    /* Many pulls may be served before the first of their replies is counted. */
+    if (size > BUFFERED_SMALL_SIZE) {
+        call->claimed = size;
+        metrics_add(call->broker->wiring.metrics, METRIC_HTTP_BUFFERED_BYTES, (int64_t)size);
+    }
+    if (pull->count && pull->acknowledged) {
+        random_id(pull->batch);
+        memcpy(reading->unacknowledged, pull->batch, sizeof pull->batch);
+        reading->unacknowledged_ticket = call->ticket;
+    } else if (pull->count) {
+        conclude_ticket(reading, call->ticket, true);
+    }
+}
+
+static void answer_served(struct pull_call *call)
+{
+    struct error error;
+
+    if (call->pull->count || !call->lacks_room) {
+        answer(call, NULL);
+        return;
+    }
+    error_set(&error, ERROR_UNAVAILABLE, BUFFERED_REFUSAL);
+    answer(call, &error);
+}
+
+static bool has_failed_scan(struct reading *reading, int64_t now)
+{
+    LIST_EACH (link, &reading->sources)
+        if (source_at(link)->scan_not_before > now)
+            return true;
+    return false;
+}
+
+void reading_serve(struct outlet *pull_point, int64_t now)
+{
+    struct reading *reading = pull_point->reading;
+    struct broker *broker = pull_point->shard->broker;
+    bool may_deliver = store_leases_hold(broker->wiring.store);
+    struct list finished;
+
+    list_init(&finished);
+    LIST_EACH (link, &reading->sources) {
+        list_remove(&source_at(link)->touched);
+        outlet_prepare(source_at(link), now);
+    }
+    LIST_EACH (link, &reading->calls) {
+        struct pull_call *call = call_at(link);
+        bool complete = may_deliver && gather(call);
+        bool store_is_away = !complete && (!may_deliver || has_failed_scan(reading, now));
+
+        if (broker->draining || call->lacks_room ||
+            ((complete || store_is_away) && (call->pull->count || call->impatient))) {
+            hand_over(reading, call);
+            list_remove(link);
+            list_append(&finished, link);
+        }
+    }
+    /* The tallies first, so that a caller who has its answer finds them right. */
+    LIST_EACH (link, &reading->sources)
+        outlet_conclude(source_at(link), now);
+    LIST_EACH (link, &finished)
+        answer_served(call_at(link));
+}

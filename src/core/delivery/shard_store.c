@@ -1,0 +1,251 @@
+#include "core/delivery/shard_store.h"
+
+#include "base/log.h"
+#include "core/broker_private.h"
+
+#include <stdlib.h>
+
+enum {
+    FLUSH_DELAY = 20, /* what is delivered and not yet written is delivered again after a crash */
+    SWEEP_INTERVAL = 1000,
+    SCAN_RETRY_INTERVAL = 250,
+};
+
+struct scan {
+    struct store_op op;
+    struct task task;
+    struct shard *shard;
+    uint64_t serial;
+};
+
+static void free_progress(struct store_op *op)
+{
+    for (size_t i = 0; i < op->progress.queue_count; i++) {
+        free(op->progress.queues[i].inserts);
+        free(op->progress.queues[i].removes);
+    }
+    for (size_t i = 0; i < op->progress.note_count; i++) {
+        free((char *)op->progress.notes[i].key);
+        free((void *)op->progress.notes[i].data);
+    }
+    free(op->progress.queues);
+    free(op->progress.notes);
+    free(op);
+}
+
+static struct store_op *progress_new(const struct shard *shard, size_t queue_count)
+{
+    struct store_op *op = memory_new(sizeof *op);
+
+    op->kind = STORE_PROGRESS;
+    op->done = free_progress;
+    op->progress.generation = shard->generation;
+    op->progress.queues = memory_array(queue_count, sizeof *op->progress.queues);
+    return op;
+}
+
+static void collect(struct outlet *outlet, struct store_op *op)
+{
+    struct store_progress *progress = &op->progress.queues[op->progress.queue_count++];
+
+    queue_collect(&outlet->queue, progress);
+    progress->queue = outlet->resource->queue;
+    list_remove(&outlet->unwritten);
+}
+
+static void submit(struct shard *shard, struct store_op *op)
+{
+    op->progress.notes = shard->notes;
+    op->progress.note_count = shard->note_count;
+    shard->notes = NULL;
+    shard->note_count = 0;
+    store_submit(shard->broker->wiring.store, op);
+}
+
+static void flush(struct shard *shard, uint64_t floor)
+{
+    size_t count = 0;
+
+    timer_stop(shard->loop, &shard->flush);
+    LIST_EACH (link, &shard->unwritten)
+        count++;
+    if (!count && !floor && !shard->note_count)
+        return;
+    struct store_op *op = progress_new(shard, count);
+    LIST_EACH (link, &shard->unwritten)
+        collect(CONTAINER_OF(link, struct outlet, unwritten), op);
+    op->progress.floor = floor;
+    submit(shard, op);
+}
+
+void progress_flush(struct shard *shard)
+{
+    flush(shard, 0);
+}
+
+static void on_flush(struct timer *timer)
+{
+    progress_flush(CONTAINER_OF(timer, struct shard, flush));
+}
+
+void progress_schedule(struct outlet *outlet)
+{
+    struct shard *shard = outlet->shard;
+
+    if (!queue_has_progress(&outlet->queue) || !list_empty(&outlet->unwritten))
+        return;
+    list_append(&shard->unwritten, &outlet->unwritten);
+    if (!timer_running(&shard->flush))
+        timer_start(shard->loop, &shard->flush, FLUSH_DELAY);
+}
+
+void progress_hold(struct outlet *outlet)
+{
+    if (!list_empty(&outlet->holding))
+        return;
+    list_append(&outlet->shard->holding, &outlet->holding);
+    outlet->moved = true;
+}
+
+void progress_add_note(struct shard *shard, struct store_note note)
+{
+    shard->notes = memory_resize(shard->notes, shard->note_count + 1, sizeof note);
+    shard->notes[shard->note_count++] = note;
+}
+
+void progress_end_queue(struct shard *shard, uint64_t queue)
+{
+    struct store_op *op = progress_new(shard, 1);
+
+    op->progress.queues[op->progress.queue_count++] = (struct store_progress){.queue = queue, .ended = true};
+    submit(shard, op);
+}
+
+static void use_scan(struct task *task)
+{
+    static struct log_gate gate;
+    struct scan *scan = CONTAINER_OF(task, struct scan, task);
+    struct shard *shard = scan->shard;
+    struct outlet *outlet = shard_outlet(shard, scan->op.scan.queue);
+
+    if (outlet && outlet->serial == scan->serial) {
+        int64_t now = broker_now(shard->broker);
+
+        if (scan->op.error.code != ERROR_NONE) {
+            outlet->scan_not_before = now + SCAN_RETRY_INTERVAL;
+            if (log_gate_pass(&gate, 30000))
+                log_warning("cannot read a backlog, and will keep trying: %s", scan->op.error.text);
+        }
+        queue_end_scan(&outlet->queue, now, &scan->op);
+        progress_hold(outlet);
+        outlet->moved = true;
+        outlet_touch(outlet);
+    }
+    store_op_fini(&scan->op);
+    free(scan);
+    shard_serve(shard);
+}
+
+static void scanned(struct store_op *op)
+{
+    struct scan *scan = CONTAINER_OF(op, struct scan, op);
+
+    scan->task.run = use_scan;
+    loop_post(scan->shard->loop, &scan->task);
+}
+
+void progress_note(struct outlet *outlet, int64_t now)
+{
+    struct shard *shard = outlet->shard;
+    struct store_op op;
+
+    if (outlet->scan_not_before > now || !queue_begin_scan(&outlet->queue, now, &op)) {
+        progress_schedule(outlet);
+        return;
+    }
+    if (queue_has_progress(&outlet->queue)) {
+        struct store_op *progress = progress_new(shard, 1);
+
+        collect(outlet, progress);
+        submit(shard, progress);
+    }
+    struct scan *scan = memory_new(sizeof *scan);
+    *scan = (struct scan){.op = op, .shard = shard, .serial = outlet->serial};
+    scan->op.scan.queue = outlet->resource->queue;
+    scan->op.done = scanned;
+    store_submit(shard->broker->wiring.store, &scan->op);
+}
+
+/* The node's floor is the lowest of its shards'. One that was found before the latest slots came says nothing
+ * of them, and while slots are being handed over their queues no longer follow the journal. */
+static uint64_t raise_floor(struct shard *shard, uint64_t floor)
+{
+    struct broker *broker = shard->broker;
+    uint64_t before = UINT64_MAX;
+    uint64_t after = floor;
+
+    pthread_mutex_lock(&broker->status_lock);
+    for (size_t i = 0; i < broker->wiring.loop_count; i++) {
+        const struct shard *other = &broker->shards[i];
+        uint64_t theirs = other->floor_generation == shard->generation ? other->floor : 0;
+
+        before = theirs < before ? theirs : before;
+        if (other != shard && theirs < after)
+            after = theirs;
+    }
+    shard->floor = floor;
+    shard->floor_generation = shard->generation;
+    pthread_mutex_unlock(&broker->status_lock);
+    return after > before ? after : 0;
+}
+
+static void sweep(struct shard *shard, uint64_t position)
+{
+    LIST_EACH (link, &shard->holding) {
+        struct outlet *outlet = CONTAINER_OF(link, struct outlet, holding);
+        struct queue *queue = &outlet->queue;
+
+        queue_sweep(queue, position, !outlet->moved && !outlet->judging);
+        outlet->moved = false;
+        outlet_announce_drops(outlet);
+        progress_schedule(outlet);
+        if (!queue->window.count && !queue->fleeting.count && !queue->away.count)
+            list_remove(link);
+        if (queue->cold_count)
+            outlet_touch(outlet);
+    }
+    /* The rows go first: another shard may build on this floor as soon as it can see it. */
+    progress_flush(shard);
+    if (!shard->broker->handovers)
+        flush(shard, raise_floor(shard, position));
+}
+
+static void on_sweep(struct timer *timer)
+{
+    struct shard *shard = CONTAINER_OF(timer, struct shard, sweep);
+
+    /* The mark was read a whole turn ago, so every parcel up to it has been opened. */
+    sweep(shard, shard->sweep_mark);
+    shard->sweep_mark = shard->broker->dispatched;
+    timer_start(shard->loop, &shard->sweep, SWEEP_INTERVAL);
+    shard_serve(shard);
+}
+
+void progress_init(struct shard *shard)
+{
+    list_init(&shard->unwritten);
+    list_init(&shard->holding);
+    shard->flush.fire = on_flush;
+    shard->sweep.fire = on_sweep;
+}
+
+void progress_start(struct shard *shard)
+{
+    if (!timer_running(&shard->sweep))
+        timer_start(shard->loop, &shard->sweep, SWEEP_INTERVAL);
+}
+
+void progress_stop(struct shard *shard, uint64_t position)
+{
+    sweep(shard, position);
+}

@@ -1,0 +1,205 @@
+/* Answers "why did my subscriber not get it?", by the same tests that publishing makes. */
+#include "core/manage.h"
+
+#include "base/text.h"
+#include "core/delivery/deferred_filter.h"
+#include "core/publish_private.h"
+
+#include <stdlib.h>
+
+struct inquiry {
+    struct job job;
+    struct report health;
+    struct broker *broker;
+    struct resource *subscription;
+    struct message *message;
+    struct report *report;
+    json_t *checks;
+};
+
+static void add_check(struct inquiry *inquiry, const char *name, bool passed, const char *detail)
+{
+    json_array_append_new(inquiry->checks,
+                          json_pack("{ss sb ss}", "check", name, "passed", passed, "detail", detail));
+}
+
+static void check_topic(struct inquiry *inquiry)
+{
+    const struct criteria *criteria = inquiry->subscription->criteria;
+    const char *topic = inquiry->message->parts.topic;
+    bool holds = router_topics_hold(criteria, inquiry->broker->catalog.vocabulary->tree, topic);
+    char *detail = NULL;
+
+    if (!criteria->topic_count)
+        detail = text_duplicate(holds ? "it takes any topic"
+                                      : "a system topic reaches only subscriptions that name it");
+    else if (!topic)
+        detail = text_duplicate("the message has no topic, and the subscription asks for one");
+    else
+        detail = text_format("%s is %samong its topics", topic, holds ? "" : "not ");
+    add_check(inquiry, "topic", holds, detail);
+    free(detail);
+}
+
+static void check_labels(struct inquiry *inquiry, const struct event *event, bool of_type)
+{
+    const struct criteria *criteria = inquiry->subscription->criteria;
+    const char *name = of_type ? "type" : "producer";
+    char *detail = text_format("it takes any %s", name);
+    bool holds = true;
+
+    for (size_t i = 0; holds && i < criteria->label_count; i++) {
+        const struct label *label = &criteria->labels[i];
+
+        if ((label->kind == LABEL_TYPE) != of_type)
+            continue;
+        holds = label_holds(label, inquiry->message, event, inquiry->broker->catalog.vocabulary->types);
+        free(detail);
+        detail = text_format("the message is %s%s %s", holds ? "" : "not ", of_type ? "of the type" : "from",
+                             label->text);
+    }
+    add_check(inquiry, name, holds, detail);
+    free(detail);
+}
+
+static void check_verdict(struct inquiry *inquiry, const char *name, bool present, enum verdict verdict,
+                          const char *subject)
+{
+    static const char *const outcomes[] = {[VERDICT_FALSE] = "is false for",
+                                           [VERDICT_TRUE] = "holds for",
+                                           [VERDICT_OVERRAN] = "costs too much on"};
+    char *detail = present ? text_format("the %s %s %s", name, outcomes[verdict], subject)
+                           : text_format("it has no %s", name);
+
+    add_check(inquiry, name, verdict == VERDICT_TRUE, detail);
+    free(detail);
+}
+
+static void check_expressions(struct inquiry *inquiry, struct evaluator *evaluator)
+{
+    const struct criteria *criteria = inquiry->subscription->criteria;
+    struct properties *properties = &inquiry->broker->catalog.properties;
+
+    check_verdict(inquiry, "precondition", criteria->precondition,
+                  criteria->precondition
+                      ? properties_judge_slowly(properties, criteria->precondition, evaluator)
+                      : VERDICT_TRUE,
+                  "the broker's properties");
+    if (inquiry->subscription->suspended)
+        add_check(inquiry, "selector", false,
+                  "the filter is suspended, since it overran its budget; change it, or resume");
+    else
+        check_verdict(inquiry, "selector", criteria->selector,
+                      judge_selector(criteria, evaluator, inquiry->message), "this payload");
+}
+
+static void check_permission_and_pause(struct inquiry *inquiry)
+{
+    static const char *const pauses[] = {
+        [RESUME_ALL] = "it is paused; the message would wait until it is resumed",
+        [RESUME_LATEST] = "it is paused; the message would wait, unless a later one on its topic replaces it",
+        [RESUME_NONE] = "it is paused, and OnResume is None, so the message would be dropped",
+    };
+    const struct broker_wiring *wiring = &inquiry->broker->wiring;
+    const struct resource *subscription = inquiry->subscription;
+    bool allowed =
+        !wiring->may_read || wiring->may_read(wiring->context, subscription->owner, inquiry->message);
+
+    add_check(inquiry, "permission", allowed,
+              allowed ? "its owner may read the message"
+                      : "no role of its owner grants this topic or camera");
+    add_check(inquiry, "pause", !subscription->paused,
+              subscription->paused ? pauses[subscription->policy.on_resume] : "it is running");
+}
+
+static void examine(struct job *job)
+{
+    struct inquiry *inquiry = CONTAINER_OF(job, struct inquiry, job);
+    struct broker *broker = inquiry->broker;
+    struct evaluator *evaluator = evaluator_new(broker->wiring.settings);
+    struct message *original = message_ref(inquiry->message);
+    bool is_new_topic = false;
+    struct event event;
+    struct error error;
+
+    event_init(&event, original->parts.payload, original->parts.payload_size, broker_now(broker));
+    catalog_read(&broker->catalog);
+    bool admitted =
+        publish_admit(&(struct matching){.broker = broker, .evaluator = evaluator, .event = &event},
+                      &inquiry->message, true, &is_new_topic, &error);
+    message_seal(inquiry->message, event.now);
+    if (admitted && inquiry->message->expires <= event.now)
+        admitted = error_set(&error, ERROR_INVALID, "its StopTime has passed");
+    add_check(inquiry, "publish", admitted, admitted ? "the broker would accept it" : error.text);
+    check_topic(inquiry);
+    check_labels(inquiry, &event, true);
+    check_labels(inquiry, &event, false);
+    catalog_unlock(&broker->catalog);
+    check_expressions(inquiry, evaluator);
+    check_permission_and_pause(inquiry);
+    event_fini(&event);
+    message_unref(original);
+    evaluator_free(evaluator);
+}
+
+static void check_consumer(struct inquiry *inquiry)
+{
+    const json_t *state = json_array_get(inquiry->health.json, 0);
+    const char *health = json_string_value(json_object_get(state, "health"));
+    const char *cause = json_string_value(json_object_get(state, "last_error"));
+    bool healthy = text_equal(health, health_name(HEALTH_OK));
+    char *detail = NULL;
+
+    if (!health)
+        detail = text_format("its state is not known: %s", inquiry->health.completion.error.text);
+    else if (!healthy)
+        detail = text_format("the message would wait, since delivery is failing (%s): %s", health,
+                             cause ? cause : "");
+    else
+        detail = text_duplicate(inquiry->subscription->pull_point ? "the message would wait in its pull point"
+                                                                  : "no delivery is failing");
+    add_check(inquiry, "consumer", healthy, detail);
+    free(detail);
+}
+
+static void conclude(struct completion *completion)
+{
+    struct inquiry *inquiry = CONTAINER_OF(completion, struct inquiry, health.completion);
+    json_t *stopped_by = NULL;
+
+    check_consumer(inquiry);
+    for (size_t i = json_array_size(inquiry->checks); i-- > 0;)
+        if (!json_is_true(json_object_get(json_array_get(inquiry->checks, i), "passed")))
+            stopped_by = json_object_get(json_array_get(inquiry->checks, i), "check");
+    inquiry->report->json = json_pack("{sb sO? so}", "delivered", !stopped_by, "stopped_by", stopped_by,
+                                      "checks", inquiry->checks);
+    completion_post(&inquiry->report->completion, NULL);
+    json_decref(inquiry->health.json);
+    message_unref(inquiry->message);
+    resource_unref(inquiry->subscription);
+    free(inquiry);
+}
+
+static void examined(struct job *job)
+{
+    struct inquiry *inquiry = CONTAINER_OF(job, struct inquiry, job);
+
+    inquiry->health.completion = (struct completion){.loop = job->loop, .done = conclude};
+    broker_inspect(inquiry->broker, &(struct resource_list){&inquiry->subscription, 1}, &inquiry->health);
+    atomic_fetch_sub(&inquiry->broker->errands, 1);
+}
+
+void broker_explain(struct broker *broker, struct resource *subscription, struct message *message,
+                    struct report *report)
+{
+    struct inquiry *inquiry = memory_new(sizeof *inquiry);
+
+    inquiry->job = (struct job){.work = examine, .done = examined};
+    inquiry->broker = broker;
+    inquiry->subscription = resource_ref(subscription);
+    inquiry->message = message_ref(message);
+    inquiry->report = report;
+    inquiry->checks = json_array();
+    atomic_fetch_add(&broker->errands, 1);
+    pool_submit_costly(broker->wiring.pool, subscription->owner, report->completion.loop, &inquiry->job);
+}

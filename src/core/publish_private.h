@@ -1,0 +1,42 @@
+/* One publication on its way into the store. publish.c makes it; apply.c and the dead letters use it too. */
+#pragma once
+
+#include "core/catalog/match.h"
+
+struct commit {
+    struct store_op op;
+    struct job job;
+    struct task next_turn;
+    struct broker *broker;
+    struct publication *publication; /* NULL once answered */
+    char only[RANDOM_ID_SIZE];       /* id of the one resource that it is for, or empty */
+    enum resource_kind only_kind;
+    bool unfiltered;
+    bool synced;      /* with the other nodes, after a topic was not found */
+    bool best_effort; /* all of it */
+    int64_t bytes;
+    size_t prepared;              /* of the publication's messages */
+    int64_t filter_work;          /* steps, in this turn */
+    struct map new_topics;        /* the keys are all that counts */
+    struct store_record *records; /* with copies of their strings */
+    size_t record_count;
+    struct store_message *messages;
+    size_t count;
+    struct match matches[];
+};
+
+/* Publishes stored messages again as they are, to one subscription, and removes `notes` in the same write. */
+void publish_again(struct broker *broker, struct publication *publication, struct store_note *notes,
+                   size_t note_count);
+
+/* The store's `rematch` hook. */
+void publish_rematch(struct broker *broker, struct store_op *op);
+
+/* Checks a message against its topic, and settles its qualities of service. An alias replaces `*message`.
+ * Under the catalog's read lock. */
+bool publish_admit(const struct matching *matching, struct message **message, bool system, bool *is_new_topic,
+                   struct error *error);
+
+/* records.c: copies of changes, in the store's terms. */
+struct store_record record_copy(const struct record_change *change);
+void records_free(struct store_record *records, size_t count);

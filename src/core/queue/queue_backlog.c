@@ -1,0 +1,347 @@
+/* The part of a queue that is in the store.
+ *
+ * A message above the cursor needs no row, since the journal names this queue. So a queue that keeps up
+ * writes only its cursor, and whatever is still owed when the cursor passes it gets a row at that moment. */
+#include "core/queue/queue_private.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    PAGES_IN_WINDOW = 8,
+    DROP_SCAN_ROWS = 4096,
+    PRUNE_SCAN_ROWS = 1 << 24,
+    SPARE_ROWS = 8, /* few, since thousands of queues may each drop a row for every message published */
+    EXPIRY_SCAN_INTERVAL = 500, /* leaves room for refills when messages expire all the time */
+};
+
+void positions_append(struct positions *positions, uint64_t position)
+{
+    positions->items =
+        memory_reserve(positions->items, &positions->capacity, positions->count + 1, sizeof position);
+    positions->items[positions->count++] = position;
+}
+
+static void move_cursor(struct queue *queue, uint64_t position)
+{
+    if (position > queue->cursor) {
+        queue->cursor = position;
+        queue->cursor_moved = true;
+    }
+}
+
+static void remove_row(struct queue *queue, uint64_t position)
+{
+    positions_append(&queue->removes, position);
+    if (queue->scan != SCAN_NONE)
+        positions_append(&queue->gone, position);
+}
+
+static void give_row(struct queue *queue, struct entry *entry)
+{
+    if (entry->has_row || entry->fleeting)
+        return;
+    entry->has_row = true;
+    queue->inserts = memory_reserve(queue->inserts, &queue->insert_capacity, queue->insert_count + 1,
+                                    sizeof *queue->inserts);
+    queue->inserts[queue->insert_count++] = entry_row(entry);
+    move_cursor(queue, entry->position);
+}
+
+static void give_rows_up_to(struct queue *queue, uint64_t position)
+{
+    struct entries *const all[] = {&queue->taken, &queue->ready, &queue->held};
+
+    for (size_t list = 0; list < COUNT_OF(all); list++)
+        for (size_t i = 0; i < all[list]->count; i++)
+            if (all[list]->items[i].position <= position)
+                give_row(queue, &all[list]->items[i]);
+}
+
+void queue_note_done(struct queue *queue, const struct entry *entry)
+{
+    if (entry->has_row)
+        remove_row(queue, entry->position);
+    else if (!entry->fleeting)
+        move_cursor(queue, entry->position);
+}
+
+static void count_out_cold(struct queue *queue, const struct store_row *row)
+{
+    queue->cold_count--;
+    queue->waiting.count--;
+    queue->waiting.bytes -= row->size;
+}
+
+void queue_drop_row(struct queue *queue, const struct store_row *row, enum drop_reason reason)
+{
+    count_out_cold(queue, row);
+    remove_row(queue, row->position);
+    queue->dropped(queue, reason, row->topic_hash);
+}
+
+static void evict(struct queue *queue, struct entry *entry)
+{
+    give_row(queue, entry);
+    queue->window.count--;
+    queue->window.bytes -= entry->message->parts.payload_size;
+    queue->cold_count++;
+    if (entry->message->expires < queue->cold_expiry)
+        queue->cold_expiry = entry->message->expires;
+    message_unref(entry->message);
+    entry->message = NULL;
+}
+
+static void evict_held(struct queue *queue)
+{
+    for (size_t i = 0; i < queue->held.count; i++) {
+        struct entry *entry = &queue->held.items[i];
+
+        if (entry->fleeting)
+            continue;
+        if (entry->message->starts < queue->cold_start)
+            queue->cold_start = entry->message->starts;
+        evict(queue, entry);
+    }
+    entries_compact(&queue->held);
+}
+
+static bool fits(const struct queue *queue, size_t count, size_t bytes)
+{
+    return queue->window.count <= count && queue->window.bytes <= bytes;
+}
+
+void queue_shrink(struct queue *queue, size_t count, size_t bytes)
+{
+    if (queue->scan != SCAN_NONE || fits(queue, count, bytes))
+        return;
+    evict_held(queue);
+    for (size_t i = queue->ready.count; i-- > queue->wanted && !fits(queue, count, bytes);) {
+        struct entry *entry = &queue->ready.items[i];
+
+        if (entry->fleeting)
+            continue;
+        struct sort_key before = entry_key(delivery_order(queue->rules.order), entry);
+        before.position--;
+        before.tie = UINT32_MAX;
+        if (sort_key_compare(before, queue->loaded) < 0)
+            queue->loaded = before;
+        evict(queue, entry);
+    }
+    entries_compact(&queue->ready);
+}
+
+void queue_sweep(struct queue *queue, uint64_t position, bool evict_window)
+{
+    give_rows_up_to(queue, position);
+    if (evict_window) {
+        if (!queue->rules.paused)
+            queue->wanted = 0;
+        queue_shrink(queue, 0, 0);
+    }
+    struct entries *const all[] = {&queue->taken, &queue->ready, &queue->held};
+    for (size_t list = 0; list < COUNT_OF(all); list++)
+        if (!all[list]->count)
+            entries_fini(all[list]);
+}
+
+void queue_collect(struct queue *queue, struct store_progress *progress)
+{
+    if (queue->cursor_moved)
+        give_rows_up_to(queue, queue->cursor);
+    *progress = (struct store_progress){
+        .cursor = queue->cursor,
+        .inserts = queue->inserts,
+        .insert_count = queue->insert_count,
+        .removes = queue->removes.items,
+        .remove_count = queue->removes.count,
+    };
+    queue->cursor_moved = false;
+    queue->inserts = NULL;
+    queue->insert_count = queue->insert_capacity = 0;
+    queue->removes = (struct positions){0};
+}
+
+static enum queue_scan choose_scan(const struct queue *queue, int64_t now)
+{
+    if (!queue->cold_count)
+        return SCAN_NONE;
+    if (now >= queue->cold_expiry)
+        return SCAN_EXPIRE;
+    if (queue_needs_prune(queue))
+        return SCAN_PRUNE;
+    if (queue_is_over(queue))
+        return SCAN_TRIM;
+    return queue->hungry ? SCAN_REFILL : SCAN_NONE;
+}
+
+static void describe_refill(struct queue *queue, int64_t now, struct store_op *op)
+{
+    struct sort_key after = queue->released ? SORT_KEY_FIRST : queue->loaded;
+
+    op->scan.order = delivery_order(queue->rules.order);
+    op->scan.after_rank = after.rank;
+    op->scan.after_position = after.position;
+    op->scan.ready_at = now;
+    op->scan.limit = queue->rules.window_count / PAGES_IN_WINDOW + 1;
+    op->scan.byte_limit = queue->rules.window_bytes / PAGES_IN_WINDOW + 1;
+    queue->loaded = after;
+    queue->released = false;
+    queue->hungry = false;
+}
+
+static size_t rows_to_drop(const struct queue *queue, uint64_t expected)
+{
+    uint64_t rows = 2 * expected + SPARE_ROWS;
+
+    return (rows < DROP_SCAN_ROWS ? rows : DROP_SCAN_ROWS) + queue->taken.count;
+}
+
+/* A reader waits until the queue is under its limits, so for one there is a page to spare for arrivals. */
+static size_t rows_to_trim(const struct queue *queue)
+{
+    const struct amount *waiting = &queue->waiting;
+    uint64_t excess = waiting->count > queue->rules.max_count ? waiting->count - queue->rules.max_count : 0;
+
+    if (waiting->bytes > queue->rules.max_bytes)
+        excess += (waiting->bytes - queue->rules.max_bytes) / (waiting->bytes / waiting->count + 1);
+    return rows_to_drop(queue, excess) + (queue->hungry ? queue->rules.window_count / PAGES_IN_WINDOW : 0);
+}
+
+bool queue_begin_scan(struct queue *queue, int64_t now, struct store_op *op)
+{
+    queue->just_scanned = false;
+    if (queue->scan != SCAN_NONE)
+        return false;
+    queue->scan = choose_scan(queue, now);
+    if (queue->scan == SCAN_NONE)
+        return false;
+
+    *op = (struct store_op){.kind = STORE_SCAN, .scan = {.after_rank = INT64_MIN, .ready_at = TIME_NEVER}};
+    if (queue->scan == SCAN_REFILL) {
+        describe_refill(queue, now, op);
+    } else if (queue->scan == SCAN_TRIM) {
+        op->scan.order = queue_discard_order(queue);
+        op->scan.limit = rows_to_trim(queue);
+    } else if (queue->scan == SCAN_EXPIRE) {
+        op->scan.order = STORE_SOONEST_EXPIRY;
+        op->scan.limit = rows_to_drop(queue, queue->last_expired);
+    } else {
+        op->scan.order = STORE_OLDEST;
+        op->scan.after_rank = 0;
+        op->scan.after_position = queue->missed_after;
+        op->scan.limit = PRUNE_SCAN_ROWS;
+    }
+    return true;
+}
+
+static int compare_positions(const void *left, const void *right)
+{
+    uint64_t first = *(const uint64_t *)left;
+    uint64_t second = *(const uint64_t *)right;
+
+    return (first > second) - (first < second);
+}
+
+/* The rows that a scan can return although they are not cold: those in memory, and those removed meanwhile.
+ */
+static struct positions take_warm_rows(struct queue *queue)
+{
+    const struct entries *const all[] = {&queue->taken, &queue->ready, &queue->held};
+    struct positions warm = queue->gone;
+
+    queue->gone = (struct positions){0};
+    for (size_t list = 0; list < COUNT_OF(all); list++)
+        for (size_t i = 0; i < all[list]->count; i++)
+            if (all[list]->items[i].has_row)
+                positions_append(&warm, all[list]->items[i].position);
+    if (warm.count)
+        qsort(warm.items, warm.count, sizeof *warm.items, compare_positions);
+    return warm;
+}
+
+static void load(struct queue *queue, const struct store_row *row, const struct store_blob *blob)
+{
+    struct entry entry = {
+        .message = message_decode(blob->data, blob->size),
+        .position = row->position,
+        .has_row = true,
+        .unjudged = row->unjudged,
+    };
+
+    count_out_cold(queue, row);
+    if (!entry.message) {
+        log_error("the stored message at position %" PRIu64 " is damaged, and is skipped", row->position);
+        remove_row(queue, row->position);
+        return;
+    }
+    queue_count_in(queue, &entry);
+    entries_append(&queue->ready, entry);
+}
+
+static void expire_rows(struct queue *queue, int64_t now, const struct cold_rows *cold)
+{
+    size_t i = 0;
+
+    for (; i < cold->count && cold->rows[i].expires <= now; i++)
+        queue_drop_row(queue, &cold->rows[i], DROP_EXPIRED);
+    queue->last_expired = i;
+    if (i < cold->count)
+        queue->cold_expiry = cold->rows[i].expires;
+    else
+        queue->cold_expiry = cold->more ? cold->last.rank : TIME_NEVER;
+    if ((queue->cold_expiry > now || !i) && queue->cold_expiry < now + EXPIRY_SCAN_INTERVAL &&
+        !queue_is_over(queue))
+        queue->cold_expiry = now + EXPIRY_SCAN_INTERVAL;
+}
+
+static void use_scan(struct queue *queue, enum queue_scan scan, int64_t now, const struct store_op *op,
+                     const struct positions *warm)
+{
+    struct store_row *rows = memory_array(op->scan.count, sizeof *rows);
+    struct cold_rows cold = {.rows = rows, .more = op->scan.more && op->scan.count};
+
+    if (cold.more)
+        cold.last = row_key(op->scan.order, &op->scan.rows[op->scan.count - 1], 0);
+    for (size_t i = 0; i < op->scan.count && cold.count < queue->cold_count; i++) {
+        const struct store_row *row = &op->scan.rows[i];
+
+        if (warm->count &&
+            bsearch(&row->position, warm->items, warm->count, sizeof *warm->items, compare_positions))
+            continue;
+        if (scan == SCAN_REFILL)
+            load(queue, row, &op->scan.messages[i]);
+        else
+            rows[cold.count++] = *row;
+    }
+    if (scan == SCAN_REFILL) {
+        entries_sort(&queue->ready, op->scan.order);
+        queue->loaded =
+            cold.more ? (struct sort_key){cold.last.rank, cold.last.position, UINT32_MAX} : SORT_KEY_LAST;
+        queue->cold_start = op->scan.next_start;
+    } else if (scan == SCAN_TRIM) {
+        queue_trim(queue, &cold);
+    } else if (scan == SCAN_EXPIRE) {
+        expire_rows(queue, now, &cold);
+    } else {
+        queue_prune(queue, &cold);
+    }
+    queue->just_scanned =
+        scan == SCAN_REFILL || (scan == SCAN_TRIM && !queue->released && !queue_is_over(queue));
+    free(rows);
+}
+
+void queue_end_scan(struct queue *queue, int64_t now, const struct store_op *op)
+{
+    enum queue_scan scan = queue->scan;
+    struct positions warm = take_warm_rows(queue);
+
+    queue->scan = SCAN_NONE;
+    if (op->error.code == ERROR_NONE && !queue->scan_is_stale)
+        use_scan(queue, scan, now, op, &warm);
+    queue->scan_is_stale = false;
+    free(warm.items);
+}

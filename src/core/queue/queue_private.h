@@ -1,0 +1,36 @@
+/* Shared by the files that make up the queue: queue.c (its memory), queue_backlog.c (its rows and scans) and
+ * queue_discard.c (choosing what to drop). */
+#pragma once
+
+#include "core/queue/queue.h"
+
+/* The rows of a scan that are cold. When `more`, there may be others that sort after `last`. */
+struct cold_rows {
+    const struct store_row *rows;
+    size_t count;
+    bool more;
+    struct sort_key last;
+};
+
+/* Counts an entry in or out of the waiting messages in memory. */
+void queue_count_in(struct queue *queue, const struct entry *entry);
+void queue_count_out(struct queue *queue, const struct entry *entry);
+
+/* Drops a waiting entry and leaves a gap, for entries_compact(). */
+void queue_drop_entry(struct queue *queue, struct entry *entry, enum drop_reason reason);
+void queue_drop_row(struct queue *queue, const struct store_row *row, enum drop_reason reason);
+
+/* Records that an entry is no longer owed. */
+void queue_note_done(struct queue *queue, const struct entry *entry);
+
+/* Sends held messages and the back of the window to the backlog, until no more than that is left. */
+void queue_shrink(struct queue *queue, size_t count, size_t bytes);
+
+bool queue_is_over(const struct queue *queue);
+bool queue_needs_prune(const struct queue *queue);
+enum store_order queue_discard_order(const struct queue *queue);
+
+/* `cold` has the first cold rows in the discard order, or all of the pause. */
+void queue_trim(struct queue *queue, const struct cold_rows *cold);
+void queue_trim_fleeting(struct queue *queue);
+void queue_prune(struct queue *queue, const struct cold_rows *cold);

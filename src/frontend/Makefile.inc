@@ -1,0 +1,7 @@
+libwsnd_a_SOURCES += \
+	src/frontend/api.c src/frontend/api.h \
+	src/frontend/api_arguments.c src/frontend/api_arguments.h \
+	src/frontend/api_values.c src/frontend/api_values.h \
+	src/frontend/http_login.c src/frontend/http_login.h \
+	src/frontend/module.c src/frontend/module.h \
+	src/frontend/publish_access.c src/frontend/publish_access.h

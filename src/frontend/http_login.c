@@ -1,0 +1,38 @@
+#include "frontend/http_login.h"
+
+#include "auth/origin.h"
+
+bool caller_check_origin(struct auth *auth, const struct settings *settings,
+                         const struct http_request *request, struct error *error)
+{
+    const struct origin_request facts = {
+        .host = http_request_header(request, "Host"),
+        .origin = http_request_header(request, "Origin"),
+        .public_url = settings->server_public_url,
+        .allowed = settings->auth_origins,
+        .check_host = http_listener_is_loopback(request->listener) && !auth_has_users(auth),
+    };
+    return origin_check(&facts, error);
+}
+
+struct credentials caller_credentials(const struct http_request *request)
+{
+    return (struct credentials){
+        .authorization = http_request_header(request, "Authorization"),
+        .method = request->method,
+        .path = request->path,
+        .query = request->query,
+        .certificate_name = request->certificate_name,
+        .peer = request->peer,
+    };
+}
+
+static void add_challenge(void *request, const char *value)
+{
+    http_reply_header(request, "WWW-Authenticate", value);
+}
+
+void caller_challenge(struct auth *auth, struct http_request *request, unsigned schemes, bool stale)
+{
+    auth_challenge(auth, schemes, stale, add_challenge, request);
+}

@@ -1,0 +1,63 @@
+/* How an optional part of the daemon, such as links or Bayeux, joins it: it defines one `struct module`,
+ * which src/wsnd/modules.c lists. Every callback runs on the main thread, which is no loop's. */
+#pragma once
+
+#include "auth/auth.h"
+#include "base/config.h"
+#include "core/broker.h"
+#include "net/http/client.h"
+#include "net/http/server.h"
+#include "xml/namespaces.h"
+
+struct wsn;
+
+/* The running daemon. It, and all that it points to, outlives every module. */
+struct module_wiring {
+    const struct config *config; /* as it was at the start */
+    const struct settings *settings;
+    struct namespaces *namespaces; /* [namespaces] */
+    const struct clock *clock;
+    struct metrics *metrics;
+    struct pool *pool;
+    struct reactor *reactor;
+    struct tls *tls; /* of the main port; NULL for plain HTTP */
+    struct egress *egress;
+    struct http_client *client;
+    struct http_server *server;
+    struct http_listener *listener; /* the main port */
+    struct auth *auth;
+    struct broker *broker;
+    struct wsn *wsn;
+};
+
+/* The stages in their order. All but `create` may be NULL. */
+struct module {
+    /* Refuses a bad configuration, and changes nothing: at the start, for --check-config and for a reload. */
+    bool (*check)(const struct config *config, const struct auth_policy *policy, struct error *error);
+
+    /* Adds routes, sinks and observers, and binds ports. The loops stand still, and the store is not read. */
+    void *(*create)(const struct module_wiring *wiring, struct error *error);
+
+    /* The broker is loaded and the loops turn; the main port opens next. */
+    void (*start)(void *module);
+
+    /* SIGHUP, once every check has passed. `config` is valid only during the call. */
+    void (*reload)(void *module, const struct config *config);
+
+    /* No more requests come, and the broker and the loops still run. May block for up to `timeout`. */
+    void (*stop)(void *module, int64_t timeout);
+
+    /* The broker has stopped and the loops stand still. If the daemon failed to start, neither `start` nor
+     * `stop` has been called. */
+    void (*destroy)(void *module);
+};
+
+/* For `check`: refuses a bad "HOST:PORT", or one beyond loopback that `policy` leaves open to anybody. */
+bool module_check_listener(const char *address, const struct auth_policy *policy, struct error *error);
+
+/* [namespaces] as a set, for the caller to unref. */
+struct namespaces *module_namespaces(const struct config *config);
+
+/* What the first segment of a channel or topic path may be: the topic documents' prefixes, and over them
+ * `configured`. For the caller to unref. */
+struct namespaces *module_prefixes(struct broker *broker, const struct namespaces *configured);

@@ -1,0 +1,3 @@
+libwsnd_a_SOURCES += \
+	src/json/span.c src/json/span.h \
+	src/json/to_xml.c src/json/to_xml.h

@@ -1,0 +1,65 @@
+#include "link/push_receiver.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "link/republish.h"
+#include "link/upstream_record.h"
+#include "wsn/server/fault.h"
+#include "wsn/server/module.h"
+
+#include <stdlib.h>
+
+struct link_address {
+    const struct module_wiring *wiring;
+    struct board *board;
+    struct wsn_service service;
+    struct endpoint endpoint;
+};
+
+static void answer(void *call, const struct error *error)
+{
+    if (error)
+        wsn_refuse(call, error, NULL);
+    else
+        call_accept(call);
+}
+
+static void take_notify(struct call *call)
+{
+    const struct link_address *address = CONTAINER_OF(call->service, struct link_address, service.service);
+    const char *rest = call->request->rest;
+    char *key = *rest == '/' ? standing_key_of_secret(address->wiring->broker, rest + 1) : NULL;
+    const struct feed *feed = key ? board_find(address->board, key) : NULL;
+
+    free(key);
+    if (!feed) {
+        /* With any other status, the sender would think that its messages were at fault. */
+        call_fault(call, &(struct fault){.code = FAULT_SENDER,
+                                         .reason = "no link has this address any more; end the subscription",
+                                         .status = 404});
+        return;
+    }
+    const struct intake_request request = {address->wiring, address->board, call->request->loop, feed,
+                                           .done = answer,  .context = call};
+    struct error error;
+    if (!intake_start(&request, &call->envelope, &error))
+        answer(call, &error);
+    source_unref(feed->source);
+}
+
+struct link_address *link_address_new(const struct module_wiring *wiring, struct board *board)
+{
+    struct link_address *address = memory_new(sizeof *address);
+    struct wsn_services *services = wsn_shared_services(wiring->wsn);
+
+    address->wiring = wiring;
+    address->board = board;
+    address->endpoint = wsn_endpoint(services);
+    wsn_service_init(&address->service, services, take_notify);
+    endpoint_add(&address->endpoint, &address->service.service);
+    http_listener_route(wiring->listener, &(struct http_route){.prefix = LINK_ADDRESS_PATH,
+                                                               .handle = endpoint_handle,
+                                                               .refuse = endpoint_refuse,
+                                                               .context = &address->endpoint});
+    return address;
+}

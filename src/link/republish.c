@@ -1,0 +1,210 @@
+#include "link/republish.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "core/publish.h"
+#include "frontend/publish_access.h"
+#include "wsn/message_reader.h"
+#include "wsn/server/module.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+struct intake {
+    struct intake_request request;
+    struct notifications batch;
+    size_t next;    /* the first message that is neither stored nor dropped */
+    size_t span;    /* how many to try at once: halved to find a refused one, and doubled after it */
+    bool divisible; /* storing a part, and then failing, doubles nothing */
+    struct publication publication;
+};
+
+static bool may_pass(const struct error *error)
+{
+    return error->code == ERROR_UNAVAILABLE || error->code == ERROR_QUOTA ||
+           error->code == ERROR_QUEUE_FULL || error->code == ERROR_SYSTEM;
+}
+
+static void drop(void *context, const struct error *cause)
+{
+    const struct intake *intake = context;
+    board_count_refused(intake->request.board, intake->request.feed->source, cause);
+}
+
+void intake_free(struct intake *intake)
+{
+    notifications_fini(&intake->batch);
+    source_unref(intake->request.feed->source);
+    free(intake);
+}
+
+static void publish_next(struct intake *intake)
+{
+    struct publication *publication = &intake->publication;
+
+    publication->completion.error.code = ERROR_NONE;
+    publication->messages = intake->batch.messages + intake->next;
+    publication->count = MIN(intake->span, intake->batch.count - intake->next);
+    broker_publish(intake->request.wiring->broker, publication);
+}
+
+/* A message can be offered to the broker only once. */
+static void refresh(struct message **messages, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct message *used = messages[i];
+
+        messages[i] = message_new(&used->parts, &used->asked, *used->id ? used->id : NULL);
+        message_unref(used);
+    }
+}
+
+void intake_resume(struct intake *intake)
+{
+    refresh(intake->publication.messages, intake->publication.count);
+    publish_next(intake);
+}
+
+static void give_way(struct intake *intake, const struct error *error)
+{
+    if (intake->request.held) {
+        intake->request.held(intake->request.context, intake, error);
+        return;
+    }
+    intake->request.done(intake->request.context, error);
+    intake_free(intake);
+}
+
+static void published(struct completion *completion)
+{
+    struct intake *intake = CONTAINER_OF(completion, struct intake, publication.completion);
+    const struct error *error = completion_failed(completion) ? &completion->error : NULL;
+    size_t count = intake->publication.count;
+    /* A queue that rejects may be too small ever to take them all at once. */
+    bool fewer_may_fit = error && error->code == ERROR_QUEUE_FULL && count > 1 && intake->divisible;
+
+    if (!error) {
+        if (count)
+            board_count_received(intake->request.board, intake->request.feed->source, count);
+        intake->next += count;
+        intake->span = 2 * count;
+    } else if (may_pass(error) && !fewer_may_fit) {
+        give_way(intake, error);
+        return;
+    } else if (count > 1) {
+        refresh(intake->publication.messages, count);
+        intake->span = count / 2;
+    } else {
+        drop(intake, error);
+        intake->next++;
+    }
+    if (intake->next < intake->batch.count) {
+        publish_next(intake);
+        return;
+    }
+    intake->request.done(intake->request.context, NULL);
+    intake_free(intake);
+}
+
+/* A broker that compares topics as text sends back the text that it was asked for, and leaves its prefix
+ * undeclared. That is the topic that was asked for. */
+static void restore_topic(const struct feed *feed, struct message **message)
+{
+    const json_t *asked = json_array_get(feed->filter, 0);
+    const char *key = feed->topics ? topic_expression_key(feed->topics) : NULL;
+    struct message_parts parts = (*message)->parts;
+
+    if (!key || text_equal(parts.topic, key) ||
+        !text_equal(parts.topic, json_string_value(json_object_get(asked, "text"))))
+        return;
+    struct namespaces *namespaces = namespaces_from_json(json_object_get(asked, "namespaces"), NULL);
+    struct buffer declarations = {0};
+    namespaces_write(namespaces, &declarations);
+    parts.topic = key;
+    parts.topic_declarations = buffer_text(&declarations);
+
+    struct message *restored =
+        message_new(&parts, &(*message)->asked, *(*message)->id ? (*message)->id : NULL);
+    message_unref(*message);
+    *message = restored;
+    buffer_fini(&declarations);
+    namespaces_unref(namespaces);
+}
+
+static bool is_allowed(const struct intake *intake, struct message *message, struct error *error)
+{
+    const struct source *source = intake->request.feed->source;
+    const struct message_parts *parts = &message->parts;
+
+    if (source->registration)
+        return access_check_registered(wsn_shared_services(intake->request.wiring->wsn), source->registration,
+                                       &message, 1, error);
+    if (!source->whole.topics ||
+        (parts->topic && topic_expression_matches(source->whole.topics, parts->topic)))
+        return true;
+    return error_set(error, ERROR_TOPIC_NOT_SUPPORTED, "%.200s is not among the topics of this link",
+                     parts->topic ? parts->topic : "a message with no topic");
+}
+
+/* Leaves in the batch what the feed may publish. */
+static bool screen(struct intake *intake, struct error *error)
+{
+    struct notifications *batch = &intake->batch;
+    size_t kept = 0;
+    bool sound = true;
+
+    for (size_t i = 0; i < batch->count; i++) {
+        struct message *message = batch->messages[i];
+
+        restore_topic(intake->request.feed, &message);
+        if (sound && !feed_is_shadowed(intake->request.feed, message->parts.topic)) {
+            if (is_allowed(intake, message, error)) {
+                batch->messages[kept++] = message;
+                continue;
+            }
+            sound = !may_pass(error);
+            if (sound)
+                drop(intake, error);
+        }
+        message_unref(message);
+    }
+    batch->count = kept;
+    return sound;
+}
+
+/* A link is the operator's doing. A publisher has the rights of whoever registered it. */
+static bool believes_stamps(const struct intake_request *request)
+{
+    const struct resource *registration = request->feed->source->registration;
+    if (!registration)
+        return true;
+
+    struct identity *owner = identity_new(request->wiring->auth, registration->owner, NULL);
+    bool believed = identity_may_federate(owner);
+    identity_unref(owner);
+    return believed;
+}
+
+bool intake_start(const struct intake_request *request, const struct envelope *envelope, struct error *error)
+{
+    struct intake *intake = memory_new(sizeof *intake);
+    const struct notification_rules rules = {
+        .settings = request->wiring->settings,
+        .identity = broker_identity(request->wiring->broker),
+        .believe_stamps = believes_stamps(request),
+        .skip = drop,
+        .context = intake,
+    };
+
+    intake->request = *request;
+    source_ref(request->feed->source);
+    if (!notifications_read(&intake->batch, envelope, &rules, error) || !screen(intake, error)) {
+        intake_free(intake);
+        return false;
+    }
+    intake->span = intake->batch.count;
+    intake->divisible = request->held || (intake->span > 0 && *intake->batch.messages[0]->id);
+    intake->publication.completion = (struct completion){.loop = request->loop, .done = published};
+    publish_next(intake);
+    return true;
+}

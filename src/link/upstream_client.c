@@ -1,0 +1,107 @@
+#include "link/upstream_client.h"
+
+#include "base/text.h"
+#include "wsn/server/request.h"
+#include "xml/times.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    FIRST_RETRY = 100,
+    SHORTEST_LEASE = 500
+};
+
+struct client_request remote_request(const struct module_wiring *wiring, struct loop *loop,
+                                     const struct source *source, const struct reference *to)
+{
+    /* The operator vouches for the host in the file, and not for others that the far side may name. */
+    struct url *url = url_parse(to->address, NULL);
+    bool trusted = source->configured && url && text_equal(url->origin, source->url->origin);
+
+    url_free(url);
+    return (struct client_request){
+        .http = wiring->client,
+        .loop = loop,
+        .to = to,
+        .envelope = source->envelope,
+        .version = source->version,
+        .user = source->user,
+        .password = source->user ? source->password : NULL,
+        .tls = source->tls,
+        .trusted = trusted,
+        .timeout = wiring->settings->delivery_timeout,
+    };
+}
+
+bool remote_read_reference(const struct source *source, const struct client_reply *reply,
+                           struct reference *reference, struct error *error)
+{
+    if (!client_read_reference(reply, reference, error))
+        return false;
+
+    struct url *url = url_parse(reference->address, error);
+    bool sound = url && (url->secure || !source->url->secure ||
+                         error_set(error, ERROR_INVALID, "it is not HTTPS; set that broker's public URL"));
+    url_free(url);
+    if (sound)
+        return true;
+    reference_fini(reference);
+    return error_prefix(error, "the far side gave an address that cannot be used: ");
+}
+
+bool remote_is_wsnd(const struct reference *resource)
+{
+    enum resource_kind kind;
+    char id[RANDOM_ID_SIZE];
+
+    for (const char *path = resource->address; path && (path = strstr(path, WSN_PATH "/")); path++)
+        if (wsn_path_parse(path, &kind, id) && *id)
+            return true;
+    return false;
+}
+
+enum remote_answer remote_judge(const struct client_reply *reply, const struct reference *resource)
+{
+    if (reply->outcome == CLIENT_SUCCESS)
+        return REMOTE_DONE;
+    if (text_equal(reply->fault_name, "ResourceUnknownFault"))
+        return REMOTE_GONE;
+
+    /* A wsnd offers every operation, and says so when a resource is gone. Anything else, such as a proxy's
+     * 404, must not make us give up the messages that wait there. */
+    if (remote_is_wsnd(resource))
+        return REMOTE_FAILED;
+    if (reply->error.code == ERROR_NOT_FOUND)
+        return REMOTE_GONE;
+    int status = reply->http->status;
+    bool declined = status / 100 == 2 || status == 400 || status == 405 || status == 500 || status == 501;
+    return declined && reply->outcome != CLIENT_FAILED ? REMOTE_DECLINED : REMOTE_FAILED;
+}
+
+bool remote_refuses_lease(const struct client_reply *reply)
+{
+    return text_starts(reply->fault_name, "Unacceptable") &&
+           text_ends(reply->fault_name, "TerminationTimeFault");
+}
+
+int64_t remote_shorter_lease(const struct client_reply *reply, int64_t asked)
+{
+    const char *now = xml_child_text(reply->fault.detail, NULL, "Timestamp");
+    const char *latest = xml_child_text(reply->fault.detail, NULL, "MaximumTime");
+    int64_t start;
+    int64_t end;
+    bool stated = now && latest && xsd_parse_time(now, &start, NULL) && xsd_parse_time(latest, &end, NULL) &&
+                  end - start < asked;
+    int64_t shorter = stated ? end - start : asked / 2;
+    return shorter >= SHORTEST_LEASE ? shorter : 0;
+}
+
+int64_t remote_retry_delay(const struct settings *settings, unsigned failures,
+                           const struct client_reply *reply)
+{
+    int64_t longest = settings->federation_longest_retry;
+    int64_t delay = random_backoff(failures, MIN(FIRST_RETRY, longest), longest);
+
+    return reply ? MAX(delay, reply->http->retry_after) : delay;
+}

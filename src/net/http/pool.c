@@ -1,0 +1,128 @@
+#include "net/http/pool.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct http_shelf {
+    struct http_pool *pool;
+    size_t references; /* callers, and idle connections */
+    struct list idle;
+    size_t key_size;
+    char key[];
+};
+
+struct idle {
+    struct list in_pool;
+    struct list on_shelf;
+    struct http_shelf *shelf;
+    struct stream *stream;
+    int64_t expires;
+};
+
+struct http_shelf *http_shelf_ref(struct http_pool *pool, const void *key, size_t size)
+{
+    struct http_shelf *shelf = map_get(&pool->shelves, key, size);
+
+    if (!shelf) {
+        shelf = memory_new(sizeof *shelf + size);
+        shelf->pool = pool;
+        list_init(&shelf->idle);
+        shelf->key_size = size;
+        memcpy(shelf->key, key, size);
+        map_put(&pool->shelves, key, size, shelf);
+    }
+    shelf->references++;
+    return shelf;
+}
+
+void http_shelf_unref(struct http_shelf *shelf)
+{
+    if (--shelf->references)
+        return;
+    map_remove(&shelf->pool->shelves, shelf->key, shelf->key_size);
+    free(shelf);
+}
+
+static struct stream *withdraw(struct idle *idle)
+{
+    struct stream *stream = idle->stream;
+
+    list_remove(&idle->in_pool);
+    list_remove(&idle->on_shelf);
+    idle->shelf->pool->idle_count--;
+    http_shelf_unref(idle->shelf);
+    free(idle);
+    return stream;
+}
+
+static void on_received(void *owner, const char *data, size_t size)
+{
+    (void)data;
+    (void)size;
+    stream_close(withdraw(owner));
+}
+
+static void on_ended(void *owner, const char *problem)
+{
+    (void)problem;
+    stream_close(withdraw(owner));
+}
+
+static void close_until(struct http_pool *pool, int64_t time)
+{
+    LIST_EACH (link, &pool->idle) {
+        struct idle *idle = CONTAINER_OF(link, struct idle, in_pool);
+
+        if (idle->expires > time) {
+            timer_start(pool->loop, &pool->sweep, idle->expires - time);
+            return;
+        }
+        stream_close(withdraw(idle));
+    }
+}
+
+static void on_sweep(struct timer *timer)
+{
+    struct http_pool *pool = CONTAINER_OF(timer, struct http_pool, sweep);
+
+    close_until(pool, clock_steady(loop_clock(pool->loop)));
+}
+
+void http_pool_init(struct http_pool *pool, struct loop *loop, size_t capacity, int64_t lifetime)
+{
+    *pool =
+        (struct http_pool){.loop = loop, .capacity = capacity, .lifetime = lifetime, .sweep.fire = on_sweep};
+    list_init(&pool->idle);
+}
+
+void http_pool_fini(struct http_pool *pool)
+{
+    close_until(pool, TIME_NEVER);
+    timer_stop(pool->loop, &pool->sweep);
+    map_fini(&pool->shelves, NULL);
+}
+
+struct stream *http_shelf_get(struct http_shelf *shelf)
+{
+    return list_empty(&shelf->idle) ? NULL
+                                    : withdraw(CONTAINER_OF(shelf->idle.previous, struct idle, on_shelf));
+}
+
+void http_shelf_put_take(struct http_shelf *shelf, struct stream *stream)
+{
+    static const struct stream_handler handler = {.received = on_received, .ended = on_ended};
+    struct http_pool *pool = shelf->pool;
+    struct idle *idle = memory_resize(NULL, 1, sizeof *idle);
+
+    idle->shelf = shelf;
+    idle->stream = stream;
+    idle->expires = clock_steady(loop_clock(pool->loop)) + pool->lifetime;
+    shelf->references++;
+    list_append(&shelf->idle, &idle->on_shelf);
+    list_append(&pool->idle, &idle->in_pool);
+    stream_set_handler(stream, &handler, idle);
+    if (++pool->idle_count > pool->capacity)
+        stream_close(withdraw(CONTAINER_OF(pool->idle.next, struct idle, in_pool)));
+    if (!timer_running(&pool->sweep))
+        timer_start(pool->loop, &pool->sweep, pool->lifetime);
+}

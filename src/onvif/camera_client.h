@@ -1,0 +1,45 @@
+/* One SOAP call to a camera: to the repaired address, logged in, and once more after a Digest challenge.
+ * A call stays on the loop that started it. */
+#pragma once
+
+#include "onvif/camera.h"
+#include "wsn/client/operations.h"
+
+/* Embed it in your own struct. It can be used again once `done` is running. */
+struct device_call {
+    const struct camera *camera;
+    struct loop *loop;
+    const struct reference *to; /* as the camera wrote it; it must outlive the call */
+    int64_t offset;             /* of the camera's clock from ours */
+    int64_t wait;               /* how long the camera may hold the call */
+    bool anonymous;
+
+    /* Makes the call of wsn/client/client.h; perhaps twice. */
+    struct client_call *(*send)(struct device_call *call, const struct client_request *request);
+
+    /* The sentence of a failure is for the operator. Its code is ERROR_UNAUTHENTICATED for a refused login.
+     */
+    void (*done)(struct device_call *call, struct client_reply *reply);
+
+    /* Its own. */
+    struct client_call *pending;
+    bool challenged;
+};
+
+void device_call_start(struct device_call *call);
+void device_call_cancel(struct device_call *call); /* harmless if it is not running */
+
+/* Whether the camera itself said no, other than to the login. */
+bool device_refused(const struct client_reply *reply);
+
+/* client_begin() for an operation of wsdl/onvif.wsdl. `response` must be a constant. */
+struct client_call *device_begin(const struct client_request *request, const char *uri, const char *name,
+                                 const char *response);
+
+/* The whole of a `send`: calls a stub with these members of its argument, and returns. Needs soapH.h. */
+#define DEVICE_SEND(request, uri, prefix, name, stub, ...)                                                   \
+    do {                                                                                                     \
+        struct client_call *sent = device_begin(request, uri, #name, #name "Response");                      \
+        soap_send___onvif__##stub(client_writer(sent), "", "", &(struct _##prefix##__##name){__VA_ARGS__});  \
+        return client_send(sent);                                                                            \
+    } while (0)

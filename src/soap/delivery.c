@@ -1,0 +1,264 @@
+#include "soap/delivery.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "soap/envelope.h"
+#include "soapH.h"
+#include "xml/escape.h"
+
+#include <assert.h>
+
+enum {
+    LARGEST_COPY = 2048, /* up to here, copying a payload costs less than one more part to write */
+    MAX_REPLY_SIZE = 256 * 1024,
+    MARKUP_PER_MESSAGE = 768 /* a guess, so that the text seldom has to grow */
+};
+
+/* A payload that goes between two bytes of the text. */
+struct posting_splice {
+    size_t offset;
+    const struct message *message;
+};
+
+static void render(struct buffer *output, const struct bridge_form *form,
+                   const struct bridge_headers *headers, stencil_stub *stub, char *content)
+{
+    if (stub) {
+        struct soap *soap = bridge_begin_write(output, form, headers);
+        stub(soap, content);
+        bridge_end_write(soap);
+    } else {
+        struct soap *soap = bridge_begin_body(output, form, headers);
+        soap_send(soap, content);
+        bridge_end_body(soap);
+    }
+}
+
+bool stencil_init(struct stencil *stencil, const struct bridge_form *form, const struct reference *consumer,
+                  const char *action, stencil_stub *stub, struct error *error)
+{
+    *stencil = (struct stencil){.url = url_parse(consumer->address, error), .envelope = form->envelope};
+    if (!stencil->url)
+        return false;
+    stencil->action = text_duplicate(action);
+    transport_label_init(&stencil->label, form->envelope, action);
+    transport_new_id(stencil->message_id);
+
+    /* The mark of a gap is random, so nothing that the subscriber wrote can pass for one. */
+    char mark[RANDOM_ID_SIZE];
+    random_id(mark);
+    char *to = transport_to(consumer->address, stencil->url);
+    char *others = text_format("%s%s", consumer->headers ? consumer->headers : "", mark);
+    struct buffer text = {0};
+    render(&text, form,
+           &(struct bridge_headers){.action = mark, .message_id = mark, .to = to, .others = others}, stub,
+           mark);
+
+    const char *piece = buffer_text(&text);
+    for (size_t i = 0; i <= GAP_COUNT; i++) {
+        const char *end = i < GAP_COUNT ? strstr(piece, mark) : strchr(piece, '\0');
+        assert(end);
+        stencil->piece_sizes[i] = (size_t)(end - piece);
+        stencil->pieces[i] = memory_copy(piece, stencil->piece_sizes[i]);
+        piece = i < GAP_COUNT ? end + strlen(mark) : end;
+    }
+    buffer_fini(&text);
+    free(others);
+    free(to);
+    return true;
+}
+
+void stencil_fini(struct stencil *stencil)
+{
+    url_free(stencil->url);
+    free(stencil->action);
+    transport_label_fini(&stencil->label);
+    for (size_t i = 0; i <= GAP_COUNT; i++)
+        free(stencil->pieces[i]);
+}
+
+static struct posting *posting_new(struct delivery *delivery)
+{
+    struct posting *posting = memory_new(sizeof *posting);
+    posting->delivery = delivery;
+    delivery->handle = posting;
+    return posting;
+}
+
+static void posting_free(struct posting *posting)
+{
+    buffer_fini(&posting->text);
+    free(posting);
+}
+
+static void add_piece_before(struct posting *posting, enum stencil_gap gap)
+{
+    buffer_append(&posting->text, posting->stencil->pieces[gap], posting->stencil->piece_sizes[gap]);
+}
+
+struct posting *posting_begin(struct delivery *delivery, struct stencil *stencil, const char *action)
+{
+    struct posting *posting = posting_new(delivery);
+    posting->stencil = stencil;
+    posting->action = action;
+
+    size_t size = MARKUP_PER_MESSAGE;
+    for (size_t i = 0; i < delivery->count; i++) {
+        size_t payload_size = delivery->messages[i]->parts.payload_size;
+        size += MARKUP_PER_MESSAGE + (payload_size <= LARGEST_COPY ? payload_size : 0);
+    }
+    buffer_reserve(&posting->text, size);
+
+    transport_next_id(stencil->message_id);
+    add_piece_before(posting, GAP_ACTION);
+    xml_escape_text(&posting->text, action ? action : stencil->action);
+    add_piece_before(posting, GAP_MESSAGE_ID);
+    buffer_append(&posting->text, stencil->message_id, TRANSPORT_ID_SIZE - 1);
+    add_piece_before(posting, GAP_HEADERS);
+    return posting;
+}
+
+void posting_begin_content(struct posting *posting)
+{
+    add_piece_before(posting, GAP_CONTENT);
+}
+
+void posting_add_payload(struct posting *posting, const struct message *message)
+{
+    if (message->parts.payload_size <= LARGEST_COPY) {
+        buffer_append(&posting->text, message->parts.payload, message->parts.payload_size);
+        return;
+    }
+    if (!posting->splices)
+        posting->splices = memory_array(posting->delivery->count, sizeof *posting->splices);
+    assert(posting->splice_count < posting->delivery->count);
+    posting->splices[posting->splice_count++] = (struct posting_splice){posting->text.size, message};
+}
+
+/* SOAP 1.1 has status 500 for every fault, so only the code tells whose it is. */
+static bool is_sender_fault(const struct http_response *response)
+{
+    const struct xml_scan_options options = {
+        .content_type = http_header_find(response->headers, response->header_count, "Content-Type")};
+    struct envelope envelope;
+    struct envelope_fault fault;
+    struct error error;
+    bool by_sender =
+        envelope_read(&envelope, response->body, response->body_size, &options, MAX_REPLY_SIZE, &error) &&
+        envelope_read_fault(&envelope, &fault) && fault.by_sender;
+    envelope_fini(&envelope);
+    return by_sender;
+}
+
+static void finish_unwelcome(struct delivery *delivery, const struct http_response *response)
+{
+    int status = response->status;
+    /* These speak of the address, the login or the moment, whatever fault they carry. */
+    bool not_about_content =
+        status == 401 || status == 403 || status == 404 || status == 408 || status == 429;
+    bool faulted = (status == 500 || (status / 100 == 4 && !not_about_content)) && is_sender_fault(response);
+    bool refused = faulted || status == 400 || status == 413 || status == 422;
+    char cause[128];
+    snprintf(cause, sizeof cause, "the consumer answered HTTP %d %s%s", status, http_reason(status),
+             faulted             ? ", with a sender fault"
+             : status / 100 == 3 ? "; redirects are not followed"
+                                 : "");
+    delivery_finish(delivery, refused ? DELIVERY_REFUSED : DELIVERY_FAILED, response->retry_after, cause);
+}
+
+static void on_response(const struct http_response *response, void *context)
+{
+    struct posting *posting = context;
+    struct delivery *delivery = posting->delivery;
+    posting_free(posting);
+
+    if (response->outcome == HTTP_FAILED)
+        delivery_finish(delivery, DELIVERY_FAILED, 0, response->problem);
+    else if (response->outcome != HTTP_ANSWERED)
+        delivery_finish(delivery, DELIVERY_UNREACHABLE, 0, response->problem);
+    else if (response->status / 100 == 2)
+        delivery_finish(delivery, DELIVERY_ACCEPTED, 0, NULL);
+    else
+        finish_unwelcome(delivery, response);
+}
+
+/* `parts` has room for the payloads that were left out, and the text around them. Returns their number. */
+static size_t lay_out(const struct posting *posting, struct iovec *parts)
+{
+    size_t count = 0;
+    size_t offset = 0;
+    for (size_t i = 0; i < posting->splice_count; i++) {
+        const struct posting_splice *splice = &posting->splices[i];
+        parts[count++] = (struct iovec){posting->text.data + offset, splice->offset - offset};
+        parts[count++] =
+            (struct iovec){(char *)splice->message->parts.payload, splice->message->parts.payload_size};
+        offset = splice->offset;
+    }
+    parts[count++] = (struct iovec){posting->text.data + offset, posting->text.size - offset};
+    return count;
+}
+
+void posting_send(struct posting *posting, struct http_client *client, int64_t timeout)
+{
+    const struct stencil *stencil = posting->stencil;
+    add_piece_before(posting, GAP_COUNT);
+
+    struct transport_label own_label = {0};
+    if (posting->action)
+        transport_label_init(&own_label, stencil->envelope, posting->action);
+    const struct transport_label *label = posting->action ? &own_label : &stencil->label;
+
+    struct iovec whole;
+    struct iovec *parts =
+        posting->splice_count ? memory_array(2 * posting->splice_count + 1, sizeof *parts) : &whole;
+    const struct http_call call = {
+        .url = stencil->url,
+        .content_type = label->content_type,
+        .headers = &label->header,
+        .header_count = label->header_count,
+        .body = parts,
+        .body_count = lay_out(posting, parts),
+        .one_way = true,
+        .timeout = timeout,
+        .max_reply_size = MAX_REPLY_SIZE,
+        .done = on_response,
+        .context = posting,
+    };
+    posting->exchange = http_client_send(client, posting->delivery->loop, &call);
+
+    if (parts != &whole)
+        free(parts);
+    free(posting->splices);
+    transport_label_fini(&own_label);
+}
+
+static void on_failure(struct timer *timer)
+{
+    struct posting *posting = CONTAINER_OF(timer, struct posting, failure);
+    delivery_finish(posting->delivery, DELIVERY_FAILED, 0, buffer_text(&posting->text));
+    posting_free(posting);
+}
+
+void posting_fail(struct delivery *delivery, const char *cause)
+{
+    struct posting *posting = posting_new(delivery);
+    buffer_append_text(&posting->text, cause);
+    posting->failure.fire = on_failure;
+    timer_start(delivery->loop, &posting->failure, 0);
+}
+
+void posting_cancel(struct sink *sink, struct delivery *delivery)
+{
+    (void)sink;
+    struct posting *posting = delivery->handle;
+    timer_stop(delivery->loop, &posting->failure);
+    http_exchange_cancel(posting->exchange);
+    posting_free(posting);
+}
+
+bool posting_connected(struct sink *sink, struct delivery *delivery)
+{
+    (void)sink;
+    const struct posting *posting = delivery->handle;
+    return posting->exchange && http_exchange_is_connected(posting->exchange);
+}

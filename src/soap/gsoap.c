@@ -1,0 +1,219 @@
+#include "soap/gsoap.h"
+
+#include "base/memory.h"
+#include "soapH.h"
+
+#include <assert.h>
+#include <pthread.h>
+
+enum {
+    FIXED_PREFIXES = 4
+};
+
+struct context {
+    struct soap soap;
+    struct SOAP_ENV__Header header;
+    struct Namespace table[FIXED_PREFIXES + BRIDGE_MAX_PREFIXES + 1];
+    struct buffer *output;
+    struct xml_range input;
+    bool busy;
+    bool finished; /* the last message was read to its end */
+};
+
+struct contexts {
+    struct context writer;
+    struct context reader;
+};
+
+static pthread_once_t key_once = PTHREAD_ONCE_INIT;
+static pthread_key_t key;
+
+static struct context *context_of(struct soap *soap)
+{
+    return CONTAINER_OF(soap, struct context, soap);
+}
+
+static int send_to_memory(struct soap *soap, const char *data, size_t size)
+{
+    struct buffer *output = context_of(soap)->output;
+    if (output)
+        buffer_append(output, data, size);
+    return SOAP_OK;
+}
+
+static size_t receive_from_memory(struct soap *soap, char *target, size_t capacity)
+{
+    struct xml_range *input = &context_of(soap)->input;
+    size_t size = input->size < capacity ? input->size : capacity;
+    if (size > 0) {
+        memcpy(target, input->data, size);
+        *input = (struct xml_range){input->data + size, input->size - size};
+    }
+    return size;
+}
+
+static int connect_to_nothing(struct soap *soap, const char *endpoint, const char *host, int port)
+{
+    (void)soap, (void)endpoint, (void)host, (void)port;
+    return SOAP_OK;
+}
+
+static void context_init(struct context *context)
+{
+    struct soap *soap = &context->soap;
+    soap_init1(soap, SOAP_C_UTFSTRING | SOAP_XML_TREE | SOAP_XML_NOTYPE | SOAP_ENC_PLAIN | SOAP_IO_BUFFER);
+    soap->fsend = send_to_memory;
+    soap->frecv = receive_from_memory;
+    soap->fconnect = connect_to_nothing;
+    soap->encodingStyle = NULL;
+}
+
+static void contexts_free(void *value)
+{
+    struct contexts *contexts = value;
+    soap_done(&contexts->writer.soap);
+    soap_done(&contexts->reader.soap);
+    free(contexts);
+}
+
+static void create_key(void)
+{
+    if (pthread_key_create(&key, contexts_free) != 0)
+        abort();
+}
+
+static struct contexts *thread_contexts(void)
+{
+    pthread_once(&key_once, create_key);
+    struct contexts *contexts = pthread_getspecific(key);
+    if (!contexts) {
+        contexts = memory_new(sizeof *contexts);
+        context_init(&contexts->writer);
+        context_init(&contexts->reader);
+        pthread_setspecific(key, contexts);
+    }
+    return contexts;
+}
+
+static struct soap *begin(struct context *context, const struct bridge_form *form)
+{
+    assert(!context->busy && form->prefix_count <= BRIDGE_MAX_PREFIXES);
+    context->busy = true;
+
+    /* gSOAP wants the encoding's row second; with no URI it is never declared. */
+    struct Namespace *row = context->table;
+    *row++ = (struct Namespace){.id = "SOAP-ENV", .ns = envelope_versions[form->envelope].uri};
+    *row++ = (struct Namespace){.id = "SOAP-ENC"};
+    *row++ = (struct Namespace){.id = "xsi", .ns = "http://www.w3.org/2001/XMLSchema-instance"};
+    *row++ = (struct Namespace){.id = "wsa", .ns = addressing_versions[form->addressing].uri};
+    for (size_t i = 0; i < form->prefix_count; i++)
+        *row++ = (struct Namespace){.id = form->prefixes[i].prefix, .ns = form->prefixes[i].uri};
+    *row = (struct Namespace){0};
+
+    struct soap *soap = &context->soap;
+    soap->error = SOAP_OK;
+    soap->version = form->envelope == ENVELOPE_1_1 ? 1 : 2;
+    soap_set_namespaces(soap, context->table);
+    return soap;
+}
+
+/* soap_end() would also sweep two large hash tables, which is most of the cost of a small message.
+ * A literal message leaves them empty. */
+static void end(struct soap *soap)
+{
+    soap->header = NULL;
+    soap->fault = NULL;
+    soap_dealloc(soap, NULL);
+    struct context *context = context_of(soap);
+    context->output = NULL;
+    context->busy = false;
+}
+
+struct soap *bridge_begin_write(struct buffer *output, const struct bridge_form *form,
+                                const struct bridge_headers *headers)
+{
+    struct context *context = &thread_contexts()->writer;
+    struct soap *soap = begin(context, form);
+    context->output = output;
+    soap_begin_send(soap);
+    if (headers) {
+        context->header = (struct SOAP_ENV__Header){
+            .wsa__Action = bridge_text(headers->action),
+            .wsa__MessageID = bridge_text(headers->message_id),
+            .wsa__RelatesTo = bridge_text(headers->relates_to),
+            .wsa__To = bridge_text(headers->to),
+            .__any = bridge_text(headers->others),
+        };
+        soap->header = &context->header;
+    }
+    return soap;
+}
+
+void bridge_end_write(struct soap *soap)
+{
+    soap_flush(soap);
+    end(soap);
+}
+
+struct soap *bridge_begin_fragment(struct buffer *output, const struct bridge_form *form)
+{
+    struct soap *soap = bridge_begin_write(output, form, NULL);
+    soap->ns = 2; /* gSOAP's mark for "the prolog and the declarations are out" */
+    return soap;
+}
+
+struct soap *bridge_begin_body(struct buffer *output, const struct bridge_form *form,
+                               const struct bridge_headers *headers)
+{
+    struct soap *soap = bridge_begin_write(output, form, headers);
+    soap_envelope_begin_out(soap);
+    soap_putheader(soap);
+    soap_body_begin_out(soap);
+    return soap;
+}
+
+void bridge_end_body(struct soap *soap)
+{
+    soap_body_end_out(soap);
+    soap_envelope_end_out(soap);
+    bridge_end_write(soap);
+}
+
+struct soap *bridge_begin_read(const char *data, size_t size, const struct bridge_form *form)
+{
+    struct context *context = &thread_contexts()->reader;
+    struct soap *soap = begin(context, form);
+    context->input = (struct xml_range){data, size};
+    soap->bufidx = soap->buflen = 0;
+    return soap;
+}
+
+/* soap_begin_recv() spends most of its time emptying hash tables that stay empty here. After a message that
+ * was read to its end, the parser needs only its position reset. */
+int bridge_begin_serve(struct soap *soap)
+{
+    if (!context_of(soap)->finished)
+        return soap_begin_serve(soap);
+    context_of(soap)->finished = false;
+    soap->ahead = 0;
+    soap->count = 0;
+    soap->peeked = 0;
+    soap->body = 1;
+    soap_pop_namespace(soap);
+    if (soap_envelope_begin_in(soap) || soap_recv_header(soap) || soap_body_begin_in(soap))
+        return soap->error;
+    return SOAP_OK;
+}
+
+int bridge_end_receive(struct soap *soap)
+{
+    context_of(soap)->finished = soap->level == 0;
+    return SOAP_OK;
+}
+
+void bridge_end_read(struct soap *soap)
+{
+    if (soap->error != SOAP_OK && soap->error != SOAP_STOP)
+        context_of(soap)->finished = false;
+    end(soap);
+}

@@ -1,0 +1,105 @@
+/* Moves an SQLite store into PostgreSQL: each table, through the statements that commits use. */
+#include "store/postgres/postgres.h"
+#include "store/sqlite/sqlite.h"
+
+#include "base/memory.h"
+
+enum {
+    BATCH_ROWS = 2000,
+    BATCH_BYTES = 4 << 20
+};
+
+/* The queues come before their rows, which bring the counts with them. */
+static const struct table {
+    const char *select;
+    enum query insert;
+    const char *types;
+} tables[] = {
+    {"SELECT version, kind, key, value FROM catalog", PG_PUT_RECORDS, "IBBB"},
+    {"SELECT position, NULL, NULL, data, targets FROM journal", PG_PUT_JOURNAL, "IBBBB"},
+    {"SELECT topic, position FROM currents", PG_PUT_CURRENTS, "BI"},
+    {"SELECT queue, cursor, 0, 0, lanes, ended FROM advanced_queues", PG_PUT_QUEUES, "IIIIII"},
+    {"SELECT queue, lane, position, topic_hash, starts, coalesce(expires, 9223372036854775807), size, "
+     "urgency,"
+     " unjudged FROM backlog",
+     PG_PUT_ROWS, "IIIIIIIII"},
+    {"SELECT kind, key, expires, data FROM notes", PG_PUT_NOTES, "BBIB"},
+    {"SELECT key, expires FROM claims", PG_PUT_CLAIMS, "BI"},
+};
+
+/* Returns the bytes that it added. */
+static size_t add_row(struct column *columns, const char *types, sqlite3_stmt *row)
+{
+    size_t bytes = 0;
+
+    for (int i = 0; types[i]; i++) {
+        if (types[i] == 'I') {
+            column_add_number(&columns[i], sqlite3_column_int64(row, i));
+            continue;
+        }
+        const void *empty = sqlite3_column_type(row, i) == SQLITE_NULL ? NULL : "";
+        const void *data = sqlite3_column_blob(row, i);
+        size_t size = (size_t)sqlite3_column_bytes(row, i);
+        column_add_bytes(&columns[i], data ? data : empty, size);
+        bytes += size;
+    }
+    return bytes;
+}
+
+static bool copy_table(struct sqlite *source, struct postgres *target, const struct table *table,
+                       struct error *error)
+{
+    struct column columns[PARAMETER_LIMIT] = {0};
+    sqlite3_stmt *rows = NULL;
+    bool copied = true;
+
+    if (sqlite3_prepare_v2(source->connection, table->select, -1, &rows, NULL) != SQLITE_OK)
+        return sqlite_explain(source->connection, source->path, error);
+    for (bool more = true; more && copied;) {
+        size_t bytes = 0;
+        while (columns[0].count < BATCH_ROWS && bytes < BATCH_BYTES && (more = sqlite_next(source, rows)))
+            bytes += add_row(columns, table->types, rows);
+        postgres_send_columns(target, table->insert, table->types, columns);
+        copied = postgres_run(target) || postgres_fail(target, error);
+    }
+    sqlite3_finalize(rows);
+    return copied && sqlite_outcome(source, error);
+}
+
+static bool copy_store(struct sqlite *source, struct postgres *target, struct error *error)
+{
+    postgres_send(target, PG_BEGIN, "");
+    postgres_send(target, PG_ALLOW_IDLING, ""); /* the source's disk may be slow */
+    postgres_send(target, PG_LOCK, "t", target->durability);
+    size_t head = postgres_send(target, PG_IMPORT_HEAD, "tiii", source->engine.identity,
+                                source->head.position, source->head.floor, source->head.trimmed);
+    if (!postgres_run(target))
+        return postgres_fail(target, error);
+    if (PQntuples(target->results[head]) == 0)
+        return error_set(error, ERROR_CONFLICT,
+                         "the database holds a store already, or a node is running on it; use an empty one");
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        if (!copy_table(source, target, &tables[i], error))
+            return false;
+    postgres_send(target, PG_COMMIT, "");
+    return postgres_run(target) || postgres_fail(target, error);
+}
+
+bool postgres_import(const struct settings *settings, struct error *error)
+{
+    struct metrics unused = {0};
+
+    if (!sqlite_exists(settings->store_data))
+        return error_set(error, ERROR_NOT_FOUND,
+                         "there is no store to move in %s; name its folder with --data",
+                         settings->store_data ? settings->store_data : "\"\"");
+    struct engine *source = sqlite_open(settings, &system_clock, error);
+    struct engine *target = source ? postgres_open(settings, &system_clock, &unused, error) : NULL;
+    bool copied = target && copy_store(sqlite_of(source), postgres_of(target), error);
+
+    if (target)
+        target->calls->free(target);
+    if (source)
+        source->calls->free(source);
+    return copied;
+}

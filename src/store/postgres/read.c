@@ -1,0 +1,105 @@
+/* The PostgreSQL engine's reads: rows, messages and notes. */
+#include "store/postgres/postgres.h"
+
+#include "base/memory.h"
+
+#include <string.h>
+
+enum {
+    NOTES_PAGE = 1000
+};
+
+static struct store_blob blob_at(const PGresult *result, int row)
+{
+    size_t size = 0;
+    const char *data = row < PQntuples(result) ? cell_bytes(result, row, 0, &size) : NULL;
+
+    return (struct store_blob){data ? memory_copy(data, size) : NULL, size};
+}
+
+static const PGresult *run_one(struct postgres *postgres, struct error *error)
+{
+    if (postgres_run(postgres))
+        return postgres->results[0];
+    postgres_fail(postgres, error);
+    return NULL;
+}
+
+bool postgres_lanes(struct engine *engine, uint64_t queue, unsigned *lanes, struct error *error)
+{
+    /* A batch can hold thousands of scans. */
+    if (!postgres_renew(postgres_of(engine)))
+        return postgres_fail(postgres_of(engine), error);
+    postgres_send(postgres_of(engine), PG_LANES, "i", queue);
+    const PGresult *result = run_one(postgres_of(engine), error);
+    *lanes = result ? (unsigned)cell_number(result, 0, 0) : 0;
+    return result != NULL;
+}
+
+bool postgres_rows(struct engine *engine, const struct row_range *range, struct row_list *list,
+                   struct error *error)
+{
+    postgres_send(postgres_of(engine), PG_ROWS_BY_POSITION + range->key, "iiiiii", range->queue,
+                  (int64_t)range->lane, range->after_key, range->after_position, range->ready_at,
+                  (int64_t)range->limit);
+    const PGresult *result = run_one(postgres_of(engine), error);
+    for (int row = 0; result && row < PQntuples(result); row++)
+        row_list_add(list, &(struct store_row){.position = (uint64_t)cell_number(result, row, 0),
+                                               .topic_hash = (uint64_t)cell_number(result, row, 1),
+                                               .starts = cell_number(result, row, 2),
+                                               .expires = cell_number(result, row, 3),
+                                               .size = (uint32_t)cell_number(result, row, 4),
+                                               .priority = (int16_t)cell_number(result, row, 5),
+                                               .unjudged = cell_number(result, row, 6)});
+    return result != NULL;
+}
+
+bool postgres_messages(struct engine *engine, const struct store_row *rows, size_t count,
+                       struct store_blob *messages, struct error *error)
+{
+    struct column positions = {0};
+
+    for (size_t i = 0; i < count; i++)
+        column_add_number(&positions, (int64_t)rows[i].position);
+    postgres_send(postgres_of(engine), PG_MESSAGES, "I", &positions);
+    const PGresult *result = run_one(postgres_of(engine), error);
+    for (size_t i = 0; result && i < count; i++)
+        messages[i] = blob_at(result, (int)i);
+    return result != NULL;
+}
+
+void postgres_current(struct engine *engine, struct store_op *op)
+{
+    postgres_send(postgres_of(engine), PG_CURRENT, "t", op->current.topic);
+    const PGresult *result = run_one(postgres_of(engine), &op->error);
+    op->current.message = result ? blob_at(result, 0) : (struct store_blob){0};
+    if (result && !op->current.message.data)
+        error_set(&op->error, ERROR_NOT_FOUND, "the topic has no current message");
+}
+
+void postgres_notes(struct engine *engine, struct store_op *op)
+{
+    struct note_list list = {.op = op};
+
+    for (int count = 1; count > 0 && !op->notes.more;) {
+        const char *after = op->notes.count ? op->notes.keys[op->notes.count - 1] : op->notes.after;
+        size_t wanted = op->notes.limit - op->notes.count;
+
+        /* With its NUL, a key is the least that sorts after it. */
+        postgres_send(postgres_of(engine), PG_NOTES, "ttbii", op->notes.kind,
+                      op->notes.prefix ? op->notes.prefix : "", after ? after : "",
+                      after ? strlen(after) + 1 : 0, clock_wall(engine->clock),
+                      (int64_t)(wanted < NOTES_PAGE ? wanted + 1 : NOTES_PAGE));
+        const PGresult *result = run_one(postgres_of(engine), &op->error);
+        if (!result) {
+            store_op_fini(op);
+            return;
+        }
+        count = PQntuples(result);
+        for (int row = 0; row < count && !op->notes.more; row++) {
+            size_t size = 0;
+            const char *data = cell_bytes(result, row, 1, &size);
+            note_list_add(&list, cell_bytes(result, row, 0, NULL), data, size);
+        }
+    }
+}

@@ -1,0 +1,229 @@
+/* The PostgreSQL engine's transactions: commits, and the removal of garbage. Each statement takes all its
+ * rows at once, as arrays. */
+#include "store/postgres/postgres.h"
+
+#include <poll.h>
+#include <stdlib.h>
+
+enum {
+    COLLECT_STEP = 2000,
+    DOUBT_LIMIT = 60000, /* how long a publisher waits to learn the outcome of an interrupted commit */
+    DOUBT_INTERVAL = 100,
+};
+
+bool postgres_begin(struct engine *engine, bool durable, struct claim *claims, size_t claim_count,
+                    uint64_t *head, struct error *error)
+{
+    struct postgres *postgres = postgres_of(engine);
+
+    if (!postgres_lock(postgres, durable, claims, claim_count))
+        return postgres_fail(postgres, error);
+    *head = postgres->position;
+    return true;
+}
+
+static void send_any(struct postgres *postgres, enum query query, const char *types, struct column *columns)
+{
+    if (columns[0].count > 0)
+        postgres_send_columns(postgres, query, types, columns);
+}
+
+static void add_record(struct column *columns, const struct store_record *record)
+{
+    column_add_number(&columns[0], (int64_t)record->version);
+    column_add_text(&columns[1], record->kind);
+    column_add_text(&columns[2], record->key);
+    column_add_text(&columns[3], record->value);
+}
+
+/* Records are in the journal too, for the other nodes to follow. */
+static void send_entries(struct postgres *postgres, const struct changes *changes)
+{
+    struct column catalog[4] = {0};
+    struct column journal[5] = {0};
+
+    for (size_t i = 0; i < changes->record_count; i++) {
+        add_record(catalog, &changes->records[i]);
+        add_record(journal, &changes->records[i]);
+        column_add_text(&journal[4], NULL);
+    }
+    for (size_t i = 0; i < changes->message_count; i++) {
+        const struct store_message *message = &changes->messages[i];
+        struct store_blob targets = targets_encode(message);
+        column_add_number(&journal[0], (int64_t)message->position);
+        column_add_text(&journal[1], NULL);
+        column_add_text(&journal[2], message->topic);
+        column_add_bytes(&journal[3], message->size ? message->data : "", message->size);
+        column_add_bytes(&journal[4], targets.data, targets.size);
+        free(targets.data);
+    }
+    send_any(postgres, PG_PUT_RECORDS, "IBBB", catalog);
+    send_any(postgres, PG_PUT_JOURNAL, "IBBBB", journal);
+}
+
+static void send_keyed(struct postgres *postgres, const struct changes *changes)
+{
+    struct column columns[4] = {0};
+
+    for (size_t i = 0; i < changes->current_count; i++) {
+        column_add_text(&columns[0], changes->currents[i].topic);
+        column_add_number(&columns[1], (int64_t)changes->currents[i].position);
+    }
+    send_any(postgres, PG_PUT_CURRENTS, "BI", columns);
+    for (size_t i = 0; i < changes->claim_count; i++) {
+        column_add_text(&columns[0], changes->claims[i].key);
+        column_add_number(&columns[1], changes->claims[i].expires);
+    }
+    send_any(postgres, PG_PUT_CLAIMS, "BI", columns);
+    for (size_t i = 0; i < changes->note_count; i++) {
+        column_add_text(&columns[0], changes->notes[i].kind);
+        column_add_text(&columns[1], changes->notes[i].key);
+        column_add_number(&columns[2], changes->notes[i].expires);
+        column_add_bytes(&columns[3], changes->notes[i].data, changes->notes[i].size);
+    }
+    send_any(postgres, PG_PUT_NOTES, "BBIB", columns);
+}
+
+static void add_numbers(struct column *columns, const int64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        column_add_number(&columns[i], numbers[i]);
+}
+
+/* Returns the lanes that the rows are in. */
+static unsigned add_inserts(struct column *columns, const struct queue_progress *queue)
+{
+    uint64_t *positions = progress_positions(&queue->inserts);
+    unsigned lanes = 0;
+
+    for (size_t i = 0; i < queue->inserts.count; i++) {
+        const struct store_row *row = map_get(&queue->inserts, &positions[i], sizeof *positions);
+        add_numbers(columns,
+                    (int64_t[]){(int64_t)queue->queue, row_lane(row), (int64_t)row->position,
+                                (int64_t)row->topic_hash, row->starts, row->expires, row->size,
+                                -row->priority, row->unjudged},
+                    9);
+        lanes |= row_lanes(row);
+    }
+    free(positions);
+    return lanes;
+}
+
+static void send_progress(struct postgres *postgres, const struct progress *progress)
+{
+    struct column removes[2] = {0};
+    struct column queues[6] = {0};
+    struct column inserts[9] = {0};
+    struct column freed = {0};
+
+    MAP_EACH (entry, &progress->queues) {
+        const struct queue_progress *queue = entry->value;
+        uint64_t *positions = progress_positions(&queue->removes);
+        for (size_t i = 0; i < queue->removes.count; i++) {
+            add_numbers(removes, (int64_t[]){(int64_t)queue->queue, (int64_t)positions[i]}, 2);
+            column_add_number(&freed, (int64_t)positions[i]);
+        }
+        free(positions);
+        unsigned lanes = add_inserts(inserts, queue);
+        add_numbers(queues,
+                    (int64_t[]){(int64_t)queue->queue, (int64_t)queue->cursor, 0, 0, lanes, queue->ended}, 6);
+    }
+    send_any(postgres, PG_REMOVE_ROWS, "II", removes);
+    send_any(postgres, PG_PUT_QUEUES, "IIIIII", queues);
+    send_any(postgres, PG_PUT_ROWS, "IIIIIIIII", inserts);
+    send_any(postgres, PG_FREE_MESSAGES, "I", &freed);
+}
+
+/* The connection broke with a commit under way. Until the database can tell, nothing else may be written. */
+static bool learn_outcome(struct postgres *postgres)
+{
+    int64_t deadline = clock_steady(postgres->engine.clock) + DOUBT_LIMIT;
+    struct error cause = postgres->failure;
+    uint64_t last_commit = 0;
+
+    while (!postgres_join(postgres, &last_commit)) {
+        if (!store_turn_away(postgres->engine.store, &postgres->failure) ||
+            clock_steady(postgres->engine.clock) > deadline)
+            return error_set(&postgres->failure, ERROR_UNAVAILABLE,
+                             "the database went away during a commit, which may have been stored");
+        (void)poll(NULL, 0, DOUBT_INTERVAL);
+    }
+    postgres->failure = cause;
+    return last_commit == postgres->last_commit;
+}
+
+bool postgres_commit(struct engine *engine, const struct changes *changes, struct error *error)
+{
+    struct postgres *postgres = postgres_of(engine);
+    bool awaited = changes->durable || changes->head != postgres->position;
+
+    if (changes->progress)
+        send_progress(postgres, changes->progress);
+    send_entries(postgres, changes);
+    send_keyed(postgres, changes);
+    if (awaited)
+        postgres_send(postgres, PG_SET_HEAD, "iii", changes->head, postgres->epoch, ++postgres->last_commit);
+    if (changes->head != postgres->position && !postgres->alone)
+        postgres_send(postgres, PG_WAKE, "i", (int64_t)WAKE_JOURNAL);
+    postgres_send(postgres, PG_COMMIT, "");
+    if (postgres_run(postgres)) {
+        for (unsigned slot = 0; changes->progress && slot < STORE_SLOTS; slot++)
+            if (changes->progress->floors[slot] > postgres->floors[slot])
+                postgres->floors[slot] = changes->progress->floors[slot];
+    } else if (postgres->connection || !awaited || !learn_outcome(postgres)) {
+        return postgres_fail(postgres, error);
+    }
+    for (size_t i = 0; i < changes->record_count; i++)
+        postgres_remember(postgres, &changes->records[i]);
+    postgres->position = changes->head;
+    return true;
+}
+
+void postgres_ripen(struct engine *engine, const struct row_range *range)
+{
+    struct postgres *postgres = postgres_of(engine);
+
+    if (!postgres_lock(postgres, false, NULL, 0))
+        return;
+    postgres_send(postgres, PG_RIPEN, "iiii", range->queue, (int64_t)range->lane, range->ready_at,
+                  (int64_t)range->limit);
+    postgres_send(postgres, PG_COMMIT, "");
+    postgres_run(postgres);
+}
+
+/* Leaves its last statements queued. */
+static bool collect_ended_queues(struct postgres *postgres)
+{
+    struct column freed = {0};
+
+    postgres_send(postgres, PG_REMOVE_ENDED_ROWS, "i", (int64_t)COLLECT_STEP);
+    if (!postgres_run(postgres))
+        return false;
+    for (int row = 0; row < PQntuples(postgres->results[0]); row++)
+        column_add_number(&freed, cell_number(postgres->results[0], row, 0));
+    send_any(postgres, PG_FREE_MESSAGES, "I", &freed);
+    postgres_send(postgres, PG_REMOVE_ENDED_QUEUES, "i", (int64_t)COLLECT_STEP);
+    return true;
+}
+
+bool postgres_collect(struct postgres *postgres)
+{
+    int64_t now = clock_wall(postgres->engine.clock);
+
+    postgres_send(postgres, PG_GARBAGE, "i", now);
+    if (!postgres_run(postgres))
+        return false;
+    bool trimmable = cell_number(postgres->results[0], 0, 0);
+    bool expired = cell_number(postgres->results[0], 0, 1);
+    bool ended = cell_number(postgres->results[0], 0, 2);
+    if (!(trimmable || expired || ended) || !postgres_lock(postgres, false, NULL, 0) ||
+        (ended && !collect_ended_queues(postgres)))
+        return false;
+    if (trimmable)
+        postgres_send(postgres, PG_TRIM, "i", (int64_t)COLLECT_STEP);
+    size_t expiry = postgres_send(postgres, PG_EXPIRE, "ii", now, (int64_t)COLLECT_STEP);
+    postgres_send(postgres, PG_COMMIT, "");
+    /* Under load something has always just expired, so only a full step calls for another at once. */
+    return postgres_run(postgres) &&
+           (trimmable || ended || strtol(PQcmdTuples(postgres->results[expiry]), NULL, 10) == COLLECT_STEP);
+}

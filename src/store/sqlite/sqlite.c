@@ -1,0 +1,225 @@
+/* The SQLite engine: its life, its upkeep, and the running of statements. */
+#include "store/sqlite/sqlite.h"
+
+#include "base/memory.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+enum {
+    COLLECT_INTERVAL = 500,
+    ROOM_INTERVAL = 100,
+    MEBIBYTE = 1 << 20,
+};
+
+static const char *const statement_texts[] = {
+#define STATEMENT(name, sql) sql,
+#include "store/sqlite/statements.def"
+#undef STATEMENT
+};
+
+bool sqlite_explain(sqlite3 *connection, const char *path, struct error *error)
+{
+    int code = sqlite3_errcode(connection) & 0xff;
+    int cause = sqlite3_system_errno(connection);
+    const char *space = path ? " " : "";
+    const char *name = path ? path : "";
+
+    if (code == SQLITE_FULL)
+        return error_set(error, ERROR_UNAVAILABLE, "the disk of the store is full; free some space");
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
+        return error_set(error, ERROR_SYSTEM, "the store%s%s is damaged (%s); restore it from a backup",
+                         space, name, sqlite3_errmsg(connection));
+    bool has_cause = cause != 0 && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN);
+    return error_set(error, ERROR_UNAVAILABLE, "cannot use the store%s%s: %s", space, name,
+                     has_cause ? strerror(cause) : sqlite3_errmsg(connection));
+}
+
+static void note_failure(struct sqlite *sqlite)
+{
+    if (sqlite->failure.code == ERROR_NONE)
+        sqlite_explain(sqlite->connection, NULL, &sqlite->failure);
+}
+
+sqlite3_stmt *sqlite_query(struct sqlite *sqlite, enum statement statement, const char *types, ...)
+{
+    sqlite3_stmt *query = sqlite->statements[statement];
+    va_list arguments;
+
+    va_start(arguments, types);
+    for (int i = 0; types[i]; i++) {
+        int result;
+        if (types[i] == 'i') {
+            result = sqlite3_bind_int64(query, i + 1, va_arg(arguments, int64_t));
+        } else if (types[i] == 't') {
+            result = sqlite3_bind_text(query, i + 1, va_arg(arguments, const char *), -1, SQLITE_STATIC);
+        } else {
+            const void *data = va_arg(arguments, const void *);
+            result = sqlite3_bind_blob64(query, i + 1, data, va_arg(arguments, size_t), SQLITE_STATIC);
+        }
+        if (result != SQLITE_OK && sqlite->failure.code == ERROR_NONE)
+            error_set(&sqlite->failure, ERROR_TOO_LARGE, "cannot store it: %s", sqlite3_errstr(result));
+    }
+    va_end(arguments);
+    return query;
+}
+
+bool sqlite_next(struct sqlite *sqlite, sqlite3_stmt *query)
+{
+    int result = sqlite->failure.code == ERROR_NONE ? sqlite3_step(query) : SQLITE_DONE;
+
+    if (result == SQLITE_ROW)
+        return true;
+    if (result != SQLITE_DONE)
+        note_failure(sqlite);
+    sqlite3_reset(query);
+    return false;
+}
+
+int64_t sqlite_change(struct sqlite *sqlite, sqlite3_stmt *query)
+{
+    sqlite_next(sqlite, query);
+    return sqlite->failure.code == ERROR_NONE ? sqlite3_changes64(sqlite->connection) : 0;
+}
+
+int64_t sqlite_number(struct sqlite *sqlite, sqlite3_stmt *query)
+{
+    if (!sqlite_next(sqlite, query))
+        return 0;
+    int64_t number = sqlite3_column_int64(query, 0);
+    sqlite3_reset(query);
+    return number;
+}
+
+bool sqlite_outcome(struct sqlite *sqlite, struct error *error)
+{
+    if (sqlite->failure.code == ERROR_NONE)
+        return true;
+    if (error)
+        *error = sqlite->failure;
+    sqlite->failure.code = ERROR_NONE;
+    return false;
+}
+
+/* The file never shrinks, so its free pages count as room. */
+static int64_t measure_room(struct sqlite *sqlite)
+{
+    struct statvfs disk;
+
+    if (fstatvfs(sqlite->folder, &disk) != 0 || disk.f_blocks == 0)
+        return INT64_MAX;
+    int64_t room = (int64_t)(disk.f_bavail * disk.f_frsize);
+    if (room < sqlite->min_free_space) {
+        room += sqlite_number(sqlite, sqlite_query(sqlite, SQL_FREE_BYTES, ""));
+        sqlite_outcome(sqlite, NULL);
+    }
+    return room;
+}
+
+static bool has_room(struct engine *engine, struct error *error)
+{
+    struct sqlite *sqlite = sqlite_of(engine);
+    int64_t now = clock_steady(engine->clock);
+
+    /* Commits take their bytes off `room` in between. */
+    if (sqlite->room < sqlite->min_free_space || now >= sqlite->room_measured_at + ROOM_INTERVAL) {
+        sqlite->room = measure_room(sqlite);
+        sqlite->room_measured_at = now;
+    }
+    return sqlite->room >= sqlite->min_free_space ||
+           error_set(error, ERROR_UNAVAILABLE,
+                     "the disk of the store is nearly full: %" PRId64
+                     " MiB are left, and store.min_free_space"
+                     " is %" PRId64 " MiB; free some space",
+                     sqlite->room / MEBIBYTE, sqlite->min_free_space / MEBIBYTE);
+}
+
+static int64_t maintain(struct engine *engine)
+{
+    struct sqlite *sqlite = sqlite_of(engine);
+    int64_t now = clock_steady(engine->clock);
+
+    sqlite_finish_backup(sqlite, false);
+    if (now >= sqlite->collect_at)
+        sqlite->collect_at = sqlite_collect(sqlite) ? now : now + COLLECT_INTERVAL;
+    return sqlite->collect_at - now;
+}
+
+static void stop(struct engine *engine)
+{
+    sqlite_finish_backup(sqlite_of(engine), true);
+}
+
+static void free_engine(struct engine *engine)
+{
+    struct sqlite *sqlite = sqlite_of(engine);
+
+    for (size_t i = 0; i < STATEMENT_COUNT; i++)
+        sqlite3_finalize(sqlite->statements[i]);
+    sqlite3_close(sqlite->connection);
+    if (sqlite->folder >= 0)
+        close(sqlite->folder);
+    free(sqlite->pins);
+    free(sqlite->path);
+    free(sqlite);
+}
+
+static const struct engine_calls calls = {
+    .start = sqlite_start,
+    .stop = stop,
+    .free = free_engine,
+    .maintain = maintain,
+    .has_room = has_room,
+    .begin = sqlite_begin,
+    .record_version = sqlite_record_version,
+    .commit = sqlite_commit,
+    .lanes = sqlite_lanes,
+    .rows = sqlite_rows,
+    .ripen = sqlite_ripen,
+    .messages = sqlite_messages,
+    .current = sqlite_current,
+    .notes = sqlite_notes,
+    .backup = sqlite_backup,
+};
+
+static bool prepare(struct sqlite *sqlite, struct error *error)
+{
+    for (size_t i = 0; i < STATEMENT_COUNT; i++)
+        if (sqlite3_prepare_v3(sqlite->connection, statement_texts[i], -1, SQLITE_PREPARE_PERSISTENT,
+                               &sqlite->statements[i], NULL) != SQLITE_OK)
+            return sqlite_explain(sqlite->connection, sqlite->path, error);
+    return true;
+}
+
+static bool read_head(struct sqlite *sqlite, struct error *error)
+{
+    sqlite3_stmt *query = sqlite_query(sqlite, SQL_HEAD, "");
+
+    while (sqlite_next(sqlite, query)) {
+        sqlite3_snprintf(STORE_IDENTITY_SIZE, sqlite->engine.identity, "%s", sqlite3_column_text(query, 0));
+        sqlite->head.position = (uint64_t)sqlite3_column_int64(query, 1);
+        sqlite->head.floor = (uint64_t)sqlite3_column_int64(query, 2);
+        sqlite->head.trimmed = (uint64_t)sqlite3_column_int64(query, 3);
+    }
+    return sqlite_outcome(sqlite, error);
+}
+
+struct engine *sqlite_open(const struct settings *settings, const struct clock *clock, struct error *error)
+{
+    struct sqlite *sqlite = memory_new(sizeof *sqlite);
+
+    sqlite->engine = (struct engine){.calls = &calls, .clock = clock, .descriptor = -1};
+    sqlite->folder = -1;
+    sqlite->min_free_space = settings->store_min_free_space;
+    sqlite->room = -1;
+    sqlite->syncing = true;
+    if (sqlite_connect(sqlite, settings->store_data, error) && prepare(sqlite, error) &&
+        read_head(sqlite, error))
+        return &sqlite->engine;
+    free_engine(&sqlite->engine);
+    return NULL;
+}

@@ -1,0 +1,95 @@
+/* What the files of the SQLite engine share. One connection reads, writes and checkpoints; only a backup has
+ * another. docs/storage.md describes the tables. */
+#pragma once
+
+#include "store/engine.h"
+
+#include <sqlite3.h>
+
+enum statement {
+#define STATEMENT(name, sql) SQL_##name,
+#include "store/sqlite/statements.def"
+#undef STATEMENT
+    STATEMENT_COUNT
+};
+
+struct sqlite_head {
+    uint64_t position; /* the last one used */
+    uint64_t floor;
+    uint64_t trimmed; /* at or below it, only pinned messages are left */
+};
+
+/* A change in how many rows and topics name a message. */
+struct pin {
+    uint64_t position;
+    int64_t change;
+};
+
+struct sqlite {
+    struct engine engine;
+    char *path;
+    int folder; /* holds the lock */
+    int64_t min_free_space;
+    sqlite3 *connection;
+    sqlite3_stmt *statements[STATEMENT_COUNT];
+    bool syncing;
+    struct sqlite_head head;
+
+    /* The first failure since sqlite_outcome(). After one, statements do nothing and give no rows. */
+    struct error failure;
+
+    struct sqlite_head committed; /* what `head` returns to when the transaction fails */
+    struct pin *pins;             /* of the transaction */
+    size_t pin_count;
+    size_t pin_capacity;
+
+    int64_t collect_at; /* when to look for garbage next */
+    int64_t room;
+    int64_t room_measured_at;
+    struct backup *backup;
+};
+
+static inline struct sqlite *sqlite_of(struct engine *engine)
+{
+    return (struct sqlite *)engine;
+}
+
+/* sqlite.c. `types` has a letter for each parameter: i for an int64_t or uint64_t, t for a string, and b for
+ * a pointer and a size_t, where NULL gives NULL. Values are borrowed until the statement ends.
+ * A query ends when sqlite_next() returns false, or with sqlite3_reset(). */
+sqlite3_stmt *sqlite_query(struct sqlite *sqlite, enum statement statement, const char *types, ...);
+bool sqlite_next(struct sqlite *sqlite, sqlite3_stmt *query);
+int64_t sqlite_change(struct sqlite *sqlite, sqlite3_stmt *query); /* the number of rows changed */
+int64_t sqlite_number(struct sqlite *sqlite, sqlite3_stmt *query); /* of the first row; 0 without one */
+bool sqlite_outcome(struct sqlite *sqlite, struct error *error);   /* takes the failure, if any */
+
+/* Returns false. `path` is NULL for an error that callers of the broker may get to see. */
+bool sqlite_explain(sqlite3 *connection, const char *path, struct error *error);
+
+/* sqlite_file.c: locks the folder, and creates, checks and migrates the database. */
+bool sqlite_connect(struct sqlite *sqlite, const char *folder, struct error *error);
+bool sqlite_exists(const char *folder);
+bool sqlite_sync_folder_of(const char *path);
+
+/* sqlite_write.c */
+bool sqlite_begin(struct engine *engine, bool durable, struct claim *claims, size_t claim_count,
+                  uint64_t *head, struct error *error);
+bool sqlite_commit(struct engine *engine, const struct changes *changes, struct error *error);
+void sqlite_ripen(struct engine *engine, const struct row_range *range);
+bool sqlite_collect(struct sqlite *sqlite); /* one step; true when more garbage may be left */
+
+/* sqlite_read.c */
+bool sqlite_start(struct engine *engine, struct error *error);
+bool sqlite_record_version(struct engine *engine, const struct store_record *record, uint64_t *version,
+                           struct error *error);
+bool sqlite_lanes(struct engine *engine, uint64_t queue, unsigned *lanes, struct error *error);
+bool sqlite_rows(struct engine *engine, const struct row_range *range, struct row_list *list,
+                 struct error *error);
+bool sqlite_messages(struct engine *engine, const struct store_row *rows, size_t count,
+                     struct store_blob *messages, struct error *error);
+void sqlite_current(struct engine *engine, struct store_op *op);
+void sqlite_notes(struct engine *engine, struct store_op *op);
+
+/* sqlite_backup.c */
+bool sqlite_backup(struct engine *engine, struct store_op *op);
+void sqlite_finish_backup(struct sqlite *sqlite, bool cancel);

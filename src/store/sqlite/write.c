@@ -1,0 +1,302 @@
+/* The SQLite engine's transactions: commits, and the removal of garbage. */
+#include "store/sqlite/sqlite.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+enum {
+    COLLECT_STEP = 256
+};
+
+static void pin(struct sqlite *sqlite, uint64_t position, int64_t change)
+{
+    sqlite->pins =
+        memory_reserve(sqlite->pins, &sqlite->pin_capacity, sqlite->pin_count + 1, sizeof *sqlite->pins);
+    sqlite->pins[sqlite->pin_count++] = (struct pin){position, change};
+}
+
+static int compare_pins(const void *left_pin, const void *right_pin)
+{
+    const struct pin *left = left_pin;
+    const struct pin *right = right_pin;
+
+    return (left->position > right->position) - (left->position < right->position);
+}
+
+/* A thousand rows for one message make one change. */
+static void write_pins(struct sqlite *sqlite)
+{
+    if (sqlite->pin_count > 1)
+        qsort(sqlite->pins, sqlite->pin_count, sizeof *sqlite->pins, compare_pins);
+    for (size_t i = 0; i < sqlite->pin_count;) {
+        uint64_t position = sqlite->pins[i].position;
+        int64_t change = 0;
+
+        while (i < sqlite->pin_count && sqlite->pins[i].position == position)
+            change += sqlite->pins[i++].change;
+        if (change < 0 &&
+            sqlite_change(sqlite, sqlite_query(sqlite, SQL_REMOVE_PIN, "ii", position, change))) {
+            if (position <= sqlite->head.trimmed)
+                sqlite_change(sqlite, sqlite_query(sqlite, SQL_REMOVE_MESSAGE, "i", position));
+        } else if (change != 0) {
+            sqlite_change(sqlite, sqlite_query(sqlite, SQL_CHANGE_PIN, "ii", position, change));
+        }
+    }
+    sqlite->pin_count = 0;
+}
+
+static void begin(struct sqlite *sqlite, bool durable)
+{
+    const char *pragma = durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL";
+
+    if (durable != sqlite->syncing && sqlite3_exec(sqlite->connection, pragma, NULL, NULL, NULL) != SQLITE_OK)
+        sqlite_explain(sqlite->connection, NULL, &sqlite->failure);
+    else
+        sqlite->syncing = durable;
+    sqlite->committed = sqlite->head;
+    sqlite_change(sqlite, sqlite_query(sqlite, SQL_BEGIN, ""));
+}
+
+static void write_head(struct sqlite *sqlite)
+{
+    const struct sqlite_head *head = &sqlite->head;
+
+    sqlite_change(sqlite,
+                  sqlite_query(sqlite, SQL_SET_HEAD, "iii", head->position, head->floor, head->trimmed));
+}
+
+static bool end(struct sqlite *sqlite, struct error *error)
+{
+    sqlite_change(sqlite, sqlite_query(sqlite, SQL_COMMIT, ""));
+    if (sqlite_outcome(sqlite, error))
+        return true;
+    if (!sqlite3_get_autocommit(sqlite->connection))
+        sqlite3_exec(sqlite->connection, "ROLLBACK", NULL, NULL, NULL);
+    sqlite->head = sqlite->committed;
+    sqlite->pin_count = 0;
+    /* After a checkpoint the log is written from its start, in space that it already has. */
+    sqlite3_wal_checkpoint_v2(sqlite->connection, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+    return false;
+}
+
+bool sqlite_begin(struct engine *engine, bool durable, struct claim *claims, size_t claim_count,
+                  uint64_t *head, struct error *error)
+{
+    struct sqlite *sqlite = sqlite_of(engine);
+    int64_t now = clock_wall(engine->clock);
+
+    begin(sqlite, durable);
+    for (size_t i = 0; i < claim_count; i++)
+        claims[i].taken = sqlite_number(sqlite, sqlite_query(sqlite, SQL_CLAIMED, "ti", claims[i].key, now));
+    *head = sqlite->head.position;
+    return sqlite->failure.code == ERROR_NONE || end(sqlite, error);
+}
+
+static void write_record(struct sqlite *sqlite, const struct store_record *record)
+{
+    sqlite_change(sqlite, record->value
+                              ? sqlite_query(sqlite, SQL_PUT_RECORD, "ttti", record->kind, record->key,
+                                             record->value, record->version)
+                              : sqlite_query(sqlite, SQL_REMOVE_RECORD, "tt", record->kind, record->key));
+}
+
+static void write_note(struct sqlite *sqlite, const struct store_note *note)
+{
+    sqlite_change(sqlite, note->data ? sqlite_query(sqlite, SQL_PUT_NOTE, "ttib", note->kind, note->key,
+                                                    note->expires, note->data, note->size)
+                                     : sqlite_query(sqlite, SQL_REMOVE_NOTE, "tt", note->kind, note->key));
+}
+
+static void write_message(struct sqlite *sqlite, const struct store_message *message)
+{
+    struct store_blob targets = targets_encode(message);
+
+    sqlite_change(sqlite, sqlite_query(sqlite, SQL_PUT_MESSAGE, "ibb", message->position, targets.data,
+                                       targets.size, message->size ? message->data : "", message->size));
+    sqlite->room -= (int64_t)message->size;
+    free(targets.data);
+}
+
+static void write_current(struct sqlite *sqlite, const struct current *current)
+{
+    int64_t former = sqlite_number(sqlite, sqlite_query(sqlite, SQL_CURRENT_POSITION, "t", current->topic));
+
+    if (former)
+        pin(sqlite, (uint64_t)former, -1);
+    if (current->position) {
+        pin(sqlite, current->position, 1);
+        sqlite_change(sqlite, sqlite_query(sqlite, SQL_PUT_CURRENT, "ti", current->topic, current->position));
+    } else {
+        sqlite_change(sqlite, sqlite_query(sqlite, SQL_REMOVE_CURRENT, "t", current->topic));
+    }
+}
+
+/* How a queue's stored counts change. */
+struct tally {
+    int64_t rows;
+    int64_t bytes;
+    int64_t lanes;
+};
+
+static void remove_rows(struct sqlite *sqlite, const struct queue_progress *queue, struct tally *tally)
+{
+    int64_t lanes = sqlite_number(sqlite, sqlite_query(sqlite, SQL_LANES, "i", queue->queue));
+    uint64_t *positions = progress_positions(&queue->removes);
+
+    for (size_t i = 0; i < queue->removes.count; i++) {
+        uint64_t position = positions[i];
+        for (int64_t lane = 0; lane < LANE_COUNT; lane++) {
+            if (!(lanes >> lane & 1))
+                continue;
+            int64_t size = sqlite_number(sqlite, sqlite_query(sqlite, SQL_ROW_SIZE, "iii", queue->queue, lane,
+                                                              position)) -
+                           1;
+            if (size < 0)
+                continue;
+            sqlite_change(sqlite, sqlite_query(sqlite, SQL_REMOVE_ROW, "iii", queue->queue, lane, position));
+            pin(sqlite, position, -1);
+            tally->rows--;
+            tally->bytes -= size;
+            break;
+        }
+    }
+    free(positions);
+}
+
+static void insert_rows(struct sqlite *sqlite, const struct queue_progress *queue, struct tally *tally)
+{
+    uint64_t *positions = progress_positions(&queue->inserts);
+
+    for (size_t i = 0; i < queue->inserts.count; i++) {
+        const struct store_row *row = map_get(&queue->inserts, &positions[i], sizeof *positions);
+        if (!sqlite_change(sqlite, sqlite_query(sqlite, SQL_PUT_ROW, "iiiiiiiii", queue->queue,
+                                                (int64_t)row_lane(row), row->position, row->topic_hash,
+                                                row->starts, row->expires, (int64_t)row->size,
+                                                -(int64_t)row->priority, (int64_t)row->unjudged)))
+            continue;
+        pin(sqlite, row->position, 1);
+        tally->rows++;
+        tally->bytes += row->size;
+        tally->lanes |= row_lanes(row);
+    }
+    free(positions);
+}
+
+static void write_progress(struct sqlite *sqlite, const struct progress *progress)
+{
+    MAP_EACH (entry, &progress->queues) {
+        const struct queue_progress *queue = entry->value;
+        struct tally tally = {0};
+
+        if (queue->ended) {
+            sqlite_change(sqlite, sqlite_query(sqlite, SQL_END_QUEUE, "i", queue->queue));
+            continue;
+        }
+        /* In `queues`, each cursor of many would cost a page of the log. */
+        if (queue->removes.count == 0 && queue->inserts.count == 0) {
+            sqlite_change(sqlite, sqlite_query(sqlite, SQL_PUT_ADVANCE, "ii", queue->queue, queue->cursor));
+            continue;
+        }
+        if (queue->removes.count > 0)
+            remove_rows(sqlite, queue, &tally);
+        insert_rows(sqlite, queue, &tally);
+        sqlite_change(sqlite, sqlite_query(sqlite, SQL_CHANGE_QUEUE, "iiiii", queue->queue, queue->cursor,
+                                           tally.rows, tally.bytes, tally.lanes));
+    }
+    /* All slots are this node's, so they have one floor. */
+    if (progress->floors[0] > sqlite->head.floor)
+        sqlite->head.floor = progress->floors[0];
+}
+
+/* Returns whether more is left. */
+static bool trim(struct sqlite *sqlite, uint64_t step)
+{
+    struct sqlite_head *head = &sqlite->head;
+    uint64_t target = head->floor < head->position ? head->floor : head->position;
+    uint64_t last = target > head->trimmed + step ? head->trimmed + step : target;
+
+    if (last > head->trimmed) {
+        sqlite_change(sqlite, sqlite_query(sqlite, SQL_TRIM, "ii", head->trimmed, last));
+        head->trimmed = last;
+    }
+    return last < target;
+}
+
+bool sqlite_commit(struct engine *engine, const struct changes *changes, struct error *error)
+{
+    struct sqlite *sqlite = sqlite_of(engine);
+
+    if (changes->progress)
+        write_progress(sqlite, changes->progress);
+    for (size_t i = 0; i < changes->current_count; i++)
+        write_current(sqlite, &changes->currents[i]);
+    write_pins(sqlite);
+    /* Trimming keeps pace with the writing, and comes first so that its pages are used again at once. */
+    trim(sqlite, 2 * (changes->head - sqlite->head.position));
+    for (size_t i = 0; i < changes->record_count; i++)
+        write_record(sqlite, &changes->records[i]);
+    for (size_t i = 0; i < changes->message_count; i++)
+        write_message(sqlite, &changes->messages[i]);
+    for (size_t i = 0; i < changes->note_count; i++)
+        write_note(sqlite, &changes->notes[i]);
+    for (size_t i = 0; i < changes->claim_count; i++)
+        sqlite_change(sqlite, sqlite_query(sqlite, SQL_PUT_CLAIM, "ti", changes->claims[i].key,
+                                           changes->claims[i].expires));
+    sqlite->head.position = changes->head;
+    write_head(sqlite);
+    return end(sqlite, error);
+}
+
+void sqlite_ripen(struct engine *engine, const struct row_range *range)
+{
+    struct sqlite *sqlite = sqlite_of(engine);
+
+    begin(sqlite, false);
+    sqlite_change(sqlite, sqlite_query(sqlite, SQL_RIPEN, "iiii", range->queue, (int64_t)range->lane,
+                                       range->ready_at, (int64_t)range->limit));
+    end(sqlite, NULL);
+}
+
+/* Returns whether more may be left. */
+static bool collect_ended_queues(struct sqlite *sqlite)
+{
+    for (int64_t budget = COLLECT_STEP; budget > 0; budget--) {
+        sqlite3_stmt *query = sqlite_query(sqlite, SQL_ENDED_QUEUE, "");
+        if (!sqlite_next(sqlite, query))
+            return false;
+        int64_t queue = sqlite3_column_int64(query, 0);
+        sqlite3_reset(query);
+        query = sqlite_query(sqlite, SQL_REMOVE_ROWS, "ii", queue, budget);
+        for (; sqlite_next(sqlite, query); budget--)
+            pin(sqlite, (uint64_t)sqlite3_column_int64(query, 0), -1);
+        if (budget > 0)
+            sqlite_change(sqlite, sqlite_query(sqlite, SQL_REMOVE_QUEUE, "i", queue));
+    }
+    return true;
+}
+
+static bool expire(struct sqlite *sqlite, enum statement statement)
+{
+    int64_t now = clock_wall(sqlite->engine.clock);
+
+    return sqlite_change(sqlite, sqlite_query(sqlite, statement, "ii", now, (int64_t)COLLECT_STEP)) ==
+           COLLECT_STEP;
+}
+
+/* A step that finds nothing writes nothing. */
+bool sqlite_collect(struct sqlite *sqlite)
+{
+    begin(sqlite, false);
+    /* First, or an advance could bring back a queue that is removed here. */
+    if (sqlite_change(sqlite, sqlite_query(sqlite, SQL_APPLY_ADVANCES, "")))
+        sqlite_change(sqlite, sqlite_query(sqlite, SQL_CLEAR_ADVANCES, ""));
+    bool more = collect_ended_queues(sqlite);
+    write_pins(sqlite);
+    more |= trim(sqlite, COLLECT_STEP);
+    more |= expire(sqlite, SQL_EXPIRE_NOTES);
+    more |= expire(sqlite, SQL_EXPIRE_CLAIMS);
+    if (sqlite->head.trimmed != sqlite->committed.trimmed)
+        write_head(sqlite);
+    return end(sqlite, NULL) && more;
+}

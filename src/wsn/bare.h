@@ -1,7 +1,0 @@
-/* Publishing without Notify: a POST to /wsn/topics/PATH, of a one-way SOAP call or of a plain XML document.
- * The element is the payload, and the call's action goes with it. All else is as for Notify. */
-#pragma once
-
-#include "wsn/module.h"
-
-extern const struct module bare_module;

@@ -1,0 +1,277 @@
+#include "wsn/client/client.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "soap/gsoap.h"
+#include "soap/http_binding.h"
+#include "soapH.h"
+#include "wsn/message_reader.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_UNWRAPPED_SIZE = 64 * 1024 * 1024
+};
+
+struct client_call {
+    struct client_request request; /* what it borrows is gone once the call is sent */
+    struct url *url;
+    struct error bad_address;
+    const char *response;
+    struct transport_label label;
+    struct buffer headers;
+    char *action;
+    char *to;
+    char message_id[TRANSPORT_ID_SIZE];
+    struct soap *writer;
+    struct buffer text;
+    struct http_exchange *exchange;
+    struct timer failure;
+};
+
+static void call_free(struct client_call *call)
+{
+    url_free(call->url);
+    transport_label_fini(&call->label);
+    buffer_fini(&call->headers);
+    free(call->action);
+    free(call->to);
+    buffer_fini(&call->text);
+    free(call);
+}
+
+static void gather_headers(struct buffer *headers, const struct client_request *request)
+{
+    /* Only the final version of WS-Addressing replies on the same connection without being told to. */
+    if (!request->one_way && request->to->version != ADDRESSING_2005_08)
+        buffer_printf(headers, "<wsa:ReplyTo><wsa:Address>%s</wsa:Address></wsa:ReplyTo>",
+                      addressing_versions[request->to->version].anonymous);
+    if (request->to->headers)
+        buffer_append_text(headers, request->to->headers);
+    if (request->headers)
+        buffer_append_text(headers, request->headers);
+}
+
+struct client_call *client_begin(const struct client_request *request, const char *action,
+                                 const struct namespace_binding *prefixes, size_t prefix_count)
+{
+    struct client_call *call = memory_new(sizeof *call);
+    call->request = *request;
+    call->url = url_parse(request->to->address, &call->bad_address);
+    call->to = call->url ? transport_to(request->to->address, call->url) : NULL;
+    call->action = text_duplicate(action);
+    transport_label_init(&call->label, request->envelope, action);
+    transport_new_id(call->message_id);
+    gather_headers(&call->headers, request);
+
+    const struct bridge_form form = {request->envelope, request->to->version, prefixes, prefix_count};
+    const struct bridge_headers headers = {
+        .action = call->action,
+        .message_id = request->message_id ? request->message_id : call->message_id,
+        .to = request->to_header ? request->to_header : call->to,
+        .others = call->headers.data,
+    };
+    call->writer = bridge_begin_write(&call->text, &form, &headers);
+    return call;
+}
+
+struct soap *client_writer(const struct client_call *call)
+{
+    return call->writer;
+}
+
+void client_write_literal(struct client_call *call, const char *tag, const char *content)
+{
+    struct soap *soap = call->writer;
+    soap_envelope_begin_out(soap);
+    soap_putheader(soap);
+    soap_body_begin_out(soap);
+    soap_element_begin_out(soap, tag, 0, NULL);
+    soap_send(soap, content);
+    soap_element_end_out(soap, tag);
+    soap_body_end_out(soap);
+    soap_envelope_end_out(soap);
+}
+
+void client_expect(struct client_call *call, const char *response)
+{
+    call->response = response;
+}
+
+enum error_code client_code_of_status(int status, enum error_code otherwise)
+{
+    switch (status) {
+    case 401:
+        return ERROR_UNAUTHENTICATED;
+    case 403:
+        return ERROR_FORBIDDEN;
+    case 404:
+    case 410:
+        return ERROR_NOT_FOUND;
+    case 429:
+        return ERROR_QUOTA;
+    default:
+        return otherwise;
+    }
+}
+
+static void describe_fault(struct client_reply *reply)
+{
+    const struct envelope_fault *fault = &reply->fault;
+    const char *reason = fault->reason;
+    const char *description = xml_child_text(fault->detail, NULL, "Description");
+    if (description && text_equal(reason, ""))
+        reason = description;
+    reply->outcome = CLIENT_FAULT;
+    reply->fault_name = fault->detail ? fault->detail->name : fault->code;
+
+    enum error_code code = text_equal(reply->fault_name, "ResourceUnknownFault")
+                               ? ERROR_NOT_FOUND
+                               : client_code_of_status(reply->http->status,
+                                                       fault->by_sender ? ERROR_INVALID : ERROR_UNAVAILABLE);
+    bool is_general = !*reply->fault_name || text_equal(reply->fault_name, "Client") ||
+                      text_equal(reply->fault_name, "Sender") || text_equal(reply->fault_name, "Server") ||
+                      text_equal(reply->fault_name, "Receiver");
+    if (text_equal(reason, ""))
+        reason = "a fault with no reason";
+    if (is_general || text_starts(reason, reply->fault_name))
+        error_set(&reply->error, code, "%s", reason);
+    else
+        error_set(&reply->error, code, "%s: %s", reply->fault_name, reason);
+}
+
+static bool read_envelope(struct client_reply *reply, const struct client_call *call, struct error *error)
+{
+    const struct http_response *response = reply->http;
+    if (response->truncated)
+        return error_set(error, ERROR_TOO_LARGE, "it is too large");
+    struct xml_scan_options options = call->request.scan;
+    options.content_type = http_header_find(response->headers, response->header_count, "Content-Type");
+    if (!options.is_opaque)
+        options.is_opaque = notification_is_payload;
+    if (envelope_read(&reply->envelope, response->body, response->body_size, &options, MAX_UNWRAPPED_SIZE,
+                      error))
+        return true;
+    envelope_fini(&reply->envelope);
+    return false;
+}
+
+static void judge_answer(struct client_reply *reply, const struct client_call *call)
+{
+    int status = reply->http->status;
+    struct error unreadable = {.text = "it is empty"};
+    bool is_soap = reply->http->body_size > 0 && read_envelope(reply, call, &unreadable);
+    reply->outcome = CLIENT_BAD_REPLY;
+    reply->too_large = !is_soap && status / 100 == 2 && unreadable.code == ERROR_TOO_LARGE;
+    if (is_soap && envelope_read_fault(&reply->envelope, &reply->fault))
+        describe_fault(reply);
+    else if (status / 100 != 2)
+        error_set(&reply->error, client_code_of_status(status, ERROR_UNAVAILABLE), "%s answered HTTP %d %s",
+                  call->url->authority, status, http_reason(status));
+    else if (!is_soap && !call->request.one_way)
+        error_set(&reply->error, ERROR_UNAVAILABLE, "the reply of %s is not SOAP: %s", call->url->authority,
+                  unreadable.text);
+    else if (call->response && !xml_is(reply->envelope.operation, NULL, call->response))
+        error_set(&reply->error, ERROR_UNAVAILABLE, "the reply of %s is no %s", call->url->authority,
+                  call->response);
+    else
+        reply->outcome = CLIENT_SUCCESS;
+}
+
+static void conclude(struct client_call *call, struct client_reply *reply)
+{
+    const struct client_request request = call->request;
+    call_free(call);
+    request.done(reply, request.context);
+    envelope_fini(&reply->envelope);
+}
+
+void client_blank_soap_action(struct client_call *call)
+{
+    transport_label_blank(&call->label);
+}
+
+static void on_response(const struct http_response *response, void *context)
+{
+    struct client_reply reply = {.http = response, .fault_name = ""};
+    if (response->outcome == HTTP_ANSWERED) {
+        judge_answer(&reply, context);
+    } else {
+        reply.outcome = response->outcome == HTTP_FAILED ? CLIENT_FAILED : CLIENT_UNREACHABLE;
+        error_set(&reply.error, response->outcome == HTTP_DENIED ? ERROR_FORBIDDEN : ERROR_UNAVAILABLE, "%s",
+                  response->problem);
+    }
+    conclude(context, &reply);
+}
+
+static void on_bad_address(struct timer *timer)
+{
+    struct client_call *call = CONTAINER_OF(timer, struct client_call, failure);
+    struct client_reply reply = {.outcome = CLIENT_UNREACHABLE, .error = call->bad_address, .fault_name = ""};
+    const struct http_response response = {
+        .outcome = HTTP_UNREACHABLE, .problem = reply.error.text, .body = ""};
+    reply.http = &response;
+    conclude(call, &reply);
+}
+
+struct client_call *client_send(struct client_call *call)
+{
+    const struct client_request *request = &call->request;
+    bridge_end_write(call->writer);
+    if (!call->url) {
+        call->failure.fire = on_bad_address;
+        timer_start(request->loop, &call->failure, 0);
+        return call;
+    }
+
+    struct http_header *headers = memory_array(request->http_header_count + 1, sizeof *headers);
+    for (size_t i = 0; i < request->http_header_count; i++)
+        headers[i] = request->http_headers[i];
+    headers[request->http_header_count] = call->label.header;
+    const struct http_call post = {
+        .url = call->url,
+        .content_type = call->label.content_type,
+        .headers = headers,
+        .header_count = request->http_header_count + call->label.header_count,
+        .body = &(struct iovec){call->text.data, call->text.size},
+        .body_count = 1,
+        .user = request->user,
+        .password = request->password,
+        .tls = request->tls,
+        .trusted = request->trusted,
+        .once = request->once,
+        .timeout = request->timeout,
+        .max_reply_size = request->max_reply_size,
+        .done = on_response,
+        .context = call,
+    };
+    call->exchange = http_client_send(request->http, request->loop, &post);
+    free(headers);
+    return call;
+}
+
+void client_cancel(struct client_call *call)
+{
+    if (!call)
+        return;
+    timer_stop(call->request.loop, &call->failure);
+    http_exchange_cancel(call->exchange);
+    call_free(call);
+}
+
+struct client_reply *client_reply_keep(struct client_reply *reply)
+{
+    if (reply->envelope.tree)
+        xml_tree_keep_source(reply->envelope.tree);
+    struct client_reply *kept = memory_copy(reply, sizeof *reply);
+    kept->http = NULL;
+    reply->envelope = (struct envelope){0};
+    return kept;
+}
+
+void client_reply_free(struct client_reply *reply)
+{
+    if (reply)
+        envelope_fini(&reply->envelope);
+    free(reply);
+}

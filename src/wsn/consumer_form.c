@@ -1,0 +1,47 @@
+#include "wsn/consumer_form.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+
+json_t *wsn_form_to_json(const struct wsn_form *form)
+{
+    return json_pack("{ss ss so sb sb sb ss ss}", "version", form->version->name, "soap",
+                     envelope_versions[form->envelope].name, "consumer", reference_to_json(&form->consumer),
+                     "raw", form->raw, "plain", form->plain, "blank_action", form->blank_action, "dialect",
+                     topic_dialect_name(form->dialect), "base", form->base_url);
+}
+
+static const char *member(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+bool wsn_form_from_json(struct wsn_form *form, const json_t *object, struct error *error)
+{
+    *form = (struct wsn_form){0};
+    const struct wsn_version *version = wsn_version_named(member(object, "version"));
+    if (!version || !member(object, "base"))
+        return error_set(error, ERROR_INVALID, "the subscription was not made through WS-Notification");
+    if (!reference_from_json(&form->consumer, json_object_get(object, "consumer"), error))
+        return false;
+
+    form->version = version;
+    envelope_version_find(member(object, "soap"), &form->envelope);
+    form->raw = json_is_true(json_object_get(object, "raw"));
+    form->blank_action = json_is_true(json_object_get(object, "blank_action"));
+    form->plain = json_is_true(json_object_get(object, "plain"));
+    form->dialect = TOPIC_CONCRETE;
+    for (enum topic_dialect each = 0; each < TOPIC_DIALECT_COUNT; each++)
+        if (text_equal(member(object, "dialect"), topic_dialect_name(each)))
+            form->dialect = each;
+    form->base_url = text_duplicate(member(object, "base"));
+    return true;
+}
+
+void wsn_form_fini(struct wsn_form *form)
+{
+    reference_fini(&form->consumer);
+    free(form->base_url);
+    *form = (struct wsn_form){0};
+}

@@ -1,0 +1,223 @@
+#include "wsn/server/bare_events.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "topic/channel.h"
+#include "wsn/server/fault.h"
+#include "wsn/server/module.h"
+#include "wsn/server/notify.h"
+#include "xml/encoding.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct bare {
+    struct service service;
+    struct endpoint endpoint;
+    struct wsn_services *services;
+
+    pthread_mutex_t lock;
+    struct namespaces *prefixes; /* under the lock; a reload replaces them */
+};
+
+static struct bare *bare_of(const struct call *call)
+{
+    return CONTAINER_OF(call->service, struct bare, service);
+}
+
+static bool is_payload(const struct xml_element *element, void *context)
+{
+    (void)context;
+    if (element->depth == 0)
+        return !envelope_is_root(element);
+    return element->depth == 2 && xml_is(element->parent, NULL, "Body");
+}
+
+/* For free(); NULL or "" without one. */
+static char *find_action(const struct call *call)
+{
+    if (call->envelope.action)
+        return text_duplicate(call->envelope.action);
+    char *action = media_type_parameter(http_request_header(call->request, "Content-Type"), "action");
+    const char *header = http_request_header(call->request, "SOAPAction");
+    if ((action && *action) || !header)
+        return action;
+    free(action);
+    size_t size = strlen(header);
+    bool quoted = size >= 2 && header[0] == '"' && header[size - 1] == '"';
+    return quoted ? text_trimmed(header + 1, size - 2) : text_duplicate(header);
+}
+
+/* What a client may send to a topic's address in the belief that it is the topic's endpoint. */
+static bool is_for_broker(const struct xml_element *element)
+{
+    if (text_equal(element->name, "Subscribe"))
+        return wsn_version_of(element->uri, NULL) || text_equal(element->uri, EVENTING_2004) ||
+               text_equal(element->uri, EVENTING_2011);
+    return (text_equal(element->name, "Notify") || text_equal(element->name, "GetCurrentMessage")) &&
+           wsn_version_of(element->uri, NULL);
+}
+
+static bool check_event(const struct call *call, const char *action, struct error *error)
+{
+    const struct xml_element *event = call->envelope.operation;
+    if (call->envelope.body && call->envelope.body->has_text)
+        return error_set(error, ERROR_INVALID,
+                         "the Body has text beside its element; an event is one element");
+    if (is_for_broker(event))
+        return error_set(error, ERROR_INVALID, "this address takes a bare event; send %s to " WSN_PATH "%s",
+                         event->name, text_equal(event->name, "Notify") ? ", or subscribe with UseRaw" : "");
+    size_t size = action ? strlen(action) : 0;
+    if (action && (size > NOTIFICATION_MAX_ACTION_SIZE || utf8_span(action, size) != size))
+        return error_set(error, ERROR_INVALID, "the action must be a URI of at most %d bytes",
+                         NOTIFICATION_MAX_ACTION_SIZE);
+    return true;
+}
+
+/* The quality of service that a parameter's name spells, in any case and with any "-" or "_"; or NULL. */
+static const char *quality_named(const char *name)
+{
+    static const char *const qualities[] = {"Priority", "StartTime",        "StopTime",
+                                            "Timeout",  "EventReliability", "Idempotent"};
+    char letters[sizeof "EventReliability" + 1] = "";
+    size_t size = 0;
+    name += text_starts(name, "qos:") ? strlen("qos:") : 0;
+    for (; *name && size < sizeof letters - 1; name++)
+        if (*name != '-' && *name != '_')
+            letters[size++] = *name;
+    for (size_t i = 0; i < COUNT_OF(qualities); i++)
+        if (strcasecmp(letters, qualities[i]) == 0)
+            return qualities[i];
+    return NULL;
+}
+
+/* Passing one over would publish the event without the quality that its sender counts on. */
+static bool check_query(const char *query, struct error *error)
+{
+    while (query && *query) {
+        char *name = url_decode(query, strcspn(query, "=&"));
+        const char *quality = name ? quality_named(name) : NULL;
+        free(name);
+        if (quality)
+            return error_set(
+                error, ERROR_INVALID,
+                "%s has no effect in the address; post a SOAP envelope, with %s inside a Delivery "
+                "header in " QOS_NAMESPACE ", or use wsnctl publish",
+                quality, quality);
+        query += strcspn(query, "&");
+        query += *query == '&';
+    }
+    return true;
+}
+
+/* The key of the topic that the path names, for free(). */
+static char *read_topic(const struct call *call, struct topic_spelling *spelling, struct error *error)
+{
+    const char *rest = call->request->rest;
+    size_t size = strlen(rest) - text_ends(rest, "/");
+    char *path = size > 0 ? url_decode(rest, size) : NULL;
+    if (!path) {
+        error_set(error, ERROR_TOPIC_EXPRESSION,
+                  "the address must end in a topic, as " WSN_TOPICS_PATH
+                  "/m/Quotes/ACME does, with sound escapes");
+        return NULL;
+    }
+
+    struct bare *bare = bare_of(call);
+    pthread_mutex_lock(&bare->lock);
+    struct namespaces *prefixes = namespaces_ref(bare->prefixes);
+    pthread_mutex_unlock(&bare->lock);
+
+    char *key = topic_channel_to_key(path, prefixes, error);
+    if (key)
+        topic_key_spell(key, prefixes, spelling);
+    namespaces_unref(prefixes);
+    free(path);
+    return key;
+}
+
+static void publish(struct call *call)
+{
+    struct error error;
+    struct topic_spelling spelling = {0};
+    char *action = find_action(call);
+    bool sound = check_query(call->request->query, &error) && check_event(call, action, &error);
+    char *key = sound ? read_topic(call, &spelling, &error) : NULL;
+    if (key) {
+        struct buffer declarations = {0};
+        namespaces_write(spelling.namespaces, &declarations);
+        notify_take(call, &(struct message_parts){.topic = key,
+                                                  .topic_text = spelling.text,
+                                                  .topic_declarations = buffer_text(&declarations),
+                                                  .action = action && *action ? action : NULL});
+        buffer_fini(&declarations);
+    } else {
+        metrics_add(wsn_target(call)->services->metrics, METRIC_MESSAGES_REFUSED, 1);
+        wsn_refuse(call, &error, NULL);
+    }
+    topic_spelling_fini(&spelling);
+    free(key);
+    free(action);
+}
+
+static bool accept_call(const struct service *service, struct call *call)
+{
+    (void)service;
+    *wsn_target(call) = (struct wsn_target){.services = bare_of(call)->services,
+                                            .version = WSN_1_3,
+                                            .operation = wsn_operation_named("Notify"),
+                                            .kind = WSN_BROKER,
+                                            .run = publish};
+    call->form.prefixes = WSN_1_3->prefixes;
+    return true;
+}
+
+static void set_prefixes(struct bare *bare, const struct namespaces *configured)
+{
+    struct namespaces *prefixes = module_prefixes(bare->services->broker, configured);
+    pthread_mutex_lock(&bare->lock);
+    struct namespaces *old = bare->prefixes;
+    bare->prefixes = prefixes;
+    pthread_mutex_unlock(&bare->lock);
+    namespaces_unref(old);
+}
+
+static void *create(const struct module_wiring *wiring, struct error *error)
+{
+    (void)error;
+    struct bare *bare = memory_new(sizeof *bare);
+    bare->services = wsn_shared_services(wiring->wsn);
+    bare->service = (struct service){.accept = accept_call,
+                                     .state_size = sizeof(struct wsn_target),
+                                     .is_opaque = is_payload,
+                                     .understands = wsn_understands,
+                                     .prepare = wsn_prepare};
+    bare->endpoint = wsn_endpoint(bare->services);
+    bare->endpoint.takes_plain_xml = true;
+    endpoint_add(&bare->endpoint, &bare->service);
+    pthread_mutex_init(&bare->lock, NULL);
+    set_prefixes(bare, wiring->namespaces);
+    http_listener_route(wiring->listener, &(struct http_route){.prefix = WSN_TOPICS_PATH,
+                                                               .handle = endpoint_handle,
+                                                               .refuse = endpoint_refuse,
+                                                               .context = &bare->endpoint});
+    return bare;
+}
+
+static void reload(void *bare, const struct config *config)
+{
+    struct namespaces *configured = module_namespaces(config);
+    set_prefixes(bare, configured);
+    namespaces_unref(configured);
+}
+
+static void destroy(void *module)
+{
+    struct bare *bare = module;
+    namespaces_unref(bare->prefixes);
+    pthread_mutex_destroy(&bare->lock);
+    free(bare);
+}
+
+const struct module bare_module = {.create = create, .reload = reload, .destroy = destroy};

@@ -1,0 +1,7 @@
+/* Publishing without Notify: a POST to /wsn/topics/PATH, of a one-way SOAP call or of a plain XML document.
+ * The element is the payload, and the call's action goes with it. All else is as for Notify. */
+#pragma once
+
+#include "frontend/module.h"
+
+extern const struct module bare_module;

@@ -1,0 +1,34 @@
+/* The WS-Notification port types of every generation, on /wsn and the addresses below it. */
+#pragma once
+
+#include "frontend/module.h"
+#include "wsn/server/options.h"
+
+/* Refuses a bad server.aliases. */
+bool wsn_check(const struct config *config, struct error *error);
+
+/* Adds its routes to the listener, which has not started. */
+struct wsn *wsn_new(const struct module_wiring *wiring);
+
+/* When the loops have stopped. It has no work of its own to stop before that: draining the HTTP server and
+ * stopping the broker answer its calls. */
+void wsn_free(struct wsn *wsn);
+
+/* For the other front ends. */
+struct wsn_services *wsn_shared_services(struct wsn *wsn);
+
+/* To add the operations of another standard at the same addresses. */
+struct endpoint *wsn_shared_endpoint(struct wsn *wsn);
+
+/* The same operations, for an endpoint of another module. */
+struct wsn_service {
+    struct service service;
+    struct wsn_services *services;
+
+    /* If set, Notify is the only operation, needs no login, and goes here: see wsn/server/notify.h. The
+     * call's `service` leads back to this struct. */
+    void (*notify)(struct call *call);
+};
+
+void wsn_service_init(struct wsn_service *service, struct wsn_services *services,
+                      void (*notify)(struct call *call));

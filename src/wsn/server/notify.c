@@ -1,0 +1,136 @@
+#include "wsn/server/notify.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "frontend/publish_access.h"
+#include "soapH.h"
+#include "wsn/server/fault.h"
+#include "wsn/server/module.h"
+
+static void finish(struct notify *notify, const struct error *error)
+{
+    if (notify->report)
+        notify->report(notify, error);
+    if (error)
+        wsn_refuse(notify->call, error, NULL);
+    else
+        call_accept(notify->call);
+    notifications_fini(&notify->notifications);
+    free(notify->idempotency_key);
+    free(notify);
+}
+
+void notify_refuse(struct notify *notify, const struct error *error)
+{
+    size_t count = notify->notifications.count;
+    metrics_add(wsn_target(notify->call)->services->metrics, METRIC_MESSAGES_REFUSED,
+                count ? (int64_t)count : 1);
+    finish(notify, error);
+}
+
+/* The path is part of the key: at a secret address, it is all that tells senders apart. */
+static bool make_idempotency_key(struct notify *notify, struct error *error)
+{
+    const struct call *call = notify->call;
+    if (!call->envelope.message_id)
+        return error_set(error, ERROR_INVALID,
+                         "Idempotent needs a wsa:MessageID header, by which a repeat is known");
+    const char *user = call->caller ? identity_name(call->caller) : NULL;
+    notify->idempotency_key =
+        text_format("%s %s %s", user ? user : "", call->login_optional ? call->request->path : "",
+                    call->envelope.message_id);
+    notify->publication.idempotency_key = notify->idempotency_key;
+    return true;
+}
+
+/* `bare` is NULL for a Notify. */
+static struct notify *read_call(struct call *call, const struct message_parts *bare, bool believe_stamps,
+                                const char *camera)
+{
+    struct wsn_services *services = wsn_target(call)->services;
+    const struct notification_rules rules = {
+        .settings = services->settings,
+        .leniency = camera ? NULL : &services->leniency,
+        .identity = broker_identity(services->broker),
+        .believe_stamps = believe_stamps,
+        .camera = camera,
+    };
+    struct notify *notify = memory_new(sizeof *notify);
+    notify->call = call;
+    struct error *error = &notify->publication.completion.error;
+    bool readable =
+        bare ? notifications_read_bare(&notify->notifications, &call->envelope, bare, &rules, error)
+             : notifications_read(&notify->notifications, &call->envelope, &rules, error);
+    if (readable &&
+        (notify->notifications.count > 0 ||
+         error_set(error, ERROR_INVALID, "Notify holds no NotificationMessage")) &&
+        (!notify->notifications.idempotent || make_idempotency_key(notify, error)))
+        return notify;
+    notify_refuse(notify, error);
+    return NULL;
+}
+
+struct notify *notify_read(struct call *call, bool believe_stamps, const char *camera)
+{
+    return read_call(call, NULL, believe_stamps, camera);
+}
+
+static void finish_publication(struct completion *completion)
+{
+    finish(CONTAINER_OF(completion, struct notify, publication.completion),
+           completion_failed(completion) ? &completion->error : NULL);
+}
+
+void notify_publish(struct notify *notify)
+{
+    struct publication *publication = &notify->publication;
+    publication->completion.loop = notify->call->request->loop;
+    publication->completion.done = finish_publication;
+    publication->messages = notify->notifications.messages;
+    publication->count = notify->notifications.count;
+    broker_publish(wsn_target(notify->call)->services->broker, publication);
+}
+
+static bool check_target(struct notify *notify, struct error *error)
+{
+    const struct wsn_target *target = wsn_target(notify->call);
+    const struct notifications *batch = &notify->notifications;
+    if (target->kind == WSN_BROKER)
+        return access_check_publish(target->services, notify->call->caller, batch->messages, batch->count,
+                                    error);
+    if (target->kind == RESOURCE_SUBSCRIPTION)
+        return error_set(error, ERROR_INVALID, "a subscription takes no Notify; send it to " WSN_PATH);
+    if (target->kind == RESOURCE_PULL_POINT) {
+        notify->publication.pull_point = target->id;
+        return true;
+    }
+    struct resource *registration = broker_find(target->services->broker, target->kind, target->id, error);
+    bool allowed = registration && access_check_registered(target->services, registration, batch->messages,
+                                                           batch->count, error);
+    resource_unref(registration);
+    return allowed;
+}
+
+void notify_take(struct call *call, const struct message_parts *bare)
+{
+    struct notify *notify = read_call(call, bare, call->caller && identity_may_federate(call->caller), NULL);
+    struct error error;
+    if (notify && check_target(notify, &error))
+        notify_publish(notify);
+    else if (notify)
+        notify_refuse(notify, &error);
+}
+
+int __wsnd__Notify(struct soap *soap, struct _wsnt__Notify *request)
+{
+    (void)request;
+    struct call *call = call_of(soap);
+    const struct wsn_service *service = CONTAINER_OF(call->service, struct wsn_service, service);
+    if (service->notify) {
+        service->notify(call);
+        return CALL_TAKEN;
+    }
+
+    notify_take(call, NULL);
+    return CALL_TAKEN;
+}
