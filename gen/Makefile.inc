@@ -39,7 +39,7 @@ gen/embedded_wsdl.c: $(WSDL_FILES) gen/embed
 # so its objects join the same archive.
 EXTRA_LIBRARIES = libgenerated.a
 nodist_libgenerated_a_SOURCES = gen/soapC.c gen/soapClient.c gen/soapServer.c gen/embedded_wsdl.c
-libgenerated_a_CFLAGS = -w -Dsoap_end_recv=bridge_end_receive
+libgenerated_a_CFLAGS = -w -Dsoap_end_recv=gsoap_end_receive
 libwsnd_a_LIBADD = $(libgenerated_a_OBJECTS)
 libwsnd_a_SOURCES += src/base/embedded.h
 

@@ -168,7 +168,7 @@ bool backup_read(struct api_call *call, struct error *error)
     struct piece *piece = memory_new(sizeof *piece);
 
     call->state = piece;
-    if (!argument_number(call->arguments, "offset", INT64_MAX - PIECE_SIZE, &piece->offset, error) ||
+    if (!api_argument_number(call->arguments, "offset", INT64_MAX - PIECE_SIZE, &piece->offset, error) ||
         !lock_named(call, error))
         return false;
     backup->last_used = clock_steady(call->admin->services->clock);

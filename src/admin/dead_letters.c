@@ -50,12 +50,12 @@ static struct dead_letters *await_letters(struct api_call *call, api_step *next)
 static json_t *describe(const struct api_call *call, size_t number, size_t payload_limit)
 {
     const struct dead_letter *letter = &call->wait.letters.items[number];
-    struct namespaces *prefixes = notation_prefixes(call->admin);
-    json_t *message = notation_message(letter->message, prefixes, payload_limit);
+    struct namespaces *prefixes = api_value_prefixes(call->admin);
+    json_t *message = api_value_message(letter->message, prefixes, payload_limit);
 
     namespaces_unref(prefixes);
     return json_pack("{ss ss so so? so}", "id", letter->id, "subscription", letter->subscription, "time",
-                     notation_time(letter->time), "cause", json_string(letter->cause), "message", message);
+                     api_value_time(letter->time), "cause", json_string(letter->cause), "message", message);
 }
 
 static bool answer_list(struct api_call *call, struct error *error)
@@ -76,8 +76,8 @@ bool letters_list(struct api_call *call, struct error *error)
     const char *after = NULL;
     struct page page;
 
-    if (!argument_text(call->arguments, "subscription", &subscription, error) ||
-        !argument_text(call->arguments, "after", &after, error) ||
+    if (!api_argument_text(call->arguments, "subscription", &subscription, error) ||
+        !api_argument_text(call->arguments, "after", &after, error) ||
         !page_read(&page, call->arguments, error) ||
         (*subscription && !check_subscription(subscription, error)))
         return false;
@@ -107,8 +107,8 @@ static const char *read_choice(struct api_call *call, struct error *error)
     const char *subscription = NULL;
     bool all = json_is_true(json_object_get(call->arguments, "all"));
 
-    if (!argument_text(call->arguments, "id", &id, error) ||
-        !argument_text(call->arguments, "subscription", &subscription, error))
+    if (!api_argument_text(call->arguments, "id", &id, error) ||
+        !api_argument_text(call->arguments, "subscription", &subscription, error))
         return NULL;
     if ((id != NULL) + (subscription != NULL) + all != 1) {
         error_set(error, ERROR_INVALID, "give one of \"id\", \"subscription\" and \"all\": true");

@@ -35,7 +35,7 @@ static bool read_qos(const json_t *arguments, struct message_qos *qos, struct er
 static bool read_payload(const struct api_call *call, struct buffer *payload, struct error *error)
 {
     struct xml_scan_options options = xml_scan_limits(call->admin->services->settings);
-    const char *text = argument_required(call->arguments, "payload", error);
+    const char *text = api_argument_required(call->arguments, "payload", error);
 
     if (!text)
         return false;
@@ -55,7 +55,7 @@ static struct message *message_on_topic(const struct api_call *call, struct mess
 {
     struct topic_spelling spelling;
     struct buffer declarations = {0};
-    struct namespaces *prefixes = notation_read_prefixes(call, error);
+    struct namespaces *prefixes = api_value_read_prefixes(call, error);
 
     topic_key_spell(parts.topic, prefixes, &spelling);
     namespaces_write(spelling.namespaces, &declarations);
@@ -77,11 +77,11 @@ static void compose(struct api_call *call)
     struct buffer payload = {0};
     const char *name = NULL;
 
-    if (argument_text(call->arguments, "topic", &name, error) &&
-        argument_text(call->arguments, "producer", &parts.producer, error) &&
-        argument_text(call->arguments, "camera", &parts.camera, error) &&
+    if (api_argument_text(call->arguments, "topic", &name, error) &&
+        api_argument_text(call->arguments, "producer", &parts.producer, error) &&
+        api_argument_text(call->arguments, "camera", &parts.camera, error) &&
         read_qos(call->arguments, &qos, error) && read_payload(call, &payload, error)) {
-        char *key = name ? notation_read_topic(call, name, error) : NULL;
+        char *key = name ? api_value_read_topic(call, name, error) : NULL;
 
         parts.topic = key;
         parts.payload = payload.data;

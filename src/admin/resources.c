@@ -98,8 +98,8 @@ static json_t *describe(const struct resource *resource, json_t *delivery, const
     char *peer = url_mask(publisher ? json_string_value(publisher) : resource->consumer);
     json_t *json = json_pack("{ss ss++ ss? so so sb}", "id", resource->id, "address", base_url,
                              collections[resource->kind].address, resource->id, "owner", resource->owner,
-                             "created", notation_time(resource->created), "expires",
-                             notation_time(resource->expires), "local", resource->local);
+                             "created", api_value_time(resource->created), "expires",
+                             api_value_time(resource->expires), "local", resource->local);
 
     if (resource->kind != RESOURCE_PULL_POINT)
         json_object_set_new(json, "filter", filter ? json_incref(filter) : json_array());
@@ -112,8 +112,8 @@ static json_t *describe(const struct resource *resource, json_t *delivery, const
         json_object_update_new(json, json_pack("{ss? sb}", "publisher", peer, "demand",
                                                json_is_true(json_object_get(form, "demand"))));
     else
-        json_object_update_new(json, json_pack("{so so}", "policy", policy_to_json(&resource->policy),
-                                               "delivery", notation_status(delivery)));
+        json_object_update_new(json, json_pack("{so so}", "policy", qos_policy_to_json(&resource->policy),
+                                               "delivery", api_value_status(delivery)));
     free(peer);
     json_decref(record);
     return json;
@@ -132,7 +132,7 @@ static json_t *describe_all(struct api_call *call, const struct resource_list *r
         json_t *link = json_object_get(links, resources->items[i]->id);
 
         if (link)
-            json_object_set_new(item, "link", notation_status(link));
+            json_object_set_new(item, "link", api_value_status(link));
         json_array_append_new(all, item);
     }
     json_decref(links);
@@ -294,8 +294,8 @@ bool resources_list(struct api_call *call, struct error *error)
     call->state = listing;
     call->cleanup = clean_listing;
     if (!page_read(&listing->page, call->arguments, error) ||
-        !argument_choice(call->arguments, "state", state_names, &listing->state, error) ||
-        !argument_choice(call->arguments, "sort", order_names, &listing->order, error))
+        !api_argument_choice(call->arguments, "state", state_names, &listing->state, error) ||
+        !api_argument_choice(call->arguments, "sort", order_names, &listing->order, error))
         return false;
     api_offload(call, select_candidates, survey);
     return true;

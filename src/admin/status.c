@@ -16,15 +16,15 @@ bool status_show(struct api_call *call, struct error *error)
         call, 200,
         json_pack("{ss% ss ss so so sb so? sb ss? so}", "name", identity,
                   (size_t)(strrchr(identity, '/') - identity), "identity", identity, "version",
-                  PACKAGE_VERSION, "started", notation_time(call->admin->started), "time",
-                  notation_time(clock_wall(services->clock)), "healthy", healthy, "problem",
+                  PACKAGE_VERSION, "started", api_value_time(call->admin->started), "time",
+                  api_value_time(clock_wall(services->clock)), "healthy", healthy, "problem",
                   healthy ? NULL : json_string(error->text), "shared", broker_is_shared(call->broker), "user",
                   identity_name(call->caller), "metrics", exposition_to_json(services->metrics)));
 }
 
 bool status_namespaces(struct api_call *call, struct error *error)
 {
-    struct namespaces *prefixes = notation_prefixes(call->admin);
+    struct namespaces *prefixes = api_value_prefixes(call->admin);
     json_t *json = namespaces_to_json(prefixes);
 
     (void)error;
@@ -63,7 +63,7 @@ static json_t *list_statuses(struct broker *broker, const char *kind)
     json_object_foreach (statuses, name, status) {
         json_t *item = json_pack("{ss}", "name", name);
 
-        json_object_update_missing_new(item, notation_status(status));
+        json_object_update_missing_new(item, api_value_status(status));
         json_array_append_new(list, item);
     }
     json_decref(statuses);

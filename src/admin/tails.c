@@ -26,13 +26,13 @@ static const struct filter_argument {
 
 static json_t *read_filter(const struct api_call *call, struct error *error)
 {
-    struct namespaces *prefixes = notation_read_prefixes(call, error);
+    struct namespaces *prefixes = api_value_read_prefixes(call, error);
     json_t *filter = prefixes ? json_array() : NULL;
 
     for (const struct filter_argument *each = filter_arguments; filter && each->name; each++) {
         const char *text = NULL;
 
-        if (!argument_text(call->arguments, each->name, &text, error)) {
+        if (!api_argument_text(call->arguments, each->name, &text, error)) {
             json_decref(filter);
             filter = NULL;
         } else if (text) {
@@ -120,12 +120,12 @@ static bool find_tail(struct api_call *call, struct error *error)
 static bool answer_pulled(struct api_call *call, struct error *error)
 {
     const struct pull *pull = &call->wait.pull;
-    struct namespaces *prefixes = notation_prefixes(call->admin);
+    struct namespaces *prefixes = api_value_prefixes(call->admin);
     json_t *messages = json_array();
 
     (void)error;
     for (size_t i = 0; i < pull->count; i++)
-        json_array_append_new(messages, notation_message(pull->items[i].message, prefixes, PAYLOAD_LIMIT));
+        json_array_append_new(messages, api_value_message(pull->items[i].message, prefixes, PAYLOAD_LIMIT));
     namespaces_unref(prefixes);
     return api_reply_take(call, 200, json_pack("{so}", "messages", messages));
 }
@@ -146,8 +146,8 @@ bool tails_pull(struct api_call *call, struct error *error)
     int64_t seconds = 0;
     int64_t limit = PAGE_DEFAULT_LIMIT;
 
-    if (!argument_number(call->arguments, "wait", LONGEST_WAIT_SECONDS, &seconds, error) ||
-        !argument_number(call->arguments, "limit", CAPACITY, &limit, error) || !find_tail(call, error))
+    if (!api_argument_number(call->arguments, "wait", LONGEST_WAIT_SECONDS, &seconds, error) ||
+        !api_argument_number(call->arguments, "limit", CAPACITY, &limit, error) || !find_tail(call, error))
         return false;
     broker_update_take(call->broker, RESOURCE_PULL_POINT, call->id, new_lease(call), NULL);
     api_await(call, answer_pulled);

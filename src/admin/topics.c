@@ -51,7 +51,7 @@ static void keep_matches(struct listing *listing, const struct namespaces *prefi
     for (size_t i = 0; i < listing->count; i++) {
         struct row *row = &listing->rows[i];
 
-        row->name = notation_topic_name(row->key, prefixes);
+        row->name = api_value_topic_name(row->key, prefixes);
         if (strcasestr(row->name, listing->page.search) || strcasestr(row->key, listing->page.search))
             listing->rows[kept++] = *row;
         else
@@ -98,7 +98,7 @@ static json_t *describe(const struct row *row)
 static void search(struct api_call *call)
 {
     struct listing *listing = call->state;
-    struct namespaces *prefixes = notation_prefixes(call->admin);
+    struct namespaces *prefixes = api_value_prefixes(call->admin);
     json_t *topics = json_array();
 
     broker_each_topic(call->broker, collect, listing);
@@ -135,19 +135,19 @@ bool topics_list(struct api_call *call, struct error *error)
 /* The key becomes the call's object. */
 static bool read_topic(struct api_call *call, struct error *error)
 {
-    const char *name = argument_required(call->arguments, "topic", error);
+    const char *name = api_argument_required(call->arguments, "topic", error);
 
-    call->object = name ? notation_read_topic(call, name, error) : NULL;
+    call->object = name ? api_value_read_topic(call, name, error) : NULL;
     return call->object != NULL;
 }
 
 static bool answer_current(struct api_call *call, struct error *error)
 {
-    struct namespaces *prefixes = notation_prefixes(call->admin);
+    struct namespaces *prefixes = api_value_prefixes(call->admin);
 
     (void)error;
     call->message = call->wait.current.message;
-    json_t *json = notation_message(call->message, prefixes, SIZE_MAX);
+    json_t *json = api_value_message(call->message, prefixes, SIZE_MAX);
     namespaces_unref(prefixes);
     return api_reply_take(call, 200, json);
 }
@@ -163,9 +163,9 @@ bool topics_current(struct api_call *call, struct error *error)
 
 static bool answer_created(struct api_call *call, struct error *error)
 {
-    struct namespaces *prefixes = notation_prefixes(call->admin);
+    struct namespaces *prefixes = api_value_prefixes(call->admin);
     struct row row = {
-        .key = call->object, .name = notation_topic_name(call->object, prefixes), .kind = TOPIC_ADDED};
+        .key = call->object, .name = api_value_topic_name(call->object, prefixes), .kind = TOPIC_ADDED};
     json_t *json = describe(&row);
 
     (void)error;

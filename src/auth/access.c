@@ -33,7 +33,7 @@ struct expression_question {
 /* An administrator's role passes every test, and is the only one to pass NULL. */
 static bool any_role(struct auth *auth, const char *user, role_test *test, const void *question)
 {
-    const struct account *account = policy_account(auth_enter(auth), user);
+    const struct account *account = roles_account(auth_enter(auth), user);
     bool found = false;
 
     for (size_t i = 0; account && !found && i < account->role_count; i++)
@@ -143,8 +143,8 @@ bool identity_may_federate(const struct identity *identity)
 /* A user who has been removed, and an anonymous caller who is no longer let in, own nothing. */
 static bool is_still_admitted(const struct identity *identity)
 {
-    struct auth_policy *policy = auth_enter(identity->auth);
-    bool admitted = identity->name ? policy_account(policy, identity->name) != NULL
+    struct roles *policy = auth_enter(identity->auth);
+    bool admitted = identity->name ? roles_account(policy, identity->name) != NULL
                                    : !policy->has_users || policy->allows_anonymous;
 
     auth_leave(identity->auth);
@@ -290,8 +290,8 @@ bool identity_charge_publish(const struct identity *identity, size_t count, stru
 {
     struct auth *auth = identity->auth;
     int64_t now = clock_steady(auth->wiring.clock) * (SECOND / 1000);
-    struct auth_policy *policy = auth_enter(auth);
-    struct account *account = policy_account(policy, identity->name);
+    struct roles *policy = auth_enter(auth);
+    struct account *account = roles_account(policy, identity->name);
     int64_t rate = policy->max_publish_rate;
     bool within = !rate || !account || spend_rate(account, (int64_t)count * SECOND / rate, now);
 

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-struct auth *auth_new_take(const struct auth_wiring *wiring, struct auth_policy *policy, struct error *error)
+struct auth *auth_new_take(const struct auth_wiring *wiring, struct roles *policy, struct error *error)
 {
     struct auth *auth = memory_new(sizeof *auth);
     pthread_rwlockattr_t attributes;
@@ -27,19 +27,19 @@ struct auth *auth_new_take(const struct auth_wiring *wiring, struct auth_policy 
     return NULL;
 }
 
-bool auth_reload_take(struct auth *auth, struct auth_policy *policy, struct error *error)
+bool auth_reload_take(struct auth *auth, struct roles *policy, struct error *error)
 {
     if (!audit_open(auth->audit, policy->audit_log, policy->has_users, error)) {
-        auth_policy_free(policy);
+        roles_free(policy);
         return false;
     }
     pthread_rwlock_wrlock(&auth->lock);
 
-    struct auth_policy *old = auth->policy;
+    struct roles *old = auth->policy;
 
     auth->policy = policy;
     pthread_rwlock_unlock(&auth->lock);
-    auth_policy_free(old);
+    roles_free(old);
     return true;
 }
 
@@ -52,7 +52,7 @@ void auth_free(struct auth *auth)
 {
     if (!auth)
         return;
-    auth_policy_free(auth->policy);
+    roles_free(auth->policy);
     audit_free(auth->audit);
     verifier_free(auth->verifier);
     throttle_free(auth->throttle);
@@ -60,7 +60,7 @@ void auth_free(struct auth *auth)
     free(auth);
 }
 
-struct auth_policy *auth_enter(struct auth *auth)
+struct roles *auth_enter(struct auth *auth)
 {
     pthread_rwlock_rdlock(&auth->lock);
     return auth->policy;
@@ -71,9 +71,9 @@ void auth_leave(struct auth *auth)
     pthread_rwlock_unlock(&auth->lock);
 }
 
-struct auth_policy *auth_current_policy(struct auth *auth)
+struct roles *auth_current_policy(struct auth *auth)
 {
-    struct auth_policy *policy = policy_ref(auth_enter(auth));
+    struct roles *policy = roles_ref(auth_enter(auth));
 
     auth_leave(auth);
     return policy;

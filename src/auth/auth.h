@@ -30,21 +30,21 @@ struct auth_wiring {
 };
 
 /* The users, the roles and the [auth] settings as read at one moment. It keeps nothing of the config. */
-struct auth_policy;
+struct roles;
 
 /* Blocks, and changes nothing, so --check-config can use it. Errors name the file and line. */
-struct auth_policy *auth_policy_load(const struct config *config, struct error *error);
-void auth_policy_free(struct auth_policy *policy);
+struct roles *auth_policy_load(const struct config *config, struct error *error);
+void roles_free(struct roles *policy);
 
 /* Refuses a listener that is not on loopback until there are users or `auth.anonymous`; and a reload that
  * would take the last of the two away. `address` is for the sentence. */
-bool auth_policy_check_listener(const struct auth_policy *policy, const char *address, bool loopback,
+bool auth_policy_check_listener(const struct roles *policy, const char *address, bool loopback,
                                 struct error *error);
 
 /* Both take the policy, even when they fail, which they do if the audit log cannot be opened. A reload takes
  * effect at once for identities and subscriptions that exist; a failed one changes nothing. */
-struct auth *auth_new_take(const struct auth_wiring *wiring, struct auth_policy *policy, struct error *error);
-bool auth_reload_take(struct auth *auth, struct auth_policy *policy, struct error *error);
+struct auth *auth_new_take(const struct auth_wiring *wiring, struct roles *policy, struct error *error);
+bool auth_reload_take(struct auth *auth, struct roles *policy, struct error *error);
 
 /* Refuses the logins that wait for a password hash, and all later ones that need one. Waits for the hash that
  * is running; the loops must be turning. */

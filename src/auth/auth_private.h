@@ -12,10 +12,10 @@ struct auth {
     struct audit *audit;
 
     pthread_rwlock_t lock; /* over `policy`; never take it twice */
-    struct auth_policy *policy;
+    struct roles *policy;
 };
 
 /* The current policy: until auth_leave(), or as a reference of the caller's own. */
-struct auth_policy *auth_enter(struct auth *auth);
+struct roles *auth_enter(struct auth *auth);
 void auth_leave(struct auth *auth);
-struct auth_policy *auth_current_policy(struct auth *auth);
+struct roles *auth_current_policy(struct auth *auth);

@@ -41,36 +41,36 @@ static char *plain_base64(const char *text)
     return plain.data;
 }
 
-static bool read_token(struct proof *proof, const struct xml_element *token, struct error *error)
+static bool read_token(struct credentials *credentials, const struct xml_element *token, struct error *error)
 {
     const struct xml_element *password = xml_child(token, NULL, "Password");
     const char *type = xml_attribute(password, NULL, "Type");
 
-    proof->user = text_duplicate(xml_child_text(token, NULL, "Username"));
+    credentials->user = text_duplicate(xml_child_text(token, NULL, "Username"));
     if (!password)
         return refuse(error, "the UsernameToken has no Password");
     if (!type || strstr(type, "PasswordText")) {
         /* Outer blanks belong to a password, unless a line break shows them to be layout. */
-        proof->kind = PROOF_PASSWORD;
-        proof->password =
+        credentials->kind = CREDENTIALS_PASSWORD;
+        credentials->password =
             text_duplicate(strchr(password->raw_text, '\n') ? password->text : password->raw_text);
         return true;
     }
     if (!strstr(type, "PasswordDigest"))
         return refuse(error, "the Type of the Password is neither PasswordText nor PasswordDigest");
-    proof->kind = PROOF_TOKEN_DIGEST;
-    proof->response = plain_base64(password->text);
-    proof->nonce = plain_base64(xml_child_text(token, NULL, "Nonce"));
-    proof->created = text_duplicate(xml_child_text(token, NULL, "Created"));
-    if (!proof->response || !proof->nonce)
+    credentials->kind = CREDENTIALS_TOKEN_DIGEST;
+    credentials->response = plain_base64(password->text);
+    credentials->nonce = plain_base64(xml_child_text(token, NULL, "Nonce"));
+    credentials->created = text_duplicate(xml_child_text(token, NULL, "Created"));
+    if (!credentials->response || !credentials->nonce)
         return refuse(error, "a PasswordDigest needs Password and Nonce, both in base64");
-    if (!proof->created || !xsd_parse_time(proof->created, &proof->created_time, NULL))
+    if (!credentials->created || !xsd_parse_time(credentials->created, &credentials->created_time, NULL))
         return refuse(error, "a PasswordDigest needs Created, as a time such as 2030-01-31T12:00:00Z");
     return true;
 }
 
 /* HTTP names no encoding for credentials, and clients use either UTF-8 or Latin-1. */
-static bool read_basic(struct proof *proof, const char *encoded, struct error *error)
+static bool read_basic(struct credentials *credentials, const char *encoded, struct error *error)
 {
     struct buffer bytes = {0};
     struct buffer converted = {0};
@@ -84,18 +84,18 @@ static bool read_basic(struct proof *proof, const char *encoded, struct error *e
     const char *colon = sound ? strchr(pair, ':') : NULL;
 
     if (colon) {
-        proof->kind = PROOF_PASSWORD;
-        proof->user = memory_copy(pair, (size_t)(colon - pair));
-        proof->password = text_duplicate(colon + 1);
+        credentials->kind = CREDENTIALS_PASSWORD;
+        credentials->user = memory_copy(pair, (size_t)(colon - pair));
+        credentials->password = text_duplicate(colon + 1);
     }
     secret_buffer_fini(&bytes);
     secret_buffer_fini(&converted);
     return colon || refuse(error, "Basic credentials must be NAME:PASSWORD in base64");
 }
 
-static bool is_for_request(const char *uri, const struct credentials *credentials)
+static bool is_for_request(const char *uri, const struct login_request *given)
 {
-    const char *path = credentials->path;
+    const char *path = given->path;
 
     if (strncasecmp(uri, "http://", 7) == 0 || strncasecmp(uri, "https://", 8) == 0) {
         uri = strchr(uri, ':') + 3;
@@ -104,55 +104,54 @@ static bool is_for_request(const char *uri, const struct credentials *credential
     if (!path || !text_starts(uri, path))
         return false;
     uri += strlen(path);
-    return (!*uri || *uri == '?') &&
-           text_equal(*uri ? uri + 1 : "", credentials->query ? credentials->query : "");
+    return (!*uri || *uri == '?') && text_equal(*uri ? uri + 1 : "", given->query ? given->query : "");
 }
 
-static const EVP_MD *algorithm_of(const struct proof *proof)
+static const EVP_MD *algorithm_of(const struct credentials *credentials)
 {
-    if (!proof->algorithm || strcasecmp(proof->algorithm, "MD5") == 0)
+    if (!credentials->algorithm || strcasecmp(credentials->algorithm, "MD5") == 0)
         return EVP_md5();
-    return strcasecmp(proof->algorithm, "SHA-256") == 0 ? EVP_sha256() : NULL;
+    return strcasecmp(credentials->algorithm, "SHA-256") == 0 ? EVP_sha256() : NULL;
 }
 
-static bool read_http_digest(struct proof *proof, const struct credentials *credentials, const char *header,
-                             struct error *error)
+static bool read_http_digest(struct credentials *credentials, const struct login_request *given,
+                             const char *header, struct error *error)
 {
-    proof->kind = PROOF_HTTP_DIGEST;
-    proof->user = header_parameter(header, ',', "username");
-    proof->response = header_parameter(header, ',', "response");
-    proof->nonce = header_parameter(header, ',', "nonce");
-    proof->algorithm = header_parameter(header, ',', "algorithm");
-    proof->uri = header_parameter(header, ',', "uri");
-    proof->qop = header_parameter(header, ',', "qop");
-    proof->count = header_parameter(header, ',', "nc");
-    proof->client_nonce = header_parameter(header, ',', "cnonce");
-    proof->method = text_duplicate(credentials->method);
-    if (!proof->user || !proof->response || !proof->nonce || !proof->uri || !proof->count ||
-        !proof->client_nonce || !text_equal(proof->qop, "auth"))
+    credentials->kind = CREDENTIALS_HTTP_DIGEST;
+    credentials->user = header_parameter(header, ',', "username");
+    credentials->response = header_parameter(header, ',', "response");
+    credentials->nonce = header_parameter(header, ',', "nonce");
+    credentials->algorithm = header_parameter(header, ',', "algorithm");
+    credentials->uri = header_parameter(header, ',', "uri");
+    credentials->qop = header_parameter(header, ',', "qop");
+    credentials->count = header_parameter(header, ',', "nc");
+    credentials->client_nonce = header_parameter(header, ',', "cnonce");
+    credentials->method = text_duplicate(given->method);
+    if (!credentials->user || !credentials->response || !credentials->nonce || !credentials->uri ||
+        !credentials->count || !credentials->client_nonce || !text_equal(credentials->qop, "auth"))
         return refuse(error,
                       "Digest credentials need username, response, nonce, uri, nc, cnonce and qop=auth");
 
     /* The digest joins these with colons, so one that holds a colon could be cut anew and sent again. */
-    if (strchr(proof->nonce, ':') || strchr(proof->count, ':'))
+    if (strchr(credentials->nonce, ':') || strchr(credentials->count, ':'))
         return refuse(error, "the Digest's nonce or nc is malformed");
-    if (!algorithm_of(proof))
+    if (!algorithm_of(credentials))
         return refuse(error, "the Digest's algorithm must be MD5 or SHA-256");
-    if (!proof->method || !is_for_request(proof->uri, credentials))
+    if (!credentials->method || !is_for_request(credentials->uri, given))
         return refuse(error, "the Digest's uri is not that of this request");
     return true;
 }
 
-static bool read_authorization(struct proof *proof, const struct credentials *credentials,
+static bool read_authorization(struct credentials *credentials, const struct login_request *given,
                                struct error *error)
 {
-    const char *header = credentials->authorization;
+    const char *header = given->authorization;
     size_t size = strcspn(header, " \t");
 
     if (size == strlen("Basic") && strncasecmp(header, "Basic", size) == 0)
-        return read_basic(proof, header + size, error);
+        return read_basic(credentials, header + size, error);
     if (size == strlen("Digest") && strncasecmp(header, "Digest", size) == 0)
-        return read_http_digest(proof, credentials, header + size, error);
+        return read_http_digest(credentials, given, header + size, error);
     return refuse(error, "the Authorization header must be Basic or Digest");
 }
 
@@ -161,55 +160,57 @@ static bool is_given(const char *text)
     return text && text[0];
 }
 
-bool proof_read(struct proof *proof, const struct credentials *credentials, struct error *error)
+bool credentials_read(struct credentials *credentials, const struct login_request *given, struct error *error)
 {
-    const struct xml_element *token = xml_child(credentials->security, NULL, "UsernameToken");
+    const struct xml_element *token = xml_child(given->security, NULL, "UsernameToken");
     bool sound = true;
 
-    *proof = (struct proof){0};
+    *credentials = (struct credentials){0};
     if (is_given(xml_child_text(token, NULL, "Username"))) {
-        sound = read_token(proof, token, error);
-    } else if (is_given(credentials->user)) {
-        proof->kind = PROOF_PASSWORD;
-        proof->user = text_duplicate(credentials->user);
-        proof->password = text_duplicate(credentials->password ? credentials->password : "");
-    } else if (is_given(credentials->authorization)) {
-        sound = read_authorization(proof, credentials, error);
-    } else if (is_given(credentials->certificate_name)) {
-        proof->kind = PROOF_CERTIFICATE;
-        proof->user = text_duplicate(credentials->certificate_name);
+        sound = read_token(credentials, token, error);
+    } else if (is_given(given->user)) {
+        credentials->kind = CREDENTIALS_PASSWORD;
+        credentials->user = text_duplicate(given->user);
+        credentials->password = text_duplicate(given->password ? given->password : "");
+    } else if (is_given(given->authorization)) {
+        sound = read_authorization(credentials, given, error);
+    } else if (is_given(given->certificate_name)) {
+        credentials->kind = CREDENTIALS_CERTIFICATE;
+        credentials->user = text_duplicate(given->certificate_name);
     }
-    if (sound && proof->user && (!proof->user[0] || strlen(proof->user) > USER_MAX_NAME_SIZE))
+    if (sound && credentials->user &&
+        (!credentials->user[0] || strlen(credentials->user) > USER_MAX_NAME_SIZE))
         return refuse(error, "the user name is empty or too long");
-    if (sound && proof->password && strlen(proof->password) > USER_MAX_PASSWORD_SIZE)
+    if (sound && credentials->password && strlen(credentials->password) > USER_MAX_PASSWORD_SIZE)
         return refuse(error, "the password is too long");
     return sound;
 }
 
-void proof_fini(struct proof *proof)
+void credentials_fini(struct credentials *credentials)
 {
-    char *texts[] = {proof->user,    proof->password,  proof->response,    proof->nonce,
-                     proof->created, proof->algorithm, proof->method,      proof->uri,
-                     proof->qop,     proof->count,     proof->client_nonce};
+    char *texts[] = {credentials->user,   credentials->password,    credentials->response,
+                     credentials->nonce,  credentials->created,     credentials->algorithm,
+                     credentials->method, credentials->uri,         credentials->qop,
+                     credentials->count,  credentials->client_nonce};
 
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         secret_free(texts[i]);
-    *proof = (struct proof){0};
+    *credentials = (struct credentials){0};
 }
 
-static bool token_digest_matches(const struct proof *proof, const char *secret)
+static bool token_digest_matches(const struct credentials *credentials, const char *secret)
 {
     struct buffer input = {0};
     struct buffer expected = {0};
     unsigned char digest[EVP_MAX_MD_SIZE];
     unsigned size = 0;
 
-    base64_decode(&input, proof->nonce, strlen(proof->nonce));
-    buffer_printf(&input, "%s%s", proof->created, secret);
+    base64_decode(&input, credentials->nonce, strlen(credentials->nonce));
+    buffer_printf(&input, "%s%s", credentials->created, secret);
     if (EVP_Digest(input.data, input.size, digest, &size, EVP_sha1(), NULL))
         base64_encode(&expected, digest, size);
 
-    bool matches = expected.size && secret_equal(expected.data, proof->response);
+    bool matches = expected.size && secret_equal(expected.data, credentials->response);
 
     secret_buffer_fini(&input);
     buffer_fini(&expected);
@@ -228,25 +229,25 @@ static bool hash_take(char hex[SECRET_HEX_SIZE], const EVP_MD *algorithm, char *
     return hashed;
 }
 
-static bool http_digest_matches(const struct proof *proof, const char *secret)
+static bool http_digest_matches(const struct credentials *credentials, const char *secret)
 {
-    const EVP_MD *algorithm = algorithm_of(proof);
+    const EVP_MD *algorithm = algorithm_of(credentials);
     char account[SECRET_HEX_SIZE];
     char request[SECRET_HEX_SIZE];
     char expected[SECRET_HEX_SIZE];
 
-    return hash_take(account, algorithm, text_format("%s:" AUTH_REALM ":%s", proof->user, secret)) &&
-           hash_take(request, algorithm, text_format("%s:%s", proof->method, proof->uri)) &&
+    return hash_take(account, algorithm, text_format("%s:" AUTH_REALM ":%s", credentials->user, secret)) &&
+           hash_take(request, algorithm, text_format("%s:%s", credentials->method, credentials->uri)) &&
            hash_take(expected, algorithm,
-                     text_format("%s:%s:%s:%s:auth:%s", account, proof->nonce, proof->count,
-                                 proof->client_nonce, request)) &&
-           secret_equal(expected, proof->response);
+                     text_format("%s:%s:%s:%s:auth:%s", account, credentials->nonce, credentials->count,
+                                 credentials->client_nonce, request)) &&
+           secret_equal(expected, credentials->response);
 }
 
-bool proof_digest_matches(const struct proof *proof, const char *secret)
+bool credentials_digest_matches(const struct credentials *credentials, const char *secret)
 {
-    return proof->kind == PROOF_TOKEN_DIGEST ? token_digest_matches(proof, secret)
-                                             : http_digest_matches(proof, secret);
+    return credentials->kind == CREDENTIALS_TOKEN_DIGEST ? token_digest_matches(credentials, secret)
+                                                         : http_digest_matches(credentials, secret);
 }
 
 /* The first NONCE_BODY_SIZE bytes of `body`, and their signature. */
@@ -262,7 +263,7 @@ static char *sign_nonce(const char *body, const char *key)
     return text_format("%.*s%s", NONCE_BODY_SIZE, body, hex);
 }
 
-char *proof_make_nonce(const char *key, int64_t time)
+char *credentials_make_nonce(const char *key, int64_t time)
 {
     char body[NONCE_BODY_SIZE + 1];
 
@@ -270,7 +271,7 @@ char *proof_make_nonce(const char *key, int64_t time)
     return sign_nonce(body, key);
 }
 
-bool proof_read_nonce(const char *nonce, const char *key, int64_t *time)
+bool credentials_read_nonce(const char *nonce, const char *key, int64_t *time)
 {
     if (strlen(nonce) != NONCE_BODY_SIZE + NONCE_SIGNATURE_DIGITS)
         return false;

@@ -6,17 +6,17 @@
 
 #define AUTH_REALM "wsnd"
 
-enum proof_kind {
-    PROOF_NONE,
-    PROOF_CERTIFICATE,
-    PROOF_PASSWORD,
-    PROOF_TOKEN_DIGEST,
-    PROOF_HTTP_DIGEST
+enum credentials_kind {
+    CREDENTIALS_NONE,
+    CREDENTIALS_CERTIFICATE,
+    CREDENTIALS_PASSWORD,
+    CREDENTIALS_TOKEN_DIGEST,
+    CREDENTIALS_HTTP_DIGEST
 };
 
 /* The strings are its own; those that its kind does not use are NULL. */
-struct proof {
-    enum proof_kind kind;
+struct credentials {
+    enum credentials_kind kind;
     char *user;
     char *password;
     char *response; /* the digest, as it was sent */
@@ -33,13 +33,14 @@ struct proof {
     char *client_nonce;
 };
 
-/* Fails as ERROR_UNAUTHENTICATED on credentials that cannot be read. Finish the proof in either case. */
-bool proof_read(struct proof *proof, const struct credentials *credentials, struct error *error);
-void proof_fini(struct proof *proof);
+/* Fails as ERROR_UNAUTHENTICATED on credentials that cannot be read. Finish them in either case. */
+bool credentials_read(struct credentials *credentials, const struct login_request *given,
+                      struct error *error);
+void credentials_fini(struct credentials *credentials);
 
 /* Whether a digest of either kind was made with `secret`. */
-bool proof_digest_matches(const struct proof *proof, const char *secret);
+bool credentials_digest_matches(const struct credentials *credentials, const char *secret);
 
 /* The nonce of an HTTP Digest challenge holds its time, signed with `key`, so no node has to remember it. */
-char *proof_make_nonce(const char *key, int64_t time);
-bool proof_read_nonce(const char *nonce, const char *key, int64_t *time);
+char *credentials_make_nonce(const char *key, int64_t time);
+bool credentials_read_nonce(const char *nonce, const char *key, int64_t *time);

@@ -17,12 +17,12 @@
 /* Every path through this file ends in conclude(), which frees the attempt. */
 struct attempt {
     struct auth *auth;
-    struct auth_policy *policy;
+    struct roles *policy;
     struct loop *loop;
     void (*done)(const struct login_outcome *outcome, void *context);
     void *context;
     char *peer;
-    struct proof proof;
+    struct credentials credentials;
     const struct account *account; /* NULL for an unknown user */
     struct throttle_subject subject;
     struct verdict verdict;
@@ -35,7 +35,7 @@ static void record_failure(const struct attempt *attempt)
     const struct error *error = &attempt->outcome.error;
 
     /* An unknown name may be a password that was typed in the wrong place. */
-    struct audit_entry entry = {.user = attempt->account ? attempt->proof.user : NULL,
+    struct audit_entry entry = {.user = attempt->account ? attempt->credentials.user : NULL,
                                 .peer = attempt->peer,
                                 .action = "login",
                                 .failure = error};
@@ -50,13 +50,13 @@ static void conclude(struct attempt *attempt)
     struct login_outcome *outcome = &attempt->outcome;
 
     if (outcome->error.code == ERROR_NONE)
-        outcome->identity = identity_new(attempt->auth, attempt->proof.user, attempt->peer);
+        outcome->identity = identity_new(attempt->auth, attempt->credentials.user, attempt->peer);
     else if (!outcome->stale)
         record_failure(attempt);
     attempt->done(outcome, attempt->context);
     identity_unref(outcome->identity);
-    proof_fini(&attempt->proof);
-    auth_policy_free(attempt->policy);
+    credentials_fini(&attempt->credentials);
+    roles_free(attempt->policy);
     free(attempt->peer);
     free(attempt);
 }
@@ -82,9 +82,10 @@ static void fail_throttled(struct attempt *attempt)
 static void fail_wrong(struct attempt *attempt)
 {
     fail(attempt, ERROR_UNAUTHENTICATED,
-         attempt->proof.kind == PROOF_PASSWORD ? "the user name or the password is wrong"
-                                               : "the user name or the password is wrong, or the user was "
-                                                 "not set up with wsnctl passwd --digest");
+         attempt->credentials.kind == CREDENTIALS_PASSWORD
+             ? "the user name or the password is wrong"
+             : "the user name or the password is wrong, or the user was "
+               "not set up with wsnctl passwd --digest");
 }
 
 static void on_verdict(struct task *task)
@@ -108,8 +109,8 @@ static void check_password(struct attempt *attempt, enum throttle_verdict allowa
 {
     struct auth *auth = attempt->auth;
     bool real = attempt->account && attempt->account->hash;
-    struct guess guess = {.user = attempt->proof.user,
-                          .password = attempt->proof.password,
+    struct guess guess = {.user = attempt->credentials.user,
+                          .password = attempt->credentials.password,
                           .hash = real ? attempt->account->hash : attempt->policy->decoy_hash,
                           .decoy = !real};
 
@@ -153,11 +154,11 @@ static void on_claimed(void *argument, const struct error *error)
 static void claim_nonce(struct attempt *attempt, int64_t made)
 {
     const struct auth_nonces *nonces = &attempt->auth->wiring.nonces;
-    const struct proof *proof = &attempt->proof;
+    const struct credentials *credentials = &attempt->credentials;
     char key[SECRET_HEX_SIZE];
 
-    secret_fingerprint(key,
-                       (const char *[]){proof->user, proof->nonce, proof->count, proof->client_nonce, NULL});
+    secret_fingerprint(key, (const char *[]){credentials->user, credentials->nonce, credentials->count,
+                                             credentials->client_nonce, NULL});
     nonces->claim(nonces->context, attempt->loop, key, made + attempt->policy->clock_window + NONCE_MARGIN,
                   on_claimed, attempt);
 }
@@ -174,7 +175,7 @@ static void fail_untimely(struct attempt *attempt)
 
     error_set(&attempt->outcome.error, ERROR_UNAUTHENTICATED,
               "the token was created at %s, and the broker's clock says %s; they may differ by %lld s",
-              xsd_format_time(created, attempt->proof.created_time),
+              xsd_format_time(created, attempt->credentials.created_time),
               xsd_format_time(now, clock_wall(attempt->auth->wiring.clock)),
               (long long)(attempt->policy->clock_window / 1000));
     conclude(attempt);
@@ -182,20 +183,20 @@ static void fail_untimely(struct attempt *attempt)
 
 static void check_digest(struct attempt *attempt, enum throttle_verdict allowance)
 {
-    const struct proof *proof = &attempt->proof;
+    const struct credentials *credentials = &attempt->credentials;
     const char *secret = attempt->account ? attempt->account->secret : NULL;
-    int64_t made = proof->created_time;
+    int64_t made = credentials->created_time;
 
-    if (proof->kind == PROOF_TOKEN_DIGEST && !is_timely(attempt, made)) {
+    if (credentials->kind == CREDENTIALS_TOKEN_DIGEST && !is_timely(attempt, made)) {
         fail_untimely(attempt);
-    } else if (!proof_digest_matches(proof, secret ? secret : "") || !secret) {
+    } else if (!credentials_digest_matches(credentials, secret ? secret : "") || !secret) {
         throttle_charge(attempt->auth->throttle, &attempt->subject, allowance);
         if (allowance == THROTTLE_OPEN)
             fail_wrong(attempt);
         else
             fail_throttled(attempt);
-    } else if (proof->kind == PROOF_HTTP_DIGEST &&
-               !(proof_read_nonce(proof->nonce, attempt->policy->nonce_key, &made) &&
+    } else if (credentials->kind == CREDENTIALS_HTTP_DIGEST &&
+               !(credentials_read_nonce(credentials->nonce, attempt->policy->nonce_key, &made) &&
                  is_timely(attempt, made))) {
         attempt->outcome.stale = true;
         fail(attempt, ERROR_UNAUTHENTICATED, "the Digest's nonce has expired; answer the new challenge");
@@ -220,31 +221,31 @@ static void check_certificate(struct attempt *attempt)
     if (!attempt->account)
         error_set(&attempt->outcome.error, ERROR_UNAUTHENTICATED,
                   "the client certificate names \"%s\", who is not a user; add one with wsnctl passwd",
-                  attempt->proof.user);
+                  attempt->credentials.user);
     conclude(attempt);
 }
 
 static void check_proof(struct attempt *attempt)
 {
-    attempt->account = policy_account(attempt->policy, attempt->proof.user);
-    if (attempt->proof.kind == PROOF_CERTIFICATE) {
+    attempt->account = roles_account(attempt->policy, attempt->credentials.user);
+    if (attempt->credentials.kind == CREDENTIALS_CERTIFICATE) {
         check_certificate(attempt);
         return;
     }
     attempt->subject =
-        (struct throttle_subject){attempt->peer, attempt->proof.user, attempt->policy->max_failures};
+        (struct throttle_subject){attempt->peer, attempt->credentials.user, attempt->policy->max_failures};
 
     enum throttle_verdict allowance = throttle_ask(attempt->auth->throttle, &attempt->subject);
 
     if (allowance == THROTTLE_CLOSED)
         fail_throttled(attempt);
-    else if (attempt->proof.kind == PROOF_PASSWORD)
+    else if (attempt->credentials.kind == CREDENTIALS_PASSWORD)
         check_password(attempt, allowance);
     else
         check_digest(attempt, allowance);
 }
 
-void auth_login(struct auth *auth, struct loop *loop, const struct credentials *credentials,
+void auth_login(struct auth *auth, struct loop *loop, const struct login_request *given,
                 void (*done)(const struct login_outcome *outcome, void *context), void *context)
 {
     struct attempt *attempt = memory_new(sizeof *attempt);
@@ -254,10 +255,11 @@ void auth_login(struct auth *auth, struct loop *loop, const struct credentials *
     attempt->loop = loop;
     attempt->done = done;
     attempt->context = context;
-    attempt->peer = text_duplicate(credentials->peer);
-    if (attempt->policy->has_users && !proof_read(&attempt->proof, credentials, &attempt->outcome.error))
+    attempt->peer = text_duplicate(given->peer);
+    if (attempt->policy->has_users &&
+        !credentials_read(&attempt->credentials, given, &attempt->outcome.error))
         conclude(attempt);
-    else if (attempt->proof.kind == PROOF_NONE)
+    else if (attempt->credentials.kind == CREDENTIALS_NONE)
         check_absence(attempt);
     else
         check_proof(attempt);
@@ -268,11 +270,11 @@ void auth_challenge(struct auth *auth, unsigned schemes, bool stale,
 {
     /* MD5 comes first for clients that know nothing else and read only the first challenge. */
     static const char *const algorithms[] = {"MD5", "SHA-256"};
-    struct auth_policy *policy = auth_current_policy(auth);
+    struct roles *policy = auth_current_policy(auth);
     bool digest = (schemes & CHALLENGE_DIGEST) && policy->has_secrets;
 
     if (digest) {
-        char *nonce = proof_make_nonce(policy->nonce_key, clock_wall(auth->wiring.clock));
+        char *nonce = credentials_make_nonce(policy->nonce_key, clock_wall(auth->wiring.clock));
 
         for (size_t i = 0; i < COUNT_OF(algorithms); i++) {
             char *value =
@@ -286,5 +288,5 @@ void auth_challenge(struct auth *auth, unsigned schemes, bool stale,
     }
     if ((schemes & CHALLENGE_BASIC) || !digest)
         add(context, "Basic realm=\"" AUTH_REALM "\", charset=\"UTF-8\"");
-    auth_policy_free(policy);
+    roles_free(policy);
 }

@@ -7,7 +7,7 @@
 #define WSSE_NAMESPACE "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-secext-1.0.xsd"
 
 /* What a request offers; any of it may be NULL. The first kind that is present decides alone. */
-struct credentials {
+struct login_request {
     const struct xml_element *security; /* the wsse:Security header; counts if it holds a UsernameToken */
     const char *user;                   /* with `password`, as a Bayeux handshake or a form gives them */
     const char *password;
@@ -29,7 +29,7 @@ struct login_outcome {
 
 /* Calls `done` exactly once, on `loop`: inside this call, unless a password must be hashed or a nonce
  * claimed. The credentials are needed only until it returns. */
-void auth_login(struct auth *auth, struct loop *loop, const struct credentials *credentials,
+void auth_login(struct auth *auth, struct loop *loop, const struct login_request *given,
                 void (*done)(const struct login_outcome *outcome, void *context), void *context);
 
 enum {

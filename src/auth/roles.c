@@ -86,7 +86,7 @@ static bool read_role(struct role *role, const struct section *section, const st
     return true;
 }
 
-static bool read_roles(struct auth_policy *policy, const struct config *config, struct error *error)
+static bool read_roles(struct roles *policy, const struct config *config, struct error *error)
 {
     struct namespace_binding *bindings = memory_array(config->namespace_count + 1, sizeof *bindings);
 
@@ -109,7 +109,7 @@ static bool read_roles(struct auth_policy *policy, const struct config *config, 
 
 static bool add_account(const struct user_line *line, void *context, struct error *error)
 {
-    struct auth_policy *policy = context;
+    struct roles *policy = context;
     struct account *account = memory_new(sizeof *account);
     const char *roles = line->roles;
     bool sound = true;
@@ -136,7 +136,7 @@ static bool add_account(const struct user_line *line, void *context, struct erro
     return sound;
 }
 
-static bool read_users(struct auth_policy *policy, const struct config *config, struct error *error)
+static bool read_users(struct roles *policy, const struct config *config, struct error *error)
 {
     const char *path = config->settings->auth_users;
     char *text = textfile_read(path, error);
@@ -155,7 +155,7 @@ static bool read_users(struct auth_policy *policy, const struct config *config, 
     return sound;
 }
 
-static void settle_anonymous(struct auth_policy *policy)
+static void settle_anonymous(struct roles *policy)
 {
     const struct role *role = map_get_text(&policy->roles, ANONYMOUS_ROLE);
 
@@ -169,10 +169,10 @@ static void settle_anonymous(struct auth_policy *policy)
         log_warning("there are roles, but no auth.users who could have them");
 }
 
-struct auth_policy *auth_policy_load(const struct config *config, struct error *error)
+struct roles *auth_policy_load(const struct config *config, struct error *error)
 {
     const struct settings *settings = config->settings;
-    struct auth_policy *policy = memory_new(sizeof *policy);
+    struct roles *policy = memory_new(sizeof *policy);
 
     atomic_init(&policy->references, 1);
     policy->everything.admin = true;
@@ -183,20 +183,20 @@ struct auth_policy *auth_policy_load(const struct config *config, struct error *
     policy->max_publish_rate = settings->limits_max_publish_rate;
     policy->audit_log = text_duplicate(settings->auth_audit_log);
     if (!read_roles(policy, config, error) || (settings->auth_users && !read_users(policy, config, error))) {
-        auth_policy_free(policy);
+        roles_free(policy);
         return NULL;
     }
     settle_anonymous(policy);
     return policy;
 }
 
-struct auth_policy *policy_ref(struct auth_policy *policy)
+struct roles *roles_ref(struct roles *policy)
 {
     atomic_fetch_add_explicit(&policy->references, 1, memory_order_relaxed);
     return policy;
 }
 
-void auth_policy_free(struct auth_policy *policy)
+void roles_free(struct roles *policy)
 {
     if (!policy || atomic_fetch_sub_explicit(&policy->references, 1, memory_order_acq_rel) != 1)
         return;
@@ -207,7 +207,7 @@ void auth_policy_free(struct auth_policy *policy)
     free(policy);
 }
 
-bool auth_policy_check_listener(const struct auth_policy *policy, const char *address, bool loopback,
+bool auth_policy_check_listener(const struct roles *policy, const char *address, bool loopback,
                                 struct error *error)
 {
     return loopback || policy->has_users || policy->allows_anonymous ||
@@ -218,7 +218,7 @@ bool auth_policy_check_listener(const struct auth_policy *policy, const char *ad
                address);
 }
 
-struct account *policy_account(struct auth_policy *policy, const char *user)
+struct account *roles_account(struct roles *policy, const char *user)
 {
     return user && user[0] ? map_get_text(&policy->accounts, user) : &policy->anonymous;
 }

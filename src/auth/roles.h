@@ -22,7 +22,7 @@ struct account {
         paid_until; /* the steady time, in nanoseconds, up to which its publishing rate is spent */
 };
 
-struct auth_policy {
+struct roles {
     atomic_size_t references;
     struct map roles;
     struct map accounts;
@@ -42,7 +42,7 @@ struct auth_policy {
 
 const char *grant_name(enum grant grant); /* its key in a [role] */
 
-struct auth_policy *policy_ref(struct auth_policy *policy); /* auth_policy_free() is its opposite */
+struct roles *roles_ref(struct roles *policy); /* roles_free() is its opposite */
 
 /* NULL for an unknown name. NULL and "" give the anonymous account. */
-struct account *policy_account(struct auth_policy *policy, const char *user);
+struct account *roles_account(struct roles *policy, const char *user);

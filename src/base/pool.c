@@ -15,7 +15,7 @@ struct line {
     struct task **end;
 };
 
-struct lane {
+struct crew {
     pthread_t *threads;
     size_t thread_count;
 
@@ -27,8 +27,8 @@ struct lane {
 };
 
 struct pool {
-    struct lane ordinary;
-    struct lane costly;
+    struct crew ordinary;
+    struct crew costly;
 };
 
 static void finish(struct task *task)
@@ -44,32 +44,32 @@ static void perform(struct job *job)
     loop_post(job->loop, &job->task);
 }
 
-static void enqueue(struct lane *lane, const char *owner, struct job *job)
+static void enqueue(struct crew *crew, const char *owner, struct job *job)
 {
-    struct line *line = map_get_text(&lane->lines, owner);
+    struct line *line = map_get_text(&crew->lines, owner);
 
     if (!line) {
         line = memory_new(sizeof *line);
         line->owner = text_duplicate(owner);
         line->end = &line->first;
-        map_put_text(&lane->lines, owner, line);
-        list_append(&lane->turns, &line->turn);
+        map_put_text(&crew->lines, owner, line);
+        list_append(&crew->turns, &line->turn);
     }
     *line->end = &job->task;
     line->end = &job->task.next;
 }
 
-static struct job *dequeue(struct lane *lane)
+static struct job *dequeue(struct crew *crew)
 {
-    struct line *line = CONTAINER_OF(lane->turns.next, struct line, turn);
+    struct line *line = CONTAINER_OF(crew->turns.next, struct line, turn);
     struct task *task = line->first;
 
     line->first = task->next;
     list_remove(&line->turn);
     if (line->first) {
-        list_append(&lane->turns, &line->turn);
+        list_append(&crew->turns, &line->turn);
     } else {
-        map_remove_text(&lane->lines, line->owner);
+        map_remove_text(&crew->lines, line->owner);
         free(line->owner);
         free(line);
     }
@@ -78,78 +78,78 @@ static struct job *dequeue(struct lane *lane)
 
 static void *serve(void *argument)
 {
-    struct lane *lane = argument;
+    struct crew *crew = argument;
 
-    pthread_mutex_lock(&lane->lock);
-    while (lane->lines.count || !lane->stopping) {
-        if (!lane->lines.count) {
-            pthread_cond_wait(&lane->changed, &lane->lock);
+    pthread_mutex_lock(&crew->lock);
+    while (crew->lines.count || !crew->stopping) {
+        if (!crew->lines.count) {
+            pthread_cond_wait(&crew->changed, &crew->lock);
             continue;
         }
-        struct job *job = dequeue(lane);
-        pthread_mutex_unlock(&lane->lock);
+        struct job *job = dequeue(crew);
+        pthread_mutex_unlock(&crew->lock);
         perform(job);
-        pthread_mutex_lock(&lane->lock);
+        pthread_mutex_lock(&crew->lock);
     }
-    pthread_mutex_unlock(&lane->lock);
+    pthread_mutex_unlock(&crew->lock);
     return NULL;
 }
 
-static void lane_init(struct lane *lane, const char *thread_name, size_t thread_count)
+static void crew_init(struct crew *crew, const char *thread_name, size_t thread_count)
 {
-    pthread_mutex_init(&lane->lock, NULL);
-    pthread_cond_init(&lane->changed, NULL);
-    list_init(&lane->turns);
-    lane->threads = memory_array(thread_count, sizeof *lane->threads);
-    lane->thread_count = thread_count;
-    lane->stopping = thread_count == 0;
+    pthread_mutex_init(&crew->lock, NULL);
+    pthread_cond_init(&crew->changed, NULL);
+    list_init(&crew->turns);
+    crew->threads = memory_array(thread_count, sizeof *crew->threads);
+    crew->thread_count = thread_count;
+    crew->stopping = thread_count == 0;
     for (size_t i = 0; i < thread_count; i++) {
-        if (pthread_create(&lane->threads[i], NULL, serve, lane) != 0)
+        if (pthread_create(&crew->threads[i], NULL, serve, crew) != 0)
             abort();
-        pthread_setname_np(lane->threads[i], thread_name);
+        pthread_setname_np(crew->threads[i], thread_name);
     }
 }
 
-static void lane_stop(struct lane *lane)
+static void crew_stop(struct crew *crew)
 {
-    pthread_mutex_lock(&lane->lock);
-    lane->stopping = true;
-    pthread_cond_broadcast(&lane->changed);
-    pthread_mutex_unlock(&lane->lock);
-    for (size_t i = 0; i < lane->thread_count; i++)
-        pthread_join(lane->threads[i], NULL);
-    lane->thread_count = 0;
+    pthread_mutex_lock(&crew->lock);
+    crew->stopping = true;
+    pthread_cond_broadcast(&crew->changed);
+    pthread_mutex_unlock(&crew->lock);
+    for (size_t i = 0; i < crew->thread_count; i++)
+        pthread_join(crew->threads[i], NULL);
+    crew->thread_count = 0;
 }
 
-static void lane_fini(struct lane *lane)
+static void crew_fini(struct crew *crew)
 {
-    pthread_cond_destroy(&lane->changed);
-    pthread_mutex_destroy(&lane->lock);
-    map_fini(&lane->lines, NULL);
-    free(lane->threads);
+    pthread_cond_destroy(&crew->changed);
+    pthread_mutex_destroy(&crew->lock);
+    map_fini(&crew->lines, NULL);
+    free(crew->threads);
 }
 
-static void lane_submit(struct lane *lane, const char *owner, struct loop *loop, struct job *job)
+static void crew_submit(struct crew *crew, const char *owner, struct loop *loop, struct job *job)
 {
     job->loop = loop;
     job->task = (struct task){.run = finish};
-    pthread_mutex_lock(&lane->lock);
-    if (lane->stopping) {
-        pthread_mutex_unlock(&lane->lock);
+    pthread_mutex_lock(&crew->lock);
+    if (crew->stopping) {
+        pthread_mutex_unlock(&crew->lock);
         perform(job);
         return;
     }
-    enqueue(lane, owner, job);
-    pthread_cond_signal(&lane->changed);
-    pthread_mutex_unlock(&lane->lock);
+    enqueue(crew, owner, job);
+    pthread_cond_signal(&crew->changed);
+    pthread_mutex_unlock(&crew->lock);
 }
 
 struct pool *pool_new(size_t thread_count)
 {
     struct pool *pool = memory_new(sizeof *pool);
 
-    lane_init(&pool->ordinary, "worker", thread_count);
-    lane_init(&pool->costly, "filter", (thread_count + 1) / 2);
+    crew_init(&pool->ordinary, "worker", thread_count);
+    crew_init(&pool->costly, "filter", (thread_count + 1) / 2);
     return pool;
 }
 
@@ -157,8 +157,8 @@ void pool_stop(struct pool *pool)
 {
     if (!pool)
         return;
-    lane_stop(&pool->ordinary);
-    lane_stop(&pool->costly);
+    crew_stop(&pool->ordinary);
+    crew_stop(&pool->costly);
 }
 
 void pool_free(struct pool *pool)
@@ -166,17 +166,17 @@ void pool_free(struct pool *pool)
     if (!pool)
         return;
     pool_stop(pool);
-    lane_fini(&pool->ordinary);
-    lane_fini(&pool->costly);
+    crew_fini(&pool->ordinary);
+    crew_fini(&pool->costly);
     free(pool);
 }
 
 void pool_submit(struct pool *pool, struct loop *loop, struct job *job)
 {
-    lane_submit(&pool->ordinary, "", loop, job);
+    crew_submit(&pool->ordinary, "", loop, job);
 }
 
 void pool_submit_costly(struct pool *pool, const char *owner, struct loop *loop, struct job *job)
 {
-    lane_submit(&pool->costly, owner ? owner : "", loop, job);
+    crew_submit(&pool->costly, owner ? owner : "", loop, job);
 }

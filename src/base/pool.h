@@ -1,4 +1,4 @@
-/* A few threads for work that would stall a loop, in two lanes that never wait for each other: one for work
+/* A few threads for work that would stall a loop, in two crews that never wait for each other: one for work
  * that the size of a request bounds (password hashing, large documents), one for callers' own expressions. */
 #pragma once
 
@@ -14,7 +14,7 @@ struct job {
     struct task task;
 };
 
-/* The costly lane gets half as many threads again, rounded up.
+/* The costly crew gets half as many threads again, rounded up.
  * With no threads, `work` runs inside the call that submits it: unit tests use that. */
 struct pool *pool_new(size_t thread_count);
 

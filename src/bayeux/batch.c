@@ -94,7 +94,7 @@ static void read_command(struct batch *batch, struct command *command, struct sp
     command->kind = kind_of(command->channel);
     bool good = check_shape(command, &error) && check_client(batch, command, &error) &&
                 (command->kind != COMMAND_PUBLISH ||
-                 json_xml_write(&command->payload, command->data, settings, *room, &error));
+                 json_to_xml(&command->payload, command->data, settings, *room, &error));
     /* A payload that failed is charged too, or each message of a batch could cost the whole limit. */
     *room -= command->payload.size < *room ? command->payload.size : *room;
     if (!good) {

@@ -25,7 +25,7 @@ struct exchange {
     void *context;
     struct list link;
     size_t weight;
-    struct credentials credentials; /* what the connection offers; needed only during exchange_start() */
+    struct login_request credentials; /* what the connection offers; needed only during exchange_start() */
 
     /* For the transport's answer. */
     bool wants_http_login; /* a handshake failed, which HTTP credentials could mend */

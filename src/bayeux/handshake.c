@@ -135,7 +135,7 @@ static char *either_text(struct span object, const char *name, const char *other
 void handshake_start(struct bayeux_site *site, struct command *command)
 {
     struct span authentication = span_member(command->ext, "authentication");
-    struct credentials credentials = command->exchange->credentials;
+    struct login_request credentials = command->exchange->credentials;
     struct auth *auth = site->bayeux->wiring->auth;
     char *user = either_text(authentication, "user", "username");
     char *password = either_text(authentication, "password", "credentials");
@@ -153,7 +153,8 @@ void handshake_start(struct bayeux_site *site, struct command *command)
         handshake->command = command;
         handshake->has_own_credentials = user && password;
         if (handshake->has_own_credentials)
-            credentials = (struct credentials){.user = user, .password = password, .peer = credentials.peer};
+            credentials =
+                (struct login_request){.user = user, .password = password, .peer = credentials.peer};
         auth_login(auth, site->loop, &credentials, on_login, handshake);
     }
     free(user);

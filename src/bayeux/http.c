@@ -74,7 +74,7 @@ static void answer(struct exchange *exchange, const char *text, size_t size)
     bool challenges = exchange->wants_http_login && !poll->callback;
 
     if (challenges)
-        caller_challenge(poll->bayeux->wiring->auth, poll->request, CHALLENGE_BASIC, false);
+        http_login_challenge(poll->bayeux->wiring->auth, poll->request, CHALLENGE_BASIC, false);
     send_json(poll->request, challenges ? 401 : 200, poll->callback, text, size);
     poll_free(poll);
 }
@@ -142,7 +142,7 @@ static void start_exchange(struct job *job)
     if (poll->callback && !http_request_header(request, "Referer"))
         exchange->credentials.peer = request->peer;
     else
-        exchange->credentials = caller_credentials(request);
+        exchange->credentials = http_login_credentials(request);
     http_request_on_interrupt(request, on_interrupt, exchange);
     exchange_start(exchange);
 }
@@ -239,7 +239,7 @@ static void handle(struct http_request *request, void *context)
     struct error error;
 
     allow_origin(bayeux->settings, request);
-    if (!caller_check_origin(bayeux->wiring->auth, bayeux->settings, request, &error)) {
+    if (!http_login_check_origin(bayeux->wiring->auth, bayeux->settings, request, &error)) {
         send_refusal(bayeux, request, reply_status(&error), NULL, &error);
     } else if (websocket_is_requested(request)) {
         socket_accept(bayeux, request);

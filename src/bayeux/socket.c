@@ -73,7 +73,7 @@ static void on_message(struct websocket *websocket, const char *data, size_t siz
         exchange_refuse(exchange, &error);
         return;
     }
-    exchange->credentials = (struct credentials){
+    exchange->credentials = (struct login_request){
         .authorization = socket->authorization,
         .method = "GET",
         .path = BAYEUX_PATH,

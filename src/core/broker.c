@@ -35,7 +35,7 @@ static char *make_identity(const struct broker_wiring *wiring)
     return text_format("%s/%s", name, store_identity(wiring->store));
 }
 
-struct broker *broker_new_take(const struct broker_wiring *wiring, struct vocabulary *vocabulary)
+struct broker *broker_new_take(const struct broker_wiring *wiring, struct topic_definitions *definitions)
 {
     struct broker *broker = memory_new(sizeof *broker);
     uint64_t origin = random_number();
@@ -46,14 +46,14 @@ struct broker *broker_new_take(const struct broker_wiring *wiring, struct vocabu
     broker->identity = make_identity(wiring);
     text_hex(broker->origin, &origin, sizeof origin);
     broker->store_evaluator = evaluator_new(wiring->settings);
-    broker->outbox = memory_array(wiring->loop_count, sizeof(struct parcel *));
+    broker->inboxes = memory_array(wiring->loop_count, sizeof(struct shard_inbox *));
     broker->shards = memory_array(wiring->loop_count, sizeof *broker->shards);
     for (size_t i = 0; i < wiring->loop_count; i++)
         shard_init(&broker->shards[i], broker, wiring->loops[i]);
-    catalog_init(&broker->catalog, broker, vocabulary);
+    catalog_init(&broker->catalog, broker, definitions);
     catalog_report(&broker->catalog, wiring->metrics);
-    recent_init(&broker->recent);
-    courier_init(&broker->courier);
+    recent_ids_init(&broker->recent);
+    node_rpc_init(&broker->rpc);
     pthread_mutex_init(&broker->status_lock, NULL);
     return broker;
 }
@@ -71,10 +71,10 @@ bool broker_start(struct broker *broker, struct error *error)
     return store_start(broker->wiring.store, &hooks, error);
 }
 
-void broker_reload_take(struct broker *broker, struct vocabulary *vocabulary)
+void broker_reload_take(struct broker *broker, struct topic_definitions *definitions)
 {
     catalog_write(&broker->catalog);
-    catalog_replace_vocabulary(&broker->catalog, vocabulary);
+    catalog_replace_definitions(&broker->catalog, definitions);
     catalog_report(&broker->catalog, broker->wiring.metrics);
     catalog_unlock(&broker->catalog);
     observers_note(broker, CHANGED_SUBSCRIPTIONS);
@@ -84,12 +84,12 @@ void broker_drain(struct broker *broker)
 {
     broker->draining = true;
     store_drain(broker->wiring.store);
-    courier_hurry_all(broker);
+    node_rpc_end_wait_all(broker);
     for (size_t i = 0; i < broker->wiring.loop_count; i++) {
-        struct parcel *parcel = NULL;
+        struct shard_inbox *inbox = NULL;
 
-        parcel_add(&parcel, (struct news){.kind = NEWS_DRAIN});
-        shard_post(&broker->shards[i], parcel);
+        shard_inbox_add(&inbox, (struct shard_update){.kind = UPDATE_DRAIN});
+        shard_post(&broker->shards[i], inbox);
     }
 }
 
@@ -98,12 +98,12 @@ static void pass(struct task *task)
     sem_post(&CONTAINER_OF(task, struct barrier, task)->passed);
 }
 
-/* Returns when every errand is done, and each loop has run what was posted to it before. */
+/* Returns when every background task is done, and each loop has run what was posted to it before. */
 static void settle(struct broker *broker)
 {
     struct barrier barrier = {.task.run = pass};
 
-    while (broker->errands)
+    while (broker->background_tasks)
         usleep(1000);
     sem_init(&barrier.passed, 0, 0);
     for (size_t i = 0; i < broker->wiring.loop_count; i++) {
@@ -118,9 +118,9 @@ void broker_stop(struct broker *broker, int64_t timeout)
 {
     broker->draining = true;
     broker->stopping = true;
-    courier_stop(broker);
+    node_rpc_stop(broker);
     settle(broker);
-    handover_everything(broker, timeout);
+    slot_handover_everything(broker, timeout);
     while (broker->handovers)
         usleep(1000);
     settle(broker);
@@ -140,18 +140,18 @@ void broker_free(struct broker *broker)
     if (!broker)
         return;
     for (size_t i = 0; i < broker->wiring.loop_count; i++) {
-        parcel_free(broker->outbox[i]);
+        shard_inbox_free(broker->inboxes[i]);
         shard_fini(&broker->shards[i]);
     }
     catalog_fini(&broker->catalog);
-    recent_fini(&broker->recent);
-    courier_fini(&broker->courier);
+    recent_ids_fini(&broker->recent);
+    node_rpc_fini(&broker->rpc);
     map_fini(&broker->statuses, free_statuses);
     map_fini(&broker->topic_counts, free);
     pthread_mutex_destroy(&broker->status_lock);
     evaluator_free(broker->store_evaluator);
     free(broker->wiring.loops);
-    free(broker->outbox);
+    free(broker->inboxes);
     free(broker->shards);
     free(broker->identity);
     free(broker);

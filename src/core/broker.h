@@ -31,18 +31,19 @@ struct broker_wiring {
 };
 
 /* What the topics folder defines. */
-struct vocabulary;
-struct vocabulary *vocabulary_load(const struct settings *settings, struct error *error); /* blocks */
-void vocabulary_free(struct vocabulary *vocabulary);
+struct topic_definitions;
+struct topic_definitions *topic_definitions_load(const struct settings *settings,
+                                                 struct error *error); /* blocks */
+void topic_definitions_free(struct topic_definitions *definitions);
 
-struct broker *broker_new_take(const struct broker_wiring *wiring, struct vocabulary *vocabulary);
+struct broker *broker_new_take(const struct broker_wiring *wiring, struct topic_definitions *definitions);
 void broker_add_sink(struct broker *broker, struct sink *sink); /* before broker_start() */
 
 /* Starts the store, loads what it holds, and begins to deliver as soon as the loops turn. Blocks. */
 bool broker_start(struct broker *broker, struct error *error);
 
 /* Replaces the topic documents and event types. Topics that were made at run time stay. */
-void broker_reload_take(struct broker *broker, struct vocabulary *vocabulary);
+void broker_reload_take(struct broker *broker, struct topic_definitions *definitions);
 
 /* The stages of a stop, in this order, from a thread that is no loop's:
  *   broker_drain()  answers waiting pulls and starts no more deliveries; returns at once

@@ -25,7 +25,7 @@ struct broker {
     struct catalog catalog;
 
     /* The store's thread. */
-    struct parcel **outbox; /* for each shard */
+    struct shard_inbox **inboxes; /* for each shard */
     struct evaluator *store_evaluator;
     bool started; /* the stored catalog has been loaded */
 
@@ -35,12 +35,12 @@ struct broker {
     _Atomic int64_t unwritten_bytes; /* of best-effort messages that have been answered and not yet stored */
     _Atomic int64_t looked_up_bytes; /* of current messages that are on their way to a loop */
     atomic_uint handovers;
-    atomic_uint errands; /* pool jobs and posted tasks that a stop waits for */
+    atomic_uint background_tasks; /* pool jobs and posted tasks that a stop waits for */
     atomic_bool draining;
     atomic_bool stopping;
     _Atomic(struct observer *) observers;
-    struct recent recent; /* keys of best-effort messages */
-    struct courier courier;
+    struct recent_ids recent; /* keys of best-effort messages */
+    struct node_rpc rpc;
 
     pthread_mutex_t status_lock;
     struct map statuses;     /* kind to a map of name to JSON */
@@ -81,8 +81,8 @@ void topics_forget_count(struct broker *broker, const char *topic);
 /* manage.c. Ends the resource, unless it has changed since. */
 void manage_end_unchanged(struct broker *broker, struct resource *resource, enum end_reason reason);
 
-/* inspect.c */
-void inspect_serve(struct question *question); /* takes it */
+/* manage_inspect.c */
+void manage_inspect_serve(struct node_rpc_request *request); /* takes it */
 
 /* dead_letter.c. The caller frees the note's key and data. */
 struct store_note dead_letter_note(struct broker *broker, const struct resource *subscription,

@@ -17,7 +17,7 @@ enum {
     PAGE_BYTES = 8 * 1024 * 1024
 };
 
-enum errand_kind {
+enum action {
     LIST,
     RETRY,
     PURGE
@@ -30,7 +30,7 @@ struct round {
     struct publication publication;
     struct broker *broker;
     struct dead_letters *result;
-    enum errand_kind kind;
+    enum action kind;
     char *which;
     char *after;
     size_t limit;
@@ -208,8 +208,8 @@ static void page_read(struct completion *step)
         continue_page(round);
 }
 
-static void begin(struct broker *broker, enum errand_kind kind, const char *which, const char *after,
-                  size_t limit, struct dead_letters *result)
+static void begin(struct broker *broker, enum action kind, const char *which, const char *after, size_t limit,
+                  struct dead_letters *result)
 {
     struct round *round = memory_new(sizeof *round);
 

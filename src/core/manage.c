@@ -113,32 +113,33 @@ static void commit(struct change *change, json_t *record, uint64_t version, bool
 
 static bool check_policy(const struct broker *broker, const json_t *record, struct error *error)
 {
-    struct policy policy = {0};
+    struct qos_policy policy = {0};
     json_t *asked = json_object_get(record, "policy");
 
     if (asked && !json_is_object(asked) && !json_is_null(asked))
         return error_set(error, ERROR_POLICY_UNSUPPORTED, "a policy is an object of names and values");
-    return policy_from_json(&policy, asked, error) && policy_check(&policy, broker->wiring.settings, error);
+    return qos_policy_from_json(&policy, asked, error) &&
+           qos_policy_check(&policy, broker->wiring.settings, error);
 }
 
 /* Also notes the defaults of its topic in `record`, unless that is NULL. */
 static bool check_filter(struct broker *broker, const json_t *filter, json_t *record, struct error *error)
 {
-    struct criteria *criteria =
-        criteria_compile(json_is_null(filter) ? NULL : filter,
-                         (size_t)broker->wiring.settings->limits_max_expression_length, error);
+    struct compiled_filter *compiled =
+        compiled_filter_new(json_is_null(filter) ? NULL : filter,
+                            (size_t)broker->wiring.settings->limits_max_expression_length, error);
 
-    if (!criteria)
+    if (!compiled)
         return false;
     catalog_read(&broker->catalog);
-    const struct vocabulary *vocabulary = broker->catalog.vocabulary;
-    bool good = criteria_check(criteria, vocabulary->tree, vocabulary->types, error);
-    const struct policy *defaults =
-        record && criteria->topic_count ? vocabulary_policy(vocabulary, criteria->topics[0]) : NULL;
+    const struct topic_definitions *definitions = broker->catalog.definitions;
+    bool good = compiled_filter_check(compiled, definitions->tree, definitions->types, error);
+    const struct qos_policy *defaults =
+        record && compiled->topic_count ? topic_definitions_policy(definitions, compiled->topics[0]) : NULL;
     if (defaults)
-        json_object_set_new(record, "defaults", policy_to_json(defaults));
+        json_object_set_new(record, "defaults", qos_policy_to_json(defaults));
     catalog_unlock(&broker->catalog);
-    criteria_unref(criteria);
+    compiled_filter_unref(compiled);
     return good;
 }
 

@@ -25,12 +25,12 @@ static void add_check(struct inquiry *inquiry, const char *name, bool passed, co
 
 static void check_topic(struct inquiry *inquiry)
 {
-    const struct criteria *criteria = inquiry->subscription->criteria;
+    const struct compiled_filter *compiled = inquiry->subscription->filter;
     const char *topic = inquiry->message->parts.topic;
-    bool holds = router_topics_hold(criteria, inquiry->broker->catalog.vocabulary->tree, topic);
+    bool holds = router_topics_hold(compiled, inquiry->broker->catalog.definitions->tree, topic);
     char *detail = NULL;
 
-    if (!criteria->topic_count)
+    if (!compiled->topic_count)
         detail = text_duplicate(holds ? "it takes any topic"
                                       : "a system topic reaches only subscriptions that name it");
     else if (!topic)
@@ -43,17 +43,17 @@ static void check_topic(struct inquiry *inquiry)
 
 static void check_labels(struct inquiry *inquiry, const struct event *event, bool of_type)
 {
-    const struct criteria *criteria = inquiry->subscription->criteria;
+    const struct compiled_filter *compiled = inquiry->subscription->filter;
     const char *name = of_type ? "type" : "producer";
     char *detail = text_format("it takes any %s", name);
     bool holds = true;
 
-    for (size_t i = 0; holds && i < criteria->label_count; i++) {
-        const struct label *label = &criteria->labels[i];
+    for (size_t i = 0; holds && i < compiled->label_count; i++) {
+        const struct label *label = &compiled->labels[i];
 
         if ((label->kind == LABEL_TYPE) != of_type)
             continue;
-        holds = label_holds(label, inquiry->message, event, inquiry->broker->catalog.vocabulary->types);
+        holds = label_holds(label, inquiry->message, event, inquiry->broker->catalog.definitions->types);
         free(detail);
         detail = text_format("the message is %s%s %s", holds ? "" : "not ", of_type ? "of the type" : "from",
                              label->text);
@@ -77,20 +77,20 @@ static void check_verdict(struct inquiry *inquiry, const char *name, bool presen
 
 static void check_expressions(struct inquiry *inquiry, struct evaluator *evaluator)
 {
-    const struct criteria *criteria = inquiry->subscription->criteria;
-    struct properties *properties = &inquiry->broker->catalog.properties;
+    const struct compiled_filter *compiled = inquiry->subscription->filter;
+    struct broker_properties *properties = &inquiry->broker->catalog.properties;
 
-    check_verdict(inquiry, "precondition", criteria->precondition,
-                  criteria->precondition
-                      ? properties_judge_slowly(properties, criteria->precondition, evaluator)
+    check_verdict(inquiry, "precondition", compiled->precondition,
+                  compiled->precondition
+                      ? broker_properties_judge_slowly(properties, compiled->precondition, evaluator)
                       : VERDICT_TRUE,
                   "the broker's properties");
     if (inquiry->subscription->suspended)
         add_check(inquiry, "selector", false,
                   "the filter is suspended, since it overran its budget; change it, or resume");
     else
-        check_verdict(inquiry, "selector", criteria->selector,
-                      judge_selector(criteria, evaluator, inquiry->message), "this payload");
+        check_verdict(inquiry, "selector", compiled->selector,
+                      deferred_filter_selector(compiled, evaluator, inquiry->message), "this payload");
 }
 
 static void check_permission_and_pause(struct inquiry *inquiry)
@@ -186,7 +186,7 @@ static void examined(struct job *job)
 
     inquiry->health.completion = (struct completion){.loop = job->loop, .done = conclude};
     broker_inspect(inquiry->broker, &(struct resource_list){&inquiry->subscription, 1}, &inquiry->health);
-    atomic_fetch_sub(&inquiry->broker->errands, 1);
+    atomic_fetch_sub(&inquiry->broker->background_tasks, 1);
 }
 
 void broker_explain(struct broker *broker, struct resource *subscription, struct message *message,
@@ -200,6 +200,6 @@ void broker_explain(struct broker *broker, struct resource *subscription, struct
     inquiry->message = message_ref(message);
     inquiry->report = report;
     inquiry->checks = json_array();
-    atomic_fetch_add(&broker->errands, 1);
+    atomic_fetch_add(&broker->background_tasks, 1);
     pool_submit_costly(broker->wiring.pool, subscription->owner, report->completion.loop, &inquiry->job);
 }

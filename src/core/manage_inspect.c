@@ -28,7 +28,7 @@ struct resource_list broker_list(struct broker *broker, enum resource_kind kind)
     catalog_read(catalog);
     struct resource_list list = {memory_array(catalog->resources[kind].count, sizeof(struct resource *)), 0};
     MAP_EACH (entry, &catalog->resources[kind]) {
-        struct resource *resource = ((struct tally *)entry->value)->current;
+        struct resource *resource = ((struct resource_state *)entry->value)->current;
 
         if (catalog_is_alive(catalog, resource, now))
             list.items[list.count++] = resource_ref(resource);
@@ -45,13 +45,13 @@ void resource_list_fini(struct resource_list *list)
     *list = (struct resource_list){0};
 }
 
-static bool could_match(const struct criteria *criteria, const struct topic_tree *tree,
+static bool could_match(const struct compiled_filter *compiled, const struct topic_tree *tree,
                         const struct topic_expression *topics)
 {
-    bool overlap = !criteria->broken;
+    bool overlap = !compiled->broken;
 
-    for (size_t i = 0; overlap && topics && i < criteria->topic_count; i++) {
-        struct topic_expression *expanded = topic_tree_expand(tree, criteria->topics[i]);
+    for (size_t i = 0; overlap && topics && i < compiled->topic_count; i++) {
+        struct topic_expression *expanded = topic_tree_expand(tree, compiled->topics[i]);
 
         overlap = topic_expression_overlaps(expanded, topics);
         topic_expression_unref(expanded);
@@ -67,14 +67,14 @@ bool broker_has_demand(struct broker *broker, const struct topic_expression *top
     bool found = false;
 
     catalog_read(catalog);
-    const struct topic_tree *tree = catalog->vocabulary->tree;
+    const struct topic_tree *tree = catalog->definitions->tree;
     struct topic_expression *expanded = topics ? topic_tree_expand(tree, topics) : NULL;
     MAP_EACH (entry, &catalog->resources[RESOURCE_SUBSCRIPTION]) {
-        const struct resource *subscription = ((struct tally *)entry->value)->current;
+        const struct resource *subscription = ((struct resource_state *)entry->value)->current;
 
         found = !subscription->paused && !subscription->suspended &&
                 catalog_is_alive(catalog, subscription, now) &&
-                could_match(subscription->criteria, tree, expanded) &&
+                could_match(subscription->filter, tree, expanded) &&
                 !(ignore && ignore(context, subscription));
         if (found)
             break;
@@ -86,35 +86,36 @@ bool broker_has_demand(struct broker *broker, const struct topic_expression *top
 
 bool broker_covers(struct broker *broker, const struct resource *resource, const char *topic)
 {
-    const struct criteria *criteria = resource->criteria;
+    const struct compiled_filter *compiled = resource->filter;
     bool covers = false;
 
     catalog_read(&broker->catalog);
-    if (resource->kind != RESOURCE_REGISTRATION || !criteria->topic_count)
-        covers = router_topics_hold(criteria, broker->catalog.vocabulary->tree, topic);
+    if (resource->kind != RESOURCE_REGISTRATION || !compiled->topic_count)
+        covers = router_topics_hold(compiled, broker->catalog.definitions->tree, topic);
     else
-        for (size_t i = 0; !covers && i < criteria->topic_count; i++)
-            covers = router_topics_hold(&(struct criteria){.topics = &criteria->topics[i], .topic_count = 1},
-                                        broker->catalog.vocabulary->tree, topic);
+        for (size_t i = 0; !covers && i < compiled->topic_count; i++)
+            covers = router_topics_hold(
+                &(struct compiled_filter){.topics = &compiled->topics[i], .topic_count = 1},
+                broker->catalog.definitions->tree, topic);
     catalog_unlock(&broker->catalog);
     return covers;
 }
 
-static json_t *inspect_tally(struct broker *broker, struct tally *tally)
+static json_t *inspect_state(struct broker *broker, struct resource_state *state)
 {
-    json_int_t backlog = tally->backlog + tally->inherited;
-    json_int_t backlog_bytes = tally->backlog_bytes + tally->inherited_bytes;
+    json_int_t backlog = state->backlog + state->leftover;
+    json_int_t backlog_bytes = state->backlog_bytes + state->leftover_bytes;
     json_t *dropped = json_object();
 
     for (enum drop_reason reason = 0; reason < DROP_REASONS; reason++)
-        if (tally->dropped[reason])
-            json_object_set_new(dropped, drop_reason_name(reason), json_integer(tally->dropped[reason]));
+        if (state->dropped[reason])
+            json_object_set_new(dropped, drop_reason_name(reason), json_integer(state->dropped[reason]));
     pthread_mutex_lock(&broker->status_lock);
     json_t *json =
         json_pack("{sI sI sI so ss so? so?}", "backlog", backlog, "backlog_bytes", backlog_bytes, "delivered",
-                  (json_int_t)tally->delivered, "dropped", dropped, "health", health_name(tally->health),
-                  "last_error", json_string(tally->last_error), "last_error_time",
-                  tally->last_error ? json_integer(tally->last_error_time) : NULL);
+                  (json_int_t)state->delivered, "dropped", dropped, "health", health_name(state->health),
+                  "last_error", json_string(state->last_error), "last_error_time",
+                  state->last_error ? json_integer(state->last_error_time) : NULL);
     pthread_mutex_unlock(&broker->status_lock);
     return json;
 }
@@ -127,76 +128,76 @@ static json_t *inspect_here(struct broker *broker, const struct resource *resour
     catalog_unlock(&broker->catalog);
     if (!runs)
         return NULL;
-    json_t *json = inspect_tally(broker, resource->tally);
+    json_t *json = inspect_state(broker, resource->state);
     json_object_set_new(json, "node", json_string(store_node_name(broker->wiring.store)));
     return json;
 }
 
-/* The question lists a kind and an id for each resource, and null in the place of one that is known already.
+/* The request lists a kind and an id for each resource, and null in the place of one that is known already.
  * The answer has null where this node knows nothing. */
-void inspect_serve(struct question *question)
+void manage_inspect_serve(struct node_rpc_request *request)
 {
     json_t *answer = json_array();
 
-    for (size_t i = 0; i < json_array_size(question->body); i++) {
+    for (size_t i = 0; i < json_array_size(request->body); i++) {
         int kind = 0;
         const char *id = NULL;
-        bool named = json_unpack(json_array_get(question->body, i), "[is]", &kind, &id) == 0 && kind >= 0 &&
+        bool named = json_unpack(json_array_get(request->body, i), "[is]", &kind, &id) == 0 && kind >= 0 &&
                      kind < RESOURCE_KINDS;
         struct resource *resource =
-            named ? broker_find(question->broker, (enum resource_kind)kind, id, NULL) : NULL;
-        json_t *json = resource ? inspect_here(question->broker, resource) : NULL;
+            named ? broker_find(request->broker, (enum resource_kind)kind, id, NULL) : NULL;
+        json_t *json = resource ? inspect_here(request->broker, resource) : NULL;
 
         json_array_append_new(answer, json ? json : json_null());
         resource_unref(resource);
     }
-    question_answer_take(question, answer, NULL, NULL);
+    node_rpc_reply_take(request, answer, NULL, NULL);
 }
 
 /* An inspection that waits for the other nodes. */
-struct poll {
+struct inspection {
     struct report *report;
     size_t unanswered;
-    struct ballot {
-        struct courier_call call;
-        struct poll *poll;
-    } ballots[];
+    struct node_call {
+        struct node_rpc_call call;
+        struct inspection *inspection;
+    } node_calls[];
 };
 
-static void count_ballot(struct completion *completion)
+static void merge_reply(struct completion *completion)
 {
-    struct ballot *ballot = CONTAINER_OF(completion, struct ballot, call.completion);
-    struct poll *poll = ballot->poll;
+    struct node_call *node_call = CONTAINER_OF(completion, struct node_call, call.completion);
+    struct inspection *inspection = node_call->inspection;
 
-    for (size_t i = 0; i < json_array_size(ballot->call.answer); i++)
-        if (json_is_object(json_array_get(ballot->call.answer, i)))
-            json_array_set(poll->report->json, i, json_array_get(ballot->call.answer, i));
-    courier_call_fini(&ballot->call);
-    if (--poll->unanswered > 0)
+    for (size_t i = 0; i < json_array_size(node_call->call.answer); i++)
+        if (json_is_object(json_array_get(node_call->call.answer, i)))
+            json_array_set(inspection->report->json, i, json_array_get(node_call->call.answer, i));
+    node_rpc_call_fini(&node_call->call);
+    if (--inspection->unanswered > 0)
         return;
-    completion_post(&poll->report->completion, NULL);
-    free(poll);
+    completion_post(&inspection->report->completion, NULL);
+    free(inspection);
 }
 
 static void ask_others(struct broker *broker, const json_t *wanted, struct report *report)
 {
     size_t count = 0;
-    uint64_t *nodes = courier_others(broker, &count);
+    uint64_t *nodes = node_rpc_others(broker, &count);
 
     if (count == 0) {
         completion_post(&report->completion, NULL);
         free(nodes);
         return;
     }
-    struct poll *poll = memory_new(sizeof *poll + count * sizeof poll->ballots[0]);
-    *poll = (struct poll){report, count};
+    struct inspection *inspection = memory_new(sizeof *inspection + count * sizeof inspection->node_calls[0]);
+    *inspection = (struct inspection){report, count};
     for (size_t i = 0; i < count; i++) {
-        poll->ballots[i] =
-            (struct ballot){{.completion = {.loop = report->completion.loop, .done = count_ballot},
-                             .node = nodes[i],
-                             .timeout = ANSWER_TIMEOUT},
-                            poll};
-        courier_ask_take(broker, &poll->ballots[i].call, QUESTION_INSPECT, json_deep_copy(wanted));
+        inspection->node_calls[i] =
+            (struct node_call){{.completion = {.loop = report->completion.loop, .done = merge_reply},
+                                .node = nodes[i],
+                                .timeout = ANSWER_TIMEOUT},
+                               inspection};
+        node_rpc_send_take(broker, &inspection->node_calls[i].call, NODE_RPC_INSPECT, json_deep_copy(wanted));
     }
     free(nodes);
 }
@@ -215,7 +216,7 @@ static void inspect_cluster(struct broker *broker, const struct resource_list *r
                               json ? json_null() : json_pack("[is]", (int)resource->kind, resource->id));
         if (!json) {
             complete = false;
-            json = inspect_tally(broker, resource->tally);
+            json = inspect_state(broker, resource->state);
             json_object_set_new(json, "health", json_string("unknown"));
         }
         json_array_append_new(report->json, json);
@@ -235,6 +236,6 @@ void broker_inspect(struct broker *broker, const struct resource_list *resources
         return;
     }
     for (size_t i = 0; i < resources->count; i++)
-        json_array_append_new(report->json, inspect_tally(broker, resources->items[i]->tally));
+        json_array_append_new(report->json, inspect_state(broker, resources->items[i]->state));
     completion_post(&report->completion, NULL);
 }

@@ -35,25 +35,26 @@ static struct message *move_to_topic(struct message *message, const char *topic,
 bool publish_admit(const struct matching *matching, struct message **message, bool system, bool *is_new_topic,
                    struct error *error)
 {
-    const struct vocabulary *vocabulary = matching->broker->catalog.vocabulary;
+    const struct topic_definitions *definitions = matching->broker->catalog.definitions;
     const char *topic = (*message)->parts.topic;
     struct topic_target target = {0};
 
     if (topic && !matching->only) {
-        if (!topic_tree_check_publish(vocabulary->tree, topic, &target, error))
+        if (!topic_tree_check_publish(definitions->tree, topic, &target, error))
             return false;
         if (topic_key_is_system(target.key) && !system)
             return error_set(error, ERROR_TOPIC_NOT_SUPPORTED,
                              "only the broker publishes on the topics of " TOPIC_SYSTEM_NAMESPACE);
-        if (!vocabulary_check_payload(vocabulary, target.rules, matching->evaluator, matching->event, error))
+        if (!topic_definitions_check_payload(definitions, target.rules, matching->evaluator, matching->event,
+                                             error))
             return false;
     }
-    if (!vocabulary_fill_qos(vocabulary, target.rules, matching->event, &(*message)->asked, error))
+    if (!topic_definitions_fill_qos(definitions, target.rules, matching->event, &(*message)->asked, error))
         return false;
     message_qos_complete(&(*message)->asked, matching->broker->wiring.settings);
     *is_new_topic = target.is_new;
     if (target.key && strcmp(target.key, topic) != 0) {
-        struct message *moved = move_to_topic(*message, target.key, vocabulary->tree);
+        struct message *moved = move_to_topic(*message, target.key, definitions->tree);
 
         message_unref(*message);
         *message = moved;
@@ -85,414 +86,416 @@ static bool has_gone_far_enough(struct broker *broker, const char *path)
     return true;
 }
 
-static void add_record(struct commit *commit, const struct record_change *change)
+static void add_record(struct pending_publication *pending, const struct record_change *change)
 {
-    commit->records = memory_resize(commit->records, commit->record_count + 1, sizeof *commit->records);
-    commit->records[commit->record_count++] = record_copy(change);
+    pending->records = memory_resize(pending->records, pending->record_count + 1, sizeof *pending->records);
+    pending->records[pending->record_count++] = record_copy(change);
 }
 
-static bool add_topic(struct commit *commit, const char *topic, struct error *error)
+static bool add_topic(struct pending_publication *pending, const char *topic, struct error *error)
 {
-    int64_t most = commit->broker->wiring.settings->limits_max_topics;
+    int64_t most = pending->broker->wiring.settings->limits_max_topics;
 
-    if (map_put_text(&commit->new_topics, topic, commit))
+    if (map_put_text(&pending->new_topics, topic, pending))
         return true;
-    if ((int64_t)(topic_tree_size(commit->broker->catalog.vocabulary->tree) + commit->new_topics.count) >
+    if ((int64_t)(topic_tree_size(pending->broker->catalog.definitions->tree) + pending->new_topics.count) >
         most)
         return error_set(error, ERROR_TOO_LARGE,
                          "the topic would be new, and limits.max_topics allows only %" PRId64, most);
-    add_record(commit, &(struct record_change){.kind = RECORD_TOPIC, .key = topic, .value = ""});
+    add_record(pending, &(struct record_change){.kind = RECORD_TOPIC, .key = topic, .value = ""});
     return true;
 }
 
-static void give_id(struct commit *commit, struct match *match)
+static void give_id(struct pending_publication *pending, struct match *match)
 {
-    struct broker *broker = commit->broker;
+    struct broker *broker = pending->broker;
     struct message *message = match->message;
 
     if (!message->id[0])
         (void)snprintf(message->id, sizeof message->id, "%s-%" PRIu64, broker->origin,
                        atomic_fetch_add(&broker->last_serial, 1) + 1);
-    else if (!commit->only[0])
+    else if (!pending->only[0])
         match->claim = text_format("m:%s", message->id);
 }
 
-static bool prepare_message(struct commit *commit, struct matching *matching, struct message *message,
-                            struct error *error)
+static bool prepare_message(struct pending_publication *pending, struct matching *matching,
+                            struct message *message, struct error *error)
 {
-    struct match *match = &commit->matches[commit->count++];
+    struct match *match = &pending->matches[pending->count++];
     bool is_new_topic = false;
     struct event event;
 
     /* The caller's reference keeps the payload alive, also when an alias replaces the message. */
     match->message = message_ref(message);
-    event_init(&event, message->parts.payload, message->parts.payload_size, broker_now(commit->broker));
+    event_init(&event, message->parts.payload, message->parts.payload_size, broker_now(pending->broker));
     matching->event = &event;
-    bool good = commit->unfiltered ||
-                publish_admit(matching, &match->message, commit->publication->system, &is_new_topic, error);
-    if (good && !commit->unfiltered) {
-        give_id(commit, match);
+    bool good = pending->unfiltered ||
+                publish_admit(matching, &match->message, pending->publication->system, &is_new_topic, error);
+    if (good && !pending->unfiltered) {
+        give_id(pending, match);
         message_seal(match->message, event.now);
     }
-    good = good && (!is_new_topic || add_topic(commit, match->message->parts.topic, error)) &&
+    good = good && (!is_new_topic || add_topic(pending, match->message->parts.topic, error)) &&
            match_all(match, matching, error);
     matching->event = NULL;
-    commit->filter_work += event.inline_work;
+    pending->filter_work += event.inline_work;
     event_fini(&event);
-    commit->best_effort = commit->best_effort && match->message->best_effort;
+    pending->best_effort = pending->best_effort && match->message->best_effort;
     return good;
 }
 
 /* One turn. Each message has a budget for filters of its own, so a long Notify takes several turns, or it
  * would keep its thread and the catalog's lock from everybody else. */
-static void prepare(struct commit *commit, struct evaluator *evaluator)
+static void prepare(struct pending_publication *pending, struct evaluator *evaluator)
 {
-    const struct publication *publication = commit->publication;
-    struct broker *broker = commit->broker;
-    struct matching matching = {broker, evaluator, .unfiltered = commit->unfiltered,
+    const struct publication *publication = pending->publication;
+    struct broker *broker = pending->broker;
+    struct matching matching = {broker, evaluator, .unfiltered = pending->unfiltered,
                                 .may_reject = !publication->system};
-    struct error *error = &commit->op.error;
+    struct error *error = &pending->op.error;
     int64_t budget = broker->wiring.settings->limits_inline_filter_total_steps;
     bool good = error->code == ERROR_NONE;
 
     catalog_read(&broker->catalog);
-    commit->filter_work = 0;
-    if (!commit->prepared)
-        commit->op.write.matched_at = broker->catalog.position;
-    if (good && commit->only[0])
-        good = (matching.only = catalog_find(&broker->catalog, commit->only_kind, commit->only,
+    pending->filter_work = 0;
+    if (!pending->prepared)
+        pending->op.write.matched_at = broker->catalog.position;
+    if (good && pending->only[0])
+        good = (matching.only = catalog_find(&broker->catalog, pending->only_kind, pending->only,
                                              broker_now(broker), error)) != NULL;
-    while (good && commit->prepared < publication->count && commit->filter_work < budget) {
-        size_t i = commit->prepared++;
+    while (good && pending->prepared < publication->count && pending->filter_work < budget) {
+        size_t i = pending->prepared++;
 
         if (!matching.only && has_gone_far_enough(broker, publication->messages[i]->parts.path))
             continue;
-        good = prepare_message(commit, &matching, publication->messages[i], error);
+        good = prepare_message(pending, &matching, publication->messages[i], error);
         if (!good && publication->count > 1 && error->code != ERROR_QUEUE_FULL)
             error_prefix(error, "message %zu of %zu: ", i + 1, publication->count);
     }
     catalog_unlock(&broker->catalog);
 }
 
-static void commit_free(struct commit *commit)
+static void pending_free(struct pending_publication *pending)
 {
-    for (size_t i = 0; i < commit->count; i++) {
-        match_reset(&commit->matches[i], false);
-        message_unref(commit->matches[i].message);
-        free(commit->matches[i].claim);
+    for (size_t i = 0; i < pending->count; i++) {
+        match_reset(&pending->matches[i], false);
+        message_unref(pending->matches[i].message);
+        free(pending->matches[i].claim);
     }
-    map_fini(&commit->new_topics, NULL);
-    records_free(commit->records, commit->record_count);
-    free(commit->messages);
-    free((char *)commit->op.write.claim);
-    free(commit);
+    map_fini(&pending->new_topics, NULL);
+    records_free(pending->records, pending->record_count);
+    free(pending->messages);
+    free((char *)pending->op.write.claim);
+    free(pending);
 }
 
-static void answer(struct commit *commit)
+static void answer(struct pending_publication *pending)
 {
-    struct publication *publication = commit->publication;
+    struct publication *publication = pending->publication;
 
     if (!publication)
         return;
-    if (commit->op.error.code != ERROR_NONE)
-        metrics_add(commit->broker->wiring.metrics, METRIC_MESSAGES_REFUSED, (int64_t)publication->count);
-    commit->publication = NULL;
-    completion_post(&publication->completion, &commit->op.error);
+    if (pending->op.error.code != ERROR_NONE)
+        metrics_add(pending->broker->wiring.metrics, METRIC_MESSAGES_REFUSED, (int64_t)publication->count);
+    pending->publication = NULL;
+    completion_post(&publication->completion, &pending->op.error);
 }
 
-static void count_published(const struct commit *commit, const struct message *message, bool repeated)
+static void count_published(const struct pending_publication *pending, const struct message *message,
+                            bool repeated)
 {
-    struct broker *broker = commit->broker;
+    struct broker *broker = pending->broker;
 
-    if (commit->unfiltered)
+    if (pending->unfiltered)
         return;
     metrics_add(broker->wiring.metrics, repeated ? METRIC_MESSAGES_REPEATED : METRIC_MESSAGES_PUBLISHED, 1);
     if (repeated)
         return;
     metrics_add(broker->wiring.metrics, METRIC_BYTES_PUBLISHED, (int64_t)message->parts.payload_size);
-    if (message->parts.topic && !commit->only[0])
+    if (message->parts.topic && !pending->only[0])
         topics_count_message(broker, message->parts.topic);
 }
 
-static void count_lost(const struct commit *commit)
+static void count_lost(const struct pending_publication *pending)
 {
-    for (size_t i = 0; i < commit->count; i++)
-        metrics_add(commit->broker->wiring.metrics, METRIC_DROPPED_BEST_EFFORT,
-                    (int64_t)(commit->matches[i].targets.count + commit->matches[i].local.count));
+    for (size_t i = 0; i < pending->count; i++)
+        metrics_add(pending->broker->wiring.metrics, METRIC_DROPPED_BEST_EFFORT,
+                    (int64_t)(pending->matches[i].targets.count + pending->matches[i].local.count));
 }
 
 static void written(struct store_op *op)
 {
-    struct commit *commit = CONTAINER_OF(op, struct commit, op);
+    struct pending_publication *pending = CONTAINER_OF(op, struct pending_publication, op);
 
-    if (commit->best_effort)
-        atomic_fetch_sub(&commit->broker->unwritten_bytes, commit->bytes);
-    if (commit->best_effort && op->error.code != ERROR_NONE)
-        count_lost(commit);
+    if (pending->best_effort)
+        atomic_fetch_sub(&pending->broker->unwritten_bytes, pending->bytes);
+    if (pending->best_effort && op->error.code != ERROR_NONE)
+        count_lost(pending);
     for (size_t i = 0; op->error.code == ERROR_NONE && i < op->write.message_count; i++)
-        if (!commit->messages[i].transient)
-            count_published(commit, commit->matches[i].message,
-                            op->write.repeated || commit->messages[i].repeated);
-    answer(commit);
-    commit_free(commit);
+        if (!pending->messages[i].transient)
+            count_published(pending, pending->matches[i].message,
+                            op->write.repeated || pending->messages[i].repeated);
+    answer(pending);
+    pending_free(pending);
 }
 
-static void describe_targets(struct commit *commit)
+static void describe_targets(struct pending_publication *pending)
 {
-    for (size_t i = 0; i < commit->count; i++) {
-        commit->messages[i].targets = commit->matches[i].targets.items;
-        commit->messages[i].target_count = commit->matches[i].targets.count;
+    for (size_t i = 0; i < pending->count; i++) {
+        pending->messages[i].targets = pending->matches[i].targets.items;
+        pending->messages[i].target_count = pending->matches[i].targets.count;
     }
 }
 
-static void submit(struct commit *commit, bool transient)
+static void submit(struct pending_publication *pending, bool transient)
 {
-    struct broker *broker = commit->broker;
+    struct broker *broker = pending->broker;
 
-    commit->messages = memory_array(commit->count, sizeof *commit->messages);
-    for (size_t i = 0; i < commit->count; i++) {
-        struct match *match = &commit->matches[i];
+    pending->messages = memory_array(pending->count, sizeof *pending->messages);
+    for (size_t i = 0; i < pending->count; i++) {
+        struct match *match = &pending->matches[i];
 
-        commit->messages[i] = (struct store_message){
+        pending->messages[i] = (struct store_message){
             .data = match->message->stored,
             .size = match->message->stored_size,
-            .topic = commit->only[0] ? NULL : match->message->parts.topic,
+            .topic = pending->only[0] ? NULL : match->message->parts.topic,
             .claim = transient ? NULL : match->claim,
             .claim_expires = match->message->published + broker->wiring.settings->federation_remember_ids,
             .transient = transient,
             .local = match,
         };
     }
-    describe_targets(commit);
-    commit->op.kind = STORE_WRITE;
-    commit->op.done = written;
-    commit->op.write.messages = commit->messages;
-    commit->op.write.message_count = commit->count;
-    commit->op.write.records = commit->records;
-    commit->op.write.record_count = commit->record_count;
-    store_submit(broker->wiring.store, &commit->op);
+    describe_targets(pending);
+    pending->op.kind = STORE_WRITE;
+    pending->op.done = written;
+    pending->op.write.messages = pending->messages;
+    pending->op.write.message_count = pending->count;
+    pending->op.write.records = pending->records;
+    pending->op.write.record_count = pending->record_count;
+    store_submit(broker->wiring.store, &pending->op);
 }
 
 /* Best-effort messages go straight to the queues. Leaves in the commit those that were no repeats. */
-static void bypass_store(struct commit *commit)
+static void bypass_store(struct pending_publication *pending)
 {
-    struct broker *broker = commit->broker;
-    struct parcel **parcels = memory_array(broker->wiring.loop_count, sizeof(struct parcel *));
+    struct broker *broker = pending->broker;
+    struct shard_inbox **inboxes = memory_array(broker->wiring.loop_count, sizeof(struct shard_inbox *));
     int64_t now = broker_now(broker);
-    char *key = (char *)commit->op.write.claim;
-    bool all_repeated = key && !recent_claim(&broker->recent, key, now, commit->op.write.claim_expires);
+    char *key = (char *)pending->op.write.claim;
+    bool all_repeated = key && !recent_ids_claim(&broker->recent, key, now, pending->op.write.claim_expires);
     size_t kept = 0;
 
-    for (size_t i = 0; i < commit->count; i++) {
-        struct match match = commit->matches[i];
+    for (size_t i = 0; i < pending->count; i++) {
+        struct match match = pending->matches[i];
         bool repeated =
             all_repeated ||
-            (match.claim && !recent_claim(&broker->recent, match.claim, now,
-                                          now + broker->wiring.settings->federation_remember_ids));
+            (match.claim && !recent_ids_claim(&broker->recent, match.claim, now,
+                                              now + broker->wiring.settings->federation_remember_ids));
 
-        count_published(commit, match.message, repeated);
+        count_published(pending, match.message, repeated);
         if (!repeated)
-            match_dispatch(&match, broker, 0, parcels);
+            match_dispatch(&match, broker, 0, inboxes);
         match_reset(&match, !repeated);
         if (repeated) {
             message_unref(match.message);
             free(match.claim);
         } else {
-            commit->matches[kept++] = match;
+            pending->matches[kept++] = match;
         }
     }
-    commit->count = kept;
-    commit->op.write.claim = NULL;
+    pending->count = kept;
+    pending->op.write.claim = NULL;
     free(key);
-    shards_post(broker, parcels);
-    free(parcels);
+    shards_post(broker, inboxes);
+    free(inboxes);
 }
 
 /* The publisher is answered first. One node then stores only the current message; several need the journal to
  * reach each other. */
-static void write_behind(struct commit *commit)
+static void write_behind(struct pending_publication *pending)
 {
-    struct broker *broker = commit->broker;
+    struct broker *broker = pending->broker;
 
     if (!broker->shared)
-        bypass_store(commit);
+        bypass_store(pending);
     if (broker->unwritten_bytes > MOST_UNWRITTEN_BYTES) {
-        count_lost(commit);
-        answer(commit);
-        commit_free(commit);
+        count_lost(pending);
+        answer(pending);
+        pending_free(pending);
         return;
     }
-    atomic_fetch_add(&broker->unwritten_bytes, commit->bytes);
-    struct publication *publication = commit->publication;
-    commit->publication = NULL;
-    submit(commit, !broker->shared);
+    atomic_fetch_add(&broker->unwritten_bytes, pending->bytes);
+    struct publication *publication = pending->publication;
+    pending->publication = NULL;
+    submit(pending, !broker->shared);
     completion_post(&publication->completion, NULL);
 }
 
-static void start(struct commit *commit);
+static void start(struct pending_publication *pending);
 
 static void take_next_turn(struct task *task)
 {
-    struct commit *commit = CONTAINER_OF(task, struct commit, next_turn);
-    struct broker *broker = commit->broker;
+    struct pending_publication *pending = CONTAINER_OF(task, struct pending_publication, next_turn);
+    struct broker *broker = pending->broker;
 
-    start(commit);
-    atomic_fetch_sub(&broker->errands, 1);
+    start(pending);
+    atomic_fetch_sub(&broker->background_tasks, 1);
 }
 
 struct second_look {
     struct completion completion;
-    struct commit *commit;
+    struct pending_publication *pending;
 };
 
 /* Should the database be away, that is the cause to name: the topic may well exist. */
 static void on_synced(struct completion *completion)
 {
     struct second_look *look = CONTAINER_OF(completion, struct second_look, completion);
-    struct commit *commit = look->commit;
+    struct pending_publication *pending = look->pending;
 
-    commit->op.error = completion->error;
+    pending->op.error = completion->error;
     free(look);
-    take_next_turn(&commit->next_turn);
+    take_next_turn(&pending->next_turn);
 }
 
 /* Another node may have made the topic a moment ago, so the last message is tried again once that is known.
  */
-static void look_again(struct commit *commit)
+static void look_again(struct pending_publication *pending)
 {
     struct second_look *look = memory_new(sizeof *look);
 
-    commit->synced = true;
-    commit->prepared--;
-    message_unref(commit->matches[--commit->count].message);
-    *look = (struct second_look){{.loop = commit->publication->completion.loop, .done = on_synced}, commit};
-    atomic_fetch_add(&commit->broker->errands, 1);
-    broker_sync(commit->broker, &look->completion);
+    pending->synced = true;
+    pending->prepared--;
+    message_unref(pending->matches[--pending->count].message);
+    *look = (struct second_look){{.loop = pending->publication->completion.loop, .done = on_synced}, pending};
+    atomic_fetch_add(&pending->broker->background_tasks, 1);
+    broker_sync(pending->broker, &look->completion);
 }
 
-static void proceed(struct commit *commit)
+static void proceed(struct pending_publication *pending)
 {
-    const struct publication *publication = commit->publication;
+    const struct publication *publication = pending->publication;
 
-    if (commit->op.error.code == ERROR_TOPIC_NOT_SUPPORTED && commit->broker->shared && !commit->synced) {
-        look_again(commit);
+    if (pending->op.error.code == ERROR_TOPIC_NOT_SUPPORTED && pending->broker->shared && !pending->synced) {
+        look_again(pending);
         return;
     }
-    if (commit->op.error.code == ERROR_NONE && commit->prepared < publication->count) {
-        commit->next_turn.run = take_next_turn;
-        atomic_fetch_add(&commit->broker->errands, 1);
-        loop_post(publication->completion.loop, &commit->next_turn);
+    if (pending->op.error.code == ERROR_NONE && pending->prepared < publication->count) {
+        pending->next_turn.run = take_next_turn;
+        atomic_fetch_add(&pending->broker->background_tasks, 1);
+        loop_post(publication->completion.loop, &pending->next_turn);
         return;
     }
     /* On a shared store even best effort needs the database, so it would be lost for certain. */
-    if (commit->op.error.code == ERROR_NONE && commit->best_effort && commit->broker->shared)
-        store_is_healthy(commit->broker->wiring.store, &commit->op.error);
-    if (commit->op.error.code != ERROR_NONE || (!commit->count && !publication->change_count)) {
-        answer(commit);
-        commit_free(commit);
+    if (pending->op.error.code == ERROR_NONE && pending->best_effort && pending->broker->shared)
+        store_is_healthy(pending->broker->wiring.store, &pending->op.error);
+    if (pending->op.error.code != ERROR_NONE || (!pending->count && !publication->change_count)) {
+        answer(pending);
+        pending_free(pending);
         return;
     }
     for (size_t i = 0; i < publication->change_count; i++)
-        add_record(commit, &publication->changes[i]);
+        add_record(pending, &publication->changes[i]);
     if (publication->idempotency_key) {
-        commit->op.write.claim = text_format("i:%s", publication->idempotency_key);
-        commit->op.write.claim_expires =
-            broker_now(commit->broker) + commit->broker->wiring.settings->qos_idempotency_window;
+        pending->op.write.claim = text_format("i:%s", publication->idempotency_key);
+        pending->op.write.claim_expires =
+            broker_now(pending->broker) + pending->broker->wiring.settings->qos_idempotency_window;
     }
-    if (commit->best_effort)
-        write_behind(commit);
+    if (pending->best_effort)
+        write_behind(pending);
     else
-        submit(commit, false);
+        submit(pending, false);
 }
 
 static void prepare_on_pool(struct job *job)
 {
-    struct commit *commit = CONTAINER_OF(job, struct commit, job);
-    struct evaluator *evaluator = evaluator_new(commit->broker->wiring.settings);
+    struct pending_publication *pending = CONTAINER_OF(job, struct pending_publication, job);
+    struct evaluator *evaluator = evaluator_new(pending->broker->wiring.settings);
 
-    prepare(commit, evaluator);
+    prepare(pending, evaluator);
     evaluator_free(evaluator);
 }
 
 static void prepared_on_pool(struct job *job)
 {
-    struct commit *commit = CONTAINER_OF(job, struct commit, job);
-    struct broker *broker = commit->broker;
+    struct pending_publication *pending = CONTAINER_OF(job, struct pending_publication, job);
+    struct broker *broker = pending->broker;
 
-    proceed(commit);
-    atomic_fetch_sub(&broker->errands, 1);
+    proceed(pending);
+    atomic_fetch_sub(&broker->background_tasks, 1);
 }
 
-static struct commit *commit_new(struct broker *broker, struct publication *publication)
+static struct pending_publication *pending_new(struct broker *broker, struct publication *publication)
 {
-    struct commit *commit = memory_new(sizeof *commit + publication->count * sizeof commit->matches[0]);
+    struct pending_publication *pending =
+        memory_new(sizeof *pending + publication->count * sizeof pending->matches[0]);
     const char *only = publication->pull_point ? publication->pull_point : publication->subscription;
 
-    commit->broker = broker;
-    commit->publication = publication;
-    commit->best_effort = !publication->change_count;
-    commit->only_kind = publication->pull_point ? RESOURCE_PULL_POINT : RESOURCE_SUBSCRIPTION;
+    pending->broker = broker;
+    pending->publication = publication;
+    pending->best_effort = !publication->change_count;
+    pending->only_kind = publication->pull_point ? RESOURCE_PULL_POINT : RESOURCE_SUBSCRIPTION;
     if (only)
-        text_copy(commit->only, sizeof commit->only,
-                  *only && strlen(only) < sizeof commit->only ? only : "?");
+        text_copy(pending->only, sizeof pending->only,
+                  *only && strlen(only) < sizeof pending->only ? only : "?");
     for (size_t i = 0; i < publication->count; i++)
-        commit->bytes += (int64_t)publication->messages[i]->stored_size;
-    return commit;
+        pending->bytes += (int64_t)publication->messages[i]->stored_size;
+    return pending;
 }
 
-static void start(struct commit *commit)
+static void start(struct pending_publication *pending)
 {
-    struct broker *broker = commit->broker;
-    struct loop *loop = commit->publication->completion.loop;
+    struct broker *broker = pending->broker;
+    struct loop *loop = pending->publication->completion.loop;
 
-    if (commit->bytes < LARGE_PUBLICATION) {
-        prepare(commit, broker->shards[loop_index(loop)].evaluator);
-        proceed(commit);
+    if (pending->bytes < LARGE_PUBLICATION) {
+        prepare(pending, broker->shards[loop_index(loop)].evaluator);
+        proceed(pending);
         return;
     }
-    commit->job.work = prepare_on_pool;
-    commit->job.done = prepared_on_pool;
-    atomic_fetch_add(&broker->errands, 1);
-    pool_submit(broker->wiring.pool, loop, &commit->job);
+    pending->job.work = prepare_on_pool;
+    pending->job.done = prepared_on_pool;
+    atomic_fetch_add(&broker->background_tasks, 1);
+    pool_submit(broker->wiring.pool, loop, &pending->job);
 }
 
 void broker_publish(struct broker *broker, struct publication *publication)
 {
-    start(commit_new(broker, publication));
+    start(pending_new(broker, publication));
 }
 
 void publish_again(struct broker *broker, struct publication *publication, struct store_note *notes,
                    size_t note_count)
 {
-    struct commit *commit = commit_new(broker, publication);
+    struct pending_publication *pending = pending_new(broker, publication);
 
-    commit->unfiltered = true;
-    commit->best_effort = false;
-    commit->op.write.notes = notes;
-    commit->op.write.note_count = note_count;
-    start(commit);
+    pending->unfiltered = true;
+    pending->best_effort = false;
+    pending->op.write.notes = notes;
+    pending->op.write.note_count = note_count;
+    start(pending);
 }
 
 void publish_rematch(struct broker *broker, struct store_op *op)
 {
     if (op->done != written)
         return;
-    struct commit *commit = CONTAINER_OF(op, struct commit, op);
+    struct pending_publication *pending = CONTAINER_OF(op, struct pending_publication, op);
     struct event event;
     struct matching matching = {.broker = broker, .evaluator = broker->store_evaluator, .event = &event};
 
-    if (commit->only[0])
+    if (pending->only[0])
         return;
     catalog_read(&broker->catalog);
     op->write.matched_at = broker->catalog.position;
-    for (size_t i = 0; i < commit->count; i++) {
-        const struct message *message = commit->matches[i].message;
+    for (size_t i = 0; i < pending->count; i++) {
+        const struct message *message = pending->matches[i].message;
 
-        match_reset(&commit->matches[i], false);
+        match_reset(&pending->matches[i], false);
         event_init(&event, message->parts.payload, message->parts.payload_size, message->published);
-        match_all(&commit->matches[i], &matching, NULL);
+        match_all(&pending->matches[i], &matching, NULL);
         event_fini(&event);
     }
     catalog_unlock(&broker->catalog);
-    describe_targets(commit);
+    describe_targets(pending);
 }

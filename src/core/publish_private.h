@@ -3,7 +3,7 @@
 
 #include "core/catalog/match.h"
 
-struct commit {
+struct pending_publication {
     struct store_op op;
     struct job job;
     struct task next_turn;

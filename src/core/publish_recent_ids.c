@@ -8,20 +8,20 @@ enum {
     KEYS_IN_GENERATION = 100000
 };
 
-void recent_init(struct recent *recent)
+void recent_ids_init(struct recent_ids *recent)
 {
-    *recent = (struct recent){0};
+    *recent = (struct recent_ids){0};
     pthread_mutex_init(&recent->lock, NULL);
 }
 
-void recent_fini(struct recent *recent)
+void recent_ids_fini(struct recent_ids *recent)
 {
     for (size_t i = 0; i < COUNT_OF(recent->generations); i++)
         map_fini(&recent->generations[i], free);
     pthread_mutex_destroy(&recent->lock);
 }
 
-bool recent_claim(struct recent *recent, const char *key, int64_t now, int64_t expires)
+bool recent_ids_claim(struct recent_ids *recent, const char *key, int64_t now, int64_t expires)
 {
     bool fresh = true;
 

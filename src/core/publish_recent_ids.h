@@ -6,13 +6,13 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-struct recent {
+struct recent_ids {
     pthread_mutex_t lock;
     struct map generations[2]; /* the newer first; the older is forgotten when the newer is full */
 };
 
-void recent_init(struct recent *recent);
-void recent_fini(struct recent *recent);
+void recent_ids_init(struct recent_ids *recent);
+void recent_ids_fini(struct recent_ids *recent);
 
 /* Remembers `key` until `expires`, or until newer ones push it out. False if it was remembered already. */
-bool recent_claim(struct recent *recent, const char *key, int64_t now, int64_t expires);
+bool recent_ids_claim(struct recent_ids *recent, const char *key, int64_t now, int64_t expires);

@@ -20,14 +20,14 @@ static void begin(struct task *task)
 {
     struct pull_call *call = CONTAINER_OF(task, struct pull_call, begin);
 
-    reading_begin(broker_shard(call->broker, call->queue), call);
+    pull_point_begin(broker_shard(call->broker, call->queue), call);
 }
 
 static void cancel(struct task *task)
 {
     struct pull_call *call = CONTAINER_OF(task, struct pull_call, cancel);
 
-    reading_hurry(call);
+    pull_point_end_wait(call);
     pull_call_unref(call);
 }
 
@@ -45,7 +45,7 @@ void pull_here(struct broker *broker, uint64_t queue, struct pull *pull)
 void broker_pull(struct broker *broker, const struct resource *pull_point, struct pull *pull)
 {
     if (broker->shared && !pull_point->local)
-        relay_start(broker, pull_point, pull);
+        remote_pull_start(broker, pull_point, pull);
     else
         pull_here(broker, pull_point->queue, pull);
 }
@@ -54,8 +54,8 @@ void pull_cancel(struct pull *pull)
 {
     struct pull_call *call = pull->call;
 
-    if (pull->relay)
-        relay_cancel(pull->relay);
+    if (pull->remote)
+        remote_pull_cancel(pull->remote);
     if (!call || call->cancelled)
         return;
     call->cancelled = true;

@@ -30,7 +30,7 @@ struct pull {
 
     /* The core's own. */
     struct pull_call *call;
-    struct relay *relay;
+    struct remote_pull *remote;
 };
 
 /* Fails with ERROR_NOT_FOUND, also when the pull point ends meanwhile, or ERROR_UNAVAILABLE.

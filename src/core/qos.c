@@ -39,7 +39,7 @@ static const char *const discards[] = {"FifoOrder",     "LifoOrder",       "Prio
                                        "DeadlineOrder", "RejectNewEvents", NULL};
 static const char *const resumes[] = {"All", "Latest", "None", NULL};
 
-#define POLICY(member) offsetof(struct policy, member)
+#define POLICY(member) offsetof(struct qos_policy, member)
 static const struct field policy_fields[] = {
     {"EventReliability", POLICY(event_reliability), FIELD_WORD, reliabilities, 0, 0},
     {"ConnectionReliability", POLICY(connection_reliability), FIELD_WORD, reliabilities, 0, 0},
@@ -159,12 +159,12 @@ static void inherit(const struct table *table, void *values, unsigned *given, co
     *given |= offered;
 }
 
-bool policy_set(struct policy *policy, const char *name, const char *value, struct error *error)
+bool qos_policy_set(struct qos_policy *policy, const char *name, const char *value, struct error *error)
 {
     return set(&policy_table, policy, &policy->given, name, value, error);
 }
 
-bool policy_check(const struct policy *policy, const struct settings *settings, struct error *error)
+bool qos_policy_check(const struct qos_policy *policy, const struct settings *settings, struct error *error)
 {
     if (policy->discard == DISCARD_REJECT && !settings->qos_allow_reject)
         return error_set(
@@ -182,14 +182,14 @@ bool policy_check(const struct policy *policy, const struct settings *settings, 
     return true;
 }
 
-void policy_inherit(struct policy *policy, const struct policy *defaults)
+void qos_policy_inherit(struct qos_policy *policy, const struct qos_policy *defaults)
 {
     inherit(&policy_table, policy, &policy->given, defaults, defaults->given);
 }
 
-void policy_complete(struct policy *policy, const struct settings *settings)
+void qos_policy_complete(struct qos_policy *policy, const struct settings *settings)
 {
-    const struct policy defaults = {
+    const struct qos_policy defaults = {
         .given = (1U << policy_table.count) - 1,
         .event_reliability = settings->qos_event_reliability,
         .connection_reliability = settings->qos_connection_reliability,
@@ -200,7 +200,7 @@ void policy_complete(struct policy *policy, const struct settings *settings)
         .on_resume = settings->qos_on_resume,
     };
 
-    policy_inherit(policy, &defaults);
+    qos_policy_inherit(policy, &defaults);
     if (policy->max_events == 0 || policy->max_events > settings->qos_max_events_per_consumer)
         policy->max_events = settings->qos_max_events_per_consumer;
     if (policy->max_batch > settings->qos_batch_size_cap)
@@ -210,7 +210,7 @@ void policy_complete(struct policy *policy, const struct settings *settings)
         policy->discard = defaults.discard;
 }
 
-json_t *policy_to_json(const struct policy *policy)
+json_t *qos_policy_to_json(const struct qos_policy *policy)
 {
     json_t *object = json_object();
 
@@ -231,7 +231,7 @@ json_t *policy_to_json(const struct policy *policy)
     return object;
 }
 
-bool policy_from_json(struct policy *policy, json_t *object, struct error *error)
+bool qos_policy_from_json(struct qos_policy *policy, json_t *object, struct error *error)
 {
     const char *name = NULL;
     json_t *value = NULL;
@@ -239,7 +239,7 @@ bool policy_from_json(struct policy *policy, json_t *object, struct error *error
     json_object_foreach (object, name, value) {
         if (!json_is_string(value))
             return error_set(error, ERROR_POLICY_UNSUPPORTED, "%.80s: the value must be a string", name);
-        if (!policy_set(policy, name, json_string_value(value), error))
+        if (!qos_policy_set(policy, name, json_string_value(value), error))
             return false;
     }
     return true;

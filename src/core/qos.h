@@ -31,7 +31,7 @@ enum on_resume {
 };
 
 /* Zero-initialise it: nothing is given. Each field is an int64_t so that one table can read and write all. */
-struct policy {
+struct qos_policy {
     unsigned given; /* a bit for each field that has a value */
     int64_t event_reliability;
     int64_t connection_reliability;
@@ -45,20 +45,21 @@ struct policy {
 
 /* Sets one field from an element's local name and text.
  * Fails with ERROR_POLICY_UNKNOWN for the name, and ERROR_POLICY_UNSUPPORTED for the value. */
-bool policy_set(struct policy *policy, const char *name, const char *value, struct error *error);
+bool qos_policy_set(struct qos_policy *policy, const char *name, const char *value, struct error *error);
 
 /* Refuses, with ERROR_POLICY_UNSUPPORTED, what is given and beyond the operator's caps. */
-bool policy_check(const struct policy *policy, const struct settings *settings, struct error *error);
+bool qos_policy_check(const struct qos_policy *policy, const struct settings *settings, struct error *error);
 
 /* Gives each field that has no value the one that `defaults` has. */
-void policy_inherit(struct policy *policy, const struct policy *defaults);
+void qos_policy_inherit(struct qos_policy *policy, const struct qos_policy *defaults);
 
 /* Fills the rest from the settings, and brings everything within the caps. */
-void policy_complete(struct policy *policy, const struct settings *settings);
+void qos_policy_complete(struct qos_policy *policy, const struct settings *settings);
 
 /* The given fields as {"OrderPolicy": "FifoOrder", ...}, in the order of the schema. */
-json_t *policy_to_json(const struct policy *policy);
-bool policy_from_json(struct policy *policy, json_t *object, struct error *error); /* NULL sets nothing */
+json_t *qos_policy_to_json(const struct qos_policy *policy);
+bool qos_policy_from_json(struct qos_policy *policy, json_t *object,
+                          struct error *error); /* NULL sets nothing */
 
 /* Zero-initialise it: nothing is given. */
 struct message_qos {
@@ -70,7 +71,7 @@ struct message_qos {
     int64_t reliability;
 };
 
-/* Priority, StartTime, StopTime, Timeout or EventReliability. Fails as policy_set() does. */
+/* Priority, StartTime, StopTime, Timeout or EventReliability. Fails as qos_policy_set() does. */
 bool message_qos_set(struct message_qos *qos, const char *name, const char *value, struct error *error);
 void message_qos_inherit(struct message_qos *qos, const struct message_qos *defaults);
 void message_qos_complete(struct message_qos *qos, const struct settings *settings);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* A store operation whose only result is its outcome. */
-struct errand {
+struct store_call {
     struct store_op op;
     struct completion *completion;
     char *text;
@@ -33,34 +33,34 @@ void records_free(struct store_record *records, size_t count)
     free(records);
 }
 
-static void errand_done(struct store_op *op)
+static void store_call_done(struct store_op *op)
 {
-    struct errand *errand = CONTAINER_OF(op, struct errand, op);
+    struct store_call *call = CONTAINER_OF(op, struct store_call, op);
 
     if (op->kind == STORE_WRITE && op->write.repeated)
         error_set(&op->error, ERROR_CONFLICT, "it has been used before");
     if (op->kind == STORE_WRITE)
         records_free(op->write.records, op->write.record_count);
-    completion_post(errand->completion, &op->error);
-    free(errand->text);
-    free(errand);
+    completion_post(call->completion, &op->error);
+    free(call->text);
+    free(call);
 }
 
-static struct errand *errand_new(enum store_kind kind, char *text, struct completion *completion)
+static struct store_call *store_call_new(enum store_kind kind, char *text, struct completion *completion)
 {
-    struct errand *errand = memory_new(sizeof *errand);
+    struct store_call *call = memory_new(sizeof *call);
 
-    errand->op.kind = kind;
-    errand->op.done = errand_done;
-    errand->completion = completion;
-    errand->text = text;
-    return errand;
+    call->op.kind = kind;
+    call->op.done = store_call_done;
+    call->completion = completion;
+    call->text = text;
+    return call;
 }
 
 void broker_change_records(struct broker *broker, const struct record_change *changes, size_t count,
                            struct completion *completion)
 {
-    struct store_op *op = &errand_new(STORE_WRITE, NULL, completion)->op;
+    struct store_op *op = &store_call_new(STORE_WRITE, NULL, completion)->op;
 
     op->write.records = memory_array(count, sizeof *op->write.records);
     op->write.record_count = count;
@@ -71,35 +71,35 @@ void broker_change_records(struct broker *broker, const struct record_change *ch
 
 void records_forget_current(struct broker *broker, const char *topic)
 {
-    struct errand *errand = errand_new(STORE_WRITE, text_duplicate(topic), NULL);
+    struct store_call *call = store_call_new(STORE_WRITE, text_duplicate(topic), NULL);
 
-    errand->op.write.forget_topic = errand->text;
-    store_submit(broker->wiring.store, &errand->op);
+    call->op.write.forget_topic = call->text;
+    store_submit(broker->wiring.store, &call->op);
 }
 
 void broker_claim(struct broker *broker, const char *key, int64_t expires, struct completion *completion)
 {
-    struct errand *errand = errand_new(STORE_WRITE, text_format("n:%s", key), completion);
+    struct store_call *call = store_call_new(STORE_WRITE, text_format("n:%s", key), completion);
 
-    errand->op.write.claim = errand->text;
-    errand->op.write.claim_expires = expires;
-    store_submit(broker->wiring.store, &errand->op);
+    call->op.write.claim = call->text;
+    call->op.write.claim_expires = expires;
+    store_submit(broker->wiring.store, &call->op);
 }
 
 void broker_sync(struct broker *broker, struct completion *completion)
 {
     if (broker->shared)
-        store_submit(broker->wiring.store, &errand_new(STORE_SYNC, NULL, completion)->op);
+        store_submit(broker->wiring.store, &store_call_new(STORE_SYNC, NULL, completion)->op);
     else
         completion_post(completion, NULL);
 }
 
 void broker_backup(struct broker *broker, const char *file, struct completion *completion)
 {
-    struct errand *errand = errand_new(STORE_BACKUP, text_duplicate(file), completion);
+    struct store_call *call = store_call_new(STORE_BACKUP, text_duplicate(file), completion);
 
-    errand->op.backup_file = errand->text;
-    store_submit(broker->wiring.store, &errand->op);
+    call->op.backup_file = call->text;
+    store_submit(broker->wiring.store, &call->op);
 }
 
 char *broker_record(struct broker *broker, const char *kind, const char *key, uint64_t *version)
@@ -150,7 +150,7 @@ json_t *broker_statuses(struct broker *broker, const char *kind)
     free(sorted);
     if (!broker->shared)
         return object;
-    cluster_add_statuses(broker, kind, object);
+    node_status_add_statuses(broker, kind, object);
     char *text = json_dumps(object, JSON_SORT_KEYS);
     json_decref(object);
     object = json_loads(text, 0, NULL);

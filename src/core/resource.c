@@ -32,7 +32,7 @@ int64_t resource_dropped(const struct resource *resource)
     int64_t count = 0;
 
     for (enum drop_reason reason = 0; reason < DROP_REASONS; reason++)
-        count += resource->tally->dropped[reason];
+        count += resource->state->dropped[reason];
     return count;
 }
 
@@ -58,18 +58,18 @@ const char *health_name(enum health health)
     return names[health];
 }
 
-struct tally *tally_ref(struct tally *tally)
+struct resource_state *resource_state_ref(struct resource_state *state)
 {
-    atomic_fetch_add(&tally->references, 1);
-    return tally;
+    atomic_fetch_add(&state->references, 1);
+    return state;
 }
 
-void tally_unref(struct tally *tally)
+void resource_state_unref(struct resource_state *state)
 {
-    if (!tally || atomic_fetch_sub(&tally->references, 1) != 1)
+    if (!state || atomic_fetch_sub(&state->references, 1) != 1)
         return;
-    free(tally->last_error);
-    free(tally);
+    free(state->last_error);
+    free(state);
 }
 
 struct resource *resource_ref(struct resource *resource)
@@ -82,8 +82,8 @@ void resource_unref(struct resource *resource)
 {
     if (!resource || atomic_fetch_sub_explicit(&resource->references, 1, memory_order_acq_rel) != 1)
         return;
-    criteria_unref(resource->criteria);
-    tally_unref(resource->tally);
+    compiled_filter_unref(resource->filter);
+    resource_state_unref(resource->state);
     free(resource->owner);
     free(resource->consumer);
     free(resource->sink);
@@ -94,7 +94,7 @@ void resource_unref(struct resource *resource)
 
 json_t *resource_record(const struct resource *resource)
 {
-    char *text = shorthand_unpack(resource->record);
+    char *text = record_unpack(resource->record);
     json_t *record = json_loads(text, 0, NULL);
 
     free(text);
@@ -105,7 +105,7 @@ json_t *resource_form(const struct resource *resource)
 {
     /* In a string these quotation marks would be escaped, and no other object has such a member. */
     static const char start[] = "\"form\":{";
-    char *text = shorthand_unpack(resource->record);
+    char *text = record_unpack(resource->record);
     const char *member = strstr(text, start);
     json_t *record = member ? NULL : json_loads(text, 0, NULL); /* perhaps laid out by hand */
     json_t *form = member ? json_loads(member + sizeof start - 2, JSON_DISABLE_EOF_CHECK, NULL)
@@ -136,30 +136,30 @@ static bool has_same_filter(const struct resource *previous, const json_t *filte
     return same;
 }
 
-static struct criteria *read_filter(const struct resource *resource, const json_t *filter,
-                                    const struct resource *previous)
+static struct compiled_filter *read_filter(const struct resource *resource, const json_t *filter,
+                                           const struct resource *previous)
 {
     struct error error;
 
     if (previous && has_same_filter(previous, filter))
-        return criteria_ref(previous->criteria);
-    struct criteria *criteria = criteria_compile(filter, SIZE_MAX, &error);
-    if (criteria)
-        return criteria;
+        return compiled_filter_ref(previous->filter);
+    struct compiled_filter *compiled = compiled_filter_new(filter, SIZE_MAX, &error);
+    if (compiled)
+        return compiled;
     log_error("%s %s matches nothing, since its stored filter cannot be read: %s",
               resource_noun(resource->kind), resource->id, error.text);
-    return criteria_broken();
+    return compiled_filter_broken();
 }
 
 static void read_policy(struct resource *resource, const json_t *record, const struct settings *settings)
 {
-    struct policy defaults = {0};
+    struct qos_policy defaults = {0};
 
-    policy_from_json(&resource->policy, json_object_get(record, "policy"), NULL);
-    policy_from_json(&defaults, json_object_get(record, "defaults"), NULL);
-    policy_inherit(&resource->policy, &defaults);
+    qos_policy_from_json(&resource->policy, json_object_get(record, "policy"), NULL);
+    qos_policy_from_json(&defaults, json_object_get(record, "defaults"), NULL);
+    qos_policy_inherit(&resource->policy, &defaults);
     resource->batch_asked = resource->policy.max_batch != 0;
-    policy_complete(&resource->policy, settings);
+    qos_policy_complete(&resource->policy, settings);
 }
 
 struct resource *resource_decode(enum resource_kind kind, const char *id, const char *text, uint64_t version,
@@ -169,7 +169,7 @@ struct resource *resource_decode(enum resource_kind kind, const char *id, const 
 
     resource->kind = kind;
     text_copy(resource->id, sizeof resource->id, id);
-    resource->record = shorthand_pack(text);
+    resource->record = record_pack(text);
     resource->version = version;
     atomic_init(&resource->references, 1);
 
@@ -190,8 +190,8 @@ struct resource *resource_decode(enum resource_kind kind, const char *id, const 
     resource->local = json_is_true(json_object_get(record, "local"));
     resource->sampling = json_is_true(json_object_get(record, "sampling"));
     read_policy(resource, record, settings);
-    resource->criteria = read_filter(resource, json_object_get(record, "filter"), previous);
-    resource->tally = tally_ref(previous ? previous->tally : memory_new(sizeof *resource->tally));
+    resource->filter = read_filter(resource, json_object_get(record, "filter"), previous);
+    resource->state = resource_state_ref(previous ? previous->state : memory_new(sizeof *resource->state));
     json_decref(record);
     return resource;
 }

@@ -16,7 +16,7 @@
  *   "pull_point"  instead of a sink: the id of the pull point that reads this subscription, and ends it
  *   "local"       true: kept in this node's memory only, as a browser's session is. A local pull point gets
  *                 one copy of a message however many of its subscriptions, which must be local too, match it
- *   "sampling"    true: its reader expects gaps, so its drops show in its own tally and nowhere else
+ *   "sampling"    true: its reader expects gaps, so its drops show in its own state and nowhere else
  *   "form"        the front end's own: versions, reference parameters and so on
  *
  * The core adds "created", "queue", "defaults" (the policy of its pull point or topic), "paused_at",
@@ -36,8 +36,8 @@ enum resource_kind {
     RESOURCE_KINDS
 };
 
-struct criteria;
-struct tally;
+struct compiled_filter;
+struct resource_state;
 
 struct resource {
     enum resource_kind kind;
@@ -47,8 +47,8 @@ struct resource {
     char *sink;
     char *pull_point;
     int64_t created;
-    int64_t expires;      /* or TIME_NEVER */
-    struct policy policy; /* in force, complete */
+    int64_t expires;          /* or TIME_NEVER */
+    struct qos_policy policy; /* in force, complete */
     bool paused;
     bool suspended; /* its selector overran the time budget */
     bool single;
@@ -63,8 +63,8 @@ struct resource {
     uint64_t paused_at;
     bool ended;       /* for all callers; it remains only until its pull point has read what it holds */
     bool batch_asked; /* MaximumBatchSize is not just the broker's default, so it limits pulls too */
-    struct criteria *criteria;
-    struct tally *tally;
+    struct compiled_filter *filter;
+    struct resource_state *state;
     atomic_uint references;
 };
 

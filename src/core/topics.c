@@ -89,7 +89,7 @@ void broker_current(struct broker *broker, const char *topic, struct message_res
 
     result->message = NULL;
     catalog_read(&broker->catalog);
-    char *key = topic_tree_check_publish(broker->catalog.vocabulary->tree, topic, &target, &error)
+    char *key = topic_tree_check_publish(broker->catalog.definitions->tree, topic, &target, &error)
                     ? text_duplicate(target.key)
                     : NULL;
     catalog_unlock(&broker->catalog);
@@ -108,7 +108,7 @@ void broker_current(struct broker *broker, const char *topic, struct message_res
 
 static bool may_create(const struct broker *broker, const char *topic, struct error *error)
 {
-    const struct topic_tree *tree = broker->catalog.vocabulary->tree;
+    const struct topic_tree *tree = broker->catalog.definitions->tree;
     int64_t most = broker->wiring.settings->limits_max_topics;
 
     if (topic_tree_kind(tree, topic) != TOPIC_ABSENT)
@@ -150,11 +150,11 @@ void topics_end_subscriptions(struct broker *broker, const char *topic, bool onl
     struct resource_list all = broker_list(broker, RESOURCE_SUBSCRIPTION);
 
     for (size_t i = 0; i < all.count; i++) {
-        const struct criteria *criteria = all.items[i]->criteria;
+        const struct compiled_filter *compiled = all.items[i]->filter;
         bool within = false;
 
-        for (size_t part = 0; part < criteria->topic_count; part++)
-            within = within || topic_expression_is_within(criteria->topics[part], topic);
+        for (size_t part = 0; part < compiled->topic_count; part++)
+            within = within || topic_expression_is_within(compiled->topics[part], topic);
         if (within && (all.items[i]->local || !only_local))
             broker_destroy(broker, RESOURCE_SUBSCRIPTION, all.items[i]->id, END_TOPIC_DELETED, NULL);
     }
@@ -167,9 +167,9 @@ void broker_delete_topic(struct broker *broker, const char *topic, struct comple
     struct error error;
 
     catalog_read(&broker->catalog);
-    bool allowed = topic_tree_can_remove(broker->catalog.vocabulary->tree, topic, &error);
+    bool allowed = topic_tree_can_remove(broker->catalog.definitions->tree, topic, &error);
     if (allowed)
-        topic_tree_each(broker->catalog.vocabulary->tree, topic, add_removal, &removal);
+        topic_tree_each(broker->catalog.definitions->tree, topic, add_removal, &removal);
     catalog_unlock(&broker->catalog);
     if (!allowed || !store_is_healthy(broker->wiring.store, &error)) {
         completion_post(completion, &error);
@@ -204,7 +204,7 @@ void broker_each_topic(struct broker *broker,
                        void (*visit)(void *context, const char *topic, uint64_t published), void *context)
 {
     catalog_read(&broker->catalog);
-    topic_tree_each(broker->catalog.vocabulary->tree, NULL, visit_topic,
+    topic_tree_each(broker->catalog.definitions->tree, NULL, visit_topic,
                     &(struct walk){broker, visit, context});
     catalog_unlock(&broker->catalog);
 }
@@ -213,14 +213,14 @@ void broker_with_topic_tree(struct broker *broker, void (*use)(void *context, co
                             void *context)
 {
     catalog_read(&broker->catalog);
-    use(context, broker->catalog.vocabulary->tree);
+    use(context, broker->catalog.definitions->tree);
     catalog_unlock(&broker->catalog);
 }
 
 json_t *broker_types(struct broker *broker)
 {
     catalog_read(&broker->catalog);
-    json_t *types = event_types_to_json(broker->catalog.vocabulary->types);
+    json_t *types = event_types_to_json(broker->catalog.definitions->types);
     catalog_unlock(&broker->catalog);
     return types;
 }

@@ -23,7 +23,7 @@ struct notice {
 
     /* Once it is busy. */
     struct url *url;
-    struct transport_label label;
+    struct http_binding_label label;
     struct buffer text;
     struct http_exchange *exchange;
     struct timer rest;
@@ -50,7 +50,7 @@ static void notice_free(struct notice *notice)
     http_exchange_cancel(notice->exchange);
     resource_unref(notice->subscription);
     url_free(notice->url);
-    transport_label_fini(&notice->label);
+    http_binding_label_fini(&notice->label);
     buffer_fini(&notice->text);
     free(notice);
 }
@@ -59,24 +59,24 @@ static void render(struct notice *notice, const struct eventing_form *form)
 {
     const char *uri = form->version->prefix.uri;
     char *action = text_format("%s/SubscriptionEnd", uri);
-    char *to = transport_to(form->end_to.address, notice->url);
-    char id[TRANSPORT_ID_SIZE];
-    transport_new_id(id);
-    transport_label_init(&notice->label, form->envelope, action);
+    char *to = http_binding_to(form->end_to.address, notice->url);
+    char id[HTTP_BINDING_ID_SIZE];
+    http_binding_new_id(id);
+    http_binding_label_init(&notice->label, form->envelope, action);
 
     struct wsa__EndpointReferenceType manager = {
         .Address = text_format("%s" WSN_SUBSCRIPTIONS_PATH "%s", form->base_url, notice->subscription->id)};
     const struct _wse__SubscriptionEnd end = {
         .SubscriptionManager = form->version->draft ? &manager : NULL,
         .Status = text_format("%s/%s", uri, causes[notice->reason].status),
-        .Reason = bridge_text(causes[notice->reason].sentence),
+        .Reason = gsoap_text(causes[notice->reason].sentence),
     };
-    const struct bridge_form names = {form->envelope, form->end_to.version, &form->version->prefix, 1};
-    const struct bridge_headers headers = {
+    const struct gsoap_form names = {form->envelope, form->end_to.version, &form->version->prefix, 1};
+    const struct gsoap_headers headers = {
         .action = action, .message_id = id, .to = to, .others = form->end_to.headers};
-    struct soap *soap = bridge_begin_body(&notice->text, &names, &headers);
+    struct soap *soap = gsoap_begin_body(&notice->text, &names, &headers);
     soap_out__wse__SubscriptionEnd(soap, "wse:SubscriptionEnd", -2, &end, "");
-    bridge_end_body(soap);
+    gsoap_end_body(soap);
     free(end.Status);
     free(manager.Address);
     free(to);

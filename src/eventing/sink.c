@@ -12,7 +12,7 @@
 
 /* What is the same in every delivery to one subscription. */
 struct letterhead {
-    struct stencil stencil;
+    struct envelope_template stencil;
     char event_action[WSN_ACTION_SIZE]; /* of an event that was published without one */
     bool wrapped;
 };
@@ -20,7 +20,7 @@ struct letterhead {
 static void letterhead_free(void *cache)
 {
     struct letterhead *letterhead = cache;
-    stencil_fini(&letterhead->stencil);
+    envelope_template_fini(&letterhead->stencil);
     free(letterhead);
 }
 
@@ -34,9 +34,9 @@ static struct letterhead *letterhead_new(const struct resource *subscription, st
     letterhead->wrapped = form.wrapped;
     wsn_action(letterhead->event_action, WSN_1_3, "Notify", false);
     const struct namespace_binding prefixes[] = {WSN_1_3->prefixes[WSN_BASE], form.version->prefix};
-    const struct bridge_form names = {form.envelope, form.notify_to.version, prefixes, form.wrapped ? 2 : 1};
-    if (!stencil_init(&letterhead->stencil, &names, &form.notify_to,
-                      form.wrapped ? WRAPPED_ACTION : letterhead->event_action, NULL, error)) {
+    const struct gsoap_form names = {form.envelope, form.notify_to.version, prefixes, form.wrapped ? 2 : 1};
+    if (!envelope_template_init(&letterhead->stencil, &names, &form.notify_to,
+                                form.wrapped ? WRAPPED_ACTION : letterhead->event_action, NULL, error)) {
         letterhead_free(letterhead);
         letterhead = NULL;
     }
@@ -45,20 +45,20 @@ static struct letterhead *letterhead_new(const struct resource *subscription, st
 }
 
 /* filter/xpath_envelope.c lists these headers, to keep filters from depending on them. */
-static void add_headers(struct posting *posting, const struct message *message, const char *identity)
+static void add_headers(struct soap_delivery *posting, const struct message *message, const char *identity)
 {
-    static const struct holder_form concrete = {.version = WSN_1_3, .dialect = TOPIC_CONCRETE};
+    static const struct message_writer_form concrete = {.version = WSN_1_3, .dialect = TOPIC_CONCRETE};
     if (message->parts.topic)
-        holder_write_topic(&posting->text, &message->parts, &concrete);
-    holder_write_info(&posting->text, message, identity);
+        message_writer_topic(&posting->text, &message->parts, &concrete);
+    message_writer_info(&posting->text, message, identity);
 }
 
-static void add_wrapped(struct posting *posting, const struct message *message, const char *action)
+static void add_wrapped(struct soap_delivery *posting, const struct message *message, const char *action)
 {
     buffer_append_text(&posting->text, "<wse:Notify actionURI=\"");
     xml_escape_attribute(&posting->text, action);
     buffer_append_text(&posting->text, "\">");
-    posting_add_payload(posting, message);
+    soap_delivery_add_payload(posting, message);
     buffer_append_text(&posting->text, "</wse:Notify>");
 }
 
@@ -70,27 +70,28 @@ static void send_delivery(struct sink *sink, struct delivery *delivery)
         *delivery->cache = letterhead_new(delivery->subscription, &error);
     struct letterhead *letterhead = *delivery->cache;
     if (!letterhead) {
-        posting_fail(delivery, error.text);
+        soap_delivery_fail(delivery, error.text);
         return;
     }
 
     const struct message *message = delivery->messages[0];
     const char *action = message->parts.action;
-    struct posting *posting =
-        posting_begin(delivery, &letterhead->stencil, letterhead->wrapped ? NULL : action);
+    struct soap_delivery *posting =
+        soap_delivery_begin(delivery, &letterhead->stencil, letterhead->wrapped ? NULL : action);
     add_headers(posting, message, broker_identity(wiring->broker));
-    posting_begin_content(posting);
+    soap_delivery_begin_content(posting);
     if (letterhead->wrapped)
         add_wrapped(posting, message, action ? action : letterhead->event_action);
     else
-        posting_add_payload(posting, message);
-    posting_send(posting, wiring->client, wiring->settings->delivery_timeout);
+        soap_delivery_add_payload(posting, message);
+    soap_delivery_send(posting, wiring->client, wiring->settings->delivery_timeout);
 }
 
 void eventing_sink_init(struct eventing_sink *sink, const struct module_wiring *wiring)
 {
     *sink = (struct eventing_sink){
-        .sink = {EVENTING_SINK_NAME, send_delivery, posting_cancel, posting_connected, letterhead_free},
+        .sink = {EVENTING_SINK_NAME, send_delivery, soap_delivery_cancel, soap_delivery_connected,
+                 letterhead_free},
         .wiring = wiring,
     };
     broker_add_sink(wiring->broker, &sink->sink);

@@ -15,7 +15,7 @@
 struct order {
     struct call *call;
     struct eventing_form form;
-    struct terms terms;
+    struct subscription_terms terms;
     char pull_point[RANDOM_ID_SIZE];
     enum eventing_fault fault; /* after a failure */
 };
@@ -30,12 +30,12 @@ static bool read_filter(struct order *order, const struct xml_element *filter, s
     else if (text_equal(dialect, EVENTING_XPATH_2011))
         dialect = SELECTOR_DIALECT_XPATH;
     if (selector_dialect_known(dialect))
-        return terms_read_selector(&order->terms, filter, dialect, error);
+        return subscription_terms_read_selector(&order->terms, filter, dialect, error);
 
     enum topic_dialect topics;
     if (topic_dialect_of(&(struct topic_source){.dialect = dialect, .text = filter->text}, &topics, NULL,
                          NULL))
-        return terms_read_topics(&order->terms, filter, error);
+        return subscription_terms_read_topics(&order->terms, filter, error);
     return error_set(
         error, ERROR_FILTER,
         "the Filter's Dialect \"%.200s\" is not known; leave it out for XPath 1.0, or use one of "
@@ -57,7 +57,7 @@ static bool is_setting(const char *name)
 /* Only an extension in a foreign namespace may be passed over, and not one that could narrow the events. */
 static bool read_child(struct order *order, const struct xml_element *child, struct error *error)
 {
-    struct terms *terms = &order->terms;
+    struct subscription_terms *terms = &order->terms;
     bool is_notification = wsn_version_of(child->uri, NULL) != NULL;
     if (is_setting(child->name))
         return !xml_next(child, NULL, child->name) ||
@@ -65,13 +65,14 @@ static bool read_child(struct order *order, const struct xml_element *child, str
     if (text_equal(child->name, "Filter") && is_own(child))
         return xml_is_nil(child) || read_filter(order, child, error);
     if (text_equal(child->name, "Filter") && is_notification)
-        return terms_read_filter(terms, child, error);
+        return subscription_terms_read_filter(terms, child, error);
     if (text_equal(child->name, "SubscriptionPolicy"))
-        return terms_read_policy(terms, child, error);
+        return subscription_terms_read_policy(terms, child, error);
     if (text_equal(child->uri, QOS_NAMESPACE))
-        return terms_read_quality(terms, child, error);
-    if (terms_is_filter_name(child) || text_equal(child->uri, FILTER_NAMESPACE) || is_notification)
-        return terms_read_part(terms, child, error);
+        return subscription_terms_read_quality(terms, child, error);
+    if (subscription_terms_is_filter_name(child) || text_equal(child->uri, FILTER_NAMESPACE) ||
+        is_notification)
+        return subscription_terms_read_part(terms, child, error);
     return !is_own(child) ||
            error_set(error, ERROR_INVALID,
                      "Subscribe has no child \"%s\"; it takes EndTo, Delivery, %sExpires and Filter",
@@ -86,7 +87,8 @@ static bool read_terms(struct order *order, struct error *error)
     XML_EACH_CHILD(child, call->envelope.operation)
     if (!read_child(order, child, error))
         return false;
-    return terms_have(&order->terms, "topic") || identity_require_subscribe(call->caller, NULL, error);
+    return subscription_terms_have(&order->terms, "topic") ||
+           identity_require_subscribe(call->caller, NULL, error);
 }
 
 static bool check_format(struct order *order, const char *name, struct error *error)
@@ -130,8 +132,9 @@ static bool read_references(struct order *order, struct error *error)
         return error_set(
             error, ERROR_INVALID,
             "Subscribe needs a Delivery with a NotifyTo, whose wsa:Address says where events go");
-    if (!terms_check_no_filter(delivery, error) || !wsn_check_children(delivery, "NotifyTo", error) ||
-        !terms_check_no_filter(notify_to, error) ||
+    if (!subscription_terms_check_no_filter(delivery, error) ||
+        !wsn_check_children(delivery, "NotifyTo", error) ||
+        !subscription_terms_check_no_filter(notify_to, error) ||
         !reference_read(&form->notify_to, notify_to, &services->leniency, error))
         return false;
     wsn_reply_in(call, &form->notify_to);
@@ -151,7 +154,7 @@ static bool read_references(struct order *order, struct error *error)
 static json_t *make_record(const struct order *order, int64_t expires)
 {
     json_t *record = json_pack("{so so ss so}", "filter", json_deep_copy(order->terms.filter), "policy",
-                               policy_to_json(&order->terms.policy), "consumer",
+                               qos_policy_to_json(&order->terms.policy), "consumer",
                                order->form.notify_to.address, "form", eventing_form_to_json(&order->form));
     if (*order->pull_point)
         json_object_set_new(record, "pull_point", json_string(order->pull_point));
@@ -170,7 +173,7 @@ static void answer(struct call *call, const struct resource *subscription)
     const struct _wse__SubscribeResponse response = {
         .SubscriptionManager = &manager,
         .GrantedExpires = expiry.granted,
-        .Expires = expiry.granted || expiry.expires ? expiry.expires : bridge_text(END_OF_TIME),
+        .Expires = expiry.granted || expiry.expires ? expiry.expires : gsoap_text(END_OF_TIME),
     };
     CALL_REPLY(call, wse, SubscribeResponse, &response);
     free(manager.Address);
@@ -189,7 +192,7 @@ int __wse__SubscribeOp(struct soap *soap, struct _wse__Subscribe *request,
                           .form = {.version = eventing_target(call)->version,
                                    .envelope = call->envelope.version,
                                    .base_url = wsn_base_url(services, call->request)}};
-    terms_init(&order.terms, services->settings, &services->leniency);
+    subscription_terms_init(&order.terms, services->settings, &services->leniency);
     struct error error;
     int64_t expires;
     if (read_terms(&order, &error) && read_format(&order, &error) && read_references(&order, &error) &&
@@ -197,7 +200,7 @@ int __wse__SubscribeOp(struct soap *soap, struct _wse__Subscribe *request,
         wsn_create_take(call, RESOURCE_SUBSCRIPTION, make_record(&order, expires), answer);
     else
         eventing_refuse_as(call, order.fault, &error);
-    terms_fini(&order.terms);
+    subscription_terms_fini(&order.terms);
     eventing_form_fini(&order.form);
     return CALL_TAKEN;
 }

@@ -15,7 +15,7 @@ struct entry {
 
 struct selector_index {
     struct map entries; /* by canonical text */
-    struct shelf shelf;
+    struct index_tree shelf;
     struct list scanned; /* the filings of entries that have no plan */
     size_t unindexed;
     size_t count;
@@ -25,7 +25,7 @@ struct selector_index *selector_index_new(void)
 {
     struct selector_index *index = memory_new(sizeof *index);
 
-    shelf_init(&index->shelf);
+    index_tree_init(&index->shelf);
     list_init(&index->scanned);
     return index;
 }
@@ -37,14 +37,14 @@ static const char *key_of(const struct selector *selector)
 
 static struct entry *add_entry(struct selector_index *index, const struct selector *selector)
 {
-    struct plan plan = selector ? plan_selector(selector) : (struct plan){0};
+    struct index_plan plan = selector ? index_plan_selector(selector) : (struct index_plan){0};
     struct entry *entry = memory_new(sizeof *entry + (plan.count ? plan.count : 1) * sizeof(struct filing));
 
     entry->selector = selector_ref(selector);
     entry->filing_count = plan.count;
     for (size_t i = 0; i < plan.count; i++) {
         entry->filings[i].owner = entry;
-        shelf_file(&index->shelf, &plan.alternatives[i], &entry->filings[i]);
+        index_tree_file(&index->shelf, &plan.alternatives[i], &entry->filings[i]);
     }
     if (!plan.count) {
         entry->filings[0].owner = entry;
@@ -60,9 +60,9 @@ static void remove_entry(struct selector_index *index, struct entry *entry)
 {
     if (entry->filing_count) {
         /* Planning again gives the same plan, and saves keeping one for every selector. */
-        struct plan plan = plan_selector(entry->selector);
+        struct index_plan plan = index_plan_selector(entry->selector);
         for (size_t i = 0; i < plan.count; i++)
-            shelf_remove(&index->shelf, &plan.alternatives[i], &entry->filings[i]);
+            index_tree_remove(&index->shelf, &plan.alternatives[i], &entry->filings[i]);
         free(plan.alternatives);
     } else {
         list_remove(&entry->filings[0].link);
@@ -161,9 +161,9 @@ size_t selector_index_match(const struct selector_index *index, struct evaluator
                             struct event *event, selector_index_visit *visit, void *context)
 {
     struct match match = {evaluator, event, visit, context, 0};
-    struct shelf_owners candidates = {0};
+    struct index_tree_owners candidates = {0};
 
-    shelf_search(&index->shelf, event, &candidates);
+    index_search(&index->shelf, event, &candidates);
     if (candidates.count > 1)
         qsort(candidates.items, candidates.count, sizeof(void *), compare_addresses);
     for (size_t i = 0; i < candidates.count; i++)

@@ -24,13 +24,13 @@ struct subject {
     const char *parent;
 };
 
-static const struct plan unknown = {0};
+static const struct index_plan unknown = {0};
 
-static struct plan plan_condition(const struct term *term, struct subject context, bool constraint);
+static struct index_plan plan_condition(const struct term *term, struct subject context, bool constraint);
 
-static struct plan plan_of(struct clause clause)
+static struct index_plan plan_of(struct clause clause)
 {
-    struct plan plan = {1, memory_new(sizeof(struct alternative))};
+    struct index_plan plan = {1, memory_new(sizeof(struct alternative))};
 
     plan.alternatives[0] = (struct alternative){.count = 1, .clauses = {clause}};
     return plan;
@@ -70,7 +70,7 @@ static void add_clause(struct alternative *alternative, struct clause clause)
         clauses[place] = clause;
 }
 
-static int worst_rank(struct plan plan)
+static int worst_rank(struct index_plan plan)
 {
     int worst = 0;
 
@@ -81,7 +81,7 @@ static int worst_rank(struct plan plan)
 }
 
 /* Takes both plans. */
-static struct plan plan_both(struct plan left, struct plan right)
+static struct index_plan plan_both(struct index_plan left, struct index_plan right)
 {
     size_t count = left.count * right.count;
 
@@ -90,7 +90,7 @@ static struct plan plan_both(struct plan left, struct plan right)
         free(keep_left ? right.alternatives : left.alternatives);
         return keep_left ? left : right;
     }
-    struct plan plan = {count, memory_array(count, sizeof(struct alternative))};
+    struct index_plan plan = {count, memory_array(count, sizeof(struct alternative))};
     for (size_t i = 0; i < count; i++) {
         const struct alternative *other = &right.alternatives[i % right.count];
         plan.alternatives[i] = left.alternatives[i / right.count];
@@ -103,7 +103,7 @@ static struct plan plan_both(struct plan left, struct plan right)
 }
 
 /* Takes both plans. */
-static struct plan plan_either(struct plan left, struct plan right)
+static struct index_plan plan_either(struct index_plan left, struct index_plan right)
 {
     if (!left.count || !right.count) {
         free(left.alternatives);
@@ -146,7 +146,7 @@ static struct subject take_step(struct subject from, const struct term *step)
 }
 
 /* Follows an XPath, and adds to `*plan` what its predicates demand if it is to reach any node. */
-static struct subject follow_path(const struct term *path, struct subject subject, struct plan *plan)
+static struct subject follow_path(const struct term *path, struct subject subject, struct index_plan *plan)
 {
     if (path->detail != PATH_FROM_CONTEXT)
         subject =
@@ -185,7 +185,7 @@ static bool is_reference(const struct term *term)
     return term->kind == TERM_PATH || term->kind == TERM_FIELD;
 }
 
-static struct subject follow(const struct term *term, struct subject context, struct plan *plan)
+static struct subject follow(const struct term *term, struct subject context, struct index_plan *plan)
 {
     return term->kind == TERM_PATH ? follow_path(term, context, plan) : follow_field(term);
 }
@@ -196,8 +196,8 @@ static bool is_literal(const struct term *term)
            (term->kind == TERM_NEGATE && term->first->kind == TERM_NUMBER);
 }
 
-static struct plan plan_value(struct subject subject, enum operation operation, const struct term *literal,
-                              bool constraint)
+static struct index_plan plan_value(struct subject subject, enum operation operation,
+                                    const struct term *literal, bool constraint)
 {
     double number = literal->kind == TERM_NEGATE ? -literal->first->number : literal->number;
     struct clause clause = {.name = subject.name, .parent = subject.parent};
@@ -237,13 +237,13 @@ static const struct term *without_conversion(const struct term *term, const stru
     return same ? term->first : term;
 }
 
-static struct plan plan_comparison(const struct term *term, struct subject context, bool constraint)
+static struct index_plan plan_comparison(const struct term *term, struct subject context, bool constraint)
 {
     bool reversed = is_literal(term->first);
     const struct term *literal = reversed ? term->first : term->first->next;
     const struct term *reference = without_conversion(reversed ? term->first->next : term->first, literal);
     enum operation operation = reversed ? mirrored(term->detail) : term->detail;
-    struct plan plan = unknown;
+    struct index_plan plan = unknown;
 
     if (!is_literal(literal) || !is_reference(reference))
         return unknown;
@@ -258,9 +258,9 @@ static struct plan plan_comparison(const struct term *term, struct subject conte
     return plan_both(plan, plan_value(subject, operation, literal, constraint));
 }
 
-static struct plan plan_presence(const struct term *reference, struct subject context)
+static struct index_plan plan_presence(const struct term *reference, struct subject context)
 {
-    struct plan plan = unknown;
+    struct index_plan plan = unknown;
     struct subject subject = follow(reference, context, &plan);
 
     if (subject.kind != SUBJECT_NAMED)
@@ -269,9 +269,9 @@ static struct plan plan_presence(const struct term *reference, struct subject co
                                .kind = CLAUSE_PRESENT, .name = subject.name, .parent = subject.parent}));
 }
 
-static struct plan plan_condition(const struct term *term, struct subject context, bool constraint)
+static struct index_plan plan_condition(const struct term *term, struct subject context, bool constraint)
 {
-    struct plan plan = unknown;
+    struct index_plan plan = unknown;
 
     switch (term->kind) {
     case TERM_AND:
@@ -299,9 +299,9 @@ static struct plan plan_condition(const struct term *term, struct subject contex
     }
 }
 
-struct plan plan_selector(const struct selector *selector)
+struct index_plan index_plan_selector(const struct selector *selector)
 {
     if (!selector->tree)
-        return plan_both(plan_selector(selector->parts[0]), plan_selector(selector->parts[1]));
+        return plan_both(index_plan_selector(selector->parts[0]), index_plan_selector(selector->parts[1]));
     return plan_condition(selector->tree, (struct subject){.kind = SUBJECT_ROOT}, selector->is_constraint);
 }

@@ -49,9 +49,9 @@ struct alternative {
 };
 
 /* At least one of its alternatives is true. With none, nothing is known. */
-struct plan {
+struct index_plan {
     size_t count;
     struct alternative *alternatives; /* for free() */
 };
 
-struct plan plan_selector(const struct selector *selector);
+struct index_plan index_plan_selector(const struct selector *selector);

@@ -25,7 +25,7 @@ struct hit {
 
 /* One pass through the event for one shelf. */
 struct walk {
-    const struct shelf *shelf;
+    const struct index_tree *shelf;
     struct meter *meter;
     struct hit *hits;
     size_t hit_count;
@@ -54,8 +54,8 @@ static void look_up_value(struct walk *walk, const struct drawer *drawer, const 
         return;
     }
     double number =
-        shelf_number_key(drawer->reading == READING_XPATH ? xmlXPathCastStringToNumber(BAD_CAST text)
-                                                          : constraint_number(text));
+        index_tree_number_key(drawer->reading == READING_XPATH ? xmlXPathCastStringToNumber(BAD_CAST text)
+                                                               : constraint_number(text));
     if (drawer->kind == CLAUSE_NUMBER)
         add_hit(walk, (struct hit){.target = map_get(&drawer->shelves, &number, sizeof number)});
     else if (!isnan(number))
@@ -117,7 +117,7 @@ static void walk_element(struct walk *walk, const xmlNode *element, const char *
             walk_element(walk, child, array);
 }
 
-static void add_owner(struct shelf_owners *owners, const struct filing *filing)
+static void add_owner(struct index_tree_owners *owners, const struct filing *filing)
 {
     owners->items = memory_reserve(owners->items, &owners->capacity, owners->count + 1, sizeof(void *));
     owners->items[owners->count++] = filing->owner;
@@ -136,12 +136,12 @@ static int compare_hits(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
-static void search(const struct shelf *shelf, struct event *event, struct meter *meter,
-                   struct shelf_owners *owners);
+static void search(const struct index_tree *shelf, struct event *event, struct meter *meter,
+                   struct index_tree_owners *owners);
 
 /* With no budget left for walking, everything in the shelf's drawers is a candidate. */
-static void empty_drawers(const struct shelf *shelf, struct event *event, struct meter *meter,
-                          struct shelf_owners *owners)
+static void empty_drawers(const struct index_tree *shelf, struct event *event, struct meter *meter,
+                          struct index_tree_owners *owners)
 {
     MAP_EACH (named, &shelf->drawers) {
         for (const struct drawer *drawer = named->value; drawer; drawer = drawer->next) {
@@ -152,8 +152,8 @@ static void empty_drawers(const struct shelf *shelf, struct event *event, struct
     }
 }
 
-static void search(const struct shelf *shelf, struct event *event, struct meter *meter,
-                   struct shelf_owners *owners)
+static void search(const struct index_tree *shelf, struct event *event, struct meter *meter,
+                   struct index_tree_owners *owners)
 {
     struct walk walk = {.shelf = shelf, .meter = meter};
 
@@ -183,7 +183,7 @@ static void search(const struct shelf *shelf, struct event *event, struct meter 
     free(walk.hits);
 }
 
-void shelf_search(const struct shelf *shelf, struct event *event, struct shelf_owners *owners)
+void index_search(const struct index_tree *shelf, struct event *event, struct index_tree_owners *owners)
 {
     struct meter meter = {.max_steps = BASE_STEPS + STEPS_PER_BYTE * (int64_t)event->size};
 

@@ -17,7 +17,7 @@ struct key {
 
 static void key_init(struct key *key, const struct clause *clause)
 {
-    key->number = shelf_number_key(clause->low);
+    key->number = index_tree_number_key(clause->low);
     if (clause->kind == CLAUSE_NUMBER) {
         key->data = &key->number;
         key->size = sizeof key->number;
@@ -27,13 +27,13 @@ static void key_init(struct key *key, const struct clause *clause)
     }
 }
 
-void shelf_init(struct shelf *shelf)
+void index_tree_init(struct index_tree *shelf)
 {
-    *shelf = (struct shelf){0};
+    *shelf = (struct index_tree){0};
     list_init(&shelf->loose);
 }
 
-static struct drawer *open_drawer(struct shelf *shelf, const struct clause *clause)
+static struct drawer *open_drawer(struct index_tree *shelf, const struct clause *clause)
 {
     struct drawer *first = map_get_text(&shelf->drawers, clause->name);
 
@@ -52,7 +52,7 @@ static struct drawer *open_drawer(struct shelf *shelf, const struct clause *clau
     return drawer;
 }
 
-static void discard_drawer(struct shelf *shelf, const char *name, struct drawer *drawer)
+static void discard_drawer(struct index_tree *shelf, const char *name, struct drawer *drawer)
 {
     struct drawer *first = map_get_text(&shelf->drawers, name);
     struct drawer **place = &first;
@@ -70,7 +70,7 @@ static void discard_drawer(struct shelf *shelf, const char *name, struct drawer 
     free(drawer);
 }
 
-void shelf_file(struct shelf *shelf, const struct alternative *alternative, struct filing *filing)
+void index_tree_file(struct index_tree *shelf, const struct alternative *alternative, struct filing *filing)
 {
     for (filing->depth = 0; filing->depth < alternative->count && shelf->loose_count >= MAX_LOOSE;) {
         const struct clause *clause = &alternative->clauses[filing->depth++];
@@ -86,7 +86,7 @@ void shelf_file(struct shelf *shelf, const struct alternative *alternative, stru
         shelf = map_get(&drawer->shelves, key.data, key.size);
         if (!shelf) {
             shelf = memory_new(sizeof *shelf);
-            shelf_init(shelf);
+            index_tree_init(shelf);
             map_put(&drawer->shelves, key.data, key.size, shelf);
         }
     }
@@ -94,7 +94,7 @@ void shelf_file(struct shelf *shelf, const struct alternative *alternative, stru
     shelf->loose_count++;
 }
 
-static void remove_below(struct shelf *shelf, const struct clause *clause, size_t depth,
+static void remove_below(struct index_tree *shelf, const struct clause *clause, size_t depth,
                          struct filing *filing)
 {
     if (!depth) {
@@ -108,7 +108,7 @@ static void remove_below(struct shelf *shelf, const struct clause *clause, size_
     } else {
         struct key key;
         key_init(&key, clause);
-        struct shelf *inner = map_get(&drawer->shelves, key.data, key.size);
+        struct index_tree *inner = map_get(&drawer->shelves, key.data, key.size);
         remove_below(inner, clause + 1, depth - 1, filing);
         if (!inner->loose_count && !inner->drawers.count)
             free(map_remove(&drawer->shelves, key.data, key.size));
@@ -117,7 +117,7 @@ static void remove_below(struct shelf *shelf, const struct clause *clause, size_
         discard_drawer(shelf, clause->name, drawer);
 }
 
-void shelf_remove(struct shelf *shelf, const struct alternative *alternative, struct filing *filing)
+void index_tree_remove(struct index_tree *shelf, const struct alternative *alternative, struct filing *filing)
 {
     remove_below(shelf, alternative->clauses, filing->depth, filing);
 }

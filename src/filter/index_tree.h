@@ -11,7 +11,7 @@
 #include "filter/index_plan.h"
 #include "filter/intervals.h"
 
-struct shelf {
+struct index_tree {
     struct list loose;
     size_t loose_count;
     struct map drawers; /* by name: the first of a chain */
@@ -36,13 +36,14 @@ struct filing {
     };
 };
 
-void shelf_init(struct shelf *shelf);
+void index_tree_init(struct index_tree *shelf);
 
 /* Removal takes the same alternative as filing did. A shelf that has lost all its filings holds no memory. */
-void shelf_file(struct shelf *shelf, const struct alternative *alternative, struct filing *filing);
-void shelf_remove(struct shelf *shelf, const struct alternative *alternative, struct filing *filing);
+void index_tree_file(struct index_tree *shelf, const struct alternative *alternative, struct filing *filing);
+void index_tree_remove(struct index_tree *shelf, const struct alternative *alternative,
+                       struct filing *filing);
 
-struct shelf_owners {
+struct index_tree_owners {
     void **items; /* for free() */
     size_t count;
     size_t capacity;
@@ -50,10 +51,10 @@ struct shelf_owners {
 
 /* Appends the owners of all filings whose clauses may be true of the event, some perhaps more than once.
  * The work is bounded by a multiple of the size of the event: past that, it selects more loosely. */
-void shelf_search(const struct shelf *shelf, struct event *event, struct shelf_owners *owners);
+void index_search(const struct index_tree *shelf, struct event *event, struct index_tree_owners *owners);
 
 /* The key of a number in a drawer: 0 and -0 are equal, and differ in their bytes. */
-static inline double shelf_number_key(double number)
+static inline double index_tree_number_key(double number)
 {
     return number == 0 ? 0 : number;
 }

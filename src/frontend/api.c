@@ -78,7 +78,7 @@ void api_refuse_request(struct http_request *request, int status, const struct e
 {
     /* A page with a login form of its own says so, since a challenge would bring up the browser's. */
     if (status == 401 && !http_request_header(request, "X-Requested-With"))
-        caller_challenge(((struct admin *)admin)->services->auth, request, CHALLENGE_BASIC, false);
+        http_login_challenge(((struct admin *)admin)->services->auth, request, CHALLENGE_BASIC, false);
     send_json_take(request, status,
                    json_pack("{s{ss ss}}", "error", "code", refusal_of(error)->code, "message", error->text));
 }
@@ -190,7 +190,7 @@ static bool begin(struct api_call *call, struct error *error)
     if (!(route->flags & API_ANY_USER) &&
         !identity_require_admin(call->caller, route->audit ? route->audit : "the management API", error))
         return false;
-    call->arguments = arguments_read(call->request, route->arguments, error);
+    call->arguments = api_arguments_read(call->request, route->arguments, error);
     if (!call->arguments)
         return false;
     if ((route->flags & API_NO_SYNC) || !broker_is_shared(call->broker))
@@ -272,7 +272,7 @@ static bool check_content_type(const struct http_request *request, struct error 
 static int screen(const struct wsn_services *services, struct http_request *request,
                   const struct api_route *route, struct error *error)
 {
-    if (!caller_check_origin(services->auth, services->settings, request, error))
+    if (!http_login_check_origin(services->auth, services->settings, request, error))
         return 403;
     if (!route->method)
         return describe_no_route(request, error);
@@ -301,6 +301,6 @@ void api_handle(struct http_request *request, void *context)
     call->request = request;
     call->route = route;
     call->id = id;
-    const struct credentials credentials = caller_credentials(request);
+    const struct login_request credentials = http_login_credentials(request);
     auth_login(admin->services->auth, request->loop, &credentials, logged_in, call);
 }

@@ -103,7 +103,7 @@ static bool is_listed(const char *name, const char *names)
     return false;
 }
 
-json_t *arguments_read(const struct http_request *request, const char *names, struct error *error)
+json_t *api_arguments_read(const struct http_request *request, const char *names, struct error *error)
 {
     json_t *arguments =
         text_equal(request->method, "POST") ? read_body(request, error) : read_query(request, error);
@@ -128,7 +128,7 @@ static const json_t *given(const json_t *arguments, const char *name)
     return json_is_null(value) || text_equal(json_string_value(value), "") ? NULL : value;
 }
 
-bool argument_text(const json_t *arguments, const char *name, const char **value, struct error *error)
+bool api_argument_text(const json_t *arguments, const char *name, const char **value, struct error *error)
 {
     const json_t *argument = given(arguments, name);
 
@@ -139,17 +139,17 @@ bool argument_text(const json_t *arguments, const char *name, const char **value
     return true;
 }
 
-const char *argument_required(const json_t *arguments, const char *name, struct error *error)
+const char *api_argument_required(const json_t *arguments, const char *name, struct error *error)
 {
     const char *value = NULL;
 
-    if (argument_text(arguments, name, &value, error) && !value)
+    if (api_argument_text(arguments, name, &value, error) && !value)
         error_set(error, ERROR_INVALID, "\"%s\" is missing", name);
     return value;
 }
 
-bool argument_number(const json_t *arguments, const char *name, int64_t highest, int64_t *value,
-                     struct error *error)
+bool api_argument_number(const json_t *arguments, const char *name, int64_t highest, int64_t *value,
+                         struct error *error)
 {
     const json_t *argument = given(arguments, name);
     int64_t number = json_is_integer(argument) ? json_integer_value(argument) : -1;
@@ -171,13 +171,13 @@ bool argument_number(const json_t *arguments, const char *name, int64_t highest,
     return true;
 }
 
-bool argument_choice(const json_t *arguments, const char *name, const char *const *words, size_t *value,
-                     struct error *error)
+bool api_argument_choice(const json_t *arguments, const char *name, const char *const *words, size_t *value,
+                         struct error *error)
 {
     const char *word = NULL;
     struct buffer choices = {0};
 
-    if (!argument_text(arguments, name, &word, error))
+    if (!api_argument_text(arguments, name, &word, error))
         return false;
     if (!word)
         return true;
@@ -199,9 +199,9 @@ bool page_read(struct page *page, const json_t *arguments, struct error *error)
     int64_t offset = 0;
     int64_t limit = PAGE_DEFAULT_LIMIT;
 
-    if (!argument_text(arguments, "search", &search, error) ||
-        !argument_number(arguments, "offset", INT32_MAX, &offset, error) ||
-        !argument_number(arguments, "limit", PAGE_HIGHEST_LIMIT, &limit, error))
+    if (!api_argument_text(arguments, "search", &search, error) ||
+        !api_argument_number(arguments, "offset", INT32_MAX, &offset, error) ||
+        !api_argument_number(arguments, "limit", PAGE_HIGHEST_LIMIT, &limit, error))
         return false;
     *page = (struct page){search, (size_t)offset, (size_t)limit};
     return true;

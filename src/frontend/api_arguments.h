@@ -7,19 +7,19 @@
 #include <jansson.h>
 
 /* A new object. `names` has those that are allowed, with spaces between them. */
-json_t *arguments_read(const struct http_request *request, const char *names, struct error *error);
+json_t *api_arguments_read(const struct http_request *request, const char *names, struct error *error);
 
 /* An argument that is absent, null or "" leaves `*value` as it is. Text is borrowed. */
-bool argument_text(const json_t *arguments, const char *name, const char **value, struct error *error);
-bool argument_number(const json_t *arguments, const char *name, int64_t highest, int64_t *value,
-                     struct error *error);
+bool api_argument_text(const json_t *arguments, const char *name, const char **value, struct error *error);
+bool api_argument_number(const json_t *arguments, const char *name, int64_t highest, int64_t *value,
+                         struct error *error);
 
 /* `*value` becomes the word's place in `words`, which ends with NULL. */
-bool argument_choice(const json_t *arguments, const char *name, const char *const *words, size_t *value,
-                     struct error *error);
+bool api_argument_choice(const json_t *arguments, const char *name, const char *const *words, size_t *value,
+                         struct error *error);
 
 /* NULL, with an error, when it is absent. */
-const char *argument_required(const json_t *arguments, const char *name, struct error *error);
+const char *api_argument_required(const json_t *arguments, const char *name, struct error *error);
 
 /* Which part of a list is asked for. */
 struct page {

@@ -14,14 +14,14 @@ struct topic_query {
     bool exists;
 };
 
-json_t *notation_time(int64_t time)
+json_t *api_value_time(int64_t time)
 {
     char text[XSD_TIME_SIZE];
 
     return time && time != TIME_NEVER ? json_string(xsd_format_time(text, time)) : json_null();
 }
 
-json_t *notation_status(json_t *status)
+json_t *api_value_status(json_t *status)
 {
     static const char *const times[] = {"since", "last_error_time"};
     json_t *copy = json_copy(status);
@@ -29,11 +29,11 @@ json_t *notation_status(json_t *status)
     for (size_t i = 0; i < COUNT_OF(times); i++)
         if (json_is_integer(json_object_get(copy, times[i])))
             json_object_set_new(copy, times[i],
-                                notation_time(json_integer_value(json_object_get(copy, times[i]))));
+                                api_value_time(json_integer_value(json_object_get(copy, times[i]))));
     return copy;
 }
 
-struct namespaces *notation_prefixes(struct admin *admin)
+struct namespaces *api_value_prefixes(struct admin *admin)
 {
     pthread_mutex_lock(&admin->lock);
     struct namespaces *configured = namespaces_ref(admin->namespaces);
@@ -44,7 +44,7 @@ struct namespaces *notation_prefixes(struct admin *admin)
     return prefixes;
 }
 
-struct namespaces *notation_read_prefixes(const struct api_call *call, struct error *error)
+struct namespaces *api_value_read_prefixes(const struct api_call *call, struct error *error)
 {
     struct namespaces *own = namespaces_from_json(json_object_get(call->arguments, "namespaces"), error);
 
@@ -52,14 +52,14 @@ struct namespaces *notation_read_prefixes(const struct api_call *call, struct er
         error_prefix(error, "\"namespaces\": ");
         return NULL;
     }
-    struct namespaces *known = notation_prefixes(call->admin);
+    struct namespaces *known = api_value_prefixes(call->admin);
     struct namespaces *all = namespaces_merge(known, own);
     namespaces_unref(known);
     namespaces_unref(own);
     return all;
 }
 
-char *notation_topic_name(const char *key, const struct namespaces *prefixes)
+char *api_value_topic_name(const char *key, const struct namespaces *prefixes)
 {
     struct topic_spelling spelling;
     bool known = *key != '<';
@@ -95,13 +95,13 @@ static bool is_meant_as_key(const struct api_call *call, const char *name)
     return query.exists;
 }
 
-char *notation_read_topic(const struct api_call *call, const char *name, struct error *error)
+char *api_value_read_topic(const struct api_call *call, const char *name, struct error *error)
 {
     if (strlen(name) > (size_t)call->admin->services->settings->limits_max_expression_length) {
         error_set(error, ERROR_TOO_LARGE, "the topic is longer than limits.max_expression_length");
         return NULL;
     }
-    struct namespaces *prefixes = notation_read_prefixes(call, error);
+    struct namespaces *prefixes = api_value_read_prefixes(call, error);
     if (!prefixes)
         return NULL;
     char *text = text_trimmed(name, strlen(name));
@@ -115,19 +115,19 @@ char *notation_read_topic(const struct api_call *call, const char *name, struct 
     return key;
 }
 
-json_t *notation_message(const struct message *message, const struct namespaces *prefixes,
-                         size_t payload_limit)
+json_t *api_value_message(const struct message *message, const struct namespaces *prefixes,
+                          size_t payload_limit)
 {
     const struct message_parts *parts = &message->parts;
     bool truncated = parts->payload_size > payload_limit;
-    char *topic = parts->topic ? notation_topic_name(parts->topic, prefixes) : NULL;
+    char *topic = parts->topic ? api_value_topic_name(parts->topic, prefixes) : NULL;
     json_t *json = json_pack(
         "{ss ss? so si sb so so ss? ss? sI ss% sb}", "id", message->id, "topic", topic, "published",
-        notation_time(message->published), "priority", message->priority, "best_effort", message->best_effort,
-        "starts", notation_time(message->starts), "expires", notation_time(message->expires), "producer",
-        parts->producer, "camera", parts->camera, "size", (json_int_t)parts->payload_size, "payload",
-        parts->payload, utf8_span(parts->payload, truncated ? payload_limit : parts->payload_size),
-        "truncated", truncated);
+        api_value_time(message->published), "priority", message->priority, "best_effort",
+        message->best_effort, "starts", api_value_time(message->starts), "expires",
+        api_value_time(message->expires), "producer", parts->producer, "camera", parts->camera, "size",
+        (json_int_t)parts->payload_size, "payload", parts->payload,
+        utf8_span(parts->payload, truncated ? payload_limit : parts->payload_size), "truncated", truncated);
 
     free(topic);
     return json;

@@ -8,21 +8,21 @@
 #include "xml/namespaces.h"
 
 /* RFC 3339; null for 0 and TIME_NEVER. */
-json_t *notation_time(int64_t time);
+json_t *api_value_time(int64_t time);
 
 /* A copy of a module's status or the core's report, with "since" and "last_error_time" as such times. */
-json_t *notation_status(json_t *status);
+json_t *api_value_status(json_t *status);
 
 /* A new set: the prefixes of the topic documents and, over them, those of [namespaces]. */
-struct namespaces *notation_prefixes(struct admin *admin);
+struct namespaces *api_value_prefixes(struct admin *admin);
 
 /* The same, with the call's "namespaces" argument over them. */
-struct namespaces *notation_read_prefixes(const struct api_call *call, struct error *error);
+struct namespaces *api_value_read_prefixes(const struct api_call *call, struct error *error);
 
 /* Both for free(). */
-char *notation_topic_name(const char *key, const struct namespaces *prefixes);
-char *notation_read_topic(const struct api_call *call, const char *name, struct error *error);
+char *api_value_topic_name(const char *key, const struct namespaces *prefixes);
+char *api_value_read_topic(const struct api_call *call, const char *name, struct error *error);
 
 /* The payload is cut, and marked so, beyond `payload_limit` bytes. */
-json_t *notation_message(const struct message *message, const struct namespaces *prefixes,
-                         size_t payload_limit);
+json_t *api_value_message(const struct message *message, const struct namespaces *prefixes,
+                          size_t payload_limit);

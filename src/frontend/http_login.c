@@ -2,8 +2,8 @@
 
 #include "auth/origin.h"
 
-bool caller_check_origin(struct auth *auth, const struct settings *settings,
-                         const struct http_request *request, struct error *error)
+bool http_login_check_origin(struct auth *auth, const struct settings *settings,
+                             const struct http_request *request, struct error *error)
 {
     const struct origin_request facts = {
         .host = http_request_header(request, "Host"),
@@ -15,9 +15,9 @@ bool caller_check_origin(struct auth *auth, const struct settings *settings,
     return origin_check(&facts, error);
 }
 
-struct credentials caller_credentials(const struct http_request *request)
+struct login_request http_login_credentials(const struct http_request *request)
 {
-    return (struct credentials){
+    return (struct login_request){
         .authorization = http_request_header(request, "Authorization"),
         .method = request->method,
         .path = request->path,
@@ -32,7 +32,7 @@ static void add_challenge(void *request, const char *value)
     http_reply_header(request, "WWW-Authenticate", value);
 }
 
-void caller_challenge(struct auth *auth, struct http_request *request, unsigned schemes, bool stale)
+void http_login_challenge(struct auth *auth, struct http_request *request, unsigned schemes, bool stale)
 {
     auth_challenge(auth, schemes, stale, add_challenge, request);
 }

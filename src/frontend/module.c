@@ -7,7 +7,7 @@
 #include <netdb.h>
 #include <stdlib.h>
 
-bool module_check_listener(const char *address, const struct auth_policy *policy, struct error *error)
+bool module_check_listener(const char *address, const struct roles *policy, struct error *error)
 {
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_PASSIVE};
     struct addrinfo *found;

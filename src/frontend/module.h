@@ -33,7 +33,7 @@ struct module_wiring {
 /* The stages in their order. All but `create` may be NULL. */
 struct module {
     /* Refuses a bad configuration, and changes nothing: at the start, for --check-config and for a reload. */
-    bool (*check)(const struct config *config, const struct auth_policy *policy, struct error *error);
+    bool (*check)(const struct config *config, const struct roles *policy, struct error *error);
 
     /* Adds routes, sinks and observers, and binds ports. The loops stand still, and the store is not read. */
     void *(*create)(const struct module_wiring *wiring, struct error *error);
@@ -53,7 +53,7 @@ struct module {
 };
 
 /* For `check`: refuses a bad "HOST:PORT", or one beyond loopback that `policy` leaves open to anybody. */
-bool module_check_listener(const char *address, const struct auth_policy *policy, struct error *error);
+bool module_check_listener(const char *address, const struct roles *policy, struct error *error);
 
 /* [namespaces] as a set, for the caller to unref. */
 struct namespaces *module_namespaces(const struct config *config);

@@ -99,8 +99,8 @@ static bool write_value(struct writer *writer, const char *key, size_t depth)
                      "as XML the data of this request is larger than limits.max_body_size");
 }
 
-bool json_xml_write(struct buffer *output, struct span value, const struct settings *settings,
-                    size_t max_size, struct error *error)
+bool json_to_xml(struct buffer *output, struct span value, const struct settings *settings, size_t max_size,
+                 struct error *error)
 {
     struct writer writer = {.output = output,
                             .at = value.data,

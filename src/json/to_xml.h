@@ -7,5 +7,5 @@
 /* Appends one self-contained element. Numbers keep their spelling, a repeated key is repeated, and a
  * character that XML forbids becomes U+FFFD. Fails as ERROR_TOO_LARGE when it would be over
  * the limits on a payload's depth or nodes, or `output` grow beyond `max_size`. */
-bool json_xml_write(struct buffer *output, struct span value, const struct settings *settings,
-                    size_t max_size, struct error *error);
+bool json_to_xml(struct buffer *output, struct span value, const struct settings *settings, size_t max_size,
+                 struct error *error);

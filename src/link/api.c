@@ -12,7 +12,7 @@
  * otherwise its arguments become the record. */
 static void admit(struct api_call *call)
 {
-    json_t *record = link_record_admit(call->admin->wiring, call->object, call->arguments, call->state);
+    json_t *record = link_definition_admit(call->admin->wiring, call->object, call->arguments, call->state);
 
     json_decref(call->arguments);
     call->arguments = record;
@@ -41,10 +41,10 @@ static bool store(struct api_call *call, struct error *error)
 
 bool links_add(struct api_call *call, struct error *error)
 {
-    call->object = text_duplicate(argument_required(call->arguments, "name", error));
+    call->object = text_duplicate(api_argument_required(call->arguments, "name", error));
     if (!call->object)
         return false;
-    struct namespaces *prefixes = notation_read_prefixes(call, error);
+    struct namespaces *prefixes = api_value_read_prefixes(call, error);
     if (!prefixes)
         return false;
     json_object_set_new(call->arguments, "namespaces", namespaces_to_json(prefixes));

@@ -20,7 +20,7 @@ static const char *member(const json_t *record, const char *key)
     return json_string_value(json_object_get(record, key));
 }
 
-bool link_record_topics(const json_t *record, struct topic_expression **topics, struct error *error)
+bool link_definition_topics(const json_t *record, struct topic_expression **topics, struct error *error)
 {
     if (!member(record, "topics"))
         return true;
@@ -30,7 +30,7 @@ bool link_record_topics(const json_t *record, struct topic_expression **topics, 
     return *topics != NULL;
 }
 
-bool link_record_policy(const json_t *record, struct policy *policy, struct error *error)
+bool link_definition_policy(const json_t *record, struct qos_policy *policy, struct error *error)
 {
     char *words = text_duplicate(member(record, "policy") ? member(record, "policy") : "");
     char *rest = NULL;
@@ -38,14 +38,14 @@ bool link_record_policy(const json_t *record, struct policy *policy, struct erro
 
     for (char *name = strtok_r(words, " \t,=", &rest); sound && name; name = strtok_r(NULL, " \t,=", &rest)) {
         const char *value = strtok_r(NULL, " \t,=", &rest);
-        sound = value ? policy_set(policy, name, value, error)
+        sound = value ? qos_policy_set(policy, name, value, error)
                       : error_set(error, ERROR_INVALID, "\"%.60s\" has no value; write NAME=VALUE", name);
     }
     free(words);
     return sound;
 }
 
-bool link_record_password(const json_t *record, char **password, struct error *error)
+bool link_definition_password(const json_t *record, char **password, struct error *error)
 {
     if (member(record, "password"))
         *password = text_duplicate(member(record, "password"));
@@ -57,7 +57,7 @@ bool link_record_password(const json_t *record, char **password, struct error *e
     return *password != NULL;
 }
 
-bool link_record_tls(const json_t *record, struct tls **tls, struct error *error)
+bool link_definition_tls(const json_t *record, struct tls **tls, struct error *error)
 {
     const struct tls_files files = {.certificate = member(record, "certificate"),
                                     .key = member(record, "key"),
@@ -81,7 +81,7 @@ static bool check_topics(const json_t *record, const char *key, struct error *er
 {
     (void)key;
     struct topic_expression *topics = NULL;
-    if (!link_record_topics(record, &topics, error))
+    if (!link_definition_topics(record, &topics, error))
         return false;
 
     struct namespaces *namespaces = namespaces_with(NULL, "sys", TOPIC_SYSTEM_NAMESPACE);
@@ -110,14 +110,14 @@ static bool check_selector(const json_t *record, const char *key, struct error *
 static bool check_policy(const json_t *record, const char *key, struct error *error)
 {
     (void)key;
-    return link_record_policy(record, &(struct policy){0}, error);
+    return link_definition_policy(record, &(struct qos_policy){0}, error);
 }
 
 static bool check_password(const json_t *record, const char *key, struct error *error)
 {
     (void)key;
     char *password = NULL;
-    bool sound = link_record_password(record, &password, error);
+    bool sound = link_definition_password(record, &password, error);
 
     free(password);
     return sound && (member(record, "user") || error_set(error, ERROR_INVALID, "a password needs a user"));
@@ -135,7 +135,7 @@ static bool check_tls(const json_t *record, const char *key, struct error *error
     /* The authorities are tried alone, so that an error names the right key. */
     json_t *part = text_equal(key, "ca") ? json_pack("{ss}", key, member(record, key)) : NULL;
     struct tls *tls = NULL;
-    bool sound = link_record_tls(part ? part : record, &tls, error);
+    bool sound = link_definition_tls(part ? part : record, &tls, error);
 
     tls_free(tls);
     json_decref(part);
@@ -196,8 +196,8 @@ static json_t *record_of(const struct section *section, const struct namespaces 
     return record;
 }
 
-json_t *link_record_from_section(const struct section *section, const struct namespaces *namespaces,
-                                 struct error *error)
+json_t *link_definition_from_section(const struct section *section, const struct namespaces *namespaces,
+                                     struct error *error)
 {
     json_t *record = record_of(section, namespaces);
     const char *key = find_fault(record, error);
@@ -274,8 +274,8 @@ static bool check_egress(const struct egress *egress, const json_t *record, stru
     return allowed;
 }
 
-json_t *link_record_admit(const struct module_wiring *wiring, const char *name, json_t *request,
-                          struct error *error)
+json_t *link_definition_admit(const struct module_wiring *wiring, const char *name, json_t *request,
+                              struct error *error)
 {
     if (!check_name(wiring->broker, name, error))
         return NULL;

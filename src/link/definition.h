@@ -13,16 +13,16 @@
 #define RECORD_LINK "link"
 
 /* Errors name the file and line. */
-json_t *link_record_from_section(const struct section *section, const struct namespaces *namespaces,
-                                 struct error *error);
+json_t *link_definition_from_section(const struct section *section, const struct namespaces *namespaces,
+                                     struct error *error);
 
 /* The record to store for a link that is to be added. Fails as ERROR_CONFLICT if the name is taken, and
  * otherwise as ERROR_INVALID. */
-json_t *link_record_admit(const struct module_wiring *wiring, const char *name, json_t *request,
-                          struct error *error);
+json_t *link_definition_admit(const struct module_wiring *wiring, const char *name, json_t *request,
+                              struct error *error);
 
 /* These read one part of a record. Each succeeds, and leaves its result alone, if there is no such part. */
-bool link_record_topics(const json_t *record, struct topic_expression **topics, struct error *error);
-bool link_record_policy(const json_t *record, struct policy *policy, struct error *error);
-bool link_record_password(const json_t *record, char **password, struct error *error);
-bool link_record_tls(const json_t *record, struct tls **tls, struct error *error);
+bool link_definition_topics(const json_t *record, struct topic_expression **topics, struct error *error);
+bool link_definition_policy(const json_t *record, struct qos_policy *policy, struct error *error);
+bool link_definition_password(const json_t *record, char **password, struct error *error);
+bool link_definition_tls(const json_t *record, struct tls **tls, struct error *error);

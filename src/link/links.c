@@ -18,7 +18,7 @@ enum {
 struct links {
     const struct module_wiring *daemon;
     struct upstream_wiring upstreams;
-    struct link_address *address;
+    struct push_receiver *address;
     struct observer observer;
     bool running;
 
@@ -58,7 +58,7 @@ static struct map read_configured(const struct module_wiring *daemon, const stru
 
     for (const struct section *each = NULL; (each = config_next(config, "link", each));) {
         struct error error;
-        json_t *record = link_record_from_section(each, namespaces, &error);
+        json_t *record = link_definition_from_section(each, namespaces, &error);
 
         /* It passed the check a moment ago, so only a file that it names can have gone. */
         if (record)
@@ -118,11 +118,11 @@ static void read_publishers(struct links *links)
 static void gather(const struct links *links, struct source *source, struct map *feeds, struct map *split)
 {
     if (source->whole.key) {
-        struct standing standing = {0};
+        struct upstream_record standing = {0};
         if (source->part_count > 0)
-            standing_load(&standing, links->daemon->broker, source->whole.key);
+            upstream_record_load(&standing, links->daemon->broker, source->whole.key);
         bool is_split = standing.split;
-        standing_fini(&standing);
+        upstream_record_fini(&standing);
         map_put_text(is_split ? split : feeds, source->whole.key, &source->whole);
         if (!is_split)
             return;
@@ -256,14 +256,14 @@ static void on_own_loop(struct errand errand)
     reactor_call_each(errand.links->daemon->reactor, run_errand, &errand);
 }
 
-static bool check(const struct config *config, const struct auth_policy *policy, struct error *error)
+static bool check(const struct config *config, const struct roles *policy, struct error *error)
 {
     (void)policy;
     struct namespaces *namespaces = module_namespaces(config);
     bool sound = true;
 
     for (const struct section *each = NULL; sound && (each = config_next(config, "link", each));) {
-        json_t *record = link_record_from_section(each, namespaces, error);
+        json_t *record = link_definition_from_section(each, namespaces, error);
 
         sound = record != NULL;
         json_decref(record);
@@ -280,7 +280,7 @@ static void *create(const struct module_wiring *daemon, struct error *error)
 
     links->daemon = daemon;
     links->upstreams = (struct upstream_wiring){daemon, board_new(daemon), loop, on_finished};
-    links->address = link_address_new(daemon, links->upstreams.board);
+    links->address = push_receiver_new(daemon, links->upstreams.board);
     links->configured = read_configured(daemon, daemon->config);
     links->reconciliation.fire = on_reconciliation;
     links->review.fire = review_demand;

@@ -22,10 +22,10 @@ struct puller {
     struct client_call *call;
     struct timer timer;
     int64_t asked_at;
-    char *stored;        /* the batch to acknowledge */
-    char *in_hand;       /* the batch that is being stored; NULL while none is */
-    struct intake *held; /* of that batch, while this broker cannot take it */
-    size_t most;         /* messages to ask for: fewer while replies are too large to read */
+    char *stored;           /* the batch to acknowledge */
+    char *in_hand;          /* the batch that is being stored; NULL while none is */
+    struct republish *held; /* of that batch, while this broker cannot take it */
+    size_t most;            /* messages to ask for: fewer while replies are too large to read */
     bool discarding;
     bool stopped;
     unsigned failures;
@@ -34,7 +34,7 @@ struct puller {
 static void puller_free(struct puller *puller)
 {
     if (puller->held)
-        intake_free(puller->held);
+        republish_free(puller->held);
     source_unref(puller->feed->source);
     free(puller->stored);
     free(puller->in_hand);
@@ -50,7 +50,7 @@ static void fail(struct puller *puller, const struct error *cause, const struct 
 {
     puller->failures++;
     timer_start(puller->wiring.loop, &puller->timer,
-                remote_retry_delay(puller->wiring.daemon->settings, puller->failures, reply));
+                upstream_client_retry_delay(puller->wiring.daemon->settings, puller->failures, reply));
     if (puller->failures >= FAILURES_TO_REPORT)
         puller->wiring.troubled(puller->wiring.context, cause);
 }
@@ -66,7 +66,7 @@ static void go_on(struct puller *puller, int64_t delay)
 }
 
 /* Pulling again would lose the batch, if the far side is another make of broker. */
-static void on_held(void *context, struct intake *intake, const struct error *error)
+static void on_held(void *context, struct republish *intake, const struct error *error)
 {
     struct puller *puller = context;
     const struct error cause = *error; /* it is the intake's, and fail() may stop the puller */
@@ -98,11 +98,11 @@ static void on_stored(void *context, const struct error *error)
  * cannot be acknowledged, so that one is then taken by a plain pull. */
 static void narrow(struct puller *puller, bool discarded, const struct error *cause)
 {
-    if (discarded || (puller->most == 1 && !remote_is_wsnd(puller->pull_point)))
+    if (discarded || (puller->most == 1 && !upstream_client_is_wsnd(puller->pull_point)))
         board_count_refused(puller->wiring.board, puller->feed->source, cause);
     else if (puller->most == 1)
         puller->discarding = true;
-    else if (remote_is_wsnd(puller->pull_point))
+    else if (upstream_client_is_wsnd(puller->pull_point))
         puller->most /= 2;
     else {
         /* Another broker has let go of the whole reply, so the safe size is found at once. */
@@ -114,15 +114,15 @@ static void narrow(struct puller *puller, bool discarded, const struct error *ca
 
 static bool take(struct puller *puller, const struct client_reply *reply, struct error *error)
 {
-    const struct intake_request request = {puller->wiring.daemon,
-                                           puller->wiring.board,
-                                           puller->wiring.loop,
-                                           puller->feed,
-                                           on_stored,
-                                           puller,
-                                           on_held};
+    const struct republish_request request = {puller->wiring.daemon,
+                                              puller->wiring.board,
+                                              puller->wiring.loop,
+                                              puller->feed,
+                                              on_stored,
+                                              puller,
+                                              on_held};
 
-    if (!intake_start(&request, &reply->envelope, error))
+    if (!republish_start(&request, &reply->envelope, error))
         return false;
     puller->in_hand = text_duplicate(client_read_batch(reply));
     return true;
@@ -132,19 +132,19 @@ static void on_reply(struct client_reply *reply, void *context)
 {
     struct puller *puller = context;
     const struct module_wiring *daemon = puller->wiring.daemon;
-    enum remote_answer answer = remote_judge(reply, puller->pull_point);
+    enum upstream_client_answer answer = upstream_client_judge(reply, puller->pull_point);
     struct error error = reply->error;
     bool discarded = puller->discarding;
 
     puller->call = NULL;
     puller->discarding = false;
-    if (answer == REMOTE_GONE) {
+    if (answer == ANSWER_GONE) {
         puller->wiring.gone(puller->wiring.context);
-    } else if (answer == REMOTE_DONE && !xml_child(reply->envelope.operation, NULL, "NotificationMessage")) {
+    } else if (answer == ANSWER_DONE && !xml_child(reply->envelope.operation, NULL, "NotificationMessage")) {
         int64_t waited = clock_steady(daemon->clock) - puller->asked_at;
         bool probed = puller->failures > 0;
         go_on(puller, probed ? 0 : MAX(0, daemon->settings->federation_poll_interval - waited));
-    } else if (answer != REMOTE_DONE || !take(puller, reply, &error)) {
+    } else if (answer != ANSWER_DONE || !take(puller, reply, &error)) {
         if (reply->too_large || error.code == ERROR_TOO_LARGE)
             narrow(puller, discarded, &error);
         else
@@ -157,7 +157,7 @@ static void pull(struct puller *puller)
     const struct module_wiring *daemon = puller->wiring.daemon;
     const struct settings *settings = daemon->settings;
     struct client_request request =
-        remote_request(daemon, puller->wiring.loop, puller->feed->source, puller->pull_point);
+        upstream_client_request(daemon, puller->wiring.loop, puller->feed->source, puller->pull_point);
 
     request.done = on_reply;
     request.context = puller;
@@ -177,11 +177,11 @@ static void pull(struct puller *puller)
 static void on_timer(struct timer *timer)
 {
     struct puller *puller = CONTAINER_OF(timer, struct puller, timer);
-    struct intake *held = puller->held;
+    struct republish *held = puller->held;
 
     puller->held = NULL;
     if (held)
-        intake_resume(held);
+        republish_resume(held);
     else
         pull(puller);
 }

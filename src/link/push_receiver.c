@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-struct link_address {
+struct push_receiver {
     const struct module_wiring *wiring;
     struct board *board;
     struct wsn_service service;
@@ -26,9 +26,9 @@ static void answer(void *call, const struct error *error)
 
 static void take_notify(struct call *call)
 {
-    const struct link_address *address = CONTAINER_OF(call->service, struct link_address, service.service);
+    const struct push_receiver *address = CONTAINER_OF(call->service, struct push_receiver, service.service);
     const char *rest = call->request->rest;
-    char *key = *rest == '/' ? standing_key_of_secret(address->wiring->broker, rest + 1) : NULL;
+    char *key = *rest == '/' ? upstream_record_key_of_secret(address->wiring->broker, rest + 1) : NULL;
     const struct feed *feed = key ? board_find(address->board, key) : NULL;
 
     free(key);
@@ -39,17 +39,17 @@ static void take_notify(struct call *call)
                                          .status = 404});
         return;
     }
-    const struct intake_request request = {address->wiring, address->board, call->request->loop, feed,
-                                           .done = answer,  .context = call};
+    const struct republish_request request = {address->wiring, address->board, call->request->loop, feed,
+                                              .done = answer,  .context = call};
     struct error error;
-    if (!intake_start(&request, &call->envelope, &error))
+    if (!republish_start(&request, &call->envelope, &error))
         answer(call, &error);
     source_unref(feed->source);
 }
 
-struct link_address *link_address_new(const struct module_wiring *wiring, struct board *board)
+struct push_receiver *push_receiver_new(const struct module_wiring *wiring, struct board *board)
 {
-    struct link_address *address = memory_new(sizeof *address);
+    struct push_receiver *address = memory_new(sizeof *address);
     struct wsn_services *services = wsn_shared_services(wiring->wsn);
 
     address->wiring = wiring;

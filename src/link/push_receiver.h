@@ -6,7 +6,7 @@
 
 #define LINK_ADDRESS_PATH "/wsn/links"
 
-struct link_address;
+struct push_receiver;
 
 /* Adds the route to the listener, which has not started. Release it with free(). */
-struct link_address *link_address_new(const struct module_wiring *wiring, struct board *board);
+struct push_receiver *push_receiver_new(const struct module_wiring *wiring, struct board *board);

@@ -10,8 +10,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-struct intake {
-    struct intake_request request;
+struct republish {
+    struct republish_request request;
     struct notifications batch;
     size_t next;    /* the first message that is neither stored nor dropped */
     size_t span;    /* how many to try at once: halved to find a refused one, and doubled after it */
@@ -27,18 +27,18 @@ static bool may_pass(const struct error *error)
 
 static void drop(void *context, const struct error *cause)
 {
-    const struct intake *intake = context;
+    const struct republish *intake = context;
     board_count_refused(intake->request.board, intake->request.feed->source, cause);
 }
 
-void intake_free(struct intake *intake)
+void republish_free(struct republish *intake)
 {
     notifications_fini(&intake->batch);
     source_unref(intake->request.feed->source);
     free(intake);
 }
 
-static void publish_next(struct intake *intake)
+static void publish_next(struct republish *intake)
 {
     struct publication *publication = &intake->publication;
 
@@ -59,25 +59,25 @@ static void refresh(struct message **messages, size_t count)
     }
 }
 
-void intake_resume(struct intake *intake)
+void republish_resume(struct republish *intake)
 {
     refresh(intake->publication.messages, intake->publication.count);
     publish_next(intake);
 }
 
-static void give_way(struct intake *intake, const struct error *error)
+static void give_way(struct republish *intake, const struct error *error)
 {
     if (intake->request.held) {
         intake->request.held(intake->request.context, intake, error);
         return;
     }
     intake->request.done(intake->request.context, error);
-    intake_free(intake);
+    republish_free(intake);
 }
 
 static void published(struct completion *completion)
 {
-    struct intake *intake = CONTAINER_OF(completion, struct intake, publication.completion);
+    struct republish *intake = CONTAINER_OF(completion, struct republish, publication.completion);
     const struct error *error = completion_failed(completion) ? &completion->error : NULL;
     size_t count = intake->publication.count;
     /* A queue that rejects may be too small ever to take them all at once. */
@@ -103,7 +103,7 @@ static void published(struct completion *completion)
         return;
     }
     intake->request.done(intake->request.context, NULL);
-    intake_free(intake);
+    republish_free(intake);
 }
 
 /* A broker that compares topics as text sends back the text that it was asked for, and leaves its prefix
@@ -131,7 +131,7 @@ static void restore_topic(const struct feed *feed, struct message **message)
     namespaces_unref(namespaces);
 }
 
-static bool is_allowed(const struct intake *intake, struct message *message, struct error *error)
+static bool is_allowed(const struct republish *intake, struct message *message, struct error *error)
 {
     const struct source *source = intake->request.feed->source;
     const struct message_parts *parts = &message->parts;
@@ -147,7 +147,7 @@ static bool is_allowed(const struct intake *intake, struct message *message, str
 }
 
 /* Leaves in the batch what the feed may publish. */
-static bool screen(struct intake *intake, struct error *error)
+static bool screen(struct republish *intake, struct error *error)
 {
     struct notifications *batch = &intake->batch;
     size_t kept = 0;
@@ -173,7 +173,7 @@ static bool screen(struct intake *intake, struct error *error)
 }
 
 /* A link is the operator's doing. A publisher has the rights of whoever registered it. */
-static bool believes_stamps(const struct intake_request *request)
+static bool believes_stamps(const struct republish_request *request)
 {
     const struct resource *registration = request->feed->source->registration;
     if (!registration)
@@ -185,10 +185,11 @@ static bool believes_stamps(const struct intake_request *request)
     return believed;
 }
 
-bool intake_start(const struct intake_request *request, const struct envelope *envelope, struct error *error)
+bool republish_start(const struct republish_request *request, const struct envelope *envelope,
+                     struct error *error)
 {
-    struct intake *intake = memory_new(sizeof *intake);
-    const struct notification_rules rules = {
+    struct republish *intake = memory_new(sizeof *intake);
+    const struct message_reader_rules rules = {
         .settings = request->wiring->settings,
         .identity = broker_identity(request->wiring->broker),
         .believe_stamps = believes_stamps(request),
@@ -198,8 +199,8 @@ bool intake_start(const struct intake_request *request, const struct envelope *e
 
     intake->request = *request;
     source_ref(request->feed->source);
-    if (!notifications_read(&intake->batch, envelope, &rules, error) || !screen(intake, error)) {
-        intake_free(intake);
+    if (!message_reader_read(&intake->batch, envelope, &rules, error) || !screen(intake, error)) {
+        republish_free(intake);
         return false;
     }
     intake->span = intake->batch.count;

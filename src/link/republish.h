@@ -7,27 +7,28 @@
 #include "link/board.h"
 #include "soap/envelope.h"
 
-struct intake;
+struct republish;
 
-struct intake_request {
+struct republish_request {
     const struct module_wiring *wiring;
     struct board *board;
     struct loop *loop;
     const struct feed *feed;
 
-    /* Runs once on the loop, never inside intake_start(); with NULL once all is stored or dropped. */
+    /* Runs once on the loop, never inside republish_start(); with NULL once all is stored or dropped. */
     void (*done)(void *context, const struct error *error);
     void *context;
 
     /* Optional. In place of `done` after a failure that may pass: the rest of the messages are kept, until
      * the caller resumes or frees the intake. */
-    void (*held)(void *context, struct intake *intake, const struct error *error);
+    void (*held)(void *context, struct republish *intake, const struct error *error);
 };
 
 /* `envelope` holds a Notify or the reply to a pull, and is borrowed only during the call.
  * Fails, without calling `done`, if it cannot be read as a whole. */
-bool intake_start(const struct intake_request *request, const struct envelope *envelope, struct error *error);
+bool republish_start(const struct republish_request *request, const struct envelope *envelope,
+                     struct error *error);
 
 /* For one that is held. */
-void intake_resume(struct intake *intake);
-void intake_free(struct intake *intake);
+void republish_resume(struct republish *intake);
+void republish_free(struct republish *intake);

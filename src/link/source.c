@@ -39,12 +39,12 @@ static void read_access(struct source *source)
     if (json_object_get(record, "reference"))
         reference_from_json(&source->endpoint, json_object_get(record, "reference"), NULL);
     free(source->endpoint.address);
-    source->endpoint.address = transport_to(member(record, "url"), source->url);
+    source->endpoint.address = http_binding_to(member(record, "url"), source->url);
     source->pull_point_factory.address = pull_point_factory(record, source->endpoint.address);
 
     source->user = text_duplicate(member(record, "user") ? member(record, "user") : source->url->user);
-    link_record_password(record, &source->password, &source->problem);
-    link_record_tls(record, &source->tls, &source->problem);
+    link_definition_password(record, &source->password, &source->problem);
+    link_definition_tls(record, &source->tls, &source->problem);
     if (!source->password)
         source->password = text_duplicate(source->url->password ? source->url->password : "");
 }
@@ -66,7 +66,7 @@ struct source *source_restore(const char *title, const json_t *record)
     source->pull = text_equal(member(record, "mode"), "pull");
     source->on_demand = json_is_true(json_object_get(record, "on_demand"));
     source->callback = member(source->record, "callback_url");
-    link_record_policy(record, &source->policy, NULL);
+    link_definition_policy(record, &source->policy, NULL);
     read_access(source);
     return source;
 }
@@ -145,7 +145,7 @@ struct source *source_of_link(const struct module_wiring *wiring, const char *na
                               bool configured)
 {
     struct topic_expression *topics = NULL;
-    if (!link_record_topics(record, &topics, NULL))
+    if (!link_definition_topics(record, &topics, NULL))
         return NULL;
 
     json_t *complete = json_deep_copy(record);

@@ -16,7 +16,7 @@ void upstream_fail(struct upstream *upstream, const struct error *cause, const s
 {
     upstream->failures++;
     timer_start(upstream->wiring->loop, &upstream->retry,
-                remote_retry_delay(upstream_settings(upstream), upstream->failures, reply));
+                upstream_client_retry_delay(upstream_settings(upstream), upstream->failures, reply));
     report(upstream, CONDITION_DOWN, cause);
 }
 
@@ -29,7 +29,7 @@ void upstream_stop_pulling(struct upstream *upstream)
 
 static void upstream_free(struct upstream *upstream)
 {
-    standing_fini(&upstream->standing);
+    upstream_record_fini(&upstream->standing);
     source_unref(upstream->source);
     source_unref(upstream->caller);
     free(upstream->chain);
@@ -52,7 +52,7 @@ static void on_written(struct completion *completion)
         upstream->unsaved = true;
         upstream_fail(upstream, &completion->error, NULL);
     } else {
-        standing_saved(&upstream->standing, upstream->wiring->daemon->broker, upstream->key);
+        upstream_record_saved(&upstream->standing, upstream->wiring->daemon->broker, upstream->key);
         upstream_step(upstream);
     }
 }
@@ -63,8 +63,8 @@ static void write_standing(struct upstream *upstream, bool removing)
     upstream->writing = true;
     upstream->removing = removing;
     upstream->unsaved = false;
-    (removing ? standing_remove : standing_save)(&upstream->standing, upstream->wiring->daemon->broker,
-                                                 upstream->key, &upstream->write);
+    (removing ? upstream_record_remove : upstream_record_save)(
+        &upstream->standing, upstream->wiring->daemon->broker, upstream->key, &upstream->write);
 }
 
 static void prepare(struct upstream *upstream)
@@ -121,9 +121,9 @@ static void rest(struct upstream *upstream)
 
 static void tend_subscription(struct upstream *upstream)
 {
-    const struct standing *standing = &upstream->standing;
+    const struct upstream_record *standing = &upstream->standing;
     bool misinformed =
-        remote_is_wsnd(&standing->subscription) && !text_equal(upstream->told, upstream->chain);
+        upstream_client_is_wsnd(&standing->subscription) && !text_equal(upstream->told, upstream->chain);
 
     if (!timer_running(&upstream->renewal))
         upstream_renew(upstream);
@@ -137,7 +137,7 @@ static void tend_subscription(struct upstream *upstream)
 
 static void build_up(struct upstream *upstream)
 {
-    const struct standing *standing = &upstream->standing;
+    const struct upstream_record *standing = &upstream->standing;
     bool wanted = upstream->chain || !standing->cannot_pause;
 
     if (standing->pull_point.address && !upstream->puller)
@@ -161,7 +161,7 @@ static void build_up(struct upstream *upstream)
 /* Once a whole lease has passed, the subscription has ended by itself. */
 static void wind_down(struct upstream *upstream)
 {
-    struct standing *standing = &upstream->standing;
+    struct upstream_record *standing = &upstream->standing;
     bool worth_calling =
         upstream->source && (upstream->feed || upstream_now(upstream) - standing->retired <
                                                    upstream_settings(upstream)->federation_lease);
@@ -216,7 +216,7 @@ void upstream_review_demand(struct upstream *upstream)
 
 static void adopt(struct upstream *upstream, const struct feed *feed)
 {
-    struct standing *standing = &upstream->standing;
+    struct upstream_record *standing = &upstream->standing;
     bool was_wanted = upstream->feed != NULL;
 
     upstream_stop_pulling(upstream);
@@ -256,7 +256,7 @@ struct upstream *upstream_start(struct upstream_wiring *wiring, const char *key,
     upstream->retry.fire = on_retry;
     upstream->renewal.fire = on_renewal;
     upstream->lease = upstream->granted = upstream_settings(upstream)->federation_lease;
-    standing_load(&upstream->standing, wiring->daemon->broker, key);
+    upstream_record_load(&upstream->standing, wiring->daemon->broker, key);
     if (!feed)
         upstream->source = source_restore(feed_key_title(key), upstream->standing.source);
     adopt(upstream, feed);

@@ -33,7 +33,7 @@ static struct client_request request_to(struct upstream *upstream, const struct 
                                         reply_handler *handle)
 {
     struct client_request request =
-        remote_request(upstream->wiring->daemon, upstream->wiring->loop, upstream->source, to);
+        upstream_client_request(upstream->wiring->daemon, upstream->wiring->loop, upstream->source, to);
 
     request.done = on_reply;
     request.context = upstream;
@@ -53,7 +53,7 @@ static void call(struct upstream *upstream,
 
 static void forget_subscription(struct upstream *upstream)
 {
-    struct standing *standing = &upstream->standing;
+    struct upstream_record *standing = &upstream->standing;
 
     reference_fini(&standing->subscription);
     standing->secret[0] = '\0';
@@ -78,13 +78,13 @@ static void fail_as_forgotten(struct upstream *upstream)
 }
 
 /* Deals with the answers that mean the same for every call to the subscription. */
-static enum remote_answer judge(struct upstream *upstream, const struct client_reply *reply)
+static enum upstream_client_answer judge(struct upstream *upstream, const struct client_reply *reply)
 {
-    enum remote_answer answer = remote_judge(reply, &upstream->standing.subscription);
+    enum upstream_client_answer answer = upstream_client_judge(reply, &upstream->standing.subscription);
 
-    if (answer == REMOTE_FAILED)
+    if (answer == ANSWER_FAILED)
         upstream_fail(upstream, &reply->error, reply);
-    if (answer == REMOTE_GONE) {
+    if (answer == ANSWER_GONE) {
         forget_subscription(upstream);
         fail_as_forgotten(upstream);
     }
@@ -93,14 +93,14 @@ static enum remote_answer judge(struct upstream *upstream, const struct client_r
 
 static void on_unsubscribed(struct upstream *upstream, const struct client_reply *reply)
 {
-    enum remote_answer answer = remote_judge(reply, &upstream->standing.subscription);
+    enum upstream_client_answer answer = upstream_client_judge(reply, &upstream->standing.subscription);
 
-    if (answer == REMOTE_FAILED) {
+    if (answer == ANSWER_FAILED) {
         upstream_fail(upstream, &reply->error, reply);
         return;
     }
     forget_subscription(upstream);
-    upstream->standing.unsure = answer == REMOTE_DECLINED;
+    upstream->standing.unsure = answer == ANSWER_DECLINED;
 }
 
 void upstream_unsubscribe(struct upstream *upstream)
@@ -116,7 +116,7 @@ void upstream_lose_pull_point(struct upstream *upstream)
 
 static void on_pull_point_destroyed(struct upstream *upstream, const struct client_reply *reply)
 {
-    if (remote_judge(reply, &upstream->standing.pull_point) == REMOTE_FAILED)
+    if (upstream_client_judge(reply, &upstream->standing.pull_point) == ANSWER_FAILED)
         upstream_fail(upstream, &reply->error, reply);
     else
         forget_pull_point(upstream);
@@ -134,7 +134,8 @@ static bool read_made(struct upstream *upstream, const struct client_reply *repl
 
     if (reply->http->status == 404 && text_equal(upstream->source->url->target, "/"))
         error_set(&error, error.code, "%s; the url of a link to a wsnd ends in " WSN_PATH, reply->error.text);
-    if (reply->outcome != CLIENT_SUCCESS || !remote_read_reference(upstream->source, reply, made, &error)) {
+    if (reply->outcome != CLIENT_SUCCESS ||
+        !upstream_client_read_reference(upstream->source, reply, made, &error)) {
         upstream_fail(upstream, &error, reply);
         return false;
     }
@@ -178,11 +179,11 @@ static void note_lease(struct upstream *upstream, const struct client_reply *rep
 
 static bool shorten_lease(struct upstream *upstream, const struct client_reply *reply)
 {
-    if (!remote_refuses_lease(reply))
+    if (!upstream_client_refuses_lease(reply))
         return false;
 
     /* If no lease is short enough, the first one may have been too short. */
-    int64_t shorter = remote_shorter_lease(reply, lease_to_ask(upstream));
+    int64_t shorter = upstream_client_shorter_lease(reply, lease_to_ask(upstream));
     upstream->lease = shorter ? shorter : upstream_settings(upstream)->federation_lease;
     upstream->skip_probation = upstream->skip_probation || !shorter;
     return shorter != 0;
@@ -213,7 +214,7 @@ static void on_subscribed(struct upstream *upstream, const struct client_reply *
 void upstream_subscribe(struct upstream *upstream)
 {
     const struct source *source = upstream->source;
-    const struct standing *standing = &upstream->standing;
+    const struct upstream_record *standing = &upstream->standing;
     struct reference own = {.version = source->endpoint.version};
     char *demand = source->on_demand && !source->version->draft ? demand_element(upstream->chain) : NULL;
     char lease[XSD_TIME_SIZE];
@@ -241,7 +242,7 @@ void upstream_subscribe(struct upstream *upstream)
  * One that could before may have no better way to say that the subscription is gone. */
 static void do_without_renewal(struct upstream *upstream, bool was_on_probation)
 {
-    const struct standing *standing = &upstream->standing;
+    const struct upstream_record *standing = &upstream->standing;
     int64_t margin = MIN(2 * upstream_settings(upstream)->federation_check_interval, upstream->granted / 2);
 
     upstream->skip_probation = upstream->skip_probation || was_on_probation;
@@ -256,12 +257,13 @@ static void on_renewed(struct upstream *upstream, const struct client_reply *rep
     bool was_on_probation = upstream->on_probation;
 
     upstream->on_probation = false;
-    enum remote_answer answer = shorten_lease(upstream, reply) ? REMOTE_FAILED : judge(upstream, reply);
-    if (answer == REMOTE_DONE) {
+    enum upstream_client_answer answer =
+        shorten_lease(upstream, reply) ? ANSWER_FAILED : judge(upstream, reply);
+    if (answer == ANSWER_DONE) {
         upstream->unsaved = upstream->unsaved || !upstream->standing.renewed;
         upstream->standing.renewed = true;
         note_lease(upstream, reply);
-    } else if (answer == REMOTE_DECLINED) {
+    } else if (answer == ANSWER_DECLINED) {
         do_without_renewal(upstream, was_on_probation);
     }
 }
@@ -276,10 +278,10 @@ void upstream_renew(struct upstream *upstream)
 
 static void on_paused(struct upstream *upstream, const struct client_reply *reply)
 {
-    enum remote_answer answer = judge(upstream, reply);
+    enum upstream_client_answer answer = judge(upstream, reply);
 
-    upstream->surely_paused = answer == REMOTE_DONE;
-    if (answer == REMOTE_DECLINED)
+    upstream->surely_paused = answer == ANSWER_DONE;
+    if (answer == ANSWER_DECLINED)
         upstream->standing.cannot_pause = upstream->replacing = upstream->unsaved = true;
 }
 
@@ -290,11 +292,11 @@ void upstream_pause(struct upstream *upstream)
 
 static void on_resumed(struct upstream *upstream, const struct client_reply *reply)
 {
-    enum remote_answer answer = judge(upstream, reply);
+    enum upstream_client_answer answer = judge(upstream, reply);
 
-    if (answer != REMOTE_DONE) {
+    if (answer != ANSWER_DONE) {
         set_told(upstream, NULL);
-        upstream->replacing = upstream->replacing || answer == REMOTE_DECLINED;
+        upstream->replacing = upstream->replacing || answer == ANSWER_DECLINED;
     } else if (upstream->standing.paused) {
         upstream->standing.paused = false;
         upstream->unsaved = true;
@@ -305,7 +307,7 @@ void upstream_resume(struct upstream *upstream)
 {
     const struct reference *subscription = &upstream->standing.subscription;
     const struct client_request request = request_to(upstream, subscription, on_resumed);
-    char *demand = remote_is_wsnd(subscription) ? demand_element(upstream->chain) : NULL;
+    char *demand = upstream_client_is_wsnd(subscription) ? demand_element(upstream->chain) : NULL;
 
     upstream->surely_paused = false;
     set_told(upstream, upstream->chain);

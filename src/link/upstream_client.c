@@ -12,8 +12,8 @@ enum {
     SHORTEST_LEASE = 500
 };
 
-struct client_request remote_request(const struct module_wiring *wiring, struct loop *loop,
-                                     const struct source *source, const struct reference *to)
+struct client_request upstream_client_request(const struct module_wiring *wiring, struct loop *loop,
+                                              const struct source *source, const struct reference *to)
 {
     /* The operator vouches for the host in the file, and not for others that the far side may name. */
     struct url *url = url_parse(to->address, NULL);
@@ -34,8 +34,8 @@ struct client_request remote_request(const struct module_wiring *wiring, struct 
     };
 }
 
-bool remote_read_reference(const struct source *source, const struct client_reply *reply,
-                           struct reference *reference, struct error *error)
+bool upstream_client_read_reference(const struct source *source, const struct client_reply *reply,
+                                    struct reference *reference, struct error *error)
 {
     if (!client_read_reference(reply, reference, error))
         return false;
@@ -50,7 +50,7 @@ bool remote_read_reference(const struct source *source, const struct client_repl
     return error_prefix(error, "the far side gave an address that cannot be used: ");
 }
 
-bool remote_is_wsnd(const struct reference *resource)
+bool upstream_client_is_wsnd(const struct reference *resource)
 {
     enum resource_kind kind;
     char id[RANDOM_ID_SIZE];
@@ -61,31 +61,32 @@ bool remote_is_wsnd(const struct reference *resource)
     return false;
 }
 
-enum remote_answer remote_judge(const struct client_reply *reply, const struct reference *resource)
+enum upstream_client_answer upstream_client_judge(const struct client_reply *reply,
+                                                  const struct reference *resource)
 {
     if (reply->outcome == CLIENT_SUCCESS)
-        return REMOTE_DONE;
+        return ANSWER_DONE;
     if (text_equal(reply->fault_name, "ResourceUnknownFault"))
-        return REMOTE_GONE;
+        return ANSWER_GONE;
 
     /* A wsnd offers every operation, and says so when a resource is gone. Anything else, such as a proxy's
      * 404, must not make us give up the messages that wait there. */
-    if (remote_is_wsnd(resource))
-        return REMOTE_FAILED;
+    if (upstream_client_is_wsnd(resource))
+        return ANSWER_FAILED;
     if (reply->error.code == ERROR_NOT_FOUND)
-        return REMOTE_GONE;
+        return ANSWER_GONE;
     int status = reply->http->status;
     bool declined = status / 100 == 2 || status == 400 || status == 405 || status == 500 || status == 501;
-    return declined && reply->outcome != CLIENT_FAILED ? REMOTE_DECLINED : REMOTE_FAILED;
+    return declined && reply->outcome != CLIENT_FAILED ? ANSWER_DECLINED : ANSWER_FAILED;
 }
 
-bool remote_refuses_lease(const struct client_reply *reply)
+bool upstream_client_refuses_lease(const struct client_reply *reply)
 {
     return text_starts(reply->fault_name, "Unacceptable") &&
            text_ends(reply->fault_name, "TerminationTimeFault");
 }
 
-int64_t remote_shorter_lease(const struct client_reply *reply, int64_t asked)
+int64_t upstream_client_shorter_lease(const struct client_reply *reply, int64_t asked)
 {
     const char *now = xml_child_text(reply->fault.detail, NULL, "Timestamp");
     const char *latest = xml_child_text(reply->fault.detail, NULL, "MaximumTime");
@@ -97,8 +98,8 @@ int64_t remote_shorter_lease(const struct client_reply *reply, int64_t asked)
     return shorter >= SHORTEST_LEASE ? shorter : 0;
 }
 
-int64_t remote_retry_delay(const struct settings *settings, unsigned failures,
-                           const struct client_reply *reply)
+int64_t upstream_client_retry_delay(const struct settings *settings, unsigned failures,
+                                    const struct client_reply *reply)
 {
     int64_t longest = settings->federation_longest_retry;
     int64_t delay = random_backoff(failures, MIN(FIRST_RETRY, longest), longest);

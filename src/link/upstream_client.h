@@ -4,33 +4,34 @@
 #include "link/source.h"
 #include "wsn/client/operations.h"
 
-enum remote_answer {
-    REMOTE_DONE,
-    REMOTE_GONE,     /* the far side does not know the resource */
-    REMOTE_DECLINED, /* it does not offer the operation */
-    REMOTE_FAILED    /* this may pass */
+enum upstream_client_answer {
+    ANSWER_DONE,
+    ANSWER_GONE,     /* the far side does not know the resource */
+    ANSWER_DECLINED, /* it does not offer the operation */
+    ANSWER_FAILED    /* this may pass */
 };
 
 /* All but `done` and `context`. `to` is the source's endpoint, or a reference that came from there.
  * The source must outlive the call. */
-struct client_request remote_request(const struct module_wiring *wiring, struct loop *loop,
-                                     const struct source *source, const struct reference *to);
+struct client_request upstream_client_request(const struct module_wiring *wiring, struct loop *loop,
+                                              const struct source *source, const struct reference *to);
 
 /* Reads the subscription or pull point that a call made. Refuses one that would take a link off HTTPS. */
-bool remote_read_reference(const struct source *source, const struct client_reply *reply,
-                           struct reference *reference, struct error *error);
+bool upstream_client_read_reference(const struct source *source, const struct client_reply *reply,
+                                    struct reference *reference, struct error *error);
 
 /* Whether a subscription or pull point is a wsnd's. */
-bool remote_is_wsnd(const struct reference *resource);
+bool upstream_client_is_wsnd(const struct reference *resource);
 
 /* Of a call to `resource`. */
-enum remote_answer remote_judge(const struct client_reply *reply, const struct reference *resource);
+enum upstream_client_answer upstream_client_judge(const struct client_reply *reply,
+                                                  const struct reference *resource);
 
-bool remote_refuses_lease(const struct client_reply *reply);
+bool upstream_client_refuses_lease(const struct client_reply *reply);
 
 /* After such a refusal of `asked`: a shorter lease to try, or 0. */
-int64_t remote_shorter_lease(const struct client_reply *reply, int64_t asked);
+int64_t upstream_client_shorter_lease(const struct client_reply *reply, int64_t asked);
 
 /* The wait after `failures` failures in a row. `reply` may be NULL. */
-int64_t remote_retry_delay(const struct settings *settings, unsigned failures,
-                           const struct client_reply *reply);
+int64_t upstream_client_retry_delay(const struct settings *settings, unsigned failures,
+                                    const struct client_reply *reply);

@@ -13,7 +13,7 @@ struct upstream {
     char *key;
     const struct feed *feed; /* NULL once it is no longer wanted */
     struct source *source;   /* NULL only if the record is damaged */
-    struct standing standing;
+    struct upstream_record standing;
     bool unsaved;
 
     /* The step in hand: a call, a write, or a wait after a failure. */

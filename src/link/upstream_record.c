@@ -18,14 +18,14 @@ static void load_reference(struct reference *reference, const json_t *object)
         reference_from_json(reference, object, NULL);
 }
 
-void standing_load(struct standing *standing, struct broker *broker, const char *key)
+void upstream_record_load(struct upstream_record *standing, struct broker *broker, const char *key)
 {
     uint64_t version;
     char *text = broker_record(broker, RECORD_UPSTREAM, key, &version);
     json_t *record = text ? json_loads(text, 0, NULL) : NULL;
     const char *secret = json_string_value(json_object_get(record, "secret"));
 
-    *standing = (struct standing){
+    *standing = (struct upstream_record){
         .source = json_incref(json_object_get(record, "source")),
         .ends = json_integer_value(json_object_get(record, "ends")),
         .retired = json_integer_value(json_object_get(record, "retired")),
@@ -44,14 +44,14 @@ void standing_load(struct standing *standing, struct broker *broker, const char 
     free(text);
 }
 
-void standing_fini(struct standing *standing)
+void upstream_record_fini(struct upstream_record *standing)
 {
     json_decref(standing->source);
     reference_fini(&standing->pull_point);
     reference_fini(&standing->subscription);
 }
 
-static void write_records(const struct standing *standing, struct broker *broker, const char *key,
+static void write_records(const struct upstream_record *standing, struct broker *broker, const char *key,
                           const char *value, struct completion *completion)
 {
     struct record_change changes[3] = {{RECORD_UPSTREAM, key, value, true, standing->version}};
@@ -70,8 +70,8 @@ static json_t *optional_reference(const struct reference *reference)
     return reference->address ? reference_to_json(reference) : NULL;
 }
 
-void standing_save(const struct standing *standing, struct broker *broker, const char *key,
-                   struct completion *completion)
+void upstream_record_save(const struct upstream_record *standing, struct broker *broker, const char *key,
+                          struct completion *completion)
 {
     json_t *record = json_pack("{sO* ss so* so* sI sI sb sb sb sb sb}", "source", standing->source, "secret",
                                standing->secret, "pull_point", optional_reference(&standing->pull_point),
@@ -89,19 +89,19 @@ void standing_save(const struct standing *standing, struct broker *broker, const
     json_decref(record);
 }
 
-void standing_remove(const struct standing *standing, struct broker *broker, const char *key,
-                     struct completion *completion)
+void upstream_record_remove(const struct upstream_record *standing, struct broker *broker, const char *key,
+                            struct completion *completion)
 {
     write_records(standing, broker, key, NULL, completion);
 }
 
-void standing_saved(struct standing *standing, struct broker *broker, const char *key)
+void upstream_record_saved(struct upstream_record *standing, struct broker *broker, const char *key)
 {
     free(broker_record(broker, RECORD_UPSTREAM, key, &standing->version));
     memcpy(standing->stored_secret, standing->secret, sizeof standing->secret);
 }
 
-char *standing_key_of_secret(struct broker *broker, const char *secret)
+char *upstream_record_key_of_secret(struct broker *broker, const char *secret)
 {
     return broker_record(broker, RECORD_ADDRESS, secret, NULL);
 }

@@ -6,7 +6,7 @@
 
 #define RECORD_UPSTREAM "upstream" /* the key is the feed's */
 
-struct standing {
+struct upstream_record {
     json_t *source; /* its record */
 
     /* The consumer is one of these two. A reference's address is NULL when there is none. */
@@ -28,16 +28,16 @@ struct standing {
 };
 
 /* Without a record, all is empty. */
-void standing_load(struct standing *standing, struct broker *broker, const char *key);
-void standing_fini(struct standing *standing);
+void upstream_record_load(struct upstream_record *standing, struct broker *broker, const char *key);
+void upstream_record_fini(struct upstream_record *standing);
 
 /* Each fails as ERROR_CONFLICT if somebody else has written since the load. Change nothing but the references
- * until the completion, and after a successful save call standing_saved(). */
-void standing_save(const struct standing *standing, struct broker *broker, const char *key,
-                   struct completion *completion);
-void standing_remove(const struct standing *standing, struct broker *broker, const char *key,
-                     struct completion *completion);
-void standing_saved(struct standing *standing, struct broker *broker, const char *key);
+ * until the completion, and after a successful save call upstream_record_saved(). */
+void upstream_record_save(const struct upstream_record *standing, struct broker *broker, const char *key,
+                          struct completion *completion);
+void upstream_record_remove(const struct upstream_record *standing, struct broker *broker, const char *key,
+                            struct completion *completion);
+void upstream_record_saved(struct upstream_record *standing, struct broker *broker, const char *key);
 
 /* The key of the feed whose address ends in `secret`, for free(); or NULL. Any thread. */
-char *standing_key_of_secret(struct broker *broker, const char *secret);
+char *upstream_record_key_of_secret(struct broker *broker, const char *secret);

@@ -150,7 +150,7 @@ void camera_save_take(const struct camera *camera, const char *kind, json_t *rec
 struct xml_scan_options camera_scan_options(const struct camera *camera)
 {
     struct xml_scan_options options = xml_scan_limits(camera->wiring->settings);
-    options.is_opaque = notification_is_payload;
+    options.is_opaque = message_reader_is_payload;
     options.repair = true;
     options.assumed = camera->assumed;
     return options;

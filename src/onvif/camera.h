@@ -30,9 +30,9 @@ struct camera {
     const struct module_wiring *wiring;
     struct loop *loop; /* of its driver, ledger and status */
     struct namespaces *assumed;
-    struct signer *signer;
+    struct camera_login *signer;
     struct status *status;
-    struct ledger *ledger;
+    struct event_publisher *ledger;
     const char *port_url; /* NULL without `listen` */
 };
 

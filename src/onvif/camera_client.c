@@ -13,10 +13,10 @@ enum {
     MAX_REPLY_SIZE = 4 * 1024 * 1024 /* it is scanned on a loop */
 };
 
-static void attempt(struct device_call *call);
+static void attempt(struct camera_call *call);
 
-struct client_call *device_begin(const struct client_request *request, const char *uri, const char *name,
-                                 const char *response)
+struct client_call *camera_client_begin(const struct client_request *request, const char *uri,
+                                        const char *name, const char *response)
 {
     struct namespace_binding prefixes[ONVIF_PREFIX_COUNT];
     char action[WSN_ACTION_SIZE];
@@ -37,18 +37,18 @@ static bool is_refused_login(const struct client_reply *reply)
     return found;
 }
 
-bool device_refused(const struct client_reply *reply)
+bool camera_client_refused(const struct client_reply *reply)
 {
     return (reply->outcome == CLIENT_FAULT || reply->outcome == CLIENT_BAD_REPLY) &&
            reply->error.code != ERROR_UNAUTHENTICATED;
 }
 
-static char *address_of(const struct device_call *call)
+static char *address_of(const struct camera_call *call)
 {
     return uri_repair(call->to->address, call->camera->url, call->camera->rewrite_addresses);
 }
 
-static void explain_unreachable(const struct device_call *call, struct error *error)
+static void explain_unreachable(const struct camera_call *call, struct error *error)
 {
     char *address = address_of(call);
     struct url *url = url_parse(address, NULL);
@@ -66,10 +66,11 @@ static void explain_unreachable(const struct device_call *call, struct error *er
 
 static void finish(struct client_reply *reply, void *context)
 {
-    struct device_call *call = context;
+    struct camera_call *call = context;
     const struct camera *camera = call->camera;
     call->pending = NULL;
-    if (reply->http->status == 401 && !call->challenged && signer_challenge(camera->signer, reply->http)) {
+    if (reply->http->status == 401 && !call->challenged &&
+        camera_login_challenge(camera->signer, reply->http)) {
         call->challenged = true;
         attempt(call);
         return;
@@ -86,15 +87,15 @@ static void finish(struct client_reply *reply, void *context)
     call->done(call, reply);
 }
 
-static void attempt(struct device_call *call)
+static void attempt(struct camera_call *call)
 {
     const struct camera *camera = call->camera;
     struct reference to = *call->to;
     to.address = address_of(call);
     struct url *url = url_parse(to.address, NULL);
     int64_t now = clock_wall(camera->wiring->clock) + call->offset;
-    char *token = call->anonymous ? NULL : signer_token(camera->signer, now);
-    char *authorization = url ? signer_authorization(camera->signer, url->target) : NULL;
+    char *token = call->anonymous ? NULL : camera_login_token(camera->signer, now);
+    char *authorization = url ? camera_login_authorization(camera->signer, url->target) : NULL;
 
     const struct client_request request = {
         .http = camera->wiring->client,
@@ -120,13 +121,13 @@ static void attempt(struct device_call *call)
     free(to.address);
 }
 
-void device_call_start(struct device_call *call)
+void camera_call_start(struct camera_call *call)
 {
     call->challenged = false;
     attempt(call);
 }
 
-void device_call_cancel(struct device_call *call)
+void camera_call_cancel(struct camera_call *call)
 {
     client_cancel(call->pending);
     call->pending = NULL;

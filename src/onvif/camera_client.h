@@ -6,7 +6,7 @@
 #include "wsn/client/operations.h"
 
 /* Embed it in your own struct. It can be used again once `done` is running. */
-struct device_call {
+struct camera_call {
     const struct camera *camera;
     struct loop *loop;
     const struct reference *to; /* as the camera wrote it; it must outlive the call */
@@ -15,31 +15,31 @@ struct device_call {
     bool anonymous;
 
     /* Makes the call of wsn/client/client.h; perhaps twice. */
-    struct client_call *(*send)(struct device_call *call, const struct client_request *request);
+    struct client_call *(*send)(struct camera_call *call, const struct client_request *request);
 
     /* The sentence of a failure is for the operator. Its code is ERROR_UNAUTHENTICATED for a refused login.
      */
-    void (*done)(struct device_call *call, struct client_reply *reply);
+    void (*done)(struct camera_call *call, struct client_reply *reply);
 
     /* Its own. */
     struct client_call *pending;
     bool challenged;
 };
 
-void device_call_start(struct device_call *call);
-void device_call_cancel(struct device_call *call); /* harmless if it is not running */
+void camera_call_start(struct camera_call *call);
+void camera_call_cancel(struct camera_call *call); /* harmless if it is not running */
 
 /* Whether the camera itself said no, other than to the login. */
-bool device_refused(const struct client_reply *reply);
+bool camera_client_refused(const struct client_reply *reply);
 
 /* client_begin() for an operation of wsdl/onvif.wsdl. `response` must be a constant. */
-struct client_call *device_begin(const struct client_request *request, const char *uri, const char *name,
-                                 const char *response);
+struct client_call *camera_client_begin(const struct client_request *request, const char *uri,
+                                        const char *name, const char *response);
 
 /* The whole of a `send`: calls a stub with these members of its argument, and returns. Needs soapH.h. */
-#define DEVICE_SEND(request, uri, prefix, name, stub, ...)                                                   \
+#define CAMERA_CLIENT_SEND(request, uri, prefix, name, stub, ...)                                            \
     do {                                                                                                     \
-        struct client_call *sent = device_begin(request, uri, #name, #name "Response");                      \
+        struct client_call *sent = camera_client_begin(request, uri, #name, #name "Response");               \
         soap_send___onvif__##stub(client_writer(sent), "", "", &(struct _##prefix##__##name){__VA_ARGS__});  \
         return client_send(sent);                                                                            \
     } while (0)

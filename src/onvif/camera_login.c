@@ -22,7 +22,7 @@ enum {
     HEX_SIZE = 2 * EVP_MAX_MD_SIZE + 1
 };
 
-struct signer {
+struct camera_login {
     const char *user;
     const char *password;
 
@@ -31,16 +31,16 @@ struct signer {
     unsigned count;  /* of the uses of its nonce */
 };
 
-struct signer *signer_new(const char *user, const char *password)
+struct camera_login *camera_login_new(const char *user, const char *password)
 {
-    struct signer *signer = memory_new(sizeof *signer);
+    struct camera_login *signer = memory_new(sizeof *signer);
     signer->user = user;
     signer->password = password;
     pthread_mutex_init(&signer->lock, NULL);
     return signer;
 }
 
-void signer_free(struct signer *signer)
+void camera_login_free(struct camera_login *signer)
 {
     if (!signer)
         return;
@@ -49,7 +49,7 @@ void signer_free(struct signer *signer)
     free(signer);
 }
 
-char *signer_token(const struct signer *signer, int64_t now)
+char *camera_login_token(const struct camera_login *signer, int64_t now)
 {
     if (!signer->user)
         return NULL;
@@ -99,7 +99,7 @@ static const char *algorithm_of(const char *challenge)
     return algorithm;
 }
 
-bool signer_challenge(struct signer *signer, const struct http_response *response)
+bool camera_login_challenge(struct camera_login *signer, const struct http_response *response)
 {
     for (size_t i = 0; signer->user && i < response->header_count; i++) {
         const struct http_header *header = &response->headers[i];
@@ -142,7 +142,7 @@ static void append_quoted(struct buffer *header, const char *name, const char *v
     buffer_append_text(header, "\", ");
 }
 
-static char *answer(const struct signer *signer, const char *target)
+static char *answer(const struct camera_login *signer, const char *target)
 {
     const char *algorithm = algorithm_of(signer->challenge);
     char *realm = header_parameter(signer->challenge, ',', "realm");
@@ -181,7 +181,7 @@ static char *answer(const struct signer *signer, const char *target)
     return buffer_take(&header);
 }
 
-char *signer_authorization(struct signer *signer, const char *target)
+char *camera_login_authorization(struct camera_login *signer, const char *target)
 {
     pthread_mutex_lock(&signer->lock);
     signer->count++;

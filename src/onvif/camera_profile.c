@@ -14,31 +14,31 @@ enum {
     CLOCK_PRECISION = 2000 /* a camera tells whole seconds */
 };
 
-static struct discovery *discovery_of(struct device_call *call)
+static struct camera_profile *discovery_of(struct camera_call *call)
 {
-    return CONTAINER_OF(call, struct discovery, call);
+    return CONTAINER_OF(call, struct camera_profile, call);
 }
 
-static void ask(struct discovery *discovery, const struct reference *to,
-                struct client_call *(*send)(struct device_call *, const struct client_request *),
-                void (*done)(struct device_call *, struct client_reply *))
+static void ask(struct camera_profile *discovery, const struct reference *to,
+                struct client_call *(*send)(struct camera_call *, const struct client_request *),
+                void (*done)(struct camera_call *, struct client_reply *))
 {
     discovery->call.to = to;
     discovery->call.offset = discovery->offset;
     discovery->call.send = send;
     discovery->call.done = done;
-    device_call_start(&discovery->call);
+    camera_call_start(&discovery->call);
 }
 
-static struct client_call *send_topics(struct device_call *call, const struct client_request *request)
+static struct client_call *send_topics(struct camera_call *call, const struct client_request *request)
 {
     (void)call;
-    DEVICE_SEND(request, ONVIF_EVENTS, tev, GetEventProperties, GetEventProperties, );
+    CAMERA_CLIENT_SEND(request, ONVIF_EVENTS, tev, GetEventProperties, GetEventProperties, );
 }
 
-static void on_topics(struct device_call *call, struct client_reply *reply)
+static void on_topics(struct camera_call *call, struct client_reply *reply)
 {
-    struct discovery *discovery = discovery_of(call);
+    struct camera_profile *discovery = discovery_of(call);
     if (reply->outcome == CLIENT_UNREACHABLE) {
         discovery->done(discovery, &reply->error);
         return;
@@ -67,17 +67,17 @@ static void keep_address(char **address, const struct xml_element *service)
         *address = text_duplicate(text);
 }
 
-static struct client_call *send_capabilities(struct device_call *call, const struct client_request *request)
+static struct client_call *send_capabilities(struct camera_call *call, const struct client_request *request)
 {
     (void)call;
-    char *all = bridge_text("All");
-    DEVICE_SEND(request, ONVIF_DEVICE, tds, GetCapabilities, GetCapabilities, 1, &all);
+    char *all = gsoap_text("All");
+    CAMERA_CLIENT_SEND(request, ONVIF_DEVICE, tds, GetCapabilities, GetCapabilities, 1, &all);
 }
 
 /* WSPullPointSupport is not looked at: some cameras deny what they can do. */
-static void on_capabilities(struct device_call *call, struct client_reply *reply)
+static void on_capabilities(struct camera_call *call, struct client_reply *reply)
 {
-    struct discovery *discovery = discovery_of(call);
+    struct camera_profile *discovery = discovery_of(call);
     const struct xml_element *capabilities = xml_child(reply->envelope.operation, NULL, "Capabilities");
     keep_address(&discovery->events.address, xml_child(capabilities, NULL, "Events"));
     keep_address(&discovery->media, xml_child(capabilities, NULL, "Media"));
@@ -87,20 +87,20 @@ static void on_capabilities(struct device_call *call, struct client_reply *reply
     }
     if (reply->outcome == CLIENT_SUCCESS)
         error_set(&reply->error, ERROR_UNSUPPORTED, "the camera has no event service");
-    else if (device_refused(reply))
+    else if (camera_client_refused(reply))
         error_prefix(&reply->error, "url is not an ONVIF device service, or ONVIF is switched off: ");
     discovery->done(discovery, &reply->error);
 }
 
-static struct client_call *send_services(struct device_call *call, const struct client_request *request)
+static struct client_call *send_services(struct camera_call *call, const struct client_request *request)
 {
     (void)call;
-    DEVICE_SEND(request, ONVIF_DEVICE, tds, GetServices, GetServices, xsd__boolean__false_);
+    CAMERA_CLIENT_SEND(request, ONVIF_DEVICE, tds, GetServices, GetServices, xsd__boolean__false_);
 }
 
-static void on_services(struct device_call *call, struct client_reply *reply)
+static void on_services(struct camera_call *call, struct client_reply *reply)
 {
-    struct discovery *discovery = discovery_of(call);
+    struct camera_profile *discovery = discovery_of(call);
     XML_EACH_CHILD(service, reply->envelope.operation)
     {
         if (text_equal(xml_child_text(service, NULL, "Namespace"), ONVIF_EVENTS))
@@ -146,15 +146,15 @@ static bool read_date_header(const struct http_response *response, struct tm *pa
     return date && strptime(date, "%a, %d %b %Y %H:%M:%S GMT", parts);
 }
 
-static struct client_call *send_clock(struct device_call *call, const struct client_request *request)
+static struct client_call *send_clock(struct camera_call *call, const struct client_request *request)
 {
     (void)call;
-    DEVICE_SEND(request, ONVIF_DEVICE, tds, GetSystemDateAndTime, GetSystemDateAndTime, );
+    CAMERA_CLIENT_SEND(request, ONVIF_DEVICE, tds, GetSystemDateAndTime, GetSystemDateAndTime, );
 }
 
-static void on_clock(struct device_call *call, struct client_reply *reply)
+static void on_clock(struct camera_call *call, struct client_reply *reply)
 {
-    struct discovery *discovery = discovery_of(call);
+    struct camera_profile *discovery = discovery_of(call);
     if (reply->http->outcome != HTTP_ANSWERED) {
         discovery->done(discovery, &reply->error);
         return;
@@ -173,21 +173,21 @@ static void on_clock(struct device_call *call, struct client_reply *reply)
         ask(discovery, &discovery->device, send_services, on_services);
 }
 
-void discovery_start(struct discovery *discovery, const struct camera *camera)
+void camera_profile_start(struct camera_profile *discovery, const struct camera *camera)
 {
-    discovery_fini(discovery);
+    camera_profile_fini(discovery);
     discovery->offset = 0;
     discovery->device.address = text_duplicate(camera->address);
-    discovery->call = (struct device_call){.camera = camera, .loop = camera->loop, .anonymous = true};
+    discovery->call = (struct camera_call){.camera = camera, .loop = camera->loop, .anonymous = true};
     ask(discovery, &discovery->device, send_clock, on_clock);
 }
 
-void discovery_cancel(struct discovery *discovery)
+void camera_profile_cancel(struct camera_profile *discovery)
 {
-    device_call_cancel(&discovery->call);
+    camera_call_cancel(&discovery->call);
 }
 
-void discovery_fini(struct discovery *discovery)
+void camera_profile_fini(struct camera_profile *discovery)
 {
     reference_fini(&discovery->device);
     reference_fini(&discovery->events);

@@ -5,8 +5,8 @@
 #include "onvif/camera_client.h"
 
 /* Embed it in your own struct, zeroed but for `done`. It can be run again and again. */
-struct discovery {
-    void (*done)(struct discovery *discovery, const struct error *error); /* NULL after a success */
+struct camera_profile {
+    void (*done)(struct camera_profile *discovery, const struct error *error); /* NULL after a success */
 
     /* Results. */
     struct reference events;
@@ -14,11 +14,11 @@ struct discovery {
     bool clock_known;
 
     /* Its own. */
-    struct device_call call;
+    struct camera_call call;
     struct reference device;
     char *media;
 };
 
-void discovery_start(struct discovery *discovery, const struct camera *camera);
-void discovery_cancel(struct discovery *discovery);
-void discovery_fini(struct discovery *discovery);
+void camera_profile_start(struct camera_profile *discovery, const struct camera *camera);
+void camera_profile_cancel(struct camera_profile *discovery);
+void camera_profile_fini(struct camera_profile *discovery);

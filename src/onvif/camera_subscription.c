@@ -19,9 +19,9 @@ enum {
     MOST_STRIKES = 6, /* a pull that is cut at once counts one, and one that times out three */
 };
 
-typedef void step(struct driver *driver);
+typedef void step(struct camera_subscription *driver);
 
-struct driver {
+struct camera_subscription {
     const struct camera *camera;
     struct observer observer;
     bool started;
@@ -35,8 +35,8 @@ struct driver {
 
     /* Of one session. */
     unsigned session;
-    struct discovery discovery;
-    struct device_call call;
+    struct camera_profile discovery;
+    struct camera_call call;
     struct reference subscription;
     char key[RANDOM_ID_SIZE]; /* the secret of the address for pushes */
     bool pushed;
@@ -46,7 +46,7 @@ struct driver {
     int64_t asked_at;
     unsigned strikes;
 
-    struct device_call renewal;
+    struct camera_call renewal;
     struct timer renewal_timer;
     int64_t renewal_interval;
     bool renewed;  /* at least once in this session */
@@ -57,79 +57,79 @@ struct driver {
 /* For a commit, which may outlast the session. */
 struct wait {
     struct completion completion;
-    struct driver *driver;
+    struct camera_subscription *driver;
     unsigned session;
     step *then;
 };
 
 static step begin_session, subscribe, pull;
 
-static struct driver *driver_of(struct device_call *call)
+static struct camera_subscription *driver_of(struct camera_call *call)
 {
-    return CONTAINER_OF(call, struct driver, call);
+    return CONTAINER_OF(call, struct camera_subscription, call);
 }
 
-static int64_t camera_time(const struct driver *driver)
+static int64_t camera_time(const struct camera_subscription *driver)
 {
     return clock_wall(driver->camera->wiring->clock) + driver->discovery.offset;
 }
 
-static void prepare(struct driver *driver, struct device_call *call, const struct reference *to,
-                    struct client_call *(*send)(struct device_call *, const struct client_request *),
-                    void (*done)(struct device_call *, struct client_reply *))
+static void prepare(struct camera_subscription *driver, struct camera_call *call, const struct reference *to,
+                    struct client_call *(*send)(struct camera_call *, const struct client_request *),
+                    void (*done)(struct camera_call *, struct client_reply *))
 {
     const struct camera *camera = driver->camera;
-    *call = (struct device_call){camera,       camera->loop, to, .offset = driver->discovery.offset,
+    *call = (struct camera_call){camera,       camera->loop, to, .offset = driver->discovery.offset,
                                  .send = send, .done = done};
 }
 
-static void ask(struct driver *driver, const struct reference *to,
-                struct client_call *(*send)(struct device_call *, const struct client_request *),
-                void (*done)(struct device_call *, struct client_reply *))
+static void ask(struct camera_subscription *driver, const struct reference *to,
+                struct client_call *(*send)(struct camera_call *, const struct client_request *),
+                void (*done)(struct camera_call *, struct client_reply *))
 {
     prepare(driver, &driver->call, to, send, done);
-    device_call_start(&driver->call);
+    camera_call_start(&driver->call);
 }
 
 static void on_pause(struct timer *timer)
 {
-    struct driver *driver = CONTAINER_OF(timer, struct driver, pause);
+    struct camera_subscription *driver = CONTAINER_OF(timer, struct camera_subscription, pause);
     driver->after_pause(driver);
 }
 
-static void pause_before(struct driver *driver, step *next, int64_t delay)
+static void pause_before(struct camera_subscription *driver, step *next, int64_t delay)
 {
     driver->after_pause = next;
     timer_start(driver->camera->loop, &driver->pause, delay > 0 ? delay : 0);
 }
 
-static void end_session(struct driver *driver)
+static void end_session(struct camera_subscription *driver)
 {
     driver->session++;
     driver->subscribing = false;
-    discovery_cancel(&driver->discovery);
-    device_call_cancel(&driver->call);
-    device_call_cancel(&driver->renewal);
+    camera_profile_cancel(&driver->discovery);
+    camera_call_cancel(&driver->call);
+    camera_call_cancel(&driver->renewal);
     timer_stop(driver->camera->loop, &driver->pause);
     timer_stop(driver->camera->loop, &driver->renewal_timer);
 }
 
 static void on_doubt(struct timer *timer)
 {
-    ledger_withdraw(CONTAINER_OF(timer, struct driver, doubt)->camera->ledger);
+    event_publisher_withdraw(CONTAINER_OF(timer, struct camera_subscription, doubt)->camera->ledger);
 }
 
-static void doubt(struct driver *driver)
+static void doubt(struct camera_subscription *driver)
 {
     if (driver->doubted)
         return;
     driver->doubted = true;
-    ledger_doubt(driver->camera->ledger);
+    event_publisher_doubt(driver->camera->ledger);
     if (!timer_running(&driver->doubt))
         timer_start(driver->camera->loop, &driver->doubt, driver->camera->patience);
 }
 
-static void fail(struct driver *driver, const struct error *cause)
+static void fail(struct camera_subscription *driver, const struct error *cause)
 {
     const struct settings *settings = driver->camera->wiring->settings;
     struct error error = *cause;
@@ -153,7 +153,7 @@ static void on_waited(struct completion *completion)
     free(wait);
 }
 
-static struct completion *then(struct driver *driver, step *next)
+static struct completion *then(struct camera_subscription *driver, step *next)
 {
     struct wait *wait = memory_new(sizeof *wait);
     *wait = (struct wait){{.loop = driver->camera->loop, .done = on_waited}, driver, driver->session, next};
@@ -161,23 +161,23 @@ static struct completion *then(struct driver *driver, step *next)
 }
 
 /* So that the next process, or node, can free the camera's slot; and any node can take a push. */
-static void save_subscription(struct driver *driver, struct completion *completion)
+static void save_subscription(struct camera_subscription *driver, struct completion *completion)
 {
     json_t *reference = driver->subscription.address ? reference_to_json(&driver->subscription) : NULL;
     json_t *record = json_pack("{so* ss*}", "reference", reference, "key", *driver->key ? driver->key : NULL);
     camera_save_take(driver->camera, RECORD_CAMERA_SUBSCRIPTION, record, completion);
 }
 
-static struct client_call *send_unsubscribe(struct device_call *call, const struct client_request *request)
+static struct client_call *send_unsubscribe(struct camera_call *call, const struct client_request *request)
 {
     (void)call;
     return client_unsubscribe(request);
 }
 
 /* Any answer will do, but for a refused login: after a reboot it is a fault. */
-static void on_released(struct device_call *call, struct client_reply *reply)
+static void on_released(struct camera_call *call, struct client_reply *reply)
 {
-    struct driver *driver = driver_of(call);
+    struct camera_subscription *driver = driver_of(call);
     if (reply->http->outcome == HTTP_ANSWERED && reply->error.code != ERROR_UNAUTHENTICATED) {
         reference_fini(&driver->subscription);
         *driver->key = '\0';
@@ -191,7 +191,7 @@ static void on_released(struct device_call *call, struct client_reply *reply)
         subscribe(driver);
 }
 
-static void release(struct driver *driver)
+static void release(struct camera_subscription *driver)
 {
     driver->unreleased.code = ERROR_NONE;
     if (driver->subscription.address)
@@ -203,7 +203,7 @@ static void release(struct driver *driver)
 }
 
 /* In whole seconds, since not every camera reads a fraction. */
-static char *lease_text(const struct driver *driver, char text[XSD_TIME_SIZE])
+static char *lease_text(const struct camera_subscription *driver, char text[XSD_TIME_SIZE])
 {
     int64_t end = camera_time(driver) + driver->camera->lease + 999;
     return driver->absolute ? xsd_format_time(text, end - end % 1000)
@@ -211,16 +211,16 @@ static char *lease_text(const struct driver *driver, char text[XSD_TIME_SIZE])
 }
 
 /* After a refusal. Returns false, with the first form again, if both have been tried. */
-static bool try_other_form(struct driver *driver, const struct client_reply *reply)
+static bool try_other_form(struct camera_subscription *driver, const struct client_reply *reply)
 {
-    bool again = !driver->tried_both && device_refused(reply);
+    bool again = !driver->tried_both && camera_client_refused(reply);
     if (again || driver->tried_both)
         driver->absolute = !driver->absolute;
     driver->tried_both = again;
     return again;
 }
 
-static void note_lease(struct driver *driver, const struct client_reply *reply)
+static void note_lease(struct camera_subscription *driver, const struct client_reply *reply)
 {
     int64_t asked = driver->camera->lease;
     int64_t granted = client_read_lease(reply, camera_time(driver), asked);
@@ -233,23 +233,23 @@ static void note_lease(struct driver *driver, const struct client_reply *reply)
     timer_start(driver->camera->loop, &driver->renewal_timer, driver->renewal_interval);
 }
 
-static struct client_call *send_renew(struct device_call *call, const struct client_request *request)
+static struct client_call *send_renew(struct camera_call *call, const struct client_request *request)
 {
     char lease[XSD_TIME_SIZE];
-    return client_renew(request, lease_text(CONTAINER_OF(call, struct driver, renewal), lease));
+    return client_renew(request, lease_text(CONTAINER_OF(call, struct camera_subscription, renewal), lease));
 }
 
 /* A pull point may have no Renew, and live by its pulls. Where it has one, a failure tells of a power cut
  * sooner than the pull does, which then just hangs. */
-static void on_renewed(struct device_call *call, struct client_reply *reply)
+static void on_renewed(struct camera_call *call, struct client_reply *reply)
 {
-    struct driver *driver = CONTAINER_OF(call, struct driver, renewal);
+    struct camera_subscription *driver = CONTAINER_OF(call, struct camera_subscription, renewal);
     if (reply->outcome == CLIENT_SUCCESS) {
         driver->failures = 0;
         driver->renewed = true;
         note_lease(driver, reply);
     } else if (try_other_form(driver, reply)) {
-        device_call_start(call);
+        camera_call_start(call);
     } else if (driver->pushed || (driver->renewed && reply->outcome != CLIENT_FAILED)) {
         error_prefix(&reply->error, "the subscription could not be renewed: ");
         fail(driver, &reply->error);
@@ -260,25 +260,25 @@ static void on_renewed(struct device_call *call, struct client_reply *reply)
 
 static void on_renewal_due(struct timer *timer)
 {
-    struct driver *driver = CONTAINER_OF(timer, struct driver, renewal_timer);
+    struct camera_subscription *driver = CONTAINER_OF(timer, struct camera_subscription, renewal_timer);
     prepare(driver, &driver->renewal, &driver->subscription, send_renew, on_renewed);
-    device_call_start(&driver->renewal);
+    camera_call_start(&driver->renewal);
 }
 
-static struct client_call *send_pull(struct device_call *call, const struct client_request *request)
+static struct client_call *send_pull(struct camera_call *call, const struct client_request *request)
 {
     /* A reply with more than the limit would be dropped whole. */
     int64_t most = call->camera->wiring->settings->limits_max_messages_per_notify;
     char limit[16];
     (void)snprintf(limit, sizeof limit, "%d", most < MOST_PULLED ? (int)most : MOST_PULLED);
     char timeout[XSD_TIME_SIZE];
-    DEVICE_SEND(request, ONVIF_EVENTS, tev, PullMessages, PullMessages,
-                xsd_format_duration(timeout, call->wait), limit);
+    CAMERA_CLIENT_SEND(request, ONVIF_EVENTS, tev, PullMessages, PullMessages,
+                       xsd_format_duration(timeout, call->wait), limit);
 }
 
-static void on_pulled(struct device_call *call, struct client_reply *reply)
+static void on_pulled(struct camera_call *call, struct client_reply *reply)
 {
-    struct driver *driver = driver_of(call);
+    struct camera_subscription *driver = driver_of(call);
     int64_t elapsed = clock_steady(driver->camera->wiring->clock) - driver->asked_at;
     if (reply->outcome == CLIENT_SUCCESS)
         driver->failures = driver->strikes = 0;
@@ -289,30 +289,30 @@ static void on_pulled(struct device_call *call, struct client_reply *reply)
 
     if (reply->outcome == CLIENT_SUCCESS &&
         xml_child(reply->envelope.operation, NULL, "NotificationMessage")) {
-        ledger_publish(driver->camera->ledger, &reply->envelope, then(driver, pull));
+        event_publisher_publish(driver->camera->ledger, &reply->envelope, then(driver, pull));
     } else if (reply->outcome == CLIENT_SUCCESS ||
                (reply->outcome == CLIENT_FAILED && driver->strikes < MOST_STRIKES)) {
         pause_before(driver, pull, SHORTEST_POLL - elapsed);
     } else {
-        if (device_refused(reply))
+        if (camera_client_refused(reply))
             error_prefix(&reply->error, "the camera has lost the subscription, as it does at a reboot: ");
         fail(driver, &reply->error);
     }
 }
 
-static void pull(struct driver *driver)
+static void pull(struct camera_subscription *driver)
 {
     int64_t wait = driver->camera->lease / 2000 * 1000;
     driver->asked_at = clock_steady(driver->camera->wiring->clock);
     prepare(driver, &driver->call, &driver->subscription, send_pull, on_pulled);
     driver->call.wait = wait < LONGEST_POLL ? wait : LONGEST_POLL;
-    device_call_start(&driver->call);
+    camera_call_start(&driver->call);
 }
 
 /* A camera with one slot cannot be pulled from while it is asked to push, so the one replaces the other. */
-static void check_pushes(struct driver *driver)
+static void check_pushes(struct camera_subscription *driver)
 {
-    if (ledger_has_heard(driver->camera->ledger))
+    if (event_publisher_has_heard(driver->camera->ledger))
         return;
     struct error problem;
     error_set(&problem, ERROR_UNAVAILABLE,
@@ -324,15 +324,15 @@ static void check_pushes(struct driver *driver)
     release(driver);
 }
 
-static struct client_call *send_synchronize(struct device_call *call, const struct client_request *request)
+static struct client_call *send_synchronize(struct camera_call *call, const struct client_request *request)
 {
     (void)call;
-    DEVICE_SEND(request, ONVIF_EVENTS, tev, SetSynchronizationPoint, SetSynchronizationPoint, );
+    CAMERA_CLIENT_SEND(request, ONVIF_EVENTS, tev, SetSynchronizationPoint, SetSynchronizationPoint, );
 }
 
-static void on_synchronized(struct device_call *call, struct client_reply *reply)
+static void on_synchronized(struct camera_call *call, struct client_reply *reply)
 {
-    struct driver *driver = driver_of(call);
+    struct camera_subscription *driver = driver_of(call);
     if (reply->outcome == CLIENT_UNREACHABLE) {
         fail(driver, &reply->error);
         return;
@@ -344,19 +344,19 @@ static void on_synchronized(struct device_call *call, struct client_reply *reply
         pull(driver);
 }
 
-static void synchronize(struct driver *driver)
+static void synchronize(struct camera_subscription *driver)
 {
     ask(driver, &driver->subscription, send_synchronize, on_synchronized);
 }
 
-static struct client_call *send_subscribe(struct device_call *call, const struct client_request *request)
+static struct client_call *send_subscribe(struct camera_call *call, const struct client_request *request)
 {
-    struct driver *driver = driver_of(call);
+    struct camera_subscription *driver = driver_of(call);
     char lease[XSD_TIME_SIZE];
     lease_text(driver, lease);
     if (!driver->pushed)
-        DEVICE_SEND(request, ONVIF_EVENTS, tev, CreatePullPointSubscription, CreatePullPointSubscription,
-                    .InitialTerminationTime = lease);
+        CAMERA_CLIENT_SEND(request, ONVIF_EVENTS, tev, CreatePullPointSubscription,
+                           CreatePullPointSubscription, .InitialTerminationTime = lease);
     struct reference consumer = {
         .address = text_format("%s" CAMERA_PUSH_PATH "/%s", driver->camera->port_url, driver->key)};
     struct client_call *sent =
@@ -366,7 +366,7 @@ static struct client_call *send_subscribe(struct device_call *call, const struct
 }
 
 /* Cameras have no one fault for being full. */
-static void explain_refusal(struct driver *driver, struct error *error)
+static void explain_refusal(struct camera_subscription *driver, struct error *error)
 {
     static const char *const words[] = {"CapabilityViolated", "maximum", "too many", "limit", "exceed"};
     bool is_full = false;
@@ -380,14 +380,14 @@ static void explain_refusal(struct driver *driver, struct error *error)
         error_prefix(error, "the camera refused to subscribe, and may have no free subscription: ");
 }
 
-static void on_not_subscribed(struct driver *driver, struct client_reply *reply)
+static void on_not_subscribed(struct camera_subscription *driver, struct client_reply *reply)
 {
     if (!driver->tried_both)
         driver->refusal = reply->error;
     if (try_other_form(driver, reply)) {
         driver->subscribing = true;
-        device_call_start(&driver->call);
-    } else if (!device_refused(reply)) {
+        camera_call_start(&driver->call);
+    } else if (!camera_client_refused(reply)) {
         fail(driver, &reply->error);
     } else if (driver->pushed) {
         driver->pushed = false;
@@ -398,9 +398,9 @@ static void on_not_subscribed(struct driver *driver, struct client_reply *reply)
     }
 }
 
-static void on_subscribed(struct device_call *call, struct client_reply *reply)
+static void on_subscribed(struct camera_call *call, struct client_reply *reply)
 {
-    struct driver *driver = driver_of(call);
+    struct camera_subscription *driver = driver_of(call);
     struct reference made;
     bool subscribed = reply->outcome == CLIENT_SUCCESS && client_read_reference(reply, &made, &reply->error);
     driver->subscribing = false;
@@ -421,7 +421,7 @@ static void on_subscribed(struct device_call *call, struct client_reply *reply)
     }
 }
 
-static void ask_to_subscribe(struct driver *driver)
+static void ask_to_subscribe(struct camera_subscription *driver)
 {
     driver->subscribing = true;
     driver->tried_both = false;
@@ -429,7 +429,7 @@ static void ask_to_subscribe(struct driver *driver)
 }
 
 /* The first push may come before the reply does, and to any node. */
-static void subscribe(struct driver *driver)
+static void subscribe(struct camera_subscription *driver)
 {
     *driver->key = '\0';
     if (!driver->pushed) {
@@ -441,22 +441,22 @@ static void subscribe(struct driver *driver)
     save_subscription(driver, then(driver, ask_to_subscribe));
 }
 
-static void on_discovered(struct discovery *discovery, const struct error *error)
+static void on_discovered(struct camera_profile *discovery, const struct error *error)
 {
-    struct driver *driver = CONTAINER_OF(discovery, struct driver, discovery);
+    struct camera_subscription *driver = CONTAINER_OF(discovery, struct camera_subscription, discovery);
     if (error)
         fail(driver, error);
     else
         release(driver);
 }
 
-static void begin_session(struct driver *driver)
+static void begin_session(struct camera_subscription *driver)
 {
     driver->pushed = driver->camera->push;
-    discovery_start(&driver->discovery, driver->camera);
+    camera_profile_start(&driver->discovery, driver->camera);
 }
 
-static void take_over(struct driver *driver)
+static void take_over(struct camera_subscription *driver)
 {
     json_t *record = camera_record(driver->camera, RECORD_CAMERA_SUBSCRIPTION, NULL);
     reference_from_json(&driver->subscription, json_object_get(record, "reference"), NULL);
@@ -469,7 +469,7 @@ static void take_over(struct driver *driver)
 }
 
 /* The node that takes over ends the subscription. */
-static void let_go(struct driver *driver)
+static void let_go(struct camera_subscription *driver)
 {
     end_session(driver);
     timer_stop(driver->camera->loop, &driver->doubt);
@@ -479,7 +479,7 @@ static void let_go(struct driver *driver)
 
 static void on_changed(struct observer *observer, unsigned changes)
 {
-    struct driver *driver = CONTAINER_OF(observer, struct driver, observer);
+    struct camera_subscription *driver = CONTAINER_OF(observer, struct camera_subscription, observer);
     if (!(changes & CHANGED_DRIVING) || !driver->started ||
         driver->driving == broker_drives(driver->camera->wiring->broker, driver->camera->producer))
         return;
@@ -487,9 +487,9 @@ static void on_changed(struct observer *observer, unsigned changes)
     (driver->driving ? take_over : let_go)(driver);
 }
 
-struct driver *driver_new(const struct camera *camera)
+struct camera_subscription *camera_subscription_new(const struct camera *camera)
 {
-    struct driver *driver = memory_new(sizeof *driver);
+    struct camera_subscription *driver = memory_new(sizeof *driver);
     driver->camera = camera;
     driver->observer.loop = camera->loop;
     driver->observer.changed = on_changed;
@@ -500,14 +500,14 @@ struct driver *driver_new(const struct camera *camera)
     return driver;
 }
 
-void driver_start(struct driver *driver)
+void camera_subscription_start(struct camera_subscription *driver)
 {
     driver->started = true;
     broker_observe(driver->camera->wiring->broker, &driver->observer);
     on_changed(&driver->observer, CHANGED_DRIVING);
 }
 
-void driver_leave(struct driver *driver, sem_t *left)
+void camera_subscription_leave(struct camera_subscription *driver, sem_t *left)
 {
     driver->started = false;
     driver->left = left;
@@ -518,14 +518,14 @@ void driver_leave(struct driver *driver, sem_t *left)
     release(driver);
 }
 
-void driver_stop(struct driver *driver)
+void camera_subscription_stop(struct camera_subscription *driver)
 {
     let_go(driver);
 }
 
-void driver_free(struct driver *driver)
+void camera_subscription_free(struct camera_subscription *driver)
 {
     if (driver)
-        discovery_fini(&driver->discovery);
+        camera_profile_fini(&driver->discovery);
     free(driver);
 }

@@ -10,13 +10,13 @@
 #include <semaphore.h>
 
 /* These two are for the main thread, while the loops stand still. */
-struct driver *driver_new(const struct camera *camera);
-void driver_free(struct driver *driver);
+struct camera_subscription *camera_subscription_new(const struct camera *camera);
+void camera_subscription_free(struct camera_subscription *driver);
 
-void driver_start(struct driver *driver);
+void camera_subscription_start(struct camera_subscription *driver);
 
 /* Unsubscribes, and then posts `left`. */
-void driver_leave(struct driver *driver, sem_t *left);
+void camera_subscription_leave(struct camera_subscription *driver, sem_t *left);
 
 /* Gives up whatever is still running. */
-void driver_stop(struct driver *driver);
+void camera_subscription_stop(struct camera_subscription *driver);

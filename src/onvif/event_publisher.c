@@ -39,7 +39,7 @@ struct draft {
 struct chore {
     struct task arrival;
     struct list link;
-    struct ledger *ledger;
+    struct event_publisher *ledger;
     void (*plan)(struct chore *chore, struct draft *draft);
     struct completion *completion;
     char subscription[RANDOM_ID_SIZE];
@@ -51,7 +51,7 @@ struct chore {
     char *unannounced; /* the key of a property whose withdrawal the broker refused: it just goes */
 };
 
-struct ledger {
+struct event_publisher {
     const struct camera *camera;
     struct message_parts origin;
     char *property_kind;
@@ -63,9 +63,9 @@ struct ledger {
     bool stopped;
 };
 
-static void attempt(struct ledger *ledger);
+static void attempt(struct event_publisher *ledger);
 
-static struct chore *first_chore(const struct ledger *ledger)
+static struct chore *first_chore(const struct event_publisher *ledger)
 {
     return CONTAINER_OF(ledger->chores.next, struct chore, link);
 }
@@ -84,12 +84,12 @@ static void add_message(struct draft *draft, struct message *message)
     draft->messages[draft->count++] = message;
 }
 
-static json_t *stored_properties(const struct ledger *ledger)
+static json_t *stored_properties(const struct event_publisher *ledger)
 {
     return broker_records(ledger->camera->wiring->broker, ledger->property_kind);
 }
 
-static bool has_room_for(const struct ledger *ledger, const struct draft *draft, const char *key)
+static bool has_room_for(const struct event_publisher *ledger, const struct draft *draft, const char *key)
 {
     uint64_t version = 0;
     free(broker_record(ledger->camera->wiring->broker, ledger->property_kind, key, &version));
@@ -101,7 +101,8 @@ static bool has_room_for(const struct ledger *ledger, const struct draft *draft,
     return count < MAX_PROPERTIES;
 }
 
-static void note_property(const struct ledger *ledger, struct draft *draft, const struct message_parts *event)
+static void note_property(const struct event_publisher *ledger, struct draft *draft,
+                          const struct message_parts *event)
 {
     bool deleted = false;
     char *key = property_key(event, &deleted);
@@ -141,7 +142,7 @@ static void plan_events(struct chore *chore, struct draft *draft)
 /* For a subscription, replays what is known; for none, withdraws what is in doubt. */
 static void plan_restatement(struct chore *chore, struct draft *draft)
 {
-    const struct ledger *ledger = chore->ledger;
+    const struct event_publisher *ledger = chore->ledger;
     json_t *stored = stored_properties(ledger);
     const char *key;
     json_t *text;
@@ -172,7 +173,7 @@ static void plan_doubt(struct chore *chore, struct draft *draft)
 }
 
 /* The state record comes last, so whoever reads it first sees properties at least as new. */
-static void list_changes(const struct ledger *ledger, struct draft *draft, uint64_t version)
+static void list_changes(const struct event_publisher *ledger, struct draft *draft, uint64_t version)
 {
     size_t count = 0;
     const char *key;
@@ -210,7 +211,7 @@ static void chore_end(struct chore *chore, const struct error *error)
     free(chore);
 }
 
-static void end_first(struct ledger *ledger, const struct error *error)
+static void end_first(struct event_publisher *ledger, const struct error *error)
 {
     struct chore *chore = first_chore(ledger);
     list_remove(&chore->link);
@@ -219,7 +220,7 @@ static void end_first(struct ledger *ledger, const struct error *error)
     chore_end(chore, error);
 }
 
-static void report_lost(const struct ledger *ledger, const struct error *cause)
+static void report_lost(const struct event_publisher *ledger, const struct error *cause)
 {
     struct error problem = *cause;
     error_prefix(&problem, "an event was left out: ");
@@ -277,7 +278,8 @@ static bool should_wait(const struct chore *chore, size_t count, enum error_code
 
 static void on_committed(struct completion *completion)
 {
-    struct ledger *ledger = CONTAINER_OF(completion, struct ledger, draft.publication.completion);
+    struct event_publisher *ledger =
+        CONTAINER_OF(completion, struct event_publisher, draft.publication.completion);
     struct chore *chore = first_chore(ledger);
     const struct error error = completion->error;
     const struct error *failure = error.code == ERROR_NONE ? NULL : &error;
@@ -299,12 +301,12 @@ static void on_committed(struct completion *completion)
     attempt(ledger);
 }
 
-static bool is_stopped(const struct ledger *ledger, struct error *error)
+static bool is_stopped(const struct event_publisher *ledger, struct error *error)
 {
     return ledger->stopped && !error_set(error, ERROR_UNAVAILABLE, "the broker is stopping");
 }
 
-static void attempt(struct ledger *ledger)
+static void attempt(struct event_publisher *ledger)
 {
     struct error error;
     while (ledger->chore_count && is_stopped(ledger, &error))
@@ -334,18 +336,18 @@ static void attempt(struct ledger *ledger)
 
 static void on_synchronized(struct completion *completion)
 {
-    attempt(CONTAINER_OF(completion, struct ledger, synchronized));
+    attempt(CONTAINER_OF(completion, struct event_publisher, synchronized));
 }
 
 static void on_retry(struct timer *timer)
 {
-    attempt(CONTAINER_OF(timer, struct ledger, retry));
+    attempt(CONTAINER_OF(timer, struct event_publisher, retry));
 }
 
 static void on_arrival(struct task *task)
 {
     struct chore *chore = CONTAINER_OF(task, struct chore, arrival);
-    struct ledger *ledger = chore->ledger;
+    struct event_publisher *ledger = chore->ledger;
     struct error error;
     if (chore->unreadable.code != ERROR_NONE)
         report_lost(ledger, &chore->unreadable);
@@ -361,7 +363,7 @@ static void on_arrival(struct task *task)
     }
 }
 
-static struct chore *chore_new(struct ledger *ledger, void (*plan)(struct chore *, struct draft *),
+static struct chore *chore_new(struct event_publisher *ledger, void (*plan)(struct chore *, struct draft *),
                                struct completion *completion)
 {
     struct chore *chore = memory_new(sizeof *chore);
@@ -384,39 +386,41 @@ static void skip_event(void *context, const struct error *error)
     metrics_add(chore->ledger->camera->wiring->metrics, METRIC_MESSAGES_REFUSED, 1);
 }
 
-void ledger_publish(struct ledger *ledger, const struct envelope *envelope, struct completion *completion)
+void event_publisher_publish(struct event_publisher *ledger, const struct envelope *envelope,
+                             struct completion *completion)
 {
     const struct module_wiring *wiring = ledger->camera->wiring;
     struct chore *chore = chore_new(ledger, plan_events, completion);
-    const struct notification_rules rules = {.settings = wiring->settings,
-                                             .identity = broker_identity(wiring->broker),
-                                             .camera = ledger->camera->name,
-                                             .skip = skip_event,
-                                             .context = chore};
+    const struct message_reader_rules rules = {.settings = wiring->settings,
+                                               .identity = broker_identity(wiring->broker),
+                                               .camera = ledger->camera->name,
+                                               .skip = skip_event,
+                                               .context = chore};
     struct error error;
-    if (!notifications_read(&chore->events, envelope, &rules, &error))
+    if (!message_reader_read(&chore->events, envelope, &rules, &error))
         skip_event(chore, &error);
     post(chore);
 }
 
-void ledger_replay(struct ledger *ledger, const char *subscription, struct completion *completion)
+void event_publisher_replay(struct event_publisher *ledger, const char *subscription,
+                            struct completion *completion)
 {
     struct chore *chore = chore_new(ledger, plan_restatement, completion);
     text_copy(chore->subscription, sizeof chore->subscription, subscription);
     post(chore);
 }
 
-void ledger_doubt(struct ledger *ledger)
+void event_publisher_doubt(struct event_publisher *ledger)
 {
     post(chore_new(ledger, plan_doubt, NULL));
 }
 
-void ledger_withdraw(struct ledger *ledger)
+void event_publisher_withdraw(struct event_publisher *ledger)
 {
     post(chore_new(ledger, plan_restatement, NULL));
 }
 
-bool ledger_has_heard(const struct ledger *ledger)
+bool event_publisher_has_heard(const struct event_publisher *ledger)
 {
     json_t *state = camera_record(ledger->camera, RECORD_STATE, NULL);
     bool heard = number(state, "heard") == number(state, "epoch");
@@ -424,9 +428,9 @@ bool ledger_has_heard(const struct ledger *ledger)
     return heard;
 }
 
-struct ledger *ledger_new(const struct camera *camera)
+struct event_publisher *event_publisher_new(const struct camera *camera)
 {
-    struct ledger *ledger = memory_new(sizeof *ledger);
+    struct event_publisher *ledger = memory_new(sizeof *ledger);
     ledger->camera = camera;
     ledger->origin = (struct message_parts){.producer = camera->producer, .camera = camera->name};
     ledger->property_kind = text_format("camera_property:%s", camera->name);
@@ -436,7 +440,7 @@ struct ledger *ledger_new(const struct camera *camera)
     return ledger;
 }
 
-void ledger_stop(struct ledger *ledger)
+void event_publisher_stop(struct event_publisher *ledger)
 {
     ledger->stopped = true;
     if (timer_running(&ledger->retry)) {
@@ -445,7 +449,7 @@ void ledger_stop(struct ledger *ledger)
     }
 }
 
-void ledger_free(struct ledger *ledger)
+void event_publisher_free(struct event_publisher *ledger)
 {
     if (ledger)
         free(ledger->property_kind);

@@ -10,23 +10,26 @@
 #include "onvif/camera.h"
 #include "soap/envelope.h"
 
-struct ledger *ledger_new(const struct camera *camera);
-void ledger_stop(struct ledger *ledger); /* on the camera's loop; chores fail from then on */
-void ledger_free(struct ledger *ledger);
+struct event_publisher *event_publisher_new(const struct camera *camera);
+void event_publisher_stop(
+    struct event_publisher *ledger); /* on the camera's loop; chores fail from then on */
+void event_publisher_free(struct event_publisher *ledger);
 
 /* The chores. Any loop may ask, and `completion` may be NULL. They wait while the store is away. */
 
 /* The NotificationMessages in a Notify or PullMessagesResponse, which is needed only during the call. One
  * that can never be published is left out and reported in the status, so that it holds up no others. */
-void ledger_publish(struct ledger *ledger, const struct envelope *envelope, struct completion *completion);
+void event_publisher_publish(struct event_publisher *ledger, const struct envelope *envelope,
+                             struct completion *completion);
 
 /* Sends every property, as Initialized, to one subscription. */
-void ledger_replay(struct ledger *ledger, const char *subscription, struct completion *completion);
+void event_publisher_replay(struct event_publisher *ledger, const char *subscription,
+                            struct completion *completion);
 
-void ledger_doubt(struct ledger *ledger);
+void event_publisher_doubt(struct event_publisher *ledger);
 
 /* Withdraws the properties that are still in doubt. */
-void ledger_withdraw(struct ledger *ledger);
+void event_publisher_withdraw(struct event_publisher *ledger);
 
-/* Whether any node has taken an event since the last ledger_doubt(). */
-bool ledger_has_heard(const struct ledger *ledger);
+/* Whether any node has taken an event since the last event_publisher_doubt(). */
+bool event_publisher_has_heard(const struct event_publisher *ledger);

@@ -15,7 +15,7 @@
 
 struct unit {
     struct camera *camera;
-    struct driver *driver;
+    struct camera_subscription *driver;
     struct port *port; /* NULL without `listen` */
 };
 
@@ -39,7 +39,7 @@ static bool check_own_port(const struct config *config, const struct section *se
     return true;
 }
 
-static bool check(const struct config *config, const struct auth_policy *policy, struct error *error)
+static bool check(const struct config *config, const struct roles *policy, struct error *error)
 {
     for (const struct section *section = NULL; (section = config_next(config, "camera", section));) {
         struct camera *camera = camera_read(section, config->settings, error);
@@ -60,10 +60,10 @@ static void destroy(void *module)
     for (size_t i = 0; i < onvif->count; i++) {
         struct unit *unit = &onvif->units[i];
         port_free(unit->port);
-        driver_free(unit->driver);
-        ledger_free(unit->camera->ledger);
+        camera_subscription_free(unit->driver);
+        event_publisher_free(unit->camera->ledger);
         status_free(unit->camera->status);
-        signer_free(unit->camera->signer);
+        camera_login_free(unit->camera->signer);
         camera_free(unit->camera);
     }
     sem_destroy(&onvif->left);
@@ -81,13 +81,13 @@ static bool add_camera(struct onvif *onvif, const struct section *section, struc
     camera->wiring = wiring;
     camera->loop = reactor_loop(wiring->reactor, onvif->count % reactor_loop_count(wiring->reactor));
     camera->assumed = onvif->assumed;
-    camera->signer = signer_new(camera->user, camera->password);
+    camera->signer = camera_login_new(camera->user, camera->password);
     camera->status = status_new(camera);
-    camera->ledger = ledger_new(camera);
+    camera->ledger = event_publisher_new(camera);
 
     struct unit *unit = &onvif->units[onvif->count++];
     unit->camera = camera;
-    unit->driver = driver_new(camera);
+    unit->driver = camera_subscription_new(camera);
     if (!camera->listen)
         return true;
     unit->port = port_new(camera, error);
@@ -131,7 +131,7 @@ static void visit_each(struct onvif *onvif, void (*visit)(struct onvif *, struct
 static void start_unit(struct onvif *onvif, struct unit *unit)
 {
     (void)onvif;
-    driver_start(unit->driver);
+    camera_subscription_start(unit->driver);
 }
 
 /* The drivers first, so that no client is given the state of the last run before that is put in doubt. */
@@ -165,14 +165,14 @@ static void reload(void *module, const struct config *config)
 
 static void leave_unit(struct onvif *onvif, struct unit *unit)
 {
-    driver_leave(unit->driver, &onvif->left);
+    camera_subscription_leave(unit->driver, &onvif->left);
 }
 
 static void stop_unit(struct onvif *onvif, struct unit *unit)
 {
     (void)onvif;
-    driver_stop(unit->driver);
-    ledger_stop(unit->camera->ledger);
+    camera_subscription_stop(unit->driver);
+    event_publisher_stop(unit->camera->ledger);
 }
 
 /* Half of the time is left for the deliveries in flight. */

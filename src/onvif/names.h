@@ -13,7 +13,7 @@ enum {
     ONVIF_PREFIX_COUNT = WSN_FAMILY_COUNT + 6
 };
 
-/* For a bridge_form: those of WS-Notification 1.3, in their order, and then ONVIF's. */
+/* For a gsoap_form: those of WS-Notification 1.3, in their order, and then ONVIF's. */
 void onvif_prefixes(struct namespace_binding prefixes[ONVIF_PREFIX_COUNT]);
 
 /* A new set of the prefixes that cameras use without declaring them. */

@@ -79,7 +79,7 @@ static void refuse_caller(struct call *call, const struct error *error, bool cha
         fault.status = challenge ? 401 : 400;
     }
     if (fault.status == 401)
-        caller_challenge(port_of(call)->services.auth, call->request, CHALLENGE_DIGEST, stale);
+        http_login_challenge(port_of(call)->services.auth, call->request, CHALLENGE_DIGEST, stale);
     call_fault(call, &fault);
 }
 

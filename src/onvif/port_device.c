@@ -45,9 +45,9 @@ int __onvif__GetServices(struct soap *soap, struct _tds__GetServices *request,
     char *addresses[SERVICE_COUNT];
     int count = list_addresses(call, addresses);
     struct tt__OnvifVersion version = {2, 60};
-    struct tds__Service services[SERVICE_COUNT] = {{bridge_text(ONVIF_DEVICE), addresses[DEVICE], &version},
-                                                   {bridge_text(ONVIF_EVENTS), addresses[EVENTS], &version},
-                                                   {bridge_text(ONVIF_MEDIA), addresses[MEDIA], &version}};
+    struct tds__Service services[SERVICE_COUNT] = {{gsoap_text(ONVIF_DEVICE), addresses[DEVICE], &version},
+                                                   {gsoap_text(ONVIF_EVENTS), addresses[EVENTS], &version},
+                                                   {gsoap_text(ONVIF_MEDIA), addresses[MEDIA], &version}};
     const struct _tds__GetServicesResponse response = {count, services};
     CALL_REPLY(call, tds, GetServicesResponse, &response);
     free_addresses(addresses);
@@ -81,8 +81,8 @@ int __onvif__GetSystemDateAndTime(struct soap *soap, struct _tds__GetSystemDateA
     gmtime_r(&seconds, &parts);
     struct tt__DateTime now = {&(struct tt__Time){parts.tm_hour, parts.tm_min, parts.tm_sec},
                                &(struct tt__Date){parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday}};
-    struct tt__SystemDateTime clock = {bridge_text("NTP"), xsd__boolean__false_,
-                                       &(struct tt__TimeZone){bridge_text("UTC0")}, &now, &now};
+    struct tt__SystemDateTime clock = {gsoap_text("NTP"), xsd__boolean__false_,
+                                       &(struct tt__TimeZone){gsoap_text("UTC0")}, &now, &now};
     CALL_REPLY(call, tds, GetSystemDateAndTimeResponse, &(struct _tds__GetSystemDateAndTimeResponse){&clock});
     return CALL_TAKEN;
 }
@@ -97,11 +97,11 @@ int __onvif__GetDeviceInformation(struct soap *soap, struct _tds__GetDeviceInfor
     char *serial =
         text_format("%s-%s", strrchr(broker_identity(camera->wiring->broker), '/') + 1, camera->name);
     const struct _tds__GetDeviceInformationResponse response = {
-        .Manufacturer = bridge_text("wsnd"),
+        .Manufacturer = gsoap_text("wsnd"),
         .Model = camera->name,
-        .FirmwareVersion = bridge_text(PACKAGE_VERSION),
+        .FirmwareVersion = gsoap_text(PACKAGE_VERSION),
         .SerialNumber = serial,
-        .HardwareId = bridge_text("wsnd"),
+        .HardwareId = gsoap_text("wsnd"),
     };
     CALL_REPLY(call, tds, GetDeviceInformationResponse, &response);
     free(serial);
@@ -139,17 +139,17 @@ int __onvif__GetEventProperties(struct soap *soap, struct _tev__GetEventProperti
     struct call *call = call_of(soap);
     json_t *profile = camera_record(port_of(call)->camera, RECORD_CAMERA_PROFILE, NULL);
     const char *topics = json_string_value(json_object_get(profile, "topics"));
-    char *topic_dialects[] = {bridge_text(TOPIC_DIALECT_CONCRETE_URI),
-                              bridge_text(TOPIC_DIALECT_CONCRETE_SET_URI)};
-    char *filter_dialect = bridge_text(SELECTOR_DIALECT_ITEM_FILTER);
+    char *topic_dialects[] = {gsoap_text(TOPIC_DIALECT_CONCRETE_URI),
+                              gsoap_text(TOPIC_DIALECT_CONCRETE_SET_URI)};
+    char *filter_dialect = gsoap_text(SELECTOR_DIALECT_ITEM_FILTER);
     const struct _tev__GetEventPropertiesResponse response = {
-        .TopicNamespaceLocation = bridge_text(ONVIF_ROOT "onvif/ver10/topics/topicns.xml"),
-        .__any = bridge_text(topics ? topics : "<wstop:TopicSet/>"),
+        .TopicNamespaceLocation = gsoap_text(ONVIF_ROOT "onvif/ver10/topics/topicns.xml"),
+        .__any = gsoap_text(topics ? topics : "<wstop:TopicSet/>"),
         .__sizeTopicExpressionDialect = COUNT_OF(topic_dialects),
         .wsnt__TopicExpressionDialect = topic_dialects,
         .__sizeMessageContentFilterDialect = 1,
         .MessageContentFilterDialect = &filter_dialect,
-        .MessageContentSchemaLocation = bridge_text(ONVIF_ROOT "onvif/ver10/schema/onvif.xsd"),
+        .MessageContentSchemaLocation = gsoap_text(ONVIF_ROOT "onvif/ver10/schema/onvif.xsd"),
     };
     CALL_REPLY(call, tev, GetEventPropertiesResponse, &response);
     json_decref(profile);

@@ -123,20 +123,20 @@ static void finish_errand(struct completion *completion)
 static void on_subscribed(struct completion *completion)
 {
     struct errand *errand = CONTAINER_OF(completion, struct errand, result.completion);
-    struct ledger *ledger = port_of(errand->call)->camera->ledger;
+    struct event_publisher *ledger = port_of(errand->call)->camera->ledger;
     const struct resource *subscription = errand->result.resource;
     identity_audit(errand->call->caller, errand->call->envelope.operation->name,
                    subscription ? subscription->id : NULL, subscription ? NULL : &completion->error);
     completion->done = finish_errand;
     if (subscription && *errand->pull_point) {
-        ledger_replay(ledger, subscription->id, completion);
+        event_publisher_replay(ledger, subscription->id, completion);
         return;
     }
     char id[RANDOM_ID_SIZE];
     text_copy(id, sizeof id, subscription ? subscription->id : "");
     finish_errand(completion);
     if (*id)
-        ledger_replay(ledger, id, NULL);
+        event_publisher_replay(ledger, id, NULL);
 }
 
 static void set_owner(const struct call *call, json_t *record)
@@ -190,14 +190,14 @@ static void answer_create(struct call *call, const struct resource *subscription
 }
 
 /* Children are found by name, in any order. Only an extension in a foreign namespace may be passed over. */
-static bool read_child(struct terms *terms, const struct xml_element *child, struct error *error)
+static bool read_child(struct subscription_terms *terms, const struct xml_element *child, struct error *error)
 {
     if (text_equal(child->name, "Filter"))
-        return terms_read_filter(terms, child, error);
+        return subscription_terms_read_filter(terms, child, error);
     if (text_equal(child->name, "SubscriptionPolicy"))
-        return terms_read_policy(terms, child, error);
-    if (terms_is_filter_name(child))
-        return terms_read_part(terms, child, error);
+        return subscription_terms_read_policy(terms, child, error);
+    if (subscription_terms_is_filter_name(child))
+        return subscription_terms_read_part(terms, child, error);
     return text_equal(child->name, "InitialTerminationTime") || wsn_is_extension(child) ||
            error_set(error, ERROR_INVALID,
                      "CreatePullPointSubscription has no child \"%.80s\"; it takes Filter, "
@@ -205,7 +205,7 @@ static bool read_child(struct terms *terms, const struct xml_element *child, str
                      child->name);
 }
 
-static bool read_terms(struct call *call, struct terms *terms, struct error *error)
+static bool read_terms(struct call *call, struct subscription_terms *terms, struct error *error)
 {
     terms->check_topics = wsn_check_subscribe;
     terms->context = call;
@@ -226,9 +226,9 @@ int __onvif__CreatePullPointSubscription(struct soap *soap, struct _tev__CreateP
     struct wsn_services *services = wsn_target(call)->services;
     const char *lease = xml_child_text(call->envelope.operation, NULL, "InitialTerminationTime");
     int64_t expires = lease_default(services->settings, RESOURCE_SUBSCRIPTION, call->received);
-    struct terms terms;
+    struct subscription_terms terms;
     struct error error;
-    terms_init(&terms, services->settings, &services->leniency);
+    subscription_terms_init(&terms, services->settings, &services->leniency);
     if (!read_terms(call, &terms, &error)) {
         wsn_refuse(call, &error, terms.offender);
     } else if (lease && *lease &&
@@ -237,13 +237,13 @@ int __onvif__CreatePullPointSubscription(struct soap *soap, struct _tev__CreateP
     } else {
         struct errand *errand = errand_new(call, answer_create, on_pull_point);
         errand->record = json_pack("{so so so s{sI}}", "filter", json_deep_copy(terms.filter), "policy",
-                                   policy_to_json(&terms.policy), "expires", lease_to_json(expires), "form",
-                                   "lease", (json_int_t)(expires - call->received));
+                                   qos_policy_to_json(&terms.policy), "expires", lease_to_json(expires),
+                                   "form", "lease", (json_int_t)(expires - call->received));
         json_t *pull_point = expiry(call->received + PULL_POINT_LEASE);
         set_owner(call, pull_point);
         broker_create_take(services->broker, RESOURCE_PULL_POINT, pull_point, &errand->result);
     }
-    terms_fini(&terms);
+    subscription_terms_fini(&terms);
     return CALL_TAKEN;
 }
 
@@ -260,20 +260,20 @@ int __onvif__SetSynchronizationPoint(struct soap *soap, struct _tev__SetSynchron
     struct call *call = call_of(soap);
     struct resource *subscription = wsn_expect_resource(call, RESOURCE_SUBSCRIPTION);
     if (subscription)
-        ledger_replay(port_of(call)->camera->ledger, subscription->id,
-                      &errand_new(call, answer_synchronize, finish_errand)->result.completion);
+        event_publisher_replay(port_of(call)->camera->ledger, subscription->id,
+                               &errand_new(call, answer_synchronize, finish_errand)->result.completion);
     resource_unref(subscription);
     return CALL_TAKEN;
 }
 
 static void answer_pull(struct call *call, const struct pull *pull, const struct resource *subscription)
 {
-    const struct holder_form form = {WSN_1_3, call->form.addressing, TOPIC_CONCRETE_SET, NULL};
+    const struct message_writer_form form = {WSN_1_3, call->form.addressing, TOPIC_CONCRETE_SET, NULL};
     struct buffer content = {0};
     char now[XSD_TIME_SIZE];
     char expires[XSD_TIME_SIZE];
     for (size_t i = 0; i < pull->count; i++)
-        holder_write(&content, pull->items[i].message, &form);
+        message_writer_write(&content, pull->items[i].message, &form);
     const struct _tev__PullMessagesResponse response = {
         xsd_format_time(now, clock_wall(port_of(call)->services.clock)),
         lease_format(expires, subscription->expires), content.size > 0, &content.data};

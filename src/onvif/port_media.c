@@ -10,12 +10,12 @@
 #include "xml/document.h"
 
 struct forward {
-    struct device_call to_camera;
+    struct camera_call to_camera;
     struct reference media;
     struct call *call;
 };
 
-static struct forward *forward_of(struct device_call *call)
+static struct forward *forward_of(struct camera_call *call)
 {
     return CONTAINER_OF(call, struct forward, to_camera);
 }
@@ -67,12 +67,12 @@ static void relay(struct call *call, const struct xml_element *response)
 }
 
 /* The camera's refusal of our login must not read as a refusal of the client's. */
-static void on_reply(struct device_call *to_camera, struct client_reply *reply)
+static void on_reply(struct camera_call *to_camera, struct client_reply *reply)
 {
     struct forward *forward = forward_of(to_camera);
     if (reply->outcome == CLIENT_SUCCESS) {
         relay(forward->call, reply->envelope.operation);
-    } else if (reply->outcome == CLIENT_FAULT && device_refused(reply)) {
+    } else if (reply->outcome == CLIENT_FAULT && camera_client_refused(reply)) {
         char *subcode = xml_is_ncname(reply->fault.code) ? text_format("ter:%s", reply->fault.code) : NULL;
         call_fault(forward->call,
                    &(struct fault){.code = reply->fault.by_sender ? FAULT_SENDER : FAULT_RECEIVER,
@@ -91,13 +91,13 @@ static void interrupt(struct http_request *request, void *context)
 {
     (void)request;
     struct forward *forward = context;
-    device_call_cancel(&forward->to_camera);
+    camera_call_cancel(&forward->to_camera);
     call_fault(forward->call, &(struct fault){.code = FAULT_RECEIVER, .reason = "the call was interrupted"});
     forward_free(forward);
 }
 
 static int forward(struct call *call,
-                   struct client_call *(*send)(struct device_call *, const struct client_request *))
+                   struct client_call *(*send)(struct camera_call *, const struct client_request *))
 {
     const struct camera *camera = port_of(call)->camera;
     json_t *profile = camera_record(camera, RECORD_CAMERA_PROFILE, NULL);
@@ -107,13 +107,13 @@ static int forward(struct call *call,
         forward->call = call;
         forward->media.address = text_duplicate(address);
         forward->to_camera =
-            (struct device_call){.camera = camera,
+            (struct camera_call){.camera = camera,
                                  .loop = call->request->loop,
                                  .to = &forward->media,
                                  .offset = json_integer_value(json_object_get(profile, "offset")),
                                  .send = send,
                                  .done = on_reply};
-        device_call_start(&forward->to_camera);
+        camera_call_start(&forward->to_camera);
         http_request_on_interrupt(call->request, interrupt, forward);
     } else {
         port_refuse_action(call, "the camera has not been reached yet, or has no media service");
@@ -123,22 +123,22 @@ static int forward(struct call *call,
 }
 
 /* The text of a descendant of the client's operation; `path` ends with NULL. */
-static char *argument(struct device_call *call, const char *const *path)
+static char *argument(struct camera_call *call, const char *const *path)
 {
     const struct xml_element *element = forward_of(call)->call->envelope.operation;
     for (; *path; path++)
         element = xml_child(element, NULL, *path);
-    return bridge_text(element ? element->text : "");
+    return gsoap_text(element ? element->text : "");
 }
 
 #define ARGUMENT(...) argument(call, (const char *const[]){__VA_ARGS__, NULL})
 
 /* Defines an operation's function. The last arguments are the members of its request. */
 #define FORWARDED(name, stub, ...)                                                                           \
-    static struct client_call *send_##stub(struct device_call *call, const struct client_request *request)   \
+    static struct client_call *send_##stub(struct camera_call *call, const struct client_request *request)   \
     {                                                                                                        \
         (void)call;                                                                                          \
-        DEVICE_SEND(request, ONVIF_MEDIA, trt, name, stub, __VA_ARGS__);                                     \
+        CAMERA_CLIENT_SEND(request, ONVIF_MEDIA, trt, name, stub, __VA_ARGS__);                              \
     }                                                                                                        \
     int __onvif__##stub(struct soap *soap, struct _trt__##name *request,                                     \
                         struct _trt__##name##Response *later)                                                \

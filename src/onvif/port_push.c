@@ -58,7 +58,7 @@ static void on_synchronized(struct completion *completion)
         (xml_is(envelope.operation, NULL, "Notify") ||
          error_set(&error, ERROR_INVALID, "this address takes Notify only"))) {
         completion->done = answer;
-        ledger_publish(push->camera->ledger, &envelope, completion);
+        event_publisher_publish(push->camera->ledger, &envelope, completion);
     } else {
         http_reply_text(request, 400, "%s", error.text);
         free(push);

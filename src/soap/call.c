@@ -24,7 +24,7 @@ static void finish(struct call *call, int status, const struct buffer *text)
 /* No header of the request is echoed, and none of ours must be understood: either breaks some client. */
 static struct soap *begin(struct call *call, struct buffer *text, const char *action, const char *others)
 {
-    const struct bridge_headers headers = {
+    const struct gsoap_headers headers = {
         .action = action,
         .relates_to = call->envelope.message_id,
         .to = call->form.addressing == ADDRESSING_2005_08
@@ -32,7 +32,7 @@ static struct soap *begin(struct call *call, struct buffer *text, const char *ac
                   : addressing_versions[call->form.addressing].anonymous,
         .others = others,
     };
-    return bridge_begin_body(text, &call->form, &headers);
+    return gsoap_begin_body(text, &call->form, &headers);
 }
 
 struct soap *call_begin_reply(struct call *call, struct buffer *text, const char *headers)
@@ -42,7 +42,7 @@ struct soap *call_begin_reply(struct call *call, struct buffer *text, const char
 
 void call_end_reply(struct call *call, struct soap *writer, struct buffer *text)
 {
-    bridge_end_body(writer);
+    gsoap_end_body(writer);
     finish(call, 200, text);
     buffer_fini(text);
 }
@@ -63,7 +63,7 @@ void call_fault(struct call *call, const struct fault *fault)
     } else {
         struct soap *writer = begin(call, &text, action, fault->headers);
         fault_write(writer, fault, call->form.envelope);
-        bridge_end_body(writer);
+        gsoap_end_body(writer);
     }
 
     /* The statuses of SOAP 1.2 are those of plain HTTP. */
@@ -78,7 +78,7 @@ void call_fault(struct call *call, const struct fault *fault)
 void call_refuse(struct call *call, const struct error *error)
 {
     if (error->code == ERROR_UNAUTHENTICATED)
-        caller_challenge(call->endpoint->wiring.auth, call->request, CHALLENGE_BASIC, false);
+        http_login_challenge(call->endpoint->wiring.auth, call->request, CHALLENGE_BASIC, false);
     const struct fault fault = fault_of_error(error);
     call_fault(call, &fault);
 }

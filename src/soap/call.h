@@ -23,7 +23,7 @@ struct call {
     struct identity *caller; /* NULL only where the service made logging in optional */
 
     /* A service sets these when it accepts the call. The form starts with the request's versions. */
-    struct bridge_form form;
+    struct gsoap_form form;
     const struct namespace_binding *family; /* the operation's prefix, and its namespace in the form */
     char reply_action[CALL_ACTION_SIZE];
     bool login_optional; /* the address is a secret, or the operation is open to all */

@@ -15,43 +15,45 @@ enum {
 };
 
 /* A payload that goes between two bytes of the text. */
-struct posting_splice {
+struct soap_delivery_splice {
     size_t offset;
     const struct message *message;
 };
 
-static void render(struct buffer *output, const struct bridge_form *form,
-                   const struct bridge_headers *headers, stencil_stub *stub, char *content)
+static void render(struct buffer *output, const struct gsoap_form *form, const struct gsoap_headers *headers,
+                   envelope_template_stub *stub, char *content)
 {
     if (stub) {
-        struct soap *soap = bridge_begin_write(output, form, headers);
+        struct soap *soap = gsoap_begin_write(output, form, headers);
         stub(soap, content);
-        bridge_end_write(soap);
+        gsoap_end_write(soap);
     } else {
-        struct soap *soap = bridge_begin_body(output, form, headers);
+        struct soap *soap = gsoap_begin_body(output, form, headers);
         soap_send(soap, content);
-        bridge_end_body(soap);
+        gsoap_end_body(soap);
     }
 }
 
-bool stencil_init(struct stencil *stencil, const struct bridge_form *form, const struct reference *consumer,
-                  const char *action, stencil_stub *stub, struct error *error)
+bool envelope_template_init(struct envelope_template *stencil, const struct gsoap_form *form,
+                            const struct reference *consumer, const char *action,
+                            envelope_template_stub *stub, struct error *error)
 {
-    *stencil = (struct stencil){.url = url_parse(consumer->address, error), .envelope = form->envelope};
+    *stencil =
+        (struct envelope_template){.url = url_parse(consumer->address, error), .envelope = form->envelope};
     if (!stencil->url)
         return false;
     stencil->action = text_duplicate(action);
-    transport_label_init(&stencil->label, form->envelope, action);
-    transport_new_id(stencil->message_id);
+    http_binding_label_init(&stencil->label, form->envelope, action);
+    http_binding_new_id(stencil->message_id);
 
     /* The mark of a gap is random, so nothing that the subscriber wrote can pass for one. */
     char mark[RANDOM_ID_SIZE];
     random_id(mark);
-    char *to = transport_to(consumer->address, stencil->url);
+    char *to = http_binding_to(consumer->address, stencil->url);
     char *others = text_format("%s%s", consumer->headers ? consumer->headers : "", mark);
     struct buffer text = {0};
     render(&text, form,
-           &(struct bridge_headers){.action = mark, .message_id = mark, .to = to, .others = others}, stub,
+           &(struct gsoap_headers){.action = mark, .message_id = mark, .to = to, .others = others}, stub,
            mark);
 
     const char *piece = buffer_text(&text);
@@ -68,37 +70,38 @@ bool stencil_init(struct stencil *stencil, const struct bridge_form *form, const
     return true;
 }
 
-void stencil_fini(struct stencil *stencil)
+void envelope_template_fini(struct envelope_template *stencil)
 {
     url_free(stencil->url);
     free(stencil->action);
-    transport_label_fini(&stencil->label);
+    http_binding_label_fini(&stencil->label);
     for (size_t i = 0; i <= GAP_COUNT; i++)
         free(stencil->pieces[i]);
 }
 
-static struct posting *posting_new(struct delivery *delivery)
+static struct soap_delivery *soap_delivery_new(struct delivery *delivery)
 {
-    struct posting *posting = memory_new(sizeof *posting);
+    struct soap_delivery *posting = memory_new(sizeof *posting);
     posting->delivery = delivery;
     delivery->handle = posting;
     return posting;
 }
 
-static void posting_free(struct posting *posting)
+static void soap_delivery_free(struct soap_delivery *posting)
 {
     buffer_fini(&posting->text);
     free(posting);
 }
 
-static void add_piece_before(struct posting *posting, enum stencil_gap gap)
+static void add_piece_before(struct soap_delivery *posting, enum envelope_template_gap gap)
 {
     buffer_append(&posting->text, posting->stencil->pieces[gap], posting->stencil->piece_sizes[gap]);
 }
 
-struct posting *posting_begin(struct delivery *delivery, struct stencil *stencil, const char *action)
+struct soap_delivery *soap_delivery_begin(struct delivery *delivery, struct envelope_template *stencil,
+                                          const char *action)
 {
-    struct posting *posting = posting_new(delivery);
+    struct soap_delivery *posting = soap_delivery_new(delivery);
     posting->stencil = stencil;
     posting->action = action;
 
@@ -109,21 +112,21 @@ struct posting *posting_begin(struct delivery *delivery, struct stencil *stencil
     }
     buffer_reserve(&posting->text, size);
 
-    transport_next_id(stencil->message_id);
+    http_binding_next_id(stencil->message_id);
     add_piece_before(posting, GAP_ACTION);
     xml_escape_text(&posting->text, action ? action : stencil->action);
     add_piece_before(posting, GAP_MESSAGE_ID);
-    buffer_append(&posting->text, stencil->message_id, TRANSPORT_ID_SIZE - 1);
+    buffer_append(&posting->text, stencil->message_id, HTTP_BINDING_ID_SIZE - 1);
     add_piece_before(posting, GAP_HEADERS);
     return posting;
 }
 
-void posting_begin_content(struct posting *posting)
+void soap_delivery_begin_content(struct soap_delivery *posting)
 {
     add_piece_before(posting, GAP_CONTENT);
 }
 
-void posting_add_payload(struct posting *posting, const struct message *message)
+void soap_delivery_add_payload(struct soap_delivery *posting, const struct message *message)
 {
     if (message->parts.payload_size <= LARGEST_COPY) {
         buffer_append(&posting->text, message->parts.payload, message->parts.payload_size);
@@ -132,7 +135,7 @@ void posting_add_payload(struct posting *posting, const struct message *message)
     if (!posting->splices)
         posting->splices = memory_array(posting->delivery->count, sizeof *posting->splices);
     assert(posting->splice_count < posting->delivery->count);
-    posting->splices[posting->splice_count++] = (struct posting_splice){posting->text.size, message};
+    posting->splices[posting->splice_count++] = (struct soap_delivery_splice){posting->text.size, message};
 }
 
 /* SOAP 1.1 has status 500 for every fault, so only the code tells whose it is. */
@@ -168,9 +171,9 @@ static void finish_unwelcome(struct delivery *delivery, const struct http_respon
 
 static void on_response(const struct http_response *response, void *context)
 {
-    struct posting *posting = context;
+    struct soap_delivery *posting = context;
     struct delivery *delivery = posting->delivery;
-    posting_free(posting);
+    soap_delivery_free(posting);
 
     if (response->outcome == HTTP_FAILED)
         delivery_finish(delivery, DELIVERY_FAILED, 0, response->problem);
@@ -183,12 +186,12 @@ static void on_response(const struct http_response *response, void *context)
 }
 
 /* `parts` has room for the payloads that were left out, and the text around them. Returns their number. */
-static size_t lay_out(const struct posting *posting, struct iovec *parts)
+static size_t lay_out(const struct soap_delivery *posting, struct iovec *parts)
 {
     size_t count = 0;
     size_t offset = 0;
     for (size_t i = 0; i < posting->splice_count; i++) {
-        const struct posting_splice *splice = &posting->splices[i];
+        const struct soap_delivery_splice *splice = &posting->splices[i];
         parts[count++] = (struct iovec){posting->text.data + offset, splice->offset - offset};
         parts[count++] =
             (struct iovec){(char *)splice->message->parts.payload, splice->message->parts.payload_size};
@@ -198,15 +201,15 @@ static size_t lay_out(const struct posting *posting, struct iovec *parts)
     return count;
 }
 
-void posting_send(struct posting *posting, struct http_client *client, int64_t timeout)
+void soap_delivery_send(struct soap_delivery *posting, struct http_client *client, int64_t timeout)
 {
-    const struct stencil *stencil = posting->stencil;
+    const struct envelope_template *stencil = posting->stencil;
     add_piece_before(posting, GAP_COUNT);
 
-    struct transport_label own_label = {0};
+    struct http_binding_label own_label = {0};
     if (posting->action)
-        transport_label_init(&own_label, stencil->envelope, posting->action);
-    const struct transport_label *label = posting->action ? &own_label : &stencil->label;
+        http_binding_label_init(&own_label, stencil->envelope, posting->action);
+    const struct http_binding_label *label = posting->action ? &own_label : &stencil->label;
 
     struct iovec whole;
     struct iovec *parts =
@@ -229,36 +232,36 @@ void posting_send(struct posting *posting, struct http_client *client, int64_t t
     if (parts != &whole)
         free(parts);
     free(posting->splices);
-    transport_label_fini(&own_label);
+    http_binding_label_fini(&own_label);
 }
 
 static void on_failure(struct timer *timer)
 {
-    struct posting *posting = CONTAINER_OF(timer, struct posting, failure);
+    struct soap_delivery *posting = CONTAINER_OF(timer, struct soap_delivery, failure);
     delivery_finish(posting->delivery, DELIVERY_FAILED, 0, buffer_text(&posting->text));
-    posting_free(posting);
+    soap_delivery_free(posting);
 }
 
-void posting_fail(struct delivery *delivery, const char *cause)
+void soap_delivery_fail(struct delivery *delivery, const char *cause)
 {
-    struct posting *posting = posting_new(delivery);
+    struct soap_delivery *posting = soap_delivery_new(delivery);
     buffer_append_text(&posting->text, cause);
     posting->failure.fire = on_failure;
     timer_start(delivery->loop, &posting->failure, 0);
 }
 
-void posting_cancel(struct sink *sink, struct delivery *delivery)
+void soap_delivery_cancel(struct sink *sink, struct delivery *delivery)
 {
     (void)sink;
-    struct posting *posting = delivery->handle;
+    struct soap_delivery *posting = delivery->handle;
     timer_stop(delivery->loop, &posting->failure);
     http_exchange_cancel(posting->exchange);
-    posting_free(posting);
+    soap_delivery_free(posting);
 }
 
-bool posting_connected(struct sink *sink, struct delivery *delivery)
+bool soap_delivery_connected(struct sink *sink, struct delivery *delivery)
 {
     (void)sink;
-    const struct posting *posting = delivery->handle;
+    const struct soap_delivery *posting = delivery->handle;
     return posting->exchange && http_exchange_is_connected(posting->exchange);
 }

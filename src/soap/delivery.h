@@ -3,11 +3,11 @@
  *
  * The envelope is rendered once for a subscription, as a stencil with gaps. A sink's `send` then goes:
  *
- *   posting = posting_begin(delivery, stencil, NULL);
+ *   posting = soap_delivery_begin(delivery, stencil, NULL);
  *   ...append further headers to posting->text...
- *   posting_begin_content(posting);
- *   ...append to posting->text, and call posting_add_payload()...
- *   posting_send(posting, client, timeout); */
+ *   soap_delivery_begin_content(posting);
+ *   ...append to posting->text, and call soap_delivery_add_payload()...
+ *   soap_delivery_send(posting, client, timeout); */
 #pragma once
 
 #include "core/sink.h"
@@ -15,7 +15,7 @@
 #include "soap/http_binding.h"
 #include "soap/reference.h"
 
-enum stencil_gap {
+enum envelope_template_gap {
     GAP_ACTION,
     GAP_MESSAGE_ID,
     GAP_HEADERS,
@@ -24,52 +24,54 @@ enum stencil_gap {
 };
 
 /* Embed it in the sink's cache. Its members are its own. */
-struct stencil {
+struct envelope_template {
     struct url *url;
     enum envelope_version envelope;
     char *action;
-    struct transport_label label;
-    char message_id[TRANSPORT_ID_SIZE];
+    struct http_binding_label label;
+    char message_id[HTTP_BINDING_ID_SIZE];
     char *pieces[GAP_COUNT + 1]; /* the text before each gap, and after the last */
     size_t piece_sizes[GAP_COUNT + 1];
 };
 
 /* Calls a generated stub with `content` as literal XML where the messages go. */
-typedef void stencil_stub(struct soap *soap, char *content);
+typedef void envelope_template_stub(struct soap *soap, char *content);
 
 /* With no `stub`, the content is the whole of the Body. Fails on an address that is no http or https URL. */
-bool stencil_init(struct stencil *stencil, const struct bridge_form *form, const struct reference *consumer,
-                  const char *action, stencil_stub *stub, struct error *error);
-void stencil_fini(struct stencil *stencil);
+bool envelope_template_init(struct envelope_template *stencil, const struct gsoap_form *form,
+                            const struct reference *consumer, const char *action,
+                            envelope_template_stub *stub, struct error *error);
+void envelope_template_fini(struct envelope_template *stencil);
 
-struct posting_splice;
+struct soap_delivery_splice;
 
-struct posting {
+struct soap_delivery {
     struct buffer text;
 
     /* Its own. */
     struct delivery *delivery;
-    struct stencil *stencil; /* until it is sent */
+    struct envelope_template *stencil; /* until it is sent */
     const char *action;
-    struct posting_splice *splices;
+    struct soap_delivery_splice *splices;
     size_t splice_count;
     struct http_exchange *exchange;
     struct timer failure;
 };
 
 /* `action` replaces the stencil's, unless NULL. Takes the delivery's `handle`. */
-struct posting *posting_begin(struct delivery *delivery, struct stencil *stencil, const char *action);
-void posting_begin_content(struct posting *posting);
+struct soap_delivery *soap_delivery_begin(struct delivery *delivery, struct envelope_template *stencil,
+                                          const char *action);
+void soap_delivery_begin_content(struct soap_delivery *posting);
 
 /* At most once for each of the delivery's messages. A large payload is not copied. */
-void posting_add_payload(struct posting *posting, const struct message *message);
+void soap_delivery_add_payload(struct soap_delivery *posting, const struct message *message);
 
 /* Finishes the delivery later, and frees the posting then. */
-void posting_send(struct posting *posting, struct http_client *client, int64_t timeout);
+void soap_delivery_send(struct soap_delivery *posting, struct http_client *client, int64_t timeout);
 
 /* In place of all those, when there is no stencil: finishes the delivery later, as failed. */
-void posting_fail(struct delivery *delivery, const char *cause);
+void soap_delivery_fail(struct delivery *delivery, const char *cause);
 
 /* The `cancel` and `connected` of such a sink. */
-void posting_cancel(struct sink *sink, struct delivery *delivery);
-bool posting_connected(struct sink *sink, struct delivery *delivery);
+void soap_delivery_cancel(struct sink *sink, struct delivery *delivery);
+bool soap_delivery_connected(struct sink *sink, struct delivery *delivery);

@@ -63,16 +63,16 @@ void endpoint_dispatch(struct call *call)
 {
     struct buffer outline = {0};
     write_outline(&outline, call);
-    struct soap *soap = bridge_begin_read(outline.data, outline.size, &call->form);
+    struct soap *soap = gsoap_begin_read(outline.data, outline.size, &call->form);
     soap->user = call;
-    if (bridge_begin_serve(soap) == SOAP_OK)
+    if (gsoap_begin_serve(soap) == SOAP_OK)
         soap_serve_request(soap);
 
     bool taken = soap->error == CALL_TAKEN;
     if (!taken)
         error_set(&call->error, ERROR_INVALID, "%s does not fit its schema at \"%.100s\"; see the WSDL",
                   call->envelope.operation->name, soap->tag);
-    bridge_end_read(soap);
+    gsoap_end_read(soap);
     buffer_fini(&outline);
     if (!taken)
         call_refuse(call, &call->error);
@@ -94,7 +94,7 @@ static void finish_login(const struct login_outcome *outcome, void *context)
 
 static void log_in(struct call *call)
 {
-    struct credentials credentials = caller_credentials(call->request);
+    struct login_request credentials = http_login_credentials(call->request);
     credentials.security = xml_child(call->envelope.header, WSSE_NAMESPACE, "Security");
     auth_login(call->endpoint->wiring.auth, call->request->loop, &credentials, finish_login, call);
 }
@@ -264,7 +264,7 @@ void endpoint_handle(struct http_request *request, void *endpoint)
                         ((const struct endpoint *)endpoint)->takes_plain_xml ? " or an XML document" : "");
         return;
     }
-    if (!caller_check_origin(wiring->auth, wiring->settings, request, &error)) {
+    if (!http_login_check_origin(wiring->auth, wiring->settings, request, &error)) {
         endpoint_refuse(request, 403, &error, endpoint);
         return;
     }

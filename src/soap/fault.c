@@ -46,11 +46,11 @@ void fault_write(struct soap *soap, const struct fault *fault, enum envelope_ver
     struct buffer text = {0};
     xml_sanitize(&text, fault->reason, strlen(fault->reason));
 
-    struct SOAP_ENV__Detail detail = {.__any = bridge_text(fault->detail)};
-    struct SOAP_ENV__Code subcode = {.SOAP_ENV__Value = bridge_text(fault->subcode)};
-    struct SOAP_ENV__Code code = {bridge_text(code_names[fault->code][version]),
+    struct SOAP_ENV__Detail detail = {.__any = gsoap_text(fault->detail)};
+    struct SOAP_ENV__Code subcode = {.SOAP_ENV__Value = gsoap_text(fault->subcode)};
+    struct SOAP_ENV__Code code = {gsoap_text(code_names[fault->code][version]),
                                   fault->subcode ? &subcode : NULL};
-    struct SOAP_ENV__Reason reason = {bridge_text(buffer_text(&text))};
+    struct SOAP_ENV__Reason reason = {gsoap_text(buffer_text(&text))};
     struct SOAP_ENV__Fault element = {0};
     if (version == ENVELOPE_1_1) {
         element.faultcode = fault->subcode ? subcode.SOAP_ENV__Value : code.SOAP_ENV__Value;

@@ -27,5 +27,5 @@ struct fault fault_of_error(const struct error *error);
 
 int fault_status(const struct fault *fault, enum envelope_version version);
 
-/* Writes the Fault element into a context from bridge_begin_body(). */
+/* Writes the Fault element into a context from gsoap_begin_body(). */
 void fault_write(struct soap *soap, const struct fault *fault, enum envelope_version version);

@@ -13,7 +13,7 @@ enum {
 struct context {
     struct soap soap;
     struct SOAP_ENV__Header header;
-    struct Namespace table[FIXED_PREFIXES + BRIDGE_MAX_PREFIXES + 1];
+    struct Namespace table[FIXED_PREFIXES + GSOAP_MAX_PREFIXES + 1];
     struct buffer *output;
     struct xml_range input;
     bool busy;
@@ -95,9 +95,9 @@ static struct contexts *thread_contexts(void)
     return contexts;
 }
 
-static struct soap *begin(struct context *context, const struct bridge_form *form)
+static struct soap *begin(struct context *context, const struct gsoap_form *form)
 {
-    assert(!context->busy && form->prefix_count <= BRIDGE_MAX_PREFIXES);
+    assert(!context->busy && form->prefix_count <= GSOAP_MAX_PREFIXES);
     context->busy = true;
 
     /* gSOAP wants the encoding's row second; with no URI it is never declared. */
@@ -129,8 +129,8 @@ static void end(struct soap *soap)
     context->busy = false;
 }
 
-struct soap *bridge_begin_write(struct buffer *output, const struct bridge_form *form,
-                                const struct bridge_headers *headers)
+struct soap *gsoap_begin_write(struct buffer *output, const struct gsoap_form *form,
+                               const struct gsoap_headers *headers)
 {
     struct context *context = &thread_contexts()->writer;
     struct soap *soap = begin(context, form);
@@ -138,48 +138,48 @@ struct soap *bridge_begin_write(struct buffer *output, const struct bridge_form 
     soap_begin_send(soap);
     if (headers) {
         context->header = (struct SOAP_ENV__Header){
-            .wsa__Action = bridge_text(headers->action),
-            .wsa__MessageID = bridge_text(headers->message_id),
-            .wsa__RelatesTo = bridge_text(headers->relates_to),
-            .wsa__To = bridge_text(headers->to),
-            .__any = bridge_text(headers->others),
+            .wsa__Action = gsoap_text(headers->action),
+            .wsa__MessageID = gsoap_text(headers->message_id),
+            .wsa__RelatesTo = gsoap_text(headers->relates_to),
+            .wsa__To = gsoap_text(headers->to),
+            .__any = gsoap_text(headers->others),
         };
         soap->header = &context->header;
     }
     return soap;
 }
 
-void bridge_end_write(struct soap *soap)
+void gsoap_end_write(struct soap *soap)
 {
     soap_flush(soap);
     end(soap);
 }
 
-struct soap *bridge_begin_fragment(struct buffer *output, const struct bridge_form *form)
+struct soap *gsoap_begin_fragment(struct buffer *output, const struct gsoap_form *form)
 {
-    struct soap *soap = bridge_begin_write(output, form, NULL);
+    struct soap *soap = gsoap_begin_write(output, form, NULL);
     soap->ns = 2; /* gSOAP's mark for "the prolog and the declarations are out" */
     return soap;
 }
 
-struct soap *bridge_begin_body(struct buffer *output, const struct bridge_form *form,
-                               const struct bridge_headers *headers)
+struct soap *gsoap_begin_body(struct buffer *output, const struct gsoap_form *form,
+                              const struct gsoap_headers *headers)
 {
-    struct soap *soap = bridge_begin_write(output, form, headers);
+    struct soap *soap = gsoap_begin_write(output, form, headers);
     soap_envelope_begin_out(soap);
     soap_putheader(soap);
     soap_body_begin_out(soap);
     return soap;
 }
 
-void bridge_end_body(struct soap *soap)
+void gsoap_end_body(struct soap *soap)
 {
     soap_body_end_out(soap);
     soap_envelope_end_out(soap);
-    bridge_end_write(soap);
+    gsoap_end_write(soap);
 }
 
-struct soap *bridge_begin_read(const char *data, size_t size, const struct bridge_form *form)
+struct soap *gsoap_begin_read(const char *data, size_t size, const struct gsoap_form *form)
 {
     struct context *context = &thread_contexts()->reader;
     struct soap *soap = begin(context, form);
@@ -190,7 +190,7 @@ struct soap *bridge_begin_read(const char *data, size_t size, const struct bridg
 
 /* soap_begin_recv() spends most of its time emptying hash tables that stay empty here. After a message that
  * was read to its end, the parser needs only its position reset. */
-int bridge_begin_serve(struct soap *soap)
+int gsoap_begin_serve(struct soap *soap)
 {
     if (!context_of(soap)->finished)
         return soap_begin_serve(soap);
@@ -205,13 +205,13 @@ int bridge_begin_serve(struct soap *soap)
     return SOAP_OK;
 }
 
-int bridge_end_receive(struct soap *soap)
+int gsoap_end_receive(struct soap *soap)
 {
     context_of(soap)->finished = soap->level == 0;
     return SOAP_OK;
 }
 
-void bridge_end_read(struct soap *soap)
+void gsoap_end_read(struct soap *soap)
 {
     if (soap->error != SOAP_OK && soap->error != SOAP_STOP)
         context_of(soap)->finished = false;

@@ -13,19 +13,19 @@ struct soap;
 /* Generated code spells names with the prefixes of gen/typemap.dat. This says what they stand for in one
  * message, which lets one set of functions serve several versions of a standard. SOAP-ENV, wsa and xsi are
  * always bound, and no default namespace ever is. */
-struct bridge_form {
+struct gsoap_form {
     enum envelope_version envelope;
     enum addressing_version addressing;
     const struct namespace_binding *prefixes;
-    size_t prefix_count; /* at most BRIDGE_MAX_PREFIXES */
+    size_t prefix_count; /* at most GSOAP_MAX_PREFIXES */
 };
 
 enum {
-    BRIDGE_MAX_PREFIXES = 16
+    GSOAP_MAX_PREFIXES = 16
 };
 
 /* Each may be NULL. */
-struct bridge_headers {
+struct gsoap_headers {
     const char *action;
     const char *message_id;
     const char *relates_to;
@@ -35,33 +35,33 @@ struct bridge_headers {
 
 /* Returns a context that appends to `output`. Give it to a stub, as in
  * soap_send___wsnd__Notify(soap, "", "", &notify). `headers` may be NULL. */
-struct soap *bridge_begin_write(struct buffer *output, const struct bridge_form *form,
-                                const struct bridge_headers *headers);
-void bridge_end_write(struct soap *soap);
+struct soap *gsoap_begin_write(struct buffer *output, const struct gsoap_form *form,
+                               const struct gsoap_headers *headers);
+void gsoap_end_write(struct soap *soap);
 
 /* For soap_out_...(): an element with no declarations, to go inside an envelope of the same form.
- * End it with bridge_end_write(). */
-struct soap *bridge_begin_fragment(struct buffer *output, const struct bridge_form *form);
+ * End it with gsoap_end_write(). */
+struct soap *gsoap_begin_fragment(struct buffer *output, const struct gsoap_form *form);
 
 /* For soap_out_...(): already inside the Body of an envelope, which the end closes. */
-struct soap *bridge_begin_body(struct buffer *output, const struct bridge_form *form,
-                               const struct bridge_headers *headers);
-void bridge_end_body(struct soap *soap);
+struct soap *gsoap_begin_body(struct buffer *output, const struct gsoap_form *form,
+                              const struct gsoap_headers *headers);
+void gsoap_end_body(struct soap *soap);
 
 /* Returns a context that reads `data`, which a scan has passed: for soap_recv_...() or a skeleton.
  * What they allocate lives until the end. */
-struct soap *bridge_begin_read(const char *data, size_t size, const struct bridge_form *form);
-void bridge_end_read(struct soap *soap);
+struct soap *gsoap_begin_read(const char *data, size_t size, const struct gsoap_form *form);
+void gsoap_end_read(struct soap *soap);
 
 /* For a skeleton, in place of soap_begin_serve(): reads up to the Body's child. */
-int bridge_begin_serve(struct soap *soap);
+int gsoap_begin_serve(struct soap *soap);
 
 /* The generated code is compiled to call this in place of soap_end_recv(). That one sweeps a large table for
  * the references of SOAP encoding, which literal messages do not have. */
-int bridge_end_receive(struct soap *soap);
+int gsoap_end_receive(struct soap *soap);
 
 /* Generated structs have no const members; their serialisers only read. */
-static inline char *bridge_text(const char *text)
+static inline char *gsoap_text(const char *text)
 {
     return (char *)text;
 }

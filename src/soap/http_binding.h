@@ -5,29 +5,30 @@
 #include "soap/versions.h"
 
 /* How HTTP names the action: a SOAPAction header in SOAP 1.1, a parameter of the media type in 1.2. */
-struct transport_label {
+struct http_binding_label {
     char *content_type;
     struct http_header header;
     size_t header_count; /* 0 or 1 */
 };
 
-void transport_label_init(struct transport_label *label, enum envelope_version version, const char *action);
-void transport_label_fini(struct transport_label *label);
+void http_binding_label_init(struct http_binding_label *label, enum envelope_version version,
+                             const char *action);
+void http_binding_label_fini(struct http_binding_label *label);
 
 /* Empties a SOAPAction header, which leaves the action to wsa:Action. WS-Notification 1.3 binds none, and
  * Apache CXF refuses a request that names one: a Notify only after it has answered 202. */
-void transport_label_blank(struct transport_label *label);
+void http_binding_label_blank(struct http_binding_label *label);
 
 /* The value of wsa:To for `address`, of which `url` is the parsed form: never with credentials. For free().
  */
-char *transport_to(const char *address, const struct url *url);
+char *http_binding_to(const char *address, const struct url *url);
 
 enum {
-    TRANSPORT_ID_SIZE = sizeof "urn:uuid:00000000-0000-4000-8000-000000000000"
+    HTTP_BINDING_ID_SIZE = sizeof "urn:uuid:00000000-0000-4000-8000-000000000000"
 };
 
 /* A random wsa:MessageID. */
-void transport_new_id(char id[TRANSPORT_ID_SIZE]);
+void http_binding_new_id(char id[HTTP_BINDING_ID_SIZE]);
 
 /* Turns one into the next, which is as unique and costs no call to the random generator. */
-void transport_next_id(char id[TRANSPORT_ID_SIZE]);
+void http_binding_next_id(char id[HTTP_BINDING_ID_SIZE]);

@@ -13,7 +13,7 @@ enum {
     LOG_INTERVAL = 10000
 };
 
-struct plan {
+struct index_plan {
     struct store *store;
     struct changes changes;
     struct claim *asked; /* each claim that a write names, once */
@@ -23,7 +23,7 @@ struct plan {
     struct map currents; /* topic -> its place in `changes` */
 };
 
-static void ask_claim(struct plan *plan, const char *key)
+static void ask_claim(struct index_plan *plan, const char *key)
 {
     if (key && !map_get_text(&plan->claims, key)) {
         plan->asked[plan->asked_count].key = key;
@@ -32,14 +32,14 @@ static void ask_claim(struct plan *plan, const char *key)
 }
 
 /* The arrays get their full size at once, because the maps point into them. */
-static void plan_init(struct plan *plan, struct store *store, struct store_op **writes, size_t count)
+static void plan_init(struct index_plan *plan, struct store *store, struct store_op **writes, size_t count)
 {
     struct changes *changes = &plan->changes;
     size_t records = 0;
     size_t messages = 0;
     size_t notes = store->progress.note_count;
 
-    *plan = (struct plan){.store = store};
+    *plan = (struct index_plan){.store = store};
     for (size_t i = 0; i < count; i++) {
         records += writes[i]->write.record_count;
         messages += writes[i]->write.message_count;
@@ -63,7 +63,7 @@ static void plan_init(struct plan *plan, struct store *store, struct store_op **
     }
 }
 
-static void plan_fini(struct plan *plan)
+static void plan_fini(struct index_plan *plan)
 {
     free(plan->changes.records);
     free(plan->changes.messages);
@@ -76,12 +76,12 @@ static void plan_fini(struct plan *plan)
     map_fini(&plan->currents, NULL);
 }
 
-static bool is_claimed(const struct plan *plan, const char *key)
+static bool is_claimed(const struct index_plan *plan, const char *key)
 {
     return key && ((const struct claim *)map_get_text(&plan->claims, key))->taken;
 }
 
-static void take_claim(struct plan *plan, const char *key, int64_t expires)
+static void take_claim(struct index_plan *plan, const char *key, int64_t expires)
 {
     if (!key)
         return;
@@ -91,7 +91,7 @@ static void take_claim(struct plan *plan, const char *key, int64_t expires)
     plan->changes.claims[plan->changes.claim_count++] = *claim;
 }
 
-static void set_current(struct plan *plan, const char *topic, uint64_t position)
+static void set_current(struct index_plan *plan, const char *topic, uint64_t position)
 {
     if (!topic)
         return;
@@ -103,7 +103,7 @@ static void set_current(struct plan *plan, const char *topic, uint64_t position)
     *current = (struct current){topic, position};
 }
 
-static bool check_version(struct plan *plan, const struct store_record *record, struct error *error)
+static bool check_version(struct index_plan *plan, const struct store_record *record, struct error *error)
 {
     struct engine *engine = plan->store->engine;
     uint64_t version = 0;
@@ -123,7 +123,7 @@ static bool check_version(struct plan *plan, const struct store_record *record, 
                      record->version == 0 ? "exists already" : "was changed or removed meanwhile");
 }
 
-static void add_record(struct plan *plan, const struct store_record *record)
+static void add_record(struct index_plan *plan, const struct store_record *record)
 {
     struct store_record *change = &plan->changes.records[plan->changes.record_count++];
     char *name = record_name(record);
@@ -134,7 +134,7 @@ static void add_record(struct plan *plan, const struct store_record *record)
     free(name);
 }
 
-static void add_message(struct plan *plan, struct store_message *message)
+static void add_message(struct index_plan *plan, struct store_message *message)
 {
     message->repeated = is_claimed(plan, message->claim);
     if (message->repeated)
@@ -145,13 +145,13 @@ static void add_message(struct plan *plan, struct store_message *message)
     plan->changes.messages[plan->changes.message_count++] = *message;
 }
 
-static void add_notes(struct plan *plan, const struct store_note *notes, size_t count)
+static void add_notes(struct index_plan *plan, const struct store_note *notes, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         plan->changes.notes[plan->changes.note_count++] = notes[i];
 }
 
-static void add_write(struct plan *plan, struct store_op *op)
+static void add_write(struct index_plan *plan, struct store_op *op)
 {
     struct store *store = plan->store;
 
@@ -217,7 +217,7 @@ static bool transact(struct store *store, struct store_op **writes, size_t count
 {
     struct engine *engine = store->engine;
     struct error error = {0};
-    struct plan plan;
+    struct index_plan plan;
 
     plan_init(&plan, store, writes, count);
     plan.changes.durable |= store->failure.code != ERROR_NONE;

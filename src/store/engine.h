@@ -39,25 +39,25 @@ struct changes {
     const struct progress *progress; /* may be NULL; its notes are among the above */
 };
 
-/* A queue's rows are filed by lane, which says what they use. A plain row is in no index, and yet the rows
- * that lack a priority or an expiry are found without passing those that have one. */
+/* A queue's rows are filed by row class, which says what they use. A plain row is in no index, and yet the
+ * rows that lack a priority or an expiry are found without passing those that have one. */
 enum {
-    LANE_PRIORITY = 1,
-    LANE_EXPIRY = 2,
-    LANE_HELD = 4, /* it has a start time, and has not been seen to reach it */
-    LANE_COUNT = 8,
+    ROW_CLASS_PRIORITY = 1,
+    ROW_CLASS_EXPIRY = 2,
+    ROW_CLASS_HELD = 4, /* it has a start time, and has not been seen to reach it */
+    ROW_CLASS_COUNT = 8,
 };
 
-static inline unsigned row_lane(const struct store_row *row)
+static inline unsigned row_class_of(const struct store_row *row)
 {
-    return (row->priority != 0 ? LANE_PRIORITY : 0) | (row->expires != TIME_NEVER ? LANE_EXPIRY : 0) |
-           (row->starts != 0 ? LANE_HELD : 0);
+    return (row->priority != 0 ? ROW_CLASS_PRIORITY : 0) |
+           (row->expires != TIME_NEVER ? ROW_CLASS_EXPIRY : 0) | (row->starts != 0 ? ROW_CLASS_HELD : 0);
 }
 
-/* The lanes, as bits, in which the row can be found now or later. */
-static inline unsigned row_lanes(const struct store_row *row)
+/* The row classes, as bits, in which the row can be found now or later. */
+static inline unsigned row_classes_of(const struct store_row *row)
 {
-    return 1U << row_lane(row) | 1U << (row_lane(row) & ~(unsigned)LANE_HELD);
+    return 1U << row_class_of(row) | 1U << (row_class_of(row) & ~(unsigned)ROW_CLASS_HELD);
 }
 
 /* Each key but the position is followed by the position, and holds only the rows that use it. */
@@ -73,7 +73,7 @@ enum row_key {
 
 struct row_range {
     uint64_t queue;
-    unsigned lane;
+    unsigned row_class;
     enum row_key key;
     int64_t after_key; /* reversed keys have no such bound */
     uint64_t after_position;
@@ -129,11 +129,12 @@ struct engine_calls {
                            struct error *error);
     bool (*commit)(struct engine *engine, const struct changes *changes, struct error *error);
 
-    /* The lanes, as bits, in which a queue may have rows. */
-    bool (*lanes)(struct engine *engine, uint64_t queue, unsigned *lanes, struct error *error);
+    /* The row classes, as bits, in which a queue may have rows. */
+    bool (*row_classes)(struct engine *engine, uint64_t queue, unsigned *row_classes, struct error *error);
     bool (*rows)(struct engine *engine, const struct row_range *range, struct row_list *list,
                  struct error *error);
-    /* Takes up to `limit` rows whose start is at or before `ready_at` out of the held lane, if it can. */
+    /* Takes up to `limit` rows whose start is at or before `ready_at` out of the held row class, if it can.
+     */
     void (*ripen)(struct engine *engine, const struct row_range *range);
     bool (*messages)(struct engine *engine, const struct store_row *rows, size_t count,
                      struct store_blob *messages, struct error *error);

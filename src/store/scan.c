@@ -1,4 +1,4 @@
-/* A scan: the first rows of each lane of a queue, and of the progress that waits, merged in order. */
+/* A scan: the first rows of each row class of a queue, and of the progress that waits, merged in order. */
 #include "store/store_private.h"
 
 #include "base/memory.h"
@@ -70,38 +70,39 @@ static bool read_range(struct scan *scan, struct row_range range, struct row_lis
     }
 }
 
-static struct row_range whole_lane(const struct store_op *op, unsigned lane, enum row_key key, size_t limit)
+static struct row_range whole_row_class(const struct store_op *op, unsigned row_class, enum row_key key,
+                                        size_t limit)
 {
     return (struct row_range){.queue = op->scan.queue,
-                              .lane = lane,
+                              .row_class = row_class,
                               .key = key,
                               .after_key = INT64_MIN,
                               .ready_at = op->scan.ready_at,
                               .limit = limit};
 }
 
-static enum row_key key_for(enum store_order order, unsigned lane)
+static enum row_key key_for(enum store_order order, unsigned row_class)
 {
-    if (order == STORE_HIGHEST_PRIORITY && (lane & LANE_PRIORITY))
+    if (order == STORE_HIGHEST_PRIORITY && (row_class & ROW_CLASS_PRIORITY))
         return BY_URGENCY;
-    if (order == STORE_LOWEST_PRIORITY && (lane & LANE_PRIORITY))
+    if (order == STORE_LOWEST_PRIORITY && (row_class & ROW_CLASS_PRIORITY))
         return BY_URGENCY_REVERSED;
-    if (order == STORE_SOONEST_EXPIRY && (lane & LANE_EXPIRY))
+    if (order == STORE_SOONEST_EXPIRY && (row_class & ROW_CLASS_EXPIRY))
         return BY_EXPIRY;
     return is_reversed(order) ? BY_POSITION_REVERSED : BY_POSITION;
 }
 
-static bool read_in_order(struct scan *scan, unsigned lane)
+static bool read_in_order(struct scan *scan, unsigned row_class)
 {
     const struct store_op *op = scan->op;
     size_t limit = op->scan.limit < INT32_MAX ? op->scan.limit + 1 : INT32_MAX;
-    struct row_range range = whole_lane(op, lane, key_for(op->scan.order, lane), limit);
+    struct row_range range = whole_row_class(op, row_class, key_for(op->scan.order, row_class), limit);
 
     if (is_bounded(op) && range.key != BY_POSITION) {
         range.after_key = op->scan.after_rank;
         range.after_position = op->scan.after_position;
     } else if (is_bounded(op)) {
-        /* All rows of this lane have one rank. */
+        /* All rows of this row class have one rank. */
         int64_t rank = store_rank(op->scan.order, &(struct store_row){.expires = TIME_NEVER});
         if (rank < op->scan.after_rank)
             return true;
@@ -110,20 +111,20 @@ static bool read_in_order(struct scan *scan, unsigned lane)
     return read_range(scan, range, &scan->found);
 }
 
-/* Going through a held lane in order would pass every row that is still waiting. So the ripe rows are taken
- * by their start while they are few; when they are many, they move out, a step with each scan. */
-static bool read_held(struct scan *scan, unsigned lane)
+/* Going through a held row class in order would pass every row that is still waiting. So the ripe rows are
+ * taken by their start while they are few; when they are many, they move out, a step with each scan. */
+static bool read_held(struct scan *scan, unsigned row_class)
 {
     size_t first = scan->found.count;
 
-    if (!read_range(scan, whole_lane(scan->op, lane, BY_START, FEW_RIPE_ROWS), &scan->found))
+    if (!read_range(scan, whole_row_class(scan->op, row_class, BY_START, FEW_RIPE_ROWS), &scan->found))
         return false;
     if (scan->found.count - first < FEW_RIPE_ROWS)
         return true;
     scan->found.count = first;
-    if (!read_in_order(scan, lane))
+    if (!read_in_order(scan, row_class))
         return false;
-    struct row_range ripe = whole_lane(scan->op, lane, BY_START, RIPEN_STEP);
+    struct row_range ripe = whole_row_class(scan->op, row_class, BY_START, RIPEN_STEP);
     scan->engine->calls->ripen(scan->engine, &ripe);
     return true;
 }
@@ -134,9 +135,9 @@ static void note_start(struct store_op *op, const struct store_row *row)
         op->scan.next_start = row->starts;
 }
 
-static bool find_next_start(struct scan *scan, unsigned lane)
+static bool find_next_start(struct scan *scan, unsigned row_class)
 {
-    struct row_range range = whole_lane(scan->op, lane, BY_START, 1);
+    struct row_range range = whole_row_class(scan->op, row_class, BY_START, 1);
     struct row_list list = {0};
 
     range.after_key = range.ready_at;
@@ -149,20 +150,21 @@ static bool find_next_start(struct scan *scan, unsigned lane)
     return read;
 }
 
-/* The held lanes come last, so that rows that ripen are not met twice. */
-static bool read_lanes(struct scan *scan)
+/* The held row classes come last, so that rows that ripen are not met twice. */
+static bool read_row_classes(struct scan *scan)
 {
-    unsigned lanes = 0;
+    unsigned row_classes = 0;
 
-    if (!scan->engine->calls->lanes(scan->engine, scan->op->scan.queue, &lanes, &scan->op->error))
+    if (!scan->engine->calls->row_classes(scan->engine, scan->op->scan.queue, &row_classes, &scan->op->error))
         return false;
-    bool timed = lanes >> LANE_HELD != 0 && scan->op->scan.ready_at != TIME_NEVER;
-    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
-        if (!(lanes >> lane & 1U))
+    bool timed = row_classes >> ROW_CLASS_HELD != 0 && scan->op->scan.ready_at != TIME_NEVER;
+    for (unsigned row_class = 0; row_class < ROW_CLASS_COUNT; row_class++) {
+        if (!(row_classes >> row_class & 1U))
             continue;
-        if (!(timed && (lane & LANE_HELD) ? read_held(scan, lane) : read_in_order(scan, lane)))
+        if (!(timed && (row_class & ROW_CLASS_HELD) ? read_held(scan, row_class)
+                                                    : read_in_order(scan, row_class)))
             return false;
-        if (timed && !find_next_start(scan, lane))
+        if (timed && !find_next_start(scan, row_class))
             return false;
     }
     return true;
@@ -193,7 +195,7 @@ void scan_run(struct store *store, struct store_op *op)
     op->scan.count = 0;
     op->scan.more = false;
     op->scan.next_start = TIME_NEVER;
-    if ((scan.unwritten && scan.unwritten->ended) || !read_lanes(&scan)) {
+    if ((scan.unwritten && scan.unwritten->ended) || !read_row_classes(&scan)) {
         free(scan.found.rows);
         return;
     }

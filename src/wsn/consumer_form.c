@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-json_t *wsn_form_to_json(const struct wsn_form *form)
+json_t *consumer_form_to_json(const struct consumer_form *form)
 {
     return json_pack("{ss ss so sb sb sb ss ss}", "version", form->version->name, "soap",
                      envelope_versions[form->envelope].name, "consumer", reference_to_json(&form->consumer),
@@ -17,9 +17,9 @@ static const char *member(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
-bool wsn_form_from_json(struct wsn_form *form, const json_t *object, struct error *error)
+bool consumer_form_from_json(struct consumer_form *form, const json_t *object, struct error *error)
 {
-    *form = (struct wsn_form){0};
+    *form = (struct consumer_form){0};
     const struct wsn_version *version = wsn_version_named(member(object, "version"));
     if (!version || !member(object, "base"))
         return error_set(error, ERROR_INVALID, "the subscription was not made through WS-Notification");
@@ -39,9 +39,9 @@ bool wsn_form_from_json(struct wsn_form *form, const json_t *object, struct erro
     return true;
 }
 
-void wsn_form_fini(struct wsn_form *form)
+void consumer_form_fini(struct consumer_form *form)
 {
     reference_fini(&form->consumer);
     free(form->base_url);
-    *form = (struct wsn_form){0};
+    *form = (struct consumer_form){0};
 }

@@ -13,7 +13,7 @@
 #define WSN_REGISTRATIONS_PATH WSN_PATH "/registrations/"
 #define WSN_TOPICS_PATH WSN_PATH "/topics"
 
-struct wsn_form {
+struct consumer_form {
     const struct wsn_version *version;
     enum envelope_version envelope;
     struct reference consumer;  /* with the version of WS-Addressing, and the headers to echo */
@@ -24,8 +24,8 @@ struct wsn_form {
     char *base_url;             /* its own address is this, WSN_SUBSCRIPTIONS_PATH, and its id */
 };
 
-json_t *wsn_form_to_json(const struct wsn_form *form);
+json_t *consumer_form_to_json(const struct consumer_form *form);
 
 /* A failure leaves `form` zeroed. */
-bool wsn_form_from_json(struct wsn_form *form, const json_t *object, struct error *error);
-void wsn_form_fini(struct wsn_form *form);
+bool consumer_form_from_json(struct consumer_form *form, const json_t *object, struct error *error);
+void consumer_form_fini(struct consumer_form *form);

@@ -24,7 +24,7 @@ struct holder {
 };
 
 struct reader {
-    const struct notification_rules *rules;
+    const struct message_reader_rules *rules;
     struct message_qos qos;
     struct buffer payload;
     struct buffer declarations;
@@ -32,7 +32,7 @@ struct reader {
     size_t total_size;
 };
 
-bool notification_is_payload(const struct xml_element *element, void *context)
+bool message_reader_is_payload(const struct xml_element *element, void *context)
 {
     (void)context;
     return element->depth == 5 && xml_is(element->parent, NULL, "Message") &&
@@ -60,8 +60,8 @@ static bool refuse_stray_quality(const struct xml_element *element, struct error
                      element->name, element->parent->name);
 }
 
-bool notification_read_delivery(const struct xml_element *header, struct message_qos *qos, bool *idempotent,
-                                struct error *error)
+bool message_reader_read_delivery(const struct xml_element *header, struct message_qos *qos, bool *idempotent,
+                                  struct error *error)
 {
     const struct xml_element *delivery = xml_child(header, QOS_NAMESPACE, "Delivery");
     if (xml_next(delivery, QOS_NAMESPACE, "Delivery"))
@@ -110,9 +110,9 @@ static char *unverified_path(const char *path, const char *identity)
     return kept.data;
 }
 
-struct message *notification_stamp(const struct message_parts *parts, const struct message_qos *qos,
-                                   const struct xml_element *info, const struct notification_rules *rules,
-                                   struct error *error)
+struct message *message_reader_stamp(const struct message_parts *parts, const struct message_qos *qos,
+                                     const struct xml_element *info, const struct message_reader_rules *rules,
+                                     struct error *error)
 {
     if (!info)
         return message_new(parts, qos, NULL);
@@ -155,7 +155,7 @@ static bool check_namespace(const struct xml_element *element, struct leniency *
 }
 
 static bool find_parts(struct holder *holder, const struct xml_element *element,
-                       const struct notification_rules *rules, struct error *error)
+                       const struct message_reader_rules *rules, struct error *error)
 {
     XML_EACH_CHILD(child, element)
     {
@@ -196,7 +196,7 @@ static bool read_producer(struct reader *reader, struct message_parts *parts,
     if (!reference_read(&producer, element, reader->rules->leniency, error))
         return reader->rules->camera != NULL; /* a camera's event is worth more than its reference */
     const struct wsn_version *version = wsn_version_of(element->uri, NULL);
-    holder_write_producer(&reader->producer, &producer, version ? version : WSN_1_3, producer.version);
+    message_writer_producer(&reader->producer, &producer, version ? version : WSN_1_3, producer.version);
     reference_fini(&producer);
     parts->producer = xml_child_text(element, NULL, "Address");
     parts->producer_xml = reader->producer.data;
@@ -229,7 +229,7 @@ static bool has_outgrown(const struct reader *reader)
 static struct message *read_message(struct reader *reader, const struct xml_element *element,
                                     const struct xml_element *info, struct error *error)
 {
-    const struct notification_rules *rules = reader->rules;
+    const struct message_reader_rules *rules = reader->rules;
     struct holder holder = {0};
     struct message_parts parts = {.camera = rules->camera};
     buffer_truncate(&reader->payload, 0);
@@ -261,7 +261,7 @@ static struct message *read_message(struct reader *reader, const struct xml_elem
                   "limits.max_body_size; send fewer at once",
                   MAX_GROWTH);
     else
-        message = notification_stamp(&parts, &reader->qos, info, rules, error);
+        message = message_reader_stamp(&parts, &reader->qos, info, rules, error);
     topic_spelling_fini(&spelling);
     free(key);
     return message;
@@ -275,7 +275,7 @@ static size_t count_named(const struct xml_element *first)
     return count;
 }
 
-static bool count_messages(const struct xml_element *operation, const struct notification_rules *rules,
+static bool count_messages(const struct xml_element *operation, const struct message_reader_rules *rules,
                            size_t *count, struct error *error)
 {
     const struct settings *settings = rules->settings;
@@ -300,13 +300,13 @@ static bool count_messages(const struct xml_element *operation, const struct not
     return true;
 }
 
-bool notifications_read(struct notifications *notifications, const struct envelope *envelope,
-                        const struct notification_rules *rules, struct error *error)
+bool message_reader_read(struct notifications *notifications, const struct envelope *envelope,
+                         const struct message_reader_rules *rules, struct error *error)
 {
     struct reader reader = {.rules = rules};
     size_t count = 0;
     if (!count_messages(envelope->operation, rules, &count, error) ||
-        !notification_read_delivery(envelope->header, &reader.qos, &notifications->idempotent, error))
+        !message_reader_read_delivery(envelope->header, &reader.qos, &notifications->idempotent, error))
         return false;
 
     const struct xml_element *info = xml_child(envelope->operation, FEDERATION_NAMESPACE, "Info");
@@ -337,16 +337,16 @@ bool notifications_read(struct notifications *notifications, const struct envelo
     return !element;
 }
 
-bool notifications_read_bare(struct notifications *notifications, const struct envelope *envelope,
-                             const struct message_parts *parts, const struct notification_rules *rules,
-                             struct error *error)
+bool message_reader_read_bare(struct notifications *notifications, const struct envelope *envelope,
+                              const struct message_parts *parts, const struct message_reader_rules *rules,
+                              struct error *error)
 {
     struct message_qos qos = {0};
     const struct xml_element *info = xml_child(envelope->header, FEDERATION_NAMESPACE, "Info");
     if (count_named(info) > 1)
         return error_set(error, ERROR_INVALID,
                          "there are several Info headers for one event; give one, or none");
-    if (!notification_read_delivery(envelope->header, &qos, &notifications->idempotent, error))
+    if (!message_reader_read_delivery(envelope->header, &qos, &notifications->idempotent, error))
         return false;
 
     struct buffer payload = {0};
@@ -355,7 +355,7 @@ bool notifications_read_bare(struct notifications *notifications, const struct e
     whole.payload = payload.data;
     whole.payload_size = payload.size;
     notifications->messages = memory_array(1, sizeof(struct message *));
-    notifications->messages[0] = notification_stamp(&whole, &qos, info, rules, error);
+    notifications->messages[0] = message_reader_stamp(&whole, &qos, info, rules, error);
     notifications->count = notifications->messages[0] != NULL;
     buffer_fini(&payload);
     return notifications->count > 0;

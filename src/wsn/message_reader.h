@@ -10,7 +10,7 @@ enum {
     NOTIFICATION_MAX_ACTION_SIZE = 2048 /* it goes into an HTTP header of each raw delivery */
 };
 
-struct notification_rules {
+struct message_reader_rules {
     const struct settings *settings;
     struct leniency *leniency; /* may be NULL */
     const char *identity;      /* broker_identity() */
@@ -30,27 +30,27 @@ struct notifications {
 };
 
 /* An `is_opaque` for the scan of anything that holds NotificationMessages. */
-bool notification_is_payload(const struct xml_element *element, void *context);
+bool message_reader_is_payload(const struct xml_element *element, void *context);
 
 /* Reads all messages in the envelope's operation element, with their Info and the Delivery header.
  * There may be none. Call notifications_fini() even after a failure. */
-bool notifications_read(struct notifications *notifications, const struct envelope *envelope,
-                        const struct notification_rules *rules, struct error *error);
+bool message_reader_read(struct notifications *notifications, const struct envelope *envelope,
+                         const struct message_reader_rules *rules, struct error *error);
 
 /* In its place: takes the operation element itself as the one message's payload, and the rest from `parts`.
  */
-bool notifications_read_bare(struct notifications *notifications, const struct envelope *envelope,
-                             const struct message_parts *parts, const struct notification_rules *rules,
-                             struct error *error);
+bool message_reader_read_bare(struct notifications *notifications, const struct envelope *envelope,
+                              const struct message_parts *parts, const struct message_reader_rules *rules,
+                              struct error *error);
 void notifications_fini(struct notifications *notifications);
 
 /* The steps of that, for a front end that takes bare events. */
 
 /* Reads the Delivery header, if `header` (may be NULL) has one, into the zeroed `qos` and `idempotent`. */
-bool notification_read_delivery(const struct xml_element *header, struct message_qos *qos, bool *idempotent,
-                                struct error *error);
+bool message_reader_read_delivery(const struct xml_element *header, struct message_qos *qos, bool *idempotent,
+                                  struct error *error);
 
 /* Makes a message of `parts`. What a believed `info` (may be NULL) says wins over `qos`. */
-struct message *notification_stamp(const struct message_parts *parts, const struct message_qos *qos,
-                                   const struct xml_element *info, const struct notification_rules *rules,
-                                   struct error *error);
+struct message *message_reader_stamp(const struct message_parts *parts, const struct message_qos *qos,
+                                     const struct xml_element *info, const struct message_reader_rules *rules,
+                                     struct error *error);

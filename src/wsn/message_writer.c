@@ -17,7 +17,7 @@ static void write_attribute(struct buffer *output, const char *opening, const ch
 }
 
 static void write_topic_element(struct buffer *output, const char *key, const char *text,
-                                const char *declarations, const struct holder_form *form)
+                                const char *declarations, const struct message_writer_form *form)
 {
     bool can_name = form->dialect != TOPIC_SIMPLE || topic_key_is_simple(key);
     const char *dialect =
@@ -49,8 +49,8 @@ static void write_topic_element(struct buffer *output, const char *key, const ch
     buffer_fini(&spare);
 }
 
-void holder_write_topic(struct buffer *output, const struct message_parts *parts,
-                        const struct holder_form *form)
+void message_writer_topic(struct buffer *output, const struct message_parts *parts,
+                          const struct message_writer_form *form)
 {
     if (parts->topic_text) {
         write_topic_element(output, parts->topic, parts->topic_text,
@@ -76,8 +76,8 @@ static void open_producer(struct buffer *output, const struct wsn_version *versi
     buffer_append_text(output, "\">");
 }
 
-void holder_write_producer(struct buffer *output, const struct reference *producer,
-                           const struct wsn_version *version, enum addressing_version addressing)
+void message_writer_producer(struct buffer *output, const struct reference *producer,
+                             const struct wsn_version *version, enum addressing_version addressing)
 {
     open_producer(output, version, addressing);
     reference_write(output, producer, addressing);
@@ -85,7 +85,7 @@ void holder_write_producer(struct buffer *output, const struct reference *produc
 }
 
 static void write_producer(struct buffer *output, const struct message_parts *parts,
-                           const struct holder_form *form)
+                           const struct message_writer_form *form)
 {
     const char *stored = parts->producer_xml ? parts->producer_xml : "";
     size_t start = output->size;
@@ -102,12 +102,13 @@ static void write_producer(struct buffer *output, const struct message_parts *pa
     struct xml_tree *tree = *stored ? xml_scan(stored, strlen(stored), NULL, &error) : NULL;
     if (!tree || !reference_read(&producer, xml_tree_root(tree), NULL, &error))
         producer.address = text_duplicate(parts->producer);
-    holder_write_producer(output, &producer, form->version, form->addressing);
+    message_writer_producer(output, &producer, form->version, form->addressing);
     reference_fini(&producer);
     xml_tree_free(tree);
 }
 
-void holder_write_head(struct buffer *output, const struct message *message, const struct holder_form *form)
+void message_writer_head(struct buffer *output, const struct message *message,
+                         const struct message_writer_form *form)
 {
     buffer_append_text(output, "<wsnt:NotificationMessage>");
     if (form->subscription && !form->version->draft) {
@@ -116,15 +117,16 @@ void holder_write_head(struct buffer *output, const struct message *message, con
         buffer_append_text(output, "</wsa:Address></wsnt:SubscriptionReference>");
     }
     if (message->parts.topic)
-        holder_write_topic(output, &message->parts, form);
+        message_writer_topic(output, &message->parts, form);
     if (message->parts.producer)
         write_producer(output, &message->parts, form);
     buffer_append_text(output, "<wsnt:Message>");
 }
 
-void holder_write(struct buffer *output, const struct message *message, const struct holder_form *form)
+void message_writer_write(struct buffer *output, const struct message *message,
+                          const struct message_writer_form *form)
 {
-    holder_write_head(output, message, form);
+    message_writer_head(output, message, form);
     buffer_append(output, message->parts.payload, message->parts.payload_size);
     buffer_append_text(output, HOLDER_TAIL);
 }
@@ -141,7 +143,7 @@ static void write_path(struct buffer *output, const char *path, const char *iden
     buffer_append_byte(output, '"');
 }
 
-void holder_write_info(struct buffer *output, const struct message *message, const char *identity)
+void message_writer_info(struct buffer *output, const struct message *message, const char *identity)
 {
     char time[XSD_TIME_SIZE];
     write_attribute(output, "<fed:Info xmlns:fed=\"" FEDERATION_NAMESPACE "\" id=\"", message->id);

@@ -6,27 +6,30 @@
 #include "soap/reference.h"
 #include "wsn/version.h"
 
-struct holder_form {
+struct message_writer_form {
     const struct wsn_version *version;
     enum addressing_version addressing;
     enum topic_dialect dialect; /* for the Topic, if it can name it; otherwise Concrete is used */
     const char *subscription;   /* the address for SubscriptionReference, or NULL */
 };
 
-void holder_write(struct buffer *output, const struct message *message, const struct holder_form *form);
+void message_writer_write(struct buffer *output, const struct message *message,
+                          const struct message_writer_form *form);
 
 /* Its two halves, for a writer that puts the payload between them without copying it. */
-void holder_write_head(struct buffer *output, const struct message *message, const struct holder_form *form);
+void message_writer_head(struct buffer *output, const struct message *message,
+                         const struct message_writer_form *form);
 #define HOLDER_TAIL "</wsnt:Message></wsnt:NotificationMessage>"
 
 /* The Topic alone, of a message that has one. */
-void holder_write_topic(struct buffer *output, const struct message_parts *parts,
-                        const struct holder_form *form);
+void message_writer_topic(struct buffer *output, const struct message_parts *parts,
+                          const struct message_writer_form *form);
 
 /* Self-contained. `identity` is broker_identity(), which goes at the end of the path; NULL outside a broker.
  */
-void holder_write_info(struct buffer *output, const struct message *message, const char *identity);
+void message_writer_info(struct buffer *output, const struct message *message, const char *identity);
 
-/* A self-contained ProducerReference, in the spelling that holder_write() can copy without parsing it. */
-void holder_write_producer(struct buffer *output, const struct reference *producer,
-                           const struct wsn_version *version, enum addressing_version addressing);
+/* A self-contained ProducerReference, in the spelling that message_writer_write() can copy without parsing
+ * it. */
+void message_writer_producer(struct buffer *output, const struct reference *producer,
+                             const struct wsn_version *version, enum addressing_version addressing);

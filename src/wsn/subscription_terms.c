@@ -18,22 +18,23 @@ struct part_kind {
     const char *name;
     const char *draft_name;
     const char *uri; /* NULL for WS-BaseNotification's */
-    bool (*read)(struct terms *terms, const struct xml_element *element, struct error *error);
+    bool (*read)(struct subscription_terms *terms, const struct xml_element *element, struct error *error);
 };
 
-void terms_init(struct terms *terms, const struct settings *settings, struct leniency *leniency)
+void subscription_terms_init(struct subscription_terms *terms, const struct settings *settings,
+                             struct leniency *leniency)
 {
-    *terms = (struct terms){
+    *terms = (struct subscription_terms){
         .settings = settings, .leniency = leniency, .filter = json_array(), .dialect = TOPIC_CONCRETE};
 }
 
-void terms_fini(struct terms *terms)
+void subscription_terms_fini(struct subscription_terms *terms)
 {
     json_decref(terms->filter);
     terms->filter = NULL;
 }
 
-static bool add_part(struct terms *terms, const char *kind, const struct topic_source *source,
+static bool add_part(struct subscription_terms *terms, const char *kind, const struct topic_source *source,
                      struct error *error)
 {
     if (json_array_size(terms->filter) >= MAX_PARTS)
@@ -48,13 +49,15 @@ static bool add_part(struct terms *terms, const char *kind, const struct topic_s
 }
 
 /* An unknown dialect is the better answer, whatever else is wrong with the element. */
-static bool check_topic_dialect(struct terms *terms, const struct xml_element *element, struct error *error)
+static bool check_topic_dialect(struct subscription_terms *terms, const struct xml_element *element,
+                                struct error *error)
 {
     const struct topic_source source = {.dialect = expression_dialect(element), .text = element->text};
     return topic_dialect_of(&source, &terms->dialect, NULL, error);
 }
 
-bool terms_read_topics(struct terms *terms, const struct xml_element *element, struct error *error)
+bool subscription_terms_read_topics(struct subscription_terms *terms, const struct xml_element *element,
+                                    struct error *error)
 {
     struct expression expression;
     terms->offender = element;
@@ -69,7 +72,8 @@ bool terms_read_topics(struct terms *terms, const struct xml_element *element, s
     return done;
 }
 
-bool terms_default_topics(struct terms *terms, const struct wsn_version *version, struct error *error)
+bool subscription_terms_default_topics(struct subscription_terms *terms, const struct wsn_version *version,
+                                       struct error *error)
 {
     const struct topic_source every = {.dialect = TOPIC_DIALECT_FULL_URI, .text = "//*"};
     return !version->draft ||
@@ -78,7 +82,7 @@ bool terms_default_topics(struct terms *terms, const struct wsn_version *version
 }
 
 /* The core compiles it, and reports what is wrong inside the text. */
-static bool read_query(struct terms *terms, const struct xml_element *element, const char *kind,
+static bool read_query(struct subscription_terms *terms, const struct xml_element *element, const char *kind,
                        enum error_code code, struct error *error)
 {
     const char *dialect = expression_dialect(element);
@@ -99,13 +103,14 @@ static bool read_query(struct terms *terms, const struct xml_element *element, c
     return done;
 }
 
-static bool read_selector(struct terms *terms, const struct xml_element *element, struct error *error)
+static bool read_selector(struct subscription_terms *terms, const struct xml_element *element,
+                          struct error *error)
 {
     return read_query(terms, element, "selector", ERROR_SELECTOR, error);
 }
 
-bool terms_read_selector(struct terms *terms, const struct xml_element *element, const char *dialect,
-                         struct error *error)
+bool subscription_terms_read_selector(struct subscription_terms *terms, const struct xml_element *element,
+                                      const char *dialect, struct error *error)
 {
     struct expression expression;
     terms->offender = element;
@@ -117,12 +122,14 @@ bool terms_read_selector(struct terms *terms, const struct xml_element *element,
     return done;
 }
 
-static bool read_precondition(struct terms *terms, const struct xml_element *element, struct error *error)
+static bool read_precondition(struct subscription_terms *terms, const struct xml_element *element,
+                              struct error *error)
 {
     return read_query(terms, element, "precondition", ERROR_PRECONDITION, error);
 }
 
-static bool read_type(struct terms *terms, const struct xml_element *element, struct error *error)
+static bool read_type(struct subscription_terms *terms, const struct xml_element *element,
+                      struct error *error)
 {
     struct expression expression;
     if (!expression_read(&expression, element, terms->settings, ERROR_FILTER, error))
@@ -140,7 +147,8 @@ static bool read_type(struct terms *terms, const struct xml_element *element, st
     return done;
 }
 
-static bool read_producer(struct terms *terms, const struct xml_element *element, struct error *error)
+static bool read_producer(struct subscription_terms *terms, const struct xml_element *element,
+                          struct error *error)
 {
     if (!*element->text || strlen(element->text) > (size_t)terms->settings->limits_max_expression_length)
         return error_set(error, ERROR_FILTER,
@@ -149,7 +157,7 @@ static bool read_producer(struct terms *terms, const struct xml_element *element
 }
 
 static const struct part_kind part_kinds[] = {
-    {"topic", "TopicExpression", "TopicExpression", NULL, terms_read_topics},
+    {"topic", "TopicExpression", "TopicExpression", NULL, subscription_terms_read_topics},
     {"precondition", "ProducerProperties", "Precondition", NULL, read_precondition},
     {"selector", "MessageContent", "Selector", NULL, read_selector},
     {"type", "EventType", "EventType", FILTER_NAMESPACE, read_type},
@@ -187,13 +195,13 @@ static const struct part_kind *kind_of_part(const json_t *part, const char *want
     return NULL;
 }
 
-const char *terms_kind_of(const struct xml_element *element)
+const char *subscription_terms_kind_of(const struct xml_element *element)
 {
     const struct part_kind *kind = kind_of_element(element);
     return kind ? kind->kind : NULL;
 }
 
-bool terms_is_filter_name(const struct xml_element *element)
+bool subscription_terms_is_filter_name(const struct xml_element *element)
 {
     for (size_t i = 0; i < COUNT_OF(part_kinds); i++)
         if (text_equal(element->name, part_kinds[i].name) ||
@@ -202,16 +210,17 @@ bool terms_is_filter_name(const struct xml_element *element)
     return text_equal(element->name, "Filter");
 }
 
-bool terms_check_no_filter(const struct xml_element *holder, struct error *error)
+bool subscription_terms_check_no_filter(const struct xml_element *holder, struct error *error)
 {
     XML_EACH_CHILD(child, holder)
-    if (terms_is_filter_name(child))
+    if (subscription_terms_is_filter_name(child))
         return error_set(error, ERROR_INVALID, "%s has no effect inside %s; a filter is a child of Subscribe",
                          child->name, holder->name);
     return true;
 }
 
-bool terms_read_part(struct terms *terms, const struct xml_element *element, struct error *error)
+bool subscription_terms_read_part(struct subscription_terms *terms, const struct xml_element *element,
+                                  struct error *error)
 {
     terms->offender = element;
     const struct part_kind *kind = kind_of_element(element);
@@ -228,14 +237,15 @@ bool terms_read_part(struct terms *terms, const struct xml_element *element, str
     return kind->read(terms, element, error);
 }
 
-bool terms_read_filter(struct terms *terms, const struct xml_element *filter, struct error *error)
+bool subscription_terms_read_filter(struct subscription_terms *terms, const struct xml_element *filter,
+                                    struct error *error)
 {
     terms->offender = filter;
     if (filter->has_text)
         return error_set(error, ERROR_FILTER,
                          "Filter holds bare text; put it in a TopicExpression or MessageContent");
     XML_EACH_CHILD(child, filter)
-    if (!terms_read_part(terms, child, error))
+    if (!subscription_terms_read_part(terms, child, error))
         return false;
     return true;
 }
@@ -254,7 +264,7 @@ static bool is_raw_choice(const struct xml_element *element)
            (text_equal(element->name, "UseNotify") || text_equal(element->name, "UseRaw"));
 }
 
-bool terms_is_unknown(const struct xml_element *element)
+bool subscription_terms_is_unknown(const struct xml_element *element)
 {
     if (text_equal(element->parent->name, "Filter"))
         return !kind_of_element(element);
@@ -263,16 +273,17 @@ bool terms_is_unknown(const struct xml_element *element)
     if (!text_equal(element->uri, QOS_NAMESPACE))
         return !is_raw_choice(element);
     struct error error;
-    return !policy_set(&(struct policy){0}, element->name, element->text, &error) &&
+    return !qos_policy_set(&(struct qos_policy){0}, element->name, element->text, &error) &&
            error.code == ERROR_POLICY_UNKNOWN;
 }
 
-bool terms_read_quality(struct terms *terms, const struct xml_element *element, struct error *error)
+bool subscription_terms_read_quality(struct subscription_terms *terms, const struct xml_element *element,
+                                     struct error *error)
 {
     terms->offender = element;
     if (text_equal(element->uri, QOS_NAMESPACE))
-        return policy_set(&terms->policy, element->name, element->text, error) &&
-               policy_check(&terms->policy, terms->settings, error) &&
+        return qos_policy_set(&terms->policy, element->name, element->text, error) &&
+               qos_policy_check(&terms->policy, terms->settings, error) &&
                (!xml_next(element, element->uri, element->name) ||
                 error_set(error, ERROR_POLICY_UNSUPPORTED, "%s is given twice", element->name));
 
@@ -288,19 +299,20 @@ bool terms_read_quality(struct terms *terms, const struct xml_element *element, 
     return true;
 }
 
-bool terms_read_policy(struct terms *terms, const struct xml_element *policy, struct error *error)
+bool subscription_terms_read_policy(struct subscription_terms *terms, const struct xml_element *policy,
+                                    struct error *error)
 {
     terms->offender = policy;
     if (policy->has_text)
         return error_set(error, ERROR_POLICY_UNKNOWN,
                          "SubscriptionPolicy holds bare text; each policy is an element");
     XML_EACH_CHILD(child, policy)
-    if (!terms_read_quality(terms, child, error))
+    if (!subscription_terms_read_quality(terms, child, error))
         return false;
     return true;
 }
 
-bool terms_have(const struct terms *terms, const char *kind)
+bool subscription_terms_have(const struct subscription_terms *terms, const char *kind)
 {
     for (size_t i = 0; i < json_array_size(terms->filter); i++)
         if (kind_of_part(json_array_get(terms->filter, i), kind))
@@ -308,7 +320,7 @@ bool terms_have(const struct terms *terms, const char *kind)
     return false;
 }
 
-void terms_remove(struct terms *terms, const char *kind)
+void subscription_terms_remove(struct subscription_terms *terms, const char *kind)
 {
     for (size_t i = json_array_size(terms->filter); i-- > 0;)
         if (kind_of_part(json_array_get(terms->filter, i), kind))
@@ -323,8 +335,9 @@ static void write_expression(struct buffer *output, const json_t *part,
     namespaces_unref(namespaces);
 }
 
-void terms_write_topics(struct buffer *output, const json_t *part, const struct wsn_version *version,
-                        enum wsn_family family, const char *name)
+void subscription_terms_write_topics(struct buffer *output, const json_t *part,
+                                     const struct wsn_version *version, enum wsn_family family,
+                                     const char *name)
 {
     const struct topic_source source = {.dialect = member(part, "dialect"), .text = member(part, "text")};
     enum topic_dialect dialect = TOPIC_CONCRETE;
@@ -347,8 +360,8 @@ static void write_type(struct buffer *output, const struct namespace_binding *fa
     free(uri);
 }
 
-void terms_write_parts(struct buffer *output, const json_t *filter, const char *kind,
-                       const struct wsn_version *version)
+void subscription_terms_write_parts(struct buffer *output, const json_t *filter, const char *kind,
+                                    const struct wsn_version *version)
 {
     static const struct namespace_binding own = {"filter", FILTER_NAMESPACE};
     for (size_t i = 0; i < json_array_size(filter); i++) {
@@ -357,8 +370,8 @@ void terms_write_parts(struct buffer *output, const json_t *filter, const char *
         if (!known)
             continue;
         const char *dialect = member(part, "dialect");
-        if (known->read == terms_read_topics)
-            terms_write_topics(output, part, version, WSN_BASE, known->name);
+        if (known->read == subscription_terms_read_topics)
+            subscription_terms_write_topics(output, part, version, WSN_BASE, known->name);
         else if (known->read == read_type)
             write_type(output, &own, member(part, "text"));
         else if (known->uri)
@@ -370,10 +383,10 @@ void terms_write_parts(struct buffer *output, const json_t *filter, const char *
     }
 }
 
-void terms_write_policy(struct buffer *output, const struct policy *policy)
+void subscription_terms_write_policy(struct buffer *output, const struct qos_policy *policy)
 {
     static const struct namespace_binding qos = {"qos", QOS_NAMESPACE};
-    json_t *object = policy_to_json(policy);
+    json_t *object = qos_policy_to_json(policy);
     const char *name;
     json_t *value;
     json_object_foreach (object, name, value) {

@@ -36,7 +36,7 @@ struct wsn_version {
     bool draft;
     enum addressing_version addressing; /* the one that its schemas use */
 
-    /* For a bridge_form. The first alone is enough for the messages of WS-BaseNotification. */
+    /* For a gsoap_form. The first alone is enough for the messages of WS-BaseNotification. */
     struct namespace_binding prefixes[WSN_FAMILY_COUNT];
     const char *action_stems[WSN_PROPERTIES + 1];
 };

@@ -128,13 +128,13 @@ static const char *standard_value(const struct quality *quality, const char *tex
     return standard_word(text);
 }
 
-bool flags_policy(const struct session *session, struct policy *policy, struct error *error)
+bool flags_policy(const struct session *session, struct qos_policy *policy, struct error *error)
 {
     for (const struct quality *each = policies; each < policies + COUNT_OF(policies); each++) {
         char spare[XSD_TIME_SIZE];
         const char *value = arguments_value(session->arguments, each->flag);
         if (value && !((value = standard_value(each, value, spare, error)) &&
-                       policy_set(policy, each->name, value, error)))
+                       qos_policy_set(policy, each->name, value, error)))
             return error_prefix(error, "%s: ", each->flag);
     }
     return true;

@@ -14,7 +14,7 @@ json_t *flags_topic(struct session *session, const char *text, struct error *err
 json_t *flags_filter(struct session *session, const char *const *topics, struct error *error);
 
 /* Sets the fields for which there is a flag. */
-bool flags_policy(const struct session *session, struct policy *policy, struct error *error);
+bool flags_policy(const struct session *session, struct qos_policy *policy, struct error *error);
 
 /* Appends the children of a Delivery header, with the prefix "qos", for the quality flags. */
 bool flags_qualities(const struct session *session, struct buffer *output, struct error *error);

@@ -40,7 +40,7 @@ static void gather(struct map *found, const struct xml_element *element)
         const char *before = map_get_text(found, element->prefix);
         if (*element->prefix)
             map_put_text(found, element->prefix,
-                         bridge_text(!before || text_equal(before, element->uri) ? element->uri : ""));
+                         gsoap_text(!before || text_equal(before, element->uri) ? element->uri : ""));
         if (element->children) {
             element = element->children;
             continue;

@@ -114,8 +114,8 @@ static bool create_broker(struct daemon *daemon, struct snapshot *snapshot, stru
         .may_read = may_read,
         .context = parts->auth,
     };
-    parts->broker = broker_new_take(&broker_wiring, snapshot->vocabulary);
-    snapshot->vocabulary = NULL;
+    parts->broker = broker_new_take(&broker_wiring, snapshot->definitions);
+    snapshot->definitions = NULL;
     return true;
 }
 
@@ -211,7 +211,7 @@ static void report_what_needs_a_restart(const struct settings *running, const st
 /* The audit log may fail to open, so the policy goes first; nothing after it can fail. */
 static bool apply_snapshot(struct daemon *daemon, struct snapshot *snapshot, struct error *error)
 {
-    struct auth_policy *policy = snapshot->policy;
+    struct roles *policy = snapshot->policy;
 
     snapshot->policy = NULL;
     if (!auth_reload_take(daemon->parts.auth, policy, error))
@@ -219,7 +219,7 @@ static bool apply_snapshot(struct daemon *daemon, struct snapshot *snapshot, str
     if (snapshot->server_tls)
         tls_replace_take(daemon->parts.tls, snapshot->server_tls);
     tls_replace_take(daemon->client_tls, snapshot->client_tls);
-    broker_reload_take(daemon->parts.broker, snapshot->vocabulary);
+    broker_reload_take(daemon->parts.broker, snapshot->definitions);
     *snapshot = (struct snapshot){0};
     return true;
 }

@@ -70,14 +70,14 @@ bool snapshot_load(struct snapshot *snapshot, const struct config *config, const
     for (size_t i = 0; modules[i]; i++)
         if (modules[i]->check && !modules[i]->check(config, snapshot->policy, error))
             return false;
-    snapshot->vocabulary = vocabulary_load(running, error);
-    return snapshot->vocabulary != NULL;
+    snapshot->definitions = topic_definitions_load(running, error);
+    return snapshot->definitions != NULL;
 }
 
 void snapshot_fini(struct snapshot *snapshot)
 {
     tls_free(snapshot->server_tls);
     tls_free(snapshot->client_tls);
-    auth_policy_free(snapshot->policy);
-    vocabulary_free(snapshot->vocabulary);
+    roles_free(snapshot->policy);
+    topic_definitions_free(snapshot->definitions);
 }

@@ -7,8 +7,8 @@
 struct snapshot {
     struct tls *server_tls; /* NULL for plain HTTP */
     struct tls *client_tls;
-    struct auth_policy *policy;
-    struct vocabulary *vocabulary;
+    struct roles *policy;
+    struct topic_definitions *definitions;
 };
 
 /* `running` is the settings that stay in force: those of `config` itself, except in a reload.

@@ -95,7 +95,7 @@ static bool check_tags(const struct xml_source *source, size_t max_attributes, s
     return true;
 }
 
-bool screen_check(const struct xml_source *source, size_t max_attributes, struct error *error)
+bool precheck_run(const struct xml_source *source, size_t max_attributes, struct error *error)
 {
     return check_characters(source, error) && check_tags(source, max_attributes, error);
 }
@@ -132,7 +132,7 @@ static bool mentions(const char *text, const char *prefix)
     return found;
 }
 
-void screen_repair(struct xml_source *source, const struct namespaces *assumed)
+void precheck_repair(struct xml_source *source, const struct namespaces *assumed)
 {
     struct buffer clean = {0};
     struct buffer mended = {0};

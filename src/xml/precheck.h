@@ -5,7 +5,7 @@
 #include "xml/namespaces.h"
 
 /* Refuses, in linear time, what libxml2 would misread, pass over, or take quadratic time to refuse. */
-bool screen_check(const struct xml_source *source, size_t max_attributes, struct error *error);
+bool precheck_run(const struct xml_source *source, size_t max_attributes, struct error *error);
 
 /* Replaces `source` by a mended copy, as the option `repair` of scan.h describes. */
-void screen_repair(struct xml_source *source, const struct namespaces *assumed);
+void precheck_repair(struct xml_source *source, const struct namespaces *assumed);

@@ -402,7 +402,7 @@ static bool build(struct xml_tree *tree, const struct xml_scan_options *options,
         .scope = scope,
     };
 
-    if (!screen_check(&tree->source, options->max_attributes, error))
+    if (!precheck_run(&tree->source, options->max_attributes, error))
         return false;
     parse_run(&scan.parse, &handler, tree->source.data, tree->source.size);
     buffer_fini(&scan.text);
@@ -431,7 +431,7 @@ struct xml_tree *xml_scan(const char *data, size_t size, const struct xml_scan_o
         if (build(tree, &chosen, &cause))
             return tree;
         if (chosen.repair && cause.code == ERROR_MALFORMED) {
-            screen_repair(&tree->source, chosen.assumed);
+            precheck_repair(&tree->source, chosen.assumed);
             if (build(tree, &chosen, &cause))
                 return tree;
         }

@@ -29,13 +29,14 @@ static void read_address(const char *text)
 
 static void read_challenge(const char *text)
 {
-    struct signer *signer = signer_new("viewer", PASSWORD);
+    struct camera_login *signer = camera_login_new("viewer", PASSWORD);
     const struct http_header header = {"WWW-Authenticate", text};
-    bool taken = signer_challenge(signer, &(struct http_response){.headers = &header, .header_count = 1});
-    char *answer = signer_authorization(signer, "/onvif");
+    bool taken =
+        camera_login_challenge(signer, &(struct http_response){.headers = &header, .header_count = 1});
+    char *answer = camera_login_authorization(signer, "/onvif");
     assert(taken == (answer != NULL));
     free(answer);
-    signer_free(signer);
+    camera_login_free(signer);
 }
 
 /* A property that is replayed must still be the same one. */

@@ -59,7 +59,7 @@ static void create_broker(struct module_wiring *wiring)
         .loop_count = 1,
     };
     assert(parts.store);
-    wiring->broker = broker_new_take(&parts, vocabulary_load(wiring->settings, &error));
+    wiring->broker = broker_new_take(&parts, topic_definitions_load(wiring->settings, &error));
     fixture.sink = (struct sink){.name = WSN_SINK_NAME, .send = ignore_delivery, .cancel = ignore_delivery};
     broker_add_sink(wiring->broker, &fixture.sink);
     if (!broker_start(wiring->broker, &error))

@@ -1,5 +1,5 @@
 /* Applies what the store has committed, whichever node wrote it: records go into the catalog, and messages
- * and resources are sorted into parcels for the shards. */
+ * and resources are sorted into inboxes for the shards. */
 #include "core/publish_private.h"
 
 #include "base/log.h"
@@ -10,14 +10,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static struct parcel **outbox_for(struct broker *broker, uint64_t queue)
+static struct shard_inbox **inbox_for(struct broker *broker, uint64_t queue)
 {
-    return &broker->outbox[broker_shard(broker, queue) - broker->shards];
+    return &broker->inboxes[broker_shard(broker, queue) - broker->shards];
 }
 
-/* Under the write lock. Returns the news for the resource's shard, whose queue is 0 if there is none. */
+/* Under the write lock. Returns the update for the resource's shard, whose queue is 0 if there is none. */
 static uint64_t change_resource(struct broker *broker, enum resource_kind kind, const char *id,
-                                struct resource *resource, struct news *news)
+                                struct resource *resource, struct shard_update *update)
 {
     struct catalog *catalog = &broker->catalog;
     struct resource *previous = catalog_get(catalog, kind, id);
@@ -26,12 +26,12 @@ static uint64_t change_resource(struct broker *broker, enum resource_kind kind, 
     if (resource) {
         queue = resource->queue;
         catalog_put_resource(catalog, resource);
-        *news = (struct news){.kind = NEWS_RESOURCE, .resource = resource};
+        *update = (struct shard_update){.kind = UPDATE_RESOURCE, .resource = resource};
     } else if (previous) {
         queue = previous->queue;
         catalog_remove_resource(catalog, resource_ref(previous));
         resource_unref(previous);
-        *news = (struct news){.kind = NEWS_ENDED, .queue = queue};
+        *update = (struct shard_update){.kind = UPDATE_ENDED, .queue = queue};
     }
     catalog_report(catalog, broker->wiring.metrics);
     observers_note(broker, kind == RESOURCE_REGISTRATION ? CHANGED_REGISTRATIONS : CHANGED_SUBSCRIPTIONS);
@@ -61,8 +61,8 @@ bool apply_local(struct broker *broker, enum resource_kind kind, const char *id,
     struct resource *resource =
         decode(broker, kind,
                &(struct store_record){.key = id, .value = text, .version = broker->dispatched + version + 1});
-    struct parcel *parcel = NULL;
-    struct news news = {0};
+    struct shard_inbox *inbox = NULL;
+    struct shard_update update = {0};
 
     catalog_write(&broker->catalog);
     const struct resource *previous = catalog_get(&broker->catalog, kind, id);
@@ -70,9 +70,9 @@ bool apply_local(struct broker *broker, enum resource_kind kind, const char *id,
         version == STORE_ANY_VERSION ? previous != NULL : version == (previous ? previous->version : 0);
     if (fits) {
         /* Posted under the lock, so that the shard hears of it before any message that matches it. */
-        uint64_t queue = change_resource(broker, kind, id, resource, &news);
-        parcel_add(&parcel, news);
-        shard_post(broker_shard(broker, queue), parcel);
+        uint64_t queue = change_resource(broker, kind, id, resource, &update);
+        shard_inbox_add(&inbox, update);
+        shard_post(broker_shard(broker, queue), inbox);
     } else {
         resource_unref(resource);
     }
@@ -90,7 +90,7 @@ static bool ended_with_last_run(const struct broker *broker, const struct resour
 static void apply_resource(struct broker *broker, enum resource_kind kind, const struct store_record *record)
 {
     struct resource *resource = decode(broker, kind, record);
-    struct news news;
+    struct shard_update update;
 
     if (ended_with_last_run(broker, resource)) {
         broker_change_records(broker, &(struct record_change){.kind = record->kind, .key = record->key}, 1,
@@ -99,13 +99,13 @@ static void apply_resource(struct broker *broker, enum resource_kind kind, const
         return;
     }
     catalog_write(&broker->catalog);
-    uint64_t queue = change_resource(broker, kind, record->key, resource, &news);
+    uint64_t queue = change_resource(broker, kind, record->key, resource, &update);
     bool runs_here = queue && catalog_runs(&broker->catalog, queue);
     if (record->version > broker->catalog.position)
         broker->catalog.position = record->version;
     catalog_unlock(&broker->catalog);
     if (runs_here)
-        parcel_add(outbox_for(broker, queue), news);
+        shard_inbox_add(inbox_for(broker, queue), update);
     else
         resource_unref(resource);
 }
@@ -116,7 +116,7 @@ static bool may_end_local_subscriptions(const struct broker *broker, const struc
 {
     return broker->shared && !record->value && broker->catalog.local.groups.count &&
            text_equal(record->kind, RECORD_TOPIC) &&
-           topic_tree_kind(broker->catalog.vocabulary->tree, record->key) != TOPIC_ABSENT;
+           topic_tree_kind(broker->catalog.definitions->tree, record->key) != TOPIC_ABSENT;
 }
 
 static void on_record(void *context, const struct store_record *record)
@@ -166,7 +166,7 @@ static void match_here(struct broker *broker, struct match *match, const struct 
         event_fini(&event);
     }
     catalog_unlock(&broker->catalog);
-    match_dispatch(match, broker, stored->position, broker->outbox);
+    match_dispatch(match, broker, stored->position, broker->inboxes);
     match_reset(match, true);
 }
 
@@ -176,26 +176,26 @@ static void on_message(void *context, const struct store_message *stored, const 
     struct match match = {0};
 
     if (stored->local && !replay) {
-        if (broker->shared && ((struct match *)stored->local)->pledged_count) {
+        if (broker->shared && ((struct match *)stored->local)->reserved_count) {
             catalog_read(&broker->catalog);
-            match_withdraw_pledges(stored->local, &broker->catalog);
+            match_cancel_reservations(stored->local, &broker->catalog);
             catalog_unlock(&broker->catalog);
         }
-        match_dispatch(stored->local, broker, stored->position, broker->outbox);
+        match_dispatch(stored->local, broker, stored->position, broker->inboxes);
         match_reset(stored->local, true);
         return;
     }
     /* Only this thread changes the owned slots, so it reads them without the lock. */
     for (size_t i = 0; i < stored->target_count; i++) {
-        uint64_t target = stored->targets[i] & ~TARGET_PLEDGED;
+        uint64_t target = stored->targets[i] & ~TARGET_RESERVED;
 
         if (!slot_set_has(replay ? replay : &broker->catalog.owned, store_slot(target)))
             continue;
         if (!decode_message(&match, stored))
             return;
         if (!(replay && match.message->best_effort))
-            parcel_add_target(outbox_for(broker, target), match.message, stored->position,
-                              replay ? target | TARGET_REPLAYED : target);
+            shard_inbox_add_target(inbox_for(broker, target), match.message, stored->position,
+                                   replay ? target | TARGET_REPLAYED : target);
     }
     if (!replay)
         match_here(broker, &match, stored);
@@ -206,7 +206,7 @@ static void on_caught_up(void *context, uint64_t position)
 {
     struct broker *broker = context;
 
-    shards_post(broker, broker->outbox);
+    shards_post(broker, broker->inboxes);
     atomic_store(&broker->dispatched, position);
 }
 
@@ -214,15 +214,15 @@ static void hand_out(struct broker *broker, enum resource_kind kind, const struc
                      struct map *states)
 {
     MAP_EACH (entry, &broker->catalog.resources[kind]) {
-        struct resource *resource = ((struct tally *)entry->value)->current;
+        struct resource *resource = ((struct resource_state *)entry->value)->current;
 
         if (resource->local || !slot_set_has(slots, store_slot(resource->queue)))
             continue;
         const struct store_queue *state = map_remove(states, &resource->queue, sizeof resource->queue);
-        parcel_add(outbox_for(broker, resource->queue),
-                   (struct news){.kind = NEWS_RESOURCE,
-                                 .resource = resource_ref(resource),
-                                 .state = state ? *state : (struct store_queue){0}});
+        shard_inbox_add(inbox_for(broker, resource->queue),
+                        (struct shard_update){.kind = UPDATE_RESOURCE,
+                                              .resource = resource_ref(resource),
+                                              .state = state ? *state : (struct store_queue){0}});
     }
 }
 
@@ -236,7 +236,8 @@ static void on_acquired(void *context, const struct slot_set *slots, uint64_t ge
     for (size_t i = 0; i < count; i++)
         map_put(&states, &queues[i].queue, sizeof queues[i].queue, (void *)&queues[i]);
     for (size_t i = 0; i < broker->wiring.loop_count; i++)
-        parcel_add(&broker->outbox[i], (struct news){.kind = NEWS_GENERATION, .generation = generation});
+        shard_inbox_add(&broker->inboxes[i],
+                        (struct shard_update){.kind = UPDATE_GENERATION, .generation = generation});
 
     catalog_write(&broker->catalog);
     for (size_t i = 0; i < COUNT_OF(slots->bits); i++)
@@ -250,7 +251,8 @@ static void on_acquired(void *context, const struct slot_set *slots, uint64_t ge
     MAP_EACH (entry, &states) {
         uint64_t queue = ((const struct store_queue *)entry->value)->queue;
 
-        parcel_add(outbox_for(broker, queue), (struct news){.kind = NEWS_ENDED, .queue = queue});
+        shard_inbox_add(inbox_for(broker, queue),
+                        (struct shard_update){.kind = UPDATE_ENDED, .queue = queue});
     }
     map_fini(&states, NULL);
     observers_note(broker, CHANGED_DRIVING);
@@ -263,12 +265,12 @@ static void on_rematch(void *context, struct store_op *write)
 
 static void on_releasing(void *context, const struct slot_set *slots)
 {
-    handover_release(context, slots);
+    slot_handover_release(context, slots);
 }
 
 static void on_lost(void *context, const struct slot_set *slots)
 {
-    handover_lose(context, slots);
+    slot_handover_lose(context, slots);
 }
 
 struct store_hooks apply_hooks(struct broker *broker)
@@ -282,8 +284,8 @@ struct store_hooks apply_hooks(struct broker *broker)
         .rematch = on_rematch,
         .releasing = on_releasing,
         .lost = on_lost,
-        .mail = courier_on_mail,
-        .report = cluster_report,
-        .surveyed = courier_on_survey,
+        .mail = node_rpc_on_mail,
+        .report = node_status_report,
+        .surveyed = node_rpc_on_survey,
     };
 }

@@ -67,7 +67,7 @@ static void write_document(struct broker *broker, struct topic_writer *writer)
     const char *name = NULL;
     json_t *value = NULL;
 
-    writer->tree = broker->catalog.vocabulary->tree;
+    writer->tree = broker->catalog.definitions->tree;
     buffer_append_text(document,
                        "<wsnd:BrokerRP xmlns:wsnd=\"urn:wsnd:properties:1\" xmlns:wsnbr=\"" BROKERED_NAMESPACE
                        "\" xmlns:wsnt=\"" BASE_NAMESPACE "\">");
@@ -106,25 +106,25 @@ static void snapshot_unref(struct snapshot *snapshot)
     free(snapshot);
 }
 
-void properties_init(struct properties *properties, struct broker *broker)
+void broker_properties_init(struct broker_properties *properties, struct broker *broker)
 {
-    *properties = (struct properties){.broker = broker, .values_changed = 1, .changes = 1};
+    *properties = (struct broker_properties){.broker = broker, .values_changed = 1, .changes = 1};
     pthread_mutex_init(&properties->lock, NULL);
 }
 
-void properties_fini(struct properties *properties)
+void broker_properties_fini(struct broker_properties *properties)
 {
     for (size_t i = 0; i < COUNT_OF(properties->snapshots); i++)
         snapshot_unref(properties->snapshots[i]);
     pthread_mutex_destroy(&properties->lock);
 }
 
-void properties_note_values(struct properties *properties)
+void broker_properties_note_values(struct broker_properties *properties)
 {
     properties->values_changed = ++properties->changes;
 }
 
-void properties_note_topics(struct properties *properties)
+void broker_properties_note_topics(struct broker_properties *properties)
 {
     properties->topics_changed = ++properties->changes;
 }
@@ -134,13 +134,13 @@ static bool reads_topics(const struct selector *precondition)
     return selector_may_read(precondition, "TopicSet") || selector_may_read(precondition, "TopicExpression");
 }
 
-static uint64_t stamp_of(const struct properties *properties, bool with_topics)
+static uint64_t stamp_of(const struct broker_properties *properties, bool with_topics)
 {
     return with_topics ? properties->changes : properties->values_changed;
 }
 
 /* Under the catalog's read lock. */
-static struct snapshot *take_snapshot(struct properties *properties, bool with_topics)
+static struct snapshot *take_snapshot(struct broker_properties *properties, bool with_topics)
 {
     pthread_mutex_lock(&properties->lock);
     struct snapshot *snapshot = properties->snapshots[with_topics];
@@ -162,7 +162,7 @@ static struct snapshot *take_snapshot(struct properties *properties, bool with_t
     return snapshot;
 }
 
-static enum verdict evaluate_take(const struct properties *properties, struct snapshot *snapshot,
+static enum verdict evaluate_take(const struct broker_properties *properties, struct snapshot *snapshot,
                                   const struct selector *precondition, struct evaluator *evaluator,
                                   enum budget budget)
 {
@@ -178,8 +178,9 @@ static enum verdict evaluate_take(const struct properties *properties, struct sn
     return verdict;
 }
 
-enum verdict properties_judge(struct properties *properties, const struct selector *precondition,
-                              struct evaluator *evaluator, struct precondition_cache *cache)
+enum verdict broker_properties_judge(struct broker_properties *properties,
+                                     const struct selector *precondition, struct evaluator *evaluator,
+                                     struct precondition_cache *cache)
 {
     enum {
         VERDICT_BITS = 2
@@ -197,8 +198,8 @@ enum verdict properties_judge(struct properties *properties, const struct select
     return verdict;
 }
 
-enum verdict properties_judge_slowly(struct properties *properties, const struct selector *precondition,
-                                     struct evaluator *evaluator)
+enum verdict broker_properties_judge_slowly(struct broker_properties *properties,
+                                            const struct selector *precondition, struct evaluator *evaluator)
 {
     catalog_read(&properties->broker->catalog);
     struct snapshot *snapshot = take_snapshot(properties, reads_topics(precondition));

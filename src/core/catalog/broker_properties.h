@@ -9,7 +9,7 @@
 struct broker;
 struct snapshot;
 
-struct properties {
+struct broker_properties {
     struct broker *broker;
 
     /* Under the catalog's lock. */
@@ -26,17 +26,18 @@ struct precondition_cache {
     _Atomic uint64_t stamped_verdict;
 };
 
-void properties_init(struct properties *properties, struct broker *broker);
-void properties_fini(struct properties *properties);
+void broker_properties_init(struct broker_properties *properties, struct broker *broker);
+void broker_properties_fini(struct broker_properties *properties);
 
 /* Under the catalog's write lock. */
-void properties_note_values(struct properties *properties);
-void properties_note_topics(struct properties *properties);
+void broker_properties_note_values(struct broker_properties *properties);
+void broker_properties_note_topics(struct broker_properties *properties);
 
 /* Under the inline budget and the catalog's read lock. `cache` may be NULL. */
-enum verdict properties_judge(struct properties *properties, const struct selector *precondition,
-                              struct evaluator *evaluator, struct precondition_cache *cache);
+enum verdict broker_properties_judge(struct broker_properties *properties,
+                                     const struct selector *precondition, struct evaluator *evaluator,
+                                     struct precondition_cache *cache);
 
 /* Under the pool's budget; takes the catalog's lock only for a moment. */
-enum verdict properties_judge_slowly(struct properties *properties, const struct selector *precondition,
-                                     struct evaluator *evaluator);
+enum verdict broker_properties_judge_slowly(struct broker_properties *properties,
+                                            const struct selector *precondition, struct evaluator *evaluator);

@@ -7,18 +7,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-void catalog_init(struct catalog *catalog, struct broker *broker, struct vocabulary *vocabulary)
+void catalog_init(struct catalog *catalog, struct broker *broker, struct topic_definitions *definitions)
 {
     pthread_rwlockattr_t attributes;
 
-    *catalog = (struct catalog){.vocabulary = vocabulary};
+    *catalog = (struct catalog){.definitions = definitions};
     pthread_rwlockattr_init(&attributes);
     pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
     pthread_rwlock_init(&catalog->lock, &attributes);
     pthread_rwlockattr_destroy(&attributes);
     router_init(&catalog->stored);
     router_init(&catalog->local);
-    properties_init(&catalog->properties, broker);
+    broker_properties_init(&catalog->properties, broker);
 }
 
 static void free_records(void *records)
@@ -31,7 +31,7 @@ void catalog_fini(struct catalog *catalog)
 {
     for (size_t kind = 0; kind < RESOURCE_KINDS; kind++) {
         MAP_EACH (entry, &catalog->resources[kind]) {
-            struct resource *resource = resource_ref(((struct tally *)entry->value)->current);
+            struct resource *resource = resource_ref(((struct resource_state *)entry->value)->current);
 
             catalog_remove_resource(catalog, resource);
             resource_unref(resource);
@@ -42,8 +42,8 @@ void catalog_fini(struct catalog *catalog)
     map_fini(&catalog->usage, free);
     router_fini(&catalog->stored);
     router_fini(&catalog->local);
-    properties_fini(&catalog->properties);
-    vocabulary_free(catalog->vocabulary);
+    broker_properties_fini(&catalog->properties);
+    topic_definitions_free(catalog->definitions);
     pthread_rwlock_destroy(&catalog->lock);
 }
 
@@ -64,9 +64,9 @@ void catalog_unlock(struct catalog *catalog)
 
 struct resource *catalog_get(const struct catalog *catalog, enum resource_kind kind, const char *id)
 {
-    const struct tally *tally = map_get_text(&catalog->resources[kind], id);
+    const struct resource_state *state = map_get_text(&catalog->resources[kind], id);
 
-    return tally ? tally->current : NULL;
+    return state ? state->current : NULL;
 }
 
 bool catalog_is_alive(const struct catalog *catalog, const struct resource *resource, int64_t now)
@@ -145,36 +145,36 @@ static struct router *router_of(struct catalog *catalog, const struct resource *
 
 void catalog_put_resource(struct catalog *catalog, struct resource *resource)
 {
-    struct tally *tally = resource->tally;
-    struct resource *previous = tally->current;
+    struct resource_state *state = resource->state;
+    struct resource *previous = state->current;
     bool refile =
         resource->kind == RESOURCE_SUBSCRIPTION &&
-        (!previous || previous->criteria != resource->criteria || previous->suspended != resource->suspended);
+        (!previous || previous->filter != resource->filter || previous->suspended != resource->suspended);
 
     if (!previous) {
-        map_put_text(&catalog->resources[resource->kind], resource->id, tally);
-        tally->usage = usage_of(catalog, resource->owner);
-        tally->usage->resources++;
+        map_put_text(&catalog->resources[resource->kind], resource->id, state);
+        state->usage = usage_of(catalog, resource->owner);
+        state->usage->resources++;
     }
     catalog->ended_count += resource->ended && !(previous && previous->ended);
     if (refile || resource->ended)
-        router_remove(router_of(catalog, resource), tally);
-    tally->current = resource_ref(resource);
+        router_remove(router_of(catalog, resource), state);
+    state->current = resource_ref(resource);
     if (refile && !resource->ended)
-        router_add(router_of(catalog, resource), catalog->vocabulary->tree, tally);
+        router_add(router_of(catalog, resource), catalog->definitions->tree, state);
     resource_unref(previous);
 }
 
 void catalog_remove_resource(struct catalog *catalog, struct resource *resource)
 {
-    struct tally *tally = resource->tally;
-    struct resource *current = tally->current;
+    struct resource_state *state = resource->state;
+    struct resource *current = state->current;
 
-    router_remove(router_of(catalog, resource), tally);
+    router_remove(router_of(catalog, resource), state);
     map_remove_text(&catalog->resources[resource->kind], resource->id);
     catalog->ended_count -= current->ended;
-    tally->usage->resources--;
-    tally->current = NULL;
+    state->usage->resources--;
+    state->current = NULL;
     resource_unref(current);
 }
 
@@ -182,7 +182,7 @@ static void add_topic(struct catalog *catalog, const char *topic)
 {
     struct error error;
 
-    if (!topic_tree_add(catalog->vocabulary->tree, topic, &error))
+    if (!topic_tree_add(catalog->definitions->tree, topic, &error))
         log_warning("a topic that was made at run time is left out of the topic set: %s", error.text);
 }
 
@@ -204,29 +204,29 @@ void catalog_put_record(struct catalog *catalog, const struct store_record *reco
         map_put_text(records, record->key, kept);
     }
     if (text_equal(record->kind, RECORD_PROPERTY))
-        properties_note_values(&catalog->properties);
+        broker_properties_note_values(&catalog->properties);
     if (!text_equal(record->kind, RECORD_TOPIC))
         return;
     if (record->value)
         add_topic(catalog, record->key);
     else
-        topic_tree_remove(catalog->vocabulary->tree, record->key, NULL);
-    properties_note_topics(&catalog->properties);
+        topic_tree_remove(catalog->definitions->tree, record->key, NULL);
+    broker_properties_note_topics(&catalog->properties);
 }
 
-void catalog_replace_vocabulary(struct catalog *catalog, struct vocabulary *vocabulary)
+void catalog_replace_definitions(struct catalog *catalog, struct topic_definitions *definitions)
 {
-    struct vocabulary *previous = catalog->vocabulary;
+    struct topic_definitions *previous = catalog->definitions;
     const struct map *added = map_get_text(&catalog->records, RECORD_TOPIC);
 
-    catalog->vocabulary = vocabulary;
+    catalog->definitions = definitions;
     if (added)
         MAP_EACH (entry, added)
             add_topic(catalog, entry->key);
-    router_refile(&catalog->stored, vocabulary->tree);
-    router_refile(&catalog->local, vocabulary->tree);
-    properties_note_topics(&catalog->properties);
-    vocabulary_free(previous);
+    router_refile(&catalog->stored, definitions->tree);
+    router_refile(&catalog->local, definitions->tree);
+    broker_properties_note_topics(&catalog->properties);
+    topic_definitions_free(previous);
 }
 
 void catalog_report(const struct catalog *catalog, struct metrics *metrics)
@@ -235,7 +235,7 @@ void catalog_report(const struct catalog *catalog, struct metrics *metrics)
                 (int64_t)(catalog->resources[RESOURCE_SUBSCRIPTION].count - catalog->ended_count));
     metrics_set(metrics, METRIC_PULL_POINTS, (int64_t)catalog->resources[RESOURCE_PULL_POINT].count);
     metrics_set(metrics, METRIC_REGISTRATIONS, (int64_t)catalog->resources[RESOURCE_REGISTRATION].count);
-    metrics_set(metrics, METRIC_TOPICS, (int64_t)topic_tree_count(catalog->vocabulary->tree));
+    metrics_set(metrics, METRIC_TOPICS, (int64_t)topic_tree_count(catalog->definitions->tree));
     metrics_set(metrics, METRIC_SELECTORS_UNINDEXED,
                 (int64_t)(catalog->stored.unindexed + catalog->local.unindexed));
 }

@@ -12,14 +12,14 @@
 
 struct catalog {
     pthread_rwlock_t lock;
-    struct vocabulary *vocabulary;
-    struct map resources[RESOURCE_KINDS]; /* id to tally */
+    struct topic_definitions *definitions;
+    struct map resources[RESOURCE_KINDS]; /* id to state */
     size_t ended_count;                   /* subscriptions among those that only await a pull */
     struct map records;                   /* kind to a map of key to struct kept_record */
     struct map usage;                     /* owner to usage */
     struct router stored;
     struct router local;
-    struct properties properties;
+    struct broker_properties properties;
     uint64_t position;     /* of the newest record */
     struct slot_set owned; /* whose queues are on this node */
 };
@@ -29,7 +29,7 @@ struct kept_record {
     char value[];
 };
 
-void catalog_init(struct catalog *catalog, struct broker *broker, struct vocabulary *vocabulary);
+void catalog_init(struct catalog *catalog, struct broker *broker, struct topic_definitions *definitions);
 void catalog_fini(struct catalog *catalog);
 
 /* Not recursive: a waiting writer goes before new readers. */
@@ -60,5 +60,5 @@ void catalog_put_resource(struct catalog *catalog, struct resource *resource);
 void catalog_remove_resource(struct catalog *catalog,
                              struct resource *resource); /* the caller holds a reference */
 void catalog_put_record(struct catalog *catalog, const struct store_record *record);
-void catalog_replace_vocabulary(struct catalog *catalog, struct vocabulary *vocabulary);
+void catalog_replace_definitions(struct catalog *catalog, struct topic_definitions *definitions);
 void catalog_report(const struct catalog *catalog, struct metrics *metrics);

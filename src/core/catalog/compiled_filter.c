@@ -16,44 +16,44 @@ struct part {
     struct namespaces *namespaces;
 };
 
-static struct criteria *criteria_new(void)
+static struct compiled_filter *allocate(void)
 {
-    struct criteria *criteria = memory_new(sizeof *criteria);
+    struct compiled_filter *compiled = memory_new(sizeof *compiled);
 
-    atomic_init(&criteria->references, 1);
-    return criteria;
+    atomic_init(&compiled->references, 1);
+    return compiled;
 }
 
-struct criteria *criteria_broken(void)
+struct compiled_filter *compiled_filter_broken(void)
 {
-    struct criteria *criteria = criteria_new();
+    struct compiled_filter *compiled = allocate();
 
-    criteria->broken = true;
-    return criteria;
+    compiled->broken = true;
+    return compiled;
 }
 
-struct criteria *criteria_ref(struct criteria *criteria)
+struct compiled_filter *compiled_filter_ref(struct compiled_filter *compiled)
 {
-    atomic_fetch_add(&criteria->references, 1);
-    return criteria;
+    atomic_fetch_add(&compiled->references, 1);
+    return compiled;
 }
 
-void criteria_unref(struct criteria *criteria)
+void compiled_filter_unref(struct compiled_filter *compiled)
 {
-    if (!criteria || atomic_fetch_sub(&criteria->references, 1) != 1)
+    if (!compiled || atomic_fetch_sub(&compiled->references, 1) != 1)
         return;
-    for (size_t i = 0; i < criteria->topic_count; i++)
-        topic_expression_unref(criteria->topics[i]);
-    for (size_t i = 0; i < criteria->label_count; i++)
-        free(criteria->labels[i].text);
-    selector_unref(criteria->selector);
-    selector_unref(criteria->precondition);
-    free(criteria->topics);
-    free(criteria->labels);
-    free(criteria);
+    for (size_t i = 0; i < compiled->topic_count; i++)
+        topic_expression_unref(compiled->topics[i]);
+    for (size_t i = 0; i < compiled->label_count; i++)
+        free(compiled->labels[i].text);
+    selector_unref(compiled->selector);
+    selector_unref(compiled->precondition);
+    free(compiled->topics);
+    free(compiled->labels);
+    free(compiled);
 }
 
-static bool add_topic(struct criteria *criteria, const struct part *part, struct error *error)
+static bool add_topic(struct compiled_filter *compiled, const struct part *part, struct error *error)
 {
     const struct topic_source source = {
         .dialect = part->dialect, .text = part->text, .namespaces = part->namespaces};
@@ -61,9 +61,9 @@ static bool add_topic(struct criteria *criteria, const struct part *part, struct
 
     if (!expression)
         return false;
-    criteria->topics =
-        memory_resize(criteria->topics, criteria->topic_count + 1, sizeof(struct topic_expression *));
-    criteria->topics[criteria->topic_count++] = expression;
+    compiled->topics =
+        memory_resize(compiled->topics, compiled->topic_count + 1, sizeof(struct topic_expression *));
+    compiled->topics[compiled->topic_count++] = expression;
     return true;
 }
 
@@ -80,30 +80,30 @@ static bool conjoin(struct selector **all, const struct part *part, struct error
     return true;
 }
 
-static bool add_selector(struct criteria *criteria, const struct part *part, struct error *error)
+static bool add_selector(struct compiled_filter *compiled, const struct part *part, struct error *error)
 {
-    return conjoin(&criteria->selector, part, error);
+    return conjoin(&compiled->selector, part, error);
 }
 
-static bool add_precondition(struct criteria *criteria, const struct part *part, struct error *error)
+static bool add_precondition(struct compiled_filter *compiled, const struct part *part, struct error *error)
 {
-    if (conjoin(&criteria->precondition, part, error))
+    if (conjoin(&compiled->precondition, part, error))
         return true;
     if (error)
         error->code = ERROR_PRECONDITION;
     return false;
 }
 
-static void add_label(struct criteria *criteria, enum label_kind kind, const struct part *part)
+static void add_label(struct compiled_filter *compiled, enum label_kind kind, const struct part *part)
 {
-    criteria->labels = memory_resize(criteria->labels, criteria->label_count + 1, sizeof *criteria->labels);
-    criteria->labels[criteria->label_count++] =
+    compiled->labels = memory_resize(compiled->labels, compiled->label_count + 1, sizeof *compiled->labels);
+    compiled->labels[compiled->label_count++] =
         (struct label){kind, text_trimmed(part->text, strlen(part->text))};
 }
 
 static const struct part_kind {
     const char *name;
-    bool (*add)(struct criteria *criteria, const struct part *part,
+    bool (*add)(struct compiled_filter *compiled, const struct part *part,
                 struct error *error); /* NULL for a label */
     enum error_code failure;
     enum label_kind label;
@@ -116,7 +116,8 @@ static const struct part_kind {
     {.name = "camera", .failure = ERROR_FILTER, .label = LABEL_CAMERA},
 };
 
-static bool add_part(struct criteria *criteria, const json_t *json, size_t max_length, struct error *error)
+static bool add_part(struct compiled_filter *compiled, const json_t *json, size_t max_length,
+                     struct error *error)
 {
     const char *name = json_string_value(json_object_get(json, "kind"));
     struct part part = {
@@ -138,16 +139,16 @@ static bool add_part(struct criteria *criteria, const json_t *json, size_t max_l
                          "the %s has %zu bytes, and limits.max_expression_length allows %zu", kind->name,
                          strlen(part.text), max_length);
     if (!kind->add) {
-        add_label(criteria, kind->label, &part);
+        add_label(compiled, kind->label, &part);
         return true;
     }
     part.namespaces = namespaces_from_json(json_object_get(json, "namespaces"), error);
-    bool added = part.namespaces && kind->add(criteria, &part, error);
+    bool added = part.namespaces && kind->add(compiled, &part, error);
     namespaces_unref(part.namespaces);
     return added;
 }
 
-struct criteria *criteria_compile(const json_t *filter, size_t max_length, struct error *error)
+struct compiled_filter *compiled_filter_new(const json_t *filter, size_t max_length, struct error *error)
 {
     if (filter && !json_is_array(filter)) {
         error_set(error, ERROR_FILTER, "a filter is an array of parts");
@@ -157,30 +158,30 @@ struct criteria *criteria_compile(const json_t *filter, size_t max_length, struc
         error_set(error, ERROR_FILTER, "a filter may have at most %d parts", MOST_PARTS);
         return NULL;
     }
-    struct criteria *criteria = criteria_new();
+    struct compiled_filter *compiled = allocate();
     for (size_t i = 0; i < json_array_size(filter); i++) {
-        if (!add_part(criteria, json_array_get(filter, i), max_length, error)) {
-            criteria_unref(criteria);
+        if (!add_part(compiled, json_array_get(filter, i), max_length, error)) {
+            compiled_filter_unref(compiled);
             return NULL;
         }
     }
-    return criteria;
+    return compiled;
 }
 
-bool criteria_check(const struct criteria *criteria, const struct topic_tree *tree,
-                    const struct event_types *types, struct error *error)
+bool compiled_filter_check(const struct compiled_filter *compiled, const struct topic_tree *tree,
+                           const struct event_types *types, struct error *error)
 {
-    for (size_t i = 0; i < criteria->topic_count; i++)
-        if (!topic_tree_check_subscribe(tree, criteria->topics[i], error))
+    for (size_t i = 0; i < compiled->topic_count; i++)
+        if (!topic_tree_check_subscribe(tree, compiled->topics[i], error))
             return false;
-    for (size_t i = 0; i < criteria->label_count; i++) {
-        const struct label *label = &criteria->labels[i];
+    for (size_t i = 0; i < compiled->label_count; i++) {
+        const struct label *label = &compiled->labels[i];
 
         if (label->kind != LABEL_TYPE)
             continue;
         if (!event_types_known(types, label->text, error))
             return false;
-        if (criteria->selector && !event_types_check_selector(types, label->text, criteria->selector, error))
+        if (compiled->selector && !event_types_check_selector(types, label->text, compiled->selector, error))
             return false;
     }
     return true;

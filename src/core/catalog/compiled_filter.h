@@ -17,7 +17,7 @@ struct label {
     char *text;
 };
 
-struct criteria {
+struct compiled_filter {
     struct topic_expression **topics; /* aliases not expanded */
     size_t topic_count;
     struct label *labels;
@@ -29,14 +29,14 @@ struct criteria {
 };
 
 /* From a record's "filter", which may be NULL. `max_length` bounds each text. */
-struct criteria *criteria_compile(const json_t *filter, size_t max_length, struct error *error);
-struct criteria *criteria_broken(void);
-struct criteria *criteria_ref(struct criteria *criteria);
-void criteria_unref(struct criteria *criteria);
+struct compiled_filter *compiled_filter_new(const json_t *filter, size_t max_length, struct error *error);
+struct compiled_filter *compiled_filter_broken(void);
+struct compiled_filter *compiled_filter_ref(struct compiled_filter *compiled);
+void compiled_filter_unref(struct compiled_filter *compiled);
 
 /* Whether the topics can be subscribed to, the types are known, and the selector fits them. */
-bool criteria_check(const struct criteria *criteria, const struct topic_tree *tree,
-                    const struct event_types *types, struct error *error);
+bool compiled_filter_check(const struct compiled_filter *compiled, const struct topic_tree *tree,
+                           const struct event_types *types, struct error *error);
 
 bool label_holds(const struct label *label, const struct message *message, const struct event *event,
                  const struct event_types *types);

@@ -22,8 +22,8 @@ static bool may_read(struct collector *collector, const struct resource *subscri
 
     if (!wiring->may_read)
         return true;
-    if (collector->last_owner != subscription->tally->usage) {
-        collector->last_owner = subscription->tally->usage;
+    if (collector->last_owner != subscription->state->usage) {
+        collector->last_owner = subscription->state->usage;
         collector->last_owner_may_read =
             wiring->may_read(wiring->context, subscription->owner, collector->match->message);
     }
@@ -31,19 +31,20 @@ static bool may_read(struct collector *collector, const struct resource *subscri
 }
 
 /* Takes room in a queue that rejects instead of discarding. */
-static bool pledge(struct collector *collector, const struct resource *resource)
+static bool reserve_room(struct collector *collector, const struct resource *resource)
 {
     const struct settings *settings = collector->matching->broker->wiring.settings;
     struct match *match = collector->match;
-    struct tally *tally = resource->tally;
+    struct resource_state *state = resource->state;
     int64_t size = (int64_t)match->message->parts.payload_size;
     int64_t quota = settings->limits_max_stored_bytes_per_user;
 
-    match->pledged = memory_resize(match->pledged, match->pledged_count + 1, sizeof(struct tally *));
-    match->pledged[match->pledged_count++] = tally_ref(tally);
-    return atomic_fetch_add(&tally->backlog, 1) < resource->policy.max_events &&
-           tally->backlog_bytes + size <= settings->qos_max_bytes_per_consumer &&
-           (!quota || tally->usage->bytes + size <= quota);
+    match->reserved =
+        memory_resize(match->reserved, match->reserved_count + 1, sizeof(struct resource_state *));
+    match->reserved[match->reserved_count++] = resource_state_ref(state);
+    return atomic_fetch_add(&state->backlog, 1) < resource->policy.max_events &&
+           state->backlog_bytes + size <= settings->qos_max_bytes_per_consumer &&
+           (!quota || state->usage->bytes + size <= quota);
 }
 
 static void add_target(struct collector *collector, const struct resource *resource, bool unjudged)
@@ -52,10 +53,10 @@ static void add_target(struct collector *collector, const struct resource *resou
     uint64_t target = resource->queue | (unjudged || resource->suspended ? TARGET_UNJUDGED : 0);
 
     if (resource->policy.discard == DISCARD_REJECT && catalog_runs(&broker->catalog, resource->queue)) {
-        target |= TARGET_PLEDGED;
-        if (!pledge(collector, resource))
+        target |= TARGET_RESERVED;
+        if (!reserve_room(collector, resource))
             collector->full = resource;
-    } else if (resource->policy.discard == DISCARD_REJECT && cluster_is_full(broker, resource->queue)) {
+    } else if (resource->policy.discard == DISCARD_REJECT && node_status_is_full(broker, resource->queue)) {
         collector->full = resource;
     }
     if (unjudged)
@@ -63,10 +64,10 @@ static void add_target(struct collector *collector, const struct resource *resou
     positions_append(resource->local ? &collector->match->local : &collector->match->targets, target);
 }
 
-static void visit(struct routing *routing, struct tally *tally, bool unjudged)
+static void visit(struct routing *routing, struct resource_state *state, bool unjudged)
 {
     struct collector *collector = CONTAINER_OF(routing, struct collector, routing);
-    const struct resource *subscription = tally->current;
+    const struct resource *subscription = state->current;
 
     if (subscription->expires > routing->event->now && may_read(collector, subscription))
         add_target(collector, subscription, unjudged);
@@ -77,7 +78,7 @@ static struct collector collector_for(struct match *match, const struct matching
     struct catalog *catalog = &matching->broker->catalog;
 
     return (struct collector){
-        .routing = {catalog->vocabulary, &catalog->properties, matching->evaluator, match->message,
+        .routing = {catalog->definitions, &catalog->properties, matching->evaluator, match->message,
                     matching->event, visit},
         .match = match,
         .matching = matching,
@@ -90,9 +91,9 @@ static void match_one(struct collector *collector, struct resource *only)
         add_target(collector, only, false);
         return;
     }
-    enum verdict verdict = router_judge(only->criteria, &collector->routing);
+    enum verdict verdict = router_judge(only->filter, &collector->routing);
     if (verdict != VERDICT_FALSE)
-        visit(&collector->routing, only->tally, verdict == VERDICT_OVERRAN);
+        visit(&collector->routing, only->state, verdict == VERDICT_OVERRAN);
 }
 
 bool match_all(struct match *match, const struct matching *matching, struct error *error)
@@ -122,34 +123,34 @@ void match_local(struct match *match, const struct matching *matching)
 
 void match_reset(struct match *match, bool dispatched)
 {
-    for (size_t i = 0; i < match->pledged_count; i++) {
+    for (size_t i = 0; i < match->reserved_count; i++) {
         if (!dispatched)
-            atomic_fetch_sub(&match->pledged[i]->backlog, 1);
-        tally_unref(match->pledged[i]);
+            atomic_fetch_sub(&match->reserved[i]->backlog, 1);
+        resource_state_unref(match->reserved[i]);
     }
-    free(match->pledged);
+    free(match->reserved);
     free(match->targets.items);
     free(match->local.items);
     *match = (struct match){.message = match->message, .claim = match->claim};
 }
 
-void match_withdraw_pledges(struct match *match, const struct catalog *catalog)
+void match_cancel_reservations(struct match *match, const struct catalog *catalog)
 {
     for (size_t i = 0; i < match->targets.count; i++) {
         uint64_t *target = &match->targets.items[i];
 
-        if (!(*target & TARGET_PLEDGED) || catalog_runs(catalog, *target & QUEUE_ID_BITS))
+        if (!(*target & TARGET_RESERVED) || catalog_runs(catalog, *target & QUEUE_ID_BITS))
             continue;
-        *target &= ~TARGET_PLEDGED;
-        for (size_t pledge = 0; pledge < match->pledged_count; pledge++)
-            if (match->pledged[pledge]->current &&
-                match->pledged[pledge]->current->queue == (*target & QUEUE_ID_BITS))
-                atomic_fetch_sub(&match->pledged[pledge]->backlog, 1);
+        *target &= ~TARGET_RESERVED;
+        for (size_t held = 0; held < match->reserved_count; held++)
+            if (match->reserved[held]->current &&
+                match->reserved[held]->current->queue == (*target & QUEUE_ID_BITS))
+                atomic_fetch_sub(&match->reserved[held]->backlog, 1);
     }
 }
 
 void match_dispatch(const struct match *match, struct broker *broker, uint64_t position,
-                    struct parcel **parcels)
+                    struct shard_inbox **inboxes)
 {
     const struct positions *const lists[] = {&match->targets, &match->local};
 
@@ -157,8 +158,8 @@ void match_dispatch(const struct match *match, struct broker *broker, uint64_t p
         for (size_t i = 0; i < lists[list]->count; i++) {
             uint64_t target = lists[list]->items[i];
 
-            parcel_add_target(&parcels[broker_shard(broker, target) - broker->shards], match->message,
-                              position, target);
+            shard_inbox_add_target(&inboxes[broker_shard(broker, target) - broker->shards], match->message,
+                                   position, target);
         }
     }
 }

@@ -6,10 +6,10 @@
 /* A message and what it matched. */
 struct match {
     struct message *message;
-    struct positions targets; /* stored with the message */
-    struct positions local;   /* this node's local queues */
-    struct tally **pledged;   /* the queues with RejectNewEvents that have promised it room */
-    size_t pledged_count;
+    struct positions targets;         /* stored with the message */
+    struct positions local;           /* this node's local queues */
+    struct resource_state **reserved; /* the queues with RejectNewEvents that have promised it room */
+    size_t reserved_count;
     char *claim;
 };
 
@@ -30,8 +30,8 @@ void match_local(struct match *match, const struct matching *matching);
 void match_reset(struct match *match, bool dispatched);
 
 /* Gives back the room that was promised in queues that have gone to another node since. */
-void match_withdraw_pledges(struct match *match, const struct catalog *catalog);
+void match_cancel_reservations(struct match *match, const struct catalog *catalog);
 
-/* Puts the targets in the parcels of their shards. */
+/* Puts the targets in the inboxes of their shards. */
 void match_dispatch(const struct match *match, struct broker *broker, uint64_t position,
-                    struct parcel **parcels);
+                    struct shard_inbox **inboxes);

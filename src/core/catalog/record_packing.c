@@ -30,7 +30,7 @@ static const char *const phrases[] = {
 };
 _Static_assert(COUNT_OF(phrases) < ' ', "a code must be a control character");
 
-char *shorthand_pack(const char *json)
+char *record_pack(const char *json)
 {
     struct buffer packed = {0};
 
@@ -53,7 +53,7 @@ char *shorthand_pack(const char *json)
     return exact;
 }
 
-char *shorthand_unpack(const char *packed)
+char *record_unpack(const char *packed)
 {
     struct buffer json = {0};
 

@@ -3,5 +3,5 @@
 #pragma once
 
 /* Each result is for free(). */
-char *shorthand_pack(const char *json);
-char *shorthand_unpack(const char *packed);
+char *record_pack(const char *json);
+char *record_unpack(const char *packed);

@@ -12,7 +12,9 @@
 
 /* A target is a queue's id with marks. */
 #define TARGET_REPLAYED (UINT64_C(1) << 61) /* read back from the journal */
-#define TARGET_PLEDGED (UINT64_C(1) << 62)  /* already counted in `backlog`, by the node that published it */
+#define TARGET_RESERVED                                                                                      \
+    (UINT64_C(1) << 62) /* already counted in `backlog`, by the node that published it                       \
+                         */
 #define TARGET_UNJUDGED (UINT64_C(1) << 63)
 
 enum health {
@@ -29,7 +31,7 @@ struct usage {
     _Atomic int64_t bytes;
 };
 
-struct tally {
+struct resource_state {
     atomic_uint references;
     struct usage *usage;
 
@@ -40,8 +42,8 @@ struct tally {
     /* Written by the queue's loop. */
     _Atomic int64_t backlog;
     _Atomic int64_t backlog_bytes;
-    _Atomic int64_t inherited; /* by a pull point, from subscriptions that have ended */
-    _Atomic int64_t inherited_bytes;
+    _Atomic int64_t leftover; /* by a pull point, from subscriptions that have ended */
+    _Atomic int64_t leftover_bytes;
     _Atomic int64_t delivered;
     _Atomic int64_t dropped[DROP_REASONS];
     _Atomic enum health health;
@@ -51,8 +53,8 @@ struct tally {
     int64_t last_error_time;
 };
 
-struct tally *tally_ref(struct tally *tally);
-void tally_unref(struct tally *tally);
+struct resource_state *resource_state_ref(struct resource_state *state);
+void resource_state_unref(struct resource_state *state);
 
 const char *drop_reason_name(enum drop_reason reason);
 const char *health_name(enum health health);
@@ -62,7 +64,7 @@ const char *resource_record_kind(enum resource_kind kind);
 enum resource_kind resource_kind_of(const char *record_kind);
 
 /* Reads a stored record. It cannot fail: a filter that does not compile matches nothing. `previous` is the
- * same resource before this change, or NULL; the tally is its, or else new. */
+ * same resource before this change, or NULL; the state is its, or else new. */
 struct resource *resource_decode(enum resource_kind kind, const char *id, const char *text, uint64_t version,
                                  const struct resource *previous, const struct settings *settings);
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 struct group {
-    struct criteria *criteria;        /* of its first member; the selector is not the group's */
+    struct compiled_filter *filter;   /* of its first member; the selector is not the group's */
     struct topic_expression **topics; /* those of the criteria, expanded */
     struct topic_entry *entry;
     struct list link; /* when it has no topic */
@@ -41,29 +41,29 @@ static void append_key_part(struct buffer *key, char kind, const char *text)
     buffer_append_byte(key, '\0');
 }
 
-static struct buffer group_key(const struct criteria *criteria)
+static struct buffer group_key(const struct compiled_filter *compiled)
 {
     struct buffer key = {0};
 
-    for (size_t i = 0; i < criteria->topic_count; i++)
-        append_key_part(&key, 't', topic_expression_canonical(criteria->topics[i]));
-    for (size_t i = 0; i < criteria->label_count; i++)
-        append_key_part(&key, (char)('0' + criteria->labels[i].kind), criteria->labels[i].text);
-    if (criteria->precondition)
-        append_key_part(&key, 'p', selector_canonical(criteria->precondition));
+    for (size_t i = 0; i < compiled->topic_count; i++)
+        append_key_part(&key, 't', topic_expression_canonical(compiled->topics[i]));
+    for (size_t i = 0; i < compiled->label_count; i++)
+        append_key_part(&key, (char)('0' + compiled->labels[i].kind), compiled->labels[i].text);
+    if (compiled->precondition)
+        append_key_part(&key, 'p', selector_canonical(compiled->precondition));
     return key;
 }
 
-static struct list *list_without_topic(struct router *router, const struct criteria *criteria)
+static struct list *list_without_topic(struct router *router, const struct compiled_filter *compiled)
 {
-    for (size_t i = 0; i < criteria->label_count; i++) {
-        if (criteria->labels[i].kind != LABEL_TYPE)
+    for (size_t i = 0; i < compiled->label_count; i++) {
+        if (compiled->labels[i].kind != LABEL_TYPE)
             continue;
-        struct list *list = map_get_text(&router->by_type, criteria->labels[i].text);
+        struct list *list = map_get_text(&router->by_type, compiled->labels[i].text);
         if (!list) {
             list = memory_new(sizeof *list);
             list_init(list);
-            map_put_text(&router->by_type, criteria->labels[i].text, list);
+            map_put_text(&router->by_type, compiled->labels[i].text, list);
         }
         return list;
     }
@@ -72,19 +72,19 @@ static struct list *list_without_topic(struct router *router, const struct crite
 
 static void file_group(struct router *router, const struct topic_tree *tree, struct group *group)
 {
-    for (size_t i = 0; i < group->criteria->topic_count; i++)
-        group->topics[i] = topic_tree_expand(tree, group->criteria->topics[i]);
-    if (group->criteria->topic_count)
+    for (size_t i = 0; i < group->filter->topic_count; i++)
+        group->topics[i] = topic_tree_expand(tree, group->filter->topics[i]);
+    if (group->filter->topic_count)
         group->entry = topic_index_add(router->by_topic, group->topics[0], group);
     else
-        list_append(list_without_topic(router, group->criteria), &group->link);
+        list_append(list_without_topic(router, group->filter), &group->link);
 }
 
 static void unfile_group(struct router *router, struct group *group)
 {
     topic_index_remove(router->by_topic, group->entry);
     list_remove(&group->link);
-    for (size_t i = 0; i < group->criteria->topic_count; i++)
+    for (size_t i = 0; i < group->filter->topic_count; i++)
         topic_expression_unref(group->topics[i]);
 }
 
@@ -99,21 +99,21 @@ void router_refile(struct router *router, const struct topic_tree *tree)
 /* A suspended subscription is filed without its selector, so that what it misses can be counted. */
 static const struct selector *filed_selector(const struct resource *subscription)
 {
-    return subscription->suspended ? NULL : subscription->criteria->selector;
+    return subscription->suspended ? NULL : subscription->filter->selector;
 }
 
-void router_add(struct router *router, const struct topic_tree *tree, struct tally *tally)
+void router_add(struct router *router, const struct topic_tree *tree, struct resource_state *state)
 {
-    struct criteria *criteria = tally->current->criteria;
+    struct compiled_filter *compiled = state->current->filter;
 
-    if (criteria->broken)
+    if (compiled->broken)
         return;
-    struct buffer key = group_key(criteria);
+    struct buffer key = group_key(compiled);
     struct group *group = map_get(&router->groups, key.data, key.size);
     if (!group) {
         group = memory_new(sizeof *group);
-        group->criteria = criteria_ref(criteria);
-        group->topics = memory_array(criteria->topic_count, sizeof(struct topic_expression *));
+        group->filter = compiled_filter_ref(compiled);
+        group->topics = memory_array(compiled->topic_count, sizeof(struct topic_expression *));
         group->members = selector_index_new();
         list_init(&group->link);
         file_group(router, tree, group);
@@ -121,47 +121,47 @@ void router_add(struct router *router, const struct topic_tree *tree, struct tal
     }
     buffer_fini(&key);
     router->unindexed -= selector_index_unindexed(group->members);
-    selector_index_add(group->members, filed_selector(tally->current), tally);
+    selector_index_add(group->members, filed_selector(state->current), state);
     router->unindexed += selector_index_unindexed(group->members);
-    tally->group = group;
+    state->group = group;
 }
 
-void router_remove(struct router *router, struct tally *tally)
+void router_remove(struct router *router, struct resource_state *state)
 {
-    struct group *group = tally->group;
+    struct group *group = state->group;
 
     if (!group)
         return;
-    tally->group = NULL;
+    state->group = NULL;
     router->unindexed -= selector_index_unindexed(group->members);
-    selector_index_remove(group->members, filed_selector(tally->current), tally);
+    selector_index_remove(group->members, filed_selector(state->current), state);
     router->unindexed += selector_index_unindexed(group->members);
     if (selector_index_count(group->members))
         return;
 
-    struct buffer key = group_key(group->criteria);
+    struct buffer key = group_key(group->filter);
     map_remove(&router->groups, key.data, key.size);
     buffer_fini(&key);
     unfile_group(router, group);
     selector_index_free(group->members);
-    criteria_unref(group->criteria);
+    compiled_filter_unref(group->filter);
     free(group->topics);
     free(group);
 }
 
-static bool labels_hold(const struct criteria *criteria, const struct routing *routing)
+static bool labels_hold(const struct compiled_filter *compiled, const struct routing *routing)
 {
-    for (size_t i = 0; i < criteria->label_count; i++)
-        if (!label_holds(&criteria->labels[i], routing->message, routing->event, routing->vocabulary->types))
+    for (size_t i = 0; i < compiled->label_count; i++)
+        if (!label_holds(&compiled->labels[i], routing->message, routing->event, routing->definitions->types))
             return false;
     return true;
 }
 
-static void visit_member(void *tally, enum verdict verdict, void *context)
+static void visit_member(void *state, enum verdict verdict, void *context)
 {
     struct search *search = context;
 
-    search->routing->visit(search->routing, tally,
+    search->routing->visit(search->routing, state,
                            verdict == VERDICT_OVERRAN || search->precondition_unjudged);
 }
 
@@ -170,17 +170,17 @@ static void visit_group(void *value, void *context)
     struct group *group = value;
     struct search *search = context;
     struct routing *routing = search->routing;
-    const struct criteria *criteria = group->criteria;
+    const struct compiled_filter *compiled = group->filter;
     enum verdict verdict = VERDICT_TRUE;
 
-    for (size_t i = 1; i < criteria->topic_count; i++)
-        if (!topic_tree_selects(routing->vocabulary->tree, group->topics[i], routing->message->parts.topic))
+    for (size_t i = 1; i < compiled->topic_count; i++)
+        if (!topic_tree_selects(routing->definitions->tree, group->topics[i], routing->message->parts.topic))
             return;
-    if (!labels_hold(criteria, routing))
+    if (!labels_hold(compiled, routing))
         return;
-    if (criteria->precondition)
-        verdict = properties_judge(routing->properties, criteria->precondition, routing->evaluator,
-                                   &group->precondition);
+    if (compiled->precondition)
+        verdict = broker_properties_judge(routing->properties, compiled->precondition, routing->evaluator,
+                                          &group->precondition);
     search->precondition_unjudged = verdict == VERDICT_OVERRAN;
     if (verdict != VERDICT_FALSE)
         selector_index_match(group->members, routing->evaluator, routing->event, visit_member, search);
@@ -209,21 +209,22 @@ void router_match(const struct router *router, struct routing *routing)
     if (!router->groups.count)
         return;
     if (topic)
-        topic_index_match(router->by_topic, routing->vocabulary->tree, topic, visit_group, &search);
+        topic_index_match(router->by_topic, routing->definitions->tree, topic, visit_group, &search);
     if (topic && topic_key_is_system(topic))
         return;
     if (router->by_type.count)
-        event_types_of(routing->vocabulary->types, routing->event, visit_type, &search);
+        event_types_of(routing->definitions->types, routing->event, visit_type, &search);
     visit_list(&router->anywhere, &search);
 }
 
-bool router_topics_hold(const struct criteria *criteria, const struct topic_tree *tree, const char *topic)
+bool router_topics_hold(const struct compiled_filter *compiled, const struct topic_tree *tree,
+                        const char *topic)
 {
     bool hold =
-        !criteria->broken && (criteria->topic_count ? topic != NULL : !topic || !topic_key_is_system(topic));
+        !compiled->broken && (compiled->topic_count ? topic != NULL : !topic || !topic_key_is_system(topic));
 
-    for (size_t i = 0; hold && i < criteria->topic_count; i++) {
-        struct topic_expression *expanded = topic_tree_expand(tree, criteria->topics[i]);
+    for (size_t i = 0; hold && i < compiled->topic_count; i++) {
+        struct topic_expression *expanded = topic_tree_expand(tree, compiled->topics[i]);
 
         hold = topic_tree_selects(tree, expanded, topic);
         topic_expression_unref(expanded);
@@ -231,18 +232,18 @@ bool router_topics_hold(const struct criteria *criteria, const struct topic_tree
     return hold;
 }
 
-enum verdict router_judge(const struct criteria *criteria, struct routing *routing)
+enum verdict router_judge(const struct compiled_filter *compiled, struct routing *routing)
 {
     enum verdict precondition = VERDICT_TRUE;
     enum verdict selector = VERDICT_TRUE;
 
-    if (!router_topics_hold(criteria, routing->vocabulary->tree, routing->message->parts.topic) ||
-        !labels_hold(criteria, routing))
+    if (!router_topics_hold(compiled, routing->definitions->tree, routing->message->parts.topic) ||
+        !labels_hold(compiled, routing))
         return VERDICT_FALSE;
-    if (criteria->precondition)
+    if (compiled->precondition)
         precondition =
-            properties_judge(routing->properties, criteria->precondition, routing->evaluator, NULL);
-    if (criteria->selector && precondition != VERDICT_FALSE)
-        selector = selector_evaluate(criteria->selector, routing->evaluator, routing->event, BUDGET_INLINE);
+            broker_properties_judge(routing->properties, compiled->precondition, routing->evaluator, NULL);
+    if (compiled->selector && precondition != VERDICT_FALSE)
+        selector = selector_evaluate(compiled->selector, routing->evaluator, routing->event, BUDGET_INLINE);
     return selector == VERDICT_TRUE || precondition == VERDICT_FALSE ? precondition : selector;
 }

@@ -11,8 +11,8 @@
 #include "core/catalog/resource_state.h"
 #include "topic/index.h"
 
-struct properties;
-struct vocabulary;
+struct broker_properties;
+struct topic_definitions;
 
 struct router {
     struct map groups;
@@ -23,22 +23,22 @@ struct router {
 };
 
 struct routing {
-    const struct vocabulary *vocabulary;
-    struct properties *properties;
+    const struct topic_definitions *definitions;
+    struct broker_properties *properties;
     struct evaluator *evaluator;
     const struct message *message;
     struct event *event;
 
     /* Once for each match. `unjudged`: its selector or precondition is too costly to evaluate here. */
-    void (*visit)(struct routing *routing, struct tally *tally, bool unjudged);
+    void (*visit)(struct routing *routing, struct resource_state *state, bool unjudged);
 };
 
 void router_init(struct router *router);
 void router_fini(struct router *router); /* once it is empty */
 
-/* Files the tally under its current resource's filter; removing needs that same resource to be current. */
-void router_add(struct router *router, const struct topic_tree *tree, struct tally *tally);
-void router_remove(struct router *router, struct tally *tally);
+/* Files the state under its current resource's filter; removing needs that same resource to be current. */
+void router_add(struct router *router, const struct topic_tree *tree, struct resource_state *state);
+void router_remove(struct router *router, struct resource_state *state);
 
 /* Expands aliases again, for a new tree. */
 void router_refile(struct router *router, const struct topic_tree *tree);
@@ -46,7 +46,8 @@ void router_refile(struct router *router, const struct topic_tree *tree);
 void router_match(const struct router *router, struct routing *routing);
 
 /* The same verdict for one filter, without any index. */
-enum verdict router_judge(const struct criteria *criteria, struct routing *routing);
+enum verdict router_judge(const struct compiled_filter *compiled, struct routing *routing);
 
 /* Whether every topic part of the filter selects `topic`, which may be NULL. */
-bool router_topics_hold(const struct criteria *criteria, const struct topic_tree *tree, const char *topic);
+bool router_topics_hold(const struct compiled_filter *compiled, const struct topic_tree *tree,
+                        const char *topic);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 struct loading {
-    struct vocabulary *vocabulary;
+    struct topic_definitions *definitions;
     struct error *error;
     bool failed;
 };
@@ -16,11 +16,11 @@ static bool set_quality(const char *name, const char *value, void *qos, struct e
     return message_qos_set(qos, name, value, error);
 }
 
-static bool read_topic_quality(const struct topic_quality *quality, struct policy *policy,
+static bool read_topic_quality(const struct topic_quality *quality, struct qos_policy *policy,
                                struct error *error)
 {
     struct message_qos qos = {0};
-    bool good = quality->of_subscriptions ? policy_set(policy, quality->name, quality->value, error)
+    bool good = quality->of_subscriptions ? qos_policy_set(policy, quality->name, quality->value, error)
                                           : message_qos_set(&qos, quality->name, quality->value, error);
 
     return good || error_prefix(error, "%s: ", quality->place);
@@ -30,74 +30,76 @@ static void read_topic_qualities(const char *key, enum topic_kind kind, const st
                                  void *context)
 {
     struct loading *loading = context;
-    struct vocabulary *vocabulary = loading->vocabulary;
-    struct policy policy = {0};
+    struct topic_definitions *definitions = loading->definitions;
+    struct qos_policy policy = {0};
 
     (void)kind;
     for (size_t i = 0; rules && i < rules->quality_count && !loading->failed; i++)
         loading->failed = !read_topic_quality(&rules->qualities[i], &policy, loading->error);
     if (!policy.given)
         return;
-    vocabulary->policies =
-        memory_resize(vocabulary->policies, vocabulary->policy_count + 1, sizeof *vocabulary->policies);
-    vocabulary->policies[vocabulary->policy_count++] = (struct topic_policy){text_duplicate(key), policy};
+    definitions->policies =
+        memory_resize(definitions->policies, definitions->policy_count + 1, sizeof *definitions->policies);
+    definitions->policies[definitions->policy_count++] = (struct topic_policy){text_duplicate(key), policy};
 }
 
-static bool compile_patterns(struct vocabulary *vocabulary, struct error *error)
+static bool compile_patterns(struct topic_definitions *definitions, struct error *error)
 {
-    size_t count = topic_tree_pattern_count(vocabulary->tree);
+    size_t count = topic_tree_pattern_count(definitions->tree);
 
-    vocabulary->patterns = memory_array(count, sizeof(struct selector *));
-    while (vocabulary->pattern_count < count) {
-        const struct topic_pattern *pattern = topic_tree_pattern(vocabulary->tree, vocabulary->pattern_count);
+    definitions->patterns = memory_array(count, sizeof(struct selector *));
+    while (definitions->pattern_count < count) {
+        const struct topic_pattern *pattern =
+            topic_tree_pattern(definitions->tree, definitions->pattern_count);
         struct selector *selector =
             selector_compile(pattern->dialect, pattern->text, pattern->namespaces, error);
 
         if (!selector)
             return error_prefix(error, "%s: MessagePattern: ", pattern->place);
-        vocabulary->patterns[vocabulary->pattern_count++] = selector;
+        definitions->patterns[definitions->pattern_count++] = selector;
     }
     return true;
 }
 
-static bool load(struct vocabulary *vocabulary, const struct settings *settings, struct error *error)
+static bool load(struct topic_definitions *definitions, const struct settings *settings, struct error *error)
 {
-    struct loading loading = {.vocabulary = vocabulary, .error = error};
+    struct loading loading = {.definitions = definitions, .error = error};
     struct message_qos scratch = {0};
 
-    vocabulary->tree = topic_tree_load(settings->topics_folder, settings->topics_fixed, error);
-    if (!vocabulary->tree || !compile_patterns(vocabulary, error))
+    definitions->tree = topic_tree_load(settings->topics_folder, settings->topics_fixed, error);
+    if (!definitions->tree || !compile_patterns(definitions, error))
         return false;
-    topic_tree_each(vocabulary->tree, NULL, read_topic_qualities, &loading);
+    topic_tree_each(definitions->tree, NULL, read_topic_qualities, &loading);
     if (loading.failed)
         return false;
-    vocabulary->types = event_types_load(settings->topics_folder, error);
-    return vocabulary->types && event_types_check_qualities(vocabulary->types, set_quality, &scratch, error);
+    definitions->types = event_types_load(settings->topics_folder, error);
+    return definitions->types &&
+           event_types_check_qualities(definitions->types, set_quality, &scratch, error);
 }
 
-struct vocabulary *vocabulary_load(const struct settings *settings, struct error *error)
+struct topic_definitions *topic_definitions_load(const struct settings *settings, struct error *error)
 {
-    struct vocabulary *vocabulary = memory_new(sizeof *vocabulary);
+    struct topic_definitions *definitions = memory_new(sizeof *definitions);
 
-    if (load(vocabulary, settings, error))
-        return vocabulary;
-    vocabulary_free(vocabulary);
+    if (load(definitions, settings, error))
+        return definitions;
+    topic_definitions_free(definitions);
     return NULL;
 }
 
-void vocabulary_free(struct vocabulary *vocabulary)
+void topic_definitions_free(struct topic_definitions *definitions)
 {
-    if (!vocabulary)
+    if (!definitions)
         return;
-    for (size_t i = 0; i < vocabulary->pattern_count; i++)
-        selector_unref(vocabulary->patterns[i]);
-    for (size_t i = 0; i < vocabulary->policy_count; i++)
-        free(vocabulary->policies[i].topic);
-    free(vocabulary->patterns);
-    free(vocabulary->policies);
-    event_types_unref(vocabulary->types);
-    topic_tree_free(vocabulary->tree);
-    free(vocabulary);
+    for (size_t i = 0; i < definitions->pattern_count; i++)
+        selector_unref(definitions->patterns[i]);
+    for (size_t i = 0; i < definitions->policy_count; i++)
+        free(definitions->policies[i].topic);
+    free(definitions->patterns);
+    free(definitions->policies);
+    event_types_unref(definitions->types);
+    topic_tree_free(definitions->tree);
+    free(definitions);
 }
 
 static bool check_root(const struct topic_rules *rules, struct event *event, struct error *error)
@@ -120,32 +122,33 @@ static bool check_root(const struct topic_rules *rules, struct event *event, str
     return false;
 }
 
-bool vocabulary_check_payload(const struct vocabulary *vocabulary, const struct topic_rules *rules,
-                              struct evaluator *evaluator, struct event *event, struct error *error)
+bool topic_definitions_check_payload(const struct topic_definitions *definitions,
+                                     const struct topic_rules *rules, struct evaluator *evaluator,
+                                     struct event *event, struct error *error)
 {
     if (!rules)
         return true;
     if (rules->message_type_count && !check_root(rules, event, error))
         return false;
-    if (rules->require_valid && !event_types_validate(vocabulary->types, event, error))
+    if (rules->require_valid && !event_types_validate(definitions->types, event, error))
         return false;
     /* The pattern is the operator's own, and the answer is needed now, so it gets the large budget. */
-    if (rules->pattern && selector_evaluate(vocabulary->patterns[rules->pattern->number], evaluator, event,
+    if (rules->pattern && selector_evaluate(definitions->patterns[rules->pattern->number], evaluator, event,
                                             BUDGET_POOL) != VERDICT_TRUE)
         return error_set(error, ERROR_PAYLOAD, "the payload does not satisfy the topic's MessagePattern: %s",
                          rules->pattern->text);
     return true;
 }
 
-bool vocabulary_fill_qos(const struct vocabulary *vocabulary, const struct topic_rules *rules,
-                         struct event *event, struct message_qos *qos, struct error *error)
+bool topic_definitions_fill_qos(const struct topic_definitions *definitions, const struct topic_rules *rules,
+                                struct event *event, struct message_qos *qos, struct error *error)
 {
     struct message_qos own = {0};
     struct message_qos of_type = {0};
     struct message_qos of_topic = {0};
 
     if (!structured_event_qualities(event, set_quality, &own, error) ||
-        !event_types_qualities(vocabulary->types, event, set_quality, &of_type, error))
+        !event_types_qualities(definitions->types, event, set_quality, &of_type, error))
         return false;
     for (size_t i = 0; rules && i < rules->quality_count; i++)
         if (!rules->qualities[i].of_subscriptions)
@@ -159,11 +162,11 @@ bool vocabulary_fill_qos(const struct vocabulary *vocabulary, const struct topic
     return true;
 }
 
-const struct policy *vocabulary_policy(const struct vocabulary *vocabulary,
-                                       const struct topic_expression *expression)
+const struct qos_policy *topic_definitions_policy(const struct topic_definitions *definitions,
+                                                  const struct topic_expression *expression)
 {
-    for (size_t i = vocabulary->policy_count; i-- > 0;)
-        if (topic_expression_is_within(expression, vocabulary->policies[i].topic))
-            return &vocabulary->policies[i].policy;
+    for (size_t i = definitions->policy_count; i-- > 0;)
+        if (topic_expression_is_within(expression, definitions->policies[i].topic))
+            return &definitions->policies[i].policy;
     return NULL;
 }

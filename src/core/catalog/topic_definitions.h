@@ -9,10 +9,10 @@
 /* Defaults for the subscriptions that keep within one declared topic. */
 struct topic_policy {
     char *topic;
-    struct policy policy;
+    struct qos_policy policy;
 };
 
-struct vocabulary {
+struct topic_definitions {
     struct topic_tree *tree;
     struct event_types *types;
     struct selector **patterns; /* by the number that the tree gives them */
@@ -22,13 +22,14 @@ struct vocabulary {
 };
 
 /* Refuses a payload that its topic's rules forbid. */
-bool vocabulary_check_payload(const struct vocabulary *vocabulary, const struct topic_rules *rules,
-                              struct evaluator *evaluator, struct event *event, struct error *error);
+bool topic_definitions_check_payload(const struct topic_definitions *definitions,
+                                     const struct topic_rules *rules, struct evaluator *evaluator,
+                                     struct event *event, struct error *error);
 
 /* Fills what `qos` lacks from the event's variable header, its type and its topic. `rules` may be NULL. */
-bool vocabulary_fill_qos(const struct vocabulary *vocabulary, const struct topic_rules *rules,
-                         struct event *event, struct message_qos *qos, struct error *error);
+bool topic_definitions_fill_qos(const struct topic_definitions *definitions, const struct topic_rules *rules,
+                                struct event *event, struct message_qos *qos, struct error *error);
 
 /* The defaults of the deepest topic that `expression` keeps within, or NULL. */
-const struct policy *vocabulary_policy(const struct vocabulary *vocabulary,
-                                       const struct topic_expression *expression);
+const struct qos_policy *topic_definitions_policy(const struct topic_definitions *definitions,
+                                                  const struct topic_expression *expression);

@@ -12,7 +12,7 @@
 
 struct broker;
 
-struct courier {
+struct node_rpc {
     pthread_mutex_t lock;
     struct map calls; /* by number */
     uint64_t last_number;
@@ -23,23 +23,23 @@ struct courier {
 };
 
 /* Zero-initialise it, and set all above the results. */
-struct courier_call {
+struct node_rpc_call {
     struct completion completion;
     uint64_t node;  /* 0 for the one that runs `queue` */
-    uint64_t queue; /* the question is taken up on this queue's loop */
+    uint64_t queue; /* the request is taken up on this queue's loop */
     int64_t timeout;
 
-    /* Results, until courier_call_fini(). */
+    /* Results, until node_rpc_call_fini(). */
     json_t *answer;
     struct buffer attachment;
 
-    /* courier.c's own. */
+    /* node_rpc.c's own. */
     uint64_t number;
     int64_t deadline;
     bool waits; /* the other node may hold its answer back */
 };
 
-struct question {
+struct node_rpc_request {
     struct task task;
     struct broker *broker;
     uint64_t sender;
@@ -48,35 +48,35 @@ struct question {
     json_t *body;
 };
 
-enum question_kind {
-    QUESTION_PULL,
-    QUESTION_HURRY, /* has the number of a pull, and no answer of its own */
-    QUESTION_INSPECT
+enum node_rpc_kind {
+    NODE_RPC_PULL,
+    NODE_RPC_END_WAIT, /* has the number of a pull, and no answer of its own */
+    NODE_RPC_INSPECT
 };
 
-void courier_init(struct courier *courier);
-void courier_fini(struct courier *courier);
+void node_rpc_init(struct node_rpc *rpc);
+void node_rpc_fini(struct node_rpc *rpc);
 
 /* Fails with the other node's error, or with ERROR_UNAVAILABLE when either node loses the database or the
  * time is up, which is noticed with the next survey. */
-void courier_ask_take(struct broker *broker, struct courier_call *call, enum question_kind kind,
-                      json_t *body);
-void courier_call_fini(struct courier_call *call);
+void node_rpc_send_take(struct broker *broker, struct node_rpc_call *call, enum node_rpc_kind kind,
+                        json_t *body);
+void node_rpc_call_fini(struct node_rpc_call *call);
 
 /* Has a pull, or all of them, answered without further waiting. */
-void courier_hurry(struct broker *broker, const struct courier_call *call);
-void courier_hurry_all(struct broker *broker);
+void node_rpc_end_wait(struct broker *broker, const struct node_rpc_call *call);
+void node_rpc_end_wait_all(struct broker *broker);
 
-void courier_stop(struct broker *broker); /* fails the calls that are out, and all later ones */
+void node_rpc_stop(struct broker *broker); /* fails the calls that are out, and all later ones */
 
-/* Frees the question. Any of the other three may be NULL. */
-void question_answer_take(struct question *question, json_t *answer, const struct buffer *attachment,
-                          const struct error *error);
-void question_free(struct question *question);
+/* Frees the request. Any of the other three may be NULL. */
+void node_rpc_reply_take(struct node_rpc_request *request, json_t *answer, const struct buffer *attachment,
+                         const struct error *error);
+void node_rpc_request_free(struct node_rpc_request *request);
 
-uint64_t *courier_others(struct broker *broker, size_t *count); /* the caller frees it */
-bool courier_is_alive(struct broker *broker, uint64_t node);
+uint64_t *node_rpc_others(struct broker *broker, size_t *count); /* the caller frees it */
+bool node_rpc_is_alive(struct broker *broker, uint64_t node);
 
 /* The store's hooks. */
-void courier_on_mail(void *broker, uint64_t sender, const void *data, size_t size);
-void courier_on_survey(void *context);
+void node_rpc_on_mail(void *broker, uint64_t sender, const void *data, size_t size);
+void node_rpc_on_survey(void *context);

@@ -24,7 +24,7 @@ static void put_counts(const struct broker *broker, json_t *object)
                             json_integer(metrics_get(broker->wiring.metrics, counts[i].metric)));
 }
 
-json_t *cluster_report(void *context)
+json_t *node_status_report(void *context)
 {
     struct broker *broker = context;
     json_t *kinds = json_object();
@@ -48,7 +48,7 @@ static bool is_self(const json_t *node)
     return json_is_true(json_object_get(node, "self"));
 }
 
-void cluster_add_statuses(struct broker *broker, const char *kind, json_t *statuses)
+void node_status_add_statuses(struct broker *broker, const char *kind, json_t *statuses)
 {
     json_t *cluster = store_cluster(broker->wiring.store);
     const json_t *nodes = json_object_get(cluster, "nodes");
@@ -93,7 +93,7 @@ static struct queue_key key_of(uint64_t queue)
     return key;
 }
 
-void cluster_set_full(struct broker *broker, uint64_t queue, bool full)
+void node_status_set_full(struct broker *broker, uint64_t queue, bool full)
 {
     struct queue_key key = key_of(queue);
 
@@ -102,7 +102,7 @@ void cluster_set_full(struct broker *broker, uint64_t queue, bool full)
         NULL);
 }
 
-bool cluster_is_full(const struct broker *broker, uint64_t queue)
+bool node_status_is_full(const struct broker *broker, uint64_t queue)
 {
     struct queue_key key = key_of(queue);
 

@@ -12,7 +12,7 @@ enum {
     ASKER_CHECK_INTERVAL = 1000
 };
 
-struct relay {
+struct remote_pull {
     struct broker *broker;
     struct pull *pull;
     char id[RANDOM_ID_SIZE]; /* of the pull point */
@@ -23,7 +23,7 @@ struct relay {
 
     /* One of the three is under way. */
     struct pull here;
-    struct courier_call there;
+    struct node_rpc_call there;
     bool is_there;
     struct timer retry;
 };
@@ -31,53 +31,53 @@ struct relay {
 /* A pull that another node has asked for. */
 struct served {
     struct pull pull;
-    struct question *question;
+    struct node_rpc_request *request;
     struct timer check;
 };
 
-static void attempt(struct relay *relay);
+static void attempt(struct remote_pull *remote);
 
 static void on_retry(struct timer *timer)
 {
-    struct relay *relay = CONTAINER_OF(timer, struct relay, retry);
-    struct broker *broker = relay->broker;
+    struct remote_pull *remote = CONTAINER_OF(timer, struct remote_pull, retry);
+    struct broker *broker = remote->broker;
 
-    attempt(relay);
-    atomic_fetch_sub(&broker->errands, 1);
+    attempt(remote);
+    atomic_fetch_sub(&broker->background_tasks, 1);
 }
 
 /* A pull point without an owner is worth waiting for, as long as a takeover lasts. A lost database is not. */
-static void conclude(struct relay *relay, const struct error *error)
+static void conclude(struct remote_pull *remote, const struct error *error)
 {
-    struct broker *broker = relay->broker;
+    struct broker *broker = remote->broker;
     int64_t now = clock_steady(broker->wiring.clock);
 
-    if (error->code == ERROR_UNAVAILABLE && now < relay->gives_up && !relay->cancelled && !broker->draining &&
-        store_is_healthy(broker->wiring.store, NULL)) {
-        atomic_fetch_add(&broker->errands, 1);
-        timer_start(relay->pull->completion.loop, &relay->retry, RETRY_INTERVAL);
+    if (error->code == ERROR_UNAVAILABLE && now < remote->gives_up && !remote->cancelled &&
+        !broker->draining && store_is_healthy(broker->wiring.store, NULL)) {
+        atomic_fetch_add(&broker->background_tasks, 1);
+        timer_start(remote->pull->completion.loop, &remote->retry, RETRY_INTERVAL);
         return;
     }
-    relay->pull->relay = NULL;
-    completion_post(&relay->pull->completion, error);
-    pull_fini(&relay->here);
-    courier_call_fini(&relay->there);
-    free(relay);
+    remote->pull->remote = NULL;
+    completion_post(&remote->pull->completion, error);
+    pull_fini(&remote->here);
+    node_rpc_call_fini(&remote->there);
+    free(remote);
 }
 
 static void pulled_here(struct completion *completion)
 {
-    struct relay *relay = CONTAINER_OF(completion, struct relay, here.completion);
-    struct pull *pull = relay->pull;
+    struct remote_pull *remote = CONTAINER_OF(completion, struct remote_pull, here.completion);
+    struct pull *pull = remote->pull;
 
     if (!completion_failed(completion)) {
-        pull->items = relay->here.items;
-        pull->count = relay->here.count;
-        memcpy(pull->batch, relay->here.batch, sizeof pull->batch);
-        relay->here.items = NULL;
-        relay->here.count = 0;
+        pull->items = remote->here.items;
+        pull->count = remote->here.count;
+        memcpy(pull->batch, remote->here.batch, sizeof pull->batch);
+        remote->here.items = NULL;
+        remote->here.count = 0;
     }
-    conclude(relay, &completion->error);
+    conclude(remote, &completion->error);
 }
 
 static void copy_member(char *target, size_t capacity, const json_t *object, const char *key)
@@ -88,7 +88,7 @@ static void copy_member(char *target, size_t capacity, const json_t *object, con
 }
 
 /* The answer lists each message's subscription and size, and has their stored forms attached. */
-static void read_answer(struct pull *pull, const struct courier_call *call)
+static void read_answer(struct pull *pull, const struct node_rpc_call *call)
 {
     const json_t *items = json_object_get(call->answer, "items");
     size_t offset = 0;
@@ -110,88 +110,89 @@ static void read_answer(struct pull *pull, const struct courier_call *call)
 
 static void pulled_there(struct completion *completion)
 {
-    struct relay *relay = CONTAINER_OF(completion, struct relay, there.completion);
+    struct remote_pull *remote = CONTAINER_OF(completion, struct remote_pull, there.completion);
 
-    relay->is_there = false;
+    remote->is_there = false;
     if (!completion_failed(completion))
-        read_answer(relay->pull, &relay->there);
-    conclude(relay, &completion->error);
+        read_answer(remote->pull, &remote->there);
+    conclude(remote, &completion->error);
 }
 
-static void attempt(struct relay *relay)
+static void attempt(struct remote_pull *remote)
 {
-    struct broker *broker = relay->broker;
-    const struct pull *pull = relay->pull;
-    int64_t wait = relay->waits_until - clock_steady(broker->wiring.clock);
+    struct broker *broker = remote->broker;
+    const struct pull *pull = remote->pull;
+    int64_t wait = remote->waits_until - clock_steady(broker->wiring.clock);
     struct error error;
 
-    if (wait < 0 || relay->cancelled || broker->draining)
+    if (wait < 0 || remote->cancelled || broker->draining)
         wait = 0;
-    pull_fini(&relay->here);
-    courier_call_fini(&relay->there);
+    pull_fini(&remote->here);
+    node_rpc_call_fini(&remote->there);
     catalog_read(&broker->catalog);
-    bool exists = catalog_find(&broker->catalog, RESOURCE_PULL_POINT, relay->id, broker_now(broker), &error);
-    relay->is_there = !catalog_runs(&broker->catalog, relay->queue);
+    bool exists = catalog_find(&broker->catalog, RESOURCE_PULL_POINT, remote->id, broker_now(broker), &error);
+    remote->is_there = !catalog_runs(&broker->catalog, remote->queue);
     catalog_unlock(&broker->catalog);
     if (!exists) {
-        conclude(relay, &error);
+        conclude(remote, &error);
         return;
     }
-    if (!relay->is_there) {
-        relay->here = (struct pull){.completion = {.loop = pull->completion.loop, .done = pulled_here},
-                                    .limit = pull->limit,
-                                    .wait = wait,
-                                    .acknowledged = pull->acknowledged};
-        memcpy(relay->here.acknowledge, pull->acknowledge, sizeof pull->acknowledge);
-        pull_here(broker, relay->queue, &relay->here);
+    if (!remote->is_there) {
+        remote->here = (struct pull){.completion = {.loop = pull->completion.loop, .done = pulled_here},
+                                     .limit = pull->limit,
+                                     .wait = wait,
+                                     .acknowledged = pull->acknowledged};
+        memcpy(remote->here.acknowledge, pull->acknowledge, sizeof pull->acknowledge);
+        pull_here(broker, remote->queue, &remote->here);
         return;
     }
-    relay->there = (struct courier_call){.completion = {.loop = pull->completion.loop, .done = pulled_there},
-                                         .queue = relay->queue,
-                                         .timeout = wait + 2 * broker->wiring.settings->store_lease};
-    courier_ask_take(broker, &relay->there, QUESTION_PULL,
-                     json_pack("{sI sI sb so?}", "limit", (json_int_t)pull->limit, "wait", (json_int_t)wait,
-                               "acknowledged", pull->acknowledged, "acknowledge",
-                               json_string(pull->acknowledge)));
+    remote->there =
+        (struct node_rpc_call){.completion = {.loop = pull->completion.loop, .done = pulled_there},
+                               .queue = remote->queue,
+                               .timeout = wait + 2 * broker->wiring.settings->store_lease};
+    node_rpc_send_take(broker, &remote->there, NODE_RPC_PULL,
+                       json_pack("{sI sI sb so?}", "limit", (json_int_t)pull->limit, "wait", (json_int_t)wait,
+                                 "acknowledged", pull->acknowledged, "acknowledge",
+                                 json_string(pull->acknowledge)));
 }
 
-void relay_start(struct broker *broker, const struct resource *pull_point, struct pull *pull)
+void remote_pull_start(struct broker *broker, const struct resource *pull_point, struct pull *pull)
 {
     const struct settings *settings = broker->wiring.settings;
-    struct relay *relay = memory_new(sizeof *relay);
+    struct remote_pull *remote = memory_new(sizeof *remote);
 
-    *relay =
-        (struct relay){.broker = broker, .pull = pull, .queue = pull_point->queue, .retry.fire = on_retry};
-    memcpy(relay->id, pull_point->id, sizeof relay->id);
-    relay->waits_until =
+    *remote = (struct remote_pull){
+        .broker = broker, .pull = pull, .queue = pull_point->queue, .retry.fire = on_retry};
+    memcpy(remote->id, pull_point->id, sizeof remote->id);
+    remote->waits_until =
         clock_steady(broker->wiring.clock) +
         (pull->wait < settings->delivery_longest_wait ? pull->wait : settings->delivery_longest_wait);
-    relay->gives_up = relay->waits_until + 2 * settings->store_lease;
-    pull->relay = relay;
-    attempt(relay);
+    remote->gives_up = remote->waits_until + 2 * settings->store_lease;
+    pull->remote = remote;
+    attempt(remote);
 }
 
-void relay_cancel(struct relay *relay)
+void remote_pull_cancel(struct remote_pull *remote)
 {
-    if (relay->cancelled)
+    if (remote->cancelled)
         return;
-    relay->cancelled = true;
-    if (relay->is_there)
-        courier_hurry(relay->broker, &relay->there);
+    remote->cancelled = true;
+    if (remote->is_there)
+        node_rpc_end_wait(remote->broker, &remote->there);
     else
-        pull_cancel(&relay->here);
+        pull_cancel(&remote->here);
 }
 
-/* Served pulls are filed under their question's sender and number. */
+/* Served pulls are filed under their request's sender and number. */
 struct asker {
     uint64_t sender;
     uint64_t number;
 };
 
-static struct map *served_by(const struct question *question, struct asker *key)
+static struct map *served_by(const struct node_rpc_request *request, struct asker *key)
 {
-    *key = (struct asker){question->sender, question->number};
-    return &broker_shard(question->broker, question->queue)->served;
+    *key = (struct asker){request->sender, request->number};
+    return &broker_shard(request->broker, request->queue)->served;
 }
 
 static void answer(struct completion *completion)
@@ -209,12 +210,12 @@ static void answer(struct completion *completion)
         buffer_append(&stored, item->message->stored, item->message->stored_size);
     }
     /* A stop ends the waiting here, but the asker can go on with it at the next owner. */
-    if (served->question->broker->draining && served->pull.wait > 0 && !served->pull.count)
+    if (served->request->broker->draining && served->pull.wait > 0 && !served->pull.count)
         error_set(&completion->error, ERROR_UNAVAILABLE, "the node that serves it is stopping; try again");
-    map_remove(served_by(served->question, &key), &key, sizeof key);
+    map_remove(served_by(served->request, &key), &key, sizeof key);
     timer_stop(completion->loop, &served->check);
-    question_answer_take(served->question, json_pack("{ss so}", "batch", served->pull.batch, "items", items),
-                         &stored, &completion->error);
+    node_rpc_reply_take(served->request, json_pack("{ss so}", "batch", served->pull.batch, "items", items),
+                        &stored, &completion->error);
     buffer_fini(&stored);
     pull_fini(&served->pull);
     free(served);
@@ -225,37 +226,37 @@ static void check_asker(struct timer *timer)
 {
     struct served *served = CONTAINER_OF(timer, struct served, check);
 
-    if (courier_is_alive(served->question->broker, served->question->sender))
+    if (node_rpc_is_alive(served->request->broker, served->request->sender))
         timer_start(served->pull.completion.loop, timer, ASKER_CHECK_INTERVAL);
     else
         pull_cancel(&served->pull);
 }
 
-void relay_serve(struct question *question)
+void remote_pull_serve(struct node_rpc_request *request)
 {
     struct served *served = memory_new(sizeof *served);
-    struct loop *loop = broker_shard(question->broker, question->queue)->loop;
+    struct loop *loop = broker_shard(request->broker, request->queue)->loop;
     struct asker key;
 
-    served->question = question;
+    served->request = request;
     served->check.fire = check_asker;
     served->pull =
         (struct pull){.completion = {.loop = loop, .done = answer},
-                      .limit = (size_t)json_integer_value(json_object_get(question->body, "limit")),
-                      .wait = json_integer_value(json_object_get(question->body, "wait")),
-                      .acknowledged = json_is_true(json_object_get(question->body, "acknowledged"))};
-    copy_member(served->pull.acknowledge, sizeof served->pull.acknowledge, question->body, "acknowledge");
-    map_put(served_by(question, &key), &key, sizeof key, served);
+                      .limit = (size_t)json_integer_value(json_object_get(request->body, "limit")),
+                      .wait = json_integer_value(json_object_get(request->body, "wait")),
+                      .acknowledged = json_is_true(json_object_get(request->body, "acknowledged"))};
+    copy_member(served->pull.acknowledge, sizeof served->pull.acknowledge, request->body, "acknowledge");
+    map_put(served_by(request, &key), &key, sizeof key, served);
     timer_start(loop, &served->check, ASKER_CHECK_INTERVAL);
-    pull_here(question->broker, question->queue, &served->pull);
+    pull_here(request->broker, request->queue, &served->pull);
 }
 
-void relay_serve_hurry(struct question *question)
+void remote_pull_serve_end_wait(struct node_rpc_request *request)
 {
     struct asker key;
-    struct served *served = map_get(served_by(question, &key), &key, sizeof key);
+    struct served *served = map_get(served_by(request, &key), &key, sizeof key);
 
     if (served)
         pull_cancel(&served->pull);
-    question_free(question);
+    node_rpc_request_free(request);
 }

@@ -5,10 +5,10 @@
 #include "core/cluster/node_rpc.h"
 #include "core/pull.h"
 
-/* On the caller's loop. The relay is `pull->relay` until the completion is posted. */
-void relay_start(struct broker *broker, const struct resource *pull_point, struct pull *pull);
-void relay_cancel(struct relay *relay);
+/* On the caller's loop. The relay is `pull->remote` until the completion is posted. */
+void remote_pull_start(struct broker *broker, const struct resource *pull_point, struct pull *pull);
+void remote_pull_cancel(struct remote_pull *remote);
 
-/* The owner's side, on the pull point's loop. These take the question. */
-void relay_serve(struct question *question);
-void relay_serve_hurry(struct question *question);
+/* The owner's side, on the pull point's loop. These take the request. */
+void remote_pull_serve(struct node_rpc_request *request);
+void remote_pull_serve_end_wait(struct node_rpc_request *request);

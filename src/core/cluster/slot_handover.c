@@ -22,11 +22,11 @@ enum handover_kind {
 struct share {
     struct timer check;
     struct shard *shard;
-    struct handover *handover;
+    struct slot_handover *handover;
     struct positions queues;
 };
 
-struct handover {
+struct slot_handover {
     struct store_op op;
     struct broker *broker;
     enum handover_kind kind;
@@ -39,7 +39,7 @@ struct handover {
 
 static void end(struct store_op *op)
 {
-    struct handover *handover = CONTAINER_OF(op, struct handover, op);
+    struct slot_handover *handover = CONTAINER_OF(op, struct slot_handover, op);
 
     if (handover->kind == HANDOVER_STOP)
         sem_post(handover->finished);
@@ -49,33 +49,33 @@ static void end(struct store_op *op)
 }
 
 /* NULL once it has ended, or if the slot has come back meanwhile. */
-static struct outlet *leaving_outlet(const struct share *share, size_t index)
+static struct active_queue *leaving_queue(const struct share *share, size_t index)
 {
-    struct outlet *outlet = shard_outlet(share->shard, share->queues.items[index]);
+    struct active_queue *active = shard_active_queue(share->shard, share->queues.items[index]);
 
-    return outlet && outlet->leaving ? outlet : NULL;
+    return active && active->leaving ? active : NULL;
 }
 
 static void finish(struct share *share)
 {
-    struct handover *handover = share->handover;
+    struct slot_handover *handover = share->handover;
     struct shard *shard = share->shard;
 
     for (size_t i = 0; handover->kind != HANDOVER_LOSS && i < share->queues.count; i++) {
-        struct outlet *outlet = leaving_outlet(share, i);
+        struct active_queue *active = leaving_queue(share, i);
 
-        if (outlet)
-            progress_schedule(outlet);
+        if (active)
+            shard_store_schedule(active);
     }
     if (handover->kind == HANDOVER_STOP)
-        progress_stop(shard, handover->position);
+        shard_store_stop(shard, handover->position);
     if (handover->kind != HANDOVER_LOSS)
-        progress_flush(shard);
+        shard_store_flush(shard);
     for (size_t i = 0; i < share->queues.count; i++) {
-        struct outlet *outlet = leaving_outlet(share, i);
+        struct active_queue *active = leaving_queue(share, i);
 
-        if (outlet)
-            outlet_free(outlet);
+        if (active)
+            active_queue_free(active);
     }
     free(share->queues.items);
     if (atomic_fetch_sub(&handover->unfinished, 1) != 1)
@@ -91,9 +91,9 @@ static void check(struct share *share)
     bool in_time = clock_steady(loop_clock(share->shard->loop)) < share->handover->deadline;
 
     for (size_t i = 0; in_time && i < share->queues.count; i++) {
-        const struct outlet *outlet = leaving_outlet(share, i);
+        const struct active_queue *active = leaving_queue(share, i);
 
-        if (outlet && push_is_sending(outlet->push)) {
+        if (active && push_is_sending(active->push)) {
             timer_start(share->shard->loop, &share->check, CHECK_INTERVAL);
             return;
         }
@@ -110,7 +110,7 @@ static void on_check(struct timer *timer)
     shard_serve(shard);
 }
 
-void handover_begin(struct shard *shard, struct handover *handover)
+void slot_handover_begin(struct shard *shard, struct slot_handover *handover)
 {
     struct share *share = &handover->shares[shard - shard->broker->shards];
 
@@ -119,25 +119,25 @@ void handover_begin(struct shard *shard, struct handover *handover)
         shard->stopped = true;
         timer_stop(shard->loop, &shard->sweep);
     }
-    dormant_forget_slots(shard, &handover->op.release);
-    MAP_EACH (entry, &shard->outlets) {
-        struct outlet *outlet = entry->value;
-        uint64_t queue = outlet->resource->queue;
+    idle_queue_forget_slots(shard, &handover->op.release);
+    MAP_EACH (entry, &shard->active_queues) {
+        struct active_queue *active = entry->value;
+        uint64_t queue = active->resource->queue;
 
         if (shard->stopped ||
             (!(queue & QUEUE_LOCAL) && slot_set_has(&handover->op.release, store_slot(queue)))) {
-            outlet->leaving = true;
+            active->leaving = true;
             positions_append(&share->queues, queue);
         }
     }
     check(share);
 }
 
-static struct handover *handover_new(struct broker *broker, enum handover_kind kind, int64_t timeout,
-                                     struct parcel **parcels)
+static struct slot_handover *handover_new(struct broker *broker, enum handover_kind kind, int64_t timeout,
+                                          struct shard_inbox **inboxes)
 {
     size_t count = broker->wiring.loop_count;
-    struct handover *handover = memory_new(sizeof *handover + count * sizeof handover->shares[0]);
+    struct slot_handover *handover = memory_new(sizeof *handover + count * sizeof handover->shares[0]);
 
     handover->op = (struct store_op){.kind = STORE_RELEASE, .done = end};
     handover->broker = broker;
@@ -145,7 +145,7 @@ static struct handover *handover_new(struct broker *broker, enum handover_kind k
     handover->deadline = clock_steady(broker->wiring.clock) + timeout;
     atomic_init(&handover->unfinished, count);
     for (size_t i = 0; i < count; i++)
-        parcel_add(&parcels[i], (struct news){.kind = NEWS_HANDOVER, .handover = handover});
+        shard_inbox_add(&inboxes[i], (struct shard_update){.kind = UPDATE_HANDOVER, .handover = handover});
     return handover;
 }
 
@@ -157,34 +157,34 @@ static void give_up(struct broker *broker, const struct slot_set *slots, enum ha
     for (size_t i = 0; i < COUNT_OF(slots->bits); i++)
         broker->catalog.owned.bits[i] &= ~slots->bits[i];
     catalog_unlock(&broker->catalog);
-    handover_new(broker, kind, timeout, broker->outbox)->op.release = *slots;
-    shards_post(broker, broker->outbox);
+    handover_new(broker, kind, timeout, broker->inboxes)->op.release = *slots;
+    shards_post(broker, broker->inboxes);
     observers_note(broker, CHANGED_DRIVING);
 }
 
-void handover_release(struct broker *broker, const struct slot_set *slots)
+void slot_handover_release(struct broker *broker, const struct slot_set *slots)
 {
     give_up(broker, slots, HANDOVER_RELEASE, RELEASE_TIMEOUT);
 }
 
-void handover_lose(struct broker *broker, const struct slot_set *slots)
+void slot_handover_lose(struct broker *broker, const struct slot_set *slots)
 {
     give_up(broker, slots, HANDOVER_LOSS, 0);
 }
 
-void handover_everything(struct broker *broker, int64_t timeout)
+void slot_handover_everything(struct broker *broker, int64_t timeout)
 {
-    struct parcel **parcels = memory_array(broker->wiring.loop_count, sizeof(struct parcel *));
-    struct handover *handover = handover_new(broker, HANDOVER_STOP, timeout, parcels);
+    struct shard_inbox **inboxes = memory_array(broker->wiring.loop_count, sizeof(struct shard_inbox *));
+    struct slot_handover *handover = handover_new(broker, HANDOVER_STOP, timeout, inboxes);
     sem_t finished;
 
     sem_init(&finished, 0, 0);
     memset(&handover->op.release, 0xff, sizeof handover->op.release);
     handover->finished = &finished;
     handover->position = broker->dispatched;
-    shards_post(broker, parcels);
+    shards_post(broker, inboxes);
     while (sem_wait(&finished) != 0)
         ;
     sem_destroy(&finished);
-    free(parcels);
+    free(inboxes);
 }

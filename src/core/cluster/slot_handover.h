@@ -5,10 +5,10 @@
 
 /* On the store's thread. Releasing lets the requests in flight finish and stores the progress; losing does
  * not. */
-void handover_release(struct broker *broker, const struct slot_set *slots);
-void handover_lose(struct broker *broker, const struct slot_set *slots);
+void slot_handover_release(struct broker *broker, const struct slot_set *slots);
+void slot_handover_lose(struct broker *broker, const struct slot_set *slots);
 
-/* Ends every outlet, local ones too, and blocks until their progress has been submitted. */
-void handover_everything(struct broker *broker, int64_t timeout);
+/* Ends every active queue, local ones too, and blocks until their progress has been submitted. */
+void slot_handover_everything(struct broker *broker, int64_t timeout);
 
-void handover_begin(struct shard *shard, struct handover *handover);
+void slot_handover_begin(struct shard *shard, struct slot_handover *handover);

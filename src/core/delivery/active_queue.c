@@ -24,7 +24,7 @@ enum {
     SHORT_ID_SIZE = 9,
 };
 
-static void count_drops(struct outlet *outlet, enum drop_reason reason, int64_t count)
+static void count_drops(struct active_queue *active, enum drop_reason reason, int64_t count)
 {
     static const enum metric metrics[DROP_REASONS] = {
         METRIC_DROPPED_EXPIRED, METRIC_DROPPED_QUEUE_FULL,  METRIC_DROPPED_BEST_EFFORT,
@@ -32,31 +32,31 @@ static void count_drops(struct outlet *outlet, enum drop_reason reason, int64_t 
         METRIC_DROPPED_ENDED,
     };
 
-    if (!outlet->resource->sampling)
-        metrics_add(outlet->shard->broker->wiring.metrics, metrics[reason], count);
-    atomic_fetch_add(&outlet->resource->tally->dropped[reason], count);
+    if (!active->resource->sampling)
+        metrics_add(active->shard->broker->wiring.metrics, metrics[reason], count);
+    atomic_fetch_add(&active->resource->state->dropped[reason], count);
 }
 
-void outlet_count_drop(struct outlet *outlet, enum drop_reason reason, uint64_t topic_hash)
+void active_queue_count_drop(struct active_queue *active, enum drop_reason reason, uint64_t topic_hash)
 {
     static const char announcements[] = TOPIC_SYSTEM_KEY("MessagesDropped");
 
-    count_drops(outlet, reason, 1);
+    count_drops(active, reason, 1);
     /* Announcing a dropped announcement would go on for ever. */
-    if (!outlet->resource->sampling && topic_hash != stable_hash(announcements, sizeof announcements - 1))
-        outlet->unannounced[reason]++;
-    progress_hold(outlet);
+    if (!active->resource->sampling && topic_hash != stable_hash(announcements, sizeof announcements - 1))
+        active->unannounced[reason]++;
+    shard_store_hold(active);
 }
 
 static void on_dropped(struct queue *queue, enum drop_reason reason, uint64_t topic_hash)
 {
-    outlet_count_drop(CONTAINER_OF(queue, struct outlet, queue), reason, topic_hash);
+    active_queue_count_drop(CONTAINER_OF(queue, struct active_queue, queue), reason, topic_hash);
 }
 
-void outlet_announce_drops(struct outlet *outlet)
+void active_queue_announce_drops(struct active_queue *active)
 {
     static struct log_gate gates[DROP_REASONS];
-    const struct resource *resource = outlet->resource;
+    const struct resource *resource = active->resource;
     bool is_pull_point = resource->kind == RESOURCE_PULL_POINT;
     char id[RANDOM_ID_SIZE];
 
@@ -65,46 +65,46 @@ void outlet_announce_drops(struct outlet *outlet)
     for (enum drop_reason reason = 0; reason < DROP_REASONS; reason++) {
         char count[16];
 
-        if (!outlet->unannounced[reason])
+        if (!active->unannounced[reason])
             continue;
-        (void)snprintf(count, sizeof count, "%" PRIu32, outlet->unannounced[reason]);
-        outlet->unannounced[reason] = 0;
+        (void)snprintf(count, sizeof count, "%" PRIu32, active->unannounced[reason]);
+        active->unannounced[reason] = 0;
         if (log_gate_pass(&gates[reason], DROP_LOG_INTERVAL))
             log_warning("%s %.8s dropped %s message(s): %s (logged at most every 10 s; all are counted)",
                         resource_noun(resource->kind), resource->id, count, drop_reason_name(reason));
-        broker_announce(outlet->shard->broker, "MessagesDropped",
+        broker_announce(active->shard->broker, "MessagesDropped",
                         (const char *const[]){is_pull_point ? "pullPoint" : "subscription", id, "reason",
                                               drop_reason_name(reason), "count", count, NULL});
     }
 }
 
-void outlet_count_delivered(struct outlet *outlet, size_t count)
+void active_queue_count_delivered(struct active_queue *active, size_t count)
 {
-    metrics_add(outlet->shard->broker->wiring.metrics, METRIC_MESSAGES_DELIVERED, (int64_t)count);
-    atomic_fetch_add_explicit(&outlet->resource->tally->delivered, (int64_t)count, memory_order_relaxed);
-    outlet->moved = true;
+    metrics_add(active->shard->broker->wiring.metrics, METRIC_MESSAGES_DELIVERED, (int64_t)count);
+    atomic_fetch_add_explicit(&active->resource->state->delivered, (int64_t)count, memory_order_relaxed);
+    active->moved = true;
 }
 
-void outlet_set_health(struct outlet *outlet, enum health health, const char *cause)
+void active_queue_set_health(struct active_queue *active, enum health health, const char *cause)
 {
-    struct broker *broker = outlet->shard->broker;
-    struct tally *tally = outlet->resource->tally;
+    struct broker *broker = active->shard->broker;
+    struct resource_state *state = active->resource->state;
 
-    atomic_store_explicit(&tally->health, health, memory_order_relaxed);
+    atomic_store_explicit(&state->health, health, memory_order_relaxed);
     if (!cause)
         return;
     pthread_mutex_lock(&broker->status_lock);
-    if (!text_equal(tally->last_error, cause)) {
-        free(tally->last_error);
-        tally->last_error = text_duplicate(cause);
+    if (!text_equal(state->last_error, cause)) {
+        free(state->last_error);
+        state->last_error = text_duplicate(cause);
     }
-    tally->last_error_time = broker_now(broker);
+    state->last_error_time = broker_now(broker);
     pthread_mutex_unlock(&broker->status_lock);
 }
 
 static struct queue_rules rules_of(const struct resource *resource, const struct settings *settings)
 {
-    const struct policy *policy = &resource->policy;
+    const struct qos_policy *policy = &resource->policy;
 
     return (struct queue_rules){
         .order = (enum order_policy)policy->order,
@@ -117,8 +117,8 @@ static struct queue_rules rules_of(const struct resource *resource, const struct
         .version = resource->version,
         .max_count = (uint64_t)policy->max_events,
         .max_bytes = (uint64_t)settings->qos_max_bytes_per_consumer,
-        .max_fleeting_count = (uint64_t)settings->qos_best_effort_messages,
-        .max_fleeting_bytes = (uint64_t)settings->qos_best_effort_bytes,
+        .max_transient_count = (uint64_t)settings->qos_best_effort_messages,
+        .max_transient_bytes = (uint64_t)settings->qos_best_effort_bytes,
         .window_count = WINDOW_MESSAGES,
         .window_bytes = WINDOW_BYTES,
     };
@@ -126,196 +126,197 @@ static struct queue_rules rules_of(const struct resource *resource, const struct
 
 static void on_alarm(struct timer *timer)
 {
-    struct outlet *outlet = CONTAINER_OF(timer, struct outlet, alarm);
+    struct active_queue *active = CONTAINER_OF(timer, struct active_queue, alarm);
 
-    outlet->alarm_time = TIME_NEVER;
-    outlet_touch(outlet);
-    shard_serve(outlet->shard);
+    active->alarm_time = TIME_NEVER;
+    active_queue_touch(active);
+    shard_serve(active->shard);
 }
 
-struct outlet *outlet_new(struct shard *shard, struct resource *resource, const struct store_queue *state)
+struct active_queue *active_queue_new(struct shard *shard, struct resource *resource,
+                                      const struct store_queue *state)
 {
-    struct outlet *outlet = memory_new(sizeof *outlet);
+    struct active_queue *active = memory_new(sizeof *active);
     struct queue_rules rules = rules_of(resource, shard->broker->wiring.settings);
 
-    outlet->shard = shard;
-    outlet->resource = resource_ref(resource);
-    outlet->serial = ++shard->last_serial;
-    outlet->alarm.fire = on_alarm;
-    outlet->alarm_time = TIME_NEVER;
-    list_init(&outlet->feeding);
-    list_init(&outlet->touched);
-    list_init(&outlet->unwritten);
-    list_init(&outlet->holding);
-    list_init(&outlet->idle);
-    queue_init(&outlet->queue, &rules, state, on_dropped);
-    map_put(&shard->outlets, &resource->queue, sizeof resource->queue, outlet);
+    active->shard = shard;
+    active->resource = resource_ref(resource);
+    active->serial = ++shard->last_serial;
+    active->alarm.fire = on_alarm;
+    active->alarm_time = TIME_NEVER;
+    list_init(&active->feeding);
+    list_init(&active->touched);
+    list_init(&active->unwritten);
+    list_init(&active->holding);
+    list_init(&active->unused);
+    queue_init(&active->queue, &rules, state, on_dropped);
+    map_put(&shard->active_queues, &resource->queue, sizeof resource->queue, active);
     if (shard->broker->shared) {
         catalog_read(&shard->broker->catalog);
-        outlet->said_full = cluster_is_full(shard->broker, resource->queue);
+        active->said_full = node_status_is_full(shard->broker, resource->queue);
         catalog_unlock(&shard->broker->catalog);
     }
-    reading_join(outlet);
-    outlet_touch(outlet);
-    return outlet;
+    pull_point_join(active);
+    active_queue_touch(active);
+    return active;
 }
 
-void outlet_change(struct outlet *outlet, struct resource *resource)
+void active_queue_change(struct active_queue *active, struct resource *resource)
 {
-    struct queue_rules rules = rules_of(resource, outlet->shard->broker->wiring.settings);
-    struct resource *previous = outlet->resource;
+    struct queue_rules rules = rules_of(resource, active->shard->broker->wiring.settings);
+    struct resource *previous = active->resource;
 
-    outlet->resource = resource_ref(resource);
-    outlet->suspending = false;
-    queue_set_rules(&outlet->queue, &rules);
-    push_changed(outlet->push, previous);
+    active->resource = resource_ref(resource);
+    active->suspending = false;
+    queue_set_rules(&active->queue, &rules);
+    push_changed(active->push, previous);
     resource_unref(previous);
-    outlet_touch(outlet);
+    active_queue_touch(active);
 }
 
-static void report(struct outlet *outlet, struct amount now)
+static void report(struct active_queue *active, struct amount now)
 {
-    struct metrics *metrics = outlet->shard->broker->wiring.metrics;
-    struct tally *tally = outlet->resource->tally;
-    int64_t count = (int64_t)(now.count - outlet->reported.count);
-    int64_t bytes = (int64_t)(now.bytes - outlet->reported.bytes);
+    struct metrics *metrics = active->shard->broker->wiring.metrics;
+    struct resource_state *state = active->resource->state;
+    int64_t count = (int64_t)(now.count - active->reported.count);
+    int64_t bytes = (int64_t)(now.bytes - active->reported.bytes);
 
-    if (!count && !bytes && !outlet->pledges)
+    if (!count && !bytes && !active->reservations)
         return;
-    atomic_fetch_add_explicit(&tally->backlog, count - outlet->pledges, memory_order_relaxed);
-    atomic_fetch_add_explicit(&tally->backlog_bytes, bytes, memory_order_relaxed);
-    atomic_fetch_add_explicit(&tally->usage->bytes, bytes, memory_order_relaxed);
+    atomic_fetch_add_explicit(&state->backlog, count - active->reservations, memory_order_relaxed);
+    atomic_fetch_add_explicit(&state->backlog_bytes, bytes, memory_order_relaxed);
+    atomic_fetch_add_explicit(&state->usage->bytes, bytes, memory_order_relaxed);
     metrics_add(metrics, METRIC_BACKLOG_MESSAGES, count);
     metrics_add(metrics, METRIC_BACKLOG_BYTES, bytes);
-    outlet->reported = now;
-    outlet->pledges = 0;
+    active->reported = now;
+    active->reservations = 0;
 }
 
-void outlet_bequeath(struct outlet *outlet, struct amount now)
+void active_queue_set_leftover(struct active_queue *active, struct amount now)
 {
-    if (!outlet->reader || !outlet->resource->ended)
+    if (!active->reader || !active->resource->ended)
         return;
-    struct tally *tally = outlet->reader->resource->tally;
-    tally->inherited += (int64_t)(now.count - outlet->bequeathed.count);
-    tally->inherited_bytes += (int64_t)(now.bytes - outlet->bequeathed.bytes);
-    outlet->bequeathed = now;
+    struct resource_state *state = active->reader->resource->state;
+    state->leftover += (int64_t)(now.count - active->leftover.count);
+    state->leftover_bytes += (int64_t)(now.bytes - active->leftover.bytes);
+    active->leftover = now;
 }
 
-static struct amount owed(const struct outlet *outlet)
+static struct amount owed(const struct active_queue *active)
 {
-    const struct queue *queue = &outlet->queue;
+    const struct queue *queue = &active->queue;
 
     return (struct amount){queue->waiting.count + queue->away.count,
                            queue->waiting.bytes + queue->away.bytes};
 }
 
-static void end_idling(struct outlet *outlet)
+static void mark_used(struct active_queue *active)
 {
-    outlet->shard->idle_count -= !list_empty(&outlet->idle);
-    list_remove(&outlet->idle);
+    active->shard->unused_count -= !list_empty(&active->unused);
+    list_remove(&active->unused);
 }
 
-void outlet_free(struct outlet *outlet)
+void active_queue_free(struct active_queue *active)
 {
-    struct shard *shard = outlet->shard;
+    struct shard *shard = active->shard;
 
-    push_free(outlet->push);
-    reading_leave(outlet);
-    report(outlet, (struct amount){0});
-    map_remove(&shard->outlets, &outlet->resource->queue, sizeof outlet->resource->queue);
-    list_remove(&outlet->touched);
-    list_remove(&outlet->unwritten);
-    list_remove(&outlet->holding);
-    end_idling(outlet);
-    timer_stop(shard->loop, &outlet->alarm);
-    queue_fini(&outlet->queue);
-    resource_unref(outlet->resource);
-    free(outlet);
+    push_free(active->push);
+    pull_point_leave(active);
+    report(active, (struct amount){0});
+    map_remove(&shard->active_queues, &active->resource->queue, sizeof active->resource->queue);
+    list_remove(&active->touched);
+    list_remove(&active->unwritten);
+    list_remove(&active->holding);
+    mark_used(active);
+    timer_stop(shard->loop, &active->alarm);
+    queue_fini(&active->queue);
+    resource_unref(active->resource);
+    free(active);
 }
 
-static void say_full(struct outlet *outlet, bool full)
+static void say_full(struct active_queue *active, bool full)
 {
-    if (full != outlet->said_full)
-        cluster_set_full(outlet->shard->broker, outlet->resource->queue, full);
-    outlet->said_full = full;
+    if (full != active->said_full)
+        node_status_set_full(active->shard->broker, active->resource->queue, full);
+    active->said_full = full;
 }
 
-void outlet_end(struct outlet *outlet)
+void active_queue_end(struct active_queue *active)
 {
-    uint64_t count = outlet->queue.waiting.count;
+    uint64_t count = active->queue.waiting.count;
 
-    count_drops(outlet, DROP_ENDED, (int64_t)count);
-    count += outlet->unannounced[DROP_ENDED];
-    outlet->unannounced[DROP_ENDED] = count < UINT32_MAX ? (uint32_t)count : UINT32_MAX;
-    if (!outlet->resource->local)
-        outlet_announce_drops(outlet);
-    say_full(outlet, false);
-    outlet->leaving = false;
-    outlet_free(outlet);
+    count_drops(active, DROP_ENDED, (int64_t)count);
+    count += active->unannounced[DROP_ENDED];
+    active->unannounced[DROP_ENDED] = count < UINT32_MAX ? (uint32_t)count : UINT32_MAX;
+    if (!active->resource->local)
+        active_queue_announce_drops(active);
+    say_full(active, false);
+    active->leaving = false;
+    active_queue_free(active);
 }
 
-void outlet_receive(struct outlet *outlet, struct message *message, uint64_t target)
+void active_queue_receive(struct active_queue *active, struct message *message, uint64_t target)
 {
-    outlet->pledges += (target & TARGET_PLEDGED) != 0;
-    outlet_touch(outlet);
-    if (outlet->leaving || ((target & TARGET_REPLAYED) && outlet->queue.rules.best_effort))
+    active->reservations += (target & TARGET_RESERVED) != 0;
+    active_queue_touch(active);
+    if (active->leaving || ((target & TARGET_REPLAYED) && active->queue.rules.best_effort))
         return;
-    if ((target & TARGET_UNJUDGED) && outlet_is_suspended(outlet)) {
-        outlet_count_drop(outlet, DROP_FILTER_SUSPENDED, message->topic_hash);
+    if ((target & TARGET_UNJUDGED) && active_queue_is_suspended(active)) {
+        active_queue_count_drop(active, DROP_FILTER_SUSPENDED, message->topic_hash);
         return;
     }
-    queue_push(&outlet->queue, message, outlet->shard->position, outlet->shard->tie,
+    queue_push(&active->queue, message, active->shard->position, active->shard->tie,
                (target & TARGET_UNJUDGED) != 0);
-    progress_hold(outlet);
+    shard_store_hold(active);
 }
 
-void outlet_touch(struct outlet *outlet)
+void active_queue_touch(struct active_queue *active)
 {
-    end_idling(outlet);
-    if (list_empty(&outlet->touched))
-        list_append(&outlet->shard->touched, &outlet->touched);
+    mark_used(active);
+    if (list_empty(&active->touched))
+        list_append(&active->shard->touched, &active->touched);
 }
 
-static void drop_unjudged(struct outlet *outlet, const struct entry *entry)
+static void drop_unjudged(struct active_queue *active, const struct entry *entry)
 {
-    outlet_count_drop(outlet, DROP_FILTER_SUSPENDED, entry->message->topic_hash);
-    queue_judge(&outlet->queue, entry->message, false);
+    active_queue_count_drop(active, DROP_FILTER_SUSPENDED, entry->message->topic_hash);
+    queue_judge(&active->queue, entry->message, false);
 }
 
-const struct entry *outlet_peek(struct outlet *outlet, size_t index)
+const struct entry *active_queue_peek(struct active_queue *active, size_t index)
 {
-    const struct entry *entry = queue_peek(&outlet->queue, index);
+    const struct entry *entry = queue_peek(&active->queue, index);
 
-    while (entry && entry->unjudged && outlet_is_suspended(outlet)) {
-        drop_unjudged(outlet, entry);
-        entry = queue_peek(&outlet->queue, index);
+    while (entry && entry->unjudged && active_queue_is_suspended(active)) {
+        drop_unjudged(active, entry);
+        entry = queue_peek(&active->queue, index);
     }
     if (!entry || !entry->unjudged)
         return entry;
-    if (!outlet->judging)
-        judge_start(outlet, index);
+    if (!active->judging)
+        deferred_filter_start(active, index);
     return NULL;
 }
 
 /* A local pause takes no position, so a message that then bypasses the journal still stands at it. */
-static bool came_during_pause(const struct outlet *outlet, const struct entry *entry)
+static bool came_during_pause(const struct active_queue *active, const struct entry *entry)
 {
-    uint64_t paused_at = outlet->resource->paused_at;
+    uint64_t paused_at = active->resource->paused_at;
 
     return entry->position > paused_at || (entry->position == paused_at && entry->tie && entry->missed);
 }
 
-bool outlet_is_stopped_by_pause(struct outlet *outlet)
+bool active_queue_is_stopped_by_pause(struct active_queue *active)
 {
-    struct queue *queue = &outlet->queue;
+    struct queue *queue = &active->queue;
 
-    for (const struct entry *front; outlet->resource->paused && (front = queue_peek(queue, 0));) {
-        if (came_during_pause(outlet, front)) {
-            if (!outlet->resource->ended || queue_front_is_oldest(queue))
+    for (const struct entry *front; active->resource->paused && (front = queue_peek(queue, 0));) {
+        if (came_during_pause(active, front)) {
+            if (!active->resource->ended || queue_front_is_oldest(queue))
                 return true;
             queue_drop_front(queue, DROP_ENDED); /* no resume will come, and earlier ones may be behind it */
-        } else if (front->unjudged && outlet_is_suspended(outlet)) {
-            drop_unjudged(outlet, front);
+        } else if (front->unjudged && active_queue_is_suspended(active)) {
+            drop_unjudged(active, front);
         } else {
             break;
         }
@@ -324,14 +325,14 @@ bool outlet_is_stopped_by_pause(struct outlet *outlet)
 }
 
 /* A user who is over the quota of stored bytes loses the excess in the queues that are still growing. */
-static void apply_quota(struct outlet *outlet)
+static void apply_quota(struct active_queue *active)
 {
-    const struct settings *settings = outlet->shard->broker->wiring.settings;
-    struct queue *queue = &outlet->queue;
+    const struct settings *settings = active->shard->broker->wiring.settings;
+    struct queue *queue = &active->queue;
     int64_t room = settings->qos_max_bytes_per_consumer;
 
     if (settings->limits_max_stored_bytes_per_user) {
-        int64_t others = outlet->resource->tally->usage->bytes - (int64_t)outlet->reported.bytes;
+        int64_t others = active->resource->state->usage->bytes - (int64_t)active->reported.bytes;
         int64_t left = settings->limits_max_stored_bytes_per_user - others - (int64_t)queue->away.bytes;
 
         if (left < room)
@@ -341,75 +342,75 @@ static void apply_quota(struct outlet *outlet)
 }
 
 /* An ended subscription has nothing more for its pull point. */
-static bool is_spent(struct outlet *outlet)
+static bool is_spent(struct active_queue *active)
 {
-    const struct queue *queue = &outlet->queue;
+    const struct queue *queue = &active->queue;
 
-    return outlet->resource->ended && !queue->away.count &&
-           (outlet_is_stopped_by_pause(outlet) || !queue->waiting.count);
+    return active->resource->ended && !queue->away.count &&
+           (active_queue_is_stopped_by_pause(active) || !queue->waiting.count);
 }
 
-static void set_alarm(struct outlet *outlet, int64_t end, int64_t now)
+static void set_alarm(struct active_queue *active, int64_t end, int64_t now)
 {
-    const struct resource *resource = outlet->resource;
-    int64_t time = queue_next_event(&outlet->queue);
+    const struct resource *resource = active->resource;
+    int64_t time = queue_next_event(&active->queue);
 
-    if (end <= now || (resource->pull_point && !outlet->reader)) {
-        if (outlet->end_retry <= now) {
-            outlet->end_retry = now + END_RETRY_INTERVAL;
-            manage_end_unchanged(outlet->shard->broker, outlet->resource,
+    if (end <= now || (resource->pull_point && !active->reader)) {
+        if (active->end_retry <= now) {
+            active->end_retry = now + END_RETRY_INTERVAL;
+            manage_end_unchanged(active->shard->broker, active->resource,
                                  end <= now ? END_EXPIRED : END_PULL_POINT_GONE);
         }
-        end = outlet->end_retry;
+        end = active->end_retry;
     }
-    if (outlet->scan_not_before > now)
-        time = outlet->scan_not_before;
+    if (active->scan_not_before > now)
+        time = active->scan_not_before;
     if (end < time)
         time = end;
-    if (time == outlet->alarm_time)
+    if (time == active->alarm_time)
         return;
-    outlet->alarm_time = time;
+    active->alarm_time = time;
     if (time == TIME_NEVER)
-        timer_stop(outlet->shard->loop, &outlet->alarm);
+        timer_stop(active->shard->loop, &active->alarm);
     else
-        timer_start(outlet->shard->loop, &outlet->alarm,
+        timer_start(active->shard->loop, &active->alarm,
                     time - now < LONGEST_ALARM ? time - now : LONGEST_ALARM);
 }
 
-void outlet_prepare(struct outlet *outlet, int64_t now)
+void active_queue_prepare(struct active_queue *active, int64_t now)
 {
-    apply_quota(outlet);
-    queue_maintain(&outlet->queue, now);
+    apply_quota(active);
+    queue_maintain(&active->queue, now);
 }
 
-void outlet_conclude(struct outlet *outlet, int64_t now)
+void active_queue_conclude(struct active_queue *active, int64_t now)
 {
-    bool spent = !outlet->leaving && is_spent(outlet); /* first, since it may drop, or call for a scan */
+    bool spent = !active->leaving && is_spent(active); /* first, since it may drop, or call for a scan */
 
-    report(outlet, owed(outlet));
-    outlet_bequeath(outlet, owed(outlet));
-    if (outlet->leaving)
+    report(active, owed(active));
+    active_queue_set_leftover(active, owed(active));
+    if (active->leaving)
         return;
-    if (outlet->shard->broker->shared && !outlet->resource->local)
-        say_full(outlet, outlet->queue.rules.discard == DISCARD_REJECT &&
-                             (outlet->reported.count >= outlet->queue.rules.max_count ||
-                              outlet->reported.bytes >= outlet->queue.rules.max_bytes));
-    progress_note(outlet, now);
-    set_alarm(outlet, spent ? now : outlet->resource->expires, now);
+    if (active->shard->broker->shared && !active->resource->local)
+        say_full(active, active->queue.rules.discard == DISCARD_REJECT &&
+                             (active->reported.count >= active->queue.rules.max_count ||
+                              active->reported.bytes >= active->queue.rules.max_bytes));
+    shard_store_note(active, now);
+    set_alarm(active, spent ? now : active->resource->expires, now);
 }
 
-void outlet_serve(struct outlet *outlet)
+void active_queue_serve(struct active_queue *active)
 {
-    int64_t now = broker_now(outlet->shard->broker);
-    struct outlet *pull_point = outlet->reading ? outlet : outlet->reader;
+    int64_t now = broker_now(active->shard->broker);
+    struct active_queue *pull_point = active->pull_state ? active : active->reader;
 
-    if (pull_point && reading_is_wanted(pull_point)) {
-        reading_serve(pull_point, now);
+    if (pull_point && pull_point_is_wanted(pull_point)) {
+        pull_point_serve(pull_point, now);
         return;
     }
-    outlet_prepare(outlet, now);
-    if (outlet->resource->sink)
-        push_serve(outlet);
-    outlet_conclude(outlet, now);
-    dormant_consider(outlet);
+    active_queue_prepare(active, now);
+    if (active->resource->sink)
+        push_serve(active);
+    active_queue_conclude(active, now);
+    idle_queue_consider(active);
 }

@@ -11,7 +11,7 @@ enum {
     JOB_TIME = 20
 };
 
-struct hearing {
+struct evaluation {
     struct job job;
     struct shard *shard;
     uint64_t serial;
@@ -22,42 +22,43 @@ struct hearing {
     size_t judged;
 };
 
-enum verdict judge_selector(const struct criteria *criteria, struct evaluator *evaluator,
-                            const struct message *message)
+enum verdict deferred_filter_selector(const struct compiled_filter *compiled, struct evaluator *evaluator,
+                                      const struct message *message)
 {
     struct event event;
 
-    if (!criteria->selector)
+    if (!compiled->selector)
         return VERDICT_TRUE;
     event_init(&event, message->parts.payload, message->parts.payload_size, message->published);
-    enum verdict verdict = selector_evaluate(criteria->selector, evaluator, &event, BUDGET_POOL);
+    enum verdict verdict = selector_evaluate(compiled->selector, evaluator, &event, BUDGET_POOL);
     event_fini(&event);
     return verdict;
 }
 
 /* Without a selector, only the precondition can have sent the message here. With one, a precondition that
  * fits the inline budget was judged at publication, and held. */
-static enum verdict judge_precondition(struct broker *broker, const struct criteria *criteria,
+static enum verdict judge_precondition(struct broker *broker, const struct compiled_filter *compiled,
                                        struct evaluator *evaluator)
 {
-    struct properties *properties = &broker->catalog.properties;
+    struct broker_properties *properties = &broker->catalog.properties;
 
-    if (!criteria->precondition)
+    if (!compiled->precondition)
         return VERDICT_TRUE;
-    if (!criteria->selector)
-        return properties_judge_slowly(properties, criteria->precondition, evaluator);
+    if (!compiled->selector)
+        return broker_properties_judge_slowly(properties, compiled->precondition, evaluator);
     catalog_read(&broker->catalog);
-    enum verdict verdict = properties_judge(properties, criteria->precondition, evaluator, NULL);
+    enum verdict verdict = broker_properties_judge(properties, compiled->precondition, evaluator, NULL);
     catalog_unlock(&broker->catalog);
-    return verdict == VERDICT_OVERRAN ? properties_judge_slowly(properties, criteria->precondition, evaluator)
-                                      : VERDICT_TRUE;
+    return verdict == VERDICT_OVERRAN
+               ? broker_properties_judge_slowly(properties, compiled->precondition, evaluator)
+               : VERDICT_TRUE;
 }
 
-static void hear(struct job *job)
+static void evaluate(struct job *job)
 {
-    struct hearing *hearing = CONTAINER_OF(job, struct hearing, job);
-    struct broker *broker = hearing->shard->broker;
-    const struct criteria *criteria = hearing->subscription->criteria;
+    struct evaluation *evaluation = CONTAINER_OF(job, struct evaluation, job);
+    struct broker *broker = evaluation->shard->broker;
+    const struct compiled_filter *compiled = evaluation->subscription->filter;
 
     /* Each runaway that is still waiting would hold up the stop. Its messages stay owed, and unjudged. */
     if (broker->draining)
@@ -65,79 +66,81 @@ static void hear(struct job *job)
 
     struct evaluator *evaluator = evaluator_new(broker->wiring.settings);
     int64_t end = clock_steady(broker->wiring.clock) + JOB_TIME;
-    enum verdict precondition = judge_precondition(broker, criteria, evaluator);
+    enum verdict precondition = judge_precondition(broker, compiled, evaluator);
     enum verdict verdict = VERDICT_TRUE;
 
     do {
-        verdict = precondition == VERDICT_TRUE
-                      ? judge_selector(criteria, evaluator, hearing->messages[hearing->judged])
-                      : precondition;
-        hearing->verdicts[hearing->judged++] = verdict;
-    } while (hearing->judged < hearing->count && verdict != VERDICT_OVERRAN &&
+        verdict =
+            precondition == VERDICT_TRUE
+                ? deferred_filter_selector(compiled, evaluator, evaluation->messages[evaluation->judged])
+                : precondition;
+        evaluation->verdicts[evaluation->judged++] = verdict;
+    } while (evaluation->judged < evaluation->count && verdict != VERDICT_OVERRAN &&
              clock_steady(broker->wiring.clock) < end);
     evaluator_free(evaluator);
 }
 
-static void suspend(struct outlet *outlet)
+static void suspend(struct active_queue *active)
 {
     static const char cause[] =
         "its filter overran limits.max_filter_time or limits.max_filter_steps, and is "
         "suspended until it is changed or the subscription is resumed";
-    struct broker *broker = outlet->shard->broker;
-    const char *id = outlet->resource->id;
+    struct broker *broker = active->shard->broker;
+    const char *id = active->resource->id;
 
-    outlet->suspending = true;
-    outlet_set_health(outlet, HEALTH_OK, cause);
+    active->suspending = true;
+    active_queue_set_health(active, HEALTH_OK, cause);
     log_warning("subscription %.8s: %s", id, cause);
     broker_update_take(broker, RESOURCE_SUBSCRIPTION, id, json_pack("{sb}", "suspended", true), NULL);
     broker_announce(broker, "FilterSuspended",
                     (const char *const[]){"subscription", id, "reason", cause, NULL});
 }
 
-static void pass_sentence(struct job *job)
+static void apply_verdicts(struct job *job)
 {
-    struct hearing *hearing = CONTAINER_OF(job, struct hearing, job);
-    struct shard *shard = hearing->shard;
-    struct outlet *outlet = shard_outlet(shard, hearing->subscription->queue);
+    struct evaluation *evaluation = CONTAINER_OF(job, struct evaluation, job);
+    struct shard *shard = evaluation->shard;
+    struct active_queue *active = shard_active_queue(shard, evaluation->subscription->queue);
 
-    if (outlet && outlet->serial == hearing->serial) {
-        bool same_filter = outlet->resource->criteria == hearing->subscription->criteria;
+    if (active && active->serial == evaluation->serial) {
+        bool same_filter = active->resource->filter == evaluation->subscription->filter;
 
-        for (size_t i = 0; same_filter && i < hearing->judged; i++) {
-            if (hearing->verdicts[i] != VERDICT_OVERRAN)
-                queue_judge(&outlet->queue, hearing->messages[i], hearing->verdicts[i] == VERDICT_TRUE);
-            else if (!outlet->leaving)
-                suspend(outlet);
+        for (size_t i = 0; same_filter && i < evaluation->judged; i++) {
+            if (evaluation->verdicts[i] != VERDICT_OVERRAN)
+                queue_judge(&active->queue, evaluation->messages[i], evaluation->verdicts[i] == VERDICT_TRUE);
+            else if (!active->leaving)
+                suspend(active);
         }
-        outlet->judging = false;
-        outlet->moved = true;
-        outlet_touch(outlet);
+        active->judging = false;
+        active->moved = true;
+        active_queue_touch(active);
     }
-    for (size_t i = 0; i < hearing->count; i++)
-        message_unref(hearing->messages[i]);
-    resource_unref(hearing->subscription);
-    free(hearing);
+    for (size_t i = 0; i < evaluation->count; i++)
+        message_unref(evaluation->messages[i]);
+    resource_unref(evaluation->subscription);
+    free(evaluation);
     shard_serve(shard);
-    atomic_fetch_sub(&shard->broker->errands, 1);
+    atomic_fetch_sub(&shard->broker->background_tasks, 1);
 }
 
-void judge_start(struct outlet *outlet, size_t index)
+void deferred_filter_start(struct active_queue *active, size_t index)
 {
-    struct shard *shard = outlet->shard;
-    const struct entries *ready = &outlet->queue.ready;
+    struct shard *shard = active->shard;
+    const struct entries *ready = &active->queue.ready;
 
     if (shard->broker->draining)
         return;
 
-    struct hearing *hearing = memory_new(sizeof *hearing);
-    hearing->job = (struct job){.work = hear, .done = pass_sentence};
-    hearing->shard = shard;
-    hearing->serial = outlet->serial;
-    hearing->subscription = resource_ref(outlet->resource);
-    for (; index < ready->count && hearing->count < MOST_MESSAGES; index++)
+    struct evaluation *evaluation = memory_new(sizeof *evaluation);
+    evaluation->job = (struct job){.work = evaluate, .done = apply_verdicts};
+    evaluation->shard = shard;
+    evaluation->serial = active->serial;
+    evaluation->subscription = resource_ref(active->resource);
+    for (; index < ready->count && evaluation->count < MOST_MESSAGES; index++)
         if (ready->items[index].unjudged)
-            hearing->messages[hearing->count++] = message_ref(ready->items[index].message);
-    outlet->judging = true;
-    atomic_fetch_add(&shard->broker->errands, 1);
-    pool_submit_costly(shard->broker->wiring.pool, hearing->subscription->owner, shard->loop, &hearing->job);
+            evaluation->messages[evaluation->count++] = message_ref(ready->items[index].message);
+    active->judging = true;
+    atomic_fetch_add(&shard->broker->background_tasks, 1);
+    pool_submit_costly(shard->broker->wiring.pool, evaluation->subscription->owner, shard->loop,
+                       &evaluation->job);
 }

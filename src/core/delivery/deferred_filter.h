@@ -5,9 +5,9 @@
 #include "core/catalog/compiled_filter.h"
 #include "core/delivery/active_queue.h"
 
-/* Judges the unjudged messages from `index` on, as many as make a short job, then serves the outlet. */
-void judge_start(struct outlet *outlet, size_t index);
+/* Judges the unjudged messages from `index` on, as many as make a short job, then serves the active queue. */
+void deferred_filter_start(struct active_queue *active, size_t index);
 
 /* The selector, under the pool's budget. Not on a loop. */
-enum verdict judge_selector(const struct criteria *criteria, struct evaluator *evaluator,
-                            const struct message *message);
+enum verdict deferred_filter_selector(const struct compiled_filter *compiled, struct evaluator *evaluator,
+                                      const struct message *message);

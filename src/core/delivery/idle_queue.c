@@ -5,125 +5,125 @@
 #include <stdlib.h>
 
 enum {
-    IDLE_OUTLETS = 12000,
-    LEAST_IDLE_OUTLETS_PER_LOOP = 1000,
+    UNUSED_QUEUES = 12000,
+    LEAST_UNUSED_QUEUES_PER_LOOP = 1000,
     LONGEST_SLEEP = 600000
 };
 
-struct dormant {
+struct idle_queue {
     struct shard *shard;
     struct resource *resource;
     uint64_t cursor;
     struct timer lease;
 };
 
-static void watch_lease(struct dormant *dormant)
+static void watch_lease(struct idle_queue *idle)
 {
-    struct shard *shard = dormant->shard;
-    int64_t left = dormant->resource->expires - broker_now(shard->broker);
+    struct shard *shard = idle->shard;
+    int64_t left = idle->resource->expires - broker_now(shard->broker);
 
     /* It looks again now and then, so that a step of the wall clock is noticed. */
-    timer_start(shard->loop, &dormant->lease, left < LONGEST_SLEEP ? left : LONGEST_SLEEP);
+    timer_start(shard->loop, &idle->lease, left < LONGEST_SLEEP ? left : LONGEST_SLEEP);
 }
 
 static void on_lease(struct timer *timer)
 {
-    struct dormant *dormant = CONTAINER_OF(timer, struct dormant, lease);
-    struct shard *shard = dormant->shard;
+    struct idle_queue *idle = CONTAINER_OF(timer, struct idle_queue, lease);
+    struct shard *shard = idle->shard;
 
-    if (dormant->resource->expires > broker_now(shard->broker)) {
-        watch_lease(dormant);
+    if (idle->resource->expires > broker_now(shard->broker)) {
+        watch_lease(idle);
         return;
     }
-    dormant_wake(shard, dormant->resource->queue);
+    idle_queue_activate(shard, idle->resource->queue);
     shard_serve(shard);
 }
 
-static void put_to_sleep(struct shard *shard, struct resource *resource, uint64_t cursor)
+static void make_idle(struct shard *shard, struct resource *resource, uint64_t cursor)
 {
-    struct dormant *dormant = memory_new(sizeof *dormant);
+    struct idle_queue *idle = memory_new(sizeof *idle);
 
-    *dormant = (struct dormant){shard, resource_ref(resource), cursor, {.fire = on_lease}};
-    map_put(&shard->dormant, &resource->queue, sizeof resource->queue, dormant);
+    *idle = (struct idle_queue){shard, resource_ref(resource), cursor, {.fire = on_lease}};
+    map_put(&shard->idle_queues, &resource->queue, sizeof resource->queue, idle);
     if (resource->expires != TIME_NEVER)
-        watch_lease(dormant);
+        watch_lease(idle);
 }
 
 /* A pull point needs its sources at hand. */
-static bool can_sleep(const struct resource *resource)
+static bool can_idle(const struct resource *resource)
 {
     return resource->kind != RESOURCE_PULL_POINT && !resource->pull_point && !resource->local;
 }
 
-void dormant_admit(struct shard *shard, struct resource *resource, const struct store_queue *state)
+void idle_queue_admit(struct shard *shard, struct resource *resource, const struct store_queue *state)
 {
-    /* Its former node may have told the others that it is full, which only an outlet takes back. */
+    /* Its former node may have told the others that it is full, which only an active queue takes back. */
     bool may_be_full = shard->broker->shared && resource->policy.discard == DISCARD_REJECT;
 
-    if (can_sleep(resource) && !state->rows && !may_be_full)
-        put_to_sleep(shard, resource, state->cursor);
+    if (can_idle(resource) && !state->rows && !may_be_full)
+        make_idle(shard, resource, state->cursor);
     else
-        outlet_new(shard, resource, state);
+        active_queue_new(shard, resource, state);
 }
 
-void dormant_forget(struct shard *shard, uint64_t queue)
+void idle_queue_forget(struct shard *shard, uint64_t queue)
 {
-    struct dormant *dormant = map_remove(&shard->dormant, &queue, sizeof queue);
+    struct idle_queue *idle = map_remove(&shard->idle_queues, &queue, sizeof queue);
 
-    if (!dormant)
+    if (!idle)
         return;
-    timer_stop(shard->loop, &dormant->lease);
-    resource_unref(dormant->resource);
-    free(dormant);
+    timer_stop(shard->loop, &idle->lease);
+    resource_unref(idle->resource);
+    free(idle);
 }
 
-void dormant_forget_slots(struct shard *shard, const struct slot_set *slots)
+void idle_queue_forget_slots(struct shard *shard, const struct slot_set *slots)
 {
-    MAP_EACH (entry, &shard->dormant) {
-        uint64_t queue = ((struct dormant *)entry->value)->resource->queue;
+    MAP_EACH (entry, &shard->idle_queues) {
+        uint64_t queue = ((struct idle_queue *)entry->value)->resource->queue;
 
         if (slot_set_has(slots, store_slot(queue)))
-            dormant_forget(shard, queue);
+            idle_queue_forget(shard, queue);
     }
 }
 
-struct outlet *dormant_wake(struct shard *shard, uint64_t queue)
+struct active_queue *idle_queue_activate(struct shard *shard, uint64_t queue)
 {
-    struct outlet *outlet = shard_outlet(shard, queue);
-    const struct dormant *dormant = outlet ? NULL : map_get(&shard->dormant, &queue, sizeof queue);
+    struct active_queue *active = shard_active_queue(shard, queue);
+    const struct idle_queue *idle = active ? NULL : map_get(&shard->idle_queues, &queue, sizeof queue);
 
-    if (!dormant)
-        return outlet;
-    outlet = outlet_new(shard, dormant->resource, &(struct store_queue){.cursor = dormant->cursor});
-    dormant_forget(shard, queue);
-    return outlet;
+    if (!idle)
+        return active;
+    active = active_queue_new(shard, idle->resource, &(struct store_queue){.cursor = idle->cursor});
+    idle_queue_forget(shard, queue);
+    return active;
 }
 
-static bool is_idle(const struct outlet *outlet)
+static bool is_idle(const struct active_queue *active)
 {
-    const struct queue *queue = &outlet->queue;
+    const struct queue *queue = &active->queue;
 
-    return can_sleep(outlet->resource) && !queue->waiting.count && !queue->away.count &&
-           queue->scan == SCAN_NONE && !outlet->judging && !outlet->suspending && !outlet->leaving &&
-           !outlet->end_retry && !push_is_waiting(outlet->push);
+    return can_idle(active->resource) && !queue->waiting.count && !queue->away.count &&
+           queue->scan == SCAN_NONE && !active->judging && !active->suspending && !active->leaving &&
+           !active->end_retry && !push_is_waiting(active->push);
 }
 
-void dormant_consider(struct outlet *outlet)
+void idle_queue_consider(struct active_queue *active)
 {
-    struct shard *shard = outlet->shard;
-    size_t share = IDLE_OUTLETS / shard->broker->wiring.loop_count;
+    struct shard *shard = active->shard;
+    size_t share = UNUSED_QUEUES / shard->broker->wiring.loop_count;
 
-    if (!is_idle(outlet) || !list_empty(&outlet->touched))
+    if (!is_idle(active) || !list_empty(&active->touched))
         return;
-    list_append(&shard->idle, &outlet->idle);
-    shard->idle_count++;
-    while (shard->idle_count > share && shard->idle_count > LEAST_IDLE_OUTLETS_PER_LOOP) {
-        struct outlet *oldest = CONTAINER_OF(shard->idle.next, struct outlet, idle);
+    list_append(&shard->unused, &active->unused);
+    shard->unused_count++;
+    while (shard->unused_count > share && shard->unused_count > LEAST_UNUSED_QUEUES_PER_LOOP) {
+        struct active_queue *oldest = CONTAINER_OF(shard->unused.next, struct active_queue, unused);
 
         if (oldest->leaving || queue_has_progress(&oldest->queue))
             return;
-        outlet_announce_drops(oldest);
-        put_to_sleep(shard, oldest->resource, oldest->queue.cursor);
-        outlet_free(oldest);
+        active_queue_announce_drops(oldest);
+        make_idle(shard, oldest->resource, oldest->queue.cursor);
+        active_queue_free(oldest);
     }
 }

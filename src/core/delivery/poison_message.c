@@ -1,77 +1,77 @@
 #include "core/delivery/poison_message.h"
 
 enum {
-    STRIKES = 3,
-    WITNESSES_PER_ROUND = 16,
-    MOST_WITNESSES = 1024
+    REFUSALS_BEFORE_TRIAL = 3,
+    TRIALS_PER_ROUND = 16,
+    MOST_TRIALS = 1024
 };
 
-size_t refusal_batch_limit(const struct refusal *refusal, size_t limit)
+size_t poison_message_batch_limit(const struct poison_message *poison, size_t limit)
 {
-    if (refusal->strikes || refusal->vouched)
+    if (poison->refusals || poison->overtaken)
         return 1;
-    return refusal->limited && refusal->limit < limit ? refusal->limit : limit;
+    return poison->limited && poison->limit < limit ? poison->limit : limit;
 }
 
-bool refusal_needs_witness(const struct refusal *refusal)
+bool poison_message_needs_trial(const struct poison_message *poison)
 {
-    return refusal->strikes >= STRIKES && !refusal->vouched;
+    return poison->refusals >= REFUSALS_BEFORE_TRIAL && !poison->overtaken;
 }
 
-void refusal_end_round(struct refusal *refusal)
+void poison_message_end_round(struct poison_message *poison)
 {
-    refusal->witness = 0;
+    poison->trial = 0;
 }
 
-enum refusal_step refusal_refused(struct refusal *refusal, size_t count, uint64_t first)
+enum poison_message_step poison_message_refused(struct poison_message *poison, size_t count, uint64_t first)
 {
     if (count > 1) {
-        refusal->limit = count / 2;
-        refusal->limited = count;
-        return REFUSAL_SEND_NOW;
+        poison->limit = count / 2;
+        poison->limited = count;
+        return POISON_SEND_NOW;
     }
-    if (refusal->witness) {
+    if (poison->trial) {
         /* Each round looks further, in case many bad messages stand in a row. */
-        if (++refusal->witness <= (refusal->rounds + 1) * WITNESSES_PER_ROUND)
-            return REFUSAL_SEND_NOW;
-        refusal->rounds += refusal->witness < MOST_WITNESSES;
-        refusal->witness = 0;
-        return REFUSAL_WAIT;
+        if (++poison->trial <= (poison->rounds + 1) * TRIALS_PER_ROUND)
+            return POISON_SEND_NOW;
+        poison->rounds += poison->trial < MOST_TRIALS;
+        poison->trial = 0;
+        return POISON_WAIT;
     }
-    refusal->strikes = refusal->strikes && refusal->suspect == first ? refusal->strikes + 1 : 1;
-    refusal->suspect = first;
-    refusal->witness = refusal_needs_witness(refusal);
-    return refusal->strikes >= STRIKES || refusal->vouched ? REFUSAL_SEND_NOW : REFUSAL_WAIT;
+    poison->refusals = poison->refusals && poison->suspect == first ? poison->refusals + 1 : 1;
+    poison->suspect = first;
+    poison->trial = poison_message_needs_trial(poison);
+    return poison->refusals >= REFUSALS_BEFORE_TRIAL || poison->overtaken ? POISON_SEND_NOW : POISON_WAIT;
 }
 
-static void settle_front(struct refusal *refusal, size_t count)
+static void settle_front(struct poison_message *poison, size_t count)
 {
-    refusal->limited -= count < refusal->limited ? count : refusal->limited;
-    refusal->vouched -= count < refusal->vouched ? count : refusal->vouched;
-    refusal->strikes = 0;
-    refusal->rounds = 0;
+    poison->limited -= count < poison->limited ? count : poison->limited;
+    poison->overtaken -= count < poison->overtaken ? count : poison->overtaken;
+    poison->refusals = 0;
+    poison->rounds = 0;
 }
 
-void refusal_accepted(struct refusal *refusal, size_t count)
+void poison_message_accepted(struct poison_message *poison, size_t count)
 {
-    if (!refusal->witness) {
-        settle_front(refusal, count);
+    if (!poison->trial) {
+        settle_front(poison, count);
         return;
     }
-    refusal->vouched = refusal->witness;
-    refusal->witness = 0;
+    poison->overtaken = poison->trial;
+    poison->trial = 0;
 }
 
-bool refusal_condemns(struct refusal *refusal, uint64_t front)
+bool poison_message_confirm(struct poison_message *poison, uint64_t front)
 {
-    if (refusal->strikes < STRIKES || !refusal->vouched)
+    if (poison->refusals < REFUSALS_BEFORE_TRIAL || !poison->overtaken)
         return false;
-    if (front != refusal->suspect) {
-        /* The suspect has expired or been overtaken, and the witness said nothing of this one. */
-        refusal->vouched = 0;
-        refusal->strikes = 0;
+    if (front != poison->suspect) {
+        /* The suspect has expired or been overtaken, and the trial said nothing of this one. */
+        poison->overtaken = 0;
+        poison->refusals = 0;
         return false;
     }
-    settle_front(refusal, 1);
+    settle_front(poison, 1);
     return true;
 }

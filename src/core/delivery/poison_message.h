@@ -1,7 +1,7 @@
 /* Finds out whether a consumer that refuses a batch objects to one message in it, or to everything.
  *
  * A refused batch is halved until one message is refused alone. After three such refusals a later message is
- * tried as a witness. Only when the consumer accepts that is the first a dead letter, so a consumer that is
+ * tried as a trial. Only when the consumer accepts that is the first a dead letter, so a consumer that is
  * broken for a while loses nothing. */
 #pragma once
 
@@ -10,33 +10,33 @@
 #include <stdint.h>
 
 /* Zero-initialise it. */
-struct refusal {
+struct poison_message {
     size_t limit; /* of a batch, while `limited` more messages have yet to be settled */
     size_t limited;
     uint64_t suspect; /* the front message that is being refused alone */
-    unsigned strikes;
-    size_t witness; /* how far from the front the next message to send is */
-    size_t rounds;  /* of witnesses, all refused */
-    size_t vouched; /* messages at the front that a later one has overtaken */
+    unsigned refusals;
+    size_t trial;     /* how far from the front the next message to send is */
+    size_t rounds;    /* of trials, all refused */
+    size_t overtaken; /* messages at the front that a later one has overtaken */
 };
 
-enum refusal_step {
-    REFUSAL_SEND_NOW,
-    REFUSAL_WAIT
+enum poison_message_step {
+    POISON_SEND_NOW,
+    POISON_WAIT
 };
 
 /* The most that the next batch may hold, at most `limit`. */
-size_t refusal_batch_limit(const struct refusal *refusal, size_t limit);
+size_t poison_message_batch_limit(const struct poison_message *poison, size_t limit);
 
 /* `first` identifies the batch's first message. */
-enum refusal_step refusal_refused(struct refusal *refusal, size_t count, uint64_t first);
-void refusal_accepted(struct refusal *refusal, size_t count);
+enum poison_message_step poison_message_refused(struct poison_message *poison, size_t count, uint64_t first);
+void poison_message_accepted(struct poison_message *poison, size_t count);
 
-/* There is no message at `witness`, or the attempt failed for another reason. */
-void refusal_end_round(struct refusal *refusal);
+/* There is no message at `trial`, or the attempt failed for another reason. */
+void poison_message_end_round(struct poison_message *poison);
 
-/* Whether only a witness is lacking for a verdict on the front message. */
-bool refusal_needs_witness(const struct refusal *refusal);
+/* Whether only a trial is lacking for a verdict on the front message. */
+bool poison_message_needs_trial(const struct poison_message *poison);
 
 /* Whether `front` is a dead letter now. If so, the caller must remove it. */
-bool refusal_condemns(struct refusal *refusal, uint64_t front);
+bool poison_message_confirm(struct poison_message *poison, uint64_t front);

@@ -11,16 +11,16 @@ enum {
     MARKUP_PER_MESSAGE = 1024 /* about what a reply puts around a payload */
 };
 
-struct reading {
-    struct list sources; /* outlets, by their `feeding` link; the pull point's own is the first */
+struct pull_state {
+    struct list sources; /* active queues, by their `feeding` link; the pull point's own is the first */
     struct list calls;   /* the oldest first */
     char unacknowledged[PULL_BATCH_SIZE];
     uint32_t unacknowledged_ticket;
 };
 
-static struct outlet *source_at(struct list *link)
+static struct active_queue *source_at(struct list *link)
 {
-    return CONTAINER_OF(link, struct outlet, feeding);
+    return CONTAINER_OF(link, struct active_queue, feeding);
 }
 
 static struct pull_call *call_at(struct list *link)
@@ -51,54 +51,54 @@ static void refuse(struct pull_call *call, bool moved)
     answer(call, &error);
 }
 
-void reading_join(struct outlet *outlet)
+void pull_point_join(struct active_queue *active)
 {
-    const struct resource *resource = outlet->resource;
+    const struct resource *resource = active->resource;
 
     if (resource->kind == RESOURCE_PULL_POINT) {
-        outlet->reading = memory_new(sizeof *outlet->reading);
-        list_init(&outlet->reading->sources);
-        list_init(&outlet->reading->calls);
-        list_append(&outlet->reading->sources, &outlet->feeding);
-        map_put_text(&outlet->shard->pull_points, resource->id, outlet);
+        active->pull_state = memory_new(sizeof *active->pull_state);
+        list_init(&active->pull_state->sources);
+        list_init(&active->pull_state->calls);
+        list_append(&active->pull_state->sources, &active->feeding);
+        map_put_text(&active->shard->pull_points, resource->id, active);
     } else if (resource->pull_point) {
-        outlet->reader = map_get_text(&outlet->shard->pull_points, resource->pull_point);
-        if (outlet->reader)
-            list_append(&outlet->reader->reading->sources, &outlet->feeding);
+        active->reader = map_get_text(&active->shard->pull_points, resource->pull_point);
+        if (active->reader)
+            list_append(&active->reader->pull_state->sources, &active->feeding);
     }
 }
 
-void reading_leave(struct outlet *outlet)
+void pull_point_leave(struct active_queue *active)
 {
-    struct reading *reading = outlet->reading;
+    struct pull_state *pull_state = active->pull_state;
 
-    list_remove(&outlet->feeding);
-    outlet_bequeath(outlet, (struct amount){0});
-    if (outlet->reader)
-        outlet_touch(outlet->reader);
-    if (!reading)
+    list_remove(&active->feeding);
+    active_queue_set_leftover(active, (struct amount){0});
+    if (active->reader)
+        active_queue_touch(active->reader);
+    if (!pull_state)
         return;
-    LIST_EACH (link, &reading->calls)
-        refuse(call_at(link), outlet->leaving);
-    LIST_EACH (link, &reading->sources) {
-        outlet_bequeath(source_at(link), (struct amount){0});
+    LIST_EACH (link, &pull_state->calls)
+        refuse(call_at(link), active->leaving);
+    LIST_EACH (link, &pull_state->sources) {
+        active_queue_set_leftover(source_at(link), (struct amount){0});
         source_at(link)->reader = NULL;
-        outlet_touch(source_at(link));
+        active_queue_touch(source_at(link));
         list_remove(link);
     }
-    map_remove_text(&outlet->shard->pull_points, outlet->resource->id);
-    free(reading);
+    map_remove_text(&active->shard->pull_points, active->resource->id);
+    free(pull_state);
 }
 
-static void conclude_ticket(struct reading *reading, uint32_t ticket, bool received)
+static void conclude_ticket(struct pull_state *pull_state, uint32_t ticket, bool received)
 {
-    LIST_EACH (link, &reading->sources) {
-        struct outlet *source = source_at(link);
+    LIST_EACH (link, &pull_state->sources) {
+        struct active_queue *source = source_at(link);
 
         if (!source->queue.away.count)
             continue;
         if (received)
-            outlet_count_delivered(source, queue_settle(&source->queue, ticket));
+            active_queue_count_delivered(source, queue_settle(&source->queue, ticket));
         else
             queue_return(&source->queue, ticket);
     }
@@ -113,18 +113,18 @@ static void forget_results(struct pull_call *call)
 
 /* Whoever pulls with acknowledgements is one reader, so its newest call is the only one that it listens to.
  */
-static void take_over(struct reading *reading, const struct pull *pull)
+static void take_over(struct pull_state *pull_state, const struct pull *pull)
 {
-    if (reading->unacknowledged[0])
-        conclude_ticket(reading, reading->unacknowledged_ticket,
-                        text_equal(reading->unacknowledged, pull->acknowledge));
-    reading->unacknowledged[0] = '\0';
-    LIST_EACH (link, &reading->calls) {
+    if (pull_state->unacknowledged[0])
+        conclude_ticket(pull_state, pull_state->unacknowledged_ticket,
+                        text_equal(pull_state->unacknowledged, pull->acknowledge));
+    pull_state->unacknowledged[0] = '\0';
+    LIST_EACH (link, &pull_state->calls) {
         struct pull_call *older = call_at(link);
 
         if (!older->pull->acknowledged || !pull->acknowledged)
             continue;
-        conclude_ticket(reading, older->ticket, false);
+        conclude_ticket(pull_state, older->ticket, false);
         forget_results(older);
         answer(older, NULL);
     }
@@ -132,12 +132,12 @@ static void take_over(struct reading *reading, const struct pull *pull)
 
 static void on_deadline(struct timer *timer)
 {
-    reading_hurry(CONTAINER_OF(timer, struct pull_call, deadline));
+    pull_point_end_wait(CONTAINER_OF(timer, struct pull_call, deadline));
 }
 
-void reading_begin(struct shard *shard, struct pull_call *call)
+void pull_point_begin(struct shard *shard, struct pull_call *call)
 {
-    struct outlet *pull_point = shard_outlet(shard, call->queue);
+    struct active_queue *pull_point = shard_active_queue(shard, call->queue);
     int64_t longest = shard->broker->wiring.settings->delivery_longest_wait;
     int64_t wait = call->pull->wait < longest ? call->pull->wait : longest;
 
@@ -145,32 +145,32 @@ void reading_begin(struct shard *shard, struct pull_call *call)
         refuse(call, pull_point || shard->stopped || (shard->broker->shared && !(call->queue & QUEUE_LOCAL)));
         return;
     }
-    take_over(pull_point->reading, call->pull);
+    take_over(pull_point->pull_state, call->pull);
     call->pull_point = pull_point;
     call->ticket = ++shard->last_ticket;
     call->deadline.fire = on_deadline;
-    call->impatient = wait <= 0 || !call->pull->limit;
-    if (!call->impatient)
+    call->wait_is_over = wait <= 0 || !call->pull->limit;
+    if (!call->wait_is_over)
         timer_start(shard->loop, &call->deadline, wait);
-    list_append(&pull_point->reading->calls, &call->link);
-    outlet_touch(pull_point);
+    list_append(&pull_point->pull_state->calls, &call->link);
+    active_queue_touch(pull_point);
     shard_serve(shard);
 }
 
-void reading_hurry(struct pull_call *call)
+void pull_point_end_wait(struct pull_call *call)
 {
-    struct outlet *pull_point = call->pull_point;
+    struct active_queue *pull_point = call->pull_point;
 
     if (!pull_point)
         return;
-    call->impatient = true;
-    outlet_touch(pull_point);
+    call->wait_is_over = true;
+    active_queue_touch(pull_point);
     shard_serve(pull_point->shard);
 }
 
-bool reading_is_wanted(const struct outlet *pull_point)
+bool pull_point_is_wanted(const struct active_queue *pull_point)
 {
-    return !list_empty(&pull_point->reading->calls) && !pull_point->leaving;
+    return !list_empty(&pull_point->pull_state->calls) && !pull_point->leaving;
 }
 
 static size_t limit_of(const struct resource *resource, size_t limit)
@@ -181,23 +181,23 @@ static size_t limit_of(const struct resource *resource, size_t limit)
 }
 
 struct choice {
-    struct outlet *source; /* NULL if none has a message */
+    struct active_queue *source; /* NULL if none has a message */
     struct message *message;
     bool unsure; /* a source's front is being read or judged, and might come first */
 };
 
-static struct choice choose(struct outlet *pull_point)
+static struct choice choose(struct active_queue *pull_point)
 {
     enum store_order order = delivery_order((enum order_policy)pull_point->resource->policy.order);
     struct sort_key best = SORT_KEY_LAST;
     struct choice choice = {0};
 
-    LIST_EACH (link, &pull_point->reading->sources) {
-        struct outlet *source = source_at(link);
+    LIST_EACH (link, &pull_point->pull_state->sources) {
+        struct active_queue *source = source_at(link);
 
-        if (!source->queue.waiting.count || outlet_is_stopped_by_pause(source))
+        if (!source->queue.waiting.count || active_queue_is_stopped_by_pause(source))
             continue;
-        const struct entry *front = outlet_peek(source, 0);
+        const struct entry *front = active_queue_peek(source, 0);
         if (!front) {
             choice.unsure = choice.unsure || source->judging || queue_is_loading(&source->queue);
         } else if (!choice.source || sort_key_compare(entry_key(order, front), best) < 0) {
@@ -239,7 +239,7 @@ static bool has_room_for(const struct pull_call *call, const struct message *mes
 /* Returns false if it must wait to learn what comes next. */
 static bool gather(struct pull_call *call)
 {
-    struct outlet *pull_point = call->pull_point;
+    struct active_queue *pull_point = call->pull_point;
     const struct settings *settings = pull_point->shard->broker->wiring.settings;
     struct pull *pull = call->pull;
     size_t most = (size_t)settings->delivery_pull_messages;
@@ -267,7 +267,7 @@ static bool gather(struct pull_call *call)
     return true;
 }
 
-static void hand_over(struct reading *reading, struct pull_call *call)
+static void hand_over(struct pull_state *pull_state, struct pull_call *call)
 {
     struct pull *pull = call->pull;
     size_t size = reply_size(pull->count, call->bytes);
@@ -279,10 +279,10 @@ static void hand_over(struct reading *reading, struct pull_call *call)
     }
     if (pull->count && pull->acknowledged) {
         random_id(pull->batch);
-        memcpy(reading->unacknowledged, pull->batch, sizeof pull->batch);
-        reading->unacknowledged_ticket = call->ticket;
+        memcpy(pull_state->unacknowledged, pull->batch, sizeof pull->batch);
+        pull_state->unacknowledged_ticket = call->ticket;
     } else if (pull->count) {
-        conclude_ticket(reading, call->ticket, true);
+        conclude_ticket(pull_state, call->ticket, true);
     }
 }
 
@@ -298,41 +298,41 @@ static void answer_served(struct pull_call *call)
     answer(call, &error);
 }
 
-static bool has_failed_scan(struct reading *reading, int64_t now)
+static bool has_failed_scan(struct pull_state *pull_state, int64_t now)
 {
-    LIST_EACH (link, &reading->sources)
+    LIST_EACH (link, &pull_state->sources)
         if (source_at(link)->scan_not_before > now)
             return true;
     return false;
 }
 
-void reading_serve(struct outlet *pull_point, int64_t now)
+void pull_point_serve(struct active_queue *pull_point, int64_t now)
 {
-    struct reading *reading = pull_point->reading;
+    struct pull_state *pull_state = pull_point->pull_state;
     struct broker *broker = pull_point->shard->broker;
     bool may_deliver = store_leases_hold(broker->wiring.store);
     struct list finished;
 
     list_init(&finished);
-    LIST_EACH (link, &reading->sources) {
+    LIST_EACH (link, &pull_state->sources) {
         list_remove(&source_at(link)->touched);
-        outlet_prepare(source_at(link), now);
+        active_queue_prepare(source_at(link), now);
     }
-    LIST_EACH (link, &reading->calls) {
+    LIST_EACH (link, &pull_state->calls) {
         struct pull_call *call = call_at(link);
         bool complete = may_deliver && gather(call);
-        bool store_is_away = !complete && (!may_deliver || has_failed_scan(reading, now));
+        bool store_is_away = !complete && (!may_deliver || has_failed_scan(pull_state, now));
 
         if (broker->draining || call->lacks_room ||
-            ((complete || store_is_away) && (call->pull->count || call->impatient))) {
-            hand_over(reading, call);
+            ((complete || store_is_away) && (call->pull->count || call->wait_is_over))) {
+            hand_over(pull_state, call);
             list_remove(link);
             list_append(&finished, link);
         }
     }
-    /* The tallies first, so that a caller who has its answer finds them right. */
-    LIST_EACH (link, &reading->sources)
-        outlet_conclude(source_at(link), now);
+    /* The counts first, so that a caller who has its answer finds them right. */
+    LIST_EACH (link, &pull_state->sources)
+        active_queue_conclude(source_at(link), now);
     LIST_EACH (link, &finished)
         answer_served(call_at(link));
 }

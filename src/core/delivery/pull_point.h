@@ -16,10 +16,10 @@ struct pull_call {
     atomic_uint references;
 
     /* The pull point's loop. */
-    struct outlet *pull_point; /* NULL unless it waits there */
+    struct active_queue *pull_point; /* NULL unless it waits there */
     struct list link;
     struct timer deadline;
-    bool impatient;
+    bool wait_is_over;
     uint32_t ticket;
     size_t capacity;
     size_t bytes;
@@ -31,13 +31,13 @@ struct pull_call {
 void pull_here(struct broker *broker, uint64_t queue, struct pull *pull);
 void pull_call_unref(struct pull_call *call);
 
-/* For any outlet, when it is made and before it is freed. */
-void reading_join(struct outlet *outlet);
-void reading_leave(struct outlet *outlet);
+/* For any active queue, when it is made and before it is freed. */
+void pull_point_join(struct active_queue *active);
+void pull_point_leave(struct active_queue *active);
 
 /* Takes the call's reference. */
-void reading_begin(struct shard *shard, struct pull_call *call);
-void reading_hurry(struct pull_call *call);
+void pull_point_begin(struct shard *shard, struct pull_call *call);
+void pull_point_end_wait(struct pull_call *call);
 
-bool reading_is_wanted(const struct outlet *pull_point);
-void reading_serve(struct outlet *pull_point, int64_t now);
+bool pull_point_is_wanted(const struct active_queue *pull_point);
+void pull_point_serve(struct active_queue *pull_point, int64_t now);

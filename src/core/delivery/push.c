@@ -17,7 +17,7 @@ enum {
 };
 
 /* One request, from asking for its turn until its outcome. */
-struct flight {
+struct attempt {
     struct turn turn;
     struct delivery delivery;
     struct push *push;
@@ -26,13 +26,13 @@ struct flight {
 };
 
 struct push {
-    struct outlet *outlet;
+    struct active_queue *active;
     struct sink *sink; /* NULL if this build has none of that name; the messages then wait */
     struct destination *destination;
     void *cache;
-    struct flight *next; /* has, or waits for, a turn */
-    struct list flights; /* sent */
-    size_t flight_count;
+    struct attempt *next; /* has, or waits for, a turn */
+    struct list attempts; /* sent */
+    size_t attempt_count;
 
     struct timer retry;
     struct timer pacing;
@@ -42,14 +42,14 @@ struct push {
     int64_t failing_since;
     bool ending;
 
-    struct refusal refusal;
-    size_t waiting_when_refused; /* one more can be the witness, without waiting for the retry */
+    struct poison_message poison;
+    size_t waiting_when_refused; /* one more can be the trial, without waiting for the retry */
     char *refusal_cause;
 };
 
 static const struct settings *settings_of(const struct push *push)
 {
-    return push->outlet->shard->broker->wiring.settings;
+    return push->active->shard->broker->wiring.settings;
 }
 
 static uint64_t identify(const struct message *message)
@@ -59,8 +59,8 @@ static uint64_t identify(const struct message *message)
 
 static void wake(struct push *push)
 {
-    outlet_touch(push->outlet);
-    shard_serve(push->outlet->shard);
+    active_queue_touch(push->active);
+    shard_serve(push->active->shard);
 }
 
 static void on_retry(struct timer *timer)
@@ -82,7 +82,7 @@ static void give_up_if_due(struct push *push, int64_t failing_for)
 
     if (limit && failing_for >= limit && !push->ending) {
         push->ending = true;
-        manage_end_unchanged(push->outlet->shard->broker, push->outlet->resource, END_UNREACHABLE);
+        manage_end_unchanged(push->active->shard->broker, push->active->resource, END_UNREACHABLE);
     } else {
         push->ending = false; /* should that write fail, the failure after the next tries again */
     }
@@ -90,67 +90,67 @@ static void give_up_if_due(struct push *push, int64_t failing_for)
 
 static struct push *push_of(struct turn *turn)
 {
-    return CONTAINER_OF(turn, struct flight, turn)->push;
+    return CONTAINER_OF(turn, struct attempt, turn)->push;
 }
 
 static void on_granted(struct turn *turn)
 {
-    outlet_touch(push_of(turn)->outlet);
+    active_queue_touch(push_of(turn)->active);
 }
 
 static bool is_connected(struct turn *turn)
 {
-    struct flight *flight = CONTAINER_OF(turn, struct flight, turn);
-    struct sink *sink = flight->push->sink;
+    struct attempt *attempt = CONTAINER_OF(turn, struct attempt, turn);
+    struct sink *sink = attempt->push->sink;
 
-    if (!flight->delivery.count)
+    if (!attempt->delivery.count)
         return !turn->is_probe;
-    return sink->connected ? sink->connected(sink, &flight->delivery) : !turn->is_probe;
+    return sink->connected ? sink->connected(sink, &attempt->delivery) : !turn->is_probe;
 }
 
 static void on_stalled(struct turn *turn, const char *cause, int64_t down_for)
 {
-    outlet_set_health(push_of(turn)->outlet, HEALTH_UNREACHABLE, cause);
+    active_queue_set_health(push_of(turn)->active, HEALTH_UNREACHABLE, cause);
     give_up_if_due(push_of(turn), down_for);
 }
 
 static void on_resume(struct turn *turn)
 {
-    shard_serve(push_of(turn)->outlet->shard);
+    shard_serve(push_of(turn)->active->shard);
 }
 
 static const struct turn_calls turn_calls = {on_granted, is_connected, on_stalled, on_resume};
 
-static struct push *push_new(struct outlet *outlet)
+static struct push *push_new(struct active_queue *active)
 {
-    struct broker *broker = outlet->shard->broker;
+    struct broker *broker = active->shard->broker;
     struct push *push = memory_new(sizeof *push);
 
-    *push = (struct push){.outlet = outlet, .retry.fire = on_retry, .pacing.fire = on_pacing};
+    *push = (struct push){.active = active, .retry.fire = on_retry, .pacing.fire = on_pacing};
     for (size_t i = 0; i < broker->sink_count; i++)
-        if (text_equal(broker->sinks[i]->name, outlet->resource->sink))
+        if (text_equal(broker->sinks[i]->name, active->resource->sink))
             push->sink = broker->sinks[i];
-    push->destination = destination_acquire(&outlet->shard->destinations, outlet->resource->consumer);
-    list_init(&push->flights);
+    push->destination = destination_acquire(&active->shard->destinations, active->resource->consumer);
+    list_init(&push->attempts);
     return push;
 }
 
-static void flight_free(struct flight *flight)
+static void attempt_free(struct attempt *attempt)
 {
-    resource_unref(flight->delivery.subscription);
-    free(flight->delivery.messages);
-    free(flight);
+    resource_unref(attempt->delivery.subscription);
+    free(attempt->delivery.messages);
+    free(attempt);
 }
 
 static void give_back_turn(struct push *push)
 {
-    struct flight *flight = push->next;
+    struct attempt *attempt = push->next;
 
-    if (!flight)
+    if (!attempt)
         return;
     push->next = NULL;
-    turn_end(&flight->turn, TURN_UNUSED, NULL);
-    flight_free(flight);
+    turn_end(&attempt->turn, TURN_UNUSED, NULL);
+    attempt_free(attempt);
 }
 
 static void forget_cache(struct push *push)
@@ -165,15 +165,15 @@ void push_free(struct push *push)
     if (!push)
         return;
     give_back_turn(push);
-    LIST_EACH (link, &push->flights) {
-        struct flight *flight = CONTAINER_OF(link, struct flight, link);
+    LIST_EACH (link, &push->attempts) {
+        struct attempt *attempt = CONTAINER_OF(link, struct attempt, link);
 
-        push->sink->cancel(push->sink, &flight->delivery);
-        turn_end(&flight->turn, TURN_UNUSED, NULL);
-        flight_free(flight);
+        push->sink->cancel(push->sink, &attempt->delivery);
+        turn_end(&attempt->turn, TURN_UNUSED, NULL);
+        attempt_free(attempt);
     }
-    timer_stop(push->outlet->shard->loop, &push->retry);
-    timer_stop(push->outlet->shard->loop, &push->pacing);
+    timer_stop(push->active->shard->loop, &push->retry);
+    timer_stop(push->active->shard->loop, &push->pacing);
     forget_cache(push);
     destination_release(push->destination);
     free(push->refusal_cause);
@@ -184,20 +184,20 @@ void push_changed(struct push *push, const struct resource *previous)
 {
     if (!push)
         return;
-    const struct resource *subscription = push->outlet->resource;
+    const struct resource *subscription = push->active->resource;
 
     forget_cache(push);
     if (subscription->policy.pacing != previous->policy.pacing)
-        timer_stop(push->outlet->shard->loop, &push->pacing);
+        timer_stop(push->active->shard->loop, &push->pacing);
     if (previous->paused && !subscription->paused) {
-        timer_stop(push->outlet->shard->loop, &push->retry);
-        push->failing_since = clock_steady(loop_clock(push->outlet->shard->loop));
+        timer_stop(push->active->shard->loop, &push->retry);
+        push->failing_since = clock_steady(loop_clock(push->active->shard->loop));
     }
 }
 
 bool push_is_sending(const struct push *push)
 {
-    return push && push->flight_count;
+    return push && push->attempt_count;
 }
 
 bool push_is_waiting(const struct push *push)
@@ -207,59 +207,59 @@ bool push_is_waiting(const struct push *push)
 
 static size_t batch_limit(const struct push *push)
 {
-    const struct resource *subscription = push->outlet->resource;
+    const struct resource *subscription = push->active->resource;
 
-    return refusal_batch_limit(&push->refusal,
-                               subscription->single ? 1 : (size_t)subscription->policy.max_batch);
+    return poison_message_batch_limit(&push->poison,
+                                      subscription->single ? 1 : (size_t)subscription->policy.max_batch);
 }
 
-static bool has_work(const struct outlet *outlet)
+static bool has_work(const struct active_queue *active)
 {
-    return outlet->queue.ready.count || queue_is_loading(&outlet->queue);
+    return active->queue.ready.count || queue_is_loading(&active->queue);
 }
 
 /* PacingInterval: a batch that is not full waits so long for more. */
 static bool batch_is_due(struct push *push)
 {
-    const struct queue *queue = &push->outlet->queue;
-    int64_t pacing = push->outlet->resource->policy.pacing;
+    const struct queue *queue = &push->active->queue;
+    int64_t pacing = push->active->resource->policy.pacing;
     uint64_t count = queue->ready.count + (queue_is_loading(queue) ? queue->cold_count : 0);
 
-    if (!pacing || push->batch_is_due || push->failures || push->refusal.limited ||
+    if (!pacing || push->batch_is_due || push->failures || push->poison.limited ||
         count >= batch_limit(push) ||
-        queue->window.bytes + queue->fleeting.bytes >= (uint64_t)settings_of(push)->qos_batch_bytes)
+        queue->window.bytes + queue->transient.bytes >= (uint64_t)settings_of(push)->qos_batch_bytes)
         return true;
     if (!timer_running(&push->pacing))
-        timer_start(push->outlet->shard->loop, &push->pacing, pacing);
+        timer_start(push->active->shard->loop, &push->pacing, pacing);
     return false;
 }
 
-static size_t flights_allowed(const struct push *push)
+static size_t attempts_allowed(const struct push *push)
 {
-    bool troubled = push->failures || push->refusal.limited || push->refusal.strikes || push->refusal.vouched;
+    bool troubled = push->failures || push->poison.limited || push->poison.refusals || push->poison.overtaken;
 
-    return push->outlet->resource->policy.order == ORDER_ANY && !troubled
+    return push->active->resource->policy.order == ORDER_ANY && !troubled
                ? (size_t)settings_of(push)->delivery_any_order_requests
                : 1;
 }
 
 static bool may_send(struct push *push)
 {
-    struct outlet *outlet = push->outlet;
-    struct broker *broker = outlet->shard->broker;
+    struct active_queue *active = push->active;
+    struct broker *broker = active->shard->broker;
 
-    if (refusal_needs_witness(&push->refusal) && outlet->queue.waiting.count > push->waiting_when_refused &&
-        push->waiting_when_refused == 1)
-        timer_stop(outlet->shard->loop, &push->retry);
-    if (!push->sink || outlet->resource->paused || outlet->leaving || broker->draining ||
-        timer_running(&push->retry) || push->flight_count >= flights_allowed(push) || !has_work(outlet) ||
+    if (poison_message_needs_trial(&push->poison) &&
+        active->queue.waiting.count > push->waiting_when_refused && push->waiting_when_refused == 1)
+        timer_stop(active->shard->loop, &push->retry);
+    if (!push->sink || active->resource->paused || active->leaving || broker->draining ||
+        timer_running(&push->retry) || push->attempt_count >= attempts_allowed(push) || !has_work(active) ||
         !batch_is_due(push))
         return false;
-    if (outlet->resource->expires != TIME_NEVER && outlet->resource->expires <= broker_now(broker))
+    if (active->resource->expires != TIME_NEVER && active->resource->expires <= broker_now(broker))
         return false;
     if (store_leases_hold(broker->wiring.store))
         return true;
-    timer_start(outlet->shard->loop, &push->retry, LEASE_CHECK_INTERVAL);
+    timer_start(active->shard->loop, &push->retry, LEASE_CHECK_INTERVAL);
     return false;
 }
 
@@ -275,74 +275,74 @@ static void back_off(struct push *push, int64_t retry_after)
 
     if (retry_after > wait)
         wait = retry_after < LONGEST_RETRY_AFTER ? retry_after : LONGEST_RETRY_AFTER;
-    push->waiting_when_refused = retry_after ? 0 : push->outlet->queue.waiting.count;
-    timer_start(push->outlet->shard->loop, &push->retry, wait);
+    push->waiting_when_refused = retry_after ? 0 : push->active->queue.waiting.count;
+    timer_start(push->active->shard->loop, &push->retry, wait);
 }
 
-static void bury_if_condemned(struct push *push)
+static void dead_letter_if_poison(struct push *push)
 {
-    struct outlet *outlet = push->outlet;
-    const struct entry *front = push->refusal.vouched ? outlet_peek(outlet, 0) : NULL;
+    struct active_queue *active = push->active;
+    const struct entry *front = push->poison.overtaken ? active_queue_peek(active, 0) : NULL;
 
-    if (!front || !refusal_condemns(&push->refusal, identify(front->message)))
+    if (!front || !poison_message_confirm(&push->poison, identify(front->message)))
         return;
-    uint32_t ticket = ++outlet->shard->last_ticket;
-    progress_add_note(outlet->shard, dead_letter_note(outlet->shard->broker, outlet->resource, front->message,
-                                                      push->refusal_cause));
-    outlet_count_drop(outlet, DROP_DEAD_LETTER, front->message->topic_hash);
-    queue_take(&outlet->queue, 0, ticket);
-    queue_settle(&outlet->queue, ticket);
-    progress_schedule(outlet);
-    progress_flush(outlet->shard);
+    uint32_t ticket = ++active->shard->last_ticket;
+    shard_store_add_note(active->shard, dead_letter_note(active->shard->broker, active->resource,
+                                                         front->message, push->refusal_cause));
+    active_queue_count_drop(active, DROP_DEAD_LETTER, front->message->topic_hash);
+    queue_take(&active->queue, 0, ticket);
+    queue_settle(&active->queue, ticket);
+    shard_store_schedule(active);
+    shard_store_flush(active->shard);
     push->failures = push->waits = 0;
-    outlet_set_health(outlet, HEALTH_OK, NULL);
+    active_queue_set_health(active, HEALTH_OK, NULL);
 }
 
-static void fill(struct push *push, struct flight *flight)
+static void fill(struct push *push, struct attempt *attempt)
 {
-    struct outlet *outlet = push->outlet;
-    struct delivery *delivery = &flight->delivery;
+    struct active_queue *active = push->active;
+    struct delivery *delivery = &attempt->delivery;
     size_t limit = batch_limit(push);
     size_t room = (size_t)settings_of(push)->qos_batch_bytes;
     size_t bytes = 0;
 
-    flight->ticket = ++outlet->shard->last_ticket;
+    attempt->ticket = ++active->shard->last_ticket;
     for (const struct entry *entry;
-         delivery->count < limit && (entry = outlet_peek(outlet, push->refusal.witness));) {
+         delivery->count < limit && (entry = active_queue_peek(active, push->poison.trial));) {
         bytes += entry->message->parts.payload_size;
         if (delivery->count && bytes > room)
             break;
         if (!delivery->messages)
             delivery->messages =
-                memory_resize(NULL, limit < outlet->queue.ready.count ? limit : outlet->queue.ready.count,
+                memory_resize(NULL, limit < active->queue.ready.count ? limit : active->queue.ready.count,
                               sizeof(struct message *));
         delivery->messages[delivery->count++] = entry->message;
-        queue_take(&outlet->queue, push->refusal.witness, flight->ticket);
+        queue_take(&active->queue, push->poison.trial, attempt->ticket);
     }
 }
 
-static void send_flight(struct push *push)
+static void send_attempt(struct push *push)
 {
-    struct outlet *outlet = push->outlet;
-    struct flight *flight = push->next;
+    struct active_queue *active = push->active;
+    struct attempt *attempt = push->next;
 
     push->next = NULL;
-    list_append(&push->flights, &flight->link);
-    push->flight_count++;
+    list_append(&push->attempts, &attempt->link);
+    push->attempt_count++;
     push->batch_is_due = false;
-    timer_stop(outlet->shard->loop, &push->pacing);
-    flight->delivery.loop = outlet->shard->loop;
-    flight->delivery.subscription = resource_ref(outlet->resource);
-    flight->delivery.cache = &push->cache;
-    metrics_add(outlet->shard->broker->wiring.metrics, METRIC_DELIVERY_REQUESTS, 1);
-    push->sink->send(push->sink, &flight->delivery);
+    timer_stop(active->shard->loop, &push->pacing);
+    attempt->delivery.loop = active->shard->loop;
+    attempt->delivery.subscription = resource_ref(active->resource);
+    attempt->delivery.cache = &push->cache;
+    metrics_add(active->shard->broker->wiring.metrics, METRIC_DELIVERY_REQUESTS, 1);
+    push->sink->send(push->sink, &attempt->delivery);
 }
 
-void push_serve(struct outlet *outlet)
+void push_serve(struct active_queue *active)
 {
-    if (!outlet->push && !has_work(outlet))
+    if (!active->push && !has_work(active))
         return;
-    struct push *push = outlet->push ? outlet->push : (outlet->push = push_new(outlet));
+    struct push *push = active->push ? active->push : (active->push = push_new(active));
 
     while (may_send(push)) {
         if (!push->next) {
@@ -353,16 +353,16 @@ void push_serve(struct outlet *outlet)
         /* The backlog is read only with a turn in hand, so a host that is down costs no reading. */
         if (push->next->turn.state == TURN_WAITING)
             return;
-        bury_if_condemned(push);
+        dead_letter_if_poison(push);
         fill(push, push->next);
         if (push->next->delivery.count) {
-            send_flight(push);
+            send_attempt(push);
             continue;
         }
-        if (!outlet->judging && queue_is_loading(&outlet->queue))
+        if (!active->judging && queue_is_loading(&active->queue))
             return;
-        if (!outlet->judging && push->refusal.witness) {
-            refusal_end_round(&push->refusal);
+        if (!active->judging && push->poison.trial) {
+            poison_message_end_round(&push->poison);
             back_off(push, 0);
         }
         break;
@@ -373,17 +373,17 @@ void push_serve(struct outlet *outlet)
 static void note_failure(struct push *push, enum health health, const char *cause)
 {
     static struct log_gate gate;
-    struct outlet *outlet = push->outlet;
-    int64_t now = clock_steady(loop_clock(outlet->shard->loop));
+    struct active_queue *active = push->active;
+    int64_t now = clock_steady(loop_clock(active->shard->loop));
 
     if (!push->failures++) {
         push->failing_since = now;
         if (health != HEALTH_UNREACHABLE && log_gate_pass(&gate, LOG_INTERVAL))
             log_warning("subscription %.8s: delivery failed, and will be tried again: %s",
-                        outlet->resource->id, cause);
+                        active->resource->id, cause);
     }
-    metrics_add(outlet->shard->broker->wiring.metrics, METRIC_DELIVERY_FAILURES, 1);
-    outlet_set_health(outlet, health, cause);
+    metrics_add(active->shard->broker->wiring.metrics, METRIC_DELIVERY_FAILURES, 1);
+    active_queue_set_health(active, health, cause);
     if (health == HEALTH_REFUSING)
         push->failing_since = now; /* it is alive */
     else
@@ -393,45 +393,45 @@ static void note_failure(struct push *push, enum health health, const char *caus
 static void note_refusal(struct push *push, const struct delivery *delivery, int64_t retry_after,
                          const char *cause)
 {
-    bool was_witness = push->refusal.witness != 0;
-    enum refusal_step step =
-        refusal_refused(&push->refusal, delivery->count, identify(delivery->messages[0]));
+    bool was_trial = push->poison.trial != 0;
+    enum poison_message_step step =
+        poison_message_refused(&push->poison, delivery->count, identify(delivery->messages[0]));
 
     note_failure(push, HEALTH_REFUSING, cause);
-    if (!was_witness) {
+    if (!was_trial) {
         free(push->refusal_cause);
         push->refusal_cause = text_duplicate(cause);
     }
-    if (step == REFUSAL_WAIT || retry_after)
+    if (step == POISON_WAIT || retry_after)
         back_off(push, retry_after);
 }
 
 void delivery_finish(struct delivery *delivery, enum delivery_outcome outcome, int64_t retry_after,
                      const char *cause)
 {
-    struct flight *flight = CONTAINER_OF(delivery, struct flight, delivery);
-    struct push *push = flight->push;
-    struct outlet *outlet = push->outlet;
+    struct attempt *attempt = CONTAINER_OF(delivery, struct attempt, delivery);
+    struct push *push = attempt->push;
+    struct active_queue *active = push->active;
 
-    list_remove(&flight->link);
-    push->flight_count--;
+    list_remove(&attempt->link);
+    push->attempt_count--;
     if (outcome == DELIVERY_ACCEPTED) {
         push->failures = push->waits = 0;
-        refusal_accepted(&push->refusal, delivery->count);
-        outlet_count_delivered(outlet, queue_settle(&outlet->queue, flight->ticket));
-        outlet_set_health(outlet, HEALTH_OK, NULL);
+        poison_message_accepted(&push->poison, delivery->count);
+        active_queue_count_delivered(active, queue_settle(&active->queue, attempt->ticket));
+        active_queue_set_health(active, HEALTH_OK, NULL);
     } else {
-        queue_return(&outlet->queue, flight->ticket);
+        queue_return(&active->queue, attempt->ticket);
     }
     if (outcome == DELIVERY_REFUSED) {
         note_refusal(push, delivery, retry_after, cause);
     } else if (outcome != DELIVERY_ACCEPTED) {
-        refusal_end_round(&push->refusal);
+        poison_message_end_round(&push->poison);
         note_failure(push, outcome == DELIVERY_FAILED ? HEALTH_RETRYING : HEALTH_UNREACHABLE, cause);
     }
     if (outcome == DELIVERY_FAILED)
         back_off(push, retry_after);
-    turn_end(&flight->turn, outcome == DELIVERY_UNREACHABLE ? TURN_UNREACHABLE : TURN_REACHED, cause);
-    flight_free(flight);
+    turn_end(&attempt->turn, outcome == DELIVERY_UNREACHABLE ? TURN_UNREACHABLE : TURN_REACHED, cause);
+    attempt_free(attempt);
     wake(push);
 }

@@ -3,12 +3,12 @@
 
 #include <stdbool.h>
 
-struct outlet;
+struct active_queue;
 struct push;
 struct resource;
 
 /* Starts whatever can be sent now. */
-void push_serve(struct outlet *outlet);
+void push_serve(struct active_queue *active);
 
 /* These accept NULL. Freeing cancels the requests in flight. */
 void push_changed(struct push *push, const struct resource *previous);

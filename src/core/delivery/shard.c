@@ -11,24 +11,24 @@ void shard_init(struct shard *shard, struct broker *broker, struct loop *loop)
     *shard =
         (struct shard){.broker = broker, .loop = loop, .evaluator = evaluator_new(broker->wiring.settings)};
     list_init(&shard->touched);
-    list_init(&shard->idle);
+    list_init(&shard->unused);
     destinations_init(&shard->destinations, loop, broker->wiring.settings, broker->wiring.metrics);
-    progress_init(shard);
+    shard_store_init(shard);
 }
 
 void shard_fini(struct shard *shard)
 {
-    map_fini(&shard->outlets, NULL);
-    map_fini(&shard->dormant, NULL);
+    map_fini(&shard->active_queues, NULL);
+    map_fini(&shard->idle_queues, NULL);
     map_fini(&shard->pull_points, NULL);
     map_fini(&shard->served, NULL);
     destinations_fini(&shard->destinations);
     evaluator_free(shard->evaluator);
 }
 
-struct outlet *shard_outlet(const struct shard *shard, uint64_t queue)
+struct active_queue *shard_active_queue(const struct shard *shard, uint64_t queue)
 {
-    return map_get(&shard->outlets, &queue, sizeof queue);
+    return map_get(&shard->active_queues, &queue, sizeof queue);
 }
 
 void shard_serve(struct shard *shard)
@@ -37,47 +37,47 @@ void shard_serve(struct shard *shard)
         return;
     shard->serving = true;
     while (!list_empty(&shard->touched)) {
-        struct outlet *outlet = CONTAINER_OF(shard->touched.next, struct outlet, touched);
+        struct active_queue *active = CONTAINER_OF(shard->touched.next, struct active_queue, touched);
 
-        list_remove(&outlet->touched);
-        outlet_serve(outlet);
+        list_remove(&active->touched);
+        active_queue_serve(active);
     }
     shard->serving = false;
 }
 
-static void hear_resource(struct shard *shard, const struct news *news)
+static void on_resource(struct shard *shard, const struct shard_update *update)
 {
-    struct outlet *outlet = dormant_wake(shard, news->resource->queue);
+    struct active_queue *active = idle_queue_activate(shard, update->resource->queue);
 
-    if (outlet)
-        outlet_change(outlet, news->resource);
+    if (active)
+        active_queue_change(active, update->resource);
     else if (!shard->stopped)
-        dormant_admit(shard, news->resource, &news->state);
+        idle_queue_admit(shard, update->resource, &update->state);
 }
 
-static void hear_end(struct shard *shard, uint64_t queue)
+static void on_end(struct shard *shard, uint64_t queue)
 {
-    struct outlet *outlet = shard_outlet(shard, queue);
+    struct active_queue *active = shard_active_queue(shard, queue);
 
-    if (outlet)
-        outlet_end(outlet);
-    dormant_forget(shard, queue);
+    if (active)
+        active_queue_end(active);
+    idle_queue_forget(shard, queue);
     if (!(queue & QUEUE_LOCAL) && !shard->stopped)
-        progress_end_queue(shard, queue);
+        shard_store_end_queue(shard, queue);
 }
 
-static void hear_message(struct shard *shard, const struct news *news, const uint64_t *targets)
+static void on_message(struct shard *shard, const struct shard_update *update, const uint64_t *targets)
 {
     uint64_t newest = shard->position;
     uint32_t tie = shard->tie;
 
-    shard->position = news->position ? news->position : newest;
-    shard->tie = news->position ? 0 : tie + 1;
-    for (size_t i = 0; i < news->target_count; i++) {
-        struct outlet *outlet = dormant_wake(shard, targets[i] & QUEUE_ID_BITS);
+    shard->position = update->position ? update->position : newest;
+    shard->tie = update->position ? 0 : tie + 1;
+    for (size_t i = 0; i < update->target_count; i++) {
+        struct active_queue *active = idle_queue_activate(shard, targets[i] & QUEUE_ID_BITS);
 
-        if (outlet)
-            outlet_receive(outlet, news->message, targets[i]);
+        if (active)
+            active_queue_receive(active, update->message, targets[i]);
     }
     if (shard->position < newest) { /* it was replayed */
         shard->position = newest;
@@ -85,74 +85,74 @@ static void hear_message(struct shard *shard, const struct news *news, const uin
     }
 }
 
-static void hear_generation(struct shard *shard, uint64_t generation)
+static void on_generation(struct shard *shard, uint64_t generation)
 {
     /* A stopped shard starts no queues for the new slots, so its last floor must not speak for them. */
     if (shard->stopped)
         return;
     shard->generation = generation;
-    progress_start(shard);
+    shard_store_start(shard);
 }
 
-static void hear_drain(struct shard *shard)
+static void on_drain(struct shard *shard)
 {
     MAP_EACH (entry, &shard->pull_points)
-        outlet_touch(entry->value);
+        active_queue_touch(entry->value);
 }
 
-static void open_parcel(struct task *task)
+static void process_inbox(struct task *task)
 {
-    struct parcel *parcel = CONTAINER_OF(task, struct parcel, task);
-    struct shard *shard = parcel->shard;
-    const uint64_t *targets = parcel->targets;
+    struct shard_inbox *inbox = CONTAINER_OF(task, struct shard_inbox, task);
+    struct shard *shard = inbox->shard;
+    const uint64_t *targets = inbox->targets;
 
     /* A message that bypasses the journal comes after those of the last run too, and after a pause began. */
-    if (parcel->dispatched > shard->position) {
-        shard->position = parcel->dispatched;
+    if (inbox->dispatched > shard->position) {
+        shard->position = inbox->dispatched;
         shard->tie = 0;
     }
-    for (size_t i = 0; i < parcel->count; i++) {
-        const struct news *news = &parcel->news[i];
+    for (size_t i = 0; i < inbox->count; i++) {
+        const struct shard_update *update = &inbox->updates[i];
 
-        switch (news->kind) {
-        case NEWS_RESOURCE:
-            hear_resource(shard, news);
+        switch (update->kind) {
+        case UPDATE_RESOURCE:
+            on_resource(shard, update);
             break;
-        case NEWS_ENDED:
-            hear_end(shard, news->queue);
+        case UPDATE_ENDED:
+            on_end(shard, update->queue);
             break;
-        case NEWS_MESSAGE:
-            hear_message(shard, news, targets);
-            targets += news->target_count;
+        case UPDATE_MESSAGE:
+            on_message(shard, update, targets);
+            targets += update->target_count;
             break;
-        case NEWS_GENERATION:
-            hear_generation(shard, news->generation);
+        case UPDATE_GENERATION:
+            on_generation(shard, update->generation);
             break;
-        case NEWS_HANDOVER:
-            handover_begin(shard, news->handover);
+        case UPDATE_HANDOVER:
+            slot_handover_begin(shard, update->handover);
             break;
-        case NEWS_DRAIN:
-            hear_drain(shard);
+        case UPDATE_DRAIN:
+            on_drain(shard);
             break;
         }
     }
-    parcel_free(parcel);
+    shard_inbox_free(inbox);
     shard_serve(shard);
 }
 
-void shard_post(struct shard *shard, struct parcel *parcel)
+void shard_post(struct shard *shard, struct shard_inbox *inbox)
 {
-    parcel->shard = shard;
-    parcel->dispatched = shard->broker->dispatched;
-    parcel->task.run = open_parcel;
-    loop_post(shard->loop, &parcel->task);
+    inbox->shard = shard;
+    inbox->dispatched = shard->broker->dispatched;
+    inbox->task.run = process_inbox;
+    loop_post(shard->loop, &inbox->task);
 }
 
-void shards_post(struct broker *broker, struct parcel **parcels)
+void shards_post(struct broker *broker, struct shard_inbox **inboxes)
 {
     for (size_t i = 0; i < broker->wiring.loop_count; i++) {
-        if (parcels[i])
-            shard_post(&broker->shards[i], parcels[i]);
-        parcels[i] = NULL;
+        if (inboxes[i])
+            shard_post(&broker->shards[i], inboxes[i]);
+        inboxes[i] = NULL;
     }
 }

@@ -9,18 +9,18 @@
 
 struct broker;
 struct evaluator;
-struct outlet;
+struct active_queue;
 
 struct shard {
     struct broker *broker;
     struct loop *loop;
     struct evaluator *evaluator;
-    struct map outlets;     /* by queue id */
-    struct map pull_points; /* their outlets, by resource id */
-    struct map served;      /* relay.c: the pulls that other nodes have asked for */
-    struct map dormant;     /* by queue id, for the resources that have no outlet */
-    struct list idle;       /* outlets with nothing to do, the longest so first */
-    size_t idle_count;
+    struct map active_queues; /* by queue id */
+    struct map pull_points;   /* their active queues, by resource id */
+    struct map served;        /* remote_pull.c: the pulls that other nodes have asked for */
+    struct map idle_queues;   /* by queue id, for the resources that have no active queue */
+    struct list unused;       /* active queues with nothing to do, the longest so first */
+    size_t unused_count;
     struct destinations destinations;
     uint64_t position;   /* in the journal: no new message at or below it is still to come */
     uint32_t tie;        /* counts the messages that bypassed the journal since */
@@ -29,12 +29,12 @@ struct shard {
     uint64_t last_serial;
     bool stopped;
 
-    struct list touched; /* outlets that are about to be served */
+    struct list touched; /* active queues that are about to be served */
     bool serving;
 
-    /* progress.c */
-    struct list unwritten; /* outlets with progress for the store */
-    struct list holding;   /* outlets that have had messages in memory since the last sweep */
+    /* shard_store.c */
+    struct list unwritten; /* active queues with progress for the store */
+    struct list holding;   /* active queues that have had messages in memory since the last sweep */
     struct store_note *notes;
     size_t note_count;
     struct timer flush;
@@ -47,13 +47,13 @@ struct shard {
 void shard_init(struct shard *shard, struct broker *broker, struct loop *loop);
 void shard_fini(struct shard *shard); /* after the final handover */
 
-/* Takes the parcel. */
-void shard_post(struct shard *shard, struct parcel *parcel);
+/* Takes the inbox. */
+void shard_post(struct shard *shard, struct shard_inbox *inbox);
 
-/* Takes each of the shards' parcels that is not NULL, and leaves NULL. */
-void shards_post(struct broker *broker, struct parcel **parcels);
+/* Takes each of the shards' inboxes that is not NULL, and leaves NULL. */
+void shards_post(struct broker *broker, struct shard_inbox **inboxes);
 
-struct outlet *shard_outlet(const struct shard *shard, uint64_t queue);
+struct active_queue *shard_active_queue(const struct shard *shard, uint64_t queue);
 
-/* Serves the touched outlets. Whatever enters the shard from its loop ends with this. */
+/* Serves the touched active queues. Whatever enters the shard from its loop ends with this. */
 void shard_serve(struct shard *shard);

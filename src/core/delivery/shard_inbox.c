@@ -4,47 +4,48 @@
 
 #include <stdlib.h>
 
-static struct news *append(struct parcel **place, struct news news)
+static struct shard_update *append(struct shard_inbox **place, struct shard_update update)
 {
     if (!*place)
         *place = memory_new(sizeof **place);
-    struct parcel *parcel = *place;
-    parcel->news = memory_reserve(parcel->news, &parcel->capacity, parcel->count + 1, sizeof news);
-    parcel->news[parcel->count] = news;
-    return &parcel->news[parcel->count++];
+    struct shard_inbox *inbox = *place;
+    inbox->updates = memory_reserve(inbox->updates, &inbox->capacity, inbox->count + 1, sizeof update);
+    inbox->updates[inbox->count] = update;
+    return &inbox->updates[inbox->count++];
 }
 
-void parcel_add(struct parcel **parcel, struct news news)
+void shard_inbox_add(struct shard_inbox **inbox, struct shard_update update)
 {
-    append(parcel, news);
+    append(inbox, update);
 }
 
-void parcel_add_target(struct parcel **place, struct message *message, uint64_t position, uint64_t target)
+void shard_inbox_add_target(struct shard_inbox **place, struct message *message, uint64_t position,
+                            uint64_t target)
 {
-    struct news *last = *place ? &(*place)->news[(*place)->count - 1] : NULL;
+    struct shard_update *last = *place ? &(*place)->updates[(*place)->count - 1] : NULL;
 
-    if (!last || last->kind != NEWS_MESSAGE || last->message != message)
-        last = append(
-            place,
-            (struct news){.kind = NEWS_MESSAGE, .message = message_ref(message), .position = position});
-    struct parcel *parcel = *place;
-    parcel->targets =
-        memory_reserve(parcel->targets, &parcel->target_capacity, parcel->target_count + 1, sizeof target);
-    parcel->targets[parcel->target_count++] = target;
+    if (!last || last->kind != UPDATE_MESSAGE || last->message != message)
+        last =
+            append(place, (struct shard_update){
+                              .kind = UPDATE_MESSAGE, .message = message_ref(message), .position = position});
+    struct shard_inbox *inbox = *place;
+    inbox->targets =
+        memory_reserve(inbox->targets, &inbox->target_capacity, inbox->target_count + 1, sizeof target);
+    inbox->targets[inbox->target_count++] = target;
     last->target_count++;
 }
 
-void parcel_free(struct parcel *parcel)
+void shard_inbox_free(struct shard_inbox *inbox)
 {
-    if (!parcel)
+    if (!inbox)
         return;
-    for (size_t i = 0; i < parcel->count; i++) {
-        if (parcel->news[i].kind == NEWS_RESOURCE)
-            resource_unref(parcel->news[i].resource);
-        else if (parcel->news[i].kind == NEWS_MESSAGE)
-            message_unref(parcel->news[i].message);
+    for (size_t i = 0; i < inbox->count; i++) {
+        if (inbox->updates[i].kind == UPDATE_RESOURCE)
+            resource_unref(inbox->updates[i].resource);
+        else if (inbox->updates[i].kind == UPDATE_MESSAGE)
+            message_unref(inbox->updates[i].message);
     }
-    free(parcel->news);
-    free(parcel->targets);
-    free(parcel);
+    free(inbox->updates);
+    free(inbox->targets);
+    free(inbox);
 }

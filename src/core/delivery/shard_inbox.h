@@ -6,20 +6,20 @@
 #include "core/resource.h"
 #include "store/store.h"
 
-struct handover;
+struct slot_handover;
 struct shard;
 
-enum news_kind {
-    NEWS_RESOURCE, /* new here, or changed */
-    NEWS_ENDED,
-    NEWS_MESSAGE,
-    NEWS_GENERATION, /* this node has acquired slots; their resources follow */
-    NEWS_HANDOVER,
-    NEWS_DRAIN,
+enum shard_update_kind {
+    UPDATE_RESOURCE, /* new here, or changed */
+    UPDATE_ENDED,
+    UPDATE_MESSAGE,
+    UPDATE_GENERATION, /* this node has acquired slots; their resources follow */
+    UPDATE_HANDOVER,
+    UPDATE_DRAIN,
 };
 
-struct news {
-    enum news_kind kind;
+struct shard_update {
+    enum shard_update_kind kind;
     union {
         struct {
             struct resource *resource;
@@ -28,19 +28,19 @@ struct news {
         struct {
             struct message *message;
             uint64_t position;   /* 0 if it bypassed the journal */
-            size_t target_count; /* the next so many of the parcel's targets */
+            size_t target_count; /* the next so many of the inbox's targets */
         };
         uint64_t queue;
         uint64_t generation;
-        struct handover *handover;
+        struct slot_handover *handover;
     };
 };
 
-struct parcel {
+struct shard_inbox {
     struct task task;
     struct shard *shard;
     uint64_t dispatched; /* the journal's messages up to this position were posted before it */
-    struct news *news;
+    struct shard_update *updates;
     size_t count;
     size_t capacity;
     uint64_t *targets;
@@ -48,10 +48,11 @@ struct parcel {
     size_t target_capacity;
 };
 
-/* Each makes the parcel if there is none yet. The parcel takes over the references in `news`. */
-void parcel_add(struct parcel **parcel, struct news news);
+/* Each makes the inbox if there is none yet. The inbox takes over the references in `update`. */
+void shard_inbox_add(struct shard_inbox **inbox, struct shard_update update);
 
-/* Adds a target to the message's news, which is added first unless it is the parcel's last. */
-void parcel_add_target(struct parcel **place, struct message *message, uint64_t position, uint64_t target);
+/* Adds a target to the message's update, which is added first unless it is the inbox's last. */
+void shard_inbox_add_target(struct shard_inbox **place, struct message *message, uint64_t position,
+                            uint64_t target);
 
-void parcel_free(struct parcel *parcel);
+void shard_inbox_free(struct shard_inbox *inbox);

@@ -44,13 +44,13 @@ static struct store_op *progress_new(const struct shard *shard, size_t queue_cou
     return op;
 }
 
-static void collect(struct outlet *outlet, struct store_op *op)
+static void collect(struct active_queue *active, struct store_op *op)
 {
     struct store_progress *progress = &op->progress.queues[op->progress.queue_count++];
 
-    queue_collect(&outlet->queue, progress);
-    progress->queue = outlet->resource->queue;
-    list_remove(&outlet->unwritten);
+    queue_collect(&active->queue, progress);
+    progress->queue = active->resource->queue;
+    list_remove(&active->unwritten);
 }
 
 static void submit(struct shard *shard, struct store_op *op)
@@ -73,47 +73,47 @@ static void flush(struct shard *shard, uint64_t floor)
         return;
     struct store_op *op = progress_new(shard, count);
     LIST_EACH (link, &shard->unwritten)
-        collect(CONTAINER_OF(link, struct outlet, unwritten), op);
+        collect(CONTAINER_OF(link, struct active_queue, unwritten), op);
     op->progress.floor = floor;
     submit(shard, op);
 }
 
-void progress_flush(struct shard *shard)
+void shard_store_flush(struct shard *shard)
 {
     flush(shard, 0);
 }
 
 static void on_flush(struct timer *timer)
 {
-    progress_flush(CONTAINER_OF(timer, struct shard, flush));
+    shard_store_flush(CONTAINER_OF(timer, struct shard, flush));
 }
 
-void progress_schedule(struct outlet *outlet)
+void shard_store_schedule(struct active_queue *active)
 {
-    struct shard *shard = outlet->shard;
+    struct shard *shard = active->shard;
 
-    if (!queue_has_progress(&outlet->queue) || !list_empty(&outlet->unwritten))
+    if (!queue_has_progress(&active->queue) || !list_empty(&active->unwritten))
         return;
-    list_append(&shard->unwritten, &outlet->unwritten);
+    list_append(&shard->unwritten, &active->unwritten);
     if (!timer_running(&shard->flush))
         timer_start(shard->loop, &shard->flush, FLUSH_DELAY);
 }
 
-void progress_hold(struct outlet *outlet)
+void shard_store_hold(struct active_queue *active)
 {
-    if (!list_empty(&outlet->holding))
+    if (!list_empty(&active->holding))
         return;
-    list_append(&outlet->shard->holding, &outlet->holding);
-    outlet->moved = true;
+    list_append(&active->shard->holding, &active->holding);
+    active->moved = true;
 }
 
-void progress_add_note(struct shard *shard, struct store_note note)
+void shard_store_add_note(struct shard *shard, struct store_note note)
 {
     shard->notes = memory_resize(shard->notes, shard->note_count + 1, sizeof note);
     shard->notes[shard->note_count++] = note;
 }
 
-void progress_end_queue(struct shard *shard, uint64_t queue)
+void shard_store_end_queue(struct shard *shard, uint64_t queue)
 {
     struct store_op *op = progress_new(shard, 1);
 
@@ -126,20 +126,20 @@ static void use_scan(struct task *task)
     static struct log_gate gate;
     struct scan *scan = CONTAINER_OF(task, struct scan, task);
     struct shard *shard = scan->shard;
-    struct outlet *outlet = shard_outlet(shard, scan->op.scan.queue);
+    struct active_queue *active = shard_active_queue(shard, scan->op.scan.queue);
 
-    if (outlet && outlet->serial == scan->serial) {
+    if (active && active->serial == scan->serial) {
         int64_t now = broker_now(shard->broker);
 
         if (scan->op.error.code != ERROR_NONE) {
-            outlet->scan_not_before = now + SCAN_RETRY_INTERVAL;
+            active->scan_not_before = now + SCAN_RETRY_INTERVAL;
             if (log_gate_pass(&gate, 30000))
                 log_warning("cannot read a backlog, and will keep trying: %s", scan->op.error.text);
         }
-        queue_end_scan(&outlet->queue, now, &scan->op);
-        progress_hold(outlet);
-        outlet->moved = true;
-        outlet_touch(outlet);
+        queue_end_scan(&active->queue, now, &scan->op);
+        shard_store_hold(active);
+        active->moved = true;
+        active_queue_touch(active);
     }
     store_op_fini(&scan->op);
     free(scan);
@@ -154,24 +154,24 @@ static void scanned(struct store_op *op)
     loop_post(scan->shard->loop, &scan->task);
 }
 
-void progress_note(struct outlet *outlet, int64_t now)
+void shard_store_note(struct active_queue *active, int64_t now)
 {
-    struct shard *shard = outlet->shard;
+    struct shard *shard = active->shard;
     struct store_op op;
 
-    if (outlet->scan_not_before > now || !queue_begin_scan(&outlet->queue, now, &op)) {
-        progress_schedule(outlet);
+    if (active->scan_not_before > now || !queue_begin_scan(&active->queue, now, &op)) {
+        shard_store_schedule(active);
         return;
     }
-    if (queue_has_progress(&outlet->queue)) {
+    if (queue_has_progress(&active->queue)) {
         struct store_op *progress = progress_new(shard, 1);
 
-        collect(outlet, progress);
+        collect(active, progress);
         submit(shard, progress);
     }
     struct scan *scan = memory_new(sizeof *scan);
-    *scan = (struct scan){.op = op, .shard = shard, .serial = outlet->serial};
-    scan->op.scan.queue = outlet->resource->queue;
+    *scan = (struct scan){.op = op, .shard = shard, .serial = active->serial};
+    scan->op.scan.queue = active->resource->queue;
     scan->op.done = scanned;
     store_submit(shard->broker->wiring.store, &scan->op);
 }
@@ -202,20 +202,20 @@ static uint64_t raise_floor(struct shard *shard, uint64_t floor)
 static void sweep(struct shard *shard, uint64_t position)
 {
     LIST_EACH (link, &shard->holding) {
-        struct outlet *outlet = CONTAINER_OF(link, struct outlet, holding);
-        struct queue *queue = &outlet->queue;
+        struct active_queue *active = CONTAINER_OF(link, struct active_queue, holding);
+        struct queue *queue = &active->queue;
 
-        queue_sweep(queue, position, !outlet->moved && !outlet->judging);
-        outlet->moved = false;
-        outlet_announce_drops(outlet);
-        progress_schedule(outlet);
-        if (!queue->window.count && !queue->fleeting.count && !queue->away.count)
+        queue_sweep(queue, position, !active->moved && !active->judging);
+        active->moved = false;
+        active_queue_announce_drops(active);
+        shard_store_schedule(active);
+        if (!queue->window.count && !queue->transient.count && !queue->away.count)
             list_remove(link);
         if (queue->cold_count)
-            outlet_touch(outlet);
+            active_queue_touch(active);
     }
     /* The rows go first: another shard may build on this floor as soon as it can see it. */
-    progress_flush(shard);
+    shard_store_flush(shard);
     if (!shard->broker->handovers)
         flush(shard, raise_floor(shard, position));
 }
@@ -224,14 +224,14 @@ static void on_sweep(struct timer *timer)
 {
     struct shard *shard = CONTAINER_OF(timer, struct shard, sweep);
 
-    /* The mark was read a whole turn ago, so every parcel up to it has been opened. */
+    /* The mark was read a whole turn ago, so every inbox up to it has been opened. */
     sweep(shard, shard->sweep_mark);
     shard->sweep_mark = shard->broker->dispatched;
     timer_start(shard->loop, &shard->sweep, SWEEP_INTERVAL);
     shard_serve(shard);
 }
 
-void progress_init(struct shard *shard)
+void shard_store_init(struct shard *shard)
 {
     list_init(&shard->unwritten);
     list_init(&shard->holding);
@@ -239,13 +239,13 @@ void progress_init(struct shard *shard)
     shard->sweep.fire = on_sweep;
 }
 
-void progress_start(struct shard *shard)
+void shard_store_start(struct shard *shard)
 {
     if (!timer_running(&shard->sweep))
         timer_start(shard->loop, &shard->sweep, SWEEP_INTERVAL);
 }
 
-void progress_stop(struct shard *shard, uint64_t position)
+void shard_store_stop(struct shard *shard, uint64_t position)
 {
     sweep(shard, position);
 }

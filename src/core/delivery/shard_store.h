@@ -4,23 +4,23 @@
 
 #include "core/delivery/active_queue.h"
 
-void progress_init(struct shard *shard);
-void progress_start(struct shard *shard);
+void shard_store_init(struct shard *shard);
+void shard_store_start(struct shard *shard);
 
-/* Has the next sweep look at this outlet. */
-void progress_hold(struct outlet *outlet);
+/* Has the next sweep look at this active queue. */
+void shard_store_hold(struct active_queue *active);
 
 /* Has the next flush write its progress. */
-void progress_schedule(struct outlet *outlet);
+void shard_store_schedule(struct active_queue *active);
 
 /* After serving: schedules the write of its progress, and runs the scan that it needs. */
-void progress_note(struct outlet *outlet, int64_t now);
+void shard_store_note(struct active_queue *active, int64_t now);
 
 /* Takes the note, to be written together with the next progress. */
-void progress_add_note(struct shard *shard, struct store_note note);
+void shard_store_add_note(struct shard *shard, struct store_note note);
 
-void progress_end_queue(struct shard *shard, uint64_t queue);
-void progress_flush(struct shard *shard);
+void shard_store_end_queue(struct shard *shard, uint64_t queue);
+void shard_store_flush(struct shard *shard);
 
-/* The last sweep, up to `position`, which every outlet must have seen. */
-void progress_stop(struct shard *shard, uint64_t position);
+/* The last sweep, up to `position`, which every active queue must have seen. */
+void shard_store_stop(struct shard *shard, uint64_t position);

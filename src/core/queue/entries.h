@@ -9,7 +9,7 @@ struct entry {
     uint64_t position;
     uint32_t tie; /* orders messages that bypassed the journal, and so share a position */
     uint32_t ticket;
-    bool fleeting; /* best effort: never stored */
+    bool transient; /* best effort: never stored */
     bool has_row;
     bool unjudged; /* its selector has yet to be evaluated */
     bool missed;   /* it came during a pause */

@@ -19,7 +19,7 @@ static void amount_subtract(struct amount *amount, const struct entry *entry)
 void queue_count_in(struct queue *queue, const struct entry *entry)
 {
     amount_add(&queue->waiting, entry);
-    amount_add(entry->fleeting ? &queue->fleeting : &queue->window, entry);
+    amount_add(entry->transient ? &queue->transient : &queue->window, entry);
     if (entry->message->expires < queue->next_expiry)
         queue->next_expiry = entry->message->expires;
 }
@@ -27,7 +27,7 @@ void queue_count_in(struct queue *queue, const struct entry *entry)
 void queue_count_out(struct queue *queue, const struct entry *entry)
 {
     amount_subtract(&queue->waiting, entry);
-    amount_subtract(entry->fleeting ? &queue->fleeting : &queue->window, entry);
+    amount_subtract(entry->transient ? &queue->transient : &queue->window, entry);
 }
 
 void queue_init(struct queue *queue, const struct queue_rules *rules, const struct store_queue *state,
@@ -90,7 +90,7 @@ void queue_push(struct queue *queue, struct message *message, uint64_t position,
         .message = message,
         .position = position,
         .tie = tie,
-        .fleeting = !journaled || message->best_effort || queue->rules.best_effort,
+        .transient = !journaled || message->best_effort || queue->rules.best_effort,
         .unjudged = unjudged,
         .missed = queue->rules.paused,
     };
@@ -177,7 +177,7 @@ void queue_maintain(struct queue *queue, int64_t now)
         if (queue_is_over(queue))
             queue_trim(queue, &none);
     }
-    queue_trim_fleeting(queue);
+    queue_trim_transient(queue);
     queue_shrink(queue, queue->rules.window_count, queue->rules.window_bytes);
 }
 
@@ -210,7 +210,7 @@ const struct entry *queue_peek(struct queue *queue, size_t index)
     queue->wanted = index + 1;
     if (!is_unsettled(queue) && is_loaded(queue, index))
         return &queue->ready.items[index];
-    queue->hungry = queue_is_loading(queue);
+    queue->wants_refill = queue_is_loading(queue);
     return NULL;
 }
 

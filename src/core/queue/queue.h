@@ -28,8 +28,8 @@ struct queue_rules {
     uint64_t version;   /* the position at which these rules were made */
     uint64_t max_count; /* of the messages that wait; those that are taken are not counted */
     uint64_t max_bytes;
-    uint64_t max_fleeting_count;
-    uint64_t max_fleeting_bytes;
+    uint64_t max_transient_count;
+    uint64_t max_transient_bytes;
     size_t window_count; /* of stored messages in memory; a scan reads an eighth of the window */
     size_t window_bytes;
 };
@@ -59,14 +59,14 @@ struct queue {
     struct queue_rules rules;
     void (*dropped)(struct queue *queue, enum drop_reason reason, uint64_t topic_hash);
 
-    struct entries ready;   /* in delivery order */
-    struct entries held;    /* waiting for their StartTime */
-    struct entries taken;   /* on their way to the consumer */
-    struct amount waiting;  /* all but the taken, in memory or not */
-    struct amount away;     /* the taken */
-    struct amount window;   /* the waiting in memory that outlive a crash */
-    struct amount fleeting; /* the waiting that do not */
-    int64_t next_start;     /* of those in memory; may be too early */
+    struct entries ready;    /* in delivery order */
+    struct entries held;     /* waiting for their StartTime */
+    struct entries taken;    /* on their way to the consumer */
+    struct amount waiting;   /* all but the taken, in memory or not */
+    struct amount away;      /* the taken */
+    struct amount window;    /* the waiting in memory that outlive a crash */
+    struct amount transient; /* the waiting that do not */
+    int64_t next_start;      /* of those in memory; may be too early */
     int64_t next_expiry;
 
     /* Cold messages have a row and are not in memory. None that may be sent sorts at or before `loaded`. */
@@ -91,7 +91,7 @@ struct queue {
     bool scan_is_stale;
     bool just_scanned;
     size_t wanted; /* how many from the front the last queue_peek() needed */
-    bool hungry;
+    bool wants_refill;
 
     /* OnResume Latest: of the messages in these positions, only the last of each topic is owed. */
     uint64_t missed_after;

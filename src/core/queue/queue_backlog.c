@@ -42,7 +42,7 @@ static void remove_row(struct queue *queue, uint64_t position)
 
 static void give_row(struct queue *queue, struct entry *entry)
 {
-    if (entry->has_row || entry->fleeting)
+    if (entry->has_row || entry->transient)
         return;
     entry->has_row = true;
     queue->inserts = memory_reserve(queue->inserts, &queue->insert_capacity, queue->insert_count + 1,
@@ -65,7 +65,7 @@ void queue_note_done(struct queue *queue, const struct entry *entry)
 {
     if (entry->has_row)
         remove_row(queue, entry->position);
-    else if (!entry->fleeting)
+    else if (!entry->transient)
         move_cursor(queue, entry->position);
 }
 
@@ -100,7 +100,7 @@ static void evict_held(struct queue *queue)
     for (size_t i = 0; i < queue->held.count; i++) {
         struct entry *entry = &queue->held.items[i];
 
-        if (entry->fleeting)
+        if (entry->transient)
             continue;
         if (entry->message->starts < queue->cold_start)
             queue->cold_start = entry->message->starts;
@@ -122,7 +122,7 @@ void queue_shrink(struct queue *queue, size_t count, size_t bytes)
     for (size_t i = queue->ready.count; i-- > queue->wanted && !fits(queue, count, bytes);) {
         struct entry *entry = &queue->ready.items[i];
 
-        if (entry->fleeting)
+        if (entry->transient)
             continue;
         struct sort_key before = entry_key(delivery_order(queue->rules.order), entry);
         before.position--;
@@ -175,7 +175,7 @@ static enum queue_scan choose_scan(const struct queue *queue, int64_t now)
         return SCAN_PRUNE;
     if (queue_is_over(queue))
         return SCAN_TRIM;
-    return queue->hungry ? SCAN_REFILL : SCAN_NONE;
+    return queue->wants_refill ? SCAN_REFILL : SCAN_NONE;
 }
 
 static void describe_refill(struct queue *queue, int64_t now, struct store_op *op)
@@ -190,7 +190,7 @@ static void describe_refill(struct queue *queue, int64_t now, struct store_op *o
     op->scan.byte_limit = queue->rules.window_bytes / PAGES_IN_WINDOW + 1;
     queue->loaded = after;
     queue->released = false;
-    queue->hungry = false;
+    queue->wants_refill = false;
 }
 
 static size_t rows_to_drop(const struct queue *queue, uint64_t expected)
@@ -208,7 +208,8 @@ static size_t rows_to_trim(const struct queue *queue)
 
     if (waiting->bytes > queue->rules.max_bytes)
         excess += (waiting->bytes - queue->rules.max_bytes) / (waiting->bytes / waiting->count + 1);
-    return rows_to_drop(queue, excess) + (queue->hungry ? queue->rules.window_count / PAGES_IN_WINDOW : 0);
+    return rows_to_drop(queue, excess) +
+           (queue->wants_refill ? queue->rules.window_count / PAGES_IN_WINDOW : 0);
 }
 
 bool queue_begin_scan(struct queue *queue, int64_t now, struct store_op *op)

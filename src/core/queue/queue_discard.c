@@ -68,10 +68,10 @@ bool queue_is_over(const struct queue *queue)
            (queue->waiting.count > queue->rules.max_count || queue->waiting.bytes > queue->rules.max_bytes);
 }
 
-static bool has_too_many_fleeting(const struct queue *queue)
+static bool has_too_many_transient(const struct queue *queue)
 {
-    return queue->fleeting.count > queue->rules.max_fleeting_count ||
-           queue->fleeting.bytes > queue->rules.max_fleeting_bytes;
+    return queue->transient.count > queue->rules.max_transient_count ||
+           queue->transient.bytes > queue->rules.max_transient_bytes;
 }
 
 enum store_order queue_discard_order(const struct queue *queue)
@@ -117,18 +117,18 @@ void queue_trim(struct queue *queue, const struct cold_rows *cold)
     dismiss(queue, &line);
 }
 
-void queue_trim_fleeting(struct queue *queue)
+void queue_trim_transient(struct queue *queue)
 {
     const struct cold_rows none = {0};
 
-    while (has_too_many_fleeting(queue) && front_goes_first(queue) && queue->ready.items[0].fleeting)
+    while (has_too_many_transient(queue) && front_goes_first(queue) && queue->ready.items[0].transient)
         queue_drop_front(queue, DROP_BEST_EFFORT);
-    if (!has_too_many_fleeting(queue))
+    if (!has_too_many_transient(queue))
         return;
 
     struct candidates line = line_up(queue, &none, queue_discard_order(queue));
-    for (size_t i = 0; i < line.count && has_too_many_fleeting(queue); i++)
-        if (line.items[i].entry && line.items[i].entry->fleeting)
+    for (size_t i = 0; i < line.count && has_too_many_transient(queue); i++)
+        if (line.items[i].entry && line.items[i].entry->transient)
             drop(queue, &line.items[i], DROP_BEST_EFFORT);
     dismiss(queue, &line);
 }
@@ -140,7 +140,7 @@ bool queue_needs_prune(const struct queue *queue)
         return true;
     return queue->rules.paused && queue->rules.on_resume == RESUME_LATEST && queue->missed_since_prune &&
            (queue->missed_since_prune >= MISSED_BETWEEN_PRUNES || queue_is_over(queue) ||
-            has_too_many_fleeting(queue));
+            has_too_many_transient(queue));
 }
 
 static bool was_missed(const struct queue *queue, const struct candidate *candidate)

@@ -32,5 +32,5 @@ enum store_order queue_discard_order(const struct queue *queue);
 
 /* `cold` has the first cold rows in the discard order, or all of the pause. */
 void queue_trim(struct queue *queue, const struct cold_rows *cold);
-void queue_trim_fleeting(struct queue *queue);
+void queue_trim_transient(struct queue *queue);
 void queue_prune(struct queue *queue, const struct cold_rows *cold);

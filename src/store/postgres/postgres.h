@@ -150,7 +150,7 @@ void postgres_ripen(struct engine *engine, const struct row_range *range);
 bool postgres_collect(struct postgres *postgres); /* one step; true when more garbage is left */
 
 /* postgres_read.c */
-bool postgres_lanes(struct engine *engine, uint64_t queue, unsigned *lanes, struct error *error);
+bool postgres_row_classes(struct engine *engine, uint64_t queue, unsigned *row_classes, struct error *error);
 bool postgres_rows(struct engine *engine, const struct row_range *range, struct row_list *list,
                    struct error *error);
 bool postgres_messages(struct engine *engine, const struct store_row *rows, size_t count,

@@ -25,14 +25,14 @@ static const PGresult *run_one(struct postgres *postgres, struct error *error)
     return NULL;
 }
 
-bool postgres_lanes(struct engine *engine, uint64_t queue, unsigned *lanes, struct error *error)
+bool postgres_row_classes(struct engine *engine, uint64_t queue, unsigned *row_classes, struct error *error)
 {
     /* A batch can hold thousands of scans. */
     if (!postgres_renew(postgres_of(engine)))
         return postgres_fail(postgres_of(engine), error);
-    postgres_send(postgres_of(engine), PG_LANES, "i", queue);
+    postgres_send(postgres_of(engine), PG_ROW_CLASSES, "i", queue);
     const PGresult *result = run_one(postgres_of(engine), error);
-    *lanes = result ? (unsigned)cell_number(result, 0, 0) : 0;
+    *row_classes = result ? (unsigned)cell_number(result, 0, 0) : 0;
     return result != NULL;
 }
 
@@ -40,7 +40,7 @@ bool postgres_rows(struct engine *engine, const struct row_range *range, struct 
                    struct error *error)
 {
     postgres_send(postgres_of(engine), PG_ROWS_BY_POSITION + range->key, "iiiiii", range->queue,
-                  (int64_t)range->lane, range->after_key, range->after_position, range->ready_at,
+                  (int64_t)range->row_class, range->after_key, range->after_position, range->ready_at,
                   (int64_t)range->limit);
     const PGresult *result = run_one(postgres_of(engine), error);
     for (int row = 0; result && row < PQntuples(result); row++)

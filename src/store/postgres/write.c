@@ -90,23 +90,23 @@ static void add_numbers(struct column *columns, const int64_t *numbers, size_t c
         column_add_number(&columns[i], numbers[i]);
 }
 
-/* Returns the lanes that the rows are in. */
+/* Returns the row classes that the rows are in. */
 static unsigned add_inserts(struct column *columns, const struct queue_progress *queue)
 {
     uint64_t *positions = progress_positions(&queue->inserts);
-    unsigned lanes = 0;
+    unsigned row_classes = 0;
 
     for (size_t i = 0; i < queue->inserts.count; i++) {
         const struct store_row *row = map_get(&queue->inserts, &positions[i], sizeof *positions);
         add_numbers(columns,
-                    (int64_t[]){(int64_t)queue->queue, row_lane(row), (int64_t)row->position,
+                    (int64_t[]){(int64_t)queue->queue, row_class_of(row), (int64_t)row->position,
                                 (int64_t)row->topic_hash, row->starts, row->expires, row->size,
                                 -row->priority, row->unjudged},
                     9);
-        lanes |= row_lanes(row);
+        row_classes |= row_classes_of(row);
     }
     free(positions);
-    return lanes;
+    return row_classes;
 }
 
 static void send_progress(struct postgres *postgres, const struct progress *progress)
@@ -124,9 +124,10 @@ static void send_progress(struct postgres *postgres, const struct progress *prog
             column_add_number(&freed, (int64_t)positions[i]);
         }
         free(positions);
-        unsigned lanes = add_inserts(inserts, queue);
-        add_numbers(queues,
-                    (int64_t[]){(int64_t)queue->queue, (int64_t)queue->cursor, 0, 0, lanes, queue->ended}, 6);
+        unsigned row_classes = add_inserts(inserts, queue);
+        add_numbers(
+            queues,
+            (int64_t[]){(int64_t)queue->queue, (int64_t)queue->cursor, 0, 0, row_classes, queue->ended}, 6);
     }
     send_any(postgres, PG_REMOVE_ROWS, "II", removes);
     send_any(postgres, PG_PUT_QUEUES, "IIIIII", queues);
@@ -185,7 +186,7 @@ void postgres_ripen(struct engine *engine, const struct row_range *range)
 
     if (!postgres_lock(postgres, false, NULL, 0))
         return;
-    postgres_send(postgres, PG_RIPEN, "iiii", range->queue, (int64_t)range->lane, range->ready_at,
+    postgres_send(postgres, PG_RIPEN, "iiii", range->queue, (int64_t)range->row_class, range->ready_at,
                   (int64_t)range->limit);
     postgres_send(postgres, PG_COMMIT, "");
     postgres_run(postgres);

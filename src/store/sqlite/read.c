@@ -112,11 +112,11 @@ bool sqlite_record_version(struct engine *engine, const struct store_record *rec
            error_set(error, sqlite->failure.code, "%s", sqlite->failure.text);
 }
 
-bool sqlite_lanes(struct engine *engine, uint64_t queue, unsigned *lanes, struct error *error)
+bool sqlite_row_classes(struct engine *engine, uint64_t queue, unsigned *row_classes, struct error *error)
 {
     struct sqlite *sqlite = sqlite_of(engine);
 
-    *lanes = (unsigned)sqlite_number(sqlite, sqlite_query(sqlite, SQL_LANES, "i", queue));
+    *row_classes = (unsigned)sqlite_number(sqlite, sqlite_query(sqlite, SQL_ROW_CLASSES, "i", queue));
     return sqlite_outcome(sqlite, error);
 }
 
@@ -124,9 +124,9 @@ bool sqlite_rows(struct engine *engine, const struct row_range *range, struct ro
                  struct error *error)
 {
     struct sqlite *sqlite = sqlite_of(engine);
-    sqlite3_stmt *query =
-        sqlite_query(sqlite, SQL_ROWS_BY_POSITION + range->key, "iiiiii", range->queue, (int64_t)range->lane,
-                     range->after_key, range->after_position, range->ready_at, (int64_t)range->limit);
+    sqlite3_stmt *query = sqlite_query(sqlite, SQL_ROWS_BY_POSITION + range->key, "iiiiii", range->queue,
+                                       (int64_t)range->row_class, range->after_key, range->after_position,
+                                       range->ready_at, (int64_t)range->limit);
 
     while (sqlite_next(sqlite, query))
         row_list_add(list, &(struct store_row){.position = column_number(query, 0),

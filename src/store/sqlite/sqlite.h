@@ -82,7 +82,7 @@ bool sqlite_collect(struct sqlite *sqlite); /* one step; true when more garbage 
 bool sqlite_start(struct engine *engine, struct error *error);
 bool sqlite_record_version(struct engine *engine, const struct store_record *record, uint64_t *version,
                            struct error *error);
-bool sqlite_lanes(struct engine *engine, uint64_t queue, unsigned *lanes, struct error *error);
+bool sqlite_row_classes(struct engine *engine, uint64_t queue, unsigned *row_classes, struct error *error);
 bool sqlite_rows(struct engine *engine, const struct row_range *range, struct row_list *list,
                  struct error *error);
 bool sqlite_messages(struct engine *engine, const struct store_row *rows, size_t count,

@@ -133,52 +133,53 @@ static void write_current(struct sqlite *sqlite, const struct current *current)
 }
 
 /* How a queue's stored counts change. */
-struct tally {
+struct totals {
     int64_t rows;
     int64_t bytes;
-    int64_t lanes;
+    int64_t row_classes;
 };
 
-static void remove_rows(struct sqlite *sqlite, const struct queue_progress *queue, struct tally *tally)
+static void remove_rows(struct sqlite *sqlite, const struct queue_progress *queue, struct totals *totals)
 {
-    int64_t lanes = sqlite_number(sqlite, sqlite_query(sqlite, SQL_LANES, "i", queue->queue));
+    int64_t row_classes = sqlite_number(sqlite, sqlite_query(sqlite, SQL_ROW_CLASSES, "i", queue->queue));
     uint64_t *positions = progress_positions(&queue->removes);
 
     for (size_t i = 0; i < queue->removes.count; i++) {
         uint64_t position = positions[i];
-        for (int64_t lane = 0; lane < LANE_COUNT; lane++) {
-            if (!(lanes >> lane & 1))
+        for (int64_t row_class = 0; row_class < ROW_CLASS_COUNT; row_class++) {
+            if (!(row_classes >> row_class & 1))
                 continue;
-            int64_t size = sqlite_number(sqlite, sqlite_query(sqlite, SQL_ROW_SIZE, "iii", queue->queue, lane,
-                                                              position)) -
+            int64_t size = sqlite_number(sqlite, sqlite_query(sqlite, SQL_ROW_SIZE, "iii", queue->queue,
+                                                              row_class, position)) -
                            1;
             if (size < 0)
                 continue;
-            sqlite_change(sqlite, sqlite_query(sqlite, SQL_REMOVE_ROW, "iii", queue->queue, lane, position));
+            sqlite_change(sqlite,
+                          sqlite_query(sqlite, SQL_REMOVE_ROW, "iii", queue->queue, row_class, position));
             pin(sqlite, position, -1);
-            tally->rows--;
-            tally->bytes -= size;
+            totals->rows--;
+            totals->bytes -= size;
             break;
         }
     }
     free(positions);
 }
 
-static void insert_rows(struct sqlite *sqlite, const struct queue_progress *queue, struct tally *tally)
+static void insert_rows(struct sqlite *sqlite, const struct queue_progress *queue, struct totals *totals)
 {
     uint64_t *positions = progress_positions(&queue->inserts);
 
     for (size_t i = 0; i < queue->inserts.count; i++) {
         const struct store_row *row = map_get(&queue->inserts, &positions[i], sizeof *positions);
         if (!sqlite_change(sqlite, sqlite_query(sqlite, SQL_PUT_ROW, "iiiiiiiii", queue->queue,
-                                                (int64_t)row_lane(row), row->position, row->topic_hash,
+                                                (int64_t)row_class_of(row), row->position, row->topic_hash,
                                                 row->starts, row->expires, (int64_t)row->size,
                                                 -(int64_t)row->priority, (int64_t)row->unjudged)))
             continue;
         pin(sqlite, row->position, 1);
-        tally->rows++;
-        tally->bytes += row->size;
-        tally->lanes |= row_lanes(row);
+        totals->rows++;
+        totals->bytes += row->size;
+        totals->row_classes |= row_classes_of(row);
     }
     free(positions);
 }
@@ -187,7 +188,7 @@ static void write_progress(struct sqlite *sqlite, const struct progress *progres
 {
     MAP_EACH (entry, &progress->queues) {
         const struct queue_progress *queue = entry->value;
-        struct tally tally = {0};
+        struct totals totals = {0};
 
         if (queue->ended) {
             sqlite_change(sqlite, sqlite_query(sqlite, SQL_END_QUEUE, "i", queue->queue));
@@ -199,10 +200,10 @@ static void write_progress(struct sqlite *sqlite, const struct progress *progres
             continue;
         }
         if (queue->removes.count > 0)
-            remove_rows(sqlite, queue, &tally);
-        insert_rows(sqlite, queue, &tally);
+            remove_rows(sqlite, queue, &totals);
+        insert_rows(sqlite, queue, &totals);
         sqlite_change(sqlite, sqlite_query(sqlite, SQL_CHANGE_QUEUE, "iiiii", queue->queue, queue->cursor,
-                                           tally.rows, tally.bytes, tally.lanes));
+                                           totals.rows, totals.bytes, totals.row_classes));
     }
     /* All slots are this node's, so they have one floor. */
     if (progress->floors[0] > sqlite->head.floor)
@@ -253,7 +254,7 @@ void sqlite_ripen(struct engine *engine, const struct row_range *range)
     struct sqlite *sqlite = sqlite_of(engine);
 
     begin(sqlite, false);
-    sqlite_change(sqlite, sqlite_query(sqlite, SQL_RIPEN, "iiii", range->queue, (int64_t)range->lane,
+    sqlite_change(sqlite, sqlite_query(sqlite, SQL_RIPEN, "iiii", range->queue, (int64_t)range->row_class,
                                        range->ready_at, (int64_t)range->limit));
     end(sqlite, NULL);
 }

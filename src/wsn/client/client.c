@@ -18,11 +18,11 @@ struct client_call {
     struct url *url;
     struct error bad_address;
     const char *response;
-    struct transport_label label;
+    struct http_binding_label label;
     struct buffer headers;
     char *action;
     char *to;
-    char message_id[TRANSPORT_ID_SIZE];
+    char message_id[HTTP_BINDING_ID_SIZE];
     struct soap *writer;
     struct buffer text;
     struct http_exchange *exchange;
@@ -32,7 +32,7 @@ struct client_call {
 static void call_free(struct client_call *call)
 {
     url_free(call->url);
-    transport_label_fini(&call->label);
+    http_binding_label_fini(&call->label);
     buffer_fini(&call->headers);
     free(call->action);
     free(call->to);
@@ -58,20 +58,20 @@ struct client_call *client_begin(const struct client_request *request, const cha
     struct client_call *call = memory_new(sizeof *call);
     call->request = *request;
     call->url = url_parse(request->to->address, &call->bad_address);
-    call->to = call->url ? transport_to(request->to->address, call->url) : NULL;
+    call->to = call->url ? http_binding_to(request->to->address, call->url) : NULL;
     call->action = text_duplicate(action);
-    transport_label_init(&call->label, request->envelope, action);
-    transport_new_id(call->message_id);
+    http_binding_label_init(&call->label, request->envelope, action);
+    http_binding_new_id(call->message_id);
     gather_headers(&call->headers, request);
 
-    const struct bridge_form form = {request->envelope, request->to->version, prefixes, prefix_count};
-    const struct bridge_headers headers = {
+    const struct gsoap_form form = {request->envelope, request->to->version, prefixes, prefix_count};
+    const struct gsoap_headers headers = {
         .action = call->action,
         .message_id = request->message_id ? request->message_id : call->message_id,
         .to = request->to_header ? request->to_header : call->to,
         .others = call->headers.data,
     };
-    call->writer = bridge_begin_write(&call->text, &form, &headers);
+    call->writer = gsoap_begin_write(&call->text, &form, &headers);
     return call;
 }
 
@@ -148,7 +148,7 @@ static bool read_envelope(struct client_reply *reply, const struct client_call *
     struct xml_scan_options options = call->request.scan;
     options.content_type = http_header_find(response->headers, response->header_count, "Content-Type");
     if (!options.is_opaque)
-        options.is_opaque = notification_is_payload;
+        options.is_opaque = message_reader_is_payload;
     if (envelope_read(&reply->envelope, response->body, response->body_size, &options, MAX_UNWRAPPED_SIZE,
                       error))
         return true;
@@ -188,7 +188,7 @@ static void conclude(struct client_call *call, struct client_reply *reply)
 
 void client_blank_soap_action(struct client_call *call)
 {
-    transport_label_blank(&call->label);
+    http_binding_label_blank(&call->label);
 }
 
 static void on_response(const struct http_response *response, void *context)
@@ -217,7 +217,7 @@ static void on_bad_address(struct timer *timer)
 struct client_call *client_send(struct client_call *call)
 {
     const struct client_request *request = &call->request;
-    bridge_end_write(call->writer);
+    gsoap_end_write(call->writer);
     if (!call->url) {
         call->failure.fire = on_bad_address;
         timer_start(request->loop, &call->failure, 0);

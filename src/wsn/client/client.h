@@ -88,7 +88,7 @@ struct client_call *client_send(struct client_call *call);
 /* Makes a success of a 2xx depend on the Body's element having this local name, which must be a constant. */
 void client_expect(struct client_call *call, const char *response);
 
-/* Before it is sent: see transport_label_blank(). */
+/* Before it is sent: see http_binding_label_blank(). */
 void client_blank_soap_action(struct client_call *call);
 
 /* Ends a call that was sent, and whose `done` has not run and now will not. Accepts NULL. */

@@ -80,20 +80,20 @@ static char *absolute_time(char text[XSD_TIME_SIZE], const struct client_request
     if (xsd_is_duration(termination) &&
         xsd_add_duration(termination, clock_wall(loop_clock(request->loop)), &time, NULL))
         return xsd_format_time(text, time);
-    return bridge_text(termination);
+    return gsoap_text(termination);
 }
 
 struct client_call *client_notify(const struct client_request *request, struct message *const *messages,
                                   size_t count, const char *identity)
 {
-    const struct holder_form form = {version_of(request), request->to->version, TOPIC_CONCRETE, NULL};
+    const struct message_writer_form form = {version_of(request), request->to->version, TOPIC_CONCRETE, NULL};
     struct buffer content = {0};
     struct buffer headers = {0};
     buffer_append_text(&headers, request->headers ? request->headers : "");
     for (size_t i = 0; i < count; i++)
-        holder_write(&content, messages[i], &form);
+        message_writer_write(&content, messages[i], &form);
     for (size_t i = 0; identity && i < count; i++)
-        holder_write_info(form.version->draft ? &headers : &content, messages[i], identity);
+        message_writer_info(form.version->draft ? &headers : &content, messages[i], identity);
 
     struct client_request one_way = *request;
     one_way.one_way = true;
@@ -106,13 +106,13 @@ struct client_call *client_notify(const struct client_request *request, struct m
     return call;
 }
 
-static void write_policy_element(struct buffer *output, const struct policy *policy, bool raw)
+static void write_policy_element(struct buffer *output, const struct qos_policy *policy, bool raw)
 {
     if (!raw && !(policy && policy->given))
         return;
     buffer_append_text(output, raw ? "<wsnt:SubscriptionPolicy><wsnt:UseRaw/>" : "<wsnt:SubscriptionPolicy>");
     if (policy)
-        terms_write_policy(output, policy);
+        subscription_terms_write_policy(output, policy);
     buffer_append_text(output, "</wsnt:SubscriptionPolicy>");
 }
 
@@ -121,11 +121,11 @@ static void write_flat_terms(struct buffer *output, const struct client_request 
                              const struct client_subscription *subscription)
 {
     const struct wsn_version *version = version_of(request);
-    terms_write_parts(output, subscription->filter, "topic", version);
+    subscription_terms_write_parts(output, subscription->filter, "topic", version);
     if (subscription->raw)
         buffer_append_text(output, "<wsnt:UseNotify>false</wsnt:UseNotify>");
-    terms_write_parts(output, subscription->filter, "precondition", version);
-    terms_write_parts(output, subscription->filter, "selector", version);
+    subscription_terms_write_parts(output, subscription->filter, "precondition", version);
+    subscription_terms_write_parts(output, subscription->filter, "selector", version);
     write_policy_element(output, subscription->policy, false);
 
     char text[XSD_TIME_SIZE];
@@ -133,8 +133,8 @@ static void write_flat_terms(struct buffer *output, const struct client_request 
     if (termination)
         expression_write(output, &version->prefixes[WSN_BASE], "InitialTerminationTime", NULL, termination,
                          NULL);
-    terms_write_parts(output, subscription->filter, "type", version);
-    terms_write_parts(output, subscription->filter, "producer", version);
+    subscription_terms_write_parts(output, subscription->filter, "type", version);
+    subscription_terms_write_parts(output, subscription->filter, "producer", version);
 }
 
 struct client_call *client_subscribe(const struct client_request *request,
@@ -147,7 +147,7 @@ struct client_call *client_subscribe(const struct client_request *request,
     if (version_of(request)->draft) {
         write_flat_terms(&rest, request, subscription);
     } else {
-        terms_write_parts(&parts, subscription->filter, NULL, version_of(request));
+        subscription_terms_write_parts(&parts, subscription->filter, NULL, version_of(request));
         if (is_never(subscription->termination)) /* the serialiser would leave it out */
             buffer_append_text(&rest, "<wsnt:InitialTerminationTime xsi:nil=\"true\"/>");
         else
@@ -162,7 +162,7 @@ struct client_call *client_subscribe(const struct client_request *request,
     struct wsnt__FilterType filter = {LITERAL(parts)};
     struct _wsnt__Subscribe arguments = {.ConsumerReference = &consumer,
                                          .Filter = parts.size ? &filter : NULL,
-                                         .InitialTerminationTime = bridge_text(termination),
+                                         .InitialTerminationTime = gsoap_text(termination),
                                          LITERAL(rest)};
     struct client_call *call = begin(request, "Subscribe", "SubscribeResponse");
     soap_send___wsnd__Subscribe(client_writer(call), "", "", &arguments);
@@ -177,7 +177,7 @@ struct client_call *client_renew(const struct client_request *request, const cha
     if (version_of(request)->draft)
         return client_set_termination_time(request, termination);
     struct _wsnt__Renew arguments = {.TerminationTime =
-                                         is_never(termination) ? NULL : bridge_text(termination)};
+                                         is_never(termination) ? NULL : gsoap_text(termination)};
     struct client_call *call = begin(request, "Renew", "RenewResponse");
     soap_send___wsnd__Renew(client_writer(call), "", "", &arguments);
     return client_send(call);
@@ -202,7 +202,7 @@ struct client_call *client_resume(const struct client_request *request)
 
 struct client_call *client_resume_with(const struct client_request *request, const char *extensions)
 {
-    char *content = bridge_text(extensions);
+    char *content = gsoap_text(extensions);
     struct client_call *call = begin(request, "ResumeSubscription", "ResumeSubscriptionResponse");
     soap_send___wsnd__ResumeSubscription(client_writer(call), "", "",
                                          &(struct _wsnt__ResumeSubscription){content != NULL, &content});
@@ -218,7 +218,7 @@ static bool is_in_response(const struct xml_element *element, void *context)
 struct client_call *client_get_current_message(const struct client_request *request, const json_t *topic)
 {
     struct buffer content = {0};
-    terms_write_topics(&content, topic, version_of(request), WSN_BASE, "Topic");
+    subscription_terms_write_topics(&content, topic, version_of(request), WSN_BASE, "Topic");
     struct client_request opaque = *request;
     opaque.scan.is_opaque = is_in_response;
 
@@ -230,11 +230,11 @@ struct client_call *client_get_current_message(const struct client_request *requ
 }
 
 struct client_call *client_create_pull_point(const struct client_request *request,
-                                             const struct policy *policy)
+                                             const struct qos_policy *policy)
 {
     struct buffer content = {0};
     if (policy) /* only elements of other namespaces may stand here */
-        terms_write_policy(&content, policy);
+        subscription_terms_write_policy(&content, policy);
     struct client_call *call = begin(request, "CreatePullPoint", "CreatePullPointResponse");
     soap_send___wsnd__CreatePullPoint(client_writer(call), "", "",
                                       &(struct _wsnt__CreatePullPoint){LITERAL(content)});
@@ -283,7 +283,8 @@ struct client_call *client_register_publisher(const struct client_request *reque
     /* Each Topic declares its own prefixes, so it is literal, and to keep the order so is all after it. */
     struct buffer rest = {0};
     for (size_t i = 0; i < json_array_size(registration->topics); i++)
-        terms_write_topics(&rest, json_array_get(registration->topics, i), version, WSN_BROKERED, "Topic");
+        subscription_terms_write_topics(&rest, json_array_get(registration->topics, i), version, WSN_BROKERED,
+                                        "Topic");
     expression_write(&rest, family, "Demand", NULL, registration->demand ? "true" : "false", NULL);
     char text[XSD_TIME_SIZE];
     const char *termination = absolute_time(text, request, registration->termination);
@@ -316,7 +317,7 @@ struct client_call *client_set_termination_time(const struct client_request *req
     char text[XSD_TIME_SIZE];
     struct _wsrl__SetTerminationTime arguments = {0};
     if (xsd_is_duration(termination) && !version_of(request)->draft)
-        arguments.RequestedLifetimeDuration = bridge_text(termination);
+        arguments.RequestedLifetimeDuration = gsoap_text(termination);
     else
         arguments.RequestedTerminationTime = absolute_time(text, request, termination);
 

@@ -11,14 +11,14 @@
 
 #define CLIENT_NEVER ""
 
-/* One-way. With an `identity`, as in holder_write_info(), each message has its Info. */
+/* One-way. With an `identity`, as in message_writer_info(), each message has its Info. */
 struct client_call *client_notify(const struct client_request *request, struct message *const *messages,
                                   size_t count, const char *identity);
 
 struct client_subscription {
     const struct reference *consumer;
     const json_t *filter;
-    const struct policy *policy; /* may be NULL */
+    const struct qos_policy *policy; /* may be NULL */
     bool raw;
     const char *termination;
     const char *extensions; /* the last children, as self-contained XML; may be NULL */
@@ -43,9 +43,9 @@ struct client_pull {
     bool only_acknowledge; /* take no more messages */
 };
 
-/* `policy` may be NULL. Give the reply of a pull to notifications_read(). */
+/* `policy` may be NULL. Give the reply of a pull to message_reader_read(). */
 struct client_call *client_create_pull_point(const struct client_request *request,
-                                             const struct policy *policy);
+                                             const struct qos_policy *policy);
 struct client_call *client_get_messages(const struct client_request *request, const struct client_pull *pull);
 struct client_call *client_destroy_pull_point(const struct client_request *request);
 

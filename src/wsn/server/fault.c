@@ -152,10 +152,10 @@ static void write_naming(struct soap *soap, const char *tag, enum shape shape,
     if (offender)
         names[count++] = declare_name(soap, offender, 0);
     /* Reading stopped at the first, and the standard asks for all that are unknown. */
-    bool lists_unknown = offender && offender->parent && terms_is_unknown(offender);
+    bool lists_unknown = offender && offender->parent && subscription_terms_is_unknown(offender);
     for (const struct xml_element *next = lists_unknown ? offender->next : NULL; next && count < MAX_NAMED;
          next = next->next) {
-        if (terms_is_unknown(next)) {
+        if (subscription_terms_is_unknown(next)) {
             names[count] = declare_name(soap, next, count);
             count++;
         }
@@ -202,7 +202,7 @@ static void write_detail(struct buffer *detail, struct call *call, const struct 
     enum xsd__boolean restored = xsd__boolean__true_;
     struct wsrp__ResourcePropertyChangeFailureType failure = {&restored};
 
-    struct soap *soap = bridge_begin_fragment(detail, &call->form);
+    struct soap *soap = gsoap_begin_fragment(detail, &call->form);
     if (typed->shape == PLAIN || version->draft)
         soap_out_wsbf__BaseFaultType(soap, tag, -2, &base, "");
     else if (typed->shape == TIME_RANGE)
@@ -212,7 +212,7 @@ static void write_detail(struct buffer *detail, struct call *call, const struct 
                                        "");
     else
         write_naming(soap, tag, typed->shape, &base, offender);
-    bridge_end_write(soap);
+    gsoap_end_write(soap);
     buffer_fini(&description);
     free(tag);
 }

@@ -53,7 +53,7 @@ void wsn_service_init(struct wsn_service *service, struct wsn_services *services
     *service = (struct wsn_service){
         .service = {.accept = accept_call,
                     .state_size = sizeof(struct wsn_target),
-                    .is_opaque = notification_is_payload,
+                    .is_opaque = message_reader_is_payload,
                     .understands = wsn_understands,
                     .prepare = wsn_prepare},
         .services = services,
@@ -69,8 +69,8 @@ static void handle(struct http_request *request, void *context)
     bool is_broker = !*request->rest || text_equal(request->rest, "/");
     if (!is_broker && !wsn_path_parse(request->path, &kind, id))
         http_reply_text(request, 404, "nothing is at this address; the broker is at " WSN_PATH);
-    else if (text_equal(request->method, "GET") && description_is_asked(request))
-        description_serve(&wsn->services, request);
+    else if (text_equal(request->method, "GET") && wsdl_files_is_asked(request))
+        wsdl_files_serve(&wsn->services, request);
     else
         endpoint_handle(request, &wsn->endpoint);
 }
@@ -134,7 +134,7 @@ struct wsn *wsn_new(const struct module_wiring *wiring)
     add_route(wsn, wiring->listener, WSN_PATH "/CreatePullPoint");
     add_aliases(wsn, wiring->listener, wiring->settings->server_aliases);
     http_listener_route(wiring->listener, &(struct http_route){.prefix = DESCRIPTION_PATH,
-                                                               .handle = description_serve_part,
+                                                               .handle = wsdl_files_serve_part,
                                                                .context = &wsn->services});
     return wsn;
 }

@@ -48,7 +48,7 @@ static struct notify *read_call(struct call *call, const struct message_parts *b
                                 const char *camera)
 {
     struct wsn_services *services = wsn_target(call)->services;
-    const struct notification_rules rules = {
+    const struct message_reader_rules rules = {
         .settings = services->settings,
         .leniency = camera ? NULL : &services->leniency,
         .identity = broker_identity(services->broker),
@@ -59,8 +59,8 @@ static struct notify *read_call(struct call *call, const struct message_parts *b
     notify->call = call;
     struct error *error = &notify->publication.completion.error;
     bool readable =
-        bare ? notifications_read_bare(&notify->notifications, &call->envelope, bare, &rules, error)
-             : notifications_read(&notify->notifications, &call->envelope, &rules, error);
+        bare ? message_reader_read_bare(&notify->notifications, &call->envelope, bare, &rules, error)
+             : message_reader_read(&notify->notifications, &call->envelope, &rules, error);
     if (readable &&
         (notify->notifications.count > 0 ||
          error_set(error, ERROR_INVALID, "Notify holds no NotificationMessage")) &&

@@ -114,7 +114,7 @@ static void write_reference(const struct writer *writer, const char *tag, const 
 static void write_policy(const struct writer *writer, const struct resource *resource, bool use_raw)
 {
     buffer_printf(writer->output, "<wsnt:SubscriptionPolicy>%s", use_raw ? "<wsnt:UseRaw/>" : "");
-    terms_write_policy(writer->output, &resource->policy);
+    subscription_terms_write_policy(writer->output, &resource->policy);
     buffer_append_text(writer->output, "</wsnt:SubscriptionPolicy>");
 }
 
@@ -122,24 +122,24 @@ static void write_subscription(const struct writer *writer, const struct resourc
                                const json_t *record)
 {
     /* One that another front end made has an address and nothing more. */
-    struct wsn_form form;
-    if (!wsn_form_from_json(&form, json_object_get(record, "form"), NULL))
+    struct consumer_form form;
+    if (!consumer_form_from_json(&form, json_object_get(record, "form"), NULL))
         form.consumer.address = text_duplicate(subscription->consumer);
     write_reference(writer, "wsnt:ConsumerReference", &form.consumer);
 
     const json_t *filter = json_object_get(record, "filter");
     if (writer->version->draft) {
-        terms_write_parts(writer->output, filter, "topic", writer->version);
+        subscription_terms_write_parts(writer->output, filter, "topic", writer->version);
         write_flag(writer, "wsnt:UseNotify", !form.raw);
-        terms_write_parts(writer->output, filter, "precondition", writer->version);
-        terms_write_parts(writer->output, filter, "selector", writer->version);
+        subscription_terms_write_parts(writer->output, filter, "precondition", writer->version);
+        subscription_terms_write_parts(writer->output, filter, "selector", writer->version);
     } else if (json_array_size(filter) > 0) {
         buffer_append_text(writer->output, "<wsnt:Filter>");
-        terms_write_parts(writer->output, filter, NULL, writer->version);
+        subscription_terms_write_parts(writer->output, filter, NULL, writer->version);
         buffer_append_text(writer->output, "</wsnt:Filter>");
     }
     write_policy(writer, subscription, form.raw && !writer->version->draft);
-    wsn_form_fini(&form);
+    consumer_form_fini(&form);
 }
 
 static void write_registration(const struct writer *writer, const json_t *record)
@@ -149,7 +149,8 @@ static void write_registration(const struct writer *writer, const json_t *record
     write_reference(writer, "wsbr:PublisherReference", &form.publisher);
     const json_t *topics = json_object_get(record, "filter");
     for (size_t i = 0; i < json_array_size(topics); i++)
-        terms_write_topics(writer->output, json_array_get(topics, i), writer->version, WSN_BROKERED, "Topic");
+        subscription_terms_write_topics(writer->output, json_array_get(topics, i), writer->version,
+                                        WSN_BROKERED, "Topic");
     write_flag(writer, "wsbr:Demand", form.demand);
     registration_form_fini(&form);
 }

@@ -7,7 +7,7 @@
 
 struct resource_edit {
     struct property_edit edit;
-    struct terms terms;
+    struct subscription_terms terms;
     bool has_policy; /* as a property, of which there can be only one */
     bool filter_changed;
     bool policy_changed;
@@ -34,12 +34,12 @@ static bool check_writable(struct property_edit *edit, const char *uri, const ch
 /* The kind of filter part that a draft's property stands for; NULL for Filter, which is all of them. */
 static const char *kind_of(const char *uri, const char *name)
 {
-    return terms_kind_of(&(struct xml_element){.uri = uri, .name = name});
+    return subscription_terms_kind_of(&(struct xml_element){.uri = uri, .name = name});
 }
 
 static void remove_policy(struct resource_edit *edit)
 {
-    edit->terms.policy = (struct policy){0};
+    edit->terms.policy = (struct qos_policy){0};
     edit->has_policy = false;
     edit->policy_changed = true;
     if (!wsn_target(edit->edit.call)->version->draft)
@@ -56,7 +56,7 @@ static bool remove_property(struct property_edit *base, const char *uri, const c
     } else if (text_equal(name, "UseNotify")) {
         edit->terms.raw = false;
     } else {
-        terms_remove(&edit->terms, kind_of(uri, name));
+        subscription_terms_remove(&edit->terms, kind_of(uri, name));
         edit->filter_changed = true;
     }
     return true;
@@ -68,19 +68,20 @@ static bool add_property(struct property_edit *base, const struct xml_element *v
     if (!check_writable(base, value->uri, value->name))
         return false;
     if (text_equal(value->name, "UseNotify"))
-        return terms_read_quality(&edit->terms, value, &base->error);
+        return subscription_terms_read_quality(&edit->terms, value, &base->error);
 
     bool is_policy = text_equal(value->name, "SubscriptionPolicy");
     const char *kind = kind_of(value->uri, value->name);
-    if (is_policy ? edit->has_policy : terms_have(&edit->terms, kind))
+    if (is_policy ? edit->has_policy : subscription_terms_have(&edit->terms, kind))
         return property_edit_fail(base, WSN_FAULT_MODIFICATION, "has a value already; use Update", value->uri,
                                   value->name);
     if (is_policy) {
         edit->has_policy = edit->policy_changed = true;
-        return terms_read_policy(&edit->terms, value, &base->error);
+        return subscription_terms_read_policy(&edit->terms, value, &base->error);
     }
     edit->filter_changed = true;
-    return (kind ? terms_read_part : terms_read_filter)(&edit->terms, value, &base->error);
+    return (kind ? subscription_terms_read_part : subscription_terms_read_filter)(&edit->terms, value,
+                                                                                  &base->error);
 }
 
 static void clear_properties(struct property_edit *base)
@@ -89,11 +90,11 @@ static void clear_properties(struct property_edit *base)
     remove_policy(edit);
     if (wsn_target(base->call)->version->draft) {
         /* Their document has no place for a type or a producer, so leaving those out says nothing. */
-        terms_remove(&edit->terms, "topic");
-        terms_remove(&edit->terms, "precondition");
-        terms_remove(&edit->terms, "selector");
+        subscription_terms_remove(&edit->terms, "topic");
+        subscription_terms_remove(&edit->terms, "precondition");
+        subscription_terms_remove(&edit->terms, "selector");
     } else {
-        terms_remove(&edit->terms, NULL);
+        subscription_terms_remove(&edit->terms, NULL);
     }
     edit->terms.raw = false;
     edit->filter_changed = wsn_target(base->call)->kind == RESOURCE_SUBSCRIPTION;
@@ -107,10 +108,10 @@ static bool is_read_only(struct property_edit *edit, const struct xml_element *v
 
 /* A client changes one policy by reading all that are in force and writing them back. Those that the resource
  * only inherits must go on following their defaults. */
-static json_t *policy_to_store(const struct policy *given, const struct resource *resource)
+static json_t *policy_to_store(const struct qos_policy *given, const struct resource *resource)
 {
-    json_t *policy = policy_to_json(given);
-    json_t *in_force = policy_to_json(&resource->policy);
+    json_t *policy = qos_policy_to_json(given);
+    json_t *in_force = qos_policy_to_json(&resource->policy);
     json_t *record = resource_record(resource);
     bool written_back = given->given == resource->policy.given;
     const char *name = NULL;
@@ -126,31 +127,32 @@ static json_t *policy_to_store(const struct policy *given, const struct resource
 }
 
 /* A camera's port has members of its own in the stored form, and its clients know only one dialect. */
-static void patch_form(json_t *patch, const struct resource *resource, struct wsn_form *form,
-                       const struct terms *terms)
+static void patch_form(json_t *patch, const struct resource *resource, struct consumer_form *form,
+                       const struct subscription_terms *terms)
 {
     json_t *stored = resource_form(resource);
     form->raw = terms->raw;
     if (!json_object_get(stored, "camera"))
         form->dialect = terms->dialect;
-    json_object_update_new(stored, wsn_form_to_json(form));
+    json_object_update_new(stored, consumer_form_to_json(form));
     json_object_set_new(patch, "form", stored);
     json_object_set_new(patch, "single", json_boolean(form->raw));
 }
 
 /* `form` is zeroed if WS-Notification did not make the resource. Returns NULL after refusing the call. */
-static json_t *make_patch(struct resource_edit *edit, const struct resource *resource, struct wsn_form *form)
+static json_t *make_patch(struct resource_edit *edit, const struct resource *resource,
+                          struct consumer_form *form)
 {
     struct call *call = edit->edit.call;
     struct error *error = &edit->edit.error;
-    const struct terms *terms = &edit->terms;
+    const struct subscription_terms *terms = &edit->terms;
     bool can_be_raw = form->version && !resource->pull_point;
     bool sound =
         !terms->raw || can_be_raw ||
         error_set(error, ERROR_INVALID, "this %s cannot deliver raw messages", resource_noun(resource->kind));
-    if (sound && edit->filter_changed && !terms_have(terms, "topic"))
+    if (sound && edit->filter_changed && !subscription_terms_have(terms, "topic"))
         sound = identity_require_subscribe(call->caller, NULL, error) &&
-                (!form->version || terms_default_topics(&edit->terms, form->version, error));
+                (!form->version || subscription_terms_default_topics(&edit->terms, form->version, error));
     if (!sound) {
         wsn_refuse_as(call, WSN_FAULT_MODIFICATION, error);
         return NULL;
@@ -173,8 +175,8 @@ void property_edit_resource(struct call *call, wsn_answer *answer)
     if (!resource)
         return;
     json_t *record = resource_record(resource);
-    struct wsn_form form;
-    wsn_form_from_json(
+    struct consumer_form form;
+    consumer_form_from_json(
         &form, resource->kind == RESOURCE_SUBSCRIPTION ? json_object_get(record, "form") : NULL, NULL);
 
     struct resource_edit edit = {
@@ -185,7 +187,7 @@ void property_edit_resource(struct call *call, wsn_answer *answer)
                  .is_read_only = is_read_only},
         .has_policy = true,
     };
-    terms_init(&edit.terms, target->services->settings, &target->services->leniency);
+    subscription_terms_init(&edit.terms, target->services->settings, &target->services->leniency);
     edit.terms.check_topics = wsn_check_subscribe;
     edit.terms.context = call;
     edit.terms.raw = form.raw;
@@ -195,8 +197,8 @@ void property_edit_resource(struct call *call, wsn_answer *answer)
     json_t *patch = property_edit_apply(&edit.edit) ? make_patch(&edit, resource, &form) : NULL;
     if (patch)
         wsn_update_take(call, resource->kind, patch, answer);
-    terms_fini(&edit.terms);
-    wsn_form_fini(&form);
+    subscription_terms_fini(&edit.terms);
+    consumer_form_fini(&form);
     json_decref(record);
     resource_unref(resource);
 }

@@ -160,7 +160,7 @@ static void finish_reading(struct job *job)
     if (reading->failed)
         wsn_refuse_as(reading->call, reading->fault, &reading->error);
     else
-        reading->answer(reading->call, bridge_text(buffer_text(&reading->content)));
+        reading->answer(reading->call, gsoap_text(buffer_text(&reading->content)));
     resource_unref(reading->resource);
     buffer_fini(&reading->content);
     free(reading);

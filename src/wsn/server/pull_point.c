@@ -24,15 +24,17 @@ static void answer_create(struct call *call, const struct resource *pull_point)
 }
 
 /* The policy is that of the messages that are sent to the pull point itself. */
-static bool read_policy(const struct xml_element *operation, struct terms *terms, struct error *error)
+static bool read_policy(const struct xml_element *operation, struct subscription_terms *terms,
+                        struct error *error)
 {
     XML_EACH_CHILD(child, operation)
     {
-        if (text_equal(child->name, "SubscriptionPolicy") && !terms_read_policy(terms, child, error))
+        if (text_equal(child->name, "SubscriptionPolicy") &&
+            !subscription_terms_read_policy(terms, child, error))
             return false;
-        if (text_equal(child->uri, QOS_NAMESPACE) && !terms_read_quality(terms, child, error))
+        if (text_equal(child->uri, QOS_NAMESPACE) && !subscription_terms_read_quality(terms, child, error))
             return false;
-        if (text_equal(child->name, "Filter") || terms_kind_of(child))
+        if (text_equal(child->name, "Filter") || subscription_terms_kind_of(child))
             return error_set(error, ERROR_INVALID,
                              "a pull point has no filter; give that to the Subscribe that feeds it");
     }
@@ -50,46 +52,48 @@ int __wsnd__CreatePullPoint(struct soap *soap, struct _wsnt__CreatePullPoint *re
     if (!wsn_expect_broker(call))
         return CALL_TAKEN;
 
-    struct terms terms;
+    struct subscription_terms terms;
     struct error error;
-    terms_init(&terms, services->settings, &services->leniency);
+    subscription_terms_init(&terms, services->settings, &services->leniency);
     if (read_policy(call->envelope.operation, &terms, &error))
-        wsn_create_take(call, RESOURCE_PULL_POINT, json_pack("{so}", "policy", policy_to_json(&terms.policy)),
-                        answer_create);
+        wsn_create_take(call, RESOURCE_PULL_POINT,
+                        json_pack("{so}", "policy", qos_policy_to_json(&terms.policy)), answer_create);
     else
         wsn_refuse(call, &error, NULL);
-    terms_fini(&terms);
+    subscription_terms_fini(&terms);
     return CALL_TAKEN;
 }
 
 /* Points `form` at a subscription as its subscriber knows it. `*address` holds the text. */
-static void describe_subscription(struct call *call, const char *id, struct holder_form *form, char **address)
+static void describe_subscription(struct call *call, const char *id, struct message_writer_form *form,
+                                  char **address)
 {
     struct wsn_services *services = wsn_target(call)->services;
     struct resource *subscription =
         *id ? broker_find(services->broker, RESOURCE_SUBSCRIPTION, id, NULL) : NULL;
     json_t *stored = subscription ? resource_form(subscription) : NULL;
-    struct wsn_form known;
-    if (!wsn_form_from_json(&known, stored, NULL))
-        known =
-            (struct wsn_form){.dialect = TOPIC_CONCRETE, .base_url = wsn_base_url(services, call->request)};
+    struct consumer_form known;
+    if (!consumer_form_from_json(&known, stored, NULL))
+        known = (struct consumer_form){.dialect = TOPIC_CONCRETE,
+                                       .base_url = wsn_base_url(services, call->request)};
     free(*address);
     *address = *id ? text_format("%s" WSN_SUBSCRIPTIONS_PATH "%s", known.base_url, id) : NULL;
     form->subscription = *address;
     form->dialect = known.dialect;
-    wsn_form_fini(&known);
+    consumer_form_fini(&known);
     json_decref(stored);
     resource_unref(subscription);
 }
 
 static void write_batch(struct buffer *content, struct call *call, const struct pull *pull)
 {
-    struct holder_form form = {.version = wsn_target(call)->version, .addressing = call->form.addressing};
+    struct message_writer_form form = {.version = wsn_target(call)->version,
+                                       .addressing = call->form.addressing};
     char *address = NULL;
     for (size_t i = 0; i < pull->count; i++) {
         if (i == 0 || !text_equal(pull->items[i].subscription, pull->items[i - 1].subscription))
             describe_subscription(call, pull->items[i].subscription, &form, &address);
-        holder_write(content, pull->items[i].message, &form);
+        message_writer_write(content, pull->items[i].message, &form);
     }
     free(address);
     if (pull->acknowledged && *pull->batch) {
@@ -98,8 +102,8 @@ static void write_batch(struct buffer *content, struct call *call, const struct 
         buffer_append_text(content, "</qos:Batch>");
     }
     for (size_t i = 0; i < pull->count; i++)
-        holder_write_info(content, pull->items[i].message,
-                          broker_identity(wsn_target(call)->services->broker));
+        message_writer_info(content, pull->items[i].message,
+                            broker_identity(wsn_target(call)->services->broker));
 }
 
 static void finish_fetch(struct completion *completion)

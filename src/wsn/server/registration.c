@@ -43,21 +43,21 @@ static bool check_topics(void *context, const struct topic_expression *topics, s
     return identity_require_publish_some(call->caller, topics, error);
 }
 
-static bool read_topics(struct call *call, struct terms *terms, struct error *error)
+static bool read_topics(struct call *call, struct subscription_terms *terms, struct error *error)
 {
     terms->check_topics = check_topics;
     terms->context = call;
     XML_EACH_CHILD(child, call->envelope.operation)
     {
-        if (text_equal(child->name, "Topic") && !terms_read_topics(terms, child, error))
+        if (text_equal(child->name, "Topic") && !subscription_terms_read_topics(terms, child, error))
             return false;
-        if (terms_kind_of(child) || text_equal(child->name, "Filter"))
+        if (subscription_terms_kind_of(child) || text_equal(child->name, "Filter"))
             return error_set(error, ERROR_INVALID,
                              "RegisterPublisher takes no %s; name each topic in a Topic", child->name);
     }
     return wsn_check_children(call->envelope.operation,
                               "PublisherReference, Topic, Demand, InitialTerminationTime", error) &&
-           (terms_have(terms, "topic") || check_topics(call, NULL, error));
+           (subscription_terms_have(terms, "topic") || check_topics(call, NULL, error));
 }
 
 static bool read_publisher(struct call *call, struct registration_form *form, struct error *error)
@@ -71,10 +71,10 @@ static bool read_publisher(struct call *call, struct registration_form *form, st
     return true;
 }
 
-static bool check_demand(struct call *call, const struct registration_form *form, const struct terms *terms,
-                         struct error *error)
+static bool check_demand(struct call *call, const struct registration_form *form,
+                         const struct subscription_terms *terms, struct error *error)
 {
-    if (!form->publisher.address || !terms_have(terms, "topic"))
+    if (!form->publisher.address || !subscription_terms_have(terms, "topic"))
         return error_set(error, ERROR_INVALID,
                          "Demand needs a PublisherReference to subscribe at, and at least one Topic");
     return access_check_address(wsn_target(call)->services, call->caller, form->base_url,
@@ -102,8 +102,8 @@ int __wsnd__RegisterPublisher(struct soap *soap, struct _wsbr__RegisterPublisher
     if (!wsn_expect_broker(call))
         return CALL_TAKEN;
 
-    struct terms terms;
-    terms_init(&terms, target->services->settings, &target->services->leniency);
+    struct subscription_terms terms;
+    subscription_terms_init(&terms, target->services->settings, &target->services->leniency);
     struct registration_form form = {.version = target->version,
                                      .envelope = call->envelope.version,
                                      .demand = request->Demand && *request->Demand == xsd__boolean__true_,
@@ -124,6 +124,6 @@ int __wsnd__RegisterPublisher(struct soap *soap, struct _wsbr__RegisterPublisher
         wsn_create_take(call, RESOURCE_REGISTRATION, record, answer_register);
     }
     registration_form_fini(&form);
-    terms_fini(&terms);
+    subscription_terms_fini(&terms);
     return CALL_TAKEN;
 }

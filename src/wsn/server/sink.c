@@ -16,8 +16,8 @@ struct wsn_sink {
 
 /* What is the same in every delivery to one subscription. */
 struct letterhead {
-    struct stencil stencil;
-    struct holder_form holder;
+    struct envelope_template stencil;
+    struct message_writer_form holder;
     char *subscription;
     bool raw;
     const char *identity; /* for Info; NULL if the consumer is to get none */
@@ -31,7 +31,7 @@ static void write_notify(struct soap *soap, char *content)
 static void letterhead_free(void *cache)
 {
     struct letterhead *letterhead = cache;
-    stencil_fini(&letterhead->stencil);
+    envelope_template_fini(&letterhead->stencil);
     free(letterhead->subscription);
     free(letterhead);
 }
@@ -39,9 +39,9 @@ static void letterhead_free(void *cache)
 static struct letterhead *letterhead_new(const struct resource *subscription, const char *identity,
                                          struct error *error)
 {
-    struct wsn_form form;
+    struct consumer_form form;
     json_t *stored = resource_form(subscription);
-    bool readable = wsn_form_from_json(&form, stored, error);
+    bool readable = consumer_form_from_json(&form, stored, error);
     json_decref(stored);
     if (!readable)
         return NULL;
@@ -50,50 +50,50 @@ static struct letterhead *letterhead_new(const struct resource *subscription, co
     letterhead->raw = form.raw;
     letterhead->identity = form.plain ? NULL : identity;
     letterhead->subscription = text_format("%s" WSN_SUBSCRIPTIONS_PATH "%s", form.base_url, subscription->id);
-    letterhead->holder =
-        (struct holder_form){form.version, form.consumer.version, form.dialect, letterhead->subscription};
+    letterhead->holder = (struct message_writer_form){form.version, form.consumer.version, form.dialect,
+                                                      letterhead->subscription};
 
     char action[WSN_ACTION_SIZE];
-    const struct bridge_form names = {form.envelope, form.consumer.version, form.version->prefixes,
-                                      !form.raw};
-    if (!stencil_init(&letterhead->stencil, &names, &form.consumer,
-                      wsn_action(action, form.version, "Notify", false), form.raw ? NULL : write_notify,
-                      error)) {
+    const struct gsoap_form names = {form.envelope, form.consumer.version, form.version->prefixes, !form.raw};
+    if (!envelope_template_init(&letterhead->stencil, &names, &form.consumer,
+                                wsn_action(action, form.version, "Notify", false),
+                                form.raw ? NULL : write_notify, error)) {
         letterhead_free(letterhead);
         letterhead = NULL;
     } else if (form.blank_action && !form.raw) {
-        transport_label_blank(&letterhead->stencil.label);
+        http_binding_label_blank(&letterhead->stencil.label);
     }
-    wsn_form_fini(&form);
+    consumer_form_fini(&form);
     return letterhead;
 }
 
-static void add_infos(struct posting *posting, const struct delivery *delivery, const char *identity)
+static void add_infos(struct soap_delivery *posting, const struct delivery *delivery, const char *identity)
 {
     for (size_t i = 0; identity && i < delivery->count; i++)
-        holder_write_info(&posting->text, delivery->messages[i], identity);
+        message_writer_info(&posting->text, delivery->messages[i], identity);
 }
 
-static struct posting *compose_raw(struct delivery *delivery, struct letterhead *letterhead)
+static struct soap_delivery *compose_raw(struct delivery *delivery, struct letterhead *letterhead)
 {
     const struct message *message = delivery->messages[0];
-    struct posting *posting = posting_begin(delivery, &letterhead->stencil, message->parts.action);
+    struct soap_delivery *posting =
+        soap_delivery_begin(delivery, &letterhead->stencil, message->parts.action);
     add_infos(posting, delivery, letterhead->identity);
-    posting_begin_content(posting);
-    posting_add_payload(posting, message);
+    soap_delivery_begin_content(posting);
+    soap_delivery_add_payload(posting, message);
     return posting;
 }
 
-static struct posting *compose_notify(struct delivery *delivery, struct letterhead *letterhead)
+static struct soap_delivery *compose_notify(struct delivery *delivery, struct letterhead *letterhead)
 {
     bool infos_are_headers = letterhead->holder.version->draft;
-    struct posting *posting = posting_begin(delivery, &letterhead->stencil, NULL);
+    struct soap_delivery *posting = soap_delivery_begin(delivery, &letterhead->stencil, NULL);
     if (infos_are_headers)
         add_infos(posting, delivery, letterhead->identity);
-    posting_begin_content(posting);
+    soap_delivery_begin_content(posting);
     for (size_t i = 0; i < delivery->count; i++) {
-        holder_write_head(&posting->text, delivery->messages[i], &letterhead->holder);
-        posting_add_payload(posting, delivery->messages[i]);
+        message_writer_head(&posting->text, delivery->messages[i], &letterhead->holder);
+        soap_delivery_add_payload(posting, delivery->messages[i]);
         buffer_append_text(&posting->text, HOLDER_TAIL);
     }
     if (!infos_are_headers)
@@ -109,12 +109,12 @@ static void send_delivery(struct sink *sink, struct delivery *delivery)
         *delivery->cache = letterhead_new(delivery->subscription, broker_identity(self->broker), &error);
     struct letterhead *letterhead = *delivery->cache;
     if (!letterhead) {
-        posting_fail(delivery, error.text);
+        soap_delivery_fail(delivery, error.text);
         return;
     }
-    struct posting *posting =
+    struct soap_delivery *posting =
         letterhead->raw ? compose_raw(delivery, letterhead) : compose_notify(delivery, letterhead);
-    posting_send(posting, self->client, self->settings->delivery_timeout);
+    soap_delivery_send(posting, self->client, self->settings->delivery_timeout);
 }
 
 static void *create(const struct module_wiring *wiring, struct error *error)
@@ -122,7 +122,8 @@ static void *create(const struct module_wiring *wiring, struct error *error)
     (void)error;
     struct wsn_sink *self = memory_new(sizeof *self);
     *self = (struct wsn_sink){
-        .sink = {WSN_SINK_NAME, send_delivery, posting_cancel, posting_connected, letterhead_free},
+        .sink = {WSN_SINK_NAME, send_delivery, soap_delivery_cancel, soap_delivery_connected,
+                 letterhead_free},
         .client = wiring->client,
         .settings = wiring->settings,
         .broker = wiring->broker,

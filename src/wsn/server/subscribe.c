@@ -15,27 +15,28 @@ static bool is_standard(const struct xml_element *element)
     return !*element->uri || wsn_version_of(element->uri, NULL);
 }
 
-static bool allow_flat(struct terms *terms, const struct wsn_version *version, struct error *error)
+static bool allow_flat(struct subscription_terms *terms, const struct wsn_version *version,
+                       struct error *error)
 {
     return version->draft ||
            leniency_allow(terms->leniency, "a filter or policy directly inside Subscribe", error);
 }
 
 /* Children are found by name, in any order. Only an extension in a foreign namespace may be passed over. */
-static bool read_child(struct terms *terms, const struct wsn_version *version,
+static bool read_child(struct subscription_terms *terms, const struct wsn_version *version,
                        const struct xml_element *child, struct error *error)
 {
     if (text_equal(child->name, "Filter"))
-        return terms_read_filter(terms, child, error);
+        return subscription_terms_read_filter(terms, child, error);
     if (text_equal(child->name, "SubscriptionPolicy"))
-        return terms_read_policy(terms, child, error);
+        return subscription_terms_read_policy(terms, child, error);
     if (xml_is_nil(child) && is_standard(child))
         return true;
-    if (text_equal(child->uri, FILTER_NAMESPACE) || terms_is_filter_name(child))
-        return allow_flat(terms, version, error) && terms_read_part(terms, child, error);
+    if (text_equal(child->uri, FILTER_NAMESPACE) || subscription_terms_is_filter_name(child))
+        return allow_flat(terms, version, error) && subscription_terms_read_part(terms, child, error);
     if (text_equal(child->uri, QOS_NAMESPACE) || text_equal(child->name, "UseNotify") ||
         text_equal(child->name, "UseRaw"))
-        return allow_flat(terms, version, error) && terms_read_quality(terms, child, error);
+        return allow_flat(terms, version, error) && subscription_terms_read_quality(terms, child, error);
     if (text_equal(child->name, "ConsumerReference") || text_equal(child->name, "InitialTerminationTime"))
         return !xml_next(child, NULL, child->name) ||
                error_set(error, ERROR_INVALID, "Subscribe has two of %s", child->name);
@@ -47,7 +48,7 @@ static bool read_child(struct terms *terms, const struct wsn_version *version,
                      version->draft ? "TopicExpression, UseNotify, Precondition, Selector" : "Filter");
 }
 
-static bool read_terms(struct call *call, struct terms *terms, struct error *error)
+static bool read_terms(struct call *call, struct subscription_terms *terms, struct error *error)
 {
     const struct wsn_target *target = wsn_target(call);
     terms->check_topics = wsn_check_subscribe;
@@ -56,8 +57,9 @@ static bool read_terms(struct call *call, struct terms *terms, struct error *err
     if (!read_child(terms, target->version, child, error))
         return false;
 
-    return terms_have(terms, "topic") || (identity_require_subscribe(call->caller, NULL, error) &&
-                                          terms_default_topics(terms, target->version, error));
+    return subscription_terms_have(terms, "topic") ||
+           (identity_require_subscribe(call->caller, NULL, error) &&
+            subscription_terms_default_topics(terms, target->version, error));
 }
 
 static bool read_expiry(struct call *call, const char *text, int64_t *expires, struct error *error)
@@ -71,14 +73,14 @@ static bool read_expiry(struct call *call, const char *text, int64_t *expires, s
     return true;
 }
 
-static bool read_consumer(struct call *call, struct wsn_form *form, json_t *record, struct error *error)
+static bool read_consumer(struct call *call, struct consumer_form *form, json_t *record, struct error *error)
 {
     struct wsn_services *services = wsn_target(call)->services;
     const struct xml_element *element = xml_child(call->envelope.operation, NULL, "ConsumerReference");
     if (!element)
         return error_set(error, ERROR_INVALID,
                          "Subscribe needs a ConsumerReference, whose wsa:Address says where messages go");
-    if (!terms_check_no_filter(element, error) ||
+    if (!subscription_terms_check_no_filter(element, error) ||
         !reference_read(&form->consumer, element, &services->leniency, error))
         return false;
     wsn_reply_in(call, &form->consumer);
@@ -107,12 +109,12 @@ static bool read_demand(const struct call *call, json_t *record, struct error *e
 }
 
 /* Such a link pauses when nobody wants its messages, so none are kept for it meanwhile. */
-static void default_for_demand(struct policy *policy, const json_t *record)
+static void default_for_demand(struct qos_policy *policy, const json_t *record)
 {
-    struct policy defaults = {0};
+    struct qos_policy defaults = {0};
     if (json_object_get(record, "demand"))
-        policy_set(&defaults, "OnResume", "None", NULL);
-    policy_inherit(policy, &defaults);
+        qos_policy_set(&defaults, "OnResume", "None", NULL);
+    qos_policy_inherit(policy, &defaults);
 }
 
 static bool names_action(const struct http_request *request)
@@ -128,7 +130,7 @@ static void answer_subscribe(struct call *call, const struct resource *subscript
     char now[XSD_TIME_SIZE];
     char expires[XSD_TIME_SIZE];
     char *nil =
-        bridge_text("<wsnt:TerminationTime xsi:nil=\"true\"/>"); /* the serialiser would leave it out */
+        gsoap_text("<wsnt:TerminationTime xsi:nil=\"true\"/>"); /* the serialiser would leave it out */
     if (!wsn_target(call)->version->draft) {
         response.CurrentTime = xsd_format_time(now, call->received);
         response.TerminationTime = lease_format(expires, subscription->expires);
@@ -148,12 +150,12 @@ int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request,
     if (!wsn_expect_broker(call))
         return CALL_TAKEN;
 
-    struct terms terms;
-    terms_init(&terms, target->services->settings, &target->services->leniency);
-    struct wsn_form form = {.version = target->version,
-                            .envelope = call->envelope.version,
-                            .blank_action = !target->version->draft && !names_action(call->request),
-                            .base_url = wsn_base_url(target->services, call->request)};
+    struct subscription_terms terms;
+    subscription_terms_init(&terms, target->services->settings, &target->services->leniency);
+    struct consumer_form form = {.version = target->version,
+                                 .envelope = call->envelope.version,
+                                 .blank_action = !target->version->draft && !names_action(call->request),
+                                 .base_url = wsn_base_url(target->services, call->request)};
     json_t *record = json_object();
     struct error error;
     int64_t expires = TIME_NEVER;
@@ -165,8 +167,8 @@ int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request,
         read_expiry(call, request->InitialTerminationTime, &expires, &error)) {
         default_for_demand(&terms.policy, record);
         json_object_update_new(record, json_pack("{so so sb so}", "filter", json_deep_copy(terms.filter),
-                                                 "policy", policy_to_json(&terms.policy), "single", form.raw,
-                                                 "form", wsn_form_to_json(&form)));
+                                                 "policy", qos_policy_to_json(&terms.policy), "single",
+                                                 form.raw, "form", consumer_form_to_json(&form)));
         if (expires != TIME_NEVER)
             json_object_set_new(record, "expires", lease_to_json(expires));
         if (target->services->subscribe_take)
@@ -177,8 +179,8 @@ int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request,
         json_decref(record);
         wsn_refuse(call, &error, offender);
     }
-    wsn_form_fini(&form);
-    terms_fini(&terms);
+    consumer_form_fini(&form);
+    subscription_terms_fini(&terms);
     return CALL_TAKEN;
 }
 

@@ -10,7 +10,7 @@
 #define DEFAULT_BASE_URL "http://127.0.0.1:8420"
 #define LOCATION "ocation=\"" /* of both location and schemaLocation */
 
-bool description_is_asked(const struct http_request *request)
+bool wsdl_files_is_asked(const struct http_request *request)
 {
     return request->query && strncasecmp(request->query, "wsdl", strlen("wsdl")) == 0;
 }
@@ -37,12 +37,12 @@ static void serve(const struct wsn_services *services, struct http_request *requ
     free(base);
 }
 
-void description_serve(const struct wsn_services *services, struct http_request *request)
+void wsdl_files_serve(const struct wsn_services *services, struct http_request *request)
 {
     serve(services, request, embedded_find(embedded_wsdl, "wsnd.wsdl"));
 }
 
-void description_serve_part(struct http_request *request, void *services)
+void wsdl_files_serve_part(struct http_request *request, void *services)
 {
     const struct embedded_file *file =
         *request->rest ? embedded_find(embedded_wsdl, request->rest + 1) : NULL;

@@ -8,10 +8,10 @@
 #define DESCRIPTION_PATH WSN_PATH "/wsdl"
 
 /* Whether the query is "?wsdl", as any toolkit spells it. */
-bool description_is_asked(const struct http_request *request);
+bool wsdl_files_is_asked(const struct http_request *request);
 
 /* Answers with wsnd.wsdl, its ports and imports pointing at this broker. */
-void description_serve(const struct wsn_services *services, struct http_request *request);
+void wsdl_files_serve(const struct wsn_services *services, struct http_request *request);
 
 /* The handler of DESCRIPTION_PATH, whose context is the services: the same for any file. */
-void description_serve_part(struct http_request *request, void *services);
+void wsdl_files_serve_part(struct http_request *request, void *services);

@@ -163,8 +163,8 @@ static bool send_messages(struct publishing *publishing, struct error *error)
     struct client_request request = *session_request(session, address);
     free(address);
 
-    char fresh_id[TRANSPORT_ID_SIZE];
-    transport_new_id(fresh_id);
+    char fresh_id[HTTP_BINDING_ID_SIZE];
+    http_binding_new_id(fresh_id);
     const char *given_id = arguments_value(session->arguments, "--message-id");
     request.message_id = given_id ? given_id : fresh_id;
     request.headers = publishing->delivery.data;

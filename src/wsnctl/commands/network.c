@@ -57,14 +57,14 @@ static bool set_prefixes(struct session *session, json_t *link, const char *memb
 
 static bool set_policy(const struct session *session, json_t *link, struct error *error)
 {
-    struct policy policy = {0};
+    struct qos_policy policy = {0};
     struct buffer text = {0};
     const char *name;
     json_t *value;
 
     if (!flags_policy(session, &policy, error))
         return false;
-    json_t *given = policy_to_json(&policy);
+    json_t *given = qos_policy_to_json(&policy);
     json_object_foreach (given, name, value)
         buffer_printf(&text, "%s%s=%s", text.size ? " " : "", name, json_string_value(value));
     json_decref(given);

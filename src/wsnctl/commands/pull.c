@@ -158,7 +158,7 @@ static bool run_pull(struct session *session, struct error *error)
 struct listener {
     struct reader reader;
     json_t *filter;
-    struct policy policy;
+    struct qos_policy policy;
     int64_t lease;
     char lease_text[XSD_TIME_SIZE];
     int64_t ends;
@@ -321,7 +321,7 @@ static bool run_listen(struct session *session, struct error *error)
 
 static bool run_create(struct session *session, struct error *error)
 {
-    struct policy policy = {0};
+    struct qos_policy policy = {0};
     if (!flags_policy(session, &policy, error))
         return false;
     char *address = session_create(session, client_create_pull_point(session_request(session, NULL), &policy),

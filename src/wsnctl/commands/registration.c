@@ -20,7 +20,7 @@ static bool run_register(struct session *session, struct error *error)
 {
     const struct arguments *arguments = session->arguments;
     const char *lease = arguments_value(arguments, "--lease");
-    const struct reference publisher = {.address = bridge_text(arguments_value(arguments, "--publisher"))};
+    const struct reference publisher = {.address = gsoap_text(arguments_value(arguments, "--publisher"))};
     json_t *topics = json_array();
     char *termination = NULL;
     char *address = NULL;

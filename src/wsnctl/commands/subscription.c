@@ -22,7 +22,7 @@ static bool run_subscribe(struct session *session, struct error *error)
             consumer);
 
     const char *lease = arguments_value(arguments, "--lease");
-    struct policy policy = {0};
+    struct qos_policy policy = {0};
     struct reference reference = {.address = session_address(session, consumer, WSN_PULL_POINTS_PATH)};
     char *asked = NULL;
     char *granted = NULL;
@@ -106,27 +106,27 @@ static char *merge_filter(const struct xml_element *current, const json_t *filte
     buffer_append_text(&text, "<wsnt:Filter");
     namespaces_write_binding(&text, "wsnt", wsn_uri(WSN_1_3, WSN_BASE));
     buffer_append_byte(&text, '>');
-    terms_write_parts(&text, filter, NULL, WSN_1_3);
+    subscription_terms_write_parts(&text, filter, NULL, WSN_1_3);
     XML_EACH_CHILD(part, current)
     {
-        if (!has_kind(filter, terms_kind_of(part)))
+        if (!has_kind(filter, subscription_terms_kind_of(part)))
             xml_capture(&text, part);
     }
     buffer_append_text(&text, "</wsnt:Filter>");
     return buffer_take(&text);
 }
 
-static char *merge_policy(const struct xml_element *current, struct policy policy,
+static char *merge_policy(const struct xml_element *current, struct qos_policy policy,
                           const struct arguments *arguments)
 {
-    struct policy old = {0};
+    struct qos_policy old = {0};
     struct error unheeded;
     XML_EACH_CHILD(each, current)
     {
         if (text_equal(each->uri, QOS_NAMESPACE))
-            policy_set(&old, each->name, each->text, &unheeded);
+            qos_policy_set(&old, each->name, each->text, &unheeded);
     }
-    policy_inherit(&policy, &old);
+    qos_policy_inherit(&policy, &old);
     bool raw = arguments_have(arguments, "--raw") ||
                (xml_child(current, NULL, "UseRaw") && !arguments_have(arguments, "--wrapped"));
 
@@ -134,12 +134,12 @@ static char *merge_policy(const struct xml_element *current, struct policy polic
     buffer_append_text(&text, "<wsnt:SubscriptionPolicy");
     namespaces_write_binding(&text, "wsnt", wsn_uri(WSN_1_3, WSN_BASE));
     buffer_append_text(&text, raw ? "><wsnt:UseRaw/>" : ">");
-    terms_write_policy(&text, &policy);
+    subscription_terms_write_policy(&text, &policy);
     buffer_append_text(&text, "</wsnt:SubscriptionPolicy>");
     return buffer_take(&text);
 }
 
-static bool change(struct session *session, const json_t *filter, const struct policy *policy,
+static bool change(struct session *session, const json_t *filter, const struct qos_policy *policy,
                    struct error *error)
 {
     const struct arguments *arguments = session->arguments;
@@ -177,7 +177,7 @@ static bool change(struct session *session, const json_t *filter, const struct p
 
 static bool run_change(struct session *session, struct error *error)
 {
-    struct policy policy = {0};
+    struct qos_policy policy = {0};
     json_t *filter = flags_policy(session, &policy, error)
                          ? flags_filter(session, session->arguments->words + 1, error)
                          : NULL;

@@ -151,14 +151,14 @@ TEST(auth_access, a_public_address_needs_users_or_consent)
 
     auth_rig_init(&rig, 0, USERS, ROLES);
 
-    struct auth_policy *policies[] = {auth_rig_load(&rig, false, "", NULL),
-                                      auth_rig_load(&rig, false, "anonymous = yes", NULL),
-                                      auth_rig_load(&rig, true, ROLES, NULL)};
+    struct roles *policies[] = {auth_rig_load(&rig, false, "", NULL),
+                                auth_rig_load(&rig, false, "anonymous = yes", NULL),
+                                auth_rig_load(&rig, true, ROLES, NULL)};
 
     for (size_t i = 0; i < COUNT_OF(policies); i++) {
         CU_ASSERT(auth_policy_check_listener(policies[i], "127.0.0.1:1", true, NULL));
         CU_ASSERT_EQUAL(auth_policy_check_listener(policies[i], "0.0.0.0:1", false, NULL), i > 0);
-        auth_policy_free(policies[i]);
+        roles_free(policies[i]);
     }
     auth_rig_fini(&rig);
 }

@@ -25,14 +25,14 @@
 static enum error_code by_password(struct auth_rig *rig, const char *user, const char *password,
                                    const char *peer)
 {
-    return auth_rig_login(rig, &(struct credentials){.user = user, .password = password, .peer = peer});
+    return auth_rig_login(rig, &(struct login_request){.user = user, .password = password, .peer = peer});
 }
 
 static enum error_code by_header(struct auth_rig *rig, const char *header)
 {
     return auth_rig_login(
         rig,
-        &(struct credentials){.authorization = header, .method = "POST", .path = "/wsn", .query = "a,b"});
+        &(struct login_request){.authorization = header, .method = "POST", .path = "/wsn", .query = "a,b"});
 }
 
 static enum error_code by_token(struct auth_rig *rig, const char *content)
@@ -43,7 +43,7 @@ static enum error_code by_token(struct auth_rig *rig, const char *content)
 
     REQUIRE(tree);
 
-    enum error_code code = auth_rig_login(rig, &(struct credentials){.security = xml_tree_root(tree)});
+    enum error_code code = auth_rig_login(rig, &(struct login_request){.security = xml_tree_root(tree)});
 
     xml_tree_free(tree);
     free(text);
@@ -70,7 +70,7 @@ TEST(auth_login, a_right_password_is_hashed_once_and_then_answered_at_once)
 
     auth_rig_init(&rig, 1, USERS, ROLES);
     CHECK_TEXT(identity_name(auth_rig_identity(&rig, "bob")), "bob");
-    auth_rig_start_login(&rig, &(struct credentials){.authorization = "basic  Ym9iOnB3"});
+    auth_rig_start_login(&rig, &(struct login_request){.authorization = "basic  Ym9iOnB3"});
     CU_ASSERT(rig.successes == 2 && hashes(&rig) == 1);
     CU_ASSERT_EQUAL(by_password(&rig, "bob", "other", NULL), ERROR_UNAUTHENTICATED);
 
@@ -124,12 +124,13 @@ TEST(auth_login, certificates_and_missing_credentials)
     struct auth_rig rig;
 
     auth_rig_init(&rig, 0, USERS, ROLES);
-    CU_ASSERT(auth_rig_login(&rig, &(struct credentials){0}) == ERROR_UNAUTHENTICATED && rig.outcome.missing);
-    CU_ASSERT_EQUAL(auth_rig_login(&rig, &(struct credentials){.certificate_name = "nobody"}),
+    CU_ASSERT(auth_rig_login(&rig, &(struct login_request){0}) == ERROR_UNAUTHENTICATED &&
+              rig.outcome.missing);
+    CU_ASSERT_EQUAL(auth_rig_login(&rig, &(struct login_request){.certificate_name = "nobody"}),
                     ERROR_UNAUTHENTICATED);
-    REQUIRE(auth_rig_login(&rig, &(struct credentials){.certificate_name = "robot"}) == ERROR_NONE);
+    REQUIRE(auth_rig_login(&rig, &(struct login_request){.certificate_name = "robot"}) == ERROR_NONE);
     CHECK_TEXT(identity_name(rig.outcome.identity), "robot");
-    CU_ASSERT_EQUAL(auth_rig_login(&rig, &(struct credentials){.certificate_name = "robot", .user = "bob"}),
+    CU_ASSERT_EQUAL(auth_rig_login(&rig, &(struct login_request){.certificate_name = "robot", .user = "bob"}),
                     ERROR_UNAUTHENTICATED);
     auth_rig_fini(&rig);
 
@@ -326,12 +327,12 @@ TEST(auth_login, equal_guesses_share_a_hash_and_the_wait_is_bounded)
     pool_submit(rig.pool, rig.loop, &obstacle.job);
     for (int i = 0; i < 500; i++)
         auth_rig_start_login(&rig,
-                             &(struct credentials){.user = "bob", .password = "pw", .peer = "192.0.2.1"});
+                             &(struct login_request){.user = "bob", .password = "pw", .peer = "192.0.2.1"});
     for (int i = 0; i < 256; i++) {
         char peer[32];
 
         (void)snprintf(peer, sizeof peer, "198.51.100.%d", i);
-        auth_rig_start_login(&rig, &(struct credentials){.user = "ann", .password = peer, .peer = peer});
+        auth_rig_start_login(&rig, &(struct login_request){.user = "ann", .password = peer, .peer = peer});
     }
     CU_ASSERT(rig.answers == 1 && rig.outcome.error.code == ERROR_UNAVAILABLE);
     sem_post(&obstacle.lifted);

@@ -37,40 +37,40 @@ TEST(core, a_message_comes_back_from_its_stored_form)
 TEST(core, a_policy_is_refused_by_name_value_or_cap)
 {
     struct settings *settings = settings_new();
-    struct policy policy = {0};
+    struct qos_policy policy = {0};
     struct error error;
 
-    CU_ASSERT(!policy_set(&policy, "Order", "FifoOrder", &error) && error.code == ERROR_POLICY_UNKNOWN);
-    CU_ASSERT(!policy_set(&policy, "OrderPolicy", "LifoOrder", &error) &&
+    CU_ASSERT(!qos_policy_set(&policy, "Order", "FifoOrder", &error) && error.code == ERROR_POLICY_UNKNOWN);
+    CU_ASSERT(!qos_policy_set(&policy, "OrderPolicy", "LifoOrder", &error) &&
               error.code == ERROR_POLICY_UNSUPPORTED);
-    CU_ASSERT(!policy_set(&policy, "MaximumBatchSize", "0", &error) && strstr(error.text, "1 or more"));
-    CU_ASSERT(!policy_set(&policy, "PacingInterval", "-PT1S", &error) && strstr(error.text, "negative"));
-    CU_ASSERT(policy_set(&policy, "PacingInterval", " PT2S\n", &error) &&
-              policy_check(&policy, settings, &error));
-    CU_ASSERT(policy_set(&policy, "DiscardPolicy", "RejectNewEvents", &error));
-    CU_ASSERT(!policy_check(&policy, settings, &error) && strstr(error.text, "qos.allow_reject"));
-    policy_complete(&policy, settings);
+    CU_ASSERT(!qos_policy_set(&policy, "MaximumBatchSize", "0", &error) && strstr(error.text, "1 or more"));
+    CU_ASSERT(!qos_policy_set(&policy, "PacingInterval", "-PT1S", &error) && strstr(error.text, "negative"));
+    CU_ASSERT(qos_policy_set(&policy, "PacingInterval", " PT2S\n", &error) &&
+              qos_policy_check(&policy, settings, &error));
+    CU_ASSERT(qos_policy_set(&policy, "DiscardPolicy", "RejectNewEvents", &error));
+    CU_ASSERT(!qos_policy_check(&policy, settings, &error) && strstr(error.text, "qos.allow_reject"));
+    qos_policy_complete(&policy, settings);
     CU_ASSERT(policy.pacing == 2000 && policy.discard == DISCARD_FIFO && policy.max_events == 2000000);
     settings_free(settings);
 }
 
 TEST(core, a_recent_key_is_claimed_once_until_it_expires)
 {
-    struct recent recent;
+    struct recent_ids recent;
 
-    recent_init(&recent);
-    CU_ASSERT(recent_claim(&recent, "a", 0, 10));
-    CU_ASSERT_FALSE(recent_claim(&recent, "a", 9, 19));
-    CU_ASSERT(recent_claim(&recent, "a", 10, 20));
-    recent_fini(&recent);
+    recent_ids_init(&recent);
+    CU_ASSERT(recent_ids_claim(&recent, "a", 0, 10));
+    CU_ASSERT_FALSE(recent_ids_claim(&recent, "a", 9, 19));
+    CU_ASSERT(recent_ids_claim(&recent, "a", 10, 20));
+    recent_ids_fini(&recent);
 }
 
-TEST(core, shorthand_shrinks_a_record_and_gives_it_back)
+TEST(core, packing_shrinks_a_record_and_gives_it_back)
 {
     const char *record =
         "{\"consumer\":\"http://a/\",\"sink\":\"wsn\",\"x\":\"é\\\"queue\\\":\",\"queue\":7}";
-    char *packed = shorthand_pack(record);
-    char *unpacked = shorthand_unpack(packed);
+    char *packed = record_pack(record);
+    char *unpacked = record_unpack(packed);
 
     CU_ASSERT(strlen(packed) < strlen(record) - 30);
     CHECK_TEXT(unpacked, record);
@@ -90,7 +90,7 @@ TEST(core, a_destination_is_a_scheme_host_and_port)
  * Each message ends as 'd' (delivered), 'D' (dead), or as it began. */
 static void play(char *messages, int outage)
 {
-    struct refusal refusal = {0};
+    struct poison_message poison = {0};
 
     for (int request = 0; request < 2000; request++) {
         size_t waiting[64];
@@ -99,25 +99,25 @@ static void play(char *messages, int outage)
         for (size_t i = 0; messages[i]; i++)
             if (messages[i] == '.' || messages[i] == 'x')
                 waiting[count++] = i;
-        if (count && refusal_condemns(&refusal, waiting[0])) {
+        if (count && poison_message_confirm(&poison, waiting[0])) {
             messages[waiting[0]] = 'D';
             continue;
         }
-        if (refusal.witness >= count) {
-            refusal_end_round(&refusal);
+        if (poison.trial >= count) {
+            poison_message_end_round(&poison);
             continue;
         }
-        const size_t *batch = waiting + refusal.witness;
-        size_t size = refusal_batch_limit(&refusal, count - refusal.witness);
+        const size_t *batch = waiting + poison.trial;
+        size_t size = poison_message_batch_limit(&poison, count - poison.trial);
         bool refused = request < outage;
         for (size_t i = 0; i < size; i++)
             refused = refused || messages[batch[i]] == 'x';
         for (size_t i = 0; i < size && !refused; i++)
             messages[batch[i]] = 'd';
         if (refused)
-            refusal_refused(&refusal, size, batch[0]);
+            poison_message_refused(&poison, size, batch[0]);
         else
-            refusal_accepted(&refusal, size);
+            poison_message_accepted(&poison, size);
     }
 }
 

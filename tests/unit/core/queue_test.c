@@ -387,7 +387,7 @@ static void run(struct queue_rules rules, uint64_t seed, bool reorders)
 {
     struct world *world = memory_new(sizeof *world);
 
-    rules.max_fleeting_count = rules.max_fleeting_bytes = UINT64_MAX;
+    rules.max_transient_count = rules.max_transient_bytes = UINT64_MAX;
     rules.window_count = 9;
     rules.window_bytes = 300;
     world->rules = rules;
@@ -444,8 +444,8 @@ TEST(queue, best_effort_messages_are_bounded_by_memory)
     world->rules = (struct queue_rules){.best_effort = true,
                                         .max_count = 100,
                                         .max_bytes = UINT64_MAX,
-                                        .max_fleeting_count = 5,
-                                        .max_fleeting_bytes = UINT64_MAX};
+                                        .max_transient_count = 5,
+                                        .max_transient_bytes = UINT64_MAX};
     queue_init(&world->queue, &world->rules, NULL, count_drop);
     for (int i = 0; i < 20; i++)
         publish(world, false);

@@ -19,13 +19,13 @@ TEST(soap, a_written_fault_reads_back_in_both_versions)
 {
     static const struct namespace_binding prefix = {"x", "urn:x"};
     for (enum envelope_version version = 0; version < ENVELOPE_VERSION_COUNT; version++) {
-        const struct bridge_form form = {version, ADDRESSING_2004_08, &prefix, 1};
+        const struct gsoap_form form = {version, ADDRESSING_2004_08, &prefix, 1};
         const struct fault fault = {
             .code = FAULT_SENDER, .reason = "</a> & \"é\" \x01\xff", .detail = "<x:Why/>"};
         struct buffer text = {0};
-        struct soap *soap = bridge_begin_body(&text, &form, &(struct bridge_headers){.relates_to = "<id>"});
+        struct soap *soap = gsoap_begin_body(&text, &form, &(struct gsoap_headers){.relates_to = "<id>"});
         fault_write(soap, &fault, version);
-        bridge_end_body(soap);
+        gsoap_end_body(soap);
 
         struct envelope envelope;
         struct envelope_fault read;
@@ -75,18 +75,18 @@ static void read_reference(struct reference *reference, enum addressing_version 
 
 TEST(soap, a_reference_keeps_what_is_echoed_in_every_version_and_on_disk)
 {
-    struct wsn_form form = {.version = &wsn_versions[TOPIC_GENERATION_2004],
-                            .envelope = ENVELOPE_1_2,
-                            .raw = true,
-                            .dialect = TOPIC_FULL,
-                            .base_url = text_duplicate("http://b")};
+    struct consumer_form form = {.version = &wsn_versions[TOPIC_GENERATION_2004],
+                                 .envelope = ENVELOPE_1_2,
+                                 .raw = true,
+                                 .dialect = TOPIC_FULL,
+                                 .base_url = text_duplicate("http://b")};
     read_reference(&form.consumer, ADDRESSING_2004_08,
                    "<wsa:Address> http://c/?a&amp;b "
                    "</wsa:Address><wsa:ReferenceProperties><k:One/></wsa:ReferenceProperties>"
                    "<wsa:ReferenceParameters><k:Two/></wsa:ReferenceParameters>");
-    json_t *stored = wsn_form_to_json(&form);
-    wsn_form_fini(&form);
-    REQUIRE(wsn_form_from_json(&form, stored, NULL));
+    json_t *stored = consumer_form_to_json(&form);
+    consumer_form_fini(&form);
+    REQUIRE(consumer_form_from_json(&form, stored, NULL));
     CU_ASSERT(form.version->draft && form.envelope == ENVELOPE_1_2 && form.raw && form.dialect == TOPIC_FULL);
 
     for (enum addressing_version version = 0; version < ADDRESSING_VERSION_COUNT; version++) {
@@ -100,6 +100,6 @@ TEST(soap, a_reference_keeps_what_is_echoed_in_every_version_and_on_disk)
         reference_fini(&copy);
         buffer_fini(&children);
     }
-    wsn_form_fini(&form);
+    consumer_form_fini(&form);
     json_decref(stored);
 }

@@ -65,13 +65,12 @@ void auth_rig_write_users(struct auth_rig *rig, const char *users)
     free(copy);
 }
 
-struct auth_policy *auth_rig_load(struct auth_rig *rig, bool with_users, const char *roles,
-                                  struct error *error)
+struct roles *auth_rig_load(struct auth_rig *rig, bool with_users, const char *roles, struct error *error)
 {
     struct config *config = config_new();
     char *text = text_format("[namespaces]\nm = urn:m\n[auth]\naudit_log = %s\n%s%s\n%s\n", rig->audit_path,
                              with_users ? "users = " : "", with_users ? rig->users_path : "", roles);
-    struct auth_policy *policy =
+    struct roles *policy =
         config_parse(config, "wsnd.ini", text, error) ? auth_policy_load(config, error) : NULL;
 
     free(text);
@@ -93,7 +92,7 @@ void auth_rig_init(struct auth_rig *rig, size_t threads, const char *users, cons
     if (users)
         auth_rig_write_users(rig, users);
 
-    struct auth_policy *policy = auth_rig_load(rig, users != NULL, roles, &error);
+    struct roles *policy = auth_rig_load(rig, users != NULL, roles, &error);
 
     CHECK_TEXT(error.text, "");
     REQUIRE(policy);
@@ -128,7 +127,7 @@ static void on_login(const struct login_outcome *outcome, void *context)
     rig->successes += outcome->identity != NULL;
 }
 
-void auth_rig_start_login(struct auth_rig *rig, const struct credentials *credentials)
+void auth_rig_start_login(struct auth_rig *rig, const struct login_request *credentials)
 {
     auth_login(rig->auth, rig->loop, credentials, on_login, rig);
 }
@@ -141,7 +140,7 @@ void auth_rig_await(struct auth_rig *rig, size_t answers)
     REQUIRE(rig->answers == answers);
 }
 
-enum error_code auth_rig_login(struct auth_rig *rig, const struct credentials *credentials)
+enum error_code auth_rig_login(struct auth_rig *rig, const struct login_request *credentials)
 {
     size_t answers = rig->answers + 1;
 
@@ -152,7 +151,7 @@ enum error_code auth_rig_login(struct auth_rig *rig, const struct credentials *c
 
 const struct identity *auth_rig_identity(struct auth_rig *rig, const char *user)
 {
-    REQUIRE(auth_rig_login(rig, &(struct credentials){.user = user, .password = "pw", .peer = "192.0.2.1"}) ==
-            ERROR_NONE);
+    REQUIRE(auth_rig_login(rig, &(struct login_request){
+                                    .user = user, .password = "pw", .peer = "192.0.2.1"}) == ERROR_NONE);
     return rig->outcome.identity;
 }

@@ -28,12 +28,11 @@ void auth_rig_fini(struct auth_rig *rig);
 
 void auth_rig_write(const char *path, const void *data, size_t size);
 void auth_rig_write_users(struct auth_rig *rig, const char *users);
-struct auth_policy *auth_rig_load(struct auth_rig *rig, bool with_users, const char *roles,
-                                  struct error *error);
+struct roles *auth_rig_load(struct auth_rig *rig, bool with_users, const char *roles, struct error *error);
 
-void auth_rig_start_login(struct auth_rig *rig, const struct credentials *credentials);
+void auth_rig_start_login(struct auth_rig *rig, const struct login_request *credentials);
 void auth_rig_await(struct auth_rig *rig, size_t answers);
-enum error_code auth_rig_login(struct auth_rig *rig, const struct credentials *credentials);
+enum error_code auth_rig_login(struct auth_rig *rig, const struct login_request *credentials);
 
 /* Logs in with the password "pw", or anonymously for NULL. Valid until the next login. */
 const struct identity *auth_rig_identity(struct auth_rig *rig, const char *user);
