@@ -1,7 +1,29 @@
 libwsnd_a_SOURCES += \
 	src/core/broker.c src/core/broker.h \
 	src/core/broker_private.h \
-	src/core/catalog/apply.c \
+	src/core/dead_letter.c src/core/dead_letter.h \
+	src/core/manage.c src/core/manage.h \
+	src/core/manage_explain.c \
+	src/core/manage_inspect.c \
+	src/core/message.c src/core/message.h \
+	src/core/observers.c \
+	src/core/publish.c src/core/publish.h \
+	src/core/publish_admit.c \
+	src/core/publish_best_effort.c \
+	src/core/publish_private.h \
+	src/core/publish_recent_ids.c src/core/publish_recent_ids.h \
+	src/core/publish_store.c \
+	src/core/pull.c src/core/pull.h \
+	src/core/qos.c src/core/qos.h \
+	src/core/records.c src/core/records.h \
+	src/core/resource.c src/core/resource.h \
+	src/core/sink.h \
+	src/core/statuses.c \
+	src/core/store_calls.c \
+	src/core/system_events.c \
+	src/core/topics.c src/core/topics.h \
+	src/core/catalog/apply.c src/core/catalog/apply.h \
+	src/core/catalog/apply_resource.c \
 	src/core/catalog/broker_properties.c src/core/catalog/broker_properties.h \
 	src/core/catalog/catalog.c src/core/catalog/catalog.h \
 	src/core/catalog/compiled_filter.c src/core/catalog/compiled_filter.h \
@@ -14,37 +36,25 @@ libwsnd_a_SOURCES += \
 	src/core/cluster/node_status.c src/core/cluster/node_status.h \
 	src/core/cluster/remote_pull.c src/core/cluster/remote_pull.h \
 	src/core/cluster/slot_handover.c src/core/cluster/slot_handover.h \
-	src/core/dead_letter.c src/core/dead_letter.h \
 	src/core/delivery/active_queue.c src/core/delivery/active_queue.h \
+	src/core/delivery/dead_letter_note.c src/core/delivery/dead_letter_note.h \
 	src/core/delivery/deferred_filter.c src/core/delivery/deferred_filter.h \
 	src/core/delivery/destination.c src/core/delivery/destination.h \
 	src/core/delivery/idle_queue.c src/core/delivery/idle_queue.h \
 	src/core/delivery/poison_message.c src/core/delivery/poison_message.h \
+	src/core/delivery/pull_call.c src/core/delivery/pull_call.h \
 	src/core/delivery/pull_point.c src/core/delivery/pull_point.h \
 	src/core/delivery/push.c src/core/delivery/push.h \
 	src/core/delivery/shard.c src/core/delivery/shard.h \
 	src/core/delivery/shard_inbox.c src/core/delivery/shard_inbox.h \
+	src/core/delivery/shard_set.c src/core/delivery/shard_set.h \
 	src/core/delivery/shard_store.c src/core/delivery/shard_store.h \
-	src/core/manage.c src/core/manage.h \
-	src/core/manage_explain.c \
-	src/core/manage_inspect.c \
-	src/core/message.c src/core/message.h \
-	src/core/observers.c \
-	src/core/publish.c src/core/publish.h \
-	src/core/publish_private.h \
-	src/core/publish_recent_ids.c src/core/publish_recent_ids.h \
-	src/core/pull.c src/core/pull.h \
-	src/core/qos.c src/core/qos.h \
 	src/core/queue/entries.c src/core/queue/entries.h \
 	src/core/queue/queue.c src/core/queue/queue.h \
 	src/core/queue/queue_backlog.c \
 	src/core/queue/queue_discard.c \
-	src/core/queue/queue_private.h \
-	src/core/records.c src/core/records.h \
-	src/core/resource.c src/core/resource.h \
-	src/core/sink.h \
-	src/core/system_events.c \
-	src/core/topics.c src/core/topics.h
+	src/core/queue/queue_id.h \
+	src/core/queue/queue_private.h
 
 unit_tests_SOURCES += \
 	tests/unit/core/core_test.c \

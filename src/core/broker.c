@@ -2,7 +2,10 @@
 
 #include "base/text.h"
 #include "core/broker_private.h"
+#include "core/catalog/apply.h"
+#include "core/cluster/remote_pull.h"
 #include "core/cluster/slot_handover.h"
+#include "core/manage.h"
 
 #include <assert.h>
 #include <ctype.h>
@@ -19,6 +22,43 @@ enum {
 struct barrier {
     struct task task;
     sem_t passed;
+};
+
+static struct broker *broker_of(struct shard_set *shards)
+{
+    return CONTAINER_OF(shards, struct broker, shards);
+}
+
+static void on_end(struct shard_set *shards, struct resource *resource, enum end_reason reason)
+{
+    manage_end_unchanged(broker_of(shards), resource, reason);
+}
+
+static void on_suspend(struct shard_set *shards, const struct resource *subscription)
+{
+    broker_update_take(broker_of(shards), RESOURCE_SUBSCRIPTION, subscription->id,
+                       json_pack("{sb}", "suspended", true), NULL);
+}
+
+static void on_announce(struct shard_set *shards, const char *name, const char *const *attributes)
+{
+    broker_announce(broker_of(shards), name, attributes);
+}
+
+static void on_set_full(struct shard_set *shards, uint64_t queue, bool full)
+{
+    struct queue_key key = catalog_queue_key(queue);
+    struct record_change change = {.kind = RECORD_FULL_QUEUE, .key = key.text, .value = full ? "" : NULL};
+
+    broker_change_records(broker_of(shards), &change, 1, NULL);
+}
+
+static const struct shard_set_calls shard_calls = {on_end, on_suspend, on_announce, on_set_full};
+
+static node_rpc_handler *const rpc_handlers[NODE_RPC_KINDS] = {
+    [NODE_RPC_PULL] = remote_pull_serve,
+    [NODE_RPC_END_WAIT] = remote_pull_serve_end_wait,
+    [NODE_RPC_INSPECT] = manage_inspect_serve,
 };
 
 static char *make_identity(const struct broker_wiring *wiring)
@@ -42,26 +82,23 @@ struct broker *broker_new_take(const struct broker_wiring *wiring, struct topic_
 
     broker->wiring = *wiring;
     broker->wiring.loops = memory_copy(wiring->loops, wiring->loop_count * sizeof(struct loop *));
-    broker->shared = store_is_shared(wiring->store);
     broker->identity = make_identity(wiring);
     text_hex(broker->origin, &origin, sizeof origin);
     broker->store_evaluator = evaluator_new(wiring->settings);
     broker->inboxes = memory_array(wiring->loop_count, sizeof(struct shard_inbox *));
-    broker->shards = memory_array(wiring->loop_count, sizeof *broker->shards);
-    for (size_t i = 0; i < wiring->loop_count; i++)
-        shard_init(&broker->shards[i], broker, wiring->loops[i]);
-    catalog_init(&broker->catalog, broker, definitions);
+    catalog_init(&broker->catalog, &broker->wiring, definitions);
+    shard_set_init(&broker->shards, &broker->catalog, &shard_calls);
     catalog_report(&broker->catalog, wiring->metrics);
     recent_ids_init(&broker->recent);
-    node_rpc_init(&broker->rpc);
+    node_rpc_init(&broker->rpc, &broker->shards, rpc_handlers);
     pthread_mutex_init(&broker->status_lock, NULL);
     return broker;
 }
 
 void broker_add_sink(struct broker *broker, struct sink *sink)
 {
-    assert(broker->sink_count < BROKER_MAX_SINKS);
-    broker->sinks[broker->sink_count++] = sink;
+    assert(broker->shards.sink_count < SHARD_SET_MAX_SINKS);
+    broker->shards.sinks[broker->shards.sink_count++] = sink;
 }
 
 bool broker_start(struct broker *broker, struct error *error)
@@ -82,14 +119,14 @@ void broker_reload_take(struct broker *broker, struct topic_definitions *definit
 
 void broker_drain(struct broker *broker)
 {
-    broker->draining = true;
+    broker->shards.draining = true;
     store_drain(broker->wiring.store);
-    node_rpc_end_wait_all(broker);
+    node_rpc_end_wait_all(&broker->rpc);
     for (size_t i = 0; i < broker->wiring.loop_count; i++) {
         struct shard_inbox *inbox = NULL;
 
         shard_inbox_add(&inbox, (struct shard_update){.kind = UPDATE_DRAIN});
-        shard_post(&broker->shards[i], inbox);
+        shard_post(&broker->shards.items[i], inbox);
     }
 }
 
@@ -103,7 +140,7 @@ static void settle(struct broker *broker)
 {
     struct barrier barrier = {.task.run = pass};
 
-    while (broker->background_tasks)
+    while (broker->shards.background_tasks)
         usleep(1000);
     sem_init(&barrier.passed, 0, 0);
     for (size_t i = 0; i < broker->wiring.loop_count; i++) {
@@ -116,12 +153,12 @@ static void settle(struct broker *broker)
 
 void broker_stop(struct broker *broker, int64_t timeout)
 {
-    broker->draining = true;
+    broker->shards.draining = true;
     broker->stopping = true;
-    node_rpc_stop(broker);
+    node_rpc_stop(&broker->rpc);
     settle(broker);
-    slot_handover_everything(broker, timeout);
-    while (broker->handovers)
+    slot_handover_everything(&broker->shards, timeout);
+    while (broker->shards.handovers)
         usleep(1000);
     settle(broker);
     store_stop(broker->wiring.store);
@@ -139,10 +176,9 @@ void broker_free(struct broker *broker)
 {
     if (!broker)
         return;
-    for (size_t i = 0; i < broker->wiring.loop_count; i++) {
+    for (size_t i = 0; i < broker->wiring.loop_count; i++)
         shard_inbox_free(broker->inboxes[i]);
-        shard_fini(&broker->shards[i]);
-    }
+    shard_set_fini(&broker->shards);
     catalog_fini(&broker->catalog);
     recent_ids_fini(&broker->recent);
     node_rpc_fini(&broker->rpc);
@@ -152,7 +188,6 @@ void broker_free(struct broker *broker)
     evaluator_free(broker->store_evaluator);
     free(broker->wiring.loops);
     free(broker->inboxes);
-    free(broker->shards);
     free(broker->identity);
     free(broker);
 }
@@ -169,12 +204,12 @@ bool broker_is_healthy(struct broker *broker, struct error *error)
 
 bool broker_is_draining(const struct broker *broker)
 {
-    return broker->draining;
+    return broker->shards.draining;
 }
 
 bool broker_is_shared(const struct broker *broker)
 {
-    return broker->shared;
+    return broker->shards.shared;
 }
 
 bool broker_drives(struct broker *broker, const char *name)

@@ -1,16 +1,11 @@
-/* A dead letter is a note. Its key is the subscription's id, "-", and a number that rises with time; its
- * value is the time in decimal, a space, the cause, a NUL, and the stored form of the message. */
 #include "core/dead_letter.h"
 
 #include "base/text.h"
-#include "core/manage.h"
+#include "core/delivery/dead_letter_note.h"
 #include "core/publish_private.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define NOTE_KIND "dead_letter"
 
 enum {
     PAGE_LETTERS = 256,
@@ -42,43 +37,6 @@ struct round {
     struct store_note removals[PAGE_LETTERS];
     struct message *messages[PAGE_LETTERS];
 };
-
-struct store_note dead_letter_note(struct broker *broker, const struct resource *subscription,
-                                   const struct message *message, const char *cause)
-{
-    int64_t now = broker_now(broker);
-    uint64_t serial = atomic_fetch_add(&broker->last_serial, 1);
-    struct buffer value = {0};
-
-    buffer_printf(&value, "%" PRId64 " %s", now, cause ? cause : "");
-    buffer_append_byte(&value, '\0');
-    buffer_append(&value, message->stored, message->stored_size);
-    return (struct store_note){
-        .kind = NOTE_KIND,
-        .key = text_format("%s-%013" PRId64 "%06" PRIu64, subscription->id, now, serial % 1000000),
-        .size = value.size,
-        .data = value.data,
-        .expires = now + broker->wiring.settings->delivery_dead_letter_retention,
-    };
-}
-
-static bool decode(struct dead_letter *letter, const char *key, const struct store_blob *value)
-{
-    const char *text = value->data;
-    const char *end = memchr(text, '\0', value->size);
-    char *cause = NULL;
-
-    if (!end)
-        return false;
-    letter->message = message_decode(end + 1, value->size - (size_t)(end + 1 - text));
-    if (!letter->message)
-        return false;
-    letter->id = text_duplicate(key);
-    text_copy(letter->subscription, sizeof letter->subscription, key);
-    letter->time = strtoll(text, &cause, 10);
-    letter->cause = text_duplicate(cause + (*cause == ' '));
-    return true;
-}
 
 void dead_letters_fini(struct dead_letters *result)
 {
@@ -114,7 +72,7 @@ static void read_page(struct round *round)
     round->op = (struct store_op){
         .kind = STORE_NOTES,
         .done = stored,
-        .notes = {.kind = NOTE_KIND,
+        .notes = {.kind = NOTE_DEAD_LETTER,
                   .prefix = round->which,
                   .after = round->after,
                   .limit = round->limit,
@@ -167,7 +125,7 @@ static void continue_page(struct round *round)
         if (round->kind == RETRY &&
             (letter->time > round->began || !text_equal(letter->subscription, first->subscription)))
             break;
-        round->removals[round->run] = (struct store_note){.kind = NOTE_KIND, .key = letter->id};
+        round->removals[round->run] = (struct store_note){.kind = NOTE_DEAD_LETTER, .key = letter->id};
         round->messages[round->run] = letter->message;
     }
     if (round->kind == PURGE) {
@@ -197,7 +155,8 @@ static void page_read(struct completion *step)
     page->items = memory_array(count, sizeof *page->items);
     page->more = round->op.notes.more && count;
     for (size_t i = 0; i < count; i++)
-        page->count += decode(&page->items[page->count], round->op.notes.keys[i], &round->op.notes.values[i]);
+        page->count += dead_letter_note_decode(&page->items[page->count], round->op.notes.keys[i],
+                                               &round->op.notes.values[i]);
     free(round->after);
     round->after = count ? text_duplicate(round->op.notes.keys[count - 1]) : NULL;
     round->next = 0;

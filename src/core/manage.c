@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "core/broker_private.h"
+#include "core/catalog/apply.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -232,7 +233,7 @@ static json_t *patched(const struct broker *broker, const struct resource *resou
     json_t *value = NULL;
 
     if (json_is_true(paused) && !resource->paused)
-        json_object_set_new(record, "paused_at", json_integer((json_int_t)broker->dispatched));
+        json_object_set_new(record, "paused_at", json_integer((json_int_t)broker->shards.dispatched));
     if ((paused && !json_is_true(paused)) || json_object_get(patch, "filter"))
         json_object_del(record, "suspended");
     json_object_foreach (patch, member, value) {

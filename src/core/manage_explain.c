@@ -124,9 +124,9 @@ static void examine(struct job *job)
 
     event_init(&event, original->parts.payload, original->parts.payload_size, broker_now(broker));
     catalog_read(&broker->catalog);
-    bool admitted =
-        publish_admit(&(struct matching){.broker = broker, .evaluator = evaluator, .event = &event},
-                      &inquiry->message, true, &is_new_topic, &error);
+    bool admitted = publish_admit(
+        &(struct matching){.catalog = &broker->catalog, .evaluator = evaluator, .event = &event},
+        &inquiry->message, true, &is_new_topic, &error);
     message_seal(inquiry->message, event.now);
     if (admitted && inquiry->message->expires <= event.now)
         admitted = error_set(&error, ERROR_INVALID, "its StopTime has passed");
@@ -186,7 +186,7 @@ static void examined(struct job *job)
 
     inquiry->health.completion = (struct completion){.loop = job->loop, .done = conclude};
     broker_inspect(inquiry->broker, &(struct resource_list){&inquiry->subscription, 1}, &inquiry->health);
-    atomic_fetch_sub(&inquiry->broker->background_tasks, 1);
+    atomic_fetch_sub(&inquiry->broker->shards.background_tasks, 1);
 }
 
 void broker_explain(struct broker *broker, struct resource *subscription, struct message *message,
@@ -200,6 +200,6 @@ void broker_explain(struct broker *broker, struct resource *subscription, struct
     inquiry->message = message_ref(message);
     inquiry->report = report;
     inquiry->checks = json_array();
-    atomic_fetch_add(&broker->background_tasks, 1);
+    atomic_fetch_add(&broker->shards.background_tasks, 1);
     pool_submit_costly(broker->wiring.pool, subscription->owner, report->completion.loop, &inquiry->job);
 }

@@ -110,13 +110,13 @@ static json_t *inspect_state(struct broker *broker, struct resource_state *state
     for (enum drop_reason reason = 0; reason < DROP_REASONS; reason++)
         if (state->dropped[reason])
             json_object_set_new(dropped, drop_reason_name(reason), json_integer(state->dropped[reason]));
-    pthread_mutex_lock(&broker->status_lock);
+    pthread_mutex_lock(&broker->shards.lock);
     json_t *json =
         json_pack("{sI sI sI so ss so? so?}", "backlog", backlog, "backlog_bytes", backlog_bytes, "delivered",
                   (json_int_t)state->delivered, "dropped", dropped, "health", health_name(state->health),
                   "last_error", json_string(state->last_error), "last_error_time",
                   state->last_error ? json_integer(state->last_error_time) : NULL);
-    pthread_mutex_unlock(&broker->status_lock);
+    pthread_mutex_unlock(&broker->shards.lock);
     return json;
 }
 
@@ -137,6 +137,7 @@ static json_t *inspect_here(struct broker *broker, const struct resource *resour
  * The answer has null where this node knows nothing. */
 void manage_inspect_serve(struct node_rpc_request *request)
 {
+    struct broker *broker = CONTAINER_OF(request->rpc, struct broker, rpc);
     json_t *answer = json_array();
 
     for (size_t i = 0; i < json_array_size(request->body); i++) {
@@ -144,9 +145,8 @@ void manage_inspect_serve(struct node_rpc_request *request)
         const char *id = NULL;
         bool named = json_unpack(json_array_get(request->body, i), "[is]", &kind, &id) == 0 && kind >= 0 &&
                      kind < RESOURCE_KINDS;
-        struct resource *resource =
-            named ? broker_find(request->broker, (enum resource_kind)kind, id, NULL) : NULL;
-        json_t *json = resource ? inspect_here(request->broker, resource) : NULL;
+        struct resource *resource = named ? broker_find(broker, (enum resource_kind)kind, id, NULL) : NULL;
+        json_t *json = resource ? inspect_here(broker, resource) : NULL;
 
         json_array_append_new(answer, json ? json : json_null());
         resource_unref(resource);
@@ -182,7 +182,7 @@ static void merge_reply(struct completion *completion)
 static void ask_others(struct broker *broker, const json_t *wanted, struct report *report)
 {
     size_t count = 0;
-    uint64_t *nodes = node_rpc_others(broker, &count);
+    uint64_t *nodes = node_rpc_others(&broker->rpc, &count);
 
     if (count == 0) {
         completion_post(&report->completion, NULL);
@@ -197,7 +197,8 @@ static void ask_others(struct broker *broker, const json_t *wanted, struct repor
                                 .node = nodes[i],
                                 .timeout = ANSWER_TIMEOUT},
                                inspection};
-        node_rpc_send_take(broker, &inspection->node_calls[i].call, NODE_RPC_INSPECT, json_deep_copy(wanted));
+        node_rpc_send_take(&broker->rpc, &inspection->node_calls[i].call, NODE_RPC_INSPECT,
+                           json_deep_copy(wanted));
     }
     free(nodes);
 }
@@ -231,7 +232,7 @@ static void inspect_cluster(struct broker *broker, const struct resource_list *r
 void broker_inspect(struct broker *broker, const struct resource_list *resources, struct report *report)
 {
     report->json = json_array();
-    if (broker->shared) {
+    if (broker->shards.shared) {
         inspect_cluster(broker, resources, report);
         return;
     }

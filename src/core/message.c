@@ -26,22 +26,26 @@ enum {
     STORED_FORMAT = 1
 };
 
+#define RESERVED_PART SIZE_MAX /* never written; passed over where a stored message has it */
 #define PART(member) offsetof(struct message_parts, member)
 static const size_t text_parts[] = {
-    PART(topic),         PART(topic_text), PART(topic_declarations),
-    PART(topic_dialect), PART(producer),   PART(producer_xml),
-    PART(action),        PART(json),       PART(camera),
+    PART(topic),   PART(topic_text), PART(topic_declarations),
+    RESERVED_PART, PART(producer),   PART(producer_xml),
+    PART(action),  PART(json),       PART(camera),
     PART(path),
 };
 
 static const char *get_part(const struct message_parts *parts, size_t index)
 {
+    if (text_parts[index] == RESERVED_PART)
+        return NULL;
     return *(const char *const *)(const void *)((const char *)parts + text_parts[index]);
 }
 
 static void set_part(struct message_parts *parts, size_t index, const char *text)
 {
-    *(const char **)(void *)((char *)parts + text_parts[index]) = text;
+    if (text_parts[index] != RESERVED_PART)
+        *(const char **)(void *)((char *)parts + text_parts[index]) = text;
 }
 
 static struct message *allocate(size_t stored_size)

@@ -18,7 +18,6 @@ struct message_parts {
     const char *topic;              /* a concrete topic's key */
     const char *topic_text;         /* as the publisher spelt it; not escaped */
     const char *topic_declarations; /* the ` xmlns:p="..."` attributes that the spelling needs; escaped */
-    const char *topic_dialect;      /* the publisher's, where a front end wants it back */
     const char *producer;           /* the ProducerReference's address */
     const char *producer_xml;       /* the ProducerReference element, self-contained */
     const char *action;             /* of a bare event */
@@ -46,7 +45,7 @@ struct message {
     char stored[];
 };
 
-/* Copies `parts`. `qos` may be NULL. `id` is that of a believed stamp, shorter than MESSAGE_ID_SIZE, or NULL
+/* Copies `parts`. `qos` may be NULL. `id` is that of a trusted stamp, shorter than MESSAGE_ID_SIZE, or NULL
  * for a message that starts here. */
 struct message *message_new(const struct message_parts *parts, const struct message_qos *qos, const char *id);
 struct message *message_ref(struct message *message);

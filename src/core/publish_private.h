@@ -1,7 +1,8 @@
-/* One publication on its way into the store. publish.c makes it; apply.c and the dead letters use it too. */
+/* One publication on its way into the store. Shared by the publish_*.c files, apply.c and the dead letters.
+ */
 #pragma once
 
-#include "core/catalog/match.h"
+#include "core/broker_private.h"
 
 struct pending_publication {
     struct store_op op;
@@ -37,6 +38,14 @@ void publish_rematch(struct broker *broker, struct store_op *op);
 bool publish_admit(const struct matching *matching, struct message **message, bool system, bool *is_new_topic,
                    struct error *error);
 
-/* records.c: copies of changes, in the store's terms. */
-struct store_record record_copy(const struct record_change *change);
-void records_free(struct store_record *records, size_t count);
+/* publish_store.c. Once it is written, the publisher is answered and `pending` is freed. */
+void publish_submit(struct pending_publication *pending, bool transient);
+void publish_written(struct store_op *op); /* the `done` of such a write */
+void publish_describe_targets(struct pending_publication *pending);
+void publish_answer(struct pending_publication *pending); /* with the error in its `op`; at most once */
+void publish_count(const struct pending_publication *pending, const struct message *message, bool repeated);
+void publish_count_lost(const struct pending_publication *pending);
+void publish_free(struct pending_publication *pending);
+
+/* publish_best_effort.c. Takes `pending`. */
+void publish_best_effort(struct pending_publication *pending);

@@ -28,7 +28,7 @@ static void publish(struct task *task)
     struct broker *broker = announcement->broker;
 
     broker_publish(broker, &announcement->publication);
-    atomic_fetch_sub(&broker->background_tasks, 1);
+    atomic_fetch_sub(&broker->shards.background_tasks, 1);
 }
 
 static struct message *compose(const struct broker *broker, const char *name, const char *const *attributes)
@@ -67,9 +67,9 @@ static struct message *compose(const struct broker *broker, const char *name, co
 void broker_announce(struct broker *broker, const char *name, const char *const *attributes)
 {
     /* Counted first, so that a stop either sees this background task or is seen by it. */
-    atomic_fetch_add(&broker->background_tasks, 1);
+    atomic_fetch_add(&broker->shards.background_tasks, 1);
     if (broker->stopping) {
-        atomic_fetch_sub(&broker->background_tasks, 1);
+        atomic_fetch_sub(&broker->shards.background_tasks, 1);
         return;
     }
     struct announcement *announcement = memory_new(sizeof *announcement);

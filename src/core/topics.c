@@ -28,25 +28,6 @@ struct walk {
     void *context;
 };
 
-void topics_count_message(struct broker *broker, const char *topic)
-{
-    pthread_mutex_lock(&broker->status_lock);
-    uint64_t *count = map_get_text(&broker->topic_counts, topic);
-    if (!count) {
-        count = memory_new(sizeof *count);
-        map_put_text(&broker->topic_counts, topic, count);
-    }
-    ++*count;
-    pthread_mutex_unlock(&broker->status_lock);
-}
-
-void topics_forget_count(struct broker *broker, const char *topic)
-{
-    pthread_mutex_lock(&broker->status_lock);
-    free(map_remove_text(&broker->topic_counts, topic));
-    pthread_mutex_unlock(&broker->status_lock);
-}
-
 static void forget_lookup(struct task *task)
 {
     struct lookup *lookup = CONTAINER_OF(task, struct lookup, taken);
@@ -177,7 +158,7 @@ void broker_delete_topic(struct broker *broker, const char *topic, struct comple
         /* The store keeps the order, so all of this is done when the last write is. */
         topics_end_subscriptions(broker, topic, false);
         for (size_t i = 0; i < removal.count; i++)
-            records_forget_current(broker, removal.changes[i].key);
+            store_call_forget_current(broker, removal.changes[i].key);
         broker_change_records(broker, removal.changes, removal.count, completion);
         broker_announce(broker, "TopicDeleted", (const char *const[]){"topic", topic, NULL});
     }
@@ -223,4 +204,10 @@ json_t *broker_types(struct broker *broker)
     json_t *types = event_types_to_json(broker->catalog.definitions->types);
     catalog_unlock(&broker->catalog);
     return types;
+}
+
+void broker_write_properties(struct broker *broker, bool (*visible)(void *context, const char *topic),
+                             void *context, struct buffer *document)
+{
+    broker_properties_write(&broker->catalog.properties, visible, context, document);
 }

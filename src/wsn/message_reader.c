@@ -215,7 +215,6 @@ static char *read_topic(struct reader *reader, struct message_parts *parts, cons
         parts->topic = key;
         parts->topic_text = spelling->text;
         parts->topic_declarations = buffer_text(&reader->declarations);
-        parts->topic_dialect = reader->rules->camera ? expression.source.dialect : NULL;
     }
     expression_fini(&expression);
     return key;

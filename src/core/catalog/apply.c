@@ -1,120 +1,21 @@
 /* Applies what the store has committed, whichever node wrote it: records go into the catalog, and messages
  * and resources are sorted into inboxes for the shards. */
-#include "core/publish_private.h"
+#include "core/catalog/apply.h"
 
 #include "base/log.h"
 #include "base/text.h"
 #include "core/cluster/node_status.h"
 #include "core/cluster/slot_handover.h"
+#include "core/publish_private.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-static struct shard_inbox **inbox_for(struct broker *broker, uint64_t queue)
-{
-    return &broker->inboxes[broker_shard(broker, queue) - broker->shards];
-}
-
-/* Under the write lock. Returns the update for the resource's shard, whose queue is 0 if there is none. */
-static uint64_t change_resource(struct broker *broker, enum resource_kind kind, const char *id,
-                                struct resource *resource, struct shard_update *update)
-{
-    struct catalog *catalog = &broker->catalog;
-    struct resource *previous = catalog_get(catalog, kind, id);
-    uint64_t queue = 0;
-
-    if (resource) {
-        queue = resource->queue;
-        catalog_put_resource(catalog, resource);
-        *update = (struct shard_update){.kind = UPDATE_RESOURCE, .resource = resource};
-    } else if (previous) {
-        queue = previous->queue;
-        catalog_remove_resource(catalog, resource_ref(previous));
-        resource_unref(previous);
-        *update = (struct shard_update){.kind = UPDATE_ENDED, .queue = queue};
-    }
-    catalog_report(catalog, broker->wiring.metrics);
-    observers_note(broker, kind == RESOURCE_REGISTRATION ? CHANGED_REGISTRATIONS : CHANGED_SUBSCRIPTIONS);
-    return queue;
-}
-
-static struct resource *decode(struct broker *broker, enum resource_kind kind,
-                               const struct store_record *record)
-{
-    if (!record->value)
-        return NULL;
-    catalog_read(&broker->catalog);
-    struct resource *previous = catalog_get(&broker->catalog, kind, record->key);
-    if (previous)
-        resource_ref(previous);
-    catalog_unlock(&broker->catalog);
-
-    struct resource *resource =
-        resource_decode(kind, record->key, record->value, record->version, previous, broker->wiring.settings);
-    resource_unref(previous);
-    return resource;
-}
-
-bool apply_local(struct broker *broker, enum resource_kind kind, const char *id, const char *text,
-                 uint64_t version, struct error *error)
-{
-    struct resource *resource =
-        decode(broker, kind,
-               &(struct store_record){.key = id, .value = text, .version = broker->dispatched + version + 1});
-    struct shard_inbox *inbox = NULL;
-    struct shard_update update = {0};
-
-    catalog_write(&broker->catalog);
-    const struct resource *previous = catalog_get(&broker->catalog, kind, id);
-    bool fits =
-        version == STORE_ANY_VERSION ? previous != NULL : version == (previous ? previous->version : 0);
-    if (fits) {
-        /* Posted under the lock, so that the shard hears of it before any message that matches it. */
-        uint64_t queue = change_resource(broker, kind, id, resource, &update);
-        shard_inbox_add(&inbox, update);
-        shard_post(broker_shard(broker, queue), inbox);
-    } else {
-        resource_unref(resource);
-    }
-    catalog_unlock(&broker->catalog);
-    return fits || error_set(error, ERROR_CONFLICT, "the %s has changed", resource_noun(kind));
-}
-
-/* ConnectionReliability BestEffort means that the subscription ends with the broker's process. */
-static bool ended_with_last_run(const struct broker *broker, const struct resource *resource)
-{
-    return resource && !broker->started && !broker->shared && resource->kind != RESOURCE_REGISTRATION &&
-           resource->policy.connection_reliability == RELIABILITY_BEST_EFFORT;
-}
-
-static void apply_resource(struct broker *broker, enum resource_kind kind, const struct store_record *record)
-{
-    struct resource *resource = decode(broker, kind, record);
-    struct shard_update update;
-
-    if (ended_with_last_run(broker, resource)) {
-        broker_change_records(broker, &(struct record_change){.kind = record->kind, .key = record->key}, 1,
-                              NULL);
-        resource_unref(resource);
-        return;
-    }
-    catalog_write(&broker->catalog);
-    uint64_t queue = change_resource(broker, kind, record->key, resource, &update);
-    bool runs_here = queue && catalog_runs(&broker->catalog, queue);
-    if (record->version > broker->catalog.position)
-        broker->catalog.position = record->version;
-    catalog_unlock(&broker->catalog);
-    if (runs_here)
-        shard_inbox_add(inbox_for(broker, queue), update);
-    else
-        resource_unref(resource);
-}
 
 /* The node that deletes a topic cannot end the others' local subscriptions. The topmost removal comes first
  * and takes the whole branch, so it alone counts. Under the lock. */
 static bool may_end_local_subscriptions(const struct broker *broker, const struct store_record *record)
 {
-    return broker->shared && !record->value && broker->catalog.local.groups.count &&
+    return broker->shards.shared && !record->value && broker->catalog.local.groups.count &&
            text_equal(record->kind, RECORD_TOPIC) &&
            topic_tree_kind(broker->catalog.definitions->tree, record->key) != TOPIC_ABSENT;
 }
@@ -138,7 +39,7 @@ static void on_record(void *context, const struct store_record *record)
     if (!text_equal(record->kind, RECORD_TOPIC))
         observers_note(broker, CHANGED_RECORDS);
     else if (!record->value)
-        topics_forget_count(broker, record->key);
+        statuses_forget_count(broker, record->key);
     if (ends_local)
         topics_end_subscriptions(broker, record->key, true);
 }
@@ -161,12 +62,13 @@ static void match_here(struct broker *broker, struct match *match, const struct 
     if (broker->catalog.local.groups.count && stored->topic && decode_message(match, stored)) {
         event_init(&event, match->message->parts.payload, match->message->parts.payload_size,
                    match->message->published);
-        match_local(match, &(struct matching){
-                               .broker = broker, .evaluator = broker->store_evaluator, .event = &event});
+        match_local(match, &(struct matching){.catalog = &broker->catalog,
+                                              .evaluator = broker->store_evaluator,
+                                              .event = &event});
         event_fini(&event);
     }
     catalog_unlock(&broker->catalog);
-    match_dispatch(match, broker, stored->position, broker->inboxes);
+    shard_set_dispatch(&broker->shards, broker->inboxes, match, stored->position);
     match_reset(match, true);
 }
 
@@ -176,12 +78,12 @@ static void on_message(void *context, const struct store_message *stored, const 
     struct match match = {0};
 
     if (stored->local && !replay) {
-        if (broker->shared && ((struct match *)stored->local)->reserved_count) {
+        if (broker->shards.shared && ((struct match *)stored->local)->reserved_count) {
             catalog_read(&broker->catalog);
             match_cancel_reservations(stored->local, &broker->catalog);
             catalog_unlock(&broker->catalog);
         }
-        match_dispatch(stored->local, broker, stored->position, broker->inboxes);
+        shard_set_dispatch(&broker->shards, broker->inboxes, stored->local, stored->position);
         match_reset(stored->local, true);
         return;
     }
@@ -194,8 +96,8 @@ static void on_message(void *context, const struct store_message *stored, const 
         if (!decode_message(&match, stored))
             return;
         if (!(replay && match.message->best_effort))
-            shard_inbox_add_target(inbox_for(broker, target), match.message, stored->position,
-                                   replay ? target | TARGET_REPLAYED : target);
+            shard_inbox_add_target(shard_set_inbox(&broker->shards, broker->inboxes, target), match.message,
+                                   stored->position, replay ? target | TARGET_REPLAYED : target);
     }
     if (!replay)
         match_here(broker, &match, stored);
@@ -206,8 +108,8 @@ static void on_caught_up(void *context, uint64_t position)
 {
     struct broker *broker = context;
 
-    shards_post(broker, broker->inboxes);
-    atomic_store(&broker->dispatched, position);
+    shard_set_post(&broker->shards, broker->inboxes);
+    atomic_store(&broker->shards.dispatched, position);
 }
 
 static void hand_out(struct broker *broker, enum resource_kind kind, const struct slot_set *slots,
@@ -219,7 +121,7 @@ static void hand_out(struct broker *broker, enum resource_kind kind, const struc
         if (resource->local || !slot_set_has(slots, store_slot(resource->queue)))
             continue;
         const struct store_queue *state = map_remove(states, &resource->queue, sizeof resource->queue);
-        shard_inbox_add(inbox_for(broker, resource->queue),
+        shard_inbox_add(shard_set_inbox(&broker->shards, broker->inboxes, resource->queue),
                         (struct shard_update){.kind = UPDATE_RESOURCE,
                                               .resource = resource_ref(resource),
                                               .state = state ? *state : (struct store_queue){0}});
@@ -251,7 +153,7 @@ static void on_acquired(void *context, const struct slot_set *slots, uint64_t ge
     MAP_EACH (entry, &states) {
         uint64_t queue = ((const struct store_queue *)entry->value)->queue;
 
-        shard_inbox_add(inbox_for(broker, queue),
+        shard_inbox_add(shard_set_inbox(&broker->shards, broker->inboxes, queue),
                         (struct shard_update){.kind = UPDATE_ENDED, .queue = queue});
     }
     map_fini(&states, NULL);
@@ -265,12 +167,28 @@ static void on_rematch(void *context, struct store_op *write)
 
 static void on_releasing(void *context, const struct slot_set *slots)
 {
-    slot_handover_release(context, slots);
+    struct broker *broker = context;
+
+    slot_handover_release(&broker->shards, broker->inboxes, slots);
+    observers_note(broker, CHANGED_DRIVING);
 }
 
 static void on_lost(void *context, const struct slot_set *slots)
 {
-    slot_handover_lose(context, slots);
+    struct broker *broker = context;
+
+    slot_handover_lose(&broker->shards, broker->inboxes, slots);
+    observers_note(broker, CHANGED_DRIVING);
+}
+
+static void on_mail(void *context, uint64_t sender, const void *data, size_t size)
+{
+    node_rpc_on_mail(&((struct broker *)context)->rpc, sender, data, size);
+}
+
+static void on_survey(void *context)
+{
+    node_rpc_on_survey(&((struct broker *)context)->rpc);
 }
 
 struct store_hooks apply_hooks(struct broker *broker)
@@ -284,8 +202,8 @@ struct store_hooks apply_hooks(struct broker *broker)
         .rematch = on_rematch,
         .releasing = on_releasing,
         .lost = on_lost,
-        .mail = node_rpc_on_mail,
+        .mail = on_mail,
         .report = node_status_report,
-        .surveyed = node_rpc_on_survey,
+        .surveyed = on_survey,
     };
 }

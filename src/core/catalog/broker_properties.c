@@ -1,7 +1,7 @@
 #include "core/catalog/broker_properties.h"
 
-#include "core/broker_private.h"
-#include "core/topics.h"
+#include "core/catalog/catalog.h"
+#include "core/records.h"
 #include "xml/document.h"
 #include "xml/escape.h"
 
@@ -60,14 +60,14 @@ static void write_topic_expression(const char *topic, enum topic_kind kind, cons
     topic_spelling_fini(&spelling);
 }
 
-static void write_document(struct broker *broker, struct topic_writer *writer)
+static void write_document(struct catalog *catalog, struct topic_writer *writer)
 {
     struct buffer *document = writer->document;
-    json_t *values = catalog_records(&broker->catalog, RECORD_PROPERTY);
+    json_t *values = catalog_records(catalog, RECORD_PROPERTY);
     const char *name = NULL;
     json_t *value = NULL;
 
-    writer->tree = broker->catalog.definitions->tree;
+    writer->tree = catalog->definitions->tree;
     buffer_append_text(document,
                        "<wsnd:BrokerRP xmlns:wsnd=\"urn:wsnd:properties:1\" xmlns:wsnbr=\"" BROKERED_NAMESPACE
                        "\" xmlns:wsnt=\"" BASE_NAMESPACE "\">");
@@ -81,21 +81,22 @@ static void write_document(struct broker *broker, struct topic_writer *writer)
     if (writer->visible)
         topic_tree_write(writer->tree, document, topic_tree_prefixes(writer->tree), is_visible, writer);
     buffer_printf(document, "<wsnbr:RequiresRegistration>%s</wsnbr:RequiresRegistration>",
-                  broker->wiring.settings->publishers_require_registration ? "true" : "false");
+                  catalog->wiring->settings->publishers_require_registration ? "true" : "false");
     json_object_foreach (values, name, value)
         buffer_append_text(document, json_string_value(value));
     buffer_append_text(document, "</wsnd:BrokerRP>");
     json_decref(values);
 }
 
-void broker_write_properties(struct broker *broker, bool (*visible)(void *context, const char *topic),
-                             void *context, struct buffer *document)
+void broker_properties_write(struct broker_properties *properties,
+                             bool (*visible)(void *context, const char *topic), void *context,
+                             struct buffer *document)
 {
     struct topic_writer writer = {.visible = visible, .context = context, .document = document};
 
-    catalog_read(&broker->catalog);
-    write_document(broker, &writer);
-    catalog_unlock(&broker->catalog);
+    catalog_read(properties->catalog);
+    write_document(properties->catalog, &writer);
+    catalog_unlock(properties->catalog);
 }
 
 static void snapshot_unref(struct snapshot *snapshot)
@@ -106,9 +107,9 @@ static void snapshot_unref(struct snapshot *snapshot)
     free(snapshot);
 }
 
-void broker_properties_init(struct broker_properties *properties, struct broker *broker)
+void broker_properties_init(struct broker_properties *properties, struct catalog *catalog)
 {
-    *properties = (struct broker_properties){.broker = broker, .values_changed = 1, .changes = 1};
+    *properties = (struct broker_properties){.catalog = catalog, .values_changed = 1, .changes = 1};
     pthread_mutex_init(&properties->lock, NULL);
 }
 
@@ -148,7 +149,7 @@ static struct snapshot *take_snapshot(struct broker_properties *properties, bool
         struct buffer text = {0};
         struct topic_writer writer = {.visible = with_topics ? any_topic : NULL, .document = &text};
 
-        write_document(properties->broker, &writer);
+        write_document(properties->catalog, &writer);
         snapshot_unref(snapshot);
         snapshot = properties->snapshots[with_topics] = memory_new(sizeof *snapshot);
         snapshot->document = xml_document_parse(text.data, text.size, XML_DOCUMENT_PORTABLE, NULL);
@@ -170,7 +171,8 @@ static enum verdict evaluate_take(const struct broker_properties *properties, st
     struct event event;
 
     if (snapshot->document) {
-        event_init_document(&event, snapshot->document, snapshot->size, broker_now(properties->broker));
+        event_init_document(&event, snapshot->document, snapshot->size,
+                            clock_wall(properties->catalog->wiring->clock));
         verdict = selector_evaluate(precondition, evaluator, &event, budget);
         event_fini(&event);
     }
@@ -201,8 +203,8 @@ enum verdict broker_properties_judge(struct broker_properties *properties,
 enum verdict broker_properties_judge_slowly(struct broker_properties *properties,
                                             const struct selector *precondition, struct evaluator *evaluator)
 {
-    catalog_read(&properties->broker->catalog);
+    catalog_read(properties->catalog);
     struct snapshot *snapshot = take_snapshot(properties, reads_topics(precondition));
-    catalog_unlock(&properties->broker->catalog);
+    catalog_unlock(properties->catalog);
     return evaluate_take(properties, snapshot, precondition, evaluator, BUDGET_POOL);
 }

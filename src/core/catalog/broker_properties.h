@@ -6,11 +6,12 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-struct broker;
+struct buffer;
+struct catalog;
 struct snapshot;
 
 struct broker_properties {
-    struct broker *broker;
+    struct catalog *catalog;
 
     /* Under the catalog's lock. */
     uint64_t values_changed; /* each is the value of `changes` when that part last changed */
@@ -26,8 +27,13 @@ struct precondition_cache {
     _Atomic uint64_t stamped_verdict;
 };
 
-void broker_properties_init(struct broker_properties *properties, struct broker *broker);
+void broker_properties_init(struct broker_properties *properties, struct catalog *catalog);
 void broker_properties_fini(struct broker_properties *properties);
+
+/* As broker_write_properties(); takes the catalog's lock itself. */
+void broker_properties_write(struct broker_properties *properties,
+                             bool (*visible)(void *context, const char *topic), void *context,
+                             struct buffer *document);
 
 /* Under the catalog's write lock. */
 void broker_properties_note_values(struct broker_properties *properties);

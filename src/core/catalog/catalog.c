@@ -4,21 +4,24 @@
 #include "base/text.h"
 #include "core/records.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-void catalog_init(struct catalog *catalog, struct broker *broker, struct topic_definitions *definitions)
+void catalog_init(struct catalog *catalog, const struct broker_wiring *wiring,
+                  struct topic_definitions *definitions)
 {
     pthread_rwlockattr_t attributes;
 
-    *catalog = (struct catalog){.definitions = definitions};
+    *catalog = (struct catalog){.wiring = wiring, .definitions = definitions};
     pthread_rwlockattr_init(&attributes);
     pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
     pthread_rwlock_init(&catalog->lock, &attributes);
     pthread_rwlockattr_destroy(&attributes);
     router_init(&catalog->stored);
     router_init(&catalog->local);
-    broker_properties_init(&catalog->properties, broker);
+    broker_properties_init(&catalog->properties, catalog);
 }
 
 static void free_records(void *records)
@@ -111,6 +114,21 @@ json_t *catalog_records(const struct catalog *catalog, const char *kind)
                             json_string(((struct kept_record *)sorted[i]->value)->value));
     free(sorted);
     return object;
+}
+
+struct queue_key catalog_queue_key(uint64_t queue)
+{
+    struct queue_key key;
+
+    (void)snprintf(key.text, sizeof key.text, "%016" PRIx64, queue);
+    return key;
+}
+
+bool catalog_queue_is_full(const struct catalog *catalog, uint64_t queue)
+{
+    struct queue_key key = catalog_queue_key(queue);
+
+    return catalog_record(catalog, RECORD_FULL_QUEUE, key.text) != NULL;
 }
 
 static struct usage *usage_of(struct catalog *catalog, const char *owner)

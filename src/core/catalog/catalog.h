@@ -10,7 +10,18 @@
 
 #define RECORD_TOPIC "topic"
 
+/* Only its owner can count a queue with RejectNewEvents. It keeps a record of this kind while the queue is
+ * full, by which the other nodes refuse publishers too. */
+#define RECORD_FULL_QUEUE "full_queue"
+
+struct queue_key {
+    char text[17];
+};
+
+struct queue_key catalog_queue_key(uint64_t queue);
+
 struct catalog {
+    const struct broker_wiring *wiring;
     pthread_rwlock_t lock;
     struct topic_definitions *definitions;
     struct map resources[RESOURCE_KINDS]; /* id to state */
@@ -29,7 +40,8 @@ struct kept_record {
     char value[];
 };
 
-void catalog_init(struct catalog *catalog, struct broker *broker, struct topic_definitions *definitions);
+void catalog_init(struct catalog *catalog, const struct broker_wiring *wiring,
+                  struct topic_definitions *definitions);
 void catalog_fini(struct catalog *catalog);
 
 /* Not recursive: a waiting writer goes before new readers. */
@@ -44,6 +56,7 @@ struct usage *catalog_usage(struct catalog *catalog, const char *owner);
 struct resource *catalog_get(const struct catalog *catalog, enum resource_kind kind, const char *id);
 const struct kept_record *catalog_record(const struct catalog *catalog, const char *kind, const char *key);
 json_t *catalog_records(const struct catalog *catalog, const char *kind);
+bool catalog_queue_is_full(const struct catalog *catalog, uint64_t queue);
 
 /* Neither ended, nor expired, nor feeding a pull point that is gone. */
 bool catalog_is_alive(const struct catalog *catalog, const struct resource *resource, int64_t now);

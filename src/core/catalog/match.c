@@ -1,7 +1,6 @@
 #include "core/catalog/match.h"
 
 #include "base/text.h"
-#include "core/cluster/node_status.h"
 
 #include <stdlib.h>
 
@@ -18,7 +17,7 @@ struct collector {
 
 static bool may_read(struct collector *collector, const struct resource *subscription)
 {
-    const struct broker_wiring *wiring = &collector->matching->broker->wiring;
+    const struct broker_wiring *wiring = collector->matching->catalog->wiring;
 
     if (!wiring->may_read)
         return true;
@@ -33,7 +32,7 @@ static bool may_read(struct collector *collector, const struct resource *subscri
 /* Takes room in a queue that rejects instead of discarding. */
 static bool reserve_room(struct collector *collector, const struct resource *resource)
 {
-    const struct settings *settings = collector->matching->broker->wiring.settings;
+    const struct settings *settings = collector->matching->catalog->wiring->settings;
     struct match *match = collector->match;
     struct resource_state *state = resource->state;
     int64_t size = (int64_t)match->message->parts.payload_size;
@@ -49,18 +48,19 @@ static bool reserve_room(struct collector *collector, const struct resource *res
 
 static void add_target(struct collector *collector, const struct resource *resource, bool unjudged)
 {
-    struct broker *broker = collector->matching->broker;
+    const struct catalog *catalog = collector->matching->catalog;
     uint64_t target = resource->queue | (unjudged || resource->suspended ? TARGET_UNJUDGED : 0);
 
-    if (resource->policy.discard == DISCARD_REJECT && catalog_runs(&broker->catalog, resource->queue)) {
+    if (resource->policy.discard == DISCARD_REJECT && catalog_runs(catalog, resource->queue)) {
         target |= TARGET_RESERVED;
         if (!reserve_room(collector, resource))
             collector->full = resource;
-    } else if (resource->policy.discard == DISCARD_REJECT && node_status_is_full(broker, resource->queue)) {
+    } else if (resource->policy.discard == DISCARD_REJECT &&
+               catalog_queue_is_full(catalog, resource->queue)) {
         collector->full = resource;
     }
     if (unjudged)
-        metrics_add(broker->wiring.metrics, METRIC_SELECTORS_DEFERRED, 1);
+        metrics_add(catalog->wiring->metrics, METRIC_SELECTORS_DEFERRED, 1);
     positions_append(resource->local ? &collector->match->local : &collector->match->targets, target);
 }
 
@@ -75,7 +75,7 @@ static void visit(struct routing *routing, struct resource_state *state, bool un
 
 static struct collector collector_for(struct match *match, const struct matching *matching)
 {
-    struct catalog *catalog = &matching->broker->catalog;
+    struct catalog *catalog = matching->catalog;
 
     return (struct collector){
         .routing = {catalog->definitions, &catalog->properties, matching->evaluator, match->message,
@@ -103,8 +103,8 @@ bool match_all(struct match *match, const struct matching *matching, struct erro
     if (matching->only) {
         match_one(&collector, matching->only);
     } else {
-        router_match(&matching->broker->catalog.stored, &collector.routing);
-        router_match(&matching->broker->catalog.local, &collector.routing);
+        router_match(&matching->catalog->stored, &collector.routing);
+        router_match(&matching->catalog->local, &collector.routing);
     }
     if (collector.full && matching->may_reject)
         return error_set(error, ERROR_QUEUE_FULL,
@@ -118,7 +118,7 @@ void match_local(struct match *match, const struct matching *matching)
 {
     struct collector collector = collector_for(match, matching);
 
-    router_match(&matching->broker->catalog.local, &collector.routing);
+    router_match(&matching->catalog->local, &collector.routing);
 }
 
 void match_reset(struct match *match, bool dispatched)
@@ -146,20 +146,5 @@ void match_cancel_reservations(struct match *match, const struct catalog *catalo
             if (match->reserved[held]->current &&
                 match->reserved[held]->current->queue == (*target & QUEUE_ID_BITS))
                 atomic_fetch_sub(&match->reserved[held]->backlog, 1);
-    }
-}
-
-void match_dispatch(const struct match *match, struct broker *broker, uint64_t position,
-                    struct shard_inbox **inboxes)
-{
-    const struct positions *const lists[] = {&match->targets, &match->local};
-
-    for (size_t list = 0; list < COUNT_OF(lists); list++) {
-        for (size_t i = 0; i < lists[list]->count; i++) {
-            uint64_t target = lists[list]->items[i];
-
-            shard_inbox_add_target(&inboxes[broker_shard(broker, target) - broker->shards], match->message,
-                                   position, target);
-        }
     }
 }

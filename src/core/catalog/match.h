@@ -1,7 +1,7 @@
 /* Turns a message into the targets that it is owed to. Under the catalog's read lock. */
 #pragma once
 
-#include "core/broker_private.h"
+#include "core/catalog/catalog.h"
 
 /* A message and what it matched. */
 struct match {
@@ -14,7 +14,7 @@ struct match {
 };
 
 struct matching {
-    struct broker *broker;
+    struct catalog *catalog;
     struct evaluator *evaluator;
     struct event *event;
     struct resource *only; /* a pull point, or a subscription; NULL for whatever matches */
@@ -31,7 +31,3 @@ void match_reset(struct match *match, bool dispatched);
 
 /* Gives back the room that was promised in queues that have gone to another node since. */
 void match_cancel_reservations(struct match *match, const struct catalog *catalog);
-
-/* Puts the targets in the inboxes of their shards. */
-void match_dispatch(const struct match *match, struct broker *broker, uint64_t position,
-                    struct shard_inbox **inboxes);

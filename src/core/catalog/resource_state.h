@@ -2,20 +2,8 @@
 #pragma once
 
 #include "core/queue/queue.h"
+#include "core/queue/queue_id.h"
 #include "core/resource.h"
-
-/* The bits of a queue's id. The low byte is its slot; the next one its lane, which picks its loop.
- * Subscriptions to one destination share a lane, and those that feed a pull point share its slot too. */
-#define QUEUE_PLACE_BITS UINT64_C(0xFFFF)
-#define QUEUE_LOCAL (UINT64_C(1) << 60)
-#define QUEUE_ID_BITS ((UINT64_C(1) << 61) - 1)
-
-/* A target is a queue's id with marks. */
-#define TARGET_REPLAYED (UINT64_C(1) << 61) /* read back from the journal */
-#define TARGET_RESERVED                                                                                      \
-    (UINT64_C(1) << 62) /* already counted in `backlog`, by the node that published it                       \
-                         */
-#define TARGET_UNJUDGED (UINT64_C(1) << 63)
 
 enum health {
     HEALTH_OK,
@@ -48,7 +36,7 @@ struct resource_state {
     _Atomic int64_t dropped[DROP_REASONS];
     _Atomic enum health health;
 
-    /* Under the broker's status lock. */
+    /* Under the shard set's lock. */
     char *last_error;
     int64_t last_error_time;
 };

@@ -2,22 +2,21 @@
  * its answer has "number", and "body" or else "code" and "error". */
 #include "core/cluster/node_rpc.h"
 
-#include "core/broker_private.h"
-#include "core/cluster/remote_pull.h"
+#include "core/delivery/shard_set.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 struct packet {
     struct store_op op;
-    struct broker *broker;
+    struct node_rpc *rpc;
     uint64_t call; /* the number of the call that fails with it, or 0 */
     struct buffer bytes;
 };
 
-void node_rpc_init(struct node_rpc *rpc)
+void node_rpc_init(struct node_rpc *rpc, struct shard_set *shards, node_rpc_handler *const *handlers)
 {
-    *rpc = (struct node_rpc){0};
+    *rpc = (struct node_rpc){.shards = shards, .handlers = handlers};
     pthread_mutex_init(&rpc->lock, NULL);
 }
 
@@ -45,7 +44,7 @@ static void end_call(struct node_rpc *rpc, struct node_rpc_call *call, const str
 static void sent(struct store_op *op)
 {
     struct packet *packet = CONTAINER_OF(op, struct packet, op);
-    struct node_rpc *rpc = &packet->broker->rpc;
+    struct node_rpc *rpc = packet->rpc;
 
     pthread_mutex_lock(&rpc->lock);
     struct node_rpc_call *call = map_get(&rpc->calls, &packet->call, sizeof packet->call);
@@ -58,12 +57,12 @@ static void sent(struct store_op *op)
     free(packet);
 }
 
-static struct packet *packet_new_take(struct broker *broker, json_t *head, const struct buffer *attachment)
+static struct packet *packet_new_take(struct node_rpc *rpc, json_t *head, const struct buffer *attachment)
 {
     struct packet *packet = memory_new(sizeof *packet);
     char *text = json_dumps(head, JSON_COMPACT);
 
-    packet->broker = broker;
+    packet->rpc = rpc;
     buffer_append_text(&packet->bytes, text ? text : "");
     buffer_append_byte(&packet->bytes, '\0');
     if (attachment)
@@ -76,11 +75,11 @@ static struct packet *packet_new_take(struct broker *broker, json_t *head, const
 }
 
 /* Under the lock. */
-static struct packet *request_packet_take(struct broker *broker, const struct node_rpc_call *call,
+static struct packet *request_packet_take(struct node_rpc *rpc, const struct node_rpc_call *call,
                                           enum node_rpc_kind kind, json_t *body)
 {
     struct packet *packet =
-        packet_new_take(broker,
+        packet_new_take(rpc,
                         json_pack("{si sI sI so?}", "ask", (int)kind, "number", (json_int_t)call->number,
                                   "queue", (json_int_t)call->queue, "body", body),
                         NULL);
@@ -98,57 +97,53 @@ static void fail_call(struct node_rpc *rpc, struct node_rpc_call *call, const ch
     end_call(rpc, call, &error);
 }
 
-void node_rpc_send_take(struct broker *broker, struct node_rpc_call *call, enum node_rpc_kind kind,
+void node_rpc_send_take(struct node_rpc *rpc, struct node_rpc_call *call, enum node_rpc_kind kind,
                         json_t *body)
 {
-    struct node_rpc *rpc = &broker->rpc;
     struct packet *packet = NULL;
 
     pthread_mutex_lock(&rpc->lock);
     call->number = ++rpc->last_number;
-    call->deadline = clock_steady(broker->wiring.clock) + call->timeout;
+    call->deadline = clock_steady(rpc->shards->wiring->clock) + call->timeout;
     call->waits = kind == NODE_RPC_PULL;
     if (rpc->stopped) {
         json_decref(body);
         fail_call(rpc, call, "the broker is stopping");
     } else {
         map_put(&rpc->calls, &call->number, sizeof call->number, call);
-        packet = request_packet_take(broker, call, kind, body);
+        packet = request_packet_take(rpc, call, kind, body);
         packet->call = call->number;
     }
     pthread_mutex_unlock(&rpc->lock);
     if (packet)
-        store_submit(broker->wiring.store, &packet->op);
+        store_submit(rpc->shards->wiring->store, &packet->op);
 }
 
-void node_rpc_end_wait(struct broker *broker, const struct node_rpc_call *call)
+void node_rpc_end_wait(struct node_rpc *rpc, const struct node_rpc_call *call)
 {
-    pthread_mutex_lock(&broker->rpc.lock);
-    struct packet *packet = request_packet_take(broker, call, NODE_RPC_END_WAIT, NULL);
-    pthread_mutex_unlock(&broker->rpc.lock);
-    store_submit(broker->wiring.store, &packet->op);
+    pthread_mutex_lock(&rpc->lock);
+    struct packet *packet = request_packet_take(rpc, call, NODE_RPC_END_WAIT, NULL);
+    pthread_mutex_unlock(&rpc->lock);
+    store_submit(rpc->shards->wiring->store, &packet->op);
 }
 
-void node_rpc_end_wait_all(struct broker *broker)
+void node_rpc_end_wait_all(struct node_rpc *rpc)
 {
-    struct node_rpc *rpc = &broker->rpc;
     size_t count = 0;
 
     pthread_mutex_lock(&rpc->lock);
     struct packet **packets = memory_array(rpc->calls.count, sizeof(struct packet *));
     MAP_EACH (entry, &rpc->calls)
         if (((const struct node_rpc_call *)entry->value)->waits)
-            packets[count++] = request_packet_take(broker, entry->value, NODE_RPC_END_WAIT, NULL);
+            packets[count++] = request_packet_take(rpc, entry->value, NODE_RPC_END_WAIT, NULL);
     pthread_mutex_unlock(&rpc->lock);
     for (size_t i = 0; i < count; i++)
-        store_submit(broker->wiring.store, &packets[i]->op);
+        store_submit(rpc->shards->wiring->store, &packets[i]->op);
     free(packets);
 }
 
-void node_rpc_stop(struct broker *broker)
+void node_rpc_stop(struct node_rpc *rpc)
 {
-    struct node_rpc *rpc = &broker->rpc;
-
     pthread_mutex_lock(&rpc->lock);
     rpc->stopped = true;
     MAP_EACH (entry, &rpc->calls)
@@ -171,25 +166,17 @@ void node_rpc_reply_take(struct node_rpc_request *request, json_t *answer, const
         json_object_set_new(head, "code", json_integer(error->code));
         json_object_set_new(head, "error", json_string(error->text));
     }
-    struct packet *packet = packet_new_take(request->broker, head, attachment);
+    struct packet *packet = packet_new_take(request->rpc, head, attachment);
     packet->op.send.node = request->sender;
-    store_submit(request->broker->wiring.store, &packet->op);
+    store_submit(request->rpc->shards->wiring->store, &packet->op);
     node_rpc_request_free(request);
 }
 
-static void serve_pull(struct task *task)
+static void serve(struct task *task)
 {
-    remote_pull_serve(CONTAINER_OF(task, struct node_rpc_request, task));
-}
+    struct node_rpc_request *request = CONTAINER_OF(task, struct node_rpc_request, task);
 
-static void serve_end_wait(struct task *task)
-{
-    remote_pull_serve_end_wait(CONTAINER_OF(task, struct node_rpc_request, task));
-}
-
-static void serve_inspection(struct task *task)
-{
-    manage_inspect_serve(CONTAINER_OF(task, struct node_rpc_request, task));
+    request->rpc->handlers[request->kind](request);
 }
 
 static uint64_t number_in(const json_t *object, const char *key)
@@ -197,23 +184,21 @@ static uint64_t number_in(const json_t *object, const char *key)
     return (uint64_t)json_integer_value(json_object_get(object, key));
 }
 
-static void receive_request(struct broker *broker, uint64_t sender, const json_t *head)
+static void receive_request(struct node_rpc *rpc, uint64_t sender, const json_t *head)
 {
-    static void (*const handlers[])(struct task *) = {[NODE_RPC_PULL] = serve_pull,
-                                                      [NODE_RPC_END_WAIT] = serve_end_wait,
-                                                      [NODE_RPC_INSPECT] = serve_inspection};
     uint64_t kind = number_in(head, "ask");
 
-    if (kind >= COUNT_OF(handlers))
+    if (kind >= NODE_RPC_KINDS)
         return;
     struct node_rpc_request *request = memory_new(sizeof *request);
-    *request = (struct node_rpc_request){.task.run = handlers[kind],
-                                         .broker = broker,
+    *request = (struct node_rpc_request){.task.run = serve,
+                                         .kind = (enum node_rpc_kind)kind,
+                                         .rpc = rpc,
                                          .sender = sender,
                                          .number = number_in(head, "number"),
                                          .queue = number_in(head, "queue"),
                                          .body = json_deep_copy(json_object_get(head, "body"))};
-    loop_post(broker_shard(broker, request->queue)->loop, &request->task);
+    loop_post(shard_set_find(rpc->shards, request->queue)->loop, &request->task);
 }
 
 static void receive_reply(struct node_rpc *rpc, const json_t *head, const char *attachment, size_t size)
@@ -233,16 +218,16 @@ static void receive_reply(struct node_rpc *rpc, const json_t *head, const char *
     pthread_mutex_unlock(&rpc->lock);
 }
 
-void node_rpc_on_mail(void *broker, uint64_t sender, const void *data, size_t size)
+void node_rpc_on_mail(struct node_rpc *rpc, uint64_t sender, const void *data, size_t size)
 {
     const char *text = data;
     size_t length = strnlen(text, size);
     json_t *head = length < size ? json_loadb(text, length, 0, NULL) : NULL;
 
     if (json_object_get(head, "ask"))
-        receive_request(broker, sender, head);
+        receive_request(rpc, sender, head);
     else if (head)
-        receive_reply(&((struct broker *)broker)->rpc, head, text + length + 1, size - length - 1);
+        receive_reply(rpc, head, text + length + 1, size - length - 1);
     json_decref(head);
 }
 
@@ -257,13 +242,11 @@ static bool is_listed(const struct node_rpc *rpc, uint64_t node)
 
 /* A lost connection makes a survey that lists nobody, so no call outlives the id that its answer would go to.
  */
-void node_rpc_on_survey(void *context)
+void node_rpc_on_survey(struct node_rpc *rpc)
 {
-    struct broker *broker = context;
-    struct node_rpc *rpc = &broker->rpc;
-    json_t *cluster = store_cluster(broker->wiring.store);
+    json_t *cluster = store_cluster(rpc->shards->wiring->store);
     const json_t *nodes = json_object_get(cluster, "nodes");
-    int64_t now = clock_steady(broker->wiring.clock);
+    int64_t now = clock_steady(rpc->shards->wiring->clock);
 
     pthread_mutex_lock(&rpc->lock);
     rpc->others = memory_resize(rpc->others, json_array_size(nodes), sizeof *rpc->others);
@@ -287,19 +270,19 @@ void node_rpc_on_survey(void *context)
     json_decref(cluster);
 }
 
-uint64_t *node_rpc_others(struct broker *broker, size_t *count)
+uint64_t *node_rpc_others(struct node_rpc *rpc, size_t *count)
 {
-    pthread_mutex_lock(&broker->rpc.lock);
-    *count = broker->rpc.other_count;
-    uint64_t *others = memory_copy(broker->rpc.others, *count * sizeof *others);
-    pthread_mutex_unlock(&broker->rpc.lock);
+    pthread_mutex_lock(&rpc->lock);
+    *count = rpc->other_count;
+    uint64_t *others = memory_copy(rpc->others, *count * sizeof *others);
+    pthread_mutex_unlock(&rpc->lock);
     return others;
 }
 
-bool node_rpc_is_alive(struct broker *broker, uint64_t node)
+bool node_rpc_is_alive(struct node_rpc *rpc, uint64_t node)
 {
-    pthread_mutex_lock(&broker->rpc.lock);
-    bool alive = is_listed(&broker->rpc, node);
-    pthread_mutex_unlock(&broker->rpc.lock);
+    pthread_mutex_lock(&rpc->lock);
+    bool alive = is_listed(rpc, node);
+    pthread_mutex_unlock(&rpc->lock);
     return alive;
 }

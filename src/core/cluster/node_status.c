@@ -3,11 +3,6 @@
 #include "core/broker_private.h"
 #include "core/records.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
-#define RECORD_FULL "full_queue"
-
 static const struct {
     const char *name;
     enum metric metric;
@@ -79,32 +74,4 @@ json_t *broker_cluster(struct broker *broker)
         json_object_del(node, "report");
     }
     return cluster;
-}
-
-struct queue_key {
-    char text[17];
-};
-
-static struct queue_key key_of(uint64_t queue)
-{
-    struct queue_key key;
-
-    (void)snprintf(key.text, sizeof key.text, "%016" PRIx64, queue);
-    return key;
-}
-
-void node_status_set_full(struct broker *broker, uint64_t queue, bool full)
-{
-    struct queue_key key = key_of(queue);
-
-    broker_change_records(
-        broker, &(struct record_change){.kind = RECORD_FULL, .key = key.text, .value = full ? "" : NULL}, 1,
-        NULL);
-}
-
-bool node_status_is_full(const struct broker *broker, uint64_t queue)
-{
-    struct queue_key key = key_of(queue);
-
-    return catalog_record(&broker->catalog, RECORD_FULL, key.text) != NULL;
 }

@@ -8,8 +8,3 @@ json_t *node_status_report(void *context);
 
 /* Adds the other nodes' statuses of `kind` to `statuses`, under the names that it lacks. */
 void node_status_add_statuses(struct broker *broker, const char *kind, json_t *statuses);
-
-/* Only its owner can count a queue with RejectNewEvents. It keeps a catalog record while the queue is full,
- * by which the other nodes refuse publishers too. Asking needs the catalog's lock. */
-void node_status_set_full(struct broker *broker, uint64_t queue, bool full);
-bool node_status_is_full(const struct broker *broker, uint64_t queue);

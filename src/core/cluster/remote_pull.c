@@ -1,8 +1,8 @@
 #include "core/cluster/remote_pull.h"
 
 #include "base/text.h"
-#include "core/broker_private.h"
-#include "core/delivery/pull_point.h"
+#include "core/delivery/pull_call.h"
+#include "core/delivery/shard_set.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +13,7 @@ enum {
 };
 
 struct remote_pull {
-    struct broker *broker;
+    struct node_rpc *rpc;
     struct pull *pull;
     char id[RANDOM_ID_SIZE]; /* of the pull point */
     uint64_t queue;
@@ -40,21 +40,21 @@ static void attempt(struct remote_pull *remote);
 static void on_retry(struct timer *timer)
 {
     struct remote_pull *remote = CONTAINER_OF(timer, struct remote_pull, retry);
-    struct broker *broker = remote->broker;
+    struct shard_set *shards = remote->rpc->shards;
 
     attempt(remote);
-    atomic_fetch_sub(&broker->background_tasks, 1);
+    atomic_fetch_sub(&shards->background_tasks, 1);
 }
 
 /* A pull point without an owner is worth waiting for, as long as a takeover lasts. A lost database is not. */
 static void conclude(struct remote_pull *remote, const struct error *error)
 {
-    struct broker *broker = remote->broker;
-    int64_t now = clock_steady(broker->wiring.clock);
+    struct shard_set *shards = remote->rpc->shards;
+    int64_t now = clock_steady(shards->wiring->clock);
 
     if (error->code == ERROR_UNAVAILABLE && now < remote->gives_up && !remote->cancelled &&
-        !broker->draining && store_is_healthy(broker->wiring.store, NULL)) {
-        atomic_fetch_add(&broker->background_tasks, 1);
+        !shards->draining && store_is_healthy(shards->wiring->store, NULL)) {
+        atomic_fetch_add(&shards->background_tasks, 1);
         timer_start(remote->pull->completion.loop, &remote->retry, RETRY_INTERVAL);
         return;
     }
@@ -120,19 +120,20 @@ static void pulled_there(struct completion *completion)
 
 static void attempt(struct remote_pull *remote)
 {
-    struct broker *broker = remote->broker;
+    struct shard_set *shards = remote->rpc->shards;
     const struct pull *pull = remote->pull;
-    int64_t wait = remote->waits_until - clock_steady(broker->wiring.clock);
+    int64_t wait = remote->waits_until - clock_steady(shards->wiring->clock);
     struct error error;
 
-    if (wait < 0 || remote->cancelled || broker->draining)
+    if (wait < 0 || remote->cancelled || shards->draining)
         wait = 0;
     pull_fini(&remote->here);
     node_rpc_call_fini(&remote->there);
-    catalog_read(&broker->catalog);
-    bool exists = catalog_find(&broker->catalog, RESOURCE_PULL_POINT, remote->id, broker_now(broker), &error);
-    remote->is_there = !catalog_runs(&broker->catalog, remote->queue);
-    catalog_unlock(&broker->catalog);
+    catalog_read(shards->catalog);
+    bool exists =
+        catalog_find(shards->catalog, RESOURCE_PULL_POINT, remote->id, shard_set_now(shards), &error);
+    remote->is_there = !catalog_runs(shards->catalog, remote->queue);
+    catalog_unlock(shards->catalog);
     if (!exists) {
         conclude(remote, &error);
         return;
@@ -143,29 +144,30 @@ static void attempt(struct remote_pull *remote)
                                      .wait = wait,
                                      .acknowledged = pull->acknowledged};
         memcpy(remote->here.acknowledge, pull->acknowledge, sizeof pull->acknowledge);
-        pull_here(broker, remote->queue, &remote->here);
+        pull_call_start(shards, remote->queue, &remote->here);
         return;
     }
     remote->there =
         (struct node_rpc_call){.completion = {.loop = pull->completion.loop, .done = pulled_there},
                                .queue = remote->queue,
-                               .timeout = wait + 2 * broker->wiring.settings->store_lease};
-    node_rpc_send_take(broker, &remote->there, NODE_RPC_PULL,
+                               .timeout = wait + 2 * shards->wiring->settings->store_lease};
+    node_rpc_send_take(remote->rpc, &remote->there, NODE_RPC_PULL,
                        json_pack("{sI sI sb so?}", "limit", (json_int_t)pull->limit, "wait", (json_int_t)wait,
                                  "acknowledged", pull->acknowledged, "acknowledge",
                                  json_string(pull->acknowledge)));
 }
 
-void remote_pull_start(struct broker *broker, const struct resource *pull_point, struct pull *pull)
+void remote_pull_start(struct node_rpc *rpc, const struct resource *pull_point, struct pull *pull)
 {
-    const struct settings *settings = broker->wiring.settings;
+    struct shard_set *shards = rpc->shards;
+    const struct settings *settings = shards->wiring->settings;
     struct remote_pull *remote = memory_new(sizeof *remote);
 
-    *remote = (struct remote_pull){
-        .broker = broker, .pull = pull, .queue = pull_point->queue, .retry.fire = on_retry};
+    *remote =
+        (struct remote_pull){.rpc = rpc, .pull = pull, .queue = pull_point->queue, .retry.fire = on_retry};
     memcpy(remote->id, pull_point->id, sizeof remote->id);
     remote->waits_until =
-        clock_steady(broker->wiring.clock) +
+        clock_steady(shards->wiring->clock) +
         (pull->wait < settings->delivery_longest_wait ? pull->wait : settings->delivery_longest_wait);
     remote->gives_up = remote->waits_until + 2 * settings->store_lease;
     pull->remote = remote;
@@ -178,9 +180,9 @@ void remote_pull_cancel(struct remote_pull *remote)
         return;
     remote->cancelled = true;
     if (remote->is_there)
-        node_rpc_end_wait(remote->broker, &remote->there);
+        node_rpc_end_wait(remote->rpc, &remote->there);
     else
-        pull_cancel(&remote->here);
+        pull_call_cancel(remote->here.call);
 }
 
 /* Served pulls are filed under their request's sender and number. */
@@ -192,7 +194,7 @@ struct asker {
 static struct map *served_by(const struct node_rpc_request *request, struct asker *key)
 {
     *key = (struct asker){request->sender, request->number};
-    return &broker_shard(request->broker, request->queue)->served;
+    return &shard_set_find(request->rpc->shards, request->queue)->served;
 }
 
 static void answer(struct completion *completion)
@@ -210,7 +212,7 @@ static void answer(struct completion *completion)
         buffer_append(&stored, item->message->stored, item->message->stored_size);
     }
     /* A stop ends the waiting here, but the asker can go on with it at the next owner. */
-    if (served->request->broker->draining && served->pull.wait > 0 && !served->pull.count)
+    if (served->request->rpc->shards->draining && served->pull.wait > 0 && !served->pull.count)
         error_set(&completion->error, ERROR_UNAVAILABLE, "the node that serves it is stopping; try again");
     map_remove(served_by(served->request, &key), &key, sizeof key);
     timer_stop(completion->loop, &served->check);
@@ -226,16 +228,16 @@ static void check_asker(struct timer *timer)
 {
     struct served *served = CONTAINER_OF(timer, struct served, check);
 
-    if (node_rpc_is_alive(served->request->broker, served->request->sender))
+    if (node_rpc_is_alive(served->request->rpc, served->request->sender))
         timer_start(served->pull.completion.loop, timer, ASKER_CHECK_INTERVAL);
     else
-        pull_cancel(&served->pull);
+        pull_call_cancel(served->pull.call);
 }
 
 void remote_pull_serve(struct node_rpc_request *request)
 {
     struct served *served = memory_new(sizeof *served);
-    struct loop *loop = broker_shard(request->broker, request->queue)->loop;
+    struct loop *loop = shard_set_find(request->rpc->shards, request->queue)->loop;
     struct asker key;
 
     served->request = request;
@@ -248,7 +250,7 @@ void remote_pull_serve(struct node_rpc_request *request)
     copy_member(served->pull.acknowledge, sizeof served->pull.acknowledge, request->body, "acknowledge");
     map_put(served_by(request, &key), &key, sizeof key, served);
     timer_start(loop, &served->check, ASKER_CHECK_INTERVAL);
-    pull_here(request->broker, request->queue, &served->pull);
+    pull_call_start(request->rpc->shards, request->queue, &served->pull);
 }
 
 void remote_pull_serve_end_wait(struct node_rpc_request *request)
@@ -257,6 +259,6 @@ void remote_pull_serve_end_wait(struct node_rpc_request *request)
     struct served *served = map_get(served_by(request, &key), &key, sizeof key);
 
     if (served)
-        pull_cancel(&served->pull);
+        pull_call_cancel(served->pull.call);
     node_rpc_request_free(request);
 }

@@ -5,8 +5,8 @@
 #include "core/cluster/node_rpc.h"
 #include "core/pull.h"
 
-/* On the caller's loop. The relay is `pull->remote` until the completion is posted. */
-void remote_pull_start(struct broker *broker, const struct resource *pull_point, struct pull *pull);
+/* On the caller's loop. It is `pull->remote` until the completion is posted. */
+void remote_pull_start(struct node_rpc *rpc, const struct resource *pull_point, struct pull *pull);
 void remote_pull_cancel(struct remote_pull *remote);
 
 /* The owner's side, on the pull point's loop. These take the request. */

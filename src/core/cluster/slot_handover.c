@@ -1,7 +1,7 @@
 #include "core/cluster/slot_handover.h"
 
-#include "core/broker_private.h"
 #include "core/delivery/idle_queue.h"
+#include "core/delivery/shard_set.h"
 #include "core/delivery/shard_store.h"
 
 #include <semaphore.h>
@@ -27,8 +27,9 @@ struct share {
 };
 
 struct slot_handover {
+    struct shard_task begin;
     struct store_op op;
-    struct broker *broker;
+    struct shard_set *shards;
     enum handover_kind kind;
     int64_t deadline;
     uint64_t position; /* for a stop: what every shard has seen by then */
@@ -44,7 +45,7 @@ static void end(struct store_op *op)
     if (handover->kind == HANDOVER_STOP)
         sem_post(handover->finished);
     else
-        atomic_fetch_sub(&handover->broker->handovers, 1);
+        atomic_fetch_sub(&handover->shards->handovers, 1);
     free(handover);
 }
 
@@ -81,7 +82,7 @@ static void finish(struct share *share)
     if (atomic_fetch_sub(&handover->unfinished, 1) != 1)
         return;
     if (handover->kind == HANDOVER_RELEASE)
-        store_submit(handover->broker->wiring.store, &handover->op);
+        store_submit(handover->shards->wiring->store, &handover->op);
     else
         end(&handover->op);
 }
@@ -110,9 +111,10 @@ static void on_check(struct timer *timer)
     shard_serve(shard);
 }
 
-void slot_handover_begin(struct shard *shard, struct slot_handover *handover)
+static void begin(struct shard_task *task, struct shard *shard)
 {
-    struct share *share = &handover->shares[shard - shard->broker->shards];
+    struct slot_handover *handover = CONTAINER_OF(task, struct slot_handover, begin);
+    struct share *share = &handover->shares[shard - shard->set->items];
 
     *share = (struct share){.check.fire = on_check, .shard = shard, .handover = handover};
     if (handover->kind == HANDOVER_STOP) {
@@ -133,56 +135,57 @@ void slot_handover_begin(struct shard *shard, struct slot_handover *handover)
     check(share);
 }
 
-static struct slot_handover *handover_new(struct broker *broker, enum handover_kind kind, int64_t timeout,
+static struct slot_handover *handover_new(struct shard_set *shards, enum handover_kind kind, int64_t timeout,
                                           struct shard_inbox **inboxes)
 {
-    size_t count = broker->wiring.loop_count;
+    size_t count = shards->wiring->loop_count;
     struct slot_handover *handover = memory_new(sizeof *handover + count * sizeof handover->shares[0]);
 
     handover->op = (struct store_op){.kind = STORE_RELEASE, .done = end};
-    handover->broker = broker;
+    handover->shards = shards;
+    handover->begin.run = begin;
     handover->kind = kind;
-    handover->deadline = clock_steady(broker->wiring.clock) + timeout;
+    handover->deadline = clock_steady(shards->wiring->clock) + timeout;
     atomic_init(&handover->unfinished, count);
     for (size_t i = 0; i < count; i++)
-        shard_inbox_add(&inboxes[i], (struct shard_update){.kind = UPDATE_HANDOVER, .handover = handover});
+        shard_inbox_add(&inboxes[i], (struct shard_update){.kind = UPDATE_TASK, .task = &handover->begin});
     return handover;
 }
 
-static void give_up(struct broker *broker, const struct slot_set *slots, enum handover_kind kind,
-                    int64_t timeout)
+static void give_up(struct shard_set *shards, struct shard_inbox **inboxes, const struct slot_set *slots,
+                    enum handover_kind kind, int64_t timeout)
 {
-    atomic_fetch_add(&broker->handovers, 1);
-    catalog_write(&broker->catalog);
+    atomic_fetch_add(&shards->handovers, 1);
+    catalog_write(shards->catalog);
     for (size_t i = 0; i < COUNT_OF(slots->bits); i++)
-        broker->catalog.owned.bits[i] &= ~slots->bits[i];
-    catalog_unlock(&broker->catalog);
-    handover_new(broker, kind, timeout, broker->inboxes)->op.release = *slots;
-    shards_post(broker, broker->inboxes);
-    observers_note(broker, CHANGED_DRIVING);
+        shards->catalog->owned.bits[i] &= ~slots->bits[i];
+    catalog_unlock(shards->catalog);
+    handover_new(shards, kind, timeout, inboxes)->op.release = *slots;
+    shard_set_post(shards, inboxes);
 }
 
-void slot_handover_release(struct broker *broker, const struct slot_set *slots)
+void slot_handover_release(struct shard_set *shards, struct shard_inbox **inboxes,
+                           const struct slot_set *slots)
 {
-    give_up(broker, slots, HANDOVER_RELEASE, RELEASE_TIMEOUT);
+    give_up(shards, inboxes, slots, HANDOVER_RELEASE, RELEASE_TIMEOUT);
 }
 
-void slot_handover_lose(struct broker *broker, const struct slot_set *slots)
+void slot_handover_lose(struct shard_set *shards, struct shard_inbox **inboxes, const struct slot_set *slots)
 {
-    give_up(broker, slots, HANDOVER_LOSS, 0);
+    give_up(shards, inboxes, slots, HANDOVER_LOSS, 0);
 }
 
-void slot_handover_everything(struct broker *broker, int64_t timeout)
+void slot_handover_everything(struct shard_set *shards, int64_t timeout)
 {
-    struct shard_inbox **inboxes = memory_array(broker->wiring.loop_count, sizeof(struct shard_inbox *));
-    struct slot_handover *handover = handover_new(broker, HANDOVER_STOP, timeout, inboxes);
+    struct shard_inbox **inboxes = memory_array(shards->wiring->loop_count, sizeof(struct shard_inbox *));
+    struct slot_handover *handover = handover_new(shards, HANDOVER_STOP, timeout, inboxes);
     sem_t finished;
 
     sem_init(&finished, 0, 0);
     memset(&handover->op.release, 0xff, sizeof handover->op.release);
     handover->finished = &finished;
-    handover->position = broker->dispatched;
-    shards_post(broker, inboxes);
+    handover->position = shards->dispatched;
+    shard_set_post(shards, inboxes);
     while (sem_wait(&finished) != 0)
         ;
     sem_destroy(&finished);

@@ -2,13 +2,11 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "core/broker_private.h"
-#include "core/cluster/node_status.h"
 #include "core/delivery/deferred_filter.h"
 #include "core/delivery/idle_queue.h"
 #include "core/delivery/pull_point.h"
+#include "core/delivery/shard_set.h"
 #include "core/delivery/shard_store.h"
-#include "core/manage.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -33,7 +31,7 @@ static void count_drops(struct active_queue *active, enum drop_reason reason, in
     };
 
     if (!active->resource->sampling)
-        metrics_add(active->shard->broker->wiring.metrics, metrics[reason], count);
+        metrics_add(active->shard->set->wiring->metrics, metrics[reason], count);
     atomic_fetch_add(&active->resource->state->dropped[reason], count);
 }
 
@@ -72,34 +70,35 @@ void active_queue_announce_drops(struct active_queue *active)
         if (log_gate_pass(&gates[reason], DROP_LOG_INTERVAL))
             log_warning("%s %.8s dropped %s message(s): %s (logged at most every 10 s; all are counted)",
                         resource_noun(resource->kind), resource->id, count, drop_reason_name(reason));
-        broker_announce(active->shard->broker, "MessagesDropped",
-                        (const char *const[]){is_pull_point ? "pullPoint" : "subscription", id, "reason",
-                                              drop_reason_name(reason), "count", count, NULL});
+        active->shard->set->calls->announce(
+            active->shard->set, "MessagesDropped",
+            (const char *const[]){is_pull_point ? "pullPoint" : "subscription", id, "reason",
+                                  drop_reason_name(reason), "count", count, NULL});
     }
 }
 
 void active_queue_count_delivered(struct active_queue *active, size_t count)
 {
-    metrics_add(active->shard->broker->wiring.metrics, METRIC_MESSAGES_DELIVERED, (int64_t)count);
+    metrics_add(active->shard->set->wiring->metrics, METRIC_MESSAGES_DELIVERED, (int64_t)count);
     atomic_fetch_add_explicit(&active->resource->state->delivered, (int64_t)count, memory_order_relaxed);
     active->moved = true;
 }
 
 void active_queue_set_health(struct active_queue *active, enum health health, const char *cause)
 {
-    struct broker *broker = active->shard->broker;
+    struct shard_set *shards = active->shard->set;
     struct resource_state *state = active->resource->state;
 
     atomic_store_explicit(&state->health, health, memory_order_relaxed);
     if (!cause)
         return;
-    pthread_mutex_lock(&broker->status_lock);
+    pthread_mutex_lock(&shards->lock);
     if (!text_equal(state->last_error, cause)) {
         free(state->last_error);
         state->last_error = text_duplicate(cause);
     }
-    state->last_error_time = broker_now(broker);
-    pthread_mutex_unlock(&broker->status_lock);
+    state->last_error_time = shard_set_now(shards);
+    pthread_mutex_unlock(&shards->lock);
 }
 
 static struct queue_rules rules_of(const struct resource *resource, const struct settings *settings)
@@ -137,7 +136,7 @@ struct active_queue *active_queue_new(struct shard *shard, struct resource *reso
                                       const struct store_queue *state)
 {
     struct active_queue *active = memory_new(sizeof *active);
-    struct queue_rules rules = rules_of(resource, shard->broker->wiring.settings);
+    struct queue_rules rules = rules_of(resource, shard->set->wiring->settings);
 
     active->shard = shard;
     active->resource = resource_ref(resource);
@@ -151,10 +150,10 @@ struct active_queue *active_queue_new(struct shard *shard, struct resource *reso
     list_init(&active->unused);
     queue_init(&active->queue, &rules, state, on_dropped);
     map_put(&shard->active_queues, &resource->queue, sizeof resource->queue, active);
-    if (shard->broker->shared) {
-        catalog_read(&shard->broker->catalog);
-        active->said_full = node_status_is_full(shard->broker, resource->queue);
-        catalog_unlock(&shard->broker->catalog);
+    if (shard->set->shared) {
+        catalog_read(shard->set->catalog);
+        active->said_full = catalog_queue_is_full(shard->set->catalog, resource->queue);
+        catalog_unlock(shard->set->catalog);
     }
     pull_point_join(active);
     active_queue_touch(active);
@@ -163,7 +162,7 @@ struct active_queue *active_queue_new(struct shard *shard, struct resource *reso
 
 void active_queue_change(struct active_queue *active, struct resource *resource)
 {
-    struct queue_rules rules = rules_of(resource, active->shard->broker->wiring.settings);
+    struct queue_rules rules = rules_of(resource, active->shard->set->wiring->settings);
     struct resource *previous = active->resource;
 
     active->resource = resource_ref(resource);
@@ -176,7 +175,7 @@ void active_queue_change(struct active_queue *active, struct resource *resource)
 
 static void report(struct active_queue *active, struct amount now)
 {
-    struct metrics *metrics = active->shard->broker->wiring.metrics;
+    struct metrics *metrics = active->shard->set->wiring->metrics;
     struct resource_state *state = active->resource->state;
     int64_t count = (int64_t)(now.count - active->reported.count);
     int64_t bytes = (int64_t)(now.bytes - active->reported.bytes);
@@ -237,7 +236,7 @@ void active_queue_free(struct active_queue *active)
 static void say_full(struct active_queue *active, bool full)
 {
     if (full != active->said_full)
-        node_status_set_full(active->shard->broker, active->resource->queue, full);
+        active->shard->set->calls->set_full(active->shard->set, active->resource->queue, full);
     active->said_full = full;
 }
 
@@ -327,7 +326,7 @@ bool active_queue_is_stopped_by_pause(struct active_queue *active)
 /* A user who is over the quota of stored bytes loses the excess in the queues that are still growing. */
 static void apply_quota(struct active_queue *active)
 {
-    const struct settings *settings = active->shard->broker->wiring.settings;
+    const struct settings *settings = active->shard->set->wiring->settings;
     struct queue *queue = &active->queue;
     int64_t room = settings->qos_max_bytes_per_consumer;
 
@@ -358,8 +357,8 @@ static void set_alarm(struct active_queue *active, int64_t end, int64_t now)
     if (end <= now || (resource->pull_point && !active->reader)) {
         if (active->end_retry <= now) {
             active->end_retry = now + END_RETRY_INTERVAL;
-            manage_end_unchanged(active->shard->broker, active->resource,
-                                 end <= now ? END_EXPIRED : END_PULL_POINT_GONE);
+            active->shard->set->calls->end(active->shard->set, active->resource,
+                                           end <= now ? END_EXPIRED : END_PULL_POINT_GONE);
         }
         end = active->end_retry;
     }
@@ -391,7 +390,7 @@ void active_queue_conclude(struct active_queue *active, int64_t now)
     active_queue_set_leftover(active, owed(active));
     if (active->leaving)
         return;
-    if (active->shard->broker->shared && !active->resource->local)
+    if (active->shard->set->shared && !active->resource->local)
         say_full(active, active->queue.rules.discard == DISCARD_REJECT &&
                              (active->reported.count >= active->queue.rules.max_count ||
                               active->reported.bytes >= active->queue.rules.max_bytes));
@@ -401,7 +400,7 @@ void active_queue_conclude(struct active_queue *active, int64_t now)
 
 void active_queue_serve(struct active_queue *active)
 {
-    int64_t now = broker_now(active->shard->broker);
+    int64_t now = shard_set_now(active->shard->set);
     struct active_queue *pull_point = active->pull_state ? active : active->reader;
 
     if (pull_point && pull_point_is_wanted(pull_point)) {

@@ -1,8 +1,7 @@
 #include "core/delivery/deferred_filter.h"
 
 #include "base/log.h"
-#include "core/broker_private.h"
-#include "core/manage.h"
+#include "core/delivery/shard_set.h"
 
 #include <stdlib.h>
 
@@ -37,18 +36,18 @@ enum verdict deferred_filter_selector(const struct compiled_filter *compiled, st
 
 /* Without a selector, only the precondition can have sent the message here. With one, a precondition that
  * fits the inline budget was judged at publication, and held. */
-static enum verdict judge_precondition(struct broker *broker, const struct compiled_filter *compiled,
+static enum verdict judge_precondition(struct shard_set *shards, const struct compiled_filter *compiled,
                                        struct evaluator *evaluator)
 {
-    struct broker_properties *properties = &broker->catalog.properties;
+    struct broker_properties *properties = &shards->catalog->properties;
 
     if (!compiled->precondition)
         return VERDICT_TRUE;
     if (!compiled->selector)
         return broker_properties_judge_slowly(properties, compiled->precondition, evaluator);
-    catalog_read(&broker->catalog);
+    catalog_read(shards->catalog);
     enum verdict verdict = broker_properties_judge(properties, compiled->precondition, evaluator, NULL);
-    catalog_unlock(&broker->catalog);
+    catalog_unlock(shards->catalog);
     return verdict == VERDICT_OVERRAN
                ? broker_properties_judge_slowly(properties, compiled->precondition, evaluator)
                : VERDICT_TRUE;
@@ -57,16 +56,16 @@ static enum verdict judge_precondition(struct broker *broker, const struct compi
 static void evaluate(struct job *job)
 {
     struct evaluation *evaluation = CONTAINER_OF(job, struct evaluation, job);
-    struct broker *broker = evaluation->shard->broker;
+    struct shard_set *shards = evaluation->shard->set;
     const struct compiled_filter *compiled = evaluation->subscription->filter;
 
     /* Each runaway that is still waiting would hold up the stop. Its messages stay owed, and unjudged. */
-    if (broker->draining)
+    if (shards->draining)
         return;
 
-    struct evaluator *evaluator = evaluator_new(broker->wiring.settings);
-    int64_t end = clock_steady(broker->wiring.clock) + JOB_TIME;
-    enum verdict precondition = judge_precondition(broker, compiled, evaluator);
+    struct evaluator *evaluator = evaluator_new(shards->wiring->settings);
+    int64_t end = clock_steady(shards->wiring->clock) + JOB_TIME;
+    enum verdict precondition = judge_precondition(shards, compiled, evaluator);
     enum verdict verdict = VERDICT_TRUE;
 
     do {
@@ -76,7 +75,7 @@ static void evaluate(struct job *job)
                 : precondition;
         evaluation->verdicts[evaluation->judged++] = verdict;
     } while (evaluation->judged < evaluation->count && verdict != VERDICT_OVERRAN &&
-             clock_steady(broker->wiring.clock) < end);
+             clock_steady(shards->wiring->clock) < end);
     evaluator_free(evaluator);
 }
 
@@ -85,15 +84,15 @@ static void suspend(struct active_queue *active)
     static const char cause[] =
         "its filter overran limits.max_filter_time or limits.max_filter_steps, and is "
         "suspended until it is changed or the subscription is resumed";
-    struct broker *broker = active->shard->broker;
+    struct shard_set *shards = active->shard->set;
     const char *id = active->resource->id;
 
     active->suspending = true;
     active_queue_set_health(active, HEALTH_OK, cause);
     log_warning("subscription %.8s: %s", id, cause);
-    broker_update_take(broker, RESOURCE_SUBSCRIPTION, id, json_pack("{sb}", "suspended", true), NULL);
-    broker_announce(broker, "FilterSuspended",
-                    (const char *const[]){"subscription", id, "reason", cause, NULL});
+    shards->calls->suspend(shards, active->resource);
+    shards->calls->announce(shards, "FilterSuspended",
+                            (const char *const[]){"subscription", id, "reason", cause, NULL});
 }
 
 static void apply_verdicts(struct job *job)
@@ -120,7 +119,7 @@ static void apply_verdicts(struct job *job)
     resource_unref(evaluation->subscription);
     free(evaluation);
     shard_serve(shard);
-    atomic_fetch_sub(&shard->broker->background_tasks, 1);
+    atomic_fetch_sub(&shard->set->background_tasks, 1);
 }
 
 void deferred_filter_start(struct active_queue *active, size_t index)
@@ -128,7 +127,7 @@ void deferred_filter_start(struct active_queue *active, size_t index)
     struct shard *shard = active->shard;
     const struct entries *ready = &active->queue.ready;
 
-    if (shard->broker->draining)
+    if (shard->set->draining)
         return;
 
     struct evaluation *evaluation = memory_new(sizeof *evaluation);
@@ -140,7 +139,7 @@ void deferred_filter_start(struct active_queue *active, size_t index)
         if (ready->items[index].unjudged)
             evaluation->messages[evaluation->count++] = message_ref(ready->items[index].message);
     active->judging = true;
-    atomic_fetch_add(&shard->broker->background_tasks, 1);
-    pool_submit_costly(shard->broker->wiring.pool, evaluation->subscription->owner, shard->loop,
+    atomic_fetch_add(&shard->set->background_tasks, 1);
+    pool_submit_costly(shard->set->wiring->pool, evaluation->subscription->owner, shard->loop,
                        &evaluation->job);
 }

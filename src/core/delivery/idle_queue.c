@@ -1,6 +1,6 @@
 #include "core/delivery/idle_queue.h"
 
-#include "core/broker_private.h"
+#include "core/delivery/shard_set.h"
 
 #include <stdlib.h>
 
@@ -20,7 +20,7 @@ struct idle_queue {
 static void watch_lease(struct idle_queue *idle)
 {
     struct shard *shard = idle->shard;
-    int64_t left = idle->resource->expires - broker_now(shard->broker);
+    int64_t left = idle->resource->expires - shard_set_now(shard->set);
 
     /* It looks again now and then, so that a step of the wall clock is noticed. */
     timer_start(shard->loop, &idle->lease, left < LONGEST_SLEEP ? left : LONGEST_SLEEP);
@@ -31,7 +31,7 @@ static void on_lease(struct timer *timer)
     struct idle_queue *idle = CONTAINER_OF(timer, struct idle_queue, lease);
     struct shard *shard = idle->shard;
 
-    if (idle->resource->expires > broker_now(shard->broker)) {
+    if (idle->resource->expires > shard_set_now(shard->set)) {
         watch_lease(idle);
         return;
     }
@@ -58,7 +58,7 @@ static bool can_idle(const struct resource *resource)
 void idle_queue_admit(struct shard *shard, struct resource *resource, const struct store_queue *state)
 {
     /* Its former node may have told the others that it is full, which only an active queue takes back. */
-    bool may_be_full = shard->broker->shared && resource->policy.discard == DISCARD_REJECT;
+    bool may_be_full = shard->set->shared && resource->policy.discard == DISCARD_REJECT;
 
     if (can_idle(resource) && !state->rows && !may_be_full)
         make_idle(shard, resource, state->cursor);
@@ -111,7 +111,7 @@ static bool is_idle(const struct active_queue *active)
 void idle_queue_consider(struct active_queue *active)
 {
     struct shard *shard = active->shard;
-    size_t share = UNUSED_QUEUES / shard->broker->wiring.loop_count;
+    size_t share = UNUSED_QUEUES / shard->set->wiring->loop_count;
 
     if (!is_idle(active) || !list_empty(&active->touched))
         return;

@@ -2,7 +2,7 @@
 
 #include "base/buffered.h"
 #include "base/text.h"
-#include "core/broker_private.h"
+#include "core/delivery/shard_set.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +26,15 @@ static struct active_queue *source_at(struct list *link)
 static struct pull_call *call_at(struct list *link)
 {
     return CONTAINER_OF(link, struct pull_call, link);
+}
+
+void pull_call_unref(struct pull_call *call)
+{
+    if (!call || atomic_fetch_sub(&call->references, 1) != 1)
+        return;
+    if (call->claimed)
+        metrics_add(call->shards->wiring->metrics, METRIC_HTTP_BUFFERED_BYTES, -(int64_t)call->claimed);
+    free(call);
 }
 
 static void answer(struct pull_call *call, const struct error *error)
@@ -138,11 +147,11 @@ static void on_deadline(struct timer *timer)
 void pull_point_begin(struct shard *shard, struct pull_call *call)
 {
     struct active_queue *pull_point = shard_active_queue(shard, call->queue);
-    int64_t longest = shard->broker->wiring.settings->delivery_longest_wait;
+    int64_t longest = shard->set->wiring->settings->delivery_longest_wait;
     int64_t wait = call->pull->wait < longest ? call->pull->wait : longest;
 
-    if (!pull_point || pull_point->leaving || !store_leases_hold(shard->broker->wiring.store)) {
-        refuse(call, pull_point || shard->stopped || (shard->broker->shared && !(call->queue & QUEUE_LOCAL)));
+    if (!pull_point || pull_point->leaving || !store_leases_hold(shard->set->wiring->store)) {
+        refuse(call, pull_point || shard->stopped || (shard->set->shared && !(call->queue & QUEUE_LOCAL)));
         return;
     }
     take_over(pull_point->pull_state, call->pull);
@@ -229,7 +238,7 @@ static size_t reply_size(size_t count, size_t bytes)
 /* What has been taken must be sent, so the room for it is judged first. */
 static bool has_room_for(const struct pull_call *call, const struct message *message)
 {
-    const struct broker_wiring *wiring = &call->broker->wiring;
+    const struct broker_wiring *wiring = call->shards->wiring;
 
     return reply_size(call->pull->count + 1, call->bytes + message->parts.payload_size) <=
                BUFFERED_SMALL_SIZE ||
@@ -240,7 +249,7 @@ static bool has_room_for(const struct pull_call *call, const struct message *mes
 static bool gather(struct pull_call *call)
 {
     struct active_queue *pull_point = call->pull_point;
-    const struct settings *settings = pull_point->shard->broker->wiring.settings;
+    const struct settings *settings = pull_point->shard->set->wiring->settings;
     struct pull *pull = call->pull;
     size_t most = (size_t)settings->delivery_pull_messages;
     size_t limit = limit_of(pull_point->resource, pull->limit < most ? pull->limit : most);
@@ -275,7 +284,7 @@ static void hand_over(struct pull_state *pull_state, struct pull_call *call)
     /* Many pulls may be served before the first of their replies is counted. */
     if (size > BUFFERED_SMALL_SIZE) {
         call->claimed = size;
-        metrics_add(call->broker->wiring.metrics, METRIC_HTTP_BUFFERED_BYTES, (int64_t)size);
+        metrics_add(call->shards->wiring->metrics, METRIC_HTTP_BUFFERED_BYTES, (int64_t)size);
     }
     if (pull->count && pull->acknowledged) {
         random_id(pull->batch);
@@ -309,8 +318,8 @@ static bool has_failed_scan(struct pull_state *pull_state, int64_t now)
 void pull_point_serve(struct active_queue *pull_point, int64_t now)
 {
     struct pull_state *pull_state = pull_point->pull_state;
-    struct broker *broker = pull_point->shard->broker;
-    bool may_deliver = store_leases_hold(broker->wiring.store);
+    struct shard_set *shards = pull_point->shard->set;
+    bool may_deliver = store_leases_hold(shards->wiring->store);
     struct list finished;
 
     list_init(&finished);
@@ -323,7 +332,7 @@ void pull_point_serve(struct active_queue *pull_point, int64_t now)
         bool complete = may_deliver && gather(call);
         bool store_is_away = !complete && (!may_deliver || has_failed_scan(pull_state, now));
 
-        if (broker->draining || call->lacks_room ||
+        if (shards->draining || call->lacks_room ||
             ((complete || store_is_away) && (call->pull->count || call->wait_is_over))) {
             hand_over(pull_state, call);
             list_remove(link);

@@ -7,7 +7,7 @@
 
 /* Shared by the caller's loop and the pull point's. */
 struct pull_call {
-    struct broker *broker;
+    struct shard_set *shards;
     struct pull *pull; /* the pull point's loop writes the results, until it posts the completion */
     uint64_t queue;
     struct task begin;
@@ -27,8 +27,6 @@ struct pull_call {
     bool lacks_room; /* in that budget, for the next message */
 };
 
-/* pull.c. Pulls from a pull point that this node runs. */
-void pull_here(struct broker *broker, uint64_t queue, struct pull *pull);
 void pull_call_unref(struct pull_call *call);
 
 /* For any active queue, when it is made and before it is freed. */

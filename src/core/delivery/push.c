@@ -2,10 +2,10 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "core/broker_private.h"
+#include "core/delivery/dead_letter_note.h"
 #include "core/delivery/poison_message.h"
+#include "core/delivery/shard_set.h"
 #include "core/delivery/shard_store.h"
-#include "core/manage.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -49,7 +49,7 @@ struct push {
 
 static const struct settings *settings_of(const struct push *push)
 {
-    return push->active->shard->broker->wiring.settings;
+    return push->active->shard->set->wiring->settings;
 }
 
 static uint64_t identify(const struct message *message)
@@ -82,7 +82,8 @@ static void give_up_if_due(struct push *push, int64_t failing_for)
 
     if (limit && failing_for >= limit && !push->ending) {
         push->ending = true;
-        manage_end_unchanged(push->active->shard->broker, push->active->resource, END_UNREACHABLE);
+        push->active->shard->set->calls->end(push->active->shard->set, push->active->resource,
+                                             END_UNREACHABLE);
     } else {
         push->ending = false; /* should that write fail, the failure after the next tries again */
     }
@@ -123,13 +124,13 @@ static const struct turn_calls turn_calls = {on_granted, is_connected, on_stalle
 
 static struct push *push_new(struct active_queue *active)
 {
-    struct broker *broker = active->shard->broker;
+    struct shard_set *shards = active->shard->set;
     struct push *push = memory_new(sizeof *push);
 
     *push = (struct push){.active = active, .retry.fire = on_retry, .pacing.fire = on_pacing};
-    for (size_t i = 0; i < broker->sink_count; i++)
-        if (text_equal(broker->sinks[i]->name, active->resource->sink))
-            push->sink = broker->sinks[i];
+    for (size_t i = 0; i < shards->sink_count; i++)
+        if (text_equal(shards->sinks[i]->name, active->resource->sink))
+            push->sink = shards->sinks[i];
     push->destination = destination_acquire(&active->shard->destinations, active->resource->consumer);
     list_init(&push->attempts);
     return push;
@@ -246,18 +247,18 @@ static size_t attempts_allowed(const struct push *push)
 static bool may_send(struct push *push)
 {
     struct active_queue *active = push->active;
-    struct broker *broker = active->shard->broker;
+    struct shard_set *shards = active->shard->set;
 
     if (poison_message_needs_trial(&push->poison) &&
         active->queue.waiting.count > push->waiting_when_refused && push->waiting_when_refused == 1)
         timer_stop(active->shard->loop, &push->retry);
-    if (!push->sink || active->resource->paused || active->leaving || broker->draining ||
+    if (!push->sink || active->resource->paused || active->leaving || shards->draining ||
         timer_running(&push->retry) || push->attempt_count >= attempts_allowed(push) || !has_work(active) ||
         !batch_is_due(push))
         return false;
-    if (active->resource->expires != TIME_NEVER && active->resource->expires <= broker_now(broker))
+    if (active->resource->expires != TIME_NEVER && active->resource->expires <= shard_set_now(shards))
         return false;
-    if (store_leases_hold(broker->wiring.store))
+    if (store_leases_hold(shards->wiring->store))
         return true;
     timer_start(active->shard->loop, &push->retry, LEASE_CHECK_INTERVAL);
     return false;
@@ -287,8 +288,8 @@ static void dead_letter_if_poison(struct push *push)
     if (!front || !poison_message_confirm(&push->poison, identify(front->message)))
         return;
     uint32_t ticket = ++active->shard->last_ticket;
-    shard_store_add_note(active->shard, dead_letter_note(active->shard->broker, active->resource,
-                                                         front->message, push->refusal_cause));
+    shard_store_add_note(active->shard, dead_letter_note(active->shard, active->resource, front->message,
+                                                         push->refusal_cause));
     active_queue_count_drop(active, DROP_DEAD_LETTER, front->message->topic_hash);
     queue_take(&active->queue, 0, ticket);
     queue_settle(&active->queue, ticket);
@@ -334,7 +335,7 @@ static void send_attempt(struct push *push)
     attempt->delivery.loop = active->shard->loop;
     attempt->delivery.subscription = resource_ref(active->resource);
     attempt->delivery.cache = &push->cache;
-    metrics_add(active->shard->broker->wiring.metrics, METRIC_DELIVERY_REQUESTS, 1);
+    metrics_add(active->shard->set->wiring->metrics, METRIC_DELIVERY_REQUESTS, 1);
     push->sink->send(push->sink, &attempt->delivery);
 }
 
@@ -382,7 +383,7 @@ static void note_failure(struct push *push, enum health health, const char *caus
             log_warning("subscription %.8s: delivery failed, and will be tried again: %s",
                         active->resource->id, cause);
     }
-    metrics_add(active->shard->broker->wiring.metrics, METRIC_DELIVERY_FAILURES, 1);
+    metrics_add(active->shard->set->wiring->metrics, METRIC_DELIVERY_FAILURES, 1);
     active_queue_set_health(active, health, cause);
     if (health == HEALTH_REFUSING)
         push->failing_since = now; /* it is alive */

@@ -1,18 +1,16 @@
 #include "core/delivery/shard.h"
 
-#include "core/broker_private.h"
-#include "core/cluster/slot_handover.h"
 #include "core/delivery/active_queue.h"
 #include "core/delivery/idle_queue.h"
+#include "core/delivery/shard_set.h"
 #include "core/delivery/shard_store.h"
 
-void shard_init(struct shard *shard, struct broker *broker, struct loop *loop)
+void shard_init(struct shard *shard, struct shard_set *set, struct loop *loop)
 {
-    *shard =
-        (struct shard){.broker = broker, .loop = loop, .evaluator = evaluator_new(broker->wiring.settings)};
+    *shard = (struct shard){.set = set, .loop = loop, .evaluator = evaluator_new(set->wiring->settings)};
     list_init(&shard->touched);
     list_init(&shard->unused);
-    destinations_init(&shard->destinations, loop, broker->wiring.settings, broker->wiring.metrics);
+    destinations_init(&shard->destinations, loop, set->wiring->settings, set->wiring->metrics);
     shard_store_init(shard);
 }
 
@@ -128,8 +126,8 @@ static void process_inbox(struct task *task)
         case UPDATE_GENERATION:
             on_generation(shard, update->generation);
             break;
-        case UPDATE_HANDOVER:
-            slot_handover_begin(shard, update->handover);
+        case UPDATE_TASK:
+            update->task->run(update->task, shard);
             break;
         case UPDATE_DRAIN:
             on_drain(shard);
@@ -143,16 +141,7 @@ static void process_inbox(struct task *task)
 void shard_post(struct shard *shard, struct shard_inbox *inbox)
 {
     inbox->shard = shard;
-    inbox->dispatched = shard->broker->dispatched;
+    inbox->dispatched = shard->set->dispatched;
     inbox->task.run = process_inbox;
     loop_post(shard->loop, &inbox->task);
-}
-
-void shards_post(struct broker *broker, struct shard_inbox **inboxes)
-{
-    for (size_t i = 0; i < broker->wiring.loop_count; i++) {
-        if (inboxes[i])
-            shard_post(&broker->shards[i], inboxes[i]);
-        inboxes[i] = NULL;
-    }
 }

@@ -1,5 +1,5 @@
 /* The part of the core that lives on one loop: the queues whose lane falls to it, and their delivery.
- * Only shard_post() and shards_post() may be called from another thread. */
+ * Only shard_post() may be called from another thread. */
 #pragma once
 
 #include "base/list.h"
@@ -7,12 +7,12 @@
 #include "core/delivery/destination.h"
 #include "core/delivery/shard_inbox.h"
 
-struct broker;
-struct evaluator;
 struct active_queue;
+struct evaluator;
+struct shard_set;
 
 struct shard {
-    struct broker *broker;
+    struct shard_set *set;
     struct loop *loop;
     struct evaluator *evaluator;
     struct map active_queues; /* by queue id */
@@ -40,18 +40,15 @@ struct shard {
     struct timer flush;
     struct timer sweep;
     uint64_t sweep_mark;
-    uint64_t floor; /* these two also under the broker's status lock, since other shards read them */
+    uint64_t floor; /* these two also under the set's lock, since other shards read them */
     uint64_t floor_generation;
 };
 
-void shard_init(struct shard *shard, struct broker *broker, struct loop *loop);
+void shard_init(struct shard *shard, struct shard_set *set, struct loop *loop);
 void shard_fini(struct shard *shard); /* after the final handover */
 
 /* Takes the inbox. */
 void shard_post(struct shard *shard, struct shard_inbox *inbox);
-
-/* Takes each of the shards' inboxes that is not NULL, and leaves NULL. */
-void shards_post(struct broker *broker, struct shard_inbox **inboxes);
 
 struct active_queue *shard_active_queue(const struct shard *shard, uint64_t queue);
 

@@ -1,4 +1,4 @@
-/* News for one shard, in order: made on any thread, and opened on the shard's loop. */
+/* Updates for one shard, in order: collected on any thread, and applied on the shard's loop. */
 #pragma once
 
 #include "base/loop.h"
@@ -6,15 +6,19 @@
 #include "core/resource.h"
 #include "store/store.h"
 
-struct slot_handover;
 struct shard;
+
+/* Work that must take its place among the updates, as a handover must. Embed it in your own struct. */
+struct shard_task {
+    void (*run)(struct shard_task *task, struct shard *shard);
+};
 
 enum shard_update_kind {
     UPDATE_RESOURCE, /* new here, or changed */
     UPDATE_ENDED,
     UPDATE_MESSAGE,
     UPDATE_GENERATION, /* this node has acquired slots; their resources follow */
-    UPDATE_HANDOVER,
+    UPDATE_TASK,
     UPDATE_DRAIN,
 };
 
@@ -32,7 +36,7 @@ struct shard_update {
         };
         uint64_t queue;
         uint64_t generation;
-        struct slot_handover *handover;
+        struct shard_task *task;
     };
 };
 

@@ -1,7 +1,7 @@
 #include "core/delivery/shard_store.h"
 
 #include "base/log.h"
-#include "core/broker_private.h"
+#include "core/delivery/shard_set.h"
 
 #include <stdlib.h>
 
@@ -59,7 +59,7 @@ static void submit(struct shard *shard, struct store_op *op)
     op->progress.note_count = shard->note_count;
     shard->notes = NULL;
     shard->note_count = 0;
-    store_submit(shard->broker->wiring.store, op);
+    store_submit(shard->set->wiring->store, op);
 }
 
 static void flush(struct shard *shard, uint64_t floor)
@@ -129,7 +129,7 @@ static void use_scan(struct task *task)
     struct active_queue *active = shard_active_queue(shard, scan->op.scan.queue);
 
     if (active && active->serial == scan->serial) {
-        int64_t now = broker_now(shard->broker);
+        int64_t now = shard_set_now(shard->set);
 
         if (scan->op.error.code != ERROR_NONE) {
             active->scan_not_before = now + SCAN_RETRY_INTERVAL;
@@ -173,20 +173,20 @@ void shard_store_note(struct active_queue *active, int64_t now)
     *scan = (struct scan){.op = op, .shard = shard, .serial = active->serial};
     scan->op.scan.queue = active->resource->queue;
     scan->op.done = scanned;
-    store_submit(shard->broker->wiring.store, &scan->op);
+    store_submit(shard->set->wiring->store, &scan->op);
 }
 
 /* The node's floor is the lowest of its shards'. One that was found before the latest slots came says nothing
  * of them, and while slots are being handed over their queues no longer follow the journal. */
 static uint64_t raise_floor(struct shard *shard, uint64_t floor)
 {
-    struct broker *broker = shard->broker;
+    struct shard_set *shards = shard->set;
     uint64_t before = UINT64_MAX;
     uint64_t after = floor;
 
-    pthread_mutex_lock(&broker->status_lock);
-    for (size_t i = 0; i < broker->wiring.loop_count; i++) {
-        const struct shard *other = &broker->shards[i];
+    pthread_mutex_lock(&shards->lock);
+    for (size_t i = 0; i < shards->wiring->loop_count; i++) {
+        const struct shard *other = &shards->items[i];
         uint64_t theirs = other->floor_generation == shard->generation ? other->floor : 0;
 
         before = theirs < before ? theirs : before;
@@ -195,7 +195,7 @@ static uint64_t raise_floor(struct shard *shard, uint64_t floor)
     }
     shard->floor = floor;
     shard->floor_generation = shard->generation;
-    pthread_mutex_unlock(&broker->status_lock);
+    pthread_mutex_unlock(&shards->lock);
     return after > before ? after : 0;
 }
 
@@ -216,7 +216,7 @@ static void sweep(struct shard *shard, uint64_t position)
     }
     /* The rows go first: another shard may build on this floor as soon as it can see it. */
     shard_store_flush(shard);
-    if (!shard->broker->handovers)
+    if (!shard->set->handovers)
         flush(shard, raise_floor(shard, position));
 }
 
@@ -226,7 +226,7 @@ static void on_sweep(struct timer *timer)
 
     /* The mark was read a whole turn ago, so every inbox up to it has been opened. */
     sweep(shard, shard->sweep_mark);
-    shard->sweep_mark = shard->broker->dispatched;
+    shard->sweep_mark = shard->set->dispatched;
     timer_start(shard->loop, &shard->sweep, SWEEP_INTERVAL);
     shard_serve(shard);
 }

@@ -1,0 +1,53 @@
+#include "core/delivery/shard_set.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+void shard_set_init(struct shard_set *shards, struct catalog *catalog, const struct shard_set_calls *calls)
+{
+    const struct broker_wiring *wiring = catalog->wiring;
+
+    *shards = (struct shard_set){
+        .wiring = wiring,
+        .catalog = catalog,
+        .calls = calls,
+        .items = memory_array(wiring->loop_count, sizeof *shards->items),
+        .shared = store_is_shared(wiring->store),
+    };
+    pthread_mutex_init(&shards->lock, NULL);
+    for (size_t i = 0; i < wiring->loop_count; i++)
+        shard_init(&shards->items[i], shards, wiring->loops[i]);
+}
+
+void shard_set_fini(struct shard_set *shards)
+{
+    for (size_t i = 0; i < shards->wiring->loop_count; i++)
+        shard_fini(&shards->items[i]);
+    pthread_mutex_destroy(&shards->lock);
+    free(shards->items);
+}
+
+void shard_set_dispatch(const struct shard_set *shards, struct shard_inbox **inboxes,
+                        const struct match *match, uint64_t position)
+{
+    const struct positions *const lists[] = {&match->targets, &match->local};
+
+    for (size_t list = 0; list < COUNT_OF(lists); list++) {
+        for (size_t i = 0; i < lists[list]->count; i++) {
+            uint64_t target = lists[list]->items[i];
+
+            shard_inbox_add_target(shard_set_inbox(shards, inboxes, target), match->message, position,
+                                   target);
+        }
+    }
+}
+
+void shard_set_post(struct shard_set *shards, struct shard_inbox **inboxes)
+{
+    for (size_t i = 0; i < shards->wiring->loop_count; i++) {
+        if (inboxes[i])
+            shard_post(&shards->items[i], inboxes[i]);
+        inboxes[i] = NULL;
+    }
+}

@@ -1,0 +1,52 @@
+/* Whether a message may be published on its topic, and with which qualities of service. */
+#include "core/publish_private.h"
+
+#include <string.h>
+
+static struct message *move_to_topic(struct message *message, const char *topic,
+                                     const struct topic_tree *tree)
+{
+    struct message_parts parts = message->parts;
+    struct topic_spelling spelling;
+    struct buffer declarations = {0};
+
+    topic_key_spell(topic, topic_tree_prefixes(tree), &spelling);
+    namespaces_write(spelling.namespaces, &declarations);
+    parts.topic = topic;
+    parts.topic_text = spelling.text;
+    parts.topic_declarations = buffer_text(&declarations);
+    struct message *moved = message_new(&parts, &message->asked, message->id);
+    buffer_fini(&declarations);
+    topic_spelling_fini(&spelling);
+    return moved;
+}
+
+bool publish_admit(const struct matching *matching, struct message **message, bool system, bool *is_new_topic,
+                   struct error *error)
+{
+    const struct topic_definitions *definitions = matching->catalog->definitions;
+    const char *topic = (*message)->parts.topic;
+    struct topic_target target = {0};
+
+    if (topic && !matching->only) {
+        if (!topic_tree_check_publish(definitions->tree, topic, &target, error))
+            return false;
+        if (topic_key_is_system(target.key) && !system)
+            return error_set(error, ERROR_TOPIC_NOT_SUPPORTED,
+                             "only the broker publishes on the topics of " TOPIC_SYSTEM_NAMESPACE);
+        if (!topic_definitions_check_payload(definitions, target.rules, matching->evaluator, matching->event,
+                                             error))
+            return false;
+    }
+    if (!topic_definitions_fill_qos(definitions, target.rules, matching->event, &(*message)->asked, error))
+        return false;
+    message_qos_complete(&(*message)->asked, matching->catalog->wiring->settings);
+    *is_new_topic = target.is_new;
+    if (target.key && strcmp(target.key, topic) != 0) {
+        struct message *moved = move_to_topic(*message, target.key, definitions->tree);
+
+        message_unref(*message);
+        *message = moved;
+    }
+    return true;
+}

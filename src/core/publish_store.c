@@ -1,0 +1,103 @@
+/* The end of a publication: its write to the store, its counts, and the answer to its publisher. */
+#include "core/publish_private.h"
+
+#include <stdlib.h>
+
+void publish_free(struct pending_publication *pending)
+{
+    for (size_t i = 0; i < pending->count; i++) {
+        match_reset(&pending->matches[i], false);
+        message_unref(pending->matches[i].message);
+        free(pending->matches[i].claim);
+    }
+    map_fini(&pending->new_topics, NULL);
+    records_free(pending->records, pending->record_count);
+    free(pending->messages);
+    free((char *)pending->op.write.claim);
+    free(pending);
+}
+
+void publish_answer(struct pending_publication *pending)
+{
+    struct publication *publication = pending->publication;
+
+    if (!publication)
+        return;
+    if (pending->op.error.code != ERROR_NONE)
+        metrics_add(pending->broker->wiring.metrics, METRIC_MESSAGES_REFUSED, (int64_t)publication->count);
+    pending->publication = NULL;
+    completion_post(&publication->completion, &pending->op.error);
+}
+
+void publish_count(const struct pending_publication *pending, const struct message *message, bool repeated)
+{
+    struct broker *broker = pending->broker;
+
+    if (pending->unfiltered)
+        return;
+    metrics_add(broker->wiring.metrics, repeated ? METRIC_MESSAGES_REPEATED : METRIC_MESSAGES_PUBLISHED, 1);
+    if (repeated)
+        return;
+    metrics_add(broker->wiring.metrics, METRIC_BYTES_PUBLISHED, (int64_t)message->parts.payload_size);
+    if (message->parts.topic && !pending->only[0])
+        statuses_count_message(broker, message->parts.topic);
+}
+
+void publish_count_lost(const struct pending_publication *pending)
+{
+    for (size_t i = 0; i < pending->count; i++)
+        metrics_add(pending->broker->wiring.metrics, METRIC_DROPPED_BEST_EFFORT,
+                    (int64_t)(pending->matches[i].targets.count + pending->matches[i].local.count));
+}
+
+void publish_written(struct store_op *op)
+{
+    struct pending_publication *pending = CONTAINER_OF(op, struct pending_publication, op);
+
+    if (pending->best_effort)
+        atomic_fetch_sub(&pending->broker->unwritten_bytes, pending->bytes);
+    if (pending->best_effort && op->error.code != ERROR_NONE)
+        publish_count_lost(pending);
+    for (size_t i = 0; op->error.code == ERROR_NONE && i < op->write.message_count; i++)
+        if (!pending->messages[i].transient)
+            publish_count(pending, pending->matches[i].message,
+                          op->write.repeated || pending->messages[i].repeated);
+    publish_answer(pending);
+    publish_free(pending);
+}
+
+void publish_describe_targets(struct pending_publication *pending)
+{
+    for (size_t i = 0; i < pending->count; i++) {
+        pending->messages[i].targets = pending->matches[i].targets.items;
+        pending->messages[i].target_count = pending->matches[i].targets.count;
+    }
+}
+
+void publish_submit(struct pending_publication *pending, bool transient)
+{
+    struct broker *broker = pending->broker;
+
+    pending->messages = memory_array(pending->count, sizeof *pending->messages);
+    for (size_t i = 0; i < pending->count; i++) {
+        struct match *match = &pending->matches[i];
+
+        pending->messages[i] = (struct store_message){
+            .data = match->message->stored,
+            .size = match->message->stored_size,
+            .topic = pending->only[0] ? NULL : match->message->parts.topic,
+            .claim = transient ? NULL : match->claim,
+            .claim_expires = match->message->published + broker->wiring.settings->federation_remember_ids,
+            .transient = transient,
+            .local = match,
+        };
+    }
+    publish_describe_targets(pending);
+    pending->op.kind = STORE_WRITE;
+    pending->op.done = publish_written;
+    pending->op.write.messages = pending->messages;
+    pending->op.write.message_count = pending->count;
+    pending->op.write.records = pending->records;
+    pending->op.write.record_count = pending->record_count;
+    store_submit(broker->wiring.store, &pending->op);
+}
