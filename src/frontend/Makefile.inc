@@ -4,4 +4,5 @@ libwsnd_a_SOURCES += \
 	src/frontend/api_values.c src/frontend/api_values.h \
 	src/frontend/http_login.c src/frontend/http_login.h \
 	src/frontend/module.c src/frontend/module.h \
+	src/frontend/peer_status.c src/frontend/peer_status.h \
 	src/frontend/publish_access.c src/frontend/publish_access.h

@@ -1,8 +1,8 @@
 libwsnd_a_SOURCES += \
 	src/link/api.c \
-	src/link/board.c src/link/board.h \
 	src/link/definition.c src/link/definition.h \
 	src/link/demand.c src/link/demand.h \
+	src/link/feed_table.c src/link/feed_table.h \
 	src/link/links.c src/link/links.h \
 	src/link/puller.c src/link/puller.h \
 	src/link/push_receiver.c src/link/push_receiver.h \

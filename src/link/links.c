@@ -155,7 +155,7 @@ static void reconcile(struct links *links)
             gather(links, each->value, &feeds, &split);
     MAP_EACH (each, &links->publishers)
         gather(links, each->value, &feeds, &split);
-    board_set_feeds(links->upstreams.board, &feeds);
+    feed_table_set_feeds(links->upstreams.feed_table, &feeds);
 
     MAP_EACH (each, &feeds)
         drive(links, each->key, each->value);
@@ -279,8 +279,8 @@ static void *create(const struct module_wiring *daemon, struct error *error)
     struct loop *loop = reactor_loop(daemon->reactor, reactor_loop_count(daemon->reactor) - 1);
 
     links->daemon = daemon;
-    links->upstreams = (struct upstream_wiring){daemon, board_new(daemon), loop, on_finished};
-    links->address = push_receiver_new(daemon, links->upstreams.board);
+    links->upstreams = (struct upstream_wiring){daemon, feed_table_new(daemon), loop, on_finished};
+    links->address = push_receiver_new(daemon, links->upstreams.feed_table);
     links->configured = read_configured(daemon, daemon->config);
     links->reconciliation.fire = on_reconciliation;
     links->review.fire = review_demand;
@@ -317,7 +317,7 @@ static void destroy(void *module)
     map_fini(&links->added, release_source);
     map_fini(&links->publishers, release_source);
     json_decref(links->added_records);
-    board_free(links->upstreams.board);
+    feed_table_free(links->upstreams.feed_table);
     free(links->address);
     free(links);
 }

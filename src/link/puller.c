@@ -99,7 +99,7 @@ static void on_stored(void *context, const struct error *error)
 static void narrow(struct puller *puller, bool discarded, const struct error *cause)
 {
     if (discarded || (puller->most == 1 && !upstream_client_is_wsnd(puller->pull_point)))
-        board_count_refused(puller->wiring.board, puller->feed->source, cause);
+        feed_table_count_refused(puller->wiring.feed_table, puller->feed->source, cause);
     else if (puller->most == 1)
         puller->discarding = true;
     else if (upstream_client_is_wsnd(puller->pull_point))
@@ -107,7 +107,7 @@ static void narrow(struct puller *puller, bool discarded, const struct error *ca
     else {
         /* Another broker has let go of the whole reply, so the safe size is found at once. */
         puller->most = 1;
-        board_count_refused(puller->wiring.board, puller->feed->source, cause);
+        feed_table_count_refused(puller->wiring.feed_table, puller->feed->source, cause);
     }
     go_on(puller, 0);
 }
@@ -115,7 +115,7 @@ static void narrow(struct puller *puller, bool discarded, const struct error *ca
 static bool take(struct puller *puller, const struct client_reply *reply, struct error *error)
 {
     const struct republish_request request = {puller->wiring.daemon,
-                                              puller->wiring.board,
+                                              puller->wiring.feed_table,
                                               puller->wiring.loop,
                                               puller->feed,
                                               on_stored,

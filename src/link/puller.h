@@ -4,13 +4,13 @@
  * which is sent only after they are stored here. Other brokers ignore both, and are polled. */
 #pragma once
 
-#include "link/board.h"
+#include "link/feed_table.h"
 
 struct puller;
 
 struct puller_wiring {
     const struct module_wiring *daemon;
-    struct board *board;
+    struct feed_table *feed_table;
     struct loop *loop;
 
     /* Pulls have begun to fail or, with NULL, work again. It may stop the puller, as may `gone`. */

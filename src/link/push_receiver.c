@@ -11,7 +11,7 @@
 
 struct push_receiver {
     const struct module_wiring *wiring;
-    struct board *board;
+    struct feed_table *feed_table;
     struct wsn_service service;
     struct endpoint endpoint;
 };
@@ -29,7 +29,7 @@ static void take_notify(struct call *call)
     const struct push_receiver *address = CONTAINER_OF(call->service, struct push_receiver, service.service);
     const char *rest = call->request->rest;
     char *key = *rest == '/' ? upstream_record_key_of_secret(address->wiring->broker, rest + 1) : NULL;
-    const struct feed *feed = key ? board_find(address->board, key) : NULL;
+    const struct feed *feed = key ? feed_table_find(address->feed_table, key) : NULL;
 
     free(key);
     if (!feed) {
@@ -39,7 +39,7 @@ static void take_notify(struct call *call)
                                          .status = 404});
         return;
     }
-    const struct republish_request request = {address->wiring, address->board, call->request->loop, feed,
+    const struct republish_request request = {address->wiring, address->feed_table, call->request->loop, feed,
                                               .done = answer,  .context = call};
     struct error error;
     if (!republish_start(&request, &call->envelope, &error))
@@ -47,13 +47,13 @@ static void take_notify(struct call *call)
     source_unref(feed->source);
 }
 
-struct push_receiver *push_receiver_new(const struct module_wiring *wiring, struct board *board)
+struct push_receiver *push_receiver_new(const struct module_wiring *wiring, struct feed_table *feed_table)
 {
     struct push_receiver *address = memory_new(sizeof *address);
     struct wsn_services *services = wsn_shared_services(wiring->wsn);
 
     address->wiring = wiring;
-    address->board = board;
+    address->feed_table = feed_table;
     address->endpoint = wsn_endpoint(services);
     wsn_service_init(&address->service, services, take_notify);
     endpoint_add(&address->endpoint, &address->service.service);

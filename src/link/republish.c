@@ -28,7 +28,7 @@ static bool may_pass(const struct error *error)
 static void drop(void *context, const struct error *cause)
 {
     const struct republish *intake = context;
-    board_count_refused(intake->request.board, intake->request.feed->source, cause);
+    feed_table_count_refused(intake->request.feed_table, intake->request.feed->source, cause);
 }
 
 void republish_free(struct republish *intake)
@@ -85,7 +85,7 @@ static void published(struct completion *completion)
 
     if (!error) {
         if (count)
-            board_count_received(intake->request.board, intake->request.feed->source, count);
+            feed_table_count_received(intake->request.feed_table, intake->request.feed->source, count);
         intake->next += count;
         intake->span = 2 * count;
     } else if (may_pass(error) && !fewer_may_fit) {

@@ -4,14 +4,14 @@
  * is counted and dropped, and the others go on; only a failure that may pass fails the whole. */
 #pragma once
 
-#include "link/board.h"
+#include "link/feed_table.h"
 #include "soap/envelope.h"
 
 struct republish;
 
 struct republish_request {
     const struct module_wiring *wiring;
-    struct board *board;
+    struct feed_table *feed_table;
     struct loop *loop;
     const struct feed *feed;
 

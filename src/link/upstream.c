@@ -7,9 +7,10 @@
 
 #include <stdlib.h>
 
-static void report(const struct upstream *upstream, enum condition condition, const struct error *cause)
+static void report(const struct upstream *upstream, enum peer_state state, const struct error *cause)
 {
-    board_report(upstream->wiring->board, upstream->key, upstream->feed ? condition : CONDITION_NONE, cause);
+    feed_table_report(upstream->wiring->feed_table, upstream->key, upstream->feed ? state : PEER_NOT_DRIVEN,
+                      cause);
 }
 
 void upstream_fail(struct upstream *upstream, const struct error *cause, const struct client_reply *reply)
@@ -17,7 +18,7 @@ void upstream_fail(struct upstream *upstream, const struct error *cause, const s
     upstream->failures++;
     timer_start(upstream->wiring->loop, &upstream->retry,
                 upstream_client_retry_delay(upstream_settings(upstream), upstream->failures, reply));
-    report(upstream, CONDITION_DOWN, cause);
+    report(upstream, PEER_DOWN, cause);
 }
 
 void upstream_stop_pulling(struct upstream *upstream)
@@ -92,7 +93,7 @@ static void on_pulls_troubled(void *context, const struct error *cause)
 
     upstream->pulls_fail = cause != NULL;
     if (cause)
-        report(upstream, CONDITION_DOWN, cause);
+        report(upstream, PEER_DOWN, cause);
     else
         upstream_step(upstream);
 }
@@ -105,7 +106,7 @@ static void on_pull_point_gone(void *context)
 static void start_pulling(struct upstream *upstream)
 {
     const struct upstream_wiring *wiring = upstream->wiring;
-    const struct puller_wiring puller = {wiring->daemon,    wiring->board,      wiring->loop,
+    const struct puller_wiring puller = {wiring->daemon,    wiring->feed_table, wiring->loop,
                                          on_pulls_troubled, on_pull_point_gone, upstream};
 
     upstream->puller = puller_start(&puller, upstream->feed, &upstream->standing.pull_point);
@@ -115,8 +116,7 @@ static void rest(struct upstream *upstream)
 {
     upstream->failures = 0;
     if (!upstream->pulls_fail)
-        report(upstream, upstream->source->on_demand && !upstream->chain ? CONDITION_IDLE : CONDITION_UP,
-               NULL);
+        report(upstream, upstream->source->on_demand && !upstream->chain ? PEER_IDLE : PEER_UP, NULL);
 }
 
 static void tend_subscription(struct upstream *upstream)
@@ -222,7 +222,7 @@ static void adopt(struct upstream *upstream, const struct feed *feed)
     upstream_stop_pulling(upstream);
     upstream->feed = feed;
     if (!was_wanted || !feed)
-        report(upstream, CONDITION_CONNECTING, NULL);
+        report(upstream, PEER_CONNECTING, NULL);
     if (!feed) {
         upstream->unsaved = upstream->unsaved || !standing->retired;
         standing->retired = standing->retired ? standing->retired : upstream_now(upstream);
@@ -265,7 +265,7 @@ struct upstream *upstream_start(struct upstream_wiring *wiring, const char *key,
 
 void upstream_stop(struct upstream *upstream)
 {
-    report(upstream, CONDITION_NONE, NULL);
+    report(upstream, PEER_NOT_DRIVEN, NULL);
     upstream_stop_pulling(upstream);
     client_cancel(upstream->call);
     timer_stop(upstream->wiring->loop, &upstream->retry);

@@ -6,14 +6,14 @@
  * lost, to a crash or a cut connection, finds its consumer gone, delivers nothing twice, and soon lapses. */
 #pragma once
 
-#include "link/board.h"
+#include "link/feed_table.h"
 
 struct upstream;
 
 /* It must outlive the upstreams. */
 struct upstream_wiring {
     const struct module_wiring *daemon;
-    struct board *board;
+    struct feed_table *feed_table;
     struct loop *loop;
 
     /* The upstream has nothing left to do, or what it knows is out of date. It must be stopped. */

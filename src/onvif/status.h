@@ -1,5 +1,5 @@
-/* What the operator learns of a camera: its status of kind "camera", log lines, CameraUp and CameraDown.
- * On the camera's loop. Only the node that drives a camera shows a status. */
+/* A camera's peer status, with what is particular to cameras: the mode, the port and the clock.
+ * On the camera's loop. */
 #pragma once
 
 #include "onvif/camera.h"
