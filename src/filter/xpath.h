@@ -1,4 +1,4 @@
-/* XPath 1.0. Private to src/filter.
+/* XPath 1.0. For src/filter, and for the topic expressions of topic/query.c.
  *
  * We parse it, to refuse at once what libxml2 would only fail on later, and to give the index a tree.
  * libxml2 evaluates it, from a text that we write back with calls to a meter in it: its own step limit sees

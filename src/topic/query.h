@@ -21,6 +21,6 @@ const char *query_canonical(const struct query *query); /* starts with "?", as n
 bool query_is_local(const struct query *query);
 bool query_names_system(const struct query *query);
 
-/* Evaluates it at the root element, for a bounded time. Release the result with xmlXPathFreeObject().
- * Fails as ERROR_TOPIC_EXPRESSION. */
-xmlXPathObject *query_run(const struct query *query, xmlDoc *document, struct error *error);
+/* Evaluates it at the root of a document with about that many elements, for a bounded time. Release the
+ * result with xmlXPathFreeObject(). Fails as ERROR_TOPIC_EXPRESSION. */
+xmlXPathObject *query_run(const struct query *query, xmlDoc *document, size_t elements, struct error *error);

@@ -117,7 +117,7 @@ static bool path_selects(const struct topic_tree *tree, const struct query *quer
         if (!tree || i + 1 == key->count || (node && node->kind != TOPIC_ABSENT))
             mark_as_topic(element);
     }
-    xmlXPathObject *result = query_run(query, document, error);
+    xmlXPathObject *result = query_run(query, document, key->count, error);
     bool ran = result != NULL;
     *selected = ran && is_selected(result, element);
     xmlXPathFreeObject(result);
@@ -192,7 +192,7 @@ static const struct selection *select_topics(const struct topic_tree *tree, cons
     if (selection)
         return selection;
 
-    xmlXPathObject *result = query_run(query, view->document, error);
+    xmlXPathObject *result = query_run(query, view->document, tree->size, error);
     free(map_remove_text(&view->failures, canonical));
     if (!result) {
         if (view->failures.count == MAX_FAILURES)

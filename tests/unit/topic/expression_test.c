@@ -106,6 +106,8 @@ TEST(topic, xpath_selects_elements_of_the_topic_set)
     check_selection(XPATH, "a:t1/*[2]", "t1/t3");
     check_selection(XPATH, "//*[t3]", "t1 t1/t2 t4");
     check_selection(XPATH, "//t6/..", "t1/t3");
+    check_selection(XPATH, "(a:t1/*)[position() = 2]", "t1/t3");
+    check_selection(XPATH, "a:t4//*[count(ancestor::*) = 2]", "t4/t3");
     check_selection(XPATH, "*[not(*)]", "b:r news");
     check_selection(XPATH, "sys:*[contains(local-name(), 'Up')]", "LinkUp");
     check_selection(XPATH, "count(*) * 2 div 1", "");
@@ -120,13 +122,14 @@ TEST(topic, a_refusal_says_what_to_fix)
         {CONCRETE, "m:Quotes", "add xmlns:m="},
         {FULL, "hot news", "white space"},
         {XPATH, "//*[m:x]", "add xmlns:m="},
-        {XPATH, "a:none[matches(., 'x')]", "no function matches()"},
-        {XPATH, "a:none[b:contains(., 'x')]", "no function b:contains()"},
-        {XPATH, "a:none[contains(.)]", "contains() has the wrong number of arguments"},
+        {XPATH, "a:none[matches(., 'x')]", "no function \"matches\""},
+        {XPATH, "a:none[b:contains(., 'x')]", "\"b:contains\" cannot be called"},
+        {XPATH, "a:none[contains(.)]", "contains() takes 2 arguments, not 1"},
         {XPATH, "a:none[$x]", "no variables"},
-        {XPATH, "a:t1[", "\"]\" is missing"},
-        {XPATH, "a:t1)|(a:t4", "closes nothing"},
-        {XPATH, "a:t1/", "syntax error"},
+        {XPATH, "a:t1[", "column 6: expected a path"},
+        {XPATH, "a:t1)|(a:t4", "column 5: expected an operator"},
+        {XPATH, "a:t1/", "column 6: expected a name"},
+        {XPATH, "a:none[count(1)]", "must be a path"},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct error error = {0};

@@ -310,7 +310,6 @@ TEST(topic, a_runaway_query_is_refused_and_selects_nothing)
         free(key);
     }
     CU_ASSERT_EQUAL(subscribe(tree, XPATH, runaway), ERROR_TOPIC_EXPRESSION);
-    CU_ASSERT_EQUAL(subscribe(tree, XPATH, "x[count('text') = 1]"), ERROR_TOPIC_EXPRESSION);
     CU_ASSERT_EQUAL(subscribe(tree, XPATH, "//*[not(*)]"), ERROR_NONE);
     struct topic_expression *expression = test_topic_parse(XPATH, runaway);
     CU_ASSERT(!topic_tree_selects(tree, expression, "x/t1"));
