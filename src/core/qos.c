@@ -38,6 +38,7 @@ static const char *const orders[] = {"FifoOrder", "PriorityOrder", "DeadlineOrde
 static const char *const discards[] = {"FifoOrder",     "LifoOrder",       "PriorityOrder",
                                        "DeadlineOrder", "RejectNewEvents", NULL};
 static const char *const resumes[] = {"All", "Latest", "None", NULL};
+static const char *const soap_actions[] = {"Auto", "Send", "Empty", NULL};
 
 #define POLICY(member) offsetof(struct qos_policy, member)
 static const struct field policy_fields[] = {
@@ -49,6 +50,7 @@ static const struct field policy_fields[] = {
     {"MaximumBatchSize", POLICY(max_batch), FIELD_NUMBER, NULL, 1, INT64_MAX},
     {"PacingInterval", POLICY(pacing), FIELD_DURATION, NULL, 0, 0},
     {"OnResume", POLICY(on_resume), FIELD_WORD, resumes, 0, 0},
+    {"SoapAction", POLICY(soap_action), FIELD_WORD, soap_actions, 0, 0},
 };
 static const struct table policy_table = {"subscription", policy_fields, COUNT_OF(policy_fields)};
 
@@ -198,6 +200,7 @@ void qos_policy_complete(struct qos_policy *policy, const struct settings *setti
         .max_batch = settings->qos_maximum_batch_size,
         .pacing = settings->qos_pacing_interval,
         .on_resume = settings->qos_on_resume,
+        .soap_action = settings->qos_soap_action,
     };
 
     qos_policy_inherit(policy, &defaults);

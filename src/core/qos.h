@@ -29,6 +29,11 @@ enum on_resume {
     RESUME_LATEST,
     RESUME_NONE
 };
+enum soap_action {
+    SOAP_ACTION_AUTO,
+    SOAP_ACTION_SEND,
+    SOAP_ACTION_EMPTY
+};
 
 /* Zero-initialise it: nothing is given. Each field is an int64_t so that one table can read and write all. */
 struct qos_policy {
@@ -41,6 +46,7 @@ struct qos_policy {
     int64_t max_batch;
     int64_t pacing;
     int64_t on_resume;
+    int64_t soap_action;
 };
 
 /* Sets one field from an element's local name and text.

@@ -32,6 +32,7 @@ const struct flag policy_flags[] = {
     {"--batch-size", "N", "MaximumBatchSize: most messages in one Notify", false},
     {"--pacing", "DURATION", "PacingInterval: how long to wait for a batch to fill", false},
     {"--on-resume", "WHICH", "OnResume: all, latest or none of what came during a pause", false},
+    {"--soap-action", "FORM", "SoapAction: send it, leave it empty, or auto to find out", false},
     {"--event-reliability", "LEVEL", "EventReliability: persistent or best-effort", false},
     {"--connection-reliability", "LEVEL", "ConnectionReliability: persistent or best-effort", false},
     {0},
@@ -66,6 +67,7 @@ static const struct quality policies[] = {
     {"--batch-size", "MaximumBatchSize", VALUE_PLAIN},
     {"--pacing", "PacingInterval", VALUE_DURATION},
     {"--on-resume", "OnResume", VALUE_PLAIN},
+    {"--soap-action", "SoapAction", VALUE_PLAIN},
     {"--event-reliability", "EventReliability", VALUE_PLAIN},
     {"--connection-reliability", "ConnectionReliability", VALUE_PLAIN},
 };
@@ -93,6 +95,9 @@ static const char *standard_word(const char *text)
         {"all", "All"},
         {"latest", "Latest"},
         {"none", "None"},
+        {"auto", "Auto"},
+        {"send", "Send"},
+        {"empty", "Empty"},
     };
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (strcasecmp(text, words[i][0]) == 0 || strcasecmp(text, words[i][1]) == 0)

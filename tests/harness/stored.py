@@ -92,7 +92,11 @@ def check_whole(daemon, server, contents_file):
 
 def _check_catalog(client, contents):
     api = Api(client)
-    assert describe(api) == contents["resources"]
+    described = describe(api)
+    for key, stored in contents["resources"].items():
+        if "policy" in stored:  # a policy that is younger than the store shows with its default
+            described[key]["policy"] = {name: described[key]["policy"][name] for name in stored["policy"]}
+    assert described == contents["resources"]
     assert client.get_property("t:Open")[0].text == "true"
     assert "{urn:test}Empty" in [topic["key"] for topic in api.get("topics")["topics"]]
     assert [client.current(topic).get("n") for topic in ("t:Orders", "t:Fleeting")] == ["6", "9"]

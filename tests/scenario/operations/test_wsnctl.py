@@ -278,7 +278,7 @@ def test_every_request_is_valid_by_the_official_schemas(consumer):
 
 def test_change_replaces_only_what_is_given(daemon, consumer):
     policy = ["--order", "priority", "--discard", "LIFO", "--max-events", 50, "--batch-size", 5]
-    policy += ["--pacing", "10ms", "--on-resume", "latest"]
+    policy += ["--pacing", "10ms", "--on-resume", "latest", "--soap-action", "send"]
     policy += ["--event-reliability", "best-effort", "--connection-reliability", "Persistent"]
     subscription = made(daemon, "subscribe", consumer.url, "m:Quotes//.", "--xpath", "@n = 1", *policy)
 
@@ -297,6 +297,7 @@ def test_change_replaces_only_what_is_given(daemon, consumer):
         "MaximumBatchSize": "9",
         "PacingInterval": "PT0.010S",
         "OnResume": "Latest",
+        "SoapAction": "Send",
     }
     daemon.wsnctl("change", subscription, "m:Orders", "--reset-filter", "--reset-policy")
     assert children("wsnt:Filter") == {"TopicExpression": "m:Orders"}
