@@ -76,13 +76,17 @@ static void compose(struct api_call *call)
     struct message_qos qos = {0};
     struct buffer payload = {0};
     const char *name = NULL;
+    const char *camera = NULL;
 
     if (api_argument_text(call->arguments, "topic", &name, error) &&
         api_argument_text(call->arguments, "producer", &parts.producer, error) &&
-        api_argument_text(call->arguments, "camera", &parts.camera, error) &&
+        api_argument_text(call->arguments, "camera", &camera, error) &&
         read_qos(call->arguments, &qos, error) && read_payload(call, &payload, error)) {
         char *key = name ? api_value_read_topic(call, name, error) : NULL;
+        const struct message_header header = message_own_header(HEADER_CAMERA, camera);
 
+        parts.headers = &header;
+        parts.header_count = 1;
         parts.topic = key;
         parts.payload = payload.data;
         parts.payload_size = payload.size;

@@ -63,8 +63,9 @@ static void write_delivery(struct buffer *output, const struct session *session,
     buffer_append_text(output, ",\"id\":");
     span_quote(output, item->message->id, strlen(item->message->id));
     buffer_append_text(output, ",\"data\":");
-    if (parts->json) {
-        buffer_append_text(output, parts->json);
+    const char *json = message_own_text(parts, HEADER_JSON);
+    if (json) {
+        buffer_append_text(output, json);
     } else {
         buffer_append_text(output, "{\"xml\":");
         span_quote(output, parts->payload, parts->payload_size);

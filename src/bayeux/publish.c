@@ -35,13 +35,15 @@ static struct message *compose(const struct session *session, struct command *co
     topic_key_spell(topic, session->site->prefixes, &spelling);
     namespaces_write(spelling.namespaces, &declarations);
     char *json = memory_copy(command->data.data, command->data.size);
+    const struct message_header header = message_own_header(HEADER_JSON, json);
     const struct message_parts parts = {
         .payload = command->payload.data,
         .payload_size = command->payload.size,
         .topic = topic,
         .topic_text = spelling.text,
         .topic_declarations = buffer_text(&declarations),
-        .json = json,
+        .headers = &header,
+        .header_count = 1,
     };
     struct message *message = message_new(&parts, NULL, NULL);
     buffer_fini(&command->payload);

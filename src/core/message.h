@@ -11,6 +11,32 @@ enum {
     MESSAGE_ID_SIZE = 64
 };
 
+/* These numbers are stored. Every value but HEADER_BYTES is UTF-8, as XML Schema spells its type. */
+enum header_type {
+    HEADER_TEXT,
+    HEADER_BYTES,
+    HEADER_BOOLEAN,
+    HEADER_INTEGER,
+    HEADER_DOUBLE,
+    HEADER_TYPE_COUNT
+};
+
+/* A named value that travels beside the payload. */
+struct message_header {
+    const char *name;
+    const char *value; /* NULL leaves the header out. In a message, a NUL follows it */
+    size_t size;
+    enum header_type type;
+    bool own; /* set by wsnd, so that no name of a publisher's can pass for it */
+};
+
+/* The names of wsnd's own headers. They are stored. */
+#define HEADER_ACTION "action" /* of a bare event */
+#define HEADER_JSON "json"     /* a JSON publisher's own bytes */
+#define HEADER_CAMERA "camera" /* the name of the camera that it came from, which decides who may read it */
+#define HEADER_BODY "body"     /* a body that is neither XML nor JSON; the payload is its XML view */
+#define HEADER_CONTENT_TYPE "content-type" /* of that body */
+
 /* What the publisher said. Every string is UTF-8, and all but the payload may be NULL. */
 struct message_parts {
     const char *payload; /* one XML element that declares every prefix it had in scope */
@@ -20,11 +46,20 @@ struct message_parts {
     const char *topic_declarations; /* the ` xmlns:p="..."` attributes that the spelling needs; escaped */
     const char *producer;           /* the ProducerReference's address */
     const char *producer_xml;       /* the ProducerReference element, self-contained */
-    const char *action;             /* of a bare event */
-    const char *json;               /* a Bayeux publisher's own bytes */
-    const char *camera;             /* name of the camera that it came from, which decides who may read it */
     const char *path;               /* identities of the brokers that it has been through, space-separated */
+    const struct message_header *headers; /* in the publisher's order; a name may repeat */
+    size_t header_count;
 };
+
+/* One of wsnd's own headers, to make a message with. Borrows both; `text` may be NULL. */
+struct message_header message_own_header(const char *name, const char *text);
+
+/* The first header of that name, or NULL. */
+const struct message_header *message_find_header(const struct message_parts *parts, const char *name,
+                                                 bool own);
+
+/* The value of one of wsnd's own headers, or NULL. */
+const char *message_own_text(const struct message_parts *parts, const char *name);
 
 struct message {
     struct message_parts parts;
@@ -54,5 +89,5 @@ void message_unref(struct message *message);
 /* Settles `asked` into the values in force, and completes the stored form. For the core. */
 void message_seal(struct message *message, int64_t now);
 
-/* From the stored form; NULL when that is damaged. */
+/* From the stored form; NULL when that is malformed. Its checksum is the store's to keep and to verify. */
 struct message *message_decode(const void *data, size_t size);

@@ -75,7 +75,7 @@ static void send_delivery(struct sink *sink, struct delivery *delivery)
     }
 
     const struct message *message = delivery->messages[0];
-    const char *action = message->parts.action;
+    const char *action = message_own_text(&message->parts, HEADER_ACTION);
     struct soap_delivery *posting =
         soap_delivery_begin(delivery, &letterhead->stencil, letterhead->wrapped ? NULL : action);
     add_headers(posting, message, broker_identity(wiring->broker));

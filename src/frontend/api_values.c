@@ -121,13 +121,14 @@ json_t *api_value_message(const struct message *message, const struct namespaces
     const struct message_parts *parts = &message->parts;
     bool truncated = parts->payload_size > payload_limit;
     char *topic = parts->topic ? api_value_topic_name(parts->topic, prefixes) : NULL;
-    json_t *json = json_pack(
-        "{ss ss? so si sb so so ss? ss? sI ss% sb}", "id", message->id, "topic", topic, "published",
-        api_value_time(message->published), "priority", message->priority, "best_effort",
-        message->best_effort, "starts", api_value_time(message->starts), "expires",
-        api_value_time(message->expires), "producer", parts->producer, "camera", parts->camera, "size",
-        (json_int_t)parts->payload_size, "payload", parts->payload,
-        utf8_span(parts->payload, truncated ? payload_limit : parts->payload_size), "truncated", truncated);
+    json_t *json =
+        json_pack("{ss ss? so si sb so so ss? ss? sI ss% sb}", "id", message->id, "topic", topic, "published",
+                  api_value_time(message->published), "priority", message->priority, "best_effort",
+                  message->best_effort, "starts", api_value_time(message->starts), "expires",
+                  api_value_time(message->expires), "producer", parts->producer, "camera",
+                  message_own_text(parts, HEADER_CAMERA), "size", (json_int_t)parts->payload_size, "payload",
+                  parts->payload, utf8_span(parts->payload, truncated ? payload_limit : parts->payload_size),
+                  "truncated", truncated);
 
     free(topic);
     return json;

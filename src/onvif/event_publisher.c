@@ -54,6 +54,7 @@ struct chore {
 struct event_publisher {
     const struct camera *camera;
     struct message_parts origin;
+    struct message_header camera_header; /* that of `origin` */
     char *property_kind;
     struct list chores;
     size_t chore_count;
@@ -432,7 +433,9 @@ struct event_publisher *event_publisher_new(const struct camera *camera)
 {
     struct event_publisher *ledger = memory_new(sizeof *ledger);
     ledger->camera = camera;
-    ledger->origin = (struct message_parts){.producer = camera->producer, .camera = camera->name};
+    ledger->camera_header = message_own_header(HEADER_CAMERA, camera->name);
+    ledger->origin = (struct message_parts){
+        .producer = camera->producer, .headers = &ledger->camera_header, .header_count = 1};
     ledger->property_kind = text_format("camera_property:%s", camera->name);
     ledger->synchronized = (struct completion){.loop = camera->loop, .done = on_synchronized};
     ledger->retry.fire = on_retry;

@@ -1,4 +1,5 @@
 libwsnd_a_SOURCES += \
+	src/store/checksum.c src/store/checksum.h \
 	src/store/commit.c \
 	src/store/engine.c src/store/engine.h \
 	src/store/hooks.c \
@@ -7,6 +8,7 @@ libwsnd_a_SOURCES += \
 	src/store/sqlite/backup.c \
 	src/store/sqlite/file.c \
 	src/store/sqlite/read.c \
+	src/store/sqlite/schema.c \
 	src/store/sqlite/sqlite.c src/store/sqlite/sqlite.h \
 	src/store/sqlite/statements.def \
 	src/store/sqlite/write.c \
@@ -28,6 +30,7 @@ libwsnd_a_SOURCES += \
 	src/store/postgres/journal.c \
 	src/store/postgres/postgres.c src/store/postgres/postgres.h \
 	src/store/postgres/read.c \
+	src/store/postgres/schema.c \
 	src/store/postgres/statements.def \
 	src/store/postgres/wire.c \
 	src/store/postgres/write.c

@@ -4,6 +4,7 @@
  * Every call blocks, and comes from one thread at a time. */
 #pragma once
 
+#include "store/checksum.h"
 #include "store/progress.h"
 #include "store/store.h"
 

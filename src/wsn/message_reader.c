@@ -138,13 +138,19 @@ struct message *message_reader_stamp(const struct message_parts *parts, const st
         return NULL;
     message_qos_inherit(&carried, qos);
     stamped.path = path;
-    if (!stamped.action)
-        stamped.action = xml_attribute(info, "", "action");
-    if (stamped.action && strlen(stamped.action) > NOTIFICATION_MAX_ACTION_SIZE) {
+    const char *action = message_own_text(parts, HEADER_ACTION) ? NULL : xml_attribute(info, "", "action");
+    if (action && strlen(action) > NOTIFICATION_MAX_ACTION_SIZE) {
         error_set(error, ERROR_INVALID, "Info's action may have %d bytes", NOTIFICATION_MAX_ACTION_SIZE);
         return NULL;
     }
-    return message_new(&stamped, &carried, id);
+    struct message_header *headers = memory_array(parts->header_count + 1, sizeof *headers);
+    for (size_t i = 0; i < parts->header_count; i++)
+        headers[i] = parts->headers[i];
+    headers[stamped.header_count++] = message_own_header(HEADER_ACTION, action);
+    stamped.headers = headers;
+    struct message *message = message_new(&stamped, &carried, id);
+    free(headers);
+    return message;
 }
 
 /* The standards' own children are found by name, in any order; one in another namespace is a slip. */
@@ -230,7 +236,8 @@ static struct message *read_message(struct reader *reader, const struct xml_elem
 {
     const struct message_reader_rules *rules = reader->rules;
     struct holder holder = {0};
-    struct message_parts parts = {.camera = rules->camera};
+    const struct message_header camera = message_own_header(HEADER_CAMERA, rules->camera);
+    struct message_parts parts = {.headers = &camera, .header_count = 1};
     buffer_truncate(&reader->payload, 0);
     buffer_truncate(&reader->declarations, 0);
     buffer_truncate(&reader->producer, 0);

@@ -157,7 +157,8 @@ void message_writer_info(struct buffer *output, const struct message *message, c
         write_attribute(output, " stopTime=\"", xsd_format_time(time, message->expires));
     if (message->best_effort)
         write_attribute(output, " reliability=\"", "BestEffort");
-    if (message->parts.action)
-        write_attribute(output, " action=\"", message->parts.action);
+    const char *action = message_own_text(&message->parts, HEADER_ACTION);
+    if (action)
+        write_attribute(output, " action=\"", action);
     buffer_append_text(output, "/>");
 }

@@ -55,7 +55,7 @@ static void claim_nonce(void *context, struct loop *loop, const char *key, int64
 
 static bool may_read(void *auth, const char *owner, const struct message *message)
 {
-    return auth_may_read(auth, owner, message->parts.topic, message->parts.camera);
+    return auth_may_read(auth, owner, message->parts.topic, message_own_text(&message->parts, HEADER_CAMERA));
 }
 
 static bool create_threads(struct daemon *daemon, struct error *error)

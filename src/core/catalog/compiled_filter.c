@@ -192,6 +192,7 @@ bool label_holds(const struct label *label, const struct message *message, const
 {
     if (label->kind == LABEL_TYPE)
         return event_types_is(types, event, label->text);
-    return text_equal(label->text,
-                      label->kind == LABEL_PRODUCER ? message->parts.producer : message->parts.camera);
+    return text_equal(label->text, label->kind == LABEL_PRODUCER
+                                       ? message->parts.producer
+                                       : message_own_text(&message->parts, HEADER_CAMERA));
 }

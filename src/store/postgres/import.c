@@ -15,15 +15,16 @@ static const struct table {
     enum query insert;
     const char *types;
 } tables[] = {
-    {"SELECT version, kind, key, value FROM catalog", PG_PUT_RECORDS, "IBBB"},
-    {"SELECT position, NULL, NULL, data, targets FROM journal", PG_PUT_JOURNAL, "IBBBB"},
+    {"SELECT version, kind, key, value, checksum FROM catalog", PG_PUT_RECORDS, "IBBBI"},
+    {"SELECT position, NULL, NULL, data, targets, checksum, targets_checksum FROM journal", PG_PUT_JOURNAL,
+     "IBBBBII"},
     {"SELECT topic, position FROM currents", PG_PUT_CURRENTS, "BI"},
     {"SELECT queue, cursor, 0, 0, lanes, ended FROM advanced_queues", PG_PUT_QUEUES, "IIIIII"},
     {"SELECT queue, lane, position, topic_hash, starts, coalesce(expires, 9223372036854775807), size, "
      "urgency,"
      " unjudged FROM backlog",
      PG_PUT_ROWS, "IIIIIIIII"},
-    {"SELECT kind, key, expires, data FROM notes", PG_PUT_NOTES, "BBIB"},
+    {"SELECT kind, key, expires, data, checksum FROM notes", PG_PUT_NOTES, "BBIBI"},
     {"SELECT key, expires FROM claims", PG_PUT_CLAIMS, "BI"},
 };
 

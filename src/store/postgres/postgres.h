@@ -81,7 +81,7 @@ static inline int64_t postgres_renewal_interval(const struct postgres *postgres)
     return postgres->lease / 5;
 }
 
-/* postgres_wire.c. An array parameter of bigint or bytea. Zero-initialise it. */
+/* wire.c. An array parameter of bigint or bytea. Zero-initialise it. */
 struct column {
     struct buffer wire;
     uint32_t count;
@@ -114,14 +114,22 @@ void postgres_disconnect(struct postgres *postgres);
 int64_t cell_number(const PGresult *result, int row, int column); /* 0 for NULL, or for no such row */
 const char *cell_bytes(const PGresult *result, int row, int column, size_t *size); /* NULL for NULL */
 
-/* postgres_connect.c: connects, and creates or migrates the tables. */
+/* Of a row that starts with a number, a kind, a key and data. */
+struct stored_value cell_value(const PGresult *result, int row);
+
+/* schema.c: creates or migrates the tables; then, once the statements are prepared, their rows. */
+bool postgres_migrate(struct postgres *postgres);
+bool postgres_upgrade_rows(struct postgres *postgres);
+
+/* connect.c */
+const char *postgres_last_value(const struct postgres *postgres, int column); /* of a script; "" for no row */
 bool postgres_check_url(const char *url, struct error *error);
 bool postgres_connect(struct postgres *postgres);
 
 /* postgres.c */
 void postgres_drop(struct postgres *postgres); /* closes the connection and gives up the slots */
 
-/* postgres_journal.c */
+/* journal.c */
 bool postgres_catch_up(struct postgres *postgres);
 /* Starts a transaction, takes the head lock, catches up, and marks the claims that are taken. */
 bool postgres_lock(struct postgres *postgres, bool durable, struct claim *claims, size_t claim_count);
@@ -131,7 +139,7 @@ void postgres_remember(struct postgres *postgres, const struct store_record *rec
 bool postgres_record_version(struct engine *engine, const struct store_record *record, uint64_t *version,
                              struct error *error);
 
-/* postgres_cluster.c. Connects and takes a new epoch. `last_commit` gets the last that the former one made.
+/* cluster.c. Connects and takes a new epoch. `last_commit` gets the last that the former one made.
  */
 bool postgres_join(struct postgres *postgres, uint64_t *last_commit);
 bool postgres_renew(struct postgres *postgres);   /* if it is due */
@@ -142,14 +150,14 @@ void postgres_leave(struct engine *engine);
 void postgres_send_mail(struct engine *engine, struct store_op *op);
 bool postgres_fetch_mail(struct postgres *postgres);
 
-/* postgres_write.c */
+/* write.c */
 bool postgres_begin(struct engine *engine, bool durable, struct claim *claims, size_t claim_count,
                     uint64_t *head, struct error *error);
 bool postgres_commit(struct engine *engine, const struct changes *changes, struct error *error);
 void postgres_ripen(struct engine *engine, const struct row_range *range);
 bool postgres_collect(struct postgres *postgres); /* one step; true when more garbage is left */
 
-/* postgres_read.c */
+/* read.c */
 bool postgres_row_classes(struct engine *engine, uint64_t queue, unsigned *row_classes, struct error *error);
 bool postgres_rows(struct engine *engine, const struct row_range *range, struct row_list *list,
                    struct error *error);

@@ -156,6 +156,17 @@ const char *cell_bytes(const PGresult *result, int row, int column, size_t *size
     return PQgetisnull(result, row, column) ? NULL : PQgetvalue(result, row, column);
 }
 
+struct stored_value cell_value(const PGresult *result, int row)
+{
+    struct stored_value value = {.number = cell_number(result, row, 0),
+                                 .kind = cell_bytes(result, row, 1, NULL)};
+
+    /* In place of a key, a message has its topic, which is not part of it. */
+    value.key = value.kind ? cell_bytes(result, row, 2, NULL) : NULL;
+    value.data = cell_bytes(result, row, 3, &value.size);
+    return value;
+}
+
 /* libpq's messages run over several lines. */
 bool postgres_note_failure(struct postgres *postgres, const char *what, const char *cause)
 {

@@ -4,6 +4,7 @@
 
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     COLLECT_STEP = 2000,
@@ -36,16 +37,29 @@ static void add_record(struct column *columns, const struct store_record *record
     column_add_text(&columns[3], record->value);
 }
 
+static void add_checksum(struct column *column, uint64_t position, const void *data, size_t size)
+{
+    column_add_number(
+        column, checksum_of(&(struct stored_value){.number = (int64_t)position, .data = data, .size = size}));
+}
+
 /* Records are in the journal too, for the other nodes to follow. */
 static void send_entries(struct postgres *postgres, const struct changes *changes)
 {
-    struct column catalog[4] = {0};
-    struct column journal[5] = {0};
+    struct column catalog[5] = {0};
+    struct column journal[7] = {0};
 
     for (size_t i = 0; i < changes->record_count; i++) {
-        add_record(catalog, &changes->records[i]);
-        add_record(journal, &changes->records[i]);
+        const struct store_record *record = &changes->records[i];
+        int64_t checksum =
+            checksum_of(&(struct stored_value){(int64_t)record->version, record->kind, record->key,
+                                               record->value, record->value ? strlen(record->value) : 0});
+        add_record(catalog, record);
+        column_add_number(&catalog[4], checksum);
+        add_record(journal, record);
         column_add_text(&journal[4], NULL);
+        column_add_number(&journal[5], checksum);
+        add_checksum(&journal[6], record->version, NULL, 0);
     }
     for (size_t i = 0; i < changes->message_count; i++) {
         const struct store_message *message = &changes->messages[i];
@@ -55,15 +69,17 @@ static void send_entries(struct postgres *postgres, const struct changes *change
         column_add_text(&journal[2], message->topic);
         column_add_bytes(&journal[3], message->size ? message->data : "", message->size);
         column_add_bytes(&journal[4], targets.data, targets.size);
+        add_checksum(&journal[5], message->position, message->data, message->size);
+        add_checksum(&journal[6], message->position, targets.data, targets.size);
         free(targets.data);
     }
-    send_any(postgres, PG_PUT_RECORDS, "IBBB", catalog);
-    send_any(postgres, PG_PUT_JOURNAL, "IBBBB", journal);
+    send_any(postgres, PG_PUT_RECORDS, "IBBBI", catalog);
+    send_any(postgres, PG_PUT_JOURNAL, "IBBBBII", journal);
 }
 
 static void send_keyed(struct postgres *postgres, const struct changes *changes)
 {
-    struct column columns[4] = {0};
+    struct column columns[5] = {0};
 
     for (size_t i = 0; i < changes->current_count; i++) {
         column_add_text(&columns[0], changes->currents[i].topic);
@@ -76,12 +92,16 @@ static void send_keyed(struct postgres *postgres, const struct changes *changes)
     }
     send_any(postgres, PG_PUT_CLAIMS, "BI", columns);
     for (size_t i = 0; i < changes->note_count; i++) {
-        column_add_text(&columns[0], changes->notes[i].kind);
-        column_add_text(&columns[1], changes->notes[i].key);
-        column_add_number(&columns[2], changes->notes[i].expires);
-        column_add_bytes(&columns[3], changes->notes[i].data, changes->notes[i].size);
+        const struct store_note *note = &changes->notes[i];
+        column_add_text(&columns[0], note->kind);
+        column_add_text(&columns[1], note->key);
+        column_add_number(&columns[2], note->expires);
+        column_add_bytes(&columns[3], note->data, note->size);
+        column_add_number(&columns[4],
+                          checksum_of(&(struct stored_value){note->expires, note->kind, note->key, note->data,
+                                                             note->data ? note->size : 0}));
     }
-    send_any(postgres, PG_PUT_NOTES, "BBIB", columns);
+    send_any(postgres, PG_PUT_NOTES, "BBIBI", columns);
 }
 
 static void add_numbers(struct column *columns, const int64_t *numbers, size_t count)

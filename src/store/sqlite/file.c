@@ -1,9 +1,8 @@
-/* The data folder and the database file in it: the lock, creation, the checks before anything is written, and
- * the migrations. */
+/* The data folder and the database file in it: the lock, creation, and the checks before anything is written.
+ */
 #include "store/sqlite/sqlite.h"
 
 #include "base/buffer.h"
-#include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -18,38 +17,7 @@
 #include <unistd.h>
 
 enum {
-    APPLICATION_ID = 0x77736e64, /* "wsnd" */
-    CHECKED_WHOLE = 16 << 20,    /* a larger file is only sampled, so that its size does not slow the start */
-};
-
-/* Step N leads from user_version N to N + 1. A released step never changes. */
-static const char *const migrations[] = {
-    "CREATE TABLE head (identity TEXT NOT NULL, position INTEGER NOT NULL, floor INTEGER NOT NULL,"
-    "  trimmed INTEGER NOT NULL, commits INTEGER NOT NULL);"
-    "INSERT INTO head VALUES (lower(hex(randomblob(8))), 0, 0, 0, 0);"
-    "CREATE TABLE catalog (version INTEGER PRIMARY KEY, kind TEXT NOT NULL, key TEXT NOT NULL,"
-    "  value TEXT NOT NULL, UNIQUE (kind, key));"
-    "CREATE TABLE journal (position INTEGER PRIMARY KEY, targets BLOB, data BLOB NOT NULL);"
-    "CREATE TABLE pins (position INTEGER PRIMARY KEY, count INTEGER NOT NULL);"
-    "CREATE TABLE currents (topic TEXT PRIMARY KEY, position INTEGER NOT NULL) WITHOUT ROWID;"
-    "CREATE TABLE queues (queue INTEGER PRIMARY KEY, cursor INTEGER NOT NULL, row_count INTEGER NOT NULL,"
-    "  bytes INTEGER NOT NULL, lanes INTEGER NOT NULL, ended INTEGER NOT NULL);"
-    "CREATE INDEX queues_ended ON queues (queue) WHERE ended;"
-    "CREATE TABLE advances (queue INTEGER NOT NULL, cursor INTEGER NOT NULL);"
-    "CREATE VIEW advanced_queues AS SELECT queue, max(cursor) AS cursor, sum(row_count) AS row_count,"
-    "  sum(bytes) AS bytes, max(lanes) AS lanes, max(ended) AS ended FROM"
-    "  (SELECT * FROM queues UNION ALL SELECT queue, cursor, 0, 0, 0, 0 FROM advances) GROUP BY queue;"
-    "CREATE TABLE backlog (queue INTEGER, lane INTEGER, position INTEGER, topic_hash INTEGER NOT NULL,"
-    "  starts INTEGER NOT NULL, expires INTEGER, size INTEGER NOT NULL, urgency INTEGER NOT NULL,"
-    "  unjudged INTEGER NOT NULL, PRIMARY KEY (queue, lane, position)) WITHOUT ROWID;"
-    "CREATE INDEX backlog_urgency ON backlog (queue, lane, urgency, position) WHERE urgency <> 0;"
-    "CREATE INDEX backlog_expiry ON backlog (queue, lane, expires, position) WHERE expires IS NOT NULL;"
-    "CREATE INDEX backlog_start ON backlog (queue, lane, starts, position) WHERE starts <> 0;"
-    "CREATE TABLE notes (kind TEXT NOT NULL, key TEXT NOT NULL, expires INTEGER NOT NULL, data BLOB NOT NULL,"
-    "  UNIQUE (kind, key));"
-    "CREATE INDEX notes_expiry ON notes (expires);"
-    "CREATE TABLE claims (key TEXT PRIMARY KEY, expires INTEGER NOT NULL) WITHOUT ROWID;"
-    "CREATE INDEX claims_expiry ON claims (expires);",
+    CHECKED_WHOLE = 16 << 20, /* a larger file is only sampled, so that its size does not slow the start */
 };
 
 /* All that a start reads anyway, and both ends of the large tables. */
@@ -68,25 +36,6 @@ static const char tuning[] =
     "PRAGMA cache_size = -4096; PRAGMA temp_store = MEMORY;"
     "PRAGMA wal_autocheckpoint = 2048; PRAGMA journal_size_limit = 33554432;";
 
-static bool execute(sqlite3 *connection, const char *path, const char *sql, struct error *error)
-{
-    return sqlite3_exec(connection, sql, NULL, NULL, NULL) == SQLITE_OK ||
-           sqlite_explain(connection, path, error);
-}
-
-static bool read_number(sqlite3 *connection, const char *path, const char *sql, int *number,
-                        struct error *error)
-{
-    sqlite3_stmt *query = NULL;
-    bool read = (sqlite3_prepare_v2(connection, sql, -1, &query, NULL) == SQLITE_OK &&
-                 sqlite3_step(query) == SQLITE_ROW) ||
-                sqlite_explain(connection, path, error);
-
-    *number = read ? sqlite3_column_int(query, 0) : 0;
-    sqlite3_finalize(query);
-    return read;
-}
-
 /* Through a URI, so that no character of the path has a meaning. */
 static bool open_file(const char *path, const char *options, sqlite3 **connection, struct error *error)
 {
@@ -99,23 +48,8 @@ static bool open_file(const char *path, const char *options, sqlite3 **connectio
     int result = sqlite3_open_v2(uri.data, connection,
                                  SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL);
     buffer_fini(&uri);
-    return result == SQLITE_OK || sqlite_explain(*connection, path, error);
-}
-
-static bool migrate(sqlite3 *connection, const char *path, struct error *error)
-{
-    int version = 0;
-    bool migrated = read_number(connection, path, "PRAGMA user_version", &version, error);
-
-    for (; migrated && version < (int)COUNT_OF(migrations); version++) {
-        char *step = text_format("BEGIN; %s PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
-                                 migrations[version], APPLICATION_ID, version + 1);
-        migrated = execute(connection, path, step, error);
-        if (migrated && version > 0)
-            log_info("upgraded the store %s to format %d", path, version + 1);
-        free(step);
-    }
-    return migrated;
+    return (result == SQLITE_OK && sqlite_define_checksum(*connection)) ||
+           sqlite_explain(*connection, path, error);
 }
 
 bool sqlite_sync_folder_of(const char *path)
@@ -139,9 +73,10 @@ static bool create(const char *path, struct error *error)
     bool created = (file >= 0 && close(file) == 0) ||
                    error_set(error, ERROR_SYSTEM, "cannot create %s: %s", path, strerror(errno));
 
-    created = created && open_file(draft, "", &connection, error) &&
-              execute(connection, path, "PRAGMA page_size = 8192; PRAGMA journal_mode = MEMORY", error) &&
-              migrate(connection, path, error);
+    created =
+        created && open_file(draft, "", &connection, error) &&
+        sqlite_execute(connection, path, "PRAGMA page_size = 8192; PRAGMA journal_mode = MEMORY", error) &&
+        sqlite_migrate(connection, path, error);
     sqlite3_close(connection);
     if (created && (rename(draft, path) != 0 || !sqlite_sync_folder_of(path)))
         created = error_set(error, ERROR_SYSTEM, "cannot create %s: %s", path, strerror(errno));
@@ -153,29 +88,21 @@ static bool create(const char *path, struct error *error)
 
 static bool check_contents(sqlite3 *connection, const char *path, off_t size, struct error *error)
 {
-    int application = 0;
-    int version = 0;
-    int sound = 1;
+    int64_t sound = 1;
 
-    if (!read_number(connection, path, "PRAGMA application_id", &application, error) ||
-        !read_number(connection, path, "PRAGMA user_version", &version, error))
+    if (!sqlite_check_format(connection, path, error))
         return false;
-    if (application != APPLICATION_ID || version < 1)
-        return error_set(error, ERROR_INVALID, "%s is not a wsnd store; give --data another folder", path);
-    if (version > (int)COUNT_OF(migrations))
-        return error_set(error, ERROR_UNSUPPORTED,
-                         "the store %s has format %d, from a newer wsnd; this one reads up to format %zu",
-                         path, version, COUNT_OF(migrations));
     if (size <= CHECKED_WHOLE &&
-        !read_number(connection, path, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound, error))
+        !sqlite_read_number(connection, path, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound,
+                            error))
         return false;
-    if (sound && !read_number(connection, path, "SELECT count(*) = 1 FROM head", &sound, error))
+    if (sound && !sqlite_read_number(connection, path, "SELECT count(*) = 1 FROM head", &sound, error))
         return false;
     if (!sound)
         return error_set(error, ERROR_SYSTEM,
                          "the store %s is damaged (its integrity check fails); restore it from a backup",
                          path);
-    return execute(connection, path, sample, error);
+    return sqlite_execute(connection, path, sample, error);
 }
 
 static bool create_or_check(const char *path, struct error *error)
@@ -263,6 +190,6 @@ bool sqlite_connect(struct sqlite *sqlite, const char *folder, struct error *err
     sqlite->path = path_in(folder);
     return lock_folder(sqlite, folder, error) && create_or_check(sqlite->path, error) &&
            open_file(sqlite->path, "", &sqlite->connection, error) &&
-           execute(sqlite->connection, sqlite->path, tuning, error) &&
-           migrate(sqlite->connection, sqlite->path, error);
+           sqlite_execute(sqlite->connection, sqlite->path, tuning, error) &&
+           sqlite_migrate(sqlite->connection, sqlite->path, error);
 }

@@ -39,6 +39,25 @@ bool sqlite_explain(sqlite3 *connection, const char *path, struct error *error)
                      has_cause ? strerror(cause) : sqlite3_errmsg(connection));
 }
 
+bool sqlite_execute(sqlite3 *connection, const char *path, const char *sql, struct error *error)
+{
+    return sqlite3_exec(connection, sql, NULL, NULL, NULL) == SQLITE_OK ||
+           sqlite_explain(connection, path, error);
+}
+
+bool sqlite_read_number(sqlite3 *connection, const char *path, const char *sql, int64_t *number,
+                        struct error *error)
+{
+    sqlite3_stmt *query = NULL;
+    bool read = (sqlite3_prepare_v2(connection, sql, -1, &query, NULL) == SQLITE_OK &&
+                 sqlite3_step(query) == SQLITE_ROW) ||
+                sqlite_explain(connection, path, error);
+
+    *number = read ? sqlite3_column_int64(query, 0) : 0;
+    sqlite3_finalize(query);
+    return read;
+}
+
 static void note_failure(struct sqlite *sqlite)
 {
     if (sqlite->failure.code == ERROR_NONE)

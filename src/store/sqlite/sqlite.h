@@ -66,19 +66,29 @@ bool sqlite_outcome(struct sqlite *sqlite, struct error *error);   /* takes the 
 /* Returns false. `path` is NULL for an error that callers of the broker may get to see. */
 bool sqlite_explain(sqlite3 *connection, const char *path, struct error *error);
 
-/* sqlite_file.c: locks the folder, and creates, checks and migrates the database. */
+/* For SQL that is not prepared. */
+bool sqlite_execute(sqlite3 *connection, const char *path, const char *sql, struct error *error);
+bool sqlite_read_number(sqlite3 *connection, const char *path, const char *sql, int64_t *number,
+                        struct error *error);
+
+/* schema.c */
+bool sqlite_define_checksum(sqlite3 *connection); /* the SQL function checksum(number, kind, key, data) */
+bool sqlite_check_format(sqlite3 *connection, const char *path, struct error *error);
+bool sqlite_migrate(sqlite3 *connection, const char *path, struct error *error);
+
+/* file.c: locks the folder, and creates, checks and migrates the database. */
 bool sqlite_connect(struct sqlite *sqlite, const char *folder, struct error *error);
 bool sqlite_exists(const char *folder);
 bool sqlite_sync_folder_of(const char *path);
 
-/* sqlite_write.c */
+/* write.c */
 bool sqlite_begin(struct engine *engine, bool durable, struct claim *claims, size_t claim_count,
                   uint64_t *head, struct error *error);
 bool sqlite_commit(struct engine *engine, const struct changes *changes, struct error *error);
 void sqlite_ripen(struct engine *engine, const struct row_range *range);
 bool sqlite_collect(struct sqlite *sqlite); /* one step; true when more garbage may be left */
 
-/* sqlite_read.c */
+/* read.c */
 bool sqlite_start(struct engine *engine, struct error *error);
 bool sqlite_record_version(struct engine *engine, const struct store_record *record, uint64_t *version,
                            struct error *error);
@@ -90,6 +100,6 @@ bool sqlite_messages(struct engine *engine, const struct store_row *rows, size_t
 void sqlite_current(struct engine *engine, struct store_op *op);
 void sqlite_notes(struct engine *engine, struct store_op *op);
 
-/* sqlite_backup.c */
+/* backup.c */
 bool sqlite_backup(struct engine *engine, struct store_op *op);
 void sqlite_finish_backup(struct sqlite *sqlite, bool cancel);

@@ -145,12 +145,15 @@ static void publish(struct call *call)
     bool sound = check_query(call->request->query, &error) && check_event(call, action, &error);
     char *key = sound ? read_topic(call, &spelling, &error) : NULL;
     if (key) {
+        const struct message_header header =
+            message_own_header(HEADER_ACTION, action && *action ? action : NULL);
         struct buffer declarations = {0};
         namespaces_write(spelling.namespaces, &declarations);
         notify_take(call, &(struct message_parts){.topic = key,
                                                   .topic_text = spelling.text,
                                                   .topic_declarations = buffer_text(&declarations),
-                                                  .action = action && *action ? action : NULL});
+                                                  .headers = &header,
+                                                  .header_count = 1});
         buffer_fini(&declarations);
     } else {
         metrics_add(wsn_target(call)->services->metrics, METRIC_MESSAGES_REFUSED, 1);

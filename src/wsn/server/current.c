@@ -15,8 +15,10 @@ struct lookup {
 /* The topic that was asked for may be an alias, and the message a camera's. */
 static bool check_readable(const struct call *call, const struct message *message, struct error *error)
 {
+    const char *camera = message_own_text(&message->parts, HEADER_CAMERA);
+
     return identity_require(call->caller, GRANT_SUBSCRIBE, message->parts.topic, error) &&
-           (!message->parts.camera || identity_require_camera(call->caller, message->parts.camera, error));
+           (!camera || identity_require_camera(call->caller, camera, error));
 }
 
 /* What no subscriber may be given yet, or any more, cannot be asked for either. */

@@ -77,7 +77,7 @@ static struct soap_delivery *compose_raw(struct delivery *delivery, struct lette
 {
     const struct message *message = delivery->messages[0];
     struct soap_delivery *posting =
-        soap_delivery_begin(delivery, &letterhead->stencil, message->parts.action);
+        soap_delivery_begin(delivery, &letterhead->stencil, message_own_text(&message->parts, HEADER_ACTION));
     add_infos(posting, delivery, letterhead->identity);
     soap_delivery_begin_content(posting);
     soap_delivery_add_payload(posting, message);

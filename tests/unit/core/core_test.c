@@ -12,8 +12,17 @@
 
 TEST(core, a_message_comes_back_from_its_stored_form)
 {
-    const struct message_parts parts = {
-        .payload = "<a/>", .payload_size = 4, .topic = "news", .json = "", .path = "west/01"};
+    const struct message_header headers[] = {
+        {.name = HEADER_CAMERA, .value = "a\0b", .size = 3, .type = HEADER_BYTES},
+        message_own_header(HEADER_ACTION, NULL),
+        message_own_header(HEADER_JSON, ""),
+    };
+    const struct message_parts parts = {.payload = "<a/>",
+                                        .payload_size = 4,
+                                        .topic = "news",
+                                        .path = "west/01",
+                                        .headers = headers,
+                                        .header_count = 3};
     const struct message_qos qos = {.priority = -7, .start = 5000, .timeout = 300, .stop = 9000};
     struct message *message = message_new(&parts, &qos, "origin-1");
 
@@ -23,7 +32,11 @@ TEST(core, a_message_comes_back_from_its_stored_form)
     CHECK_TEXT(copy->id, "origin-1");
     CHECK_TEXT(copy->parts.payload, "<a/>");
     CHECK_TEXT(copy->parts.topic, "news");
-    CHECK_TEXT(copy->parts.json, "");
+    REQUIRE(copy->parts.header_count == 2);
+    CHECK_TEXT(message_own_text(&copy->parts, HEADER_JSON), "");
+    CHECK_TEXT(message_own_text(&copy->parts, HEADER_CAMERA), NULL);
+    const struct message_header *bytes = message_find_header(&copy->parts, HEADER_CAMERA, false);
+    CU_ASSERT(bytes && bytes->type == HEADER_BYTES && bytes->size == 3 && !memcmp(bytes->value, "a\0b", 4));
     CHECK_TEXT(copy->parts.producer, NULL);
     CHECK_TEXT(copy->parts.path, "west/01");
     CU_ASSERT(copy->priority == -7 && copy->published == 1000 && copy->starts == 5000 &&

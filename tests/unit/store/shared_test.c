@@ -173,7 +173,7 @@ SHARED_TEST(a_lapsed_node_that_holds_the_head_lock_is_cut_off)
 
     PQclear(PQexec(stuck,
                    "INSERT INTO wsnd.nodes SELECT 99, 'stuck', pid, backend_start, now() + interval '1 s',"
-                   " false, 0, 0, '{}' FROM pg_stat_activity WHERE pid = pg_backend_pid()"));
+                   " false, 0, 0, '{}', 2 FROM pg_stat_activity WHERE pid = pg_backend_pid()"));
     PQclear(PQexec(stuck, "BEGIN; SELECT FROM wsnd.head FOR UPDATE"));
     CU_ASSERT_EQUAL(PQtransactionStatus(stuck), PQTRANS_INTRANS);
     CU_ASSERT_EQUAL(rig_publish(rig, "m", NULL), 1);
