@@ -62,16 +62,15 @@ static void check_labels(struct inquiry *inquiry, const struct event *event, boo
     free(detail);
 }
 
-static void check_verdict(struct inquiry *inquiry, const char *name, bool present, enum verdict verdict,
-                          const char *subject)
+static void check_result(struct inquiry *inquiry, const char *name, bool present, enum filter_result result,
+                         const char *subject)
 {
-    static const char *const outcomes[] = {[VERDICT_FALSE] = "is false for",
-                                           [VERDICT_TRUE] = "holds for",
-                                           [VERDICT_OVERRAN] = "costs too much on"};
-    char *detail = present ? text_format("the %s %s %s", name, outcomes[verdict], subject)
+    static const char *const outcomes[] = {
+        [FILTER_FALSE] = "is false for", [FILTER_TRUE] = "holds for", [FILTER_OVERRAN] = "costs too much on"};
+    char *detail = present ? text_format("the %s %s %s", name, outcomes[result], subject)
                            : text_format("it has no %s", name);
 
-    add_check(inquiry, name, verdict == VERDICT_TRUE, detail);
+    add_check(inquiry, name, result == FILTER_TRUE, detail);
     free(detail);
 }
 
@@ -80,17 +79,17 @@ static void check_expressions(struct inquiry *inquiry, struct evaluator *evaluat
     const struct compiled_filter *compiled = inquiry->subscription->filter;
     struct broker_properties *properties = &inquiry->broker->catalog.properties;
 
-    check_verdict(inquiry, "precondition", compiled->precondition,
-                  compiled->precondition
-                      ? broker_properties_judge_slowly(properties, compiled->precondition, evaluator)
-                      : VERDICT_TRUE,
-                  "the broker's properties");
+    check_result(inquiry, "precondition", compiled->precondition,
+                 compiled->precondition
+                     ? broker_properties_judge_slowly(properties, compiled->precondition, evaluator)
+                     : FILTER_TRUE,
+                 "the broker's properties");
     if (inquiry->subscription->suspended)
         add_check(inquiry, "selector", false,
                   "the filter is suspended, since it overran its budget; change it, or resume");
     else
-        check_verdict(inquiry, "selector", compiled->selector,
-                      deferred_filter_selector(compiled, evaluator, inquiry->message), "this payload");
+        check_result(inquiry, "selector", compiled->selector,
+                     deferred_filter_selector(compiled, evaluator, inquiry->message), "this payload");
 }
 
 static void check_permission_and_pause(struct inquiry *inquiry)

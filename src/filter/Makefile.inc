@@ -24,6 +24,7 @@ libwsnd_a_SOURCES += \
 	src/filter/xpath.h \
 	src/filter/xpath_envelope.c \
 	src/filter/xpath_evaluate.c \
+	src/filter/xpath_number.c \
 	src/filter/xpath_parse.c \
 	src/filter/xpath_plain.c \
 	src/filter/xpath_source.c
@@ -31,6 +32,7 @@ libwsnd_a_SOURCES += \
 unit_tests_SOURCES += \
 	tests/unit/filter/constraint_test.c \
 	tests/unit/filter/index_test.c \
+	tests/unit/filter/number_test.c \
 	tests/unit/filter/selector_test.c \
 	tests/unit/support/filter_support.c tests/unit/support/filter_support.h \
 	tests/unit/filter/types_test.c

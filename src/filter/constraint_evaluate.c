@@ -1,10 +1,16 @@
+/* Evaluates a constraint from the top of its tree. A field stays text until it meets another operand, whose
+ * kind says how to read it. Numbers are doubles; where two integers round to the same double, their digits
+ * decide. A failure anywhere is a value of its own, which passes up and makes the constraint false. */
 #include "filter/constraint.h"
 
 #include "filter/field.h"
 #include "xml/times.h"
 #include "xml/values.h"
 
+#include <errno.h>
+#include <float.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum value_kind {
@@ -20,6 +26,7 @@ struct value {
     enum value_kind kind;
     double number;
     const char *text;
+    const char *literal; /* a number as it was written, without the minus signs before it */
     xmlChar *storage;
 };
 
@@ -170,6 +177,33 @@ static enum value_kind common_kind(const struct value *left, const struct value 
     return left->kind > right->kind ? left->kind : right->kind;
 }
 
+/* The size of an integer that fits in 64 bits. It may end in ".0", as a decimal does. */
+static bool read_magnitude(const struct value *value, uint64_t *magnitude)
+{
+    const char *digits = value->text ? value->text : value->literal;
+    char *end = NULL;
+
+    if (!digits)
+        return false;
+    errno = 0;
+    *magnitude = strtoull(digits + strspn(digits, " \t\r\n+-"), &end, 10);
+    if (*end == '.')
+        end += 1 + strspn(end + 1, "0");
+    return !errno && !end[strspn(end, " \t\r\n")];
+}
+
+/* The order of two values that both read as `rounded`. */
+static int order_exactly(const struct value *left, const struct value *right, double rounded)
+{
+    uint64_t first = 0;
+    uint64_t second = 0;
+
+    if (fabs(rounded) < ldexp(1, DBL_MANT_DIG) || !read_magnitude(left, &first) ||
+        !read_magnitude(right, &second))
+        return 0;
+    return ((first > second) - (first < second)) * (rounded < 0 ? -1 : 1);
+}
+
 static struct value compare(enum operation operation, const struct value *left, const struct value *right)
 {
     enum value_kind kind = common_kind(left, right);
@@ -179,6 +213,8 @@ static struct value compare(enum operation operation, const struct value *left, 
     if (kind != VALUE_STRING || operation > OPERATION_UNEQUAL) {
         double first = read_as(left, kind);
         double second = read_as(right, kind);
+        if (first == second)
+            return boolean_value(in_order(operation, order_exactly(left, right, first)));
         if (!isnan(first) && !isnan(second))
             return boolean_value(in_order(operation, (first > second) - (first < second)));
     }
@@ -266,6 +302,16 @@ static struct value evaluate_logic(const struct run *run, const struct term *ter
     return number_value(VALUE_BOOLEAN, undecided);
 }
 
+static struct value negate(const struct run *run, const struct term *operand)
+{
+    struct value value = evaluate(run, operand);
+    struct value negated = number_value(VALUE_NUMBER, -read_as(&value, VALUE_NUMBER));
+
+    negated.literal = value.literal;
+    xmlFree(value.storage);
+    return negated;
+}
+
 static bool exists(const struct run *run, const struct term *field)
 {
     const xmlNode *node = locate(run, field).node;
@@ -284,11 +330,11 @@ static struct value evaluate(const struct run *run, const struct term *term)
     case TERM_NOT:
         return number_value(VALUE_BOOLEAN, 1 - evaluate_as(run, term->first, VALUE_BOOLEAN));
     case TERM_NEGATE:
-        return number_value(VALUE_NUMBER, -evaluate_as(run, term->first, VALUE_NUMBER));
+        return negate(run, term->first);
     case TERM_STRING:
         return (struct value){.kind = VALUE_STRING, .text = term->text};
     case TERM_NUMBER:
-        return number_value(VALUE_NUMBER, term->number);
+        return (struct value){.kind = VALUE_NUMBER, .number = term->number, .literal = term->text};
     case TERM_BOOLEAN:
         return number_value(VALUE_BOOLEAN, term->number);
     case TERM_NOW:

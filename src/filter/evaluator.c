@@ -60,43 +60,65 @@ static xmlXPathObject *run_xpath(const struct selector *selector, struct evaluat
     return xpath_machine_run(evaluator->machine, selector->canonical, selector->tree, event, meter);
 }
 
-static enum verdict evaluate_both(const struct selector *selector, struct evaluator *evaluator,
-                                  struct event *event, enum budget budget)
+static enum filter_result evaluate_tree(const struct selector *selector, struct evaluator *evaluator,
+                                        struct event *event, struct meter *meter)
 {
-    enum verdict left = selector_evaluate(selector->parts[0], evaluator, event, budget);
-
-    /* On the pool an overrun is final, and many parts must not take the budget each. */
-    if (left == VERDICT_FALSE || (left == VERDICT_OVERRAN && budget == BUDGET_POOL))
-        return left;
-    enum verdict right = selector_evaluate(selector->parts[1], evaluator, event, budget);
-    return right == VERDICT_TRUE ? left : right;
-}
-
-enum verdict selector_evaluate(const struct selector *selector, struct evaluator *evaluator,
-                               struct event *event, enum budget budget)
-{
-    if (!selector->tree)
-        return evaluate_both(selector, evaluator, event, budget);
-
-    struct meter meter = open_meter(selector, evaluator->settings, event, budget);
     bool holds = false;
-    if (meter.overran)
-        return VERDICT_OVERRAN;
+
+    if (meter->overran)
+        return FILTER_OVERRAN;
     if (!event_root(event))
-        return VERDICT_FALSE;
+        return event_lacks_document(event) ? FILTER_OVERRAN : FILTER_FALSE;
     if (selector->is_constraint) {
-        holds = constraint_holds(selector->tree, event, &meter);
+        holds = constraint_holds(selector->tree, event, meter);
     } else if (selector->is_plain_xpath) {
-        holds = xpath_plain_holds(selector->tree, event_root(event), &meter);
+        holds = xpath_plain_holds(selector->tree, event_root(event), meter);
     } else {
-        xmlXPathObject *value = run_xpath(selector, evaluator, event, &meter);
+        xmlXPathObject *value = run_xpath(selector, evaluator, event, meter);
         holds = value && xmlXPathCastToBoolean(value);
         xmlXPathFreeObject(value);
     }
-    close_meter(&meter, event, budget);
+    if (meter->overran)
+        return FILTER_OVERRAN;
+    return holds ? FILTER_TRUE : FILTER_FALSE;
+}
+
+/* On the pool all parts share one budget, so that many of them cannot keep a thread for long. */
+static enum filter_result evaluate_on_pool(const struct selector *selector, struct evaluator *evaluator,
+                                           struct event *event, struct meter *meter)
+{
+    if (selector->tree)
+        return evaluate_tree(selector, evaluator, event, meter);
+    enum filter_result left = evaluate_on_pool(selector->parts[0], evaluator, event, meter);
+    return left == FILTER_TRUE ? evaluate_on_pool(selector->parts[1], evaluator, event, meter) : left;
+}
+
+/* On a loop each part has its own, since a cheap part that is false settles it. */
+static enum filter_result evaluate_both(const struct selector *selector, struct evaluator *evaluator,
+                                        struct event *event)
+{
+    enum filter_result left = selector_evaluate(selector->parts[0], evaluator, event, BUDGET_INLINE);
+
+    if (left == FILTER_FALSE)
+        return left;
+    enum filter_result right = selector_evaluate(selector->parts[1], evaluator, event, BUDGET_INLINE);
+    return right == FILTER_TRUE ? left : right;
+}
+
+enum filter_result selector_evaluate(const struct selector *selector, struct evaluator *evaluator,
+                                     struct event *event, enum budget budget)
+{
+    struct meter meter = open_meter(selector, evaluator->settings, event, budget);
+
+    if (budget == BUDGET_POOL)
+        return evaluate_on_pool(selector, evaluator, event, &meter);
+    if (!selector->tree)
+        return evaluate_both(selector, evaluator, event);
     if (meter.overran)
-        return VERDICT_OVERRAN;
-    return holds ? VERDICT_TRUE : VERDICT_FALSE;
+        return FILTER_OVERRAN;
+    enum filter_result result = evaluate_tree(selector, evaluator, event, &meter);
+    close_meter(&meter, event, budget);
+    return result;
 }
 
 /* Stops soon after `output` has grown beyond `limit`. */

@@ -11,10 +11,10 @@ enum budget {
     BUDGET_POOL    /* for the pool: limits.max_filter_* */
 };
 
-enum verdict {
-    VERDICT_FALSE,
-    VERDICT_TRUE,
-    VERDICT_OVERRAN /* not known: the budget ran out first */
+enum filter_result {
+    FILTER_FALSE,
+    FILTER_TRUE,
+    FILTER_OVERRAN /* not known: the budget ran out first */
 };
 
 struct evaluator *evaluator_new(const struct settings *settings);

@@ -30,6 +30,9 @@ void event_fini(struct event *event)
 xmlNode *event_root(struct event *event)
 {
     if (!event->document && event->payload && !event->unreadable) {
+        event->document_wanted = true;
+        if (event->document_forbidden)
+            return NULL;
         event->document = xml_document_parse(event->payload, event->size, XML_DOCUMENT_LOCAL, NULL);
         event->owns_document = event->document != NULL;
         event->unreadable = !event->document;

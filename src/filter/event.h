@@ -13,11 +13,17 @@ struct event {
     size_t size;
     int64_t now; /* the value of $curtime */
 
+    /* While `document_forbidden` is set, no document is built: what needs one gives FILTER_OVERRAN, and sets
+     * `document_wanted`. For callers that hold a lock. */
+    bool document_forbidden;
+    bool document_wanted;
+
     /* Private to src/filter. */
     xmlDoc *document;
     bool owns_document;
     bool unreadable;
     int64_t inline_work; /* what selectors have spent on this event under the inline budget */
+    int64_t index_work;  /* and indexes */
 };
 
 /* `payload` is a self-contained UTF-8 document that xml_scan() has passed. */
@@ -31,6 +37,12 @@ void event_fini(struct event *event);
 
 /* The root element, or NULL if the payload cannot be read; then no selector matches it. */
 xmlNode *event_root(struct event *event);
+
+/* Whether event_root() has given NULL only because the document was forbidden. */
+static inline bool event_lacks_document(const struct event *event)
+{
+    return event->document_wanted && !event->document && !event->unreadable;
+}
 
 /* The root's start tag alone, unparsed: from "<" to just before ">" or "/>". Empty if there is none. */
 struct xml_range event_start_tag(const struct event *event);

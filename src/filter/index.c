@@ -1,3 +1,6 @@
+/* Equal selectors share one entry, which is evaluated once. An entry whose selector has a plan (index_plan.h)
+ * is posted in the tree under each alternative of that plan, and is evaluated only if a search of the tree
+ * finds it. The others are on a list, and are evaluated for every event. */
 #include "filter/index.h"
 
 #include "filter/index_tree.h"
@@ -9,14 +12,14 @@ struct entry {
     struct selector *selector;
     void *value; /* most entries have one, which needs no table; it may be NULL while `others` is not empty */
     struct map others;
-    size_t filing_count; /* 0 if the entry is on the scan list */
-    struct filing filings[];
+    size_t posting_count; /* 0 if the entry is on the scan list */
+    struct posting postings[];
 };
 
 struct selector_index {
     struct map entries; /* by canonical text */
-    struct index_tree shelf;
-    struct list scanned; /* the filings of entries that have no plan */
+    struct index_tree tree;
+    struct list scanned; /* the postings of entries that have no plan */
     size_t unindexed;
     size_t count;
 };
@@ -25,7 +28,7 @@ struct selector_index *selector_index_new(void)
 {
     struct selector_index *index = memory_new(sizeof *index);
 
-    index_tree_init(&index->shelf);
+    index_tree_init(&index->tree);
     list_init(&index->scanned);
     return index;
 }
@@ -38,17 +41,17 @@ static const char *key_of(const struct selector *selector)
 static struct entry *add_entry(struct selector_index *index, const struct selector *selector)
 {
     struct index_plan plan = selector ? index_plan_selector(selector) : (struct index_plan){0};
-    struct entry *entry = memory_new(sizeof *entry + (plan.count ? plan.count : 1) * sizeof(struct filing));
+    struct entry *entry = memory_new(sizeof *entry + (plan.count ? plan.count : 1) * sizeof(struct posting));
 
     entry->selector = selector_ref(selector);
-    entry->filing_count = plan.count;
+    entry->posting_count = plan.count;
     for (size_t i = 0; i < plan.count; i++) {
-        entry->filings[i].owner = entry;
-        index_tree_file(&index->shelf, &plan.alternatives[i], &entry->filings[i]);
+        entry->postings[i].owner = entry;
+        index_tree_add(&index->tree, &plan.alternatives[i], &entry->postings[i]);
     }
     if (!plan.count) {
-        entry->filings[0].owner = entry;
-        list_append(&index->scanned, &entry->filings[0].link);
+        entry->postings[0].owner = entry;
+        list_append(&index->scanned, &entry->postings[0].link);
         index->unindexed += selector != NULL;
     }
     free(plan.alternatives);
@@ -58,14 +61,14 @@ static struct entry *add_entry(struct selector_index *index, const struct select
 
 static void remove_entry(struct selector_index *index, struct entry *entry)
 {
-    if (entry->filing_count) {
+    if (entry->posting_count) {
         /* Planning again gives the same plan, and saves keeping one for every selector. */
         struct index_plan plan = index_plan_selector(entry->selector);
         for (size_t i = 0; i < plan.count; i++)
-            index_tree_remove(&index->shelf, &plan.alternatives[i], &entry->filings[i]);
+            index_tree_remove(&index->tree, &plan.alternatives[i], &entry->postings[i]);
         free(plan.alternatives);
     } else {
-        list_remove(&entry->filings[0].link);
+        list_remove(&entry->postings[0].link);
         index->unindexed -= entry->selector != NULL;
     }
     map_remove_text(&index->entries, key_of(entry->selector));
@@ -133,20 +136,20 @@ struct match {
     size_t evaluated;
 };
 
-static void judge(struct match *match, const struct entry *entry)
+static void evaluate_entry(struct match *match, const struct entry *entry)
 {
-    enum verdict verdict = VERDICT_TRUE;
+    enum filter_result result = FILTER_TRUE;
 
     if (entry->selector) {
-        verdict = selector_evaluate(entry->selector, match->evaluator, match->event, BUDGET_INLINE);
+        result = selector_evaluate(entry->selector, match->evaluator, match->event, BUDGET_INLINE);
         match->evaluated++;
     }
-    if (verdict == VERDICT_FALSE)
+    if (result == FILTER_FALSE)
         return;
     if (entry->value)
-        match->visit(entry->value, verdict, match->context);
+        match->visit(entry->value, result, match->context);
     MAP_EACH (other, &entry->others)
-        match->visit(other->value, verdict, match->context);
+        match->visit(other->value, result, match->context);
 }
 
 static int compare_addresses(const void *left, const void *right)
@@ -163,15 +166,15 @@ size_t selector_index_match(const struct selector_index *index, struct evaluator
     struct match match = {evaluator, event, visit, context, 0};
     struct index_tree_owners candidates = {0};
 
-    index_search(&index->shelf, event, &candidates);
+    index_search(&index->tree, event, &candidates);
     if (candidates.count > 1)
         qsort(candidates.items, candidates.count, sizeof(void *), compare_addresses);
     for (size_t i = 0; i < candidates.count; i++)
         if (!i || candidates.items[i] != candidates.items[i - 1])
-            judge(&match, candidates.items[i]);
+            evaluate_entry(&match, candidates.items[i]);
     free(candidates.items);
     /* Last, so that it is these that are put off when the event's budget runs out. */
     LIST_EACH (link, &index->scanned)
-        judge(&match, CONTAINER_OF(link, struct filing, link)->owner);
+        evaluate_entry(&match, CONTAINER_OF(link, struct posting, link)->owner);
     return match.evaluated;
 }

@@ -1,3 +1,7 @@
+/* A plan is a selector in disjunctive normal form, with all that cannot be looked up left out. Each
+ * comparison of a path with a literal, and each test for presence, gives one clause. "or" joins the
+ * alternatives of its operands, and knows nothing if one of them knows nothing. "and" multiplies them out,
+ * or keeps the better operand alone where the product would be large. */
 #include "filter/index_plan.h"
 
 #include "base/memory.h"

@@ -1,20 +1,25 @@
+/* A search walks the event once for each tree that it reaches. Every element and attribute is looked up by
+ * name among the tree's branches, and by value in each branch that it finds. That gives hits: subtrees, which
+ * are searched in turn, and spans of numbers, which select intervals. Hits are merged first, so a value that
+ * repeats costs one search. */
 #include "filter/index_tree.h"
 
 #include "base/text.h"
 #include "filter/constraint.h"
 #include "filter/field.h"
+#include "filter/xpath.h"
 
-#include <libxml/xpath.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     BASE_STEPS = 100000,
-    STEPS_PER_BYTE = 4
+    STEPS_PER_BYTE = 4,
+    STEPS_PER_EVENT = 2000000 /* two walks through the largest payload that is allowed by default */
 };
 
-/* An inner shelf that a value leads to; or a drawer of ranges, and a span of the values that it asks about.
+/* An inner tree that a value leads to; or a branch of ranges, and a span of the values that it asks about.
  */
 struct hit {
     const void *target;
@@ -23,9 +28,9 @@ struct hit {
     double greatest;
 };
 
-/* One pass through the event for one shelf. */
+/* One pass through the event for one tree. */
 struct walk {
-    const struct index_tree *shelf;
+    const struct index_tree *tree;
     struct meter *meter;
     struct hit *hits;
     size_t hit_count;
@@ -47,33 +52,32 @@ static void add_hit(struct walk *walk, struct hit hit)
     walk->hits[walk->hit_count++] = hit;
 }
 
-static void look_up_value(struct walk *walk, const struct drawer *drawer, const char *text)
+static void look_up_value(struct walk *walk, const struct index_branch *branch, const char *text)
 {
-    if (drawer->kind == CLAUSE_TEXT || drawer->kind == CLAUSE_PRESENT) {
-        add_hit(walk, (struct hit){.target = map_get_text(&drawer->shelves, text)});
+    if (branch->kind == CLAUSE_TEXT || branch->kind == CLAUSE_PRESENT) {
+        add_hit(walk, (struct hit){.target = map_get_text(&branch->subtrees, text)});
         return;
     }
-    double number =
-        index_tree_number_key(drawer->reading == READING_XPATH ? xmlXPathCastStringToNumber(BAD_CAST text)
-                                                               : constraint_number(text));
-    if (drawer->kind == CLAUSE_NUMBER)
-        add_hit(walk, (struct hit){.target = map_get(&drawer->shelves, &number, sizeof number)});
+    double number = index_tree_number_key(branch->reading == READING_XPATH ? xpath_number(text)
+                                                                           : constraint_number(text));
+    if (branch->kind == CLAUSE_NUMBER)
+        add_hit(walk, (struct hit){.target = map_get(&branch->subtrees, &number, sizeof number)});
     else if (!isnan(number))
-        add_hit(walk, (struct hit){drawer, true, number, number});
-    else if (drawer->reading == READING_DECIMAL_OR_TEXT)
-        add_hit(walk, (struct hit){drawer, true, -INFINITY, INFINITY});
+        add_hit(walk, (struct hit){branch, true, number, number});
+    else if (branch->reading == READING_DECIMAL_OR_TEXT)
+        add_hit(walk, (struct hit){branch, true, -INFINITY, INFINITY});
 }
 
-static void look_up_values(struct walk *walk, const struct drawer *drawer, const xmlNode *node)
+static void look_up_values(struct walk *walk, const struct index_branch *branch, const xmlNode *node)
 {
     xmlChar *storage = NULL;
 
-    look_up_value(walk, drawer,
-                  drawer->kind == CLAUSE_PRESENT ? "" : field_text(node, &storage, walk->meter));
+    look_up_value(walk, branch,
+                  branch->kind == CLAUSE_PRESENT ? "" : field_text(node, &storage, walk->meter));
     /* For text(), where the text is in several pieces. */
     for (const xmlNode *child = storage ? node->children : NULL; child; child = child->next)
         if (child->type == XML_TEXT_NODE || child->type == XML_CDATA_SECTION_NODE)
-            look_up_value(walk, drawer, child->content ? (const char *)child->content : "");
+            look_up_value(walk, branch, child->content ? (const char *)child->content : "");
     xmlFree(storage);
 }
 
@@ -92,10 +96,10 @@ static bool has_parent(const xmlNode *node, const char *wanted)
 
 static void look_up_name(struct walk *walk, const xmlNode *node, const char *name)
 {
-    for (const struct drawer *drawer = map_get_text(&walk->shelf->drawers, name);
-         meter_add_steps(walk->meter, 1) && drawer; drawer = drawer->next)
-        if (has_parent(node, drawer->parent))
-            look_up_values(walk, drawer, node);
+    for (const struct index_branch *branch = map_get_text(&walk->tree->branches, name);
+         meter_add_steps(walk->meter, 1) && branch; branch = branch->next)
+        if (has_parent(node, branch->parent))
+            look_up_values(walk, branch, node);
 }
 
 /* `array` is the name of the JSON array that the element is a member of, or NULL. */
@@ -117,15 +121,15 @@ static void walk_element(struct walk *walk, const xmlNode *element, const char *
             walk_element(walk, child, array);
 }
 
-static void add_owner(struct index_tree_owners *owners, const struct filing *filing)
+static void add_owner(struct index_tree_owners *owners, const struct posting *posting)
 {
     owners->items = memory_reserve(owners->items, &owners->capacity, owners->count + 1, sizeof(void *));
-    owners->items[owners->count++] = filing->owner;
+    owners->items[owners->count++] = posting->owner;
 }
 
 static void add_interval_owner(const struct interval *interval, void *owners)
 {
-    add_owner(owners, CONTAINER_OF(interval, struct filing, interval));
+    add_owner(owners, CONTAINER_OF(interval, struct posting, interval));
 }
 
 static int compare_hits(const void *left, const void *right)
@@ -136,35 +140,37 @@ static int compare_hits(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
-static void search(const struct index_tree *shelf, struct event *event, struct meter *meter,
+static void search(const struct index_tree *tree, struct event *event, struct meter *meter,
                    struct index_tree_owners *owners);
 
-/* With no budget left for walking, everything in the shelf's drawers is a candidate. */
-static void empty_drawers(const struct index_tree *shelf, struct event *event, struct meter *meter,
-                          struct index_tree_owners *owners)
+/* With no budget left for walking, everything in the tree's branches is a candidate. */
+static void take_all_branches(const struct index_tree *tree, struct event *event, struct meter *meter,
+                              struct index_tree_owners *owners)
 {
-    MAP_EACH (named, &shelf->drawers) {
-        for (const struct drawer *drawer = named->value; drawer; drawer = drawer->next) {
-            intervals_search(drawer->intervals, -INFINITY, INFINITY, add_interval_owner, owners);
-            MAP_EACH (inner, &drawer->shelves)
+    MAP_EACH (named, &tree->branches) {
+        for (const struct index_branch *branch = named->value; branch; branch = branch->next) {
+            intervals_search(branch->intervals, -INFINITY, INFINITY, add_interval_owner, owners);
+            MAP_EACH (inner, &branch->subtrees)
                 search(inner->value, event, meter, owners);
         }
     }
 }
 
-static void search(const struct index_tree *shelf, struct event *event, struct meter *meter,
+static void search(const struct index_tree *tree, struct event *event, struct meter *meter,
                    struct index_tree_owners *owners)
 {
-    struct walk walk = {.shelf = shelf, .meter = meter};
+    struct walk walk = {.tree = tree, .meter = meter};
 
-    LIST_EACH (link, &shelf->loose)
-        add_owner(owners, CONTAINER_OF(link, struct filing, link));
-    if (!shelf->drawers.count || !event_root(event))
+    LIST_EACH (link, &tree->direct)
+        add_owner(owners, CONTAINER_OF(link, struct posting, link));
+    if (!tree->branches.count)
         return;
-    walk_element(&walk, event_root(event), NULL);
+    if (!meter->overran && event_root(event))
+        walk_element(&walk, event_root(event), NULL);
+    meter->overran |= event_lacks_document(event);
     if (meter->overran) {
         walk.hit_count = 0;
-        empty_drawers(shelf, event, meter, owners);
+        take_all_branches(tree, event, meter, owners);
     }
     if (walk.hit_count > 1)
         qsort(walk.hits, walk.hit_count, sizeof *walk.hits, compare_hits);
@@ -175,7 +181,7 @@ static void search(const struct index_tree *shelf, struct event *event, struct m
             hit.greatest = fmax(hit.greatest, walk.hits[i].greatest);
         }
         if (hit.is_range)
-            intervals_search(((const struct drawer *)hit.target)->intervals, hit.least, hit.greatest,
+            intervals_search(((const struct index_branch *)hit.target)->intervals, hit.least, hit.greatest,
                              add_interval_owner, owners);
         else
             search(hit.target, event, meter, owners);
@@ -183,9 +189,12 @@ static void search(const struct index_tree *shelf, struct event *event, struct m
     free(walk.hits);
 }
 
-void index_search(const struct index_tree *shelf, struct event *event, struct index_tree_owners *owners)
+void index_search(const struct index_tree *tree, struct event *event, struct index_tree_owners *owners)
 {
-    struct meter meter = {.max_steps = BASE_STEPS + STEPS_PER_BYTE * (int64_t)event->size};
+    int64_t own = BASE_STEPS + STEPS_PER_BYTE * (int64_t)event->size;
+    int64_t left = STEPS_PER_EVENT - event->index_work;
+    struct meter meter = {.max_steps = own < left ? own : left, .overran = left <= 0};
 
-    search(shelf, event, &meter, owners);
+    search(tree, event, &meter, owners);
+    event->index_work += meter.steps;
 }

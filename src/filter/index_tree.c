@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    MAX_LOOSE = 2 /* evaluating this many costs about as much as another walk through a small event */
+    MAX_DIRECT = 2 /* evaluating this many costs about as much as another walk through a small event */
 };
 
 struct key {
@@ -27,97 +27,98 @@ static void key_init(struct key *key, const struct clause *clause)
     }
 }
 
-void index_tree_init(struct index_tree *shelf)
+void index_tree_init(struct index_tree *tree)
 {
-    *shelf = (struct index_tree){0};
-    list_init(&shelf->loose);
+    *tree = (struct index_tree){0};
+    list_init(&tree->direct);
 }
 
-static struct drawer *open_drawer(struct index_tree *shelf, const struct clause *clause)
+static struct index_branch *open_branch(struct index_tree *tree, const struct clause *clause)
 {
-    struct drawer *first = map_get_text(&shelf->drawers, clause->name);
+    struct index_branch *first = map_get_text(&tree->branches, clause->name);
 
-    for (struct drawer *drawer = first; drawer; drawer = drawer->next)
-        if (drawer->kind == clause->kind && drawer->reading == clause->reading &&
-            text_equal(drawer->parent, clause->parent))
-            return drawer;
+    for (struct index_branch *branch = first; branch; branch = branch->next)
+        if (branch->kind == clause->kind && branch->reading == clause->reading &&
+            text_equal(branch->parent, clause->parent))
+            return branch;
 
     size_t size = strlen(clause->parent) + 1;
-    struct drawer *drawer = memory_new(sizeof *drawer + size);
-    drawer->next = first;
-    drawer->kind = clause->kind;
-    drawer->reading = clause->reading;
-    memcpy(drawer->parent, clause->parent, size);
-    map_put_text(&shelf->drawers, clause->name, drawer);
-    return drawer;
+    struct index_branch *branch = memory_new(sizeof *branch + size);
+    branch->next = first;
+    branch->kind = clause->kind;
+    branch->reading = clause->reading;
+    memcpy(branch->parent, clause->parent, size);
+    map_put_text(&tree->branches, clause->name, branch);
+    return branch;
 }
 
-static void discard_drawer(struct index_tree *shelf, const char *name, struct drawer *drawer)
+static void discard_branch(struct index_tree *tree, const char *name, struct index_branch *branch)
 {
-    struct drawer *first = map_get_text(&shelf->drawers, name);
-    struct drawer **place = &first;
+    struct index_branch *first = map_get_text(&tree->branches, name);
+    struct index_branch **place = &first;
 
-    while (*place != drawer)
+    while (*place != branch)
         place = &(*place)->next;
-    *place = drawer->next;
+    *place = branch->next;
     if (first)
-        map_put_text(&shelf->drawers, name, first);
+        map_put_text(&tree->branches, name, first);
     else
-        map_remove_text(&shelf->drawers, name);
-    if (!shelf->drawers.count)
-        map_fini(&shelf->drawers, NULL);
-    map_fini(&drawer->shelves, NULL);
-    free(drawer);
+        map_remove_text(&tree->branches, name);
+    if (!tree->branches.count)
+        map_fini(&tree->branches, NULL);
+    map_fini(&branch->subtrees, NULL);
+    free(branch);
 }
 
-void index_tree_file(struct index_tree *shelf, const struct alternative *alternative, struct filing *filing)
+void index_tree_add(struct index_tree *tree, const struct alternative *alternative, struct posting *posting)
 {
-    for (filing->depth = 0; filing->depth < alternative->count && shelf->loose_count >= MAX_LOOSE;) {
-        const struct clause *clause = &alternative->clauses[filing->depth++];
-        struct drawer *drawer = open_drawer(shelf, clause);
+    for (posting->depth = 0; posting->depth < alternative->count && tree->direct_count >= MAX_DIRECT;) {
+        const struct clause *clause = &alternative->clauses[posting->depth++];
+        struct index_branch *branch = open_branch(tree, clause);
         struct key key;
 
         if (clause->kind == CLAUSE_RANGE) {
-            filing->interval = (struct interval){.low = clause->low, .high = clause->high};
-            intervals_insert(&drawer->intervals, &filing->interval);
+            posting->interval = (struct interval){.low = clause->low, .high = clause->high};
+            intervals_insert(&branch->intervals, &posting->interval);
             return;
         }
         key_init(&key, clause);
-        shelf = map_get(&drawer->shelves, key.data, key.size);
-        if (!shelf) {
-            shelf = memory_new(sizeof *shelf);
-            index_tree_init(shelf);
-            map_put(&drawer->shelves, key.data, key.size, shelf);
+        tree = map_get(&branch->subtrees, key.data, key.size);
+        if (!tree) {
+            tree = memory_new(sizeof *tree);
+            index_tree_init(tree);
+            map_put(&branch->subtrees, key.data, key.size, tree);
         }
     }
-    list_append(&shelf->loose, &filing->link);
-    shelf->loose_count++;
+    list_append(&tree->direct, &posting->link);
+    tree->direct_count++;
 }
 
-static void remove_below(struct index_tree *shelf, const struct clause *clause, size_t depth,
-                         struct filing *filing)
+static void remove_below(struct index_tree *tree, const struct clause *clause, size_t depth,
+                         struct posting *posting)
 {
     if (!depth) {
-        list_remove(&filing->link);
-        shelf->loose_count--;
+        list_remove(&posting->link);
+        tree->direct_count--;
         return;
     }
-    struct drawer *drawer = open_drawer(shelf, clause);
+    struct index_branch *branch = open_branch(tree, clause);
     if (clause->kind == CLAUSE_RANGE) {
-        intervals_remove(&drawer->intervals, &filing->interval);
+        intervals_remove(&branch->intervals, &posting->interval);
     } else {
         struct key key;
         key_init(&key, clause);
-        struct index_tree *inner = map_get(&drawer->shelves, key.data, key.size);
-        remove_below(inner, clause + 1, depth - 1, filing);
-        if (!inner->loose_count && !inner->drawers.count)
-            free(map_remove(&drawer->shelves, key.data, key.size));
+        struct index_tree *inner = map_get(&branch->subtrees, key.data, key.size);
+        remove_below(inner, clause + 1, depth - 1, posting);
+        if (!inner->direct_count && !inner->branches.count)
+            free(map_remove(&branch->subtrees, key.data, key.size));
     }
-    if (!drawer->intervals && !drawer->shelves.count)
-        discard_drawer(shelf, clause->name, drawer);
+    if (!branch->intervals && !branch->subtrees.count)
+        discard_branch(tree, clause->name, branch);
 }
 
-void index_tree_remove(struct index_tree *shelf, const struct alternative *alternative, struct filing *filing)
+void index_tree_remove(struct index_tree *tree, const struct alternative *alternative,
+                       struct posting *posting)
 {
-    remove_below(shelf, alternative->clauses, filing->depth, filing);
+    remove_below(tree, alternative->clauses, posting->depth, posting);
 }

@@ -5,8 +5,13 @@
 #include "filter/constraint.h"
 #include "filter/xpath.h"
 
+#include <openssl/sha.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    LONGEST_CANONICAL = 256
+};
 
 enum dialect {
     DIALECT_UNKNOWN,
@@ -41,8 +46,24 @@ bool selector_dialect_known(const char *dialect)
     return find_dialect(dialect) != DIALECT_UNKNOWN;
 }
 
+/* A long canonical text is kept as its digest. Indexes and caches copy it, and each conjunction joins those
+ * of its parts, so whole texts would cost the square of a filter's size. */
+static void shorten(struct buffer *canonical)
+{
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    char hex[2 * SHA256_DIGEST_LENGTH + 1];
+
+    if (canonical->size <= LONGEST_CANONICAL)
+        return;
+    SHA256((const unsigned char *)canonical->data, canonical->size, digest);
+    text_hex(hex, digest, sizeof digest);
+    buffer_truncate(canonical, 0);
+    buffer_printf(canonical, "#%s", hex);
+}
+
 static struct selector *selector_new_take(struct buffer *canonical)
 {
+    shorten(canonical);
     struct selector *selector = memory_new(sizeof *selector + canonical->size + 1);
 
     atomic_init(&selector->references, 1);

@@ -34,15 +34,15 @@ void selector_unref(struct selector *selector);
 /* The same for selectors that differ only in spacing, abbreviations or prefixes. A key; not for people. */
 const char *selector_canonical(const struct selector *selector);
 
-/* Whether the verdict can change with the event's `now` alone. */
+/* Whether the result can change with the event's `now` alone. */
 bool selector_uses_time(const struct selector *selector);
 
-/* False only if the verdict cannot depend on the root's child elements that have this local name. */
+/* False only if the result cannot depend on the root's child elements that have this local name. */
 bool selector_may_read(const struct selector *selector, const char *name);
 
-/* An error during evaluation is VERDICT_FALSE. */
-enum verdict selector_evaluate(const struct selector *selector, struct evaluator *evaluator,
-                               struct event *event, enum budget budget);
+/* An error during evaluation is FILTER_FALSE. */
+enum filter_result selector_evaluate(const struct selector *selector, struct evaluator *evaluator,
+                                     struct event *event, enum budget budget);
 
 /* Appends the value of an XPath selector as XML content: each node as xml_node_write() gives it, or else the
  * escaped text of the string, number or boolean. Fails, and appends nothing, as ERROR_UNSUPPORTED for a

@@ -22,10 +22,18 @@ struct term *xpath_parse(const char *text, const struct namespaces *namespaces, 
  * Fails where there is none, and leaves the tree fit only to be freed. */
 bool xpath_leave_envelope(struct term *tree, bool soap_1_2, struct error *error);
 
-/* Whether a tree has only logic, and paths of plain names that are perhaps compared with a literal. Such a
- * tree can be judged without libxml2's evaluator. The result means nothing if the meter has overrun. */
+/* Whether a tree has only logic, and paths of plain names that are perhaps compared with a literal or
+ * searched for one. Such a tree can be judged without libxml2's evaluator. The result means nothing if the
+ * meter has overrun. */
 bool xpath_is_plain(const struct term *tree);
 bool xpath_plain_holds(const struct term *tree, const xmlNode *root, struct meter *meter);
+
+/* XPath's number(), which also reads an exponent. NaN for any other text, such as "-" or "12E". */
+double xpath_number(const char *text);
+bool xpath_numbers_compare(enum operation operation, double left, double right);
+
+/* Adds the functions named exact-…, which take the place of libxml2's own conversions. */
+void xpath_number_register(xmlXPathContext *context);
 
 /* What libxml2 compiles. The prefix "n0" stands for uris[0], and so on; the URIs belong to the tree. */
 struct xpath_source {

@@ -1,3 +1,6 @@
+/* Runs XPath in libxml2 under a meter. libxml2 counts operations, but one operation can take as long as the
+ * square of the payload. So the text that it compiles (xpath_source.c) wraps each operand in a function from
+ * here, which reads the processor clock, or refuses an operation whose operands are too large to start on. */
 #include "filter/xpath.h"
 
 #include "base/map.h"
@@ -175,7 +178,7 @@ static void note_error(void *context, xmlError *error)
     struct xpath_machine *machine = context;
     int code = error->code - XML_XPATH_EXPRESSION_OK;
 
-    /* Running out of room says nothing about the verdict, so it must not pass for "false". */
+    /* Running out of room says nothing about the result, so it must not pass for "false". */
     if (code == XPATH_OP_LIMIT_EXCEEDED || code == XPATH_RECURSION_LIMIT_EXCEEDED ||
         code == XPATH_MEMORY_ERROR || error->code == XML_ERR_NO_MEMORY)
         machine->meter->overran = true;
@@ -207,6 +210,7 @@ struct xpath_machine *xpath_machine_new(void)
     xmlXPathContextSetCache(machine->context, 1, -1, 0);
     for (size_t i = 0; i < COUNT_OF(functions); i++)
         xmlXPathRegisterFunc(machine->context, BAD_CAST functions[i].name, functions[i].function);
+    xpath_number_register(machine->context);
     return machine;
 }
 
@@ -241,12 +245,13 @@ static struct compiled *compile(struct xpath_machine *machine, const char *key, 
         char *prefix = text_format("n%zu", i);
         compiled->namespaces[i] = xmlNewNs(NULL, BAD_CAST source.uris[i], BAD_CAST prefix);
         free(prefix);
+        machine->cached_size += strlen(source.uris[i]);
     }
     if (machine->cached_size > CACHE_SOURCE_SIZE) {
         map_fini(&machine->cache, compiled_free);
         machine->cached_size = 0;
     }
-    machine->cached_size += source.text.size + strlen(key) / 8;
+    machine->cached_size += source.text.size;
     map_put_text(&machine->cache, key, compiled);
     meter_add_steps(machine->meter, source.text.size / SOURCE_BYTES_PER_STEP);
     xpath_source_fini(&source);

@@ -112,7 +112,7 @@ static struct term *parse_literal(struct parser *parser, enum term_kind kind)
     parser->cursor = end + 1;
     struct term *literal =
         parser_named_term(parser, place, kind, TYPE_STRING, place + 1, (size_t)(end - place - 1), "");
-    literal->number = xmlXPathCastStringToNumber(BAD_CAST literal->text);
+    literal->number = xpath_number(literal->text);
     return literal;
 }
 
@@ -312,7 +312,7 @@ static struct term *parse_primary(struct parser *parser)
 
     if (size) {
         struct term *number = parser_named_term(parser, place, TERM_NUMBER, TYPE_NUMBER, place, size, "");
-        number->number = xmlXPathCastStringToNumber(BAD_CAST number->text);
+        number->number = xpath_number(number->text);
         parser->cursor += size;
         return number;
     }

@@ -5,11 +5,14 @@
 #include "base/text.h"
 #include "filter/field.h"
 
+#include <string.h>
+
 /* What some node must satisfy; with no literal, any node does. */
 struct demand {
     const struct term *literal;
     enum operation operation;
     struct meter *meter;
+    const xmlNode *found; /* the last node that was tried */
 };
 
 static bool is_plain_path(const struct term *path)
@@ -23,8 +26,17 @@ static bool is_plain_path(const struct term *path)
     return true;
 }
 
+/* contains() or starts-with(), of a path and a literal. */
+static bool is_plain_search(const struct term *call)
+{
+    return (text_equal(call->text, "contains") || text_equal(call->text, "starts-with")) &&
+           is_plain_path(call->first) && call->first->next->kind == TERM_STRING;
+}
+
 bool xpath_is_plain(const struct term *tree)
 {
+    if (tree->kind == TERM_FUNCTION)
+        return is_plain_search(tree);
     if (tree->kind == TERM_COMPARE)
         return is_plain_path(tree->first) &&
                (tree->first->next->kind == TERM_STRING || tree->first->next->kind == TERM_NUMBER);
@@ -42,20 +54,16 @@ static bool compare_text(const char *text, const struct demand *demand)
 
     if (literal->kind == TERM_STRING && demand->operation <= OPERATION_UNEQUAL)
         return text_equal(text, literal->text) == (demand->operation == OPERATION_EQUAL);
-
-    double left = xmlXPathCastStringToNumber(BAD_CAST text);
-    double right = literal->number;
-    bool results[] = {left == right, left != right,  (left < right),
-                      left <= right, (left > right), left >= right};
-    return results[demand->operation];
+    return xpath_numbers_compare(demand->operation, xpath_number(text), literal->number);
 }
 
-static bool satisfies(const xmlNode *node, const struct demand *demand)
+static bool satisfies(const xmlNode *node, struct demand *demand)
 {
     xmlChar *storage = NULL;
     bool holds = !demand->literal || compare_text(field_text(node, &storage, demand->meter), demand);
 
     xmlFree(storage);
+    demand->found = node;
     return holds;
 }
 
@@ -65,7 +73,7 @@ static bool has_name(const xmlChar *name, const xmlNs *space, const struct term 
            text_equal(space ? (const char *)space->href : "", term_uri(step));
 }
 
-static bool reaches(const xmlNode *node, const struct term *step, const struct demand *demand)
+static bool reaches(const xmlNode *node, const struct term *step, struct demand *demand)
 {
     if (!step)
         return satisfies(node, demand);
@@ -84,6 +92,18 @@ static bool reaches(const xmlNode *node, const struct term *step, const struct d
     return false;
 }
 
+/* A string function reads the first node alone, or "" if there is none. */
+static bool search_text(const struct term *call, const xmlNode *node, struct meter *meter)
+{
+    xmlChar *storage = NULL;
+    const char *whole = node ? field_text(node, &storage, meter) : "";
+    const char *part = call->first->next->text;
+    bool found = text_equal(call->text, "contains") ? strstr(whole, part) != NULL : text_starts(whole, part);
+
+    xmlFree(storage);
+    return found;
+}
+
 bool xpath_plain_holds(const struct term *tree, const xmlNode *root, struct meter *meter)
 {
     if (tree->kind == TERM_NOT)
@@ -95,7 +115,8 @@ bool xpath_plain_holds(const struct term *tree, const xmlNode *root, struct mete
         return tree->kind == TERM_AND;
     }
     const struct term *path = tree->kind == TERM_PATH ? tree : tree->first;
-    struct demand demand = {path == tree ? NULL : path->next, tree->detail, meter};
-    return meter_check_time(meter) &&
-           reaches(path->detail == PATH_FROM_DOCUMENT ? root->parent : root, path->first, &demand);
+    struct demand demand = {tree->kind == TERM_COMPARE ? path->next : NULL, tree->detail, meter, NULL};
+    bool reached = meter_check_time(meter) &&
+                   reaches(path->detail == PATH_FROM_DOCUMENT ? root->parent : root, path->first, &demand);
+    return tree->kind == TERM_FUNCTION ? search_text(tree, demand.found, meter) : reached;
 }

@@ -1,9 +1,12 @@
-/* Writes a tree back as XPath. The functions named meter-… are those of xpath_machine.c. */
+/* Writes a tree back as XPath. The functions named meter-… are those of xpath_evaluate.c, and
+ * those named exact-… of xpath_number.c. Every conversion of text to a number goes through the latter, which
+ * the types of the operands tell. */
 #include "filter/xpath.h"
 
 #include "base/memory.h"
 #include "base/text.h"
 
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -85,26 +88,88 @@ static void write_path(struct xpath_source *source, const struct term *path)
     write_text(source, ")");
 }
 
+static bool is_text(const struct term *term)
+{
+    return term->type == TYPE_STRING || term->type == TYPE_NODES;
+}
+
+static void write_as_number(struct xpath_source *source, const struct term *term)
+{
+    write_between(source, is_text(term) ? "exact-number(" : "(", term, ")");
+}
+
+static bool is_among(const char *name, const char *const *names)
+{
+    while (*names && !text_equal(name, *names))
+        names++;
+    return *names != NULL;
+}
+
+static void write_argument(struct xpath_source *source, const struct term *call, const struct term *argument)
+{
+    static const char *const of_numbers[] = {"ceiling", "floor", "number", "round", NULL};
+    bool is_translate = text_equal(call->text, "translate");
+
+    if (is_among(call->text, of_numbers) ||
+        (text_equal(call->text, "substring") && argument != call->first)) {
+        write_as_number(source, argument);
+        return;
+    }
+    if (text_equal(call->text, "id"))
+        write_text(source, "meter-ids");
+    else if (is_translate && argument == call->first->next)
+        write_text(source, "meter-pairs");
+    if (argument->type == TYPE_NUMBER && !text_equal(call->text, "boolean"))
+        write_between(source, "(exact-string(", argument, "))");
+    else
+        write_between(source, is_translate ? "(string(" : "((", argument, "))");
+}
+
 static void write_call(struct xpath_source *source, const struct term *call)
 {
-    static const char *const replaced[] = {"concat", "contains", "substring-after", "substring-before"};
+    static const char *const metered[] = {"concat", "contains", "substring-after", "substring-before", NULL};
 
     /* A string can be long without a path in it, and a predicate repeats it for every node. */
     write_text(source, "meter-time(");
-    for (size_t i = 0; i < COUNT_OF(replaced); i++)
-        if (text_equal(call->text, replaced[i]))
-            write_text(source, "meter-");
+    if (is_among(call->text, metered))
+        write_text(source, "meter-");
+    else if (text_equal(call->text, "sum"))
+        write_text(source, "exact-");
     write_text(source, call->text);
-    write_text(source, "(");
+    write_text(source, text_equal(call->text, "number") && !call->first ? "(exact-number(.)" : "(");
     TERM_EACH (argument, call) {
-        if (text_equal(call->text, "translate"))
-            write_between(source, argument == call->first->next ? "meter-pairs(string(" : "(string(",
-                          argument, "))");
-        else
-            write_between(source, text_equal(call->text, "id") ? "meter-ids(" : "(", argument, ")");
+        write_argument(source, call, argument);
         write_text(source, argument->next ? "," : "");
     }
     write_text(source, "))");
+}
+
+/* Whether a comparison reads text as a number. Beside a boolean, a node-set is read as a boolean. */
+static bool compares_text_as_number(const struct term *comparison)
+{
+    const struct term *left = comparison->first;
+    const struct term *right = left->next;
+
+    if (!is_text(left) && !is_text(right))
+        return false;
+    if (comparison->detail <= OPERATION_UNEQUAL)
+        return left->type == TYPE_NUMBER || right->type == TYPE_NUMBER;
+    return !(left->type == TYPE_BOOLEAN && right->type == TYPE_NODES) &&
+           !(left->type == TYPE_NODES && right->type == TYPE_BOOLEAN);
+}
+
+static void write_numeric_comparison(struct xpath_source *source, const struct term *comparison)
+{
+    buffer_printf(&source->text, "meter-time(exact-compare(%d,", comparison->detail);
+    write_between(source, "", comparison->first, ",");
+    write_between(source, "", comparison->first->next, "))");
+}
+
+static void write_number(struct xpath_source *source, const char *text)
+{
+    bool is_short_integer = !text[strspn(text, "0123456789")] && strlen(text) <= DBL_DIG;
+
+    buffer_printf(&source->text, is_short_integer ? "%s" : "exact-number('%s')", text);
 }
 
 static void write_operands(struct xpath_source *source, const struct term *term, const char *separator)
@@ -137,18 +202,28 @@ static void write_term(struct xpath_source *source, const struct term *term)
         write_operands(source, term, "|");
         break;
     case TERM_COMPARE:
+        if (compares_text_as_number(term))
+            write_numeric_comparison(source, term);
+        else
+            write_operands(source, term, operations[term->detail]);
+        break;
     case TERM_ARITHMETIC:
-        write_operands(source, term, operations[term->detail]);
+        write_as_number(source, term->first);
+        write_text(source, operations[term->detail]);
+        write_as_number(source, term->first->next);
         break;
     case TERM_NOT:
+        write_between(source, "not(", term->first, ")");
+        break;
     case TERM_NEGATE:
-        write_between(source, term->kind == TERM_NOT ? "not(" : "-(", term->first, ")");
+        write_text(source, "-");
+        write_as_number(source, term->first);
         break;
     case TERM_STRING:
         write_literal(source, term->text);
         break;
     case TERM_NUMBER:
-        write_text(source, term->text);
+        write_number(source, term->text);
         break;
     case TERM_PATH:
         write_path(source, term);

@@ -10,10 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void note_verdict(void *value, enum verdict verdict, void *context)
+static void note_verdict(void *value, enum filter_result verdict, void *context)
 {
     if (value == context)
-        *(enum verdict *)value = verdict;
+        *(enum filter_result *)value = verdict;
 }
 
 static void judge_both_ways(const struct selector *selector, const char *payload)
@@ -21,7 +21,7 @@ static void judge_both_ways(const struct selector *selector, const char *payload
     struct settings *settings = settings_new();
     struct evaluator *evaluator = evaluator_new(settings);
     struct selector_index *index = selector_index_new();
-    enum verdict indexed = VERDICT_FALSE;
+    enum filter_result indexed = FILTER_FALSE;
     struct event event;
 
     /* The first few of an index are not looked up by their clauses, so others come first. */
@@ -32,9 +32,9 @@ static void judge_both_ways(const struct selector *selector, const char *payload
     }
     selector_index_add(index, selector, &indexed);
     event_init(&event, payload, strlen(payload), 0);
-    enum verdict direct = selector_evaluate(selector, evaluator, &event, BUDGET_INLINE);
+    enum filter_result direct = selector_evaluate(selector, evaluator, &event, BUDGET_INLINE);
     selector_index_match(index, evaluator, &event, note_verdict, &indexed);
-    if (direct != indexed && direct != VERDICT_OVERRAN && indexed != VERDICT_OVERRAN)
+    if (direct != indexed && direct != FILTER_OVERRAN && indexed != FILTER_OVERRAN)
         abort();
     event_fini(&event);
     selector_index_free(index);

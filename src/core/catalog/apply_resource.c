@@ -58,7 +58,7 @@ bool apply_local(struct broker *broker, enum resource_kind kind, const char *id,
     bool fits =
         version == STORE_ANY_VERSION ? previous != NULL : version == (previous ? previous->version : 0);
     if (fits) {
-        /* Posted under the lock, so that the shard hears of it before any message that matches it. */
+        /* Posted under the lock, so that the shard gets it before any message that matches it. */
         uint64_t queue = change_resource(broker, kind, id, resource, &update);
         shard_inbox_add(&inbox, update);
         shard_post(shard_set_find(&broker->shards, queue), inbox);

@@ -163,45 +163,46 @@ static struct snapshot *take_snapshot(struct broker_properties *properties, bool
     return snapshot;
 }
 
-static enum verdict evaluate_take(const struct broker_properties *properties, struct snapshot *snapshot,
-                                  const struct selector *precondition, struct evaluator *evaluator,
-                                  enum budget budget)
+static enum filter_result evaluate_take(const struct broker_properties *properties, struct snapshot *snapshot,
+                                        const struct selector *precondition, struct evaluator *evaluator,
+                                        enum budget budget)
 {
-    enum verdict verdict = VERDICT_FALSE;
+    enum filter_result result = FILTER_FALSE;
     struct event event;
 
     if (snapshot->document) {
         event_init_document(&event, snapshot->document, snapshot->size,
                             clock_wall(properties->catalog->wiring->clock));
-        verdict = selector_evaluate(precondition, evaluator, &event, budget);
+        result = selector_evaluate(precondition, evaluator, &event, budget);
         event_fini(&event);
     }
     snapshot_unref(snapshot);
-    return verdict;
+    return result;
 }
 
-enum verdict broker_properties_judge(struct broker_properties *properties,
-                                     const struct selector *precondition, struct evaluator *evaluator,
-                                     struct precondition_cache *cache)
+enum filter_result broker_properties_judge(struct broker_properties *properties,
+                                           const struct selector *precondition, struct evaluator *evaluator,
+                                           struct precondition_cache *cache)
 {
     enum {
-        VERDICT_BITS = 2
+        RESULT_BITS = 2
     };
     bool with_topics = reads_topics(precondition);
     uint64_t stamp = stamp_of(properties, with_topics);
-    uint64_t cached = cache ? atomic_load(&cache->stamped_verdict) : 0;
+    uint64_t cached = cache ? atomic_load(&cache->stamped_result) : 0;
 
-    if (cached >> VERDICT_BITS == stamp)
-        return (enum verdict)(cached & ((1U << VERDICT_BITS) - 1));
-    enum verdict verdict = evaluate_take(properties, take_snapshot(properties, with_topics), precondition,
-                                         evaluator, BUDGET_INLINE);
+    if (cached >> RESULT_BITS == stamp)
+        return (enum filter_result)(cached & ((1U << RESULT_BITS) - 1));
+    enum filter_result result = evaluate_take(properties, take_snapshot(properties, with_topics),
+                                              precondition, evaluator, BUDGET_INLINE);
     if (cache && !selector_uses_time(precondition))
-        atomic_store(&cache->stamped_verdict, stamp << VERDICT_BITS | verdict);
-    return verdict;
+        atomic_store(&cache->stamped_result, stamp << RESULT_BITS | result);
+    return result;
 }
 
-enum verdict broker_properties_judge_slowly(struct broker_properties *properties,
-                                            const struct selector *precondition, struct evaluator *evaluator)
+enum filter_result broker_properties_judge_slowly(struct broker_properties *properties,
+                                                  const struct selector *precondition,
+                                                  struct evaluator *evaluator)
 {
     catalog_read(properties->catalog);
     struct snapshot *snapshot = take_snapshot(properties, reads_topics(precondition));

@@ -22,9 +22,9 @@ struct broker_properties {
     struct snapshot *snapshots[2]; /* without and with the topic set, which is large and changes often */
 };
 
-/* The last verdict of one precondition. Zero-initialise it. */
+/* The last result of one precondition. Zero-initialise it. */
 struct precondition_cache {
-    _Atomic uint64_t stamped_verdict;
+    _Atomic uint64_t stamped_result;
 };
 
 void broker_properties_init(struct broker_properties *properties, struct catalog *catalog);
@@ -40,10 +40,11 @@ void broker_properties_note_values(struct broker_properties *properties);
 void broker_properties_note_topics(struct broker_properties *properties);
 
 /* Under the inline budget and the catalog's read lock. `cache` may be NULL. */
-enum verdict broker_properties_judge(struct broker_properties *properties,
-                                     const struct selector *precondition, struct evaluator *evaluator,
-                                     struct precondition_cache *cache);
+enum filter_result broker_properties_judge(struct broker_properties *properties,
+                                           const struct selector *precondition, struct evaluator *evaluator,
+                                           struct precondition_cache *cache);
 
 /* Under the pool's budget; takes the catalog's lock only for a moment. */
-enum verdict broker_properties_judge_slowly(struct broker_properties *properties,
-                                            const struct selector *precondition, struct evaluator *evaluator);
+enum filter_result broker_properties_judge_slowly(struct broker_properties *properties,
+                                                  const struct selector *precondition,
+                                                  struct evaluator *evaluator);

@@ -91,9 +91,9 @@ static void match_one(struct collector *collector, struct resource *only)
         add_target(collector, only, false);
         return;
     }
-    enum verdict verdict = router_judge(only->filter, &collector->routing);
-    if (verdict != VERDICT_FALSE)
-        visit(&collector->routing, only->state, verdict == VERDICT_OVERRAN);
+    enum filter_result result = router_judge(only->filter, &collector->routing);
+    if (result != FILTER_FALSE)
+        visit(&collector->routing, only->state, result == FILTER_OVERRAN);
 }
 
 bool match_all(struct match *match, const struct matching *matching, struct error *error)

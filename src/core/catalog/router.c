@@ -8,7 +8,7 @@
 
 struct group {
     struct compiled_filter *filter;   /* of its first member; the selector is not the group's */
-    struct topic_expression **topics; /* those of the criteria, expanded */
+    struct topic_expression **topics; /* those of the filter, expanded */
     struct topic_entry *entry;
     struct list link; /* when it has no topic */
     struct selector_index *members;
@@ -157,12 +157,11 @@ static bool labels_hold(const struct compiled_filter *compiled, const struct rou
     return true;
 }
 
-static void visit_member(void *state, enum verdict verdict, void *context)
+static void visit_member(void *state, enum filter_result result, void *context)
 {
     struct search *search = context;
 
-    search->routing->visit(search->routing, state,
-                           verdict == VERDICT_OVERRAN || search->precondition_unjudged);
+    search->routing->visit(search->routing, state, result == FILTER_OVERRAN || search->precondition_unjudged);
 }
 
 static void visit_group(void *value, void *context)
@@ -171,7 +170,7 @@ static void visit_group(void *value, void *context)
     struct search *search = context;
     struct routing *routing = search->routing;
     const struct compiled_filter *compiled = group->filter;
-    enum verdict verdict = VERDICT_TRUE;
+    enum filter_result result = FILTER_TRUE;
 
     for (size_t i = 1; i < compiled->topic_count; i++)
         if (!topic_tree_selects(routing->definitions->tree, group->topics[i], routing->message->parts.topic))
@@ -179,10 +178,10 @@ static void visit_group(void *value, void *context)
     if (!labels_hold(compiled, routing))
         return;
     if (compiled->precondition)
-        verdict = broker_properties_judge(routing->properties, compiled->precondition, routing->evaluator,
-                                          &group->precondition);
-    search->precondition_unjudged = verdict == VERDICT_OVERRAN;
-    if (verdict != VERDICT_FALSE)
+        result = broker_properties_judge(routing->properties, compiled->precondition, routing->evaluator,
+                                         &group->precondition);
+    search->precondition_unjudged = result == FILTER_OVERRAN;
+    if (result != FILTER_FALSE)
         selector_index_match(group->members, routing->evaluator, routing->event, visit_member, search);
 }
 
@@ -232,18 +231,18 @@ bool router_topics_hold(const struct compiled_filter *compiled, const struct top
     return hold;
 }
 
-enum verdict router_judge(const struct compiled_filter *compiled, struct routing *routing)
+enum filter_result router_judge(const struct compiled_filter *compiled, struct routing *routing)
 {
-    enum verdict precondition = VERDICT_TRUE;
-    enum verdict selector = VERDICT_TRUE;
+    enum filter_result precondition = FILTER_TRUE;
+    enum filter_result selector = FILTER_TRUE;
 
     if (!router_topics_hold(compiled, routing->definitions->tree, routing->message->parts.topic) ||
         !labels_hold(compiled, routing))
-        return VERDICT_FALSE;
+        return FILTER_FALSE;
     if (compiled->precondition)
         precondition =
             broker_properties_judge(routing->properties, compiled->precondition, routing->evaluator, NULL);
-    if (compiled->selector && precondition != VERDICT_FALSE)
+    if (compiled->selector && precondition != FILTER_FALSE)
         selector = selector_evaluate(compiled->selector, routing->evaluator, routing->event, BUDGET_INLINE);
-    return selector == VERDICT_TRUE || precondition == VERDICT_FALSE ? precondition : selector;
+    return selector == FILTER_TRUE || precondition == FILTER_FALSE ? precondition : selector;
 }

@@ -45,8 +45,8 @@ void router_refile(struct router *router, const struct topic_tree *tree);
 
 void router_match(const struct router *router, struct routing *routing);
 
-/* The same verdict for one filter, without any index. */
-enum verdict router_judge(const struct compiled_filter *compiled, struct routing *routing);
+/* The same result for one filter, without any index. */
+enum filter_result router_judge(const struct compiled_filter *compiled, struct routing *routing);
 
 /* Whether every topic part of the filter selects `topic`, which may be NULL. */
 bool router_topics_hold(const struct compiled_filter *compiled, const struct topic_tree *tree,

@@ -134,7 +134,7 @@ bool topic_definitions_check_payload(const struct topic_definitions *definitions
         return false;
     /* The pattern is the operator's own, and the answer is needed now, so it gets the large budget. */
     if (rules->pattern && selector_evaluate(definitions->patterns[rules->pattern->number], evaluator, event,
-                                            BUDGET_POOL) != VERDICT_TRUE)
+                                            BUDGET_POOL) != FILTER_TRUE)
         return error_set(error, ERROR_PAYLOAD, "the payload does not satisfy the topic's MessagePattern: %s",
                          rules->pattern->text);
     return true;

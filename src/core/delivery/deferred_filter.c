@@ -16,41 +16,41 @@ struct evaluation {
     uint64_t serial;
     struct resource *subscription;
     struct message *messages[MOST_MESSAGES];
-    enum verdict verdicts[MOST_MESSAGES];
+    enum filter_result results[MOST_MESSAGES];
     size_t count;
     size_t judged;
 };
 
-enum verdict deferred_filter_selector(const struct compiled_filter *compiled, struct evaluator *evaluator,
-                                      const struct message *message)
+enum filter_result deferred_filter_selector(const struct compiled_filter *compiled,
+                                            struct evaluator *evaluator, const struct message *message)
 {
     struct event event;
 
     if (!compiled->selector)
-        return VERDICT_TRUE;
+        return FILTER_TRUE;
     event_init(&event, message->parts.payload, message->parts.payload_size, message->published);
-    enum verdict verdict = selector_evaluate(compiled->selector, evaluator, &event, BUDGET_POOL);
+    enum filter_result result = selector_evaluate(compiled->selector, evaluator, &event, BUDGET_POOL);
     event_fini(&event);
-    return verdict;
+    return result;
 }
 
 /* Without a selector, only the precondition can have sent the message here. With one, a precondition that
  * fits the inline budget was judged at publication, and held. */
-static enum verdict judge_precondition(struct shard_set *shards, const struct compiled_filter *compiled,
-                                       struct evaluator *evaluator)
+static enum filter_result judge_precondition(struct shard_set *shards, const struct compiled_filter *compiled,
+                                             struct evaluator *evaluator)
 {
     struct broker_properties *properties = &shards->catalog->properties;
 
     if (!compiled->precondition)
-        return VERDICT_TRUE;
+        return FILTER_TRUE;
     if (!compiled->selector)
         return broker_properties_judge_slowly(properties, compiled->precondition, evaluator);
     catalog_read(shards->catalog);
-    enum verdict verdict = broker_properties_judge(properties, compiled->precondition, evaluator, NULL);
+    enum filter_result result = broker_properties_judge(properties, compiled->precondition, evaluator, NULL);
     catalog_unlock(shards->catalog);
-    return verdict == VERDICT_OVERRAN
+    return result == FILTER_OVERRAN
                ? broker_properties_judge_slowly(properties, compiled->precondition, evaluator)
-               : VERDICT_TRUE;
+               : FILTER_TRUE;
 }
 
 static void evaluate(struct job *job)
@@ -65,16 +65,15 @@ static void evaluate(struct job *job)
 
     struct evaluator *evaluator = evaluator_new(shards->wiring->settings);
     int64_t end = clock_steady(shards->wiring->clock) + JOB_TIME;
-    enum verdict precondition = judge_precondition(shards, compiled, evaluator);
-    enum verdict verdict = VERDICT_TRUE;
+    enum filter_result precondition = judge_precondition(shards, compiled, evaluator);
+    enum filter_result result = FILTER_TRUE;
 
     do {
-        verdict =
-            precondition == VERDICT_TRUE
-                ? deferred_filter_selector(compiled, evaluator, evaluation->messages[evaluation->judged])
-                : precondition;
-        evaluation->verdicts[evaluation->judged++] = verdict;
-    } while (evaluation->judged < evaluation->count && verdict != VERDICT_OVERRAN &&
+        result = precondition == FILTER_TRUE
+                     ? deferred_filter_selector(compiled, evaluator, evaluation->messages[evaluation->judged])
+                     : precondition;
+        evaluation->results[evaluation->judged++] = result;
+    } while (evaluation->judged < evaluation->count && result != FILTER_OVERRAN &&
              clock_steady(shards->wiring->clock) < end);
     evaluator_free(evaluator);
 }
@@ -95,7 +94,7 @@ static void suspend(struct active_queue *active)
                             (const char *const[]){"subscription", id, "reason", cause, NULL});
 }
 
-static void apply_verdicts(struct job *job)
+static void apply_results(struct job *job)
 {
     struct evaluation *evaluation = CONTAINER_OF(job, struct evaluation, job);
     struct shard *shard = evaluation->shard;
@@ -105,8 +104,8 @@ static void apply_verdicts(struct job *job)
         bool same_filter = active->resource->filter == evaluation->subscription->filter;
 
         for (size_t i = 0; same_filter && i < evaluation->judged; i++) {
-            if (evaluation->verdicts[i] != VERDICT_OVERRAN)
-                queue_judge(&active->queue, evaluation->messages[i], evaluation->verdicts[i] == VERDICT_TRUE);
+            if (evaluation->results[i] != FILTER_OVERRAN)
+                queue_judge(&active->queue, evaluation->messages[i], evaluation->results[i] == FILTER_TRUE);
             else if (!active->leaving)
                 suspend(active);
         }
@@ -131,7 +130,7 @@ void deferred_filter_start(struct active_queue *active, size_t index)
         return;
 
     struct evaluation *evaluation = memory_new(sizeof *evaluation);
-    evaluation->job = (struct job){.work = evaluate, .done = apply_verdicts};
+    evaluation->job = (struct job){.work = evaluate, .done = apply_results};
     evaluation->shard = shard;
     evaluation->serial = active->serial;
     evaluation->subscription = resource_ref(active->resource);

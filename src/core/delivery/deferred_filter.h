@@ -9,5 +9,5 @@
 void deferred_filter_start(struct active_queue *active, size_t index);
 
 /* The selector, under the pool's budget. Not on a loop. */
-enum verdict deferred_filter_selector(const struct compiled_filter *compiled, struct evaluator *evaluator,
-                                      const struct message *message);
+enum filter_result deferred_filter_selector(const struct compiled_filter *compiled,
+                                            struct evaluator *evaluator, const struct message *message);

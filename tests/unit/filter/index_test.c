@@ -14,13 +14,13 @@ struct subscriber {
     int undecided;
 };
 
-static void note(void *value, enum verdict verdict, void *context)
+static void note(void *value, enum filter_result result, void *context)
 {
     struct subscriber *subscriber = value;
 
     (void)context;
-    subscriber->matched += verdict == VERDICT_TRUE;
-    subscriber->undecided += verdict == VERDICT_OVERRAN;
+    subscriber->matched += result == FILTER_TRUE;
+    subscriber->undecided += result == FILTER_OVERRAN;
 }
 
 static size_t match(const struct filter_bench *bench, const struct selector_index *index, const char *payload)
@@ -85,7 +85,7 @@ static void check_against_scan(struct generator generator, uint64_t seed)
         for (struct subscriber *each = subscribers; each < subscribers + COUNT; each++) {
             bool holds = each->present &&
                          (strchr(each->text, '$')
-                              ? filter_judge(&bench, each->text, payload.data, BUDGET_POOL) == VERDICT_TRUE
+                              ? filter_judge(&bench, each->text, payload.data, BUDGET_POOL) == FILTER_TRUE
                               : filter_plain_xpath(each->text, payload.data));
             if (each->matched != holds)
                 fprintf(stderr, "%s\n  matched %d times on %s\n", each->text, each->matched, payload.data);

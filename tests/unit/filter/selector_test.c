@@ -117,7 +117,7 @@ TEST(selector, item_filters_need_no_prefix)
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         struct selector *selector = selector_compile(SELECTOR_DIALECT_ITEM_FILTER, texts[i], NULL, NULL);
         REQUIRE(selector);
-        CU_ASSERT_EQUAL(selector_evaluate(selector, bench.evaluator, &event, BUDGET_POOL), VERDICT_TRUE);
+        CU_ASSERT_EQUAL(selector_evaluate(selector, bench.evaluator, &event, BUDGET_POOL), FILTER_TRUE);
         selector_unref(selector);
     }
     event_fini(&event);
@@ -199,19 +199,19 @@ TEST(selector, runaways_are_cut_off)
 
     bench.settings->limits_max_filter_time = 40;
     for (size_t i = 0; i < COUNT_OF(runaways); i++) {
-        CU_ASSERT_EQUAL(filter_judge(&bench, runaways[i], payload, BUDGET_INLINE), VERDICT_OVERRAN);
-        CHECK_TEXT(filter_judge(&bench, runaways[i], payload, BUDGET_POOL) == VERDICT_OVERRAN ? NULL
-                                                                                              : runaways[i],
+        CU_ASSERT_EQUAL(filter_judge(&bench, runaways[i], payload, BUDGET_INLINE), FILTER_OVERRAN);
+        CHECK_TEXT(filter_judge(&bench, runaways[i], payload, BUDGET_POOL) == FILTER_OVERRAN ? NULL
+                                                                                             : runaways[i],
                    NULL);
     }
     bench.settings->limits_max_filter_time = 60000;
-    CU_ASSERT_EQUAL(filter_judge(&bench, "//b = 1111111111", payload, BUDGET_INLINE), VERDICT_OVERRAN);
+    CU_ASSERT_EQUAL(filter_judge(&bench, "//b = 1111111111", payload, BUDGET_INLINE), FILTER_OVERRAN);
     filter_expect(&bench, "//b = 1111111111", payload, true);
-    CU_ASSERT_EQUAL(filter_judge(&bench, "$.g.a._length == 20000", payload, BUDGET_INLINE), VERDICT_OVERRAN);
+    CU_ASSERT_EQUAL(filter_judge(&bench, "$.g.a._length == 20000", payload, BUDGET_INLINE), FILTER_OVERRAN);
     filter_expect(&bench, "$.g.a._length == 20000", payload, true);
-    CU_ASSERT_EQUAL(filter_judge(&bench, "$.g.a == 1111111111", payload, BUDGET_INLINE), VERDICT_TRUE);
+    CU_ASSERT_EQUAL(filter_judge(&bench, "$.g.a == 1111111111", payload, BUDGET_INLINE), FILTER_TRUE);
     bench.settings->limits_max_filter_steps = 1000;
-    CU_ASSERT_EQUAL(filter_judge(&bench, "//b = 1", payload, BUDGET_POOL), VERDICT_OVERRAN);
+    CU_ASSERT_EQUAL(filter_judge(&bench, "//b = 1", payload, BUDGET_POOL), FILTER_OVERRAN);
     free(half);
     free(payload);
     filter_bench_close(&bench);
@@ -266,7 +266,7 @@ static void *evaluate_often(void *argument)
 
     event_init_document(&event, work->document, strlen(quote), 0);
     for (int i = 0; i < 1000; i++)
-        work->true_count += selector_evaluate(work->selector, evaluator, &event, BUDGET_POOL) == VERDICT_TRUE;
+        work->true_count += selector_evaluate(work->selector, evaluator, &event, BUDGET_POOL) == FILTER_TRUE;
     event_fini(&event);
     evaluator_free(evaluator);
     return NULL;
@@ -294,5 +294,55 @@ TEST(selector, threads_share_a_selector_and_a_document)
     selector_unref(constraint);
     selector_unref(both);
     xmlFreeDoc(document);
+    filter_bench_close(&bench);
+}
+
+TEST(selector, a_string_function_reads_the_first_node_of_its_path)
+{
+    struct filter_bench bench = filter_bench_open();
+
+    filter_expect(&bench, "contains(p:symbol, 'CM') and starts-with(/p:e/@id, '7')", quote, true);
+    filter_expect(&bench, "contains(n, '9') or starts-with(p:symbol, 'CM')", quote, false);
+    filter_expect(&bench, "contains(none, '') and not(contains(none, 'x'))", quote, true);
+    filter_bench_close(&bench);
+}
+
+TEST(selector, a_conjunction_of_long_selectors_has_a_short_key)
+{
+    struct filter_bench bench = filter_bench_open();
+    char *texts[] = {repeated("a != '", "x", 8000, "'"), repeated("a != '", "x", 8000, "y'")};
+    struct selector *parts[] = {filter_compile(&bench, texts[0]), filter_compile(&bench, texts[1])};
+    struct selector *all = NULL;
+
+    CU_ASSERT(!text_equal(selector_canonical(parts[0]), selector_canonical(parts[1])));
+    for (size_t i = 0; i < 255; i++) {
+        struct selector *more = selector_both(all, parts[i % 2]);
+
+        selector_unref(all);
+        all = more;
+        CU_ASSERT(strlen(selector_canonical(all)) <= 256);
+    }
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        selector_unref(parts[i]);
+        free(texts[i]);
+    }
+    selector_unref(all);
+    filter_bench_close(&bench);
+}
+
+TEST(selector, no_document_is_built_while_that_is_forbidden)
+{
+    struct filter_bench bench = filter_bench_open();
+    struct selector *selector = filter_compile(&bench, "n = 9");
+    struct event event;
+
+    event_init(&event, quote, strlen(quote), 0);
+    event.document_forbidden = true;
+    CU_ASSERT_EQUAL(selector_evaluate(selector, bench.evaluator, &event, BUDGET_INLINE), FILTER_OVERRAN);
+    CU_ASSERT(event_lacks_document(&event));
+    event.document_forbidden = false;
+    CU_ASSERT_EQUAL(selector_evaluate(selector, bench.evaluator, &event, BUDGET_INLINE), FILTER_TRUE);
+    event_fini(&event);
+    selector_unref(selector);
     filter_bench_close(&bench);
 }

@@ -36,22 +36,22 @@ struct selector *filter_compile(const struct filter_bench *bench, const char *te
     return selector;
 }
 
-enum verdict filter_judge(const struct filter_bench *bench, const char *text, const char *payload,
-                          enum budget budget)
+enum filter_result filter_judge(const struct filter_bench *bench, const char *text, const char *payload,
+                                enum budget budget)
 {
     struct selector *selector = filter_compile(bench, text);
     struct event event;
 
     event_init(&event, payload, strlen(payload), FILTER_TEST_NOW);
-    enum verdict verdict = selector_evaluate(selector, bench->evaluator, &event, budget);
+    enum filter_result result = selector_evaluate(selector, bench->evaluator, &event, budget);
     event_fini(&event);
     selector_unref(selector);
-    return verdict;
+    return result;
 }
 
 void filter_expect(const struct filter_bench *bench, const char *text, const char *payload, bool holds)
 {
-    bool right = filter_judge(bench, text, payload, BUDGET_POOL) == (holds ? VERDICT_TRUE : VERDICT_FALSE);
+    bool right = filter_judge(bench, text, payload, BUDGET_POOL) == (holds ? FILTER_TRUE : FILTER_FALSE);
 
     if (!right)
         fprintf(stderr, "%s\n  should be %s of %s\n", text, holds ? "true" : "false", payload);
@@ -84,8 +84,8 @@ bool filter_plain_xpath(const char *text, const char *payload)
 }
 
 static const char *const names[] = {"a", "b", "p:a", "p:b", "p:e"};
-static const char *const values[] = {
-    "1", "2", "5", "-0", "-3", "125.50", " 125.50 ", "1e1", "x", "y", "", "-", "0.1234567890123456789"};
+static const char *const values[] = {"1",   "2", "5", "-0", "-3", "125.50", " 125.50 ",
+                                     "1e1", "x", "y", "",   "-x", "0.0625"};
 
 static void random_element(uint64_t *seed, struct buffer *output, int depth)
 {
@@ -193,7 +193,7 @@ void filter_random_xpath(uint64_t *seed, struct buffer *output, int depth)
         "starts-with(normalize-space(P), L)",
     };
     static const char *const comparisons[] = {"=", "=", "!=", "<", "<=", ">", ">="};
-    static const char *const numbers[] = {"0", "1", "2", "5", "-3", "10", "125.5", "0.1234567890123456789"};
+    static const char *const numbers[] = {"0", "1", "2", "5", "-3", "10", "125.5", "0.0625"};
 
     for (const char *form = forms[unit_random(seed, depth ? COUNT_OF(forms) : 12)]; *form; form++) {
         if (*form == 'P')

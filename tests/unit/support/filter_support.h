@@ -23,10 +23,10 @@ void filter_bench_close(struct filter_bench *bench);
 
 /* Text with a "$" in it is a constraint, and any other is XPath. Ends the test if it does not compile. */
 struct selector *filter_compile(const struct filter_bench *bench, const char *text);
-enum verdict filter_judge(const struct filter_bench *bench, const char *text, const char *payload,
-                          enum budget budget);
+enum filter_result filter_judge(const struct filter_bench *bench, const char *text, const char *payload,
+                                enum budget budget);
 
-/* Checks the verdict, and prints the case if it is wrong. */
+/* Checks the result, and prints the case if it is wrong. */
 void filter_expect(const struct filter_bench *bench, const char *text, const char *payload, bool holds);
 void filter_expect_words(const struct error *error, const char *words);
 
