@@ -57,3 +57,21 @@ uint64_t *targets_decode(const void *data, size_t size, size_t *count)
         targets[i] = le64toh(targets[i]);
     return targets;
 }
+
+bool journal_page_add(struct store_op *op, const struct store_message *message)
+{
+    size_t targets_size = message->target_count * sizeof *message->targets;
+
+    if (!op->journal.messages)
+        op->journal.messages = memory_array(op->journal.limit, sizeof *message);
+    op->journal.messages[op->journal.count++] = (struct store_message){
+        .data = memory_copy(message->data, message->size),
+        .size = message->size,
+        .targets = targets_size ? memory_copy(message->targets, targets_size) : NULL,
+        .target_count = message->target_count,
+        .position = message->position,
+    };
+    op->journal.bytes += message->size + targets_size;
+    op->journal.end = message->position;
+    return op->journal.count < op->journal.limit && op->journal.bytes < op->journal.byte_limit;
+}

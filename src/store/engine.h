@@ -100,6 +100,9 @@ struct note_list {
 
 bool note_list_add(struct note_list *list, const char *key, const void *data, size_t size);
 
+/* Adds a copy to the results of a STORE_JOURNAL operation; false once there is no room for another. */
+bool journal_page_add(struct store_op *op, const struct store_message *message);
+
 /* One string for the kind and the key, for the caller to free. */
 char *record_name(const struct store_record *record);
 
@@ -143,6 +146,7 @@ struct engine_calls {
     /* These set the operation's results or its error. */
     void (*current)(struct engine *engine, struct store_op *op);
     void (*notes)(struct engine *engine, struct store_op *op);
+    void (*journal)(struct engine *engine, struct store_op *op);
     /* True when it goes on in the background: the engine calls `done` later, from `maintain` or `stop`. */
     bool (*backup)(struct engine *engine, struct store_op *op);
 

@@ -46,6 +46,14 @@ void store_op_fini(struct store_op *op)
         free((void *)op->notes.keys);
         op->notes.keys = NULL;
         op->notes.count = 0;
+    } else if (op->kind == STORE_JOURNAL) {
+        for (size_t i = 0; i < op->journal.count; i++) {
+            free((void *)op->journal.messages[i].data);
+            free((void *)op->journal.messages[i].targets);
+        }
+        free(op->journal.messages);
+        op->journal.messages = NULL;
+        op->journal.count = 0;
     }
 }
 
@@ -76,6 +84,8 @@ static void finish(struct store *store, struct store_op *op)
         engine->calls->current(engine, op);
     else if (op->kind == STORE_NOTES)
         engine->calls->notes(engine, op);
+    else if (op->kind == STORE_JOURNAL)
+        engine->calls->journal(engine, op);
     else if (op->kind == STORE_RELEASE && engine->shared)
         engine->calls->release(engine, &op->release, flush_progress(store));
     else if (op->kind == STORE_SEND && engine->shared)

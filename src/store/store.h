@@ -164,6 +164,7 @@ enum store_kind {
     STORE_SCAN,    /* rows of one queue; sees every earlier STORE_PROGRESS */
     STORE_CURRENT, /* a topic's current message; ERROR_NOT_FOUND when there is none */
     STORE_NOTES,   /* the notes whose keys start with a prefix, in order */
+    STORE_JOURNAL, /* a page of the messages above the floor, with their targets, in order */
     STORE_SYNC,    /* done once everything that any node committed before it has been through the hooks */
     STORE_RELEASE, /* gives up slots that the `releasing` hook named; a stop gives up all by itself */
     STORE_BACKUP,  /* a consistent copy in a new file, while other operations go on */
@@ -240,6 +241,17 @@ struct store_op {
             size_t count;
             bool more;
         } notes;
+        struct {
+            uint64_t after; /* a position */
+            size_t limit;
+            size_t byte_limit; /* stops after the message that reaches it */
+
+            /* Results. */
+            struct store_message *messages;
+            size_t count;
+            size_t bytes;
+            uint64_t end; /* no message up to this position was left out; UINT64_MAX after the last */
+        } journal;
         struct {
             uint64_t node; /* 0 stands for the owner of `slot`, and is replaced by it */
             unsigned slot;

@@ -59,22 +59,49 @@ static void pass_record(struct postgres *postgres, struct store_record record)
     postgres_remember(postgres, &record);
 }
 
-/* Only a message that is not transient has targets. */
-static void pass_message(struct postgres *postgres, const PGresult *page, int row,
-                         const struct slot_set *replay)
+/* False for a record, and for a transient message, which has no targets. The caller frees the targets. */
+static bool read_message(const PGresult *page, int row, struct store_message *message)
 {
-    struct store_message message = {.position = (uint64_t)cell_number(page, row, 0),
-                                    .topic = cell_bytes(page, row, 2, NULL)};
     size_t size = 0;
     const char *encoded = cell_bytes(page, row, 4, &size);
 
+    *message = (struct store_message){.position = (uint64_t)cell_number(page, row, 0),
+                                      .topic = cell_bytes(page, row, 2, NULL)};
     if (!encoded)
+        return false;
+    message->targets = targets_decode(encoded, size, &message->target_count);
+    message->data = cell_bytes(page, row, 3, &message->size);
+    return true;
+}
+
+static void pass_message(struct postgres *postgres, const PGresult *page, int row,
+                         const struct slot_set *replay)
+{
+    struct store_message message;
+
+    if (read_message(page, row, &message))
+        store_pass_message(postgres->engine.store, &message, replay);
+    free((void *)message.targets);
+}
+
+void postgres_journal(struct engine *engine, struct store_op *op)
+{
+    struct postgres *postgres = postgres_of(engine);
+    bool has_room = true;
+
+    postgres_send(postgres, PG_JOURNAL, "i", op->journal.after);
+    if (!postgres_run(postgres)) {
+        postgres_fail(postgres, &op->error);
         return;
-    uint64_t *targets = targets_decode(encoded, size, &message.target_count);
-    message.targets = targets;
-    message.data = cell_bytes(page, row, 3, &message.size);
-    store_pass_message(postgres->engine.store, &message, replay);
-    free(targets);
+    }
+    op->journal.end = UINT64_MAX;
+    for (int row = 0; has_room && row < PQntuples(postgres->results[0]); row++) {
+        struct store_message message;
+
+        has_room = !read_message(postgres->results[0], row, &message) || journal_page_add(op, &message);
+        op->journal.end = message.position;
+        free((void *)message.targets);
+    }
 }
 
 static void pass_removals(struct postgres *postgres, uint64_t head)

@@ -144,6 +144,7 @@ static const struct engine_calls calls = {
     .messages = postgres_messages,
     .current = postgres_current,
     .notes = postgres_notes,
+    .journal = postgres_journal,
     .backup = backup,
     .sync = catch_up,
     .release = postgres_release,

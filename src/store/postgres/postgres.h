@@ -165,3 +165,4 @@ bool postgres_messages(struct engine *engine, const struct store_row *rows, size
                        struct store_blob *messages, struct error *error);
 void postgres_current(struct engine *engine, struct store_op *op);
 void postgres_notes(struct engine *engine, struct store_op *op);
+void postgres_journal(struct engine *engine, struct store_op *op);

@@ -68,20 +68,27 @@ static void pass_queues(struct sqlite *sqlite, const struct slot_set *slots)
     free(queues);
 }
 
+/* From a row of SQL_REPLAY. The caller frees its targets. */
+static struct store_message read_message(sqlite3_stmt *query)
+{
+    struct store_message message = {.position = column_number(query, 0)};
+    size_t size = 0;
+    const void *encoded = column_bytes(query, 1, &size);
+
+    message.targets = targets_decode(encoded, size, &message.target_count);
+    message.data = column_bytes(query, 2, &message.size);
+    return message;
+}
+
 static void replay(struct sqlite *sqlite, const struct slot_set *slots)
 {
     sqlite3_stmt *query = sqlite_query(sqlite, SQL_REPLAY, "i", sqlite->head.floor);
 
     while (sqlite_next(sqlite, query)) {
-        struct store_message message = {.position = column_number(query, 0)};
-        size_t size = 0;
-        const void *encoded = column_bytes(query, 1, &size);
-        uint64_t *targets = targets_decode(encoded, size, &message.target_count);
+        struct store_message message = read_message(query);
 
-        message.targets = targets;
-        message.data = column_bytes(query, 2, &message.size);
         store_pass_message(sqlite->engine.store, &message, slots);
-        free(targets);
+        free((void *)message.targets);
     }
 }
 
@@ -182,6 +189,25 @@ void sqlite_notes(struct engine *engine, struct store_op *op)
             break;
     }
     sqlite3_reset(query);
+    if (!sqlite_outcome(sqlite, &op->error))
+        store_op_fini(op);
+}
+
+void sqlite_journal(struct engine *engine, struct store_op *op)
+{
+    struct sqlite *sqlite = sqlite_of(engine);
+    sqlite3_stmt *query = sqlite_query(sqlite, SQL_REPLAY, "i", op->journal.after);
+    bool has_room = true;
+
+    while (has_room && sqlite_next(sqlite, query)) {
+        struct store_message message = read_message(query);
+
+        has_room = journal_page_add(op, &message);
+        free((void *)message.targets);
+    }
+    sqlite3_reset(query);
+    if (has_room)
+        op->journal.end = UINT64_MAX;
     if (!sqlite_outcome(sqlite, &op->error))
         store_op_fini(op);
 }

@@ -202,6 +202,7 @@ static const struct engine_calls calls = {
     .messages = sqlite_messages,
     .current = sqlite_current,
     .notes = sqlite_notes,
+    .journal = sqlite_journal,
     .backup = sqlite_backup,
 };
 

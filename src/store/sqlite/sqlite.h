@@ -99,6 +99,7 @@ bool sqlite_messages(struct engine *engine, const struct store_row *rows, size_t
                      struct store_blob *messages, struct error *error);
 void sqlite_current(struct engine *engine, struct store_op *op);
 void sqlite_notes(struct engine *engine, struct store_op *op);
+void sqlite_journal(struct engine *engine, struct store_op *op);
 
 /* backup.c */
 bool sqlite_backup(struct engine *engine, struct store_op *op);
