@@ -95,7 +95,7 @@ void backup_free(struct backup *backup)
 /* The call's object is the backup's id, and its state the file's name. */
 static bool offer(struct api_call *call, struct error *error)
 {
-    struct backup *backup = call->admin->backup;
+    struct backup *backup = admin_of(call)->backup;
     int file = open(call->state, O_RDONLY | O_CLOEXEC);
 
     if (file < 0)
@@ -108,7 +108,7 @@ static bool offer(struct api_call *call, struct error *error)
     discard(backup);
     text_copy(backup->id, sizeof backup->id, call->object);
     backup->file = file;
-    backup->last_used = clock_steady(call->admin->services->clock);
+    backup->last_used = clock_steady(call->wiring->clock);
     if (!backup->loop) {
         backup->loop = call->request->loop;
         timer_start(backup->loop, &backup->timer, PATIENCE);
@@ -123,8 +123,7 @@ bool backup_create(struct api_call *call, struct error *error)
         return error_set(error, ERROR_UNSUPPORTED, "the store is in PostgreSQL; back it up with pg_dump");
     call->object = memory_new(RANDOM_ID_SIZE);
     random_id(call->object);
-    call->state =
-        text_format("%s/" DRAFT_PREFIX "%s", call->admin->services->settings->store_data, call->object);
+    call->state = text_format("%s/" DRAFT_PREFIX "%s", call->wiring->settings->store_data, call->object);
     api_await(call, offer);
     broker_backup(call->broker, call->state, &call->wait.completion);
     return true;
@@ -133,7 +132,7 @@ bool backup_create(struct api_call *call, struct error *error)
 /* Takes the lock, if it succeeds. */
 static bool lock_named(struct api_call *call, struct error *error)
 {
-    struct backup *backup = call->admin->backup;
+    struct backup *backup = admin_of(call)->backup;
 
     pthread_mutex_lock(&backup->lock);
     if (text_equal(backup->id, call->id))
@@ -164,14 +163,14 @@ static bool answer_piece(struct api_call *call, struct error *error)
 
 bool backup_read(struct api_call *call, struct error *error)
 {
-    struct backup *backup = call->admin->backup;
+    struct backup *backup = admin_of(call)->backup;
     struct piece *piece = memory_new(sizeof *piece);
 
     call->state = piece;
     if (!api_argument_number(call->arguments, "offset", INT64_MAX - PIECE_SIZE, &piece->offset, error) ||
         !lock_named(call, error))
         return false;
-    backup->last_used = clock_steady(call->admin->services->clock);
+    backup->last_used = clock_steady(call->wiring->clock);
     piece->file = fcntl(backup->file, F_DUPFD_CLOEXEC, 0);
     pthread_mutex_unlock(&backup->lock);
     if (piece->file < 0)
@@ -184,7 +183,7 @@ bool backup_remove(struct api_call *call, struct error *error)
 {
     if (!lock_named(call, error))
         return false;
-    discard(call->admin->backup);
-    pthread_mutex_unlock(&call->admin->backup->lock);
+    discard(admin_of(call)->backup);
+    pthread_mutex_unlock(&admin_of(call)->backup->lock);
     return api_reply_nothing(call, error);
 }

@@ -50,7 +50,7 @@ static struct dead_letters *await_letters(struct api_call *call, api_step *next)
 static json_t *describe(const struct api_call *call, size_t number, size_t payload_limit)
 {
     const struct dead_letter *letter = &call->wait.letters.items[number];
-    struct namespaces *prefixes = api_value_prefixes(call->admin);
+    struct namespaces *prefixes = prefixes_get(call->wiring->prefixes);
     json_t *message = api_value_message(letter->message, prefixes, payload_limit);
 
     namespaces_unref(prefixes);

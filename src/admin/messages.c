@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "frontend/api_arguments.h"
 #include "frontend/api_values.h"
+#include "frontend/compose.h"
 #include "frontend/publish_access.h"
 #include "xml/capture.h"
 #include "xml/scan.h"
@@ -34,7 +35,7 @@ static bool read_qos(const json_t *arguments, struct message_qos *qos, struct er
 /* The text is UTF-8 by now, whatever its XML declaration says. */
 static bool read_payload(const struct api_call *call, struct buffer *payload, struct error *error)
 {
-    struct xml_scan_options options = xml_scan_limits(call->admin->services->settings);
+    struct xml_scan_options options = xml_scan_limits(call->wiring->settings);
     const char *text = api_argument_required(call->arguments, "payload", error);
 
     if (!text)
@@ -48,24 +49,6 @@ static bool read_payload(const struct api_call *call, struct buffer *payload, st
     xml_capture_payload(payload, xml_tree_root(tree));
     xml_tree_free(tree);
     return true;
-}
-
-static struct message *message_on_topic(const struct api_call *call, struct message_parts parts,
-                                        const struct message_qos *qos, struct error *error)
-{
-    struct topic_spelling spelling;
-    struct buffer declarations = {0};
-    struct namespaces *prefixes = api_value_read_prefixes(call, error);
-
-    topic_key_spell(parts.topic, prefixes, &spelling);
-    namespaces_write(spelling.namespaces, &declarations);
-    parts.topic_text = spelling.text;
-    parts.topic_declarations = buffer_text(&declarations);
-    struct message *message = message_new(&parts, qos, NULL);
-    buffer_fini(&declarations);
-    topic_spelling_fini(&spelling);
-    namespaces_unref(prefixes);
-    return message;
 }
 
 /* On the pool, since a payload may be large. The call's state is the error, if no message comes of it. */
@@ -90,10 +73,14 @@ static void compose(struct api_call *call)
         parts.topic = key;
         parts.payload = payload.data;
         parts.payload_size = payload.size;
-        if (key)
-            call->message = message_on_topic(call, parts, &qos, error);
-        else if (!name)
+        if (key) {
+            struct namespaces *prefixes = api_value_read_prefixes(call, error);
+
+            call->message = message_on_topic(parts, prefixes, &qos);
+            namespaces_unref(prefixes);
+        } else if (!name) {
             call->message = message_new(&parts, &qos, NULL);
+        }
         free(key);
     }
     buffer_fini(&payload);
@@ -121,8 +108,8 @@ static bool answer_published(struct api_call *call, struct error *error)
 static bool publish(struct api_call *call, struct error *error)
 {
     if (!is_composed(call, error) ||
-        !access_check_publish(call->admin->services, call->caller, &call->message, 1, error)) {
-        metrics_add(call->admin->services->metrics, METRIC_MESSAGES_REFUSED, 1);
+        !publish_access_check(call->wiring, call->caller, &call->message, 1, error)) {
+        metrics_add(call->wiring->metrics, METRIC_MESSAGES_REFUSED, 1);
         return false;
     }
     api_await(call, answer_published);

@@ -68,8 +68,8 @@ bool exposition_scrape(struct api_call *call, struct error *error)
     buffer_append_text(&output, "wsnd_build_info{version=\"" PACKAGE_VERSION "\"} 1\n");
     write_value(&output, TYPE_GAUGE, "wsnd_healthy", "1, or 0 while publishers would be refused",
                 broker_is_healthy(call->broker, error));
-    write_declared(&output, call->admin->services->metrics);
-    write_process(&output, call->admin);
+    write_declared(&output, call->wiring->metrics);
+    write_process(&output, admin_of(call));
     api_reply_bytes(call, "text/plain; version=0.0.4; charset=utf-8", output.data, output.size);
     buffer_fini(&output);
     return true;

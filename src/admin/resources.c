@@ -10,7 +10,8 @@
 #include "base/text.h"
 #include "frontend/api_arguments.h"
 #include "frontend/api_values.h"
-#include "wsn/consumer_form.h"
+#include "wsn/paths.h"
+#include "wsn/server/module.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -122,7 +123,8 @@ static json_t *describe(const struct resource *resource, json_t *delivery, const
 /* Takes the report that the call has waited for. */
 static json_t *describe_all(struct api_call *call, const struct resource_list *resources)
 {
-    char *base_url = wsn_base_url(call->admin->services, call->request);
+    char *base_url =
+        wsn_base_url(wsn_shared_services(module_state(call->wiring, &wsn_module)), call->request);
     json_t *links =
         kind_of(call) == RESOURCE_REGISTRATION ? broker_statuses(call->broker, "publisher") : NULL;
     json_t *all = json_array();

@@ -1,4 +1,4 @@
-/* Every route. A test holds docs/api.md to this table. */
+/* The routes that are no other module's. A test holds docs/api.md to the routes of all. */
 #include "admin/routes.h"
 
 #define V1 API_PATH
@@ -10,14 +10,14 @@ static bool list_routes(struct api_call *call, struct error *error)
     json_t *routes = json_array();
 
     (void)error;
-    for (const struct api_route *route = api_routes; route->method; route++)
-        json_array_append_new(routes, json_pack("{ss ss ss sb}", "method", route->method, "path", route->path,
-                                                "arguments", route->arguments, "admin",
-                                                !(route->flags & API_ANY_USER)));
+    for (struct api_cursor at = {.wiring = call->wiring}; api_next_route(&at);)
+        json_array_append_new(routes, json_pack("{ss ss ss sb}", "method", at.route->method, "path",
+                                                at.route->path, "arguments", at.route->arguments, "admin",
+                                                !(at.route->flags & API_ANY_USER)));
     return api_reply_take(call, 200, json_pack("{so}", "routes", routes));
 }
 
-const struct api_route api_routes[] = {
+const struct api_route admin_routes[] = {
     {"GET", "/metrics", exposition_scrape, "", NULL, API_ANY_USER | API_NO_SYNC},
     {"GET", V1, list_routes, "", NULL, API_NO_SYNC},
     {"GET", V1 "/status", status_show, "", NULL, API_NO_SYNC},
@@ -53,13 +53,6 @@ const struct api_route api_routes[] = {
     {"POST", V1 "/dead-letters/retry", letters_retry, "id subscription all", "retry dead letters", 0},
     {"POST", V1 "/dead-letters/purge", letters_purge, "id subscription all", "purge dead letters", 0},
 
-    {"GET", V1 "/links", status_links, "", NULL, 0},
-    {"POST", V1 "/links", links_add,
-     "name url topics selector where mode on_demand policy soap callback_url user password ca certificate "
-     "key namespaces",
-     "add link", 0},
-    {"DELETE", V1 "/links/{id}", links_remove, "", "remove link", 0},
-    {"GET", V1 "/cameras", status_cameras, "", NULL, API_NO_SYNC},
     {"GET", V1 "/cluster", status_cluster, "", NULL, API_NO_SYNC},
 
     {"POST", V1 "/backups", backup_create, "", "backup", API_NO_SYNC},

@@ -3,11 +3,23 @@
 
 #include "frontend/api.h"
 
-/* status.c */
-api_step status_show, status_namespaces, status_types, status_properties, status_cameras, status_links,
-    status_cluster;
+/* The module's state. */
+struct admin {
+    int64_t started;
+    struct backup *backup;
+};
 
-/* exposition.c */
+static inline const struct admin *admin_of(const struct api_call *call)
+{
+    return call->module;
+}
+
+extern const struct api_route admin_routes[];
+
+/* status.c */
+api_step status_show, status_namespaces, status_types, status_properties, status_cluster;
+
+/* metrics.c */
 api_step exposition_scrape;
 
 /* The values of metrics.def, by name; a name with a label has an object, by the label's value. */
@@ -27,9 +39,6 @@ api_step tails_create, tails_pull, tails_remove;
 
 /* dead_letters.c */
 api_step letters_list, letters_show, letters_retry, letters_purge;
-
-/* links.c */
-api_step links_add, links_remove;
 
 /* backup.c */
 api_step backup_create, backup_read, backup_remove;

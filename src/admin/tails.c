@@ -50,7 +50,7 @@ static json_t *read_filter(const struct api_call *call, struct error *error)
 
 static json_t *new_record(const struct api_call *call)
 {
-    int64_t cap = call->admin->services->settings->qos_max_events_per_consumer;
+    int64_t cap = call->wiring->settings->qos_max_events_per_consumer;
 
     return json_pack("{ss* sb sb s{sb} s{ss ss ss so}}", "owner", identity_name(call->caller), "local", true,
                      "sampling", true, "form", "tail", true, "policy", "EventReliability", "BestEffort",
@@ -60,7 +60,7 @@ static json_t *new_record(const struct api_call *call)
 
 static json_t *new_lease(const struct api_call *call)
 {
-    return json_pack("{sI}", "expires", (json_int_t)clock_wall(call->admin->services->clock) + LEASE);
+    return json_pack("{sI}", "expires", (json_int_t)clock_wall(call->wiring->clock) + LEASE);
 }
 
 static void abandon(struct api_call *call)
@@ -120,7 +120,7 @@ static bool find_tail(struct api_call *call, struct error *error)
 static bool answer_pulled(struct api_call *call, struct error *error)
 {
     const struct pull *pull = &call->wait.pull;
-    struct namespaces *prefixes = api_value_prefixes(call->admin);
+    struct namespaces *prefixes = prefixes_get(call->wiring->prefixes);
     json_t *messages = json_array();
 
     (void)error;

@@ -98,7 +98,7 @@ static json_t *describe(const struct row *row)
 static void search(struct api_call *call)
 {
     struct listing *listing = call->state;
-    struct namespaces *prefixes = api_value_prefixes(call->admin);
+    struct namespaces *prefixes = prefixes_get(call->wiring->prefixes);
     json_t *topics = json_array();
 
     broker_each_topic(call->broker, collect, listing);
@@ -143,7 +143,7 @@ static bool read_topic(struct api_call *call, struct error *error)
 
 static bool answer_current(struct api_call *call, struct error *error)
 {
-    struct namespaces *prefixes = api_value_prefixes(call->admin);
+    struct namespaces *prefixes = prefixes_get(call->wiring->prefixes);
 
     (void)error;
     call->message = call->wait.current.message;
@@ -163,7 +163,7 @@ bool topics_current(struct api_call *call, struct error *error)
 
 static bool answer_created(struct api_call *call, struct error *error)
 {
-    struct namespaces *prefixes = api_value_prefixes(call->admin);
+    struct namespaces *prefixes = prefixes_get(call->wiring->prefixes);
     struct row row = {
         .key = call->object, .name = api_value_topic_name(call->object, prefixes), .kind = TOPIC_ADDED};
     json_t *json = describe(&row);
@@ -196,8 +196,7 @@ static void check_descendant(const char *key, enum topic_kind kind, const struct
 
     (void)kind;
     (void)rules;
-    if (!subtree->refused &&
-        !auth_allows(call->admin->services->auth, identity_name(call->caller), GRANT_DELETE, key))
+    if (!subtree->refused && !auth_allows(call->wiring->auth, identity_name(call->caller), GRANT_DELETE, key))
         subtree->refused = text_duplicate(key);
 }
 

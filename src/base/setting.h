@@ -19,7 +19,8 @@ struct setting {
     const char *section;
     const char *key;
     enum setting_type type;
-    bool named; /* a key of [section NAME], which has no field in struct settings */
+    bool named;   /* a key of [section NAME], which has no field in struct settings */
+    bool reloads; /* SIGHUP applies a change; a `named` key is its module's affair */
     const char *fallback;
     const char *range;
     const char *help;

@@ -10,14 +10,24 @@
 #include <string.h>
 #include <strings.h>
 
+#define APPLIED_RELOAD true
+#define APPLIED_RESTART false
+
 const struct setting setting_table[] = {
-#define SETTING(section, key, type, fallback, range, help)                                                   \
-    {#section, #key,  SETTING_##type, false,                                                                 \
-     fallback, range, help,           offsetof(struct settings, section##_##key)},
+#define SETTING(section, key, type, fallback, range, applied, help)                                          \
+    {#section,                                                                                               \
+     #key,                                                                                                   \
+     SETTING_##type,                                                                                         \
+     false,                                                                                                  \
+     APPLIED_##applied,                                                                                      \
+     fallback,                                                                                               \
+     range,                                                                                                  \
+     help,                                                                                                   \
+     offsetof(struct settings, section##_##key)},
 #include "base/settings.def"
 #undef SETTING
 #define SECTION_KEY(section, key, type, fallback, range, help)                                               \
-    {#section, #key, SETTING_##type, true, fallback, range, help, 0},
+    {#section, #key, SETTING_##type, true, false, fallback, range, help, 0},
 #include "base/sections.def"
 #undef SECTION_KEY
 };

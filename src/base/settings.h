@@ -15,7 +15,7 @@
 #define SETTING_TYPE_CHOICE int
 
 struct settings {
-#define SETTING(section, key, type, fallback, range, help) SETTING_TYPE_##type section##_##key;
+#define SETTING(section, key, type, fallback, range, applied, help) SETTING_TYPE_##type section##_##key;
 #include "base/settings.def"
 #undef SETTING
 };

@@ -2,7 +2,6 @@
 
 #include "bayeux/http.h"
 #include "bayeux/subscribe.h"
-#include "wsn/server/module.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -10,11 +9,6 @@
 
 enum {
     SHORTEST_STOP = 1000 /* ending the sessions takes a few turns of the loops, even when time is up */
-};
-
-struct prefix_change {
-    struct bayeux *bayeux;
-    struct namespaces *prefixes;
 };
 
 static void on_ended(struct observer *observer, struct resource *resource, enum end_reason reason)
@@ -37,7 +31,6 @@ static void *create(const struct module_wiring *wiring, struct error *error)
     (void)error;
     bayeux->wiring = wiring;
     bayeux->settings = wiring->settings;
-    bayeux->services = wsn_shared_services(wiring->wsn);
     bayeux->site_count = reactor_loop_count(wiring->reactor);
     bayeux->sites = memory_array(bayeux->site_count, sizeof *bayeux->sites);
     for (size_t i = 0; i < bayeux->site_count; i++) {
@@ -51,31 +44,6 @@ static void *create(const struct module_wiring *wiring, struct error *error)
     }
     http_listener_route(wiring->listener, &route);
     return bayeux;
-}
-
-static void give_prefixes(struct loop *loop, void *context)
-{
-    const struct prefix_change *change = context;
-    struct bayeux_site *site = &change->bayeux->sites[loop_index(loop)];
-
-    namespaces_unref(site->prefixes);
-    site->prefixes = namespaces_ref(change->prefixes);
-}
-
-static void reload(void *module, const struct config *config)
-{
-    struct bayeux *bayeux = module;
-    struct namespaces *configured = module_namespaces(config);
-    struct prefix_change change = {bayeux, module_prefixes(bayeux->wiring->broker, configured)};
-
-    reactor_call_each(bayeux->wiring->reactor, give_prefixes, &change);
-    namespaces_unref(change.prefixes);
-    namespaces_unref(configured);
-}
-
-static void start(void *module)
-{
-    reload(module, ((struct bayeux *)module)->wiring->config);
 }
 
 static void end_sessions(struct loop *loop, void *module)
@@ -111,5 +79,4 @@ static void destroy(void *module)
     free(bayeux);
 }
 
-const struct module bayeux_module = {
-    .create = create, .start = start, .reload = reload, .stop = stop, .destroy = destroy};
+const struct module bayeux_module = {.create = create, .stop = stop, .destroy = destroy};

@@ -57,7 +57,7 @@ static void write_delivery(struct buffer *output, const struct session *session,
     struct buffer name = {0};
 
     channel_name_topic(&name, map_get_text(&session->subscriptions, item->subscription), parts->topic,
-                       session->site->prefixes, session->alphabet);
+                       site_prefixes(session->site), session->alphabet);
     buffer_append_text(output, "{\"channel\":");
     span_quote(output, name.data, name.size);
     buffer_append_text(output, ",\"id\":");

@@ -2,6 +2,7 @@
 
 #include "bayeux/channel.h"
 #include "core/publish.h"
+#include "frontend/compose.h"
 #include "frontend/publish_access.h"
 
 #include <stdlib.h>
@@ -24,31 +25,24 @@ struct publishing {
 
 static struct message *compose(const struct session *session, struct command *command, struct error *error)
 {
+    const struct namespaces *prefixes = site_prefixes(session->site);
     char *name = span_text(command->channel);
-    char *topic = channel_topic(name, session->site->prefixes, error);
-    struct topic_spelling spelling;
-    struct buffer declarations = {0};
+    char *topic = channel_topic(name, prefixes, error);
 
     free(name);
     if (!topic)
         return NULL;
-    topic_key_spell(topic, session->site->prefixes, &spelling);
-    namespaces_write(spelling.namespaces, &declarations);
     char *json = memory_copy(command->data.data, command->data.size);
     const struct message_header header = message_own_header(HEADER_JSON, json);
     const struct message_parts parts = {
         .payload = command->payload.data,
         .payload_size = command->payload.size,
         .topic = topic,
-        .topic_text = spelling.text,
-        .topic_declarations = buffer_text(&declarations),
         .headers = &header,
         .header_count = 1,
     };
-    struct message *message = message_new(&parts, NULL, NULL);
+    struct message *message = message_on_topic(parts, prefixes, NULL);
     buffer_fini(&command->payload);
-    buffer_fini(&declarations);
-    topic_spelling_fini(&spelling);
     free(json);
     free(topic);
     return message;
@@ -57,16 +51,16 @@ static struct message *compose(const struct session *session, struct command *co
 static void admit(struct publishing *publishing, struct command *command)
 {
     const struct session *session = publishing->session;
-    const struct wsn_services *services = session->site->bayeux->services;
+    const struct module_wiring *wiring = session->site->bayeux->wiring;
     struct error error;
     struct message *message = compose(session, command, &error);
 
-    if (message && access_check_publish(services, session->identity, &message, 1, &error)) {
+    if (message && publish_access_check(wiring, session->identity, &message, 1, &error)) {
         publishing->commands[publishing->count] = command;
         publishing->messages[publishing->count++] = message;
         return;
     }
-    metrics_add(services->metrics, METRIC_MESSAGES_REFUSED, 1);
+    metrics_add(wiring->metrics, METRIC_MESSAGES_REFUSED, 1);
     message_unref(message);
     exchange_settle(command, &error);
 }

@@ -4,7 +4,6 @@
 #include "base/list.h"
 #include "base/map.h"
 #include "frontend/module.h"
-#include "wsn/server/options.h"
 
 #define BAYEUX_PATH "/cometd"
 
@@ -12,7 +11,7 @@
 struct bayeux_site {
     struct bayeux *bayeux;
     struct loop *loop;
-    struct namespaces *prefixes; /* that may begin a channel */
+    struct namespaces *prefixes; /* for site_prefixes() */
     struct map by_client;        /* sessions */
     struct map by_pull_point;
     struct list unconnected; /* sessions, the oldest first */
@@ -23,7 +22,6 @@ struct bayeux_site {
 struct bayeux {
     const struct module_wiring *wiring;
     const struct settings *settings;
-    const struct wsn_services *services;
     struct bayeux_site *sites; /* by loop_index() */
     size_t site_count;
 
@@ -31,3 +29,9 @@ struct bayeux {
     _Atomic int64_t unconnected;
     _Atomic int64_t exchanges;
 };
+
+/* Those that may begin a channel; valid until the next call. */
+static inline const struct namespaces *site_prefixes(struct bayeux_site *site)
+{
+    return prefixes_hold(site->bayeux->wiring->prefixes, &site->prefixes);
+}

@@ -134,7 +134,7 @@ static void take_next(struct subscribing *subscribing)
     }
     const struct channel *channel = subscribing->order[subscribing->done_count];
     const struct channel *existing = map_get_text(&session->channels, channel->name);
-    json_t *filter = filter_for_channel(channel, subscribing->parts, session->site->prefixes);
+    json_t *filter = filter_for_channel(channel, subscribing->parts, site_prefixes(session->site));
 
     subscribing->result.completion.done = on_taken;
     if (existing) {
@@ -171,7 +171,7 @@ static bool add_wanted(struct subscribing *subscribing, struct span name, struct
     struct session *session = subscribing->session;
     int64_t most = session->site->bayeux->settings->bayeux_max_channels;
     char *text = span_text(name);
-    struct channel *channel = channel_new(text, session->site->prefixes, error);
+    struct channel *channel = channel_new(text, site_prefixes(session->site), error);
 
     free(text);
     if (!channel)
@@ -200,7 +200,7 @@ static bool prepare(struct subscribing *subscribing, struct error *error)
     MAP_EACH (entry, &subscribing->wanted)
         subscribing->order[map_get_text(&session->channels, entry->key) ? next_existing++ : next_new++] =
             entry->value;
-    subscribing->parts = filter_from_ext(subscribing->command->ext, session->site->prefixes, error);
+    subscribing->parts = filter_from_ext(subscribing->command->ext, site_prefixes(session->site), error);
     return subscribing->parts != NULL;
 }
 
@@ -229,7 +229,7 @@ static bool check_names(const struct session *session, struct span subscription,
     for (struct span name = {0}; next_name(subscription, &name);) {
         char *text = span_text(name);
         bool is_known = map_get_text(&session->channels, text) != NULL;
-        struct channel *channel = is_known ? NULL : channel_new(text, session->site->prefixes, error);
+        struct channel *channel = is_known ? NULL : channel_new(text, site_prefixes(session->site), error);
 
         free(text);
         if (!is_known && !channel)

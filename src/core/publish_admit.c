@@ -1,23 +1,21 @@
 /* Whether a message may be published on its topic, and with which qualities of service. */
 #include "core/publish_private.h"
 
+#include "topic/label.h"
+
 #include <string.h>
 
 static struct message *move_to_topic(struct message *message, const char *topic,
                                      const struct topic_tree *tree)
 {
     struct message_parts parts = message->parts;
-    struct topic_spelling spelling;
-    struct buffer declarations = {0};
+    struct topic_label label = topic_label_of(topic, topic_tree_prefixes(tree));
 
-    topic_key_spell(topic, topic_tree_prefixes(tree), &spelling);
-    namespaces_write(spelling.namespaces, &declarations);
     parts.topic = topic;
-    parts.topic_text = spelling.text;
-    parts.topic_declarations = buffer_text(&declarations);
+    parts.topic_text = label.text;
+    parts.topic_declarations = label.declarations;
     struct message *moved = message_new(&parts, &message->asked, message->id);
-    buffer_fini(&declarations);
-    topic_spelling_fini(&spelling);
+    topic_label_fini(&label);
     return moved;
 }
 

@@ -65,12 +65,12 @@ static void *create(const struct module_wiring *wiring, struct error *error)
 {
     (void)error;
     struct eventing *eventing = memory_new(sizeof *eventing);
-    eventing->services = wsn_shared_services(wiring->wsn);
+    eventing->services = wsn_shared_services(module_state(wiring, &wsn_module));
     eventing->service = (struct service){.accept = accept_call,
                                          .state_size = sizeof(struct eventing_target),
                                          .understands = understands,
                                          .prepare = wsn_prepare};
-    endpoint_add(wsn_shared_endpoint(wiring->wsn), &eventing->service);
+    endpoint_add(wsn_shared_endpoint(module_state(wiring, &wsn_module)), &eventing->service);
     eventing_sink_init(&eventing->sink, wiring);
     endings_init(&eventing->endings, wiring);
     return eventing;

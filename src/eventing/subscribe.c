@@ -4,8 +4,8 @@
 #include "eventing/fault.h"
 #include "eventing/form.h"
 #include "filter/selector.h"
-#include "frontend/publish_access.h"
 #include "soapH.h"
+#include "wsn/server/consumer_address.h"
 #include "wsn/server/lease.h"
 #include "wsn/subscription_terms.h"
 
@@ -138,13 +138,14 @@ static bool read_references(struct order *order, struct error *error)
         !reference_read(&form->notify_to, notify_to, &services->leniency, error))
         return false;
     wsn_reply_in(call, &form->notify_to);
-    if (!access_check_consumer(services, call->caller, form->base_url, form->notify_to.address,
-                               order->pull_point, error))
+    if (!consumer_address_resolve(services->wiring, call->caller, form->base_url, form->notify_to.address,
+                                  order->pull_point, error))
         return error_prefix(error, "NotifyTo: ");
     if (end_to && !xml_is_nil(end_to)) {
         if (!reference_read(&form->end_to, end_to, &services->leniency, error))
             return false;
-        if (!access_check_address(services, call->caller, form->base_url, form->end_to.address, error))
+        if (!consumer_address_check(services->wiring, call->caller, form->base_url, form->end_to.address,
+                                    error))
             return error_prefix(error, "EndTo: ");
     }
     order->fault = EVENTING_FAULT_BY_CODE;

@@ -74,11 +74,13 @@ static void send_json_take(struct http_request *request, int status, json_t *bod
     json_decref(body);
 }
 
-void api_refuse_request(struct http_request *request, int status, const struct error *error, void *admin)
+void api_refuse_request(struct http_request *request, int status, const struct error *error, void *context)
 {
+    const struct module_wiring *wiring = context;
+
     /* A page with a login form of its own says so, since a challenge would bring up the browser's. */
     if (status == 401 && !http_request_header(request, "X-Requested-With"))
-        http_login_challenge(((struct admin *)admin)->services->auth, request, CHALLENGE_BASIC, false);
+        http_login_challenge(wiring->auth, request, CHALLENGE_BASIC, false);
     send_json_take(request, status,
                    json_pack("{s{ss ss}}", "error", "code", refusal_of(error)->code, "message", error->text));
 }
@@ -131,7 +133,7 @@ bool api_reply_nothing(struct api_call *call, struct error *error)
 void api_refuse(struct api_call *call, const struct error *error)
 {
     audit(call, error);
-    api_refuse_request(call->request, refusal_of(error)->status, error, call->admin);
+    api_refuse_request(call->request, refusal_of(error)->status, error, (void *)call->wiring);
     end_call(call);
 }
 
@@ -180,7 +182,7 @@ void api_offload(struct api_call *call, void (*work)(struct api_call *call), api
     call->job = (struct job){.work = run_work, .done = worked};
     call->work = work;
     call->next = next;
-    pool_submit(call->admin->services->pool, call->request->loop, &call->job);
+    pool_submit(call->wiring->pool, call->request->loop, &call->job);
 }
 
 static bool begin(struct api_call *call, struct error *error)
@@ -237,14 +239,31 @@ static bool path_matches(const char *pattern, const char *path, char **id)
     return matches;
 }
 
+bool api_next_route(struct api_cursor *cursor)
+{
+    if (cursor->route && (++cursor->route)->method)
+        return true;
+    if (cursor->route)
+        cursor->module++;
+    for (; cursor->module < cursor->wiring->module_count; cursor->module++) {
+        cursor->route = cursor->wiring->modules[cursor->module].module->routes;
+        if (cursor->route && cursor->route->method)
+            return true;
+    }
+    cursor->route = NULL;
+    return false;
+}
+
 /* The status of a request that no route takes. */
-static int describe_no_route(struct http_request *request, struct error *error)
+static int describe_no_route(const struct module_wiring *wiring, struct http_request *request,
+                             struct error *error)
 {
     struct buffer allowed = {0};
 
-    for (const struct api_route *route = api_routes; route->method; route++)
-        if (!text_equal(route->method, request->method) && path_matches(route->path, request->path, NULL))
-            buffer_printf(&allowed, "%s%s", allowed.size ? ", " : "", route->method);
+    for (struct api_cursor at = {.wiring = wiring}; api_next_route(&at);)
+        if (!text_equal(at.route->method, request->method) &&
+            path_matches(at.route->path, request->path, NULL))
+            buffer_printf(&allowed, "%s%s", allowed.size ? ", " : "", at.route->method);
     if (!allowed.size) {
         error_set(error, ERROR_NOT_FOUND, "nothing is at %.200s; GET " API_PATH "/ lists the routes",
                   request->path);
@@ -269,38 +288,39 @@ static bool check_content_type(const struct http_request *request, struct error 
 }
 
 /* The status of a refusal that needs no login, or 0. */
-static int screen(const struct wsn_services *services, struct http_request *request,
-                  const struct api_route *route, struct error *error)
+static int check_request(const struct module_wiring *wiring, struct http_request *request,
+                         const struct api_route *route, struct error *error)
 {
-    if (!http_login_check_origin(services->auth, services->settings, request, error))
+    if (!http_login_check_origin(wiring->auth, wiring->settings, request, error))
         return 403;
-    if (!route->method)
-        return describe_no_route(request, error);
+    if (!route)
+        return describe_no_route(wiring, request, error);
     return check_content_type(request, error) ? 0 : 415;
 }
 
 void api_handle(struct http_request *request, void *context)
 {
-    struct admin *admin = context;
-    const struct api_route *route = api_routes;
+    const struct module_wiring *wiring = context;
+    struct api_cursor at = {.wiring = wiring};
     struct error error;
     char *id = NULL;
 
-    while (route->method &&
-           !(text_equal(route->method, request->method) && path_matches(route->path, request->path, &id)))
-        route++;
-    int status = screen(admin->services, request, route, &error);
+    while (api_next_route(&at))
+        if (text_equal(at.route->method, request->method) && path_matches(at.route->path, request->path, &id))
+            break;
+    int status = check_request(wiring, request, at.route, &error);
     if (status) {
-        api_refuse_request(request, status, &error, admin);
+        api_refuse_request(request, status, &error, context);
         free(id);
         return;
     }
     struct api_call *call = memory_new(sizeof *call);
-    call->admin = admin;
-    call->broker = admin->services->broker;
+    call->wiring = wiring;
+    call->module = wiring->modules[at.module].state;
+    call->broker = wiring->broker;
     call->request = request;
-    call->route = route;
+    call->route = at.route;
     call->id = id;
     const struct login_request credentials = http_login_credentials(request);
-    auth_login(admin->services->auth, request->loop, &credentials, logged_in, call);
+    auth_login(wiring->auth, request->loop, &credentials, logged_in, call);
 }

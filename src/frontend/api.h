@@ -11,21 +11,8 @@
 #include "core/pull.h"
 #include "core/topics.h"
 #include "frontend/module.h"
-#include "wsn/server/options.h"
-
-#include <pthread.h>
 
 #define API_PATH "/api/v1"
-
-struct admin {
-    const struct module_wiring *wiring;
-    const struct wsn_services *services;
-    int64_t started;
-    struct backup *backup;
-
-    pthread_mutex_t lock;          /* over the rest */
-    struct namespaces *namespaces; /* [namespaces], as of the last reload */
-};
 
 struct api_call;
 
@@ -47,10 +34,19 @@ struct api_route {
     unsigned flags;
 };
 
-extern const struct api_route api_routes[]; /* ends with a NULL method */
+/* A place among the routes of all modules. Start with only `wiring` set. */
+struct api_cursor {
+    const struct module_wiring *wiring;
+    size_t module;
+    const struct api_route *route;
+};
+
+/* Moves to the next route; false after the last. */
+bool api_next_route(struct api_cursor *cursor);
 
 struct api_call {
-    struct admin *admin;
+    const struct module_wiring *wiring;
+    void *module; /* the state of the module whose route it is */
     struct broker *broker;
     struct http_request *request;
     struct identity *caller;
@@ -82,9 +78,9 @@ struct api_call {
     struct job job;
 };
 
-/* For struct http_route, whose context is the admin. */
+/* For struct http_route, whose context is the wiring. */
 void api_handle(struct http_request *request, void *context);
-void api_refuse_request(struct http_request *request, int status, const struct error *error, void *admin);
+void api_refuse_request(struct http_request *request, int status, const struct error *error, void *context);
 
 /* Clears `wait`, for one operation. After its success `next` runs; its failure refuses the call. */
 void api_await(struct api_call *call, api_step *next);

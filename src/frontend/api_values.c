@@ -33,15 +33,21 @@ json_t *api_value_status(json_t *status)
     return copy;
 }
 
-struct namespaces *api_value_prefixes(struct admin *admin)
+json_t *api_value_statuses(struct broker *broker, const char *kind)
 {
-    pthread_mutex_lock(&admin->lock);
-    struct namespaces *configured = namespaces_ref(admin->namespaces);
-    pthread_mutex_unlock(&admin->lock);
+    json_t *statuses = broker_statuses(broker, kind);
+    json_t *list = json_array();
+    const char *name;
+    json_t *status;
 
-    struct namespaces *prefixes = module_prefixes(admin->services->broker, configured);
-    namespaces_unref(configured);
-    return prefixes;
+    json_object_foreach (statuses, name, status) {
+        json_t *item = json_pack("{ss}", "name", name);
+
+        json_object_update_missing_new(item, api_value_status(status));
+        json_array_append_new(list, item);
+    }
+    json_decref(statuses);
+    return list;
 }
 
 struct namespaces *api_value_read_prefixes(const struct api_call *call, struct error *error)
@@ -52,7 +58,7 @@ struct namespaces *api_value_read_prefixes(const struct api_call *call, struct e
         error_prefix(error, "\"namespaces\": ");
         return NULL;
     }
-    struct namespaces *known = api_value_prefixes(call->admin);
+    struct namespaces *known = prefixes_get(call->wiring->prefixes);
     struct namespaces *all = namespaces_merge(known, own);
     namespaces_unref(known);
     namespaces_unref(own);
@@ -97,7 +103,7 @@ static bool is_meant_as_key(const struct api_call *call, const char *name)
 
 char *api_value_read_topic(const struct api_call *call, const char *name, struct error *error)
 {
-    if (strlen(name) > (size_t)call->admin->services->settings->limits_max_expression_length) {
+    if (strlen(name) > (size_t)call->wiring->settings->limits_max_expression_length) {
         error_set(error, ERROR_TOO_LARGE, "the topic is longer than limits.max_expression_length");
         return NULL;
     }

@@ -13,10 +13,10 @@ json_t *api_value_time(int64_t time);
 /* A copy of a module's status or the core's report, with "since" and "last_error_time" as such times. */
 json_t *api_value_status(json_t *status);
 
-/* A new set: the prefixes of the topic documents and, over them, those of [namespaces]. */
-struct namespaces *api_value_prefixes(struct admin *admin);
+/* The statuses of one kind as an array of those, each with its "name". */
+json_t *api_value_statuses(struct broker *broker, const char *kind);
 
-/* The same, with the call's "namespaces" argument over them. */
+/* A new set: those of frontend/prefixes.h, with the call's "namespaces" argument over them. */
 struct namespaces *api_value_read_prefixes(const struct api_call *call, struct error *error);
 
 /* Both for free(). */

@@ -1,11 +1,7 @@
 #include "frontend/module.h"
 
-#include "base/memory.h"
-#include "core/topics.h"
-#include "topic/tree.h"
-
+#include <assert.h>
 #include <netdb.h>
-#include <stdlib.h>
 
 bool module_check_listener(const char *address, const struct roles *policy, struct error *error)
 {
@@ -29,28 +25,12 @@ bool module_check_listener(const char *address, const struct roles *policy, stru
     return auth_policy_check_listener(policy, address, loopback, error);
 }
 
-struct namespaces *module_namespaces(const struct config *config)
+void *module_state(const struct module_wiring *wiring, const struct module *module)
 {
-    struct namespace_binding *bindings = memory_array(config->namespace_count, sizeof *bindings);
+    size_t i = 0;
 
-    for (size_t i = 0; i < config->namespace_count; i++)
-        bindings[i] = (struct namespace_binding){config->namespaces[i].prefix, config->namespaces[i].uri};
-    struct namespaces *namespaces = namespaces_new(bindings, config->namespace_count);
-    free(bindings);
-    return namespaces;
-}
-
-static void copy_prefixes(void *prefixes, const struct topic_tree *tree)
-{
-    *(struct namespaces **)prefixes = namespaces_merge(topic_tree_prefixes(tree), NULL);
-}
-
-struct namespaces *module_prefixes(struct broker *broker, const struct namespaces *configured)
-{
-    struct namespaces *declared = NULL;
-
-    broker_with_topic_tree(broker, copy_prefixes, (void *)&declared);
-    struct namespaces *prefixes = namespaces_merge(declared, configured);
-    namespaces_unref(declared);
-    return prefixes;
+    while (i < wiring->module_count && wiring->modules[i].module != module)
+        i++;
+    assert(i < wiring->module_count);
+    return wiring->modules[i].state;
 }

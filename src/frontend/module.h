@@ -1,21 +1,25 @@
-/* How an optional part of the daemon, such as links or Bayeux, joins it: it defines one `struct module`,
+/* How a protocol, or another part with routes of its own, joins the daemon: it defines one `struct module`,
  * which src/wsnd/modules.c lists. Every callback runs on the main thread, which is no loop's. */
 #pragma once
 
 #include "auth/auth.h"
 #include "base/config.h"
 #include "core/broker.h"
+#include "frontend/prefixes.h"
 #include "net/http/client.h"
 #include "net/http/server.h"
-#include "xml/namespaces.h"
 
-struct wsn;
+struct api_route;
+
+struct module_instance {
+    const struct module *module;
+    void *state;
+};
 
 /* The running daemon. It, and all that it points to, outlives every module. */
 struct module_wiring {
     const struct config *config; /* as it was at the start */
     const struct settings *settings;
-    struct namespaces *namespaces; /* [namespaces] */
     const struct clock *clock;
     struct metrics *metrics;
     struct pool *pool;
@@ -27,7 +31,9 @@ struct module_wiring {
     struct http_listener *listener; /* the main port */
     struct auth *auth;
     struct broker *broker;
-    struct wsn *wsn;
+    struct prefixes *prefixes;
+    struct module_instance *modules; /* those created so far, in their order */
+    size_t module_count;
 };
 
 /* The stages in their order. All but `create` may be NULL. */
@@ -50,14 +56,13 @@ struct module {
     /* The broker has stopped and the loops stand still. If the daemon failed to start, neither `start` nor
      * `stop` has been called. */
     void (*destroy)(void *module);
+
+    /* Its part of the management API, ending with a NULL method: see frontend/api.h. May be NULL. */
+    const struct api_route *routes;
 };
 
 /* For `check`: refuses a bad "HOST:PORT", or one beyond loopback that `policy` leaves open to anybody. */
 bool module_check_listener(const char *address, const struct roles *policy, struct error *error);
 
-/* [namespaces] as a set, for the caller to unref. */
-struct namespaces *module_namespaces(const struct config *config);
-
-/* What the first segment of a channel or topic path may be: the topic documents' prefixes, and over them
- * `configured`. For the caller to unref. */
-struct namespaces *module_prefixes(struct broker *broker, const struct namespaces *configured);
+/* What `create` returned, for a module that builds on `module` and so is listed after it. */
+void *module_state(const struct module_wiring *wiring, const struct module *module);

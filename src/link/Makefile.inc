@@ -1,5 +1,5 @@
 libwsnd_a_SOURCES += \
-	src/link/api.c \
+	src/link/api.c src/link/api.h \
 	src/link/definition.c src/link/definition.h \
 	src/link/demand.c src/link/demand.h \
 	src/link/feed_table.c src/link/feed_table.h \

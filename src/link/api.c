@@ -1,5 +1,5 @@
-/* Adding and removing links. Each is a record, which the module that runs links observes. */
-#include "admin/routes.h"
+#include "link/api.h"
+
 #include "base/memory.h"
 #include "base/text.h"
 #include "frontend/api_arguments.h"
@@ -12,7 +12,7 @@
  * otherwise its arguments become the record. */
 static void admit(struct api_call *call)
 {
-    json_t *record = link_definition_admit(call->admin->wiring, call->object, call->arguments, call->state);
+    json_t *record = link_definition_admit(call->wiring, call->object, call->arguments, call->state);
 
     json_decref(call->arguments);
     call->arguments = record;
@@ -39,7 +39,8 @@ static bool store(struct api_call *call, struct error *error)
     return true;
 }
 
-bool links_add(struct api_call *call, struct error *error)
+/* A link is added as a record, which links.c observes. */
+static bool add_link(struct api_call *call, struct error *error)
 {
     call->object = text_duplicate(api_argument_required(call->arguments, "name", error));
     if (!call->object)
@@ -67,7 +68,7 @@ static bool refuse_removal(const struct api_call *call, struct error *error)
     return error_set(error, ERROR_NOT_FOUND, "there is no link called \"%.100s\"", call->id);
 }
 
-bool links_remove(struct api_call *call, struct error *error)
+static bool remove_link(struct api_call *call, struct error *error)
 {
     char *record = broker_record(call->broker, RECORD_LINK, call->id, NULL);
 
@@ -79,3 +80,20 @@ bool links_remove(struct api_call *call, struct error *error)
                           &call->wait.completion);
     return true;
 }
+
+static bool list_links(struct api_call *call, struct error *error)
+{
+    (void)error;
+    return api_reply_take(call, 200,
+                          json_pack("{so}", "links", api_value_statuses(call->broker, RECORD_LINK)));
+}
+
+const struct api_route link_api_routes[] = {
+    {"GET", API_PATH "/links", list_links, "", NULL, 0},
+    {"POST", API_PATH "/links", add_link,
+     "name url topics selector where mode on_demand policy soap callback_url user password ca certificate "
+     "key namespaces",
+     "add link", 0},
+    {"DELETE", API_PATH "/links/{id}", remove_link, "", "remove link", 0},
+    {0},
+};

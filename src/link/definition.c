@@ -244,8 +244,7 @@ static bool read_member(struct section *section, const char *key, const json_t *
             error_set(error, ERROR_INVALID, "password_file is for the configuration file; give password"));
 }
 
-static json_t *read_request(const struct module_wiring *wiring, const char *name, json_t *request,
-                            struct error *error)
+static json_t *read_request(const char *name, json_t *request, struct error *error)
 {
     struct section *section = section_new("link", name);
     struct namespaces *given = namespaces_from_json(json_object_get(request, "namespaces"), error);
@@ -255,11 +254,9 @@ static json_t *read_request(const struct module_wiring *wiring, const char *name
     json_object_foreach (request, key, value)
         sound = sound && read_member(section, key, value, error);
 
-    struct namespaces *namespaces = namespaces_merge(wiring->namespaces, given);
-    json_t *record = sound ? record_of(section, namespaces) : NULL;
+    json_t *record = sound ? record_of(section, given) : NULL;
     if (record && member(request, "password"))
         json_object_set_new(record, "password", json_string(member(request, "password")));
-    namespaces_unref(namespaces);
     namespaces_unref(given);
     section_free(section);
     return record;
@@ -279,7 +276,7 @@ json_t *link_definition_admit(const struct module_wiring *wiring, const char *na
 {
     if (!check_name(wiring->broker, name, error))
         return NULL;
-    json_t *record = read_request(wiring, name, request, error);
+    json_t *record = read_request(name, request, error);
     const char *key = record ? find_fault(record, error) : NULL;
     if (record && !key && !check_egress(wiring->egress, record, error))
         key = "url";

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "core/manage.h"
+#include "link/api.h"
 #include "link/push_receiver.h"
 #include "link/upstream.h"
 #include "link/upstream_record.h"
@@ -53,7 +54,7 @@ static void replace_sources(struct map *sources, struct map fresh)
 
 static struct map read_configured(const struct module_wiring *daemon, const struct config *config)
 {
-    struct namespaces *namespaces = module_namespaces(config);
+    struct namespaces *namespaces = prefixes_configured(config);
     struct map sources = {0};
 
     for (const struct section *each = NULL; (each = config_next(config, "link", each));) {
@@ -259,7 +260,7 @@ static void on_own_loop(struct errand errand)
 static bool check(const struct config *config, const struct roles *policy, struct error *error)
 {
     (void)policy;
-    struct namespaces *namespaces = module_namespaces(config);
+    struct namespaces *namespaces = prefixes_configured(config);
     bool sound = true;
 
     for (const struct section *each = NULL; sound && (each = config_next(config, "link", each));) {
@@ -322,4 +323,4 @@ static void destroy(void *module)
     free(links);
 }
 
-const struct module link_module = {check, create, start, reload, stop, destroy};
+const struct module link_module = {check, create, start, reload, stop, destroy, link_api_routes};

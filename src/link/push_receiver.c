@@ -50,7 +50,7 @@ static void take_notify(struct call *call)
 struct push_receiver *push_receiver_new(const struct module_wiring *wiring, struct feed_table *feed_table)
 {
     struct push_receiver *address = memory_new(sizeof *address);
-    struct wsn_services *services = wsn_shared_services(wiring->wsn);
+    struct wsn_services *services = wsn_shared_services(module_state(wiring, &wsn_module));
 
     address->wiring = wiring;
     address->feed_table = feed_table;

@@ -5,7 +5,6 @@
 #include "core/publish.h"
 #include "frontend/publish_access.h"
 #include "wsn/message_reader.h"
-#include "wsn/server/module.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -137,8 +136,8 @@ static bool is_allowed(const struct republish *intake, struct message *message, 
     const struct message_parts *parts = &message->parts;
 
     if (source->registration)
-        return access_check_registered(wsn_shared_services(intake->request.wiring->wsn), source->registration,
-                                       &message, 1, error);
+        return publish_access_check_registered(intake->request.wiring, source->registration, &message, 1,
+                                               error);
     if (!source->whole.topics ||
         (parts->topic && topic_expression_matches(source->whole.topics, parts->topic)))
         return true;

@@ -1,4 +1,5 @@
 libwsnd_a_SOURCES += \
+	src/onvif/api.c src/onvif/api.h \
 	src/onvif/camera.c src/onvif/camera.h \
 	src/onvif/camera_client.c src/onvif/camera_client.h \
 	src/onvif/camera_login.c src/onvif/camera_login.h \

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "onvif/api.h"
 #include "onvif/camera_login.h"
 #include "onvif/camera_subscription.h"
 #include "onvif/event_publisher.h"
@@ -191,5 +192,10 @@ static void stop(void *module, int64_t timeout)
     visit_each(onvif, stop_unit);
 }
 
-const struct module onvif_module = {
-    .check = check, .create = create, .start = start, .reload = reload, .stop = stop, .destroy = destroy};
+const struct module onvif_module = {.check = check,
+                                    .create = create,
+                                    .start = start,
+                                    .reload = reload,
+                                    .stop = stop,
+                                    .destroy = destroy,
+                                    .routes = onvif_api_routes};

@@ -79,7 +79,7 @@ static void refuse_caller(struct call *call, const struct error *error, bool cha
         fault.status = challenge ? 401 : 400;
     }
     if (fault.status == 401)
-        http_login_challenge(port_of(call)->services.auth, call->request, CHALLENGE_DIGEST, stale);
+        http_login_challenge(port_of(call)->services.wiring->auth, call->request, CHALLENGE_DIGEST, stale);
     call_fault(call, &fault);
 }
 
@@ -112,7 +112,7 @@ static void prepare(struct call *call)
     } else {
         struct sync *sync = memory_new(sizeof *sync);
         *sync = (struct sync){{.loop = call->request->loop, .done = finish_sync}, call};
-        broker_sync(port->services.broker, &sync->completion);
+        broker_sync(port->services.wiring->broker, &sync->completion);
     }
 }
 
@@ -138,7 +138,7 @@ struct port *port_new(const struct camera *camera, struct error *error)
     port->camera = camera;
     port->listener = listener;
     adapt_settings(&port->settings, camera);
-    port->services = *wsn_shared_services(wiring->wsn);
+    port->services = *wsn_shared_services(module_state(wiring, &wsn_module));
     port->services.settings = &port->settings;
     if (port->settings.subscriptions_max_lease != wiring->settings->subscriptions_max_lease)
         port->services.lease_limit_cause = "a camera's port allows no more";
@@ -162,7 +162,7 @@ struct port *port_new(const struct camera *camera, struct error *error)
 
 void port_start(struct port *port)
 {
-    broker_observe(port->services.broker, &port->observer);
+    broker_observe(port->services.wiring->broker, &port->observer);
     http_listener_start(port->listener);
 }
 

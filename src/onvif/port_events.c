@@ -37,7 +37,7 @@ struct fetch {
 
 static struct broker *broker_of(const struct call *call)
 {
-    return port_of(call)->services.broker;
+    return port_of(call)->services.wiring->broker;
 }
 
 /* What the port noted in a resource's form; NULL if it is not of this port. The caller releases it. */
@@ -92,7 +92,8 @@ void port_note_end(struct observer *observer, struct resource *resource, enum en
 {
     const struct port *port = CONTAINER_OF(observer, struct port, observer);
     if (pull_lease(port, resource))
-        broker_destroy(port->services.broker, RESOURCE_PULL_POINT, resource->pull_point, reason, NULL);
+        broker_destroy(port->services.wiring->broker, RESOURCE_PULL_POINT, resource->pull_point, reason,
+                       NULL);
 }
 
 static struct errand *errand_new(struct call *call, wsn_answer *answer, void (*done)(struct completion *))
@@ -241,7 +242,7 @@ int __onvif__CreatePullPointSubscription(struct soap *soap, struct _tev__CreateP
                                    "form", "lease", (json_int_t)(expires - call->received));
         json_t *pull_point = expiry(call->received + PULL_POINT_LEASE);
         set_owner(call, pull_point);
-        broker_create_take(services->broker, RESOURCE_PULL_POINT, pull_point, &errand->result);
+        broker_create_take(services->wiring->broker, RESOURCE_PULL_POINT, pull_point, &errand->result);
     }
     subscription_terms_fini(&terms);
     return CALL_TAKEN;
@@ -275,7 +276,7 @@ static void answer_pull(struct call *call, const struct pull *pull, const struct
     for (size_t i = 0; i < pull->count; i++)
         message_writer_write(&content, pull->items[i].message, &form);
     const struct _tev__PullMessagesResponse response = {
-        xsd_format_time(now, clock_wall(port_of(call)->services.clock)),
+        xsd_format_time(now, clock_wall(port_of(call)->services.wiring->clock)),
         lease_format(expires, subscription->expires), content.size > 0, &content.data};
     CALL_REPLY(call, tev, PullMessagesResponse, &response);
     buffer_fini(&content);

@@ -8,6 +8,7 @@ libwsnd_a_SOURCES += \
 	src/topic/grammar.c src/topic/grammar.h \
 	src/topic/index.c src/topic/index.h \
 	src/topic/key.c src/topic/key.h \
+	src/topic/label.c src/topic/label.h \
 	src/topic/loader.c src/topic/loader.h \
 	src/topic/node.h \
 	src/topic/path.c src/topic/path.h \

@@ -5,7 +5,9 @@ libwsnd_a_SOURCES += \
 	src/wsn/expression.c src/wsn/expression.h \
 	src/wsn/message_reader.c src/wsn/message_reader.h \
 	src/wsn/message_writer.c src/wsn/message_writer.h \
+	src/wsn/paths.h \
 	src/wsn/server/bare_events.c src/wsn/server/bare_events.h \
+	src/wsn/server/consumer_address.c src/wsn/server/consumer_address.h \
 	src/wsn/server/current.c \
 	src/wsn/server/fault.c src/wsn/server/fault.h \
 	src/wsn/server/lease.c src/wsn/server/lease.h \

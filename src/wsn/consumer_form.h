@@ -3,15 +3,10 @@
 #pragma once
 
 #include "soap/reference.h"
+#include "wsn/paths.h"
 #include "wsn/version.h"
 
 #define WSN_SINK_NAME "wsn" /* the "sink" of the subscriptions that have such a form */
-
-#define WSN_PATH "/wsn"
-#define WSN_SUBSCRIPTIONS_PATH WSN_PATH "/subscriptions/"
-#define WSN_PULL_POINTS_PATH WSN_PATH "/pullpoints/"
-#define WSN_REGISTRATIONS_PATH WSN_PATH "/registrations/"
-#define WSN_TOPICS_PATH WSN_PATH "/topics"
 
 struct consumer_form {
     const struct wsn_version *version;

@@ -3,8 +3,8 @@
 #include "auth/secret.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "frontend/module.h"
-#include "wsn/consumer_form.h"
+#include "frontend/prefixes.h"
+#include "wsn/paths.h"
 #include "wsnctl/input.h"
 #include "wsnctl/output.h"
 #include "xml/times.h"
@@ -76,7 +76,7 @@ static bool read_config(struct session *session, struct error *error)
     struct config *config = config_new();
     bool loaded = config_load(config, path, error);
     if (loaded) {
-        session->namespaces = module_namespaces(config);
+        session->namespaces = prefixes_configured(config);
         session->url = url_of_config(config->settings);
     }
     config_free(config);

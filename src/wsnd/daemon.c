@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "core/publish.h"
 #include "store/store.h"
-#include "wsn/server/module.h"
 #include "wsnd/modules.h"
 #include "wsnd/snapshot.h"
 
@@ -25,8 +24,6 @@ struct daemon {
     struct loop **loops;
     struct tls *client_tls;
     struct store *store;
-    void **module_states;
-    size_t module_count; /* of those created so far */
 };
 
 struct nonce_claim {
@@ -116,18 +113,21 @@ static bool create_broker(struct daemon *daemon, struct snapshot *snapshot, stru
     };
     parts->broker = broker_new_take(&broker_wiring, snapshot->definitions);
     snapshot->definitions = NULL;
+    parts->prefixes = prefixes_new(parts->broker, parts->config);
     return true;
 }
 
 static bool create_modules(struct daemon *daemon, struct error *error)
 {
-    daemon->parts.wsn = wsn_new(&daemon->parts);
+    struct module_wiring *parts = &daemon->parts;
+
     for (size_t i = 0; modules[i]; i++) {
-        daemon->module_states = memory_resize(daemon->module_states, i + 1, sizeof(void *));
-        daemon->module_states[i] = modules[i]->create(&daemon->parts, error);
-        if (!daemon->module_states[i])
+        void *state = modules[i]->create(parts, error);
+
+        if (!state)
             return false;
-        daemon->module_count++;
+        parts->modules = memory_resize(parts->modules, i + 1, sizeof *parts->modules);
+        parts->modules[parts->module_count++] = (struct module_instance){modules[i], state};
     }
     return true;
 }
@@ -138,11 +138,10 @@ static void daemon_free(struct daemon *daemon)
     struct module_wiring *parts = &daemon->parts;
 
     pool_free(parts->pool);
-    for (size_t i = daemon->module_count; i-- > 0;)
+    for (size_t i = parts->module_count; i-- > 0;)
         if (modules[i]->destroy)
-            modules[i]->destroy(daemon->module_states[i]);
+            modules[i]->destroy(parts->modules[i].state);
     broker_free(parts->broker);
-    wsn_free(parts->wsn);
     store_free(daemon->store);
     http_client_free(parts->client);
     http_server_free(parts->server);
@@ -151,8 +150,8 @@ static void daemon_free(struct daemon *daemon)
     egress_free(parts->egress);
     tls_free(parts->tls);
     tls_free(daemon->client_tls);
-    namespaces_unref(parts->namespaces);
-    free(daemon->module_states);
+    prefixes_free(parts->prefixes);
+    free(parts->modules);
     free(daemon->loops);
     free(daemon);
 }
@@ -166,7 +165,6 @@ struct daemon *daemon_start(const struct config *config, struct error *error)
 
     parts->config = config;
     parts->settings = config->settings;
-    parts->namespaces = module_namespaces(config);
     parts->clock = &system_clock;
     parts->metrics = &daemon->metrics;
     bool created = snapshot_load(&snapshot, config, config->settings, error) &&
@@ -182,18 +180,11 @@ struct daemon *daemon_start(const struct config *config, struct error *error)
     reactor_start(parts->reactor);
     for (size_t i = 0; modules[i]; i++)
         if (modules[i]->start)
-            modules[i]->start(daemon->module_states[i]);
+            modules[i]->start(parts->modules[i].state);
     http_listener_start(parts->listener);
     log_info("wsnd %s (%s) listening on %s/wsn", PACKAGE_VERSION, parts->settings->server_name,
              http_listener_url(parts->listener));
     return daemon;
-}
-
-static bool takes_effect_on_reload(const struct setting *row)
-{
-    return text_equal(row->section, "tls") || text_equal(row->section, "log") ||
-           (text_equal(row->section, "auth") && !text_equal(row->key, "origins")) ||
-           (text_equal(row->section, "limits") && text_equal(row->key, "max_publish_rate"));
 }
 
 static void report_what_needs_a_restart(const struct settings *running, const struct settings *fresh)
@@ -202,8 +193,7 @@ static void report_what_needs_a_restart(const struct settings *running, const st
         struct setting_value before = setting_fetch(row, running);
         struct setting_value after = setting_fetch(row, fresh);
 
-        if (!takes_effect_on_reload(row) &&
-            (before.number != after.number || !text_equal(before.text, after.text)))
+        if (!row->reloads && (before.number != after.number || !text_equal(before.text, after.text)))
             log_warning("%s.%s has changed, which takes effect at the next restart", row->section, row->key);
     }
 }
@@ -233,9 +223,10 @@ bool daemon_reload(struct daemon *daemon, const struct config *config, struct er
     snapshot_fini(&snapshot);
     if (!applied)
         return false;
+    prefixes_reload(daemon->parts.prefixes, config);
     for (size_t i = 0; modules[i]; i++)
         if (modules[i]->reload)
-            modules[i]->reload(daemon->module_states[i], config);
+            modules[i]->reload(daemon->parts.modules[i].state, config);
     report_what_needs_a_restart(daemon->parts.settings, config->settings);
     return true;
 }
@@ -256,9 +247,9 @@ void daemon_stop(struct daemon *daemon)
     if (!http_server_drain(parts->server, time_left(daemon, deadline)))
         log_warning("server.shutdown_timeout has passed; some requests were cut off unanswered");
     auth_stop(parts->auth);
-    for (size_t i = daemon->module_count; i-- > 0;)
+    for (size_t i = parts->module_count; i-- > 0;)
         if (modules[i]->stop)
-            modules[i]->stop(daemon->module_states[i], time_left(daemon, deadline));
+            modules[i]->stop(parts->modules[i].state, time_left(daemon, deadline));
     broker_stop(parts->broker, time_left(daemon, deadline));
     pool_stop(parts->pool);
     reactor_stop(parts->reactor);

@@ -6,19 +6,21 @@
 #include "link/links.h"
 #include "onvif/module.h"
 #include "wsn/server/bare_events.h"
+#include "wsn/server/module.h"
 #include "wsn/server/sink.h"
 #include "wsnd/health.h"
 
 /* clang-format off */
 const struct module *const modules[] = {
     &health_module,
+    &wsn_module,
+    &admin_module,
     &wsn_sink_module,
     &bare_module,
     &eventing_module,
     &link_module,
     &onvif_module,
     &bayeux_module,
-    &admin_module,
     NULL,
 };
 /* clang-format on */

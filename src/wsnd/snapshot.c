@@ -1,7 +1,6 @@
 #include "wsnd/snapshot.h"
 
 #include "auth/origin.h"
-#include "wsn/server/module.h"
 #include "wsnd/modules.h"
 
 static bool check_namespaces(const struct config *config, struct error *error)
@@ -57,7 +56,7 @@ bool snapshot_load(struct snapshot *snapshot, const struct config *config, const
                    struct error *error)
 {
     *snapshot = (struct snapshot){0};
-    if (!check_namespaces(config, error) || !check_egress(config, error) || !wsn_check(config, error) ||
+    if (!check_namespaces(config, error) || !check_egress(config, error) ||
         !load_tls(snapshot, config, running, error))
         return false;
     if (!origin_check_list(config->settings->auth_origins, error))

@@ -27,6 +27,7 @@ static struct fixture {
     struct loop *loop;
     struct http_site site;
     struct sink sink;
+    struct wsn *wsn;
 } fixture = {.folder = "/tmp/wsnd-fuzz-XXXXXX"};
 
 /* As a consumer that never answers. */
@@ -94,7 +95,8 @@ static void set_up(void)
         (struct auth_wiring){.clock = wiring->clock, .metrics = wiring->metrics, .pool = wiring->pool};
     wiring->auth = auth_new_take(&auth_wiring, auth_policy_load(config, &error), &error);
     create_broker(wiring);
-    wiring->wsn = wsn_new(wiring);
+    wiring->prefixes = prefixes_new(wiring->broker, config);
+    fixture.wsn = wsn_module.create(wiring, &error);
 
     fixture.site =
         (struct http_site){.loop = fixture.loop, .settings = wiring->settings, .metrics = wiring->metrics};

@@ -3,12 +3,12 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "topic/channel.h"
+#include "topic/label.h"
 #include "wsn/server/fault.h"
 #include "wsn/server/module.h"
 #include "wsn/server/notify.h"
 #include "xml/encoding.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,9 +16,6 @@ struct bare {
     struct service service;
     struct endpoint endpoint;
     struct wsn_services *services;
-
-    pthread_mutex_t lock;
-    struct namespaces *prefixes; /* under the lock; a reload replaces them */
 };
 
 static struct bare *bare_of(const struct call *call)
@@ -112,7 +109,7 @@ static bool check_query(const char *query, struct error *error)
 }
 
 /* The key of the topic that the path names, for free(). */
-static char *read_topic(const struct call *call, struct topic_spelling *spelling, struct error *error)
+static char *read_topic(const struct call *call, struct topic_label *label, struct error *error)
 {
     const char *rest = call->request->rest;
     size_t size = strlen(rest) - text_ends(rest, "/");
@@ -124,14 +121,10 @@ static char *read_topic(const struct call *call, struct topic_spelling *spelling
         return NULL;
     }
 
-    struct bare *bare = bare_of(call);
-    pthread_mutex_lock(&bare->lock);
-    struct namespaces *prefixes = namespaces_ref(bare->prefixes);
-    pthread_mutex_unlock(&bare->lock);
-
+    struct namespaces *prefixes = prefixes_get(bare_of(call)->services->wiring->prefixes);
     char *key = topic_channel_to_key(path, prefixes, error);
     if (key)
-        topic_key_spell(key, prefixes, spelling);
+        *label = topic_label_of(key, prefixes);
     namespaces_unref(prefixes);
     free(path);
     return key;
@@ -140,26 +133,23 @@ static char *read_topic(const struct call *call, struct topic_spelling *spelling
 static void publish(struct call *call)
 {
     struct error error;
-    struct topic_spelling spelling = {0};
+    struct topic_label label = {0};
     char *action = find_action(call);
     bool sound = check_query(call->request->query, &error) && check_event(call, action, &error);
-    char *key = sound ? read_topic(call, &spelling, &error) : NULL;
+    char *key = sound ? read_topic(call, &label, &error) : NULL;
     if (key) {
         const struct message_header header =
             message_own_header(HEADER_ACTION, action && *action ? action : NULL);
-        struct buffer declarations = {0};
-        namespaces_write(spelling.namespaces, &declarations);
         notify_take(call, &(struct message_parts){.topic = key,
-                                                  .topic_text = spelling.text,
-                                                  .topic_declarations = buffer_text(&declarations),
+                                                  .topic_text = label.text,
+                                                  .topic_declarations = label.declarations,
                                                   .headers = &header,
                                                   .header_count = 1});
-        buffer_fini(&declarations);
     } else {
-        metrics_add(wsn_target(call)->services->metrics, METRIC_MESSAGES_REFUSED, 1);
+        metrics_add(wsn_target(call)->services->wiring->metrics, METRIC_MESSAGES_REFUSED, 1);
         wsn_refuse(call, &error, NULL);
     }
-    topic_spelling_fini(&spelling);
+    topic_label_fini(&label);
     free(key);
     free(action);
 }
@@ -176,21 +166,11 @@ static bool accept_call(const struct service *service, struct call *call)
     return true;
 }
 
-static void set_prefixes(struct bare *bare, const struct namespaces *configured)
-{
-    struct namespaces *prefixes = module_prefixes(bare->services->broker, configured);
-    pthread_mutex_lock(&bare->lock);
-    struct namespaces *old = bare->prefixes;
-    bare->prefixes = prefixes;
-    pthread_mutex_unlock(&bare->lock);
-    namespaces_unref(old);
-}
-
 static void *create(const struct module_wiring *wiring, struct error *error)
 {
     (void)error;
     struct bare *bare = memory_new(sizeof *bare);
-    bare->services = wsn_shared_services(wiring->wsn);
+    bare->services = wsn_shared_services(module_state(wiring, &wsn_module));
     bare->service = (struct service){.accept = accept_call,
                                      .state_size = sizeof(struct wsn_target),
                                      .is_opaque = is_payload,
@@ -199,8 +179,6 @@ static void *create(const struct module_wiring *wiring, struct error *error)
     bare->endpoint = wsn_endpoint(bare->services);
     bare->endpoint.takes_plain_xml = true;
     endpoint_add(&bare->endpoint, &bare->service);
-    pthread_mutex_init(&bare->lock, NULL);
-    set_prefixes(bare, wiring->namespaces);
     http_listener_route(wiring->listener, &(struct http_route){.prefix = WSN_TOPICS_PATH,
                                                                .handle = endpoint_handle,
                                                                .refuse = endpoint_refuse,
@@ -208,19 +186,4 @@ static void *create(const struct module_wiring *wiring, struct error *error)
     return bare;
 }
 
-static void reload(void *bare, const struct config *config)
-{
-    struct namespaces *configured = module_namespaces(config);
-    set_prefixes(bare, configured);
-    namespaces_unref(configured);
-}
-
-static void destroy(void *module)
-{
-    struct bare *bare = module;
-    namespaces_unref(bare->prefixes);
-    pthread_mutex_destroy(&bare->lock);
-    free(bare);
-}
-
-const struct module bare_module = {.create = create, .reload = reload, .destroy = destroy};
+const struct module bare_module = {.create = create, .destroy = free};

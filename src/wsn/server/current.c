@@ -92,7 +92,7 @@ int __wsnd__GetCurrentMessage(struct soap *soap, struct _wsnt__GetCurrentMessage
         lookup->result.completion.loop = call->request->loop;
         lookup->result.completion.done = finish_lookup;
         lookup->call = call;
-        broker_current(wsn_target(call)->services->broker, topic, &lookup->result);
+        broker_current(wsn_target(call)->services->wiring->broker, topic, &lookup->result);
     } else {
         wsn_refuse(call, &error, NULL);
     }

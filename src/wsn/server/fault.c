@@ -196,7 +196,7 @@ static void write_detail(struct buffer *detail, struct call *call, const struct 
 
     struct buffer description = {0};
     xml_sanitize(&description, error->text, strlen(error->text));
-    int64_t now = clock_wall(target->services->clock);
+    int64_t now = clock_wall(target->services->wiring->clock);
     char time[XSD_TIME_SIZE];
     const struct wsbf__BaseFaultType base = {xsd_format_time(time, now), NULL, 1, &description.data};
     enum xsd__boolean restored = xsd__boolean__true_;

@@ -77,7 +77,7 @@ static void handle(struct http_request *request, void *context)
 
 static void refuse(struct http_request *request, int status, const struct error *error, void *context)
 {
-    endpoint_refuse(request, status, error, wsn_shared_endpoint(context));
+    endpoint_refuse(request, status, error, &((struct wsn *)context)->endpoint);
 }
 
 static void add_route(struct wsn *wsn, struct http_listener *listener, const char *path)
@@ -98,8 +98,9 @@ static void add_aliases(struct wsn *wsn, struct http_listener *listener, const c
     }
 }
 
-bool wsn_check(const struct config *config, struct error *error)
+static bool check(const struct config *config, const struct roles *policy, struct error *error)
 {
+    (void)policy;
     for (const char *path = config->settings->server_aliases; path; path = strchr(path, ' ')) {
         path += strspn(path, " ");
         if (*path && *path != '/') {
@@ -111,17 +112,13 @@ bool wsn_check(const struct config *config, struct error *error)
     return true;
 }
 
-struct wsn *wsn_new(const struct module_wiring *wiring)
+static void *create(const struct module_wiring *wiring, struct error *error)
 {
+    (void)error;
     struct wsn *wsn = memory_new(sizeof *wsn);
     wsn->services = (struct wsn_services){
+        .wiring = wiring,
         .settings = wiring->settings,
-        .clock = wiring->clock,
-        .metrics = wiring->metrics,
-        .pool = wiring->pool,
-        .broker = wiring->broker,
-        .auth = wiring->auth,
-        .egress = wiring->egress,
         .leniency.strict = wiring->settings->server_strict,
         .lease_limit_cause = "subscriptions.max_lease",
     };
@@ -139,12 +136,15 @@ struct wsn *wsn_new(const struct module_wiring *wiring)
     return wsn;
 }
 
-void wsn_free(struct wsn *wsn)
+/* It has no work of its own to stop: draining the HTTP server and stopping the broker answer its calls. */
+static void destroy(void *module)
 {
-    if (wsn)
-        free(wsn->aliases);
+    struct wsn *wsn = module;
+    free(wsn->aliases);
     free(wsn);
 }
+
+const struct module wsn_module = {.check = check, .create = create, .destroy = destroy};
 
 struct wsn_services *wsn_shared_services(struct wsn *wsn)
 {

@@ -4,17 +4,11 @@
 #include "frontend/module.h"
 #include "wsn/server/options.h"
 
-/* Refuses a bad server.aliases. */
-bool wsn_check(const struct config *config, struct error *error);
+extern const struct module wsn_module;
 
-/* Adds its routes to the listener, which has not started. */
-struct wsn *wsn_new(const struct module_wiring *wiring);
+struct wsn; /* its module_state() */
 
-/* When the loops have stopped. It has no work of its own to stop before that: draining the HTTP server and
- * stopping the broker answer its calls. */
-void wsn_free(struct wsn *wsn);
-
-/* For the other front ends. */
+/* For the other modules that speak SOAP. */
 struct wsn_services *wsn_shared_services(struct wsn *wsn);
 
 /* To add the operations of another standard at the same addresses. */

@@ -23,7 +23,7 @@ static void finish(struct notify *notify, const struct error *error)
 void notify_refuse(struct notify *notify, const struct error *error)
 {
     size_t count = notify->notifications.count;
-    metrics_add(wsn_target(notify->call)->services->metrics, METRIC_MESSAGES_REFUSED,
+    metrics_add(wsn_target(notify->call)->services->wiring->metrics, METRIC_MESSAGES_REFUSED,
                 count ? (int64_t)count : 1);
     finish(notify, error);
 }
@@ -51,7 +51,7 @@ static struct notify *read_call(struct call *call, const struct message_parts *b
     const struct message_reader_rules rules = {
         .settings = services->settings,
         .leniency = camera ? NULL : &services->leniency,
-        .identity = broker_identity(services->broker),
+        .identity = broker_identity(services->wiring->broker),
         .believe_stamps = believe_stamps,
         .camera = camera,
     };
@@ -88,7 +88,7 @@ void notify_publish(struct notify *notify)
     publication->completion.done = finish_publication;
     publication->messages = notify->notifications.messages;
     publication->count = notify->notifications.count;
-    broker_publish(wsn_target(notify->call)->services->broker, publication);
+    broker_publish(wsn_target(notify->call)->services->wiring->broker, publication);
 }
 
 static bool check_target(struct notify *notify, struct error *error)
@@ -96,17 +96,18 @@ static bool check_target(struct notify *notify, struct error *error)
     const struct wsn_target *target = wsn_target(notify->call);
     const struct notifications *batch = &notify->notifications;
     if (target->kind == WSN_BROKER)
-        return access_check_publish(target->services, notify->call->caller, batch->messages, batch->count,
-                                    error);
+        return publish_access_check(target->services->wiring, notify->call->caller, batch->messages,
+                                    batch->count, error);
     if (target->kind == RESOURCE_SUBSCRIPTION)
         return error_set(error, ERROR_INVALID, "a subscription takes no Notify; send it to " WSN_PATH);
     if (target->kind == RESOURCE_PULL_POINT) {
         notify->publication.pull_point = target->id;
         return true;
     }
-    struct resource *registration = broker_find(target->services->broker, target->kind, target->id, error);
-    bool allowed = registration && access_check_registered(target->services, registration, batch->messages,
-                                                           batch->count, error);
+    struct resource *registration =
+        broker_find(target->services->wiring->broker, target->kind, target->id, error);
+    bool allowed = registration && publish_access_check_registered(target->services->wiring, registration,
+                                                                   batch->messages, batch->count, error);
     resource_unref(registration);
     return allowed;
 }

@@ -8,10 +8,10 @@
 struct endpoint wsn_endpoint(const struct wsn_services *services)
 {
     return (struct endpoint){.wiring = {.settings = services->settings,
-                                        .clock = services->clock,
-                                        .metrics = services->metrics,
-                                        .pool = services->pool,
-                                        .auth = services->auth}};
+                                        .clock = services->wiring->clock,
+                                        .metrics = services->wiring->metrics,
+                                        .pool = services->wiring->pool,
+                                        .auth = services->wiring->auth}};
 }
 
 static bool is_authority(const char *text)

@@ -1,21 +1,14 @@
-/* What every front end works with. There is one, from wsn_shared_services(), which outlives them all. */
+/* How an endpoint serves WS-Notification: its leniency, its limits on leases and its base URL.
+ * The broker's own, from wsn_shared_services(), outlive every module that builds on them. */
 #pragma once
 
-#include "auth/auth.h"
-#include "core/broker.h"
-#include "net/egress.h"
-#include "net/http/server.h"
+#include "frontend/module.h"
 #include "soap/endpoint.h"
 #include "soap/leniency.h"
 
 struct wsn_services {
-    const struct settings *settings;
-    const struct clock *clock;
-    struct metrics *metrics;
-    struct pool *pool;
-    struct broker *broker;
-    struct auth *auth;
-    const struct egress *egress;
+    const struct module_wiring *wiring;
+    const struct settings *settings; /* the wiring's, or a copy with the limits of a camera's port */
     struct leniency leniency;
     const char *lease_limit_cause; /* for a refusal: where the longest lease in `settings` comes from */
 

@@ -191,8 +191,8 @@ static void write_resource(const struct writer *writer, const struct resource *r
 static bool is_visible(void *context, const char *topic)
 {
     const struct writer *writer = context;
-    return auth_allows(writer->target->services->auth, identity_name(writer->call->caller), GRANT_SUBSCRIBE,
-                       topic);
+    return auth_allows(writer->target->services->wiring->auth, identity_name(writer->call->caller),
+                       GRANT_SUBSCRIBE, topic);
 }
 
 static void write_draft_topic(void *context, const char *topic, uint64_t published)
@@ -216,14 +216,14 @@ static void write_draft_broker(struct writer *writer, bool with_topics)
     const struct wsn_services *services = writer->target->services;
     open_document(writer, "wsnd:BrokerRP");
     if (with_topics)
-        broker_each_topic(services->broker, write_draft_topic, writer);
+        broker_each_topic(services->wiring->broker, write_draft_topic, writer);
     write_flag(writer, "wsnt:FixedTopicSet", services->settings->topics_fixed);
     for (enum topic_dialect each = TOPIC_SIMPLE; each <= TOPIC_FULL; each++)
         write_value(writer, "wsnt:TopicExpressionDialects",
                     topic_dialect_uri(each, writer->version->generation));
     write_flag(writer, "wsbr:RequiresRegistration", services->settings->publishers_require_registration);
 
-    json_t *records = broker_records(services->broker, RECORD_PROPERTY);
+    json_t *records = broker_records(services->wiring->broker, RECORD_PROPERTY);
     const char *key;
     json_t *value;
     json_object_foreach (records, key, value)
@@ -242,5 +242,6 @@ void property_document_write(struct buffer *output, struct call *call, const str
     else if (target->version->draft)
         write_draft_broker(&writer, with_topics);
     else
-        broker_write_properties(target->services->broker, with_topics ? is_visible : NULL, &writer, output);
+        broker_write_properties(target->services->wiring->broker, with_topics ? is_visible : NULL, &writer,
+                                output);
 }

@@ -158,7 +158,7 @@ void property_edit_broker(struct call *call, wsn_answer *answer)
                  .add = add_property,
                  .clear = clear_properties,
                  .is_read_only = is_read_only},
-        .broker = target->services->broker,
+        .broker = target->services->wiring->broker,
     };
     if (!identity_require_admin(call->caller, target->operation->name, &edit.edit.error))
         wsn_refuse(call, &edit.edit.error, NULL);

@@ -117,7 +117,7 @@ static bool select_by_query(struct reading *reading, const struct buffer *docume
 {
     const struct settings *settings = wsn_target(reading->call)->services->settings;
     /* Each query that is still waiting could hold up the stop for a second. */
-    if (broker_is_draining(wsn_target(reading->call)->services->broker)) {
+    if (broker_is_draining(wsn_target(reading->call)->services->wiring->broker)) {
         reading->fault = WSN_FAULT_BY_CODE;
         return error_set(&reading->error, ERROR_UNAVAILABLE, "the broker is stopping; try again");
     }
@@ -181,10 +181,10 @@ static int start_reading(struct call *call, bool (*select)(struct reading *, con
     reading->select = select;
     reading->answer = answer;
     if (select == select_by_query)
-        pool_submit_costly(target->services->pool, identity_name(call->caller), call->request->loop,
+        pool_submit_costly(target->services->wiring->pool, identity_name(call->caller), call->request->loop,
                            &reading->job);
     else
-        pool_submit(target->services->pool, call->request->loop, &reading->job);
+        pool_submit(target->services->wiring->pool, call->request->loop, &reading->job);
     return CALL_TAKEN;
 }
 

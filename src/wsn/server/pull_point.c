@@ -70,7 +70,7 @@ static void describe_subscription(struct call *call, const char *id, struct mess
 {
     struct wsn_services *services = wsn_target(call)->services;
     struct resource *subscription =
-        *id ? broker_find(services->broker, RESOURCE_SUBSCRIPTION, id, NULL) : NULL;
+        *id ? broker_find(services->wiring->broker, RESOURCE_SUBSCRIPTION, id, NULL) : NULL;
     json_t *stored = subscription ? resource_form(subscription) : NULL;
     struct consumer_form known;
     if (!consumer_form_from_json(&known, stored, NULL))
@@ -103,7 +103,7 @@ static void write_batch(struct buffer *content, struct call *call, const struct 
     }
     for (size_t i = 0; i < pull->count; i++)
         message_writer_info(content, pull->items[i].message,
-                            broker_identity(wsn_target(call)->services->broker));
+                            broker_identity(wsn_target(call)->services->wiring->broker));
 }
 
 static void finish_fetch(struct completion *completion)
@@ -186,7 +186,7 @@ int __wsnd__GetMessages(struct soap *soap, struct _wsnt__GetMessages *request,
         fetch->pull.completion.loop = call->request->loop;
         fetch->pull.completion.done = finish_fetch;
         http_request_owe_reply(call->request);
-        broker_pull(wsn_target(call)->services->broker, pull_point, &fetch->pull);
+        broker_pull(wsn_target(call)->services->wiring->broker, pull_point, &fetch->pull);
         if (fetch->pull.wait > 0)
             http_request_on_interrupt(call->request, interrupt_fetch, &fetch->pull);
     } else {

@@ -1,8 +1,8 @@
 #include "wsn/server/registration.h"
 
 #include "base/text.h"
-#include "frontend/publish_access.h"
 #include "soapH.h"
+#include "wsn/server/consumer_address.h"
 #include "wsn/server/fault.h"
 #include "wsn/server/lease.h"
 #include "wsn/subscription_terms.h"
@@ -77,8 +77,8 @@ static bool check_demand(struct call *call, const struct registration_form *form
     if (!form->publisher.address || !subscription_terms_have(terms, "topic"))
         return error_set(error, ERROR_INVALID,
                          "Demand needs a PublisherReference to subscribe at, and at least one Topic");
-    return access_check_address(wsn_target(call)->services, call->caller, form->base_url,
-                                form->publisher.address, error) ||
+    return consumer_address_check(wsn_target(call)->services->wiring, call->caller, form->base_url,
+                                  form->publisher.address, error) ||
            error_prefix(error, "PublisherReference: ");
 }
 

@@ -83,7 +83,7 @@ void wsn_prepare(struct call *call)
     const struct wsn_services *services = target->services;
     bool only_publishes = wsn_is_notify(target) && !call->login_optional &&
                           !services->settings->publishers_require_registration;
-    if (only_publishes || !broker_is_shared(services->broker)) {
+    if (only_publishes || !broker_is_shared(services->wiring->broker)) {
         run(call);
         return;
     }
@@ -91,7 +91,7 @@ void wsn_prepare(struct call *call)
     sync->completion.loop = call->request->loop;
     sync->completion.done = finish_sync;
     sync->call = call;
-    broker_sync(services->broker, &sync->completion);
+    broker_sync(services->wiring->broker, &sync->completion);
 }
 
 char *wsn_address(struct call *call, const struct resource *resource)
@@ -162,7 +162,7 @@ struct resource *wsn_expect_resource(struct call *call, enum resource_kind kind)
         error_set(&error, ERROR_NOT_FOUND, "the address must end in a %s's ID, of %d hexadecimal digits",
                   resource_noun(kind), RANDOM_ID_SIZE - 1);
     else
-        resource = broker_find(target->services->broker, kind, target->id, &error);
+        resource = broker_find(target->services->wiring->broker, kind, target->id, &error);
     if (resource &&
         identity_require_owner(call->caller, resource->owner, target->operation->name, resource->id, &error))
         return resource;
@@ -210,14 +210,14 @@ void wsn_create_take(struct call *call, enum resource_kind kind, json_t *record,
     const char *owner = identity_name(call->caller);
     if (owner)
         json_object_set_new(record, "owner", json_string(owner));
-    broker_create_take(wsn_target(call)->services->broker, kind, record, begin_change(call, answer));
+    broker_create_take(wsn_target(call)->services->wiring->broker, kind, record, begin_change(call, answer));
 }
 
 void wsn_update_take(struct call *call, enum resource_kind kind, json_t *patch, wsn_answer *answer)
 {
     struct resource *resource = wsn_expect_resource(call, kind);
     if (resource)
-        broker_update_take(wsn_target(call)->services->broker, kind, resource->id, patch,
+        broker_update_take(wsn_target(call)->services->wiring->broker, kind, resource->id, patch,
                            begin_change(call, answer));
     else
         json_decref(patch);
@@ -228,7 +228,7 @@ void wsn_destroy(struct call *call, enum resource_kind kind, wsn_answer *answer)
 {
     struct resource *resource = wsn_expect_resource(call, kind);
     if (resource)
-        broker_destroy(wsn_target(call)->services->broker, kind, resource->id, END_REQUESTED,
+        broker_destroy(wsn_target(call)->services->wiring->broker, kind, resource->id, END_REQUESTED,
                        &begin_change(call, answer)->completion);
     resource_unref(resource);
 }

@@ -1,7 +1,7 @@
 /* Subscribe, in its nested form and in the drafts' flat one; pausing and resuming. */
 #include "base/text.h"
-#include "frontend/publish_access.h"
 #include "soapH.h"
+#include "wsn/server/consumer_address.h"
 #include "wsn/server/fault.h"
 #include "wsn/server/lease.h"
 #include "wsn/subscription_terms.h"
@@ -86,8 +86,8 @@ static bool read_consumer(struct call *call, struct consumer_form *form, json_t 
     wsn_reply_in(call, &form->consumer);
 
     char pull_point[RANDOM_ID_SIZE];
-    if (!access_check_consumer(services, call->caller, form->base_url, form->consumer.address, pull_point,
-                               error))
+    if (!consumer_address_resolve(services->wiring, call->caller, form->base_url, form->consumer.address,
+                                  pull_point, error))
         return error_prefix(error, "ConsumerReference: ");
     json_object_set_new(record, "consumer", json_string(form->consumer.address));
     if (!*pull_point)

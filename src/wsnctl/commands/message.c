@@ -5,7 +5,7 @@
 #include "filter/structured.h"
 #include "soap/http_binding.h"
 #include "topic/key.h"
-#include "wsn/consumer_form.h"
+#include "wsn/paths.h"
 #include "wsnctl/flags.h"
 #include "wsnctl/input.h"
 #include "wsnctl/output.h"

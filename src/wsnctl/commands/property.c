@@ -1,8 +1,8 @@
 /* topics, and the resource properties of the broker and its resources. */
 #include "base/text.h"
 #include "topic/expression.h"
-#include "wsn/consumer_form.h"
 #include "wsn/expression.h"
+#include "wsn/paths.h"
 #include "wsnctl/flags.h"
 #include "wsnctl/output.h"
 #include "wsnctl/payload.h"

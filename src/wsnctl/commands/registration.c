@@ -1,5 +1,5 @@
 /* register and unregister. */
-#include "wsn/consumer_form.h"
+#include "wsn/paths.h"
 #include "wsnctl/flags.h"
 #include "wsnctl/output.h"
 

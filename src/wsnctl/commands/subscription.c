@@ -1,7 +1,7 @@
 /* subscribe, and all that can then be done to a subscription. */
 #include "base/random.h"
 #include "base/text.h"
-#include "wsn/consumer_form.h"
+#include "wsn/paths.h"
 #include "wsn/subscription_terms.h"
 #include "wsnctl/flags.h"
 #include "wsnctl/output.h"

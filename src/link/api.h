@@ -1,0 +1,6 @@
+/* The routes of the management API that list, add and remove links. */
+#pragma once
+
+#include "frontend/api.h"
+
+extern const struct api_route link_api_routes[];
