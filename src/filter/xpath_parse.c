@@ -381,16 +381,28 @@ static struct term *parse_path(struct parser *parser)
     return path->first && parse_further_steps(parser, &path->first->next) ? path : NULL;
 }
 
+/* Parses up to 2^height paths with "|" between them. The tree is balanced, so a long union is not deep. */
+static struct term *parse_union_to(struct parser *parser, unsigned height)
+{
+    const char *start = parser_skip(parser);
+    struct term *left = parse_path(parser);
+
+    for (unsigned level = 0; left && level < height && parser_accept(parser, "|"); level++) {
+        struct term *both = parser_term(parser, parser->cursor - 1, TERM_UNION, TYPE_NODES);
+        both->first = left;
+        left->next = parse_union_to(parser, level);
+        if (!left->next)
+            return NULL;
+        if (left->type != TYPE_NODES || left->next->type != TYPE_NODES)
+            return parser_fail(parser, start, "\"|\" joins paths only; conditions are joined by \"or\"");
+        left = both;
+    }
+    return left;
+}
+
 static struct term *parse_union(struct parser *parser)
 {
-    static const struct parser_operator operators[] = {{"|", TERM_UNION, 0, TYPE_NODES}, {0}};
-    const char *place = parser_skip(parser);
-    struct term *result = parser_chain(parser, operators, parse_path);
-
-    for (const struct term *term = result; term && term->kind == TERM_UNION; term = term->first)
-        if (term->first->type != TYPE_NODES || term->first->next->type != TYPE_NODES)
-            return parser_fail(parser, place, "\"|\" joins paths only; conditions are joined by \"or\"");
-    return result;
+    return parse_union_to(parser, UINT_MAX);
 }
 
 static struct term *parse_unary(struct parser *parser)

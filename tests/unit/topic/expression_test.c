@@ -114,6 +114,16 @@ TEST(topic, xpath_selects_elements_of_the_topic_set)
     check_selection(XPATH, "//@wstop:topic", "");
 }
 
+TEST(topic, an_xpath_union_may_have_many_members)
+{
+    struct buffer text = {0};
+    for (int i = 0; i < 300; i++)
+        buffer_printf(&text, "%s | ", i == 200 ? "news" : "a:none");
+    buffer_append_text(&text, "a:t1/*[2]");
+    check_selection(XPATH, text.data, "t1/t3 news");
+    buffer_fini(&text);
+}
+
 TEST(topic, a_refusal_says_what_to_fix)
 {
     static const char *const rows[][3] = {
