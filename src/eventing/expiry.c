@@ -13,12 +13,11 @@ static bool may_shorten(struct call *call, bool *allowed, struct error *error)
            error_set(error, ERROR_TERMINATION_TIME, "BestEffort: %s", cause.text);
 }
 
-bool expiry_grant(struct call *call, const struct wse__ExpirationType *asked, int64_t *expires,
-                  struct error *error)
+bool expiry_grant(struct call *call, int64_t *expires, struct error *error)
 {
     struct eventing_target *eventing = eventing_target(call);
     const struct settings *settings = eventing->target.services->settings;
-    const char *text = asked ? asked->__item : NULL;
+    const char *text = call_value(call, "Expires");
     if (!text) {
         *expires = lease_default(settings, RESOURCE_SUBSCRIPTION, call->received);
         return true;

@@ -4,12 +4,9 @@
 #include "eventing/target.h"
 #include "xml/times.h"
 
-struct wse__ExpirationType;
-
-/* Grants what a Subscribe or Renew asks for; `asked` is NULL if it names no time. Less than that is granted
+/* Grants what a Subscribe or Renew asks for, or the default if it names no time. Less than that is granted
  * only where the standard allows it, and then the reply says so. Fails as ERROR_TERMINATION_TIME. */
-bool expiry_grant(struct call *call, const struct wse__ExpirationType *asked, int64_t *expires,
-                  struct error *error);
+bool expiry_grant(struct call *call, int64_t *expires, struct error *error);
 
 /* The two members of a generated reply, of which each version has one. */
 struct expiry_reply {

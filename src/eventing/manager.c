@@ -14,7 +14,7 @@ static void answer_renew(struct call *call, const struct resource *subscription)
 
 int __wse__RenewOp(struct soap *soap, struct _wse__Renew *request, struct _wse__RenewResponse *later)
 {
-    (void)later;
+    (void)request, (void)later;
     struct call *call = call_of(soap);
 
     /* An unknown subscription, or somebody else's, is the better answer than a bad time. */
@@ -26,7 +26,7 @@ int __wse__RenewOp(struct soap *soap, struct _wse__Renew *request, struct _wse__
     struct error error;
     int64_t expires;
     if (wsn_check_children(call->envelope.operation, "Expires", &error) &&
-        expiry_grant(call, request->Expires, &expires, &error))
+        expiry_grant(call, &expires, &error))
         wsn_update_take(call, RESOURCE_SUBSCRIPTION, json_pack("{so}", "expires", lease_to_json(expires)),
                         answer_renew);
     else

@@ -183,7 +183,7 @@ static void answer(struct call *call, const struct resource *subscription)
 int __wse__SubscribeOp(struct soap *soap, struct _wse__Subscribe *request,
                        struct _wse__SubscribeResponse *later)
 {
-    (void)later;
+    (void)request, (void)later;
     struct call *call = call_of(soap);
     struct wsn_services *services = wsn_target(call)->services;
     if (!wsn_expect_broker(call))
@@ -197,7 +197,7 @@ int __wse__SubscribeOp(struct soap *soap, struct _wse__Subscribe *request,
     struct error error;
     int64_t expires;
     if (read_terms(&order, &error) && read_format(&order, &error) && read_references(&order, &error) &&
-        expiry_grant(call, request->Expires, &expires, &error))
+        expiry_grant(call, &expires, &error))
         wsn_create_take(call, RESOURCE_SUBSCRIPTION, make_record(&order, expires), answer);
     else
         eventing_refuse_as(call, order.fault, &error);

@@ -324,14 +324,16 @@ static void on_extended(struct completion *completion)
     resource_unref(pull_point);
 }
 
-static bool read_pull(struct pull *pull, const struct _tev__PullMessages *request,
-                      const struct settings *settings, struct error *error)
+static bool read_pull(struct pull *pull, const struct call *call, const struct settings *settings,
+                      struct error *error)
 {
+    const char *message_limit = call_value(call, "MessageLimit");
+    const char *timeout = call_value(call, "Timeout");
     int64_t limit = INT32_MAX;
     pull->wait = DEFAULT_WAIT;
-    if (request->MessageLimit && !xsd_parse_integer(request->MessageLimit, 1, INT32_MAX, &limit, error))
+    if (message_limit && !xsd_parse_integer(message_limit, 1, INT32_MAX, &limit, error))
         return error_prefix(error, "MessageLimit: ");
-    if (request->Timeout && !xsd_parse_duration(request->Timeout, &pull->wait, error))
+    if (timeout && !xsd_parse_duration(timeout, &pull->wait, error))
         return error_prefix(error, "Timeout: ");
     pull->limit = (size_t)limit;
     if (pull->wait > settings->delivery_longest_wait)
@@ -355,7 +357,7 @@ static void extend(struct fetch *fetch, const struct resource *subscription, int
 int __onvif__PullMessages(struct soap *soap, struct _tev__PullMessages *request,
                           struct _tev__PullMessagesResponse *later)
 {
-    (void)later;
+    (void)request, (void)later;
     struct call *call = call_of(soap);
     struct resource *subscription = wsn_expect_resource(call, RESOURCE_SUBSCRIPTION);
     if (!subscription)
@@ -368,7 +370,7 @@ int __onvif__PullMessages(struct soap *soap, struct _tev__PullMessages *request,
     if (!lease)
         error_set(&error, ERROR_INVALID,
                   "this subscription is pushed to; use CreatePullPointSubscription to pull");
-    if (lease && read_pull(&fetch->pull, request, &port_of(call)->settings, &error)) {
+    if (lease && read_pull(&fetch->pull, call, &port_of(call)->settings, &error)) {
         extend(fetch, subscription, lease);
     } else {
         free(fetch);

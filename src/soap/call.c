@@ -9,6 +9,14 @@ struct call *call_of(const struct soap *soap)
     return soap->user;
 }
 
+const char *call_value(const struct call *call, const char *name)
+{
+    const struct xml_element *child = xml_child(call->envelope.operation, NULL, name);
+    while (child && !*child->text)
+        child = xml_next(child, NULL, name);
+    return child ? child->text : NULL;
+}
+
 static void finish(struct call *call, int status, const struct buffer *text)
 {
     struct http_request *request = call->request;

@@ -37,10 +37,13 @@ struct call {
 };
 
 /* For the functions that the generated skeleton calls. They always return CALL_TAKEN: most answers must wait
- * for the store, so none uses the skeleton's response argument. Their request holds the operation's children
- * that are plain text, and lives until they return; the rest is in the envelope's tree. */
+ * for the store, so none uses the skeleton's response argument. Their request argument is empty: every value
+ * is in the envelope's tree. */
 struct call *call_of(const struct soap *soap);
 #define CALL_TAKEN SOAP_STOP
+
+/* The trimmed text of the operation's first child of that local name that has any; else NULL. */
+const char *call_value(const struct call *call, const char *name);
 
 /* Answers with a generated struct, as in CALL_REPLY(call, wsnt, RenewResponse, &response). Needs soapH.h. */
 #define CALL_REPLY(call, prefix, name, response)                                                             \

@@ -3,10 +3,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "frontend/http_login.h"
-#include "soapH.h"
-#include "xml/escape.h"
 
 #include <assert.h>
+#include <string.h>
 
 enum {
     INLINE_SCAN_SIZE = 64 * 1024, /* under a millisecond of scanning */
@@ -21,61 +20,13 @@ void endpoint_add(struct endpoint *endpoint, const struct service *service)
         endpoint->state_size = service->state_size;
 }
 
-static bool is_plain_value(const struct xml_element *child)
-{
-    return !child->children && *child->text;
-}
-
-static void append_tag(struct buffer *outline, const char *opening, const char *prefix, const char *name,
-                       const char *closing)
-{
-    buffer_append_text(outline, opening);
-    buffer_append_text(outline, prefix);
-    buffer_append_byte(outline, ':');
-    buffer_append_text(outline, name);
-    buffer_append_text(outline, closing);
-}
-
-/* gSOAP loses the namespaces and alters the markup of open content, so it is given none: only the operation,
- * with those children that are plain text. They are written anew, under the names that it was generated for.
- */
-static void write_outline(struct buffer *outline, const struct call *call)
-{
-    const char *prefix = call->family->prefix;
-    const struct xml_element *operation = call->envelope.operation;
-    buffer_append_text(outline, "<SOAP-ENV:Envelope");
-    namespaces_write_binding(outline, "SOAP-ENV", envelope_versions[call->form.envelope].uri);
-    namespaces_write_binding(outline, prefix, call->family->uri);
-    buffer_append_text(outline, "><SOAP-ENV:Body>");
-    append_tag(outline, "<", prefix, operation->name, ">");
-    XML_EACH_CHILD(child, operation)
-    {
-        if (!is_plain_value(child))
-            continue;
-        append_tag(outline, "<", prefix, child->name, ">");
-        xml_escape_text(outline, child->text);
-        append_tag(outline, "</", prefix, child->name, ">");
-    }
-    append_tag(outline, "</", prefix, operation->name, "></SOAP-ENV:Body></SOAP-ENV:Envelope>");
-}
-
 void endpoint_dispatch(struct call *call)
 {
-    struct buffer outline = {0};
-    write_outline(&outline, call);
-    struct soap *soap = gsoap_begin_read(outline.data, outline.size, &call->form);
-    soap->user = call;
-    if (gsoap_begin_serve(soap) == SOAP_OK)
-        soap_serve_request(soap);
-
-    bool taken = soap->error == CALL_TAKEN;
-    if (!taken)
-        error_set(&call->error, ERROR_INVALID, "%s does not fit its schema at \"%.100s\"; see the WSDL",
-                  call->envelope.operation->name, soap->tag);
-    gsoap_end_read(soap);
-    buffer_fini(&outline);
-    if (!taken)
-        call_refuse(call, &call->error);
+    const char *name = call->envelope.operation->name;
+    if (gsoap_dispatch(&call->form, call->family, name, call))
+        return;
+    error_set(&call->error, ERROR_UNSUPPORTED, "there is no operation %.100s in the WSDL", name);
+    call_refuse(call, &call->error);
 }
 
 static void finish_login(const struct login_outcome *outcome, void *context)

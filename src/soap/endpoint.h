@@ -4,8 +4,8 @@
  *   2. The body is scanned: on the loop, or on the pool if it is large.
  *   3. The first service that knows the Body's element accepts the call. No action header has a say.
  *   4. Headers marked mustUnderstand are checked, and the caller is logged in.
- *   5. The generated skeleton reads the operation, with payloads and other open content cut out, and calls
- *      the operation's function. */
+ *   5. The generated skeleton is given the name of the operation's element, and calls the operation's
+ *      function. That takes every value from the scan. */
 #pragma once
 
 #include "auth/login.h"

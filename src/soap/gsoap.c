@@ -15,14 +15,12 @@ struct context {
     struct SOAP_ENV__Header header;
     struct Namespace table[FIXED_PREFIXES + GSOAP_MAX_PREFIXES + 1];
     struct buffer *output;
-    struct xml_range input;
     bool busy;
-    bool finished; /* the last message was read to its end */
 };
 
 struct contexts {
     struct context writer;
-    struct context reader;
+    struct context dispatcher;
 };
 
 static pthread_once_t key_once = PTHREAD_ONCE_INIT;
@@ -41,15 +39,11 @@ static int send_to_memory(struct soap *soap, const char *data, size_t size)
     return SOAP_OK;
 }
 
-static size_t receive_from_memory(struct soap *soap, char *target, size_t capacity)
+static size_t receive_nothing(struct soap *soap, char *target,
+                              size_t capacity) // NOLINT(*-non-const-parameter)
 {
-    struct xml_range *input = &context_of(soap)->input;
-    size_t size = input->size < capacity ? input->size : capacity;
-    if (size > 0) {
-        memcpy(target, input->data, size);
-        *input = (struct xml_range){input->data + size, input->size - size};
-    }
-    return size;
+    (void)soap, (void)target, (void)capacity;
+    return 0;
 }
 
 static int connect_to_nothing(struct soap *soap, const char *endpoint, const char *host, int port)
@@ -63,7 +57,7 @@ static void context_init(struct context *context)
     struct soap *soap = &context->soap;
     soap_init1(soap, SOAP_C_UTFSTRING | SOAP_XML_TREE | SOAP_XML_NOTYPE | SOAP_ENC_PLAIN | SOAP_IO_BUFFER);
     soap->fsend = send_to_memory;
-    soap->frecv = receive_from_memory;
+    soap->frecv = receive_nothing;
     soap->fconnect = connect_to_nothing;
     soap->encodingStyle = NULL;
 }
@@ -72,7 +66,7 @@ static void contexts_free(void *value)
 {
     struct contexts *contexts = value;
     soap_done(&contexts->writer.soap);
-    soap_done(&contexts->reader.soap);
+    soap_done(&contexts->dispatcher.soap);
     free(contexts);
 }
 
@@ -89,7 +83,7 @@ static struct contexts *thread_contexts(void)
     if (!contexts) {
         contexts = memory_new(sizeof *contexts);
         context_init(&contexts->writer);
-        context_init(&contexts->reader);
+        context_init(&contexts->dispatcher);
         pthread_setspecific(key, contexts);
     }
     return contexts;
@@ -179,41 +173,26 @@ void gsoap_end_body(struct soap *soap)
     gsoap_end_write(soap);
 }
 
-struct soap *gsoap_begin_read(const char *data, size_t size, const struct gsoap_form *form)
+/* The context is left as gSOAP's parser would leave it after an empty element of that name. With no SOAP
+ * version, the skeleton looks for no end of a Body or an Envelope after it. */
+bool gsoap_dispatch(const struct gsoap_form *form, const struct namespace_binding *family, const char *name,
+                    void *user)
 {
-    struct context *context = &thread_contexts()->reader;
-    struct soap *soap = begin(context, form);
-    context->input = (struct xml_range){data, size};
-    soap->bufidx = soap->buflen = 0;
-    return soap;
-}
-
-/* soap_begin_recv() spends most of its time emptying hash tables that stay empty here. After a message that
- * was read to its end, the parser needs only its position reset. */
-int gsoap_begin_serve(struct soap *soap)
-{
-    if (!context_of(soap)->finished)
-        return soap_begin_serve(soap);
-    context_of(soap)->finished = false;
-    soap->ahead = 0;
-    soap->count = 0;
-    soap->peeked = 0;
-    soap->body = 1;
+    struct soap *soap = begin(&thread_contexts()->dispatcher, form);
+    soap_push_namespace(soap, family->prefix, family->uri);
+    (void)snprintf(soap->tag, sizeof soap->tag, "%s:%s", family->prefix, name);
+    soap->peeked = 1;
+    soap->body = 0;
+    soap->version = 0;
+    soap->user = user;
+    bool taken = soap_serve_request(soap) == SOAP_STOP;
     soap_pop_namespace(soap);
-    if (soap_envelope_begin_in(soap) || soap_recv_header(soap) || soap_body_begin_in(soap))
-        return soap->error;
-    return SOAP_OK;
+    end(soap);
+    return taken;
 }
 
 int gsoap_end_receive(struct soap *soap)
 {
-    context_of(soap)->finished = soap->level == 0;
+    (void)soap;
     return SOAP_OK;
-}
-
-void gsoap_end_read(struct soap *soap)
-{
-    if (soap->error != SOAP_OK && soap->error != SOAP_STOP)
-        context_of(soap)->finished = false;
-    end(soap);
 }

@@ -1,8 +1,8 @@
 /* Runs gSOAP's generated code on memory, so that it never touches a socket.
  *
- * Each thread has one context for writing and one for reading, freed when the thread ends. Between a begin
- * and its end the thread must not begin another of the same kind. Generated code escapes a `char *` member,
- * and copies an `__any` member as it is: that is where captured XML goes. */
+ * Each thread has one context for writing and one for dispatching, freed when the thread ends. Between a
+ * begin and its end the thread must not begin another of the same kind. Generated code escapes a `char *`
+ * member, and copies an `__any` member as it is: that is where captured XML goes. */
 #pragma once
 
 #include "soap/versions.h"
@@ -48,16 +48,13 @@ struct soap *gsoap_begin_body(struct buffer *output, const struct gsoap_form *fo
                               const struct gsoap_headers *headers);
 void gsoap_end_body(struct soap *soap);
 
-/* Returns a context that reads `data`, which a scan has passed: for soap_recv_...() or a skeleton.
- * What they allocate lives until the end. */
-struct soap *gsoap_begin_read(const char *data, size_t size, const struct gsoap_form *form);
-void gsoap_end_read(struct soap *soap);
+/* Has the generated skeleton call the function of the operation `name` in one of the form's namespaces, with
+ * an empty request and `user` in its context. Returns whether there is one, and it returned SOAP_STOP. */
+bool gsoap_dispatch(const struct gsoap_form *form, const struct namespace_binding *family, const char *name,
+                    void *user);
 
-/* For a skeleton, in place of soap_begin_serve(): reads up to the Body's child. */
-int gsoap_begin_serve(struct soap *soap);
-
-/* The generated code is compiled to call this in place of soap_end_recv(). That one sweeps a large table for
- * the references of SOAP encoding, which literal messages do not have. */
+/* The generated code is compiled to call this in place of soap_end_recv(), which sweeps a large table for
+ * references in what was read. Nothing is read here. */
 int gsoap_end_receive(struct soap *soap);
 
 /* Generated structs have no const members; their serialisers only read. */

@@ -36,18 +36,19 @@ static bool check_target(struct call *call, enum resource_kind kind)
 
 int __wsnd__Renew(struct soap *soap, struct _wsnt__Renew *request, struct _wsnt__RenewResponse *later)
 {
-    (void)later;
+    (void)request, (void)later;
     struct call *call = call_of(soap);
     if (!check_target(call, RESOURCE_SUBSCRIPTION))
         return CALL_TAKEN;
 
     struct error error;
     int64_t expires;
-    if (!request->TerminationTime && !asks_for_nil(call, "TerminationTime"))
+    const char *requested = call_value(call, "TerminationTime");
+    if (!requested && !asks_for_nil(call, "TerminationTime"))
         error_set(&error, ERROR_TERMINATION_TIME,
                   "Renew needs a TerminationTime: a dateTime, a duration such as PT1H, or xsi:nil=\"true\"");
-    else if (lease_grant(wsn_target(call)->services, RESOURCE_SUBSCRIPTION, call->received,
-                         request->TerminationTime, &expires, &error)) {
+    else if (lease_grant(wsn_target(call)->services, RESOURCE_SUBSCRIPTION, call->received, requested,
+                         &expires, &error)) {
         wsn_update_take(call, RESOURCE_SUBSCRIPTION, expiry_patch(expires), answer_renew);
         return CALL_TAKEN;
     }
@@ -66,12 +67,12 @@ static void answer_set_time(struct call *call, const struct resource *resource)
     CALL_REPLY(call, wsrl, SetTerminationTimeResponse, &response);
 }
 
-static bool read_requested_time(struct call *call, const struct _wsrl__SetTerminationTime *request,
-                                const char **text, int64_t *time, struct error *error)
+static bool read_requested_time(struct call *call, const char **text, int64_t *time, struct error *error)
 {
-    int given = (request->RequestedTerminationTime != NULL) + (request->RequestedLifetimeDuration != NULL);
-    *text = request->RequestedTerminationTime ? request->RequestedTerminationTime
-                                              : request->RequestedLifetimeDuration;
+    const char *instant = call_value(call, "RequestedTerminationTime");
+    const char *duration = call_value(call, "RequestedLifetimeDuration");
+    int given = (instant != NULL) + (duration != NULL);
+    *text = instant ? instant : duration;
     *time = TIME_NEVER;
     if (given == 1)
         return xsd_parse_time_or_duration(*text, call->received, time, error);
@@ -96,7 +97,7 @@ static bool expect_mortal(struct call *call)
 int __wsnd__SetTerminationTime(struct soap *soap, struct _wsrl__SetTerminationTime *request,
                                struct _wsrl__SetTerminationTimeResponse *later)
 {
-    (void)later;
+    (void)request, (void)later;
     struct call *call = call_of(soap);
     const struct wsn_target *target = wsn_target(call);
     if (!expect_mortal(call) || !check_target(call, target->kind))
@@ -105,7 +106,7 @@ int __wsnd__SetTerminationTime(struct soap *soap, struct _wsrl__SetTerminationTi
     struct error error;
     const char *text;
     int64_t time;
-    if (!read_requested_time(call, request, &text, &time, &error))
+    if (!read_requested_time(call, &text, &time, &error))
         wsn_refuse(call, &error, NULL);
     else if (time <= call->received)
         wsn_destroy(call, target->kind, answer_set_time);

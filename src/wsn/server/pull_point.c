@@ -173,7 +173,7 @@ static bool read_pull(struct pull *pull, struct call *call, const char *maximum,
 int __wsnd__GetMessages(struct soap *soap, struct _wsnt__GetMessages *request,
                         struct _wsnt__GetMessagesResponse *later)
 {
-    (void)later;
+    (void)request, (void)later;
     struct call *call = call_of(soap);
     struct resource *pull_point = wsn_expect_resource(call, RESOURCE_PULL_POINT);
     if (!pull_point)
@@ -181,7 +181,7 @@ int __wsnd__GetMessages(struct soap *soap, struct _wsnt__GetMessages *request,
 
     struct fetch *fetch = memory_new(sizeof *fetch);
     struct error error;
-    if (read_pull(&fetch->pull, call, request->MaximumNumber, &error)) {
+    if (read_pull(&fetch->pull, call, call_value(call, "MaximumNumber"), &error)) {
         fetch->call = call;
         fetch->pull.completion.loop = call->request->loop;
         fetch->pull.completion.done = finish_fetch;

@@ -6,6 +6,7 @@
 #include "wsn/server/fault.h"
 #include "wsn/server/lease.h"
 #include "wsn/subscription_terms.h"
+#include "xml/values.h"
 
 static json_t *form_to_json(const struct registration_form *form)
 {
@@ -71,6 +72,12 @@ static bool read_publisher(struct call *call, struct registration_form *form, st
     return true;
 }
 
+static bool read_demand(const struct call *call, struct registration_form *form, struct error *error)
+{
+    const char *demand = call_value(call, "Demand");
+    return !demand || xsd_parse_boolean(demand, &form->demand, error) || error_prefix(error, "Demand: ");
+}
+
 static bool check_demand(struct call *call, const struct registration_form *form,
                          const struct subscription_terms *terms, struct error *error)
 {
@@ -96,7 +103,7 @@ static void answer_register(struct call *call, const struct resource *registrati
 int __wsnd__RegisterPublisher(struct soap *soap, struct _wsbr__RegisterPublisher *request,
                               struct _wsbr__RegisterPublisherResponse *later)
 {
-    (void)later;
+    (void)request, (void)later;
     struct call *call = call_of(soap);
     const struct wsn_target *target = wsn_target(call);
     if (!wsn_expect_broker(call))
@@ -106,13 +113,13 @@ int __wsnd__RegisterPublisher(struct soap *soap, struct _wsbr__RegisterPublisher
     subscription_terms_init(&terms, target->services->settings, &target->services->leniency);
     struct registration_form form = {.version = target->version,
                                      .envelope = call->envelope.version,
-                                     .demand = request->Demand && *request->Demand == xsd__boolean__true_,
                                      .base_url = wsn_base_url(target->services, call->request)};
     struct error error;
     int64_t expires;
-    if (!read_topics(call, &terms, &error) || !read_publisher(call, &form, &error) ||
-        !lease_grant(target->services, RESOURCE_REGISTRATION, call->received, request->InitialTerminationTime,
-                     &expires, &error)) {
+    if (!read_demand(call, &form, &error) || !read_topics(call, &terms, &error) ||
+        !read_publisher(call, &form, &error) ||
+        !lease_grant(target->services, RESOURCE_REGISTRATION, call->received,
+                     call_value(call, "InitialTerminationTime"), &expires, &error)) {
         wsn_refuse(call, &error, NULL);
     } else if (form.demand && !check_demand(call, &form, &terms, &error)) {
         wsn_refuse_as(call, WSN_FAULT_REGISTRATION_REJECTED, &error);

@@ -144,7 +144,7 @@ static void answer_subscribe(struct call *call, const struct resource *subscript
 int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request,
                       struct _wsnt__SubscribeResponse *later)
 {
-    (void)later;
+    (void)request, (void)later;
     struct call *call = call_of(soap);
     const struct wsn_target *target = wsn_target(call);
     if (!wsn_expect_broker(call))
@@ -164,7 +164,7 @@ int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request,
     form.raw = terms.raw;
     form.dialect = terms.dialect;
     if (sound && read_consumer(call, &form, record, &error) && read_demand(call, record, &error) &&
-        read_expiry(call, request->InitialTerminationTime, &expires, &error)) {
+        read_expiry(call, call_value(call, "InitialTerminationTime"), &expires, &error)) {
         default_for_demand(&terms.policy, record);
         json_object_update_new(record, json_pack("{so so sb so}", "filter", json_deep_copy(terms.filter),
                                                  "policy", qos_policy_to_json(&terms.policy), "single",
