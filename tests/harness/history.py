@@ -8,16 +8,19 @@
     load.check()
 
 Publishers, a pauser and a puller keep going whatever happens to the brokers, while consumers fail and hang.
+With `outages` there are also hosts that are dead or silent, for spells or throughout, each with several
+subscriptions, and a subscription that stays paused. All of them must get everything in the end.
 """
 
 import http.client
 import itertools
 import random
+import re
 import socket
 import threading
 import time
 from collections import defaultdict
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
@@ -28,6 +31,9 @@ from .tools import wait_until
 
 CUT = (OSError, http.client.HTTPException)
 TOPICS = ("t:Load/A", "t:Load/B", "t:Load/B/C")
+STABLE_ID = re.compile(rb'<fed:Info [^>]*\bid="([^"]*)"')
+NUMBER = re.compile(rb'<t:Event [^>]*\bn="(\d+)"')
+FAN_OUT = 6  # subscriptions to each host that has outages
 QUICK_RETRIES = {"delivery.first_retry": "10ms", "delivery.longest_retry": "100ms"}
 
 
@@ -49,10 +55,52 @@ class Subscriber:
     copies: list = field(default_factory=list)  # (number, stable id, epoch), as accepted
 
 
+class Host:
+    """A consumer that can be dead, or silent: then it reads requests, and answers none."""
+
+    def __init__(self, new_consumer, respond):
+        self.consumer = new_consumer(respond=self._respond, validate=False)
+        self.epoch = 0  # odd while it cuts connections, which may cost an answer
+        self._answer = respond
+        self._awake = threading.Event()
+        self._awake.set()
+        self._held = set()
+
+    def die(self):
+        self.epoch += 1
+        self.consumer.go_down()
+        wait_until(lambda: not self.consumer.open_connections, "a host's connections to end")
+        self.epoch += 1
+
+    def fall_silent(self):
+        self._awake.clear()
+
+    def revive(self):
+        self._awake.set()
+        self.consumer.recover()
+
+    def wait_until_idle(self):
+        """With every broker dead: until it has dealt with all that was sent to it, or holds it for good."""
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.consumer.port.number)) as probe:
+            probe.shutdown(socket.SHUT_WR)
+            probe.recv(1)  # so the connections before it have been accepted
+        wait_until(lambda: self.consumer.open_connections <= len(self._held), "a host to see the end")
+
+    def _respond(self, request):
+        self.consumer.attempts.clear()
+        self.consumer.requests.clear()
+        if self._awake.is_set():
+            return self._answer(request)
+        self._held.add(request)
+        self._awake.wait()
+        self._held.remove(request)
+        return None
+
+
 class Load:
     """`brokers` are the nodes of one broker; each request goes to any of them."""
 
-    def __init__(self, new_consumer, brokers, seed, publishers=3):
+    def __init__(self, new_consumer, brokers, seed, publishers=3, outages=False):
         self.clients = [broker.client(validate=False) for broker in brokers]
         self.publications = {}
         self.refusals = 0
@@ -60,10 +108,12 @@ class Load:
         self._seeds = random.Random(seed)
         self._numbers = itertools.count(1)
         self._newest = 0
-        self._publishing = True
+        self._rest = 0.005  # the longest that a publisher waits between requests
         self._pulling = True
         self._problems = []
-        self._consumers = []
+        self._hosts = []
+        self._stopping = threading.Event()
+        self._paused = []
         self._new_consumer = new_consumer
         self.subscribers = []
 
@@ -77,13 +127,15 @@ class Load:
             Subscriber("unordered", lambda _: True, ordered=False), failing=0.1, OrderPolicy="AnyOrder"
         )
         paused = self._push(Subscriber("paused", lambda p: p.topic == TOPICS[0]), topic=TOPICS[0])
+        self._paused.append(paused)
         pulled = Subscriber(
             "pulled", lambda p: p.topic == TOPICS[1], address=self.clients[0].create_pull_point()
         )
         self.clients[0].subscribe(pulled.address, TOPICS[1])
         self.subscribers.append(pulled)
 
-        self._workers = [self._thread(self._publish, index) for index in range(publishers)]
+        self._workers = self._add_outages() if outages else []
+        self._workers += [self._thread(self._publish, index) for index in range(publishers)]
         self._workers.append(self._thread(self._pause_and_resume, paused))
         self._puller = self._thread(self._pull, pulled)
 
@@ -91,7 +143,7 @@ class Load:
         return self
 
     def __exit__(self, failure, *_):
-        self._publishing = False
+        self._stopping.set()
         for worker in self._workers:
             worker.join()
         try:
@@ -100,6 +152,8 @@ class Load:
         finally:
             self._pulling = False
             self._puller.join()
+            for host in self._hosts:
+                host.revive()
 
     @contextmanager
     def disturbance(self):
@@ -110,13 +164,14 @@ class Load:
 
     def wait_for_consumers_to_notice(self):
         """With every broker dead: until the consumers have dealt with all that was sent to them."""
-        for consumer in self._consumers:
-            with closing(socket.create_connection(("127.0.0.1", consumer.port.number))) as probe:
-                probe.shutdown(socket.SHUT_WR)
-                probe.recv(1)  # so the connections before it have been accepted
-            wait_until(
-                lambda c=consumer: not c.open_connections, "the consumers to see their connections end"
-            )
+        for host in self._hosts:
+            host.wait_until_idle()
+
+    def trickle(self, seconds):
+        """Lets time pass, with a tenth of the messages."""
+        self._rest *= 10
+        time.sleep(seconds)
+        self._rest /= 10
 
     @property
     def acknowledged(self):
@@ -165,15 +220,17 @@ class Load:
             assert (publication.acknowledged or latest_start) >= latest_start, f"{publication} came late"
 
     def _missing(self, subscriber):
-        wanted = {each.number for each in self.acknowledged if subscriber.wants(each)}
+        """A message that was stored without an answer is owed to all, if one has it."""
+        stored = {each.number for each in self.acknowledged} | set(first_copies(self.subscribers[0]))
+        wanted = {number for number in stored if subscriber.wants(self.publications[number])}
         return sorted(wanted - {copy[0] for copy in list(subscriber.copies)})
 
     def _finish(self):
-        for subscriber in self.subscribers:
-            if subscriber.name == "paused":
-                wait_until(
-                    lambda s=subscriber: self._attempt(random.Random(), "resume", s.address), "a resume"
-                )
+        for host in self._hosts:
+            host.revive()
+        assert not any(each.copies for each in self._paused[1:]), "a paused subscription was delivered to"
+        for subscriber in self._paused:
+            wait_until(lambda s=subscriber: self._attempt(random.Random(), "resume", s.address), "a resume")
         last = Publication(next(self._numbers), TOPICS[0], time.monotonic())
         self.publications[last.number] = last
         wait_until(lambda: self._send(random.Random(), [last], idempotent=True), "a last publication")
@@ -196,32 +253,65 @@ class Load:
         thread.start()
         return thread
 
-    def _record(self, subscriber, document):
-        ids = [info.get("id") for info in document.all("//fed:Info")]
-        for message, stable_id in zip(document.messages, ids, strict=True):
-            subscriber.copies.append((message.number, stable_id, self.epoch))
+    def _record(self, subscriber, body, host_epoch=0):
+        epoch = 1 if host_epoch % 2 else self.epoch + host_epoch
+        for number, stable_id in zip(NUMBER.findall(body), STABLE_ID.findall(body), strict=True):
+            subscriber.copies.append((int(number), stable_id, epoch))
 
-    def _push(self, subscriber, topic="t:Load//.", selector=None, failing=0, hanging=0, **policy):
+    def _host(self, subscribers, failing=0, hanging=0):
+        """Each subscriber's address on it ends with its name."""
         chance = random.Random(self._seeds.random())
+        named = {each.name: each for each in subscribers}
 
         def respond(request):
-            consumer.attempts.clear()
-            consumer.requests.clear()
             if chance.random() < hanging:
                 time.sleep(chance.uniform(0, 0.1))
                 return None
             if chance.random() < failing:
                 return chance.choice([None, 503, 404])
-            self._record(subscriber, request)
+            self._record(named[request.path.rpartition("/")[2]], request.body, host.epoch)
             return 202
 
-        consumer = self._new_consumer(respond=respond, validate=False)
-        self._consumers.append(consumer)
+        host = Host(self._new_consumer, respond)
+        self._hosts.append(host)
+        return host
+
+    def _subscribe(self, subscriber, host, topic="t:Load//.", selector=None, **policy):
         subscriber.address = self.clients[0].subscribe(
-            consumer, topic, selector=selector, policy=qos(**policy)
+            f"{host.consumer.url}/{subscriber.name}", topic, selector=selector, policy=qos(**policy)
         )
         self.subscribers.append(subscriber)
         return subscriber
+
+    def _push(self, subscriber, failing=0, hanging=0, **terms):
+        return self._subscribe(subscriber, self._host([subscriber], failing, hanging), **terms)
+
+    def _fan_out(self, name):
+        """Two of its subscriptions take everything, and the others a share each."""
+        shares = range(1, FAN_OUT - 1)
+        whole = [Subscriber(f"{name}-all-{n}", lambda _: True) for n in range(2)]
+        parts = [Subscriber(f"{name}-{n}", lambda p, n=n: p.number % 16 == n) for n in shares]
+        host = self._host(whole + parts)
+        self._subscribe(whole[0], host, PacingInterval="PT0.1S")
+        self._subscribe(whole[1], host, PacingInterval="PT0.1S", OrderPolicy="PriorityOrder")
+        for n, subscriber in zip(shares, parts, strict=True):
+            self._subscribe(subscriber, host, selector=f"@n mod 16 = {n}")
+        return host
+
+    def _add_outages(self):
+        """Returns the threads that it has started."""
+        self._fan_out("dead").die()
+        self._fan_out("silent").fall_silent()
+        self._paused.append(self._push(Subscriber("resting", lambda _: True)))
+        self.clients[0].pause(self._paused[-1].address)
+        return [self._thread(self._come_and_go, self._fan_out("unsteady"))]
+
+    def _come_and_go(self, chance, host):
+        """Some outages outlast the broker's sweep of its journal."""
+        while not self._stopping.wait(chance.uniform(0, 1)):
+            chance.choice([host.die, host.fall_silent])()
+            self._stopping.wait(chance.uniform(0, chance.choice([0.5, 5])))
+            host.revive()
 
     def _attempt(self, chance, operation, address):
         with suppress(*CUT, Fault):
@@ -252,7 +342,7 @@ class Load:
 
     def _publish(self, chance, index):
         """The first publisher tries again, as Idempotent lets it; the others go on to their next message."""
-        while self._publishing:
+        while not self._stopping.is_set():
             batch = [
                 Publication(next(self._numbers), chance.choice(TOPICS), time.monotonic())
                 for _ in range(chance.choice([1, 1, 1, 4]))
@@ -260,12 +350,12 @@ class Load:
             self.publications.update((each.number, each) for each in batch)
             while not self._send(chance, batch, idempotent=index == 0):
                 time.sleep(0.01)
-                if index or not self._publishing:
+                if index or self._stopping.is_set():
                     break
-            time.sleep(chance.uniform(0, 0.005))
+            time.sleep(chance.uniform(0, self._rest))
 
     def _pause_and_resume(self, chance, subscriber):
-        while self._publishing:
+        while not self._stopping.is_set():
             self._attempt(chance, chance.choice(["pause", "resume"]), subscriber.address)
             time.sleep(chance.uniform(0, 0.3))
 
@@ -280,7 +370,7 @@ class Load:
                 time.sleep(0.01)
                 continue
             before = len(subscriber.copies)
-            self._record(subscriber, reply)
+            self._record(subscriber, reply.body)
             if epoch != self.epoch:  # the reply may be from either side of the disturbance
                 subscriber.copies[before:] = [(*copy[:2], 1) for copy in subscriber.copies[before:]]
             last = "".join(reply.all("//qos:Batch/text()"))

@@ -12,20 +12,29 @@ from harness.tools import wait_until
 
 KILLS = int(os.environ.get("WSND_KILLS", 20))
 SEED = int(os.environ.get("WSND_SEED", 1))
+ROUND = 100  # kills of one store, which bounds what a dead host is owed
+LONG_LIFE_EVERY = 20
+
+each_round = pytest.mark.parametrize(
+    ("seed", "kills"),
+    [(SEED + place, min(ROUND, KILLS - done)) for place, done in enumerate(range(0, KILLS, ROUND))],
+)
 
 
-def kill_at_random(daemon, load, kills):
-    """Most kills come under load, some during start-up, and some after the broker's sweep of its journal."""
-    chance = random.Random(SEED)
-    for _ in range(kills):
-        if chance.random() < 0.85:
+def kill_at_random(daemon, load, seed, kills):
+    """Most kills come under load, some during start-up, and some around the broker's sweep of its journal."""
+    chance = random.Random(seed)
+    for number in range(kills):
+        if number % LONG_LIFE_EVERY == LONG_LIFE_EVERY // 2:
             load.wait_for_progress()
-            time.sleep(chance.uniform(0, 2.5 if chance.random() < 0.05 else 0.15))
+            load.trickle(chance.uniform(1, 3))
+        elif chance.random() < 0.85:
+            load.wait_for_progress()
+        time.sleep(chance.uniform(0, 0.04))  # cursors are written every 20 ms
         with load.disturbance():
             daemon.kill()
             load.wait_for_consumers_to_notice()
         daemon.spawn()
-        time.sleep(chance.uniform(0, 0.03))
     load.wait_for_progress(20)
 
 
@@ -36,18 +45,20 @@ def report(load, what):
     )
 
 
-def test_nothing_acknowledged_is_lost_to_kill_9(new_daemon, new_consumer):
+@each_round
+def test_nothing_acknowledged_is_lost_to_kill_9(new_daemon, new_consumer, seed, kills):
     daemon = new_daemon(settings=QUICK_RETRIES)
-    with Load(new_consumer, [daemon], SEED) as load:
-        kill_at_random(daemon, load, KILLS)
-    report(load, f"{KILLS} kills")
+    with Load(new_consumer, [daemon], seed, outages=True) as load:
+        kill_at_random(daemon, load, seed, kills)
+    report(load, f"{kills} kills")
 
 
-def test_nothing_acknowledged_is_lost_to_a_power_cut(new_daemon, new_consumer):
+@each_round
+def test_nothing_acknowledged_is_lost_to_a_power_cut(new_daemon, new_consumer, seed, kills):
     daemon = on_faulty_disk(new_daemon, settings=QUICK_RETRIES)
-    with Load(new_consumer, [daemon], SEED) as load:
-        kill_at_random(daemon, load, KILLS)
-    report(load, f"{KILLS} power cuts")
+    with Load(new_consumer, [daemon], seed, outages=True) as load:
+        kill_at_random(daemon, load, seed, kills)
+    report(load, f"{kills} power cuts")
 
 
 def test_nothing_acknowledged_is_lost_on_a_full_disk(new_daemon, new_consumer):
