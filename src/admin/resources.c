@@ -349,6 +349,22 @@ bool resources_resume(struct api_call *call, struct error *error)
     return set_paused(call, false);
 }
 
+static bool answer_skipped(struct api_call *call, struct error *error)
+{
+    (void)error;
+    return api_reply_take(call, 200, call->wait.report.json);
+}
+
+bool resources_skip(struct api_call *call, struct error *error)
+{
+    call->resource = broker_find(call->broker, RESOURCE_SUBSCRIPTION, call->id, error);
+    if (!call->resource)
+        return false;
+    api_await(call, answer_skipped);
+    broker_skip(call->broker, call->resource, &call->wait.report);
+    return true;
+}
+
 bool resources_remove(struct api_call *call, struct error *error)
 {
     (void)error;

@@ -29,7 +29,7 @@ json_t *exposition_to_json(const struct metrics *metrics);
 api_step topics_list, topics_create, topics_delete, topics_current;
 
 /* resources.c */
-api_step resources_list, resources_show, resources_pause, resources_resume, resources_remove;
+api_step resources_list, resources_show, resources_pause, resources_resume, resources_skip, resources_remove;
 
 /* messages.c */
 api_step messages_publish, messages_explain;

@@ -5,6 +5,7 @@ libwsnd_a_SOURCES += \
 	src/core/manage.c src/core/manage.h \
 	src/core/manage_explain.c \
 	src/core/manage_inspect.c \
+	src/core/manage_skip.c \
 	src/core/message.c src/core/message.h \
 	src/core/observers.c \
 	src/core/publish.c src/core/publish.h \
@@ -48,6 +49,7 @@ libwsnd_a_SOURCES += \
 	src/core/delivery/shard.c src/core/delivery/shard.h \
 	src/core/delivery/shard_inbox.c src/core/delivery/shard_inbox.h \
 	src/core/delivery/shard_set.c src/core/delivery/shard_set.h \
+	src/core/delivery/skip.c src/core/delivery/skip.h \
 	src/core/delivery/shard_store.c src/core/delivery/shard_store.h \
 	src/core/queue/entries.c src/core/queue/entries.h \
 	src/core/queue/queue.c src/core/queue/queue.h \

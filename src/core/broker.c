@@ -59,6 +59,7 @@ static node_rpc_handler *const rpc_handlers[NODE_RPC_KINDS] = {
     [NODE_RPC_PULL] = remote_pull_serve,
     [NODE_RPC_END_WAIT] = remote_pull_serve_end_wait,
     [NODE_RPC_INSPECT] = manage_inspect_serve,
+    [NODE_RPC_SKIP] = manage_skip_serve,
 };
 
 static char *make_identity(const struct broker_wiring *wiring)

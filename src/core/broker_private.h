@@ -60,5 +60,8 @@ void manage_end_unchanged(struct broker *broker, struct resource *resource, enum
 /* manage_inspect.c */
 node_rpc_handler manage_inspect_serve;
 
+/* manage_skip.c */
+node_rpc_handler manage_skip_serve;
+
 /* topics.c. Ends the subscriptions that keep within the topic. */
 void topics_end_subscriptions(struct broker *broker, const char *topic, bool only_local);

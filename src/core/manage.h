@@ -59,6 +59,10 @@ struct report {
  * each also has the "node" that delivers it; while none answers for it, its health is "unknown". */
 void broker_inspect(struct broker *broker, const struct resource_list *resources, struct report *report);
 
+/* Makes a dead letter of the message at the head of the queue, on whichever node delivers it: {"dead_letter",
+ * "message_id"}. Fails with ERROR_CONFLICT when there is none, or with ERROR_UNAVAILABLE. */
+void broker_skip(struct broker *broker, const struct resource *subscription, struct report *report);
+
 /* What would become of `message`, fresh from message_new(), without publishing it: {"delivered": boolean,
  * "stopped_by": the first check that fails or null, "checks": [{"check", "passed", "detail"}]}. The checks
  * are publish, topic, type, producer, precondition, selector, permission, pause and consumer. */

@@ -51,6 +51,7 @@ static const struct field policy_fields[] = {
     {"PacingInterval", POLICY(pacing), FIELD_DURATION, NULL, 0, 0},
     {"OnResume", POLICY(on_resume), FIELD_WORD, resumes, 0, 0},
     {"SoapAction", POLICY(soap_action), FIELD_WORD, soap_actions, 0, 0},
+    {"MaxAttempts", POLICY(max_attempts), FIELD_NUMBER, NULL, 0, INT64_MAX},
 };
 static const struct table policy_table = {"subscription", policy_fields, COUNT_OF(policy_fields)};
 
@@ -201,6 +202,7 @@ void qos_policy_complete(struct qos_policy *policy, const struct settings *setti
         .pacing = settings->qos_pacing_interval,
         .on_resume = settings->qos_on_resume,
         .soap_action = settings->qos_soap_action,
+        .max_attempts = settings->qos_max_attempts,
     };
 
     qos_policy_inherit(policy, &defaults);

@@ -47,6 +47,7 @@ struct qos_policy {
     int64_t pacing;
     int64_t on_resume;
     int64_t soap_action;
+    int64_t max_attempts; /* 0 for no limit */
 };
 
 /* Sets one field from an element's local name and text.

@@ -7,8 +7,9 @@
 
 enum delivery_outcome {
     DELIVERY_ACCEPTED,
-    DELIVERY_REFUSED, /* the consumer objects to the content: a sender fault, 400, 413 and the like */
-    DELIVERY_FAILED,  /* worth trying again as it is: a time-out, a cut, 3xx, 401, 403, 404, 408, 429, 5xx */
+    DELIVERY_REFUSED,     /* the consumer objects to the content: a sender fault, 400, 413 and the like */
+    DELIVERY_ERROR,       /* it answered with a failure that may pass: 3xx, 401, 403, 404, 408, 429, 5xx */
+    DELIVERY_FAILED,      /* it gave no answer: a time-out, a cut */
     DELIVERY_UNREACHABLE, /* no connection could be made, so the whole destination is down */
 };
 
@@ -35,7 +36,10 @@ struct sink {
     void (*free_cache)(void *cache);
 };
 
-/* `retry_after` is the wait that the consumer asked for, or 0. `cause` is for the operator and the
- * subscriber, so it must not quote the consumer's reply; NULL when accepted. */
+/* In a cause, what follows this is the consumer's own text. That is for operators alone: a subscriber could
+ * otherwise read the replies of any service that the broker can reach. */
+#define DELIVERY_QUOTE ", saying: "
+
+/* `retry_after` is the wait that the consumer asked for, or 0. `cause` is NULL when accepted. */
 void delivery_finish(struct delivery *delivery, enum delivery_outcome outcome, int64_t retry_after,
                      const char *cause);

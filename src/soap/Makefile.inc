@@ -1,5 +1,6 @@
 libwsnd_a_SOURCES += \
 	src/soap/call.c src/soap/call.h \
+	src/soap/consumer_failure.c src/soap/consumer_failure.h \
 	src/soap/delivery.c src/soap/delivery.h \
 	src/soap/endpoint.c src/soap/endpoint.h \
 	src/soap/envelope.c src/soap/envelope.h \

@@ -2,15 +2,14 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "soap/envelope.h"
+#include "soap/consumer_failure.h"
 #include "soapH.h"
 #include "xml/escape.h"
 
 #include <assert.h>
 
 enum {
-    LARGEST_COPY = 2048, /* up to here, copying a payload costs less than one more part to write */
-    MAX_REPLY_SIZE = 256 * 1024,
+    LARGEST_COPY = 2048,     /* up to here, copying a payload costs less than one more part to write */
     MARKUP_PER_MESSAGE = 768 /* a guess, so that the text seldom has to grow */
 };
 
@@ -138,37 +137,6 @@ void soap_delivery_add_payload(struct soap_delivery *posting, const struct messa
     posting->splices[posting->splice_count++] = (struct soap_delivery_splice){posting->text.size, message};
 }
 
-/* SOAP 1.1 has status 500 for every fault, so only the code tells whose it is. */
-static bool is_sender_fault(const struct http_response *response)
-{
-    const struct xml_scan_options options = {
-        .content_type = http_header_find(response->headers, response->header_count, "Content-Type")};
-    struct envelope envelope;
-    struct envelope_fault fault;
-    struct error error;
-    bool by_sender =
-        envelope_read(&envelope, response->body, response->body_size, &options, MAX_REPLY_SIZE, &error) &&
-        envelope_read_fault(&envelope, &fault) && fault.by_sender;
-    envelope_fini(&envelope);
-    return by_sender;
-}
-
-static void finish_unwelcome(struct delivery *delivery, const struct http_response *response)
-{
-    int status = response->status;
-    /* These speak of the address, the login or the moment, whatever fault they carry. */
-    bool not_about_content =
-        status == 401 || status == 403 || status == 404 || status == 408 || status == 429;
-    bool faulted = (status == 500 || (status / 100 == 4 && !not_about_content)) && is_sender_fault(response);
-    bool refused = faulted || status == 400 || status == 413 || status == 422;
-    char cause[128];
-    snprintf(cause, sizeof cause, "the consumer answered HTTP %d %s%s", status, http_reason(status),
-             faulted             ? ", with a sender fault"
-             : status / 100 == 3 ? "; redirects are not followed"
-                                 : "");
-    delivery_finish(delivery, refused ? DELIVERY_REFUSED : DELIVERY_FAILED, response->retry_after, cause);
-}
-
 static void on_response(const struct http_response *response, void *context)
 {
     struct soap_delivery *posting = context;
@@ -182,7 +150,7 @@ static void on_response(const struct http_response *response, void *context)
     else if (response->status / 100 == 2)
         delivery_finish(delivery, DELIVERY_ACCEPTED, 0, NULL);
     else
-        finish_unwelcome(delivery, response);
+        consumer_failure_finish(delivery, response);
 }
 
 /* `parts` has room for the payloads that were left out, and the text around them. Returns their number. */
@@ -223,7 +191,7 @@ void soap_delivery_send(struct soap_delivery *posting, struct http_client *clien
         .body_count = lay_out(posting, parts),
         .one_way = true,
         .timeout = timeout,
-        .max_reply_size = MAX_REPLY_SIZE,
+        .max_reply_size = CONSUMER_REPLY_SIZE,
         .done = on_response,
         .context = posting,
     };

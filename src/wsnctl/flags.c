@@ -33,6 +33,7 @@ const struct flag policy_flags[] = {
     {"--pacing", "DURATION", "PacingInterval: how long to wait for a batch to fill", false},
     {"--on-resume", "WHICH", "OnResume: all, latest or none of what came during a pause", false},
     {"--soap-action", "FORM", "SoapAction: send it, leave it empty, or auto to find out", false},
+    {"--max-attempts", "N", "MaxAttempts: failures after which a message is a dead letter", false},
     {"--event-reliability", "LEVEL", "EventReliability: persistent or best-effort", false},
     {"--connection-reliability", "LEVEL", "ConnectionReliability: persistent or best-effort", false},
     {0},
@@ -68,6 +69,7 @@ static const struct quality policies[] = {
     {"--pacing", "PacingInterval", VALUE_DURATION},
     {"--on-resume", "OnResume", VALUE_PLAIN},
     {"--soap-action", "SoapAction", VALUE_PLAIN},
+    {"--max-attempts", "MaxAttempts", VALUE_PLAIN},
     {"--event-reliability", "EventReliability", VALUE_PLAIN},
     {"--connection-reliability", "ConnectionReliability", VALUE_PLAIN},
 };

@@ -317,3 +317,15 @@ def test_a_digest_cannot_be_replayed_on_another_node(database, new_daemon, tmp_p
     publish(a, "the first nonce")
     assert fails(publish, b, "the first nonce")
     publish(b, "the second nonce")
+
+
+def test_a_message_is_skipped_from_any_node(database, new_daemon, consumer):
+    cluster = Cluster(new_daemon, database)
+    consumer.fail(500)
+    subscription = id_of(cluster.nodes[0].subscribe(consumer, "t:Any"))
+    cluster.nodes[0].publish("t:Any", 1, 2, 3, 4)
+    consumer.wait_for_attempts(1)
+    letters = [Api(node).post(f"subscriptions/{subscription}/skip")["dead_letter"] for node in cluster.nodes]
+    consumer.come_back()
+    assert consumer.wait_for_number(4) == [4]
+    assert [each["id"] for each in Api(cluster.nodes[0]).get("dead-letters")["dead_letters"]] == letters

@@ -2,11 +2,13 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "core/delivery/dead_letter_note.h"
 #include "core/delivery/deferred_filter.h"
 #include "core/delivery/idle_queue.h"
 #include "core/delivery/pull_point.h"
 #include "core/delivery/shard_set.h"
 #include "core/delivery/shard_store.h"
+#include "core/delivery/skip.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,6 +21,7 @@ enum {
     END_RETRY_INTERVAL = 1000,
     LONGEST_ALARM = 60000, /* so that a step of the wall clock is noticed */
     DROP_LOG_INTERVAL = 10000,
+    DEAD_LETTER_LOG_INTERVAL = 1000,
     SHORT_ID_SIZE = 9,
 };
 
@@ -75,6 +78,24 @@ void active_queue_announce_drops(struct active_queue *active)
             (const char *const[]){is_pull_point ? "pullPoint" : "subscription", id, "reason",
                                   drop_reason_name(reason), "count", count, NULL});
     }
+}
+
+char *active_queue_dead_letter(struct active_queue *active, const struct message *message, uint32_t ticket,
+                               const char *cause)
+{
+    static struct log_gate gate;
+    struct store_note note = dead_letter_note(active->shard, active->resource, message, cause);
+    char *id = text_duplicate(note.key);
+
+    if (log_gate_pass(&gate, DEAD_LETTER_LOG_INTERVAL))
+        log_warning("subscription %.8s: message %s is a dead letter: %s", active->resource->id, message->id,
+                    cause);
+    shard_store_add_note(active->shard, note);
+    active_queue_count_drop(active, DROP_DEAD_LETTER, message->topic_hash);
+    queue_settle(&active->queue, ticket);
+    shard_store_schedule(active);
+    shard_store_flush(active->shard);
+    return id;
 }
 
 void active_queue_count_delivered(struct active_queue *active, size_t count)
@@ -219,6 +240,7 @@ void active_queue_free(struct active_queue *active)
 {
     struct shard *shard = active->shard;
 
+    skip_abandon(active);
     push_free(active->push);
     pull_point_leave(active);
     report(active, (struct amount){0});
@@ -380,6 +402,7 @@ void active_queue_prepare(struct active_queue *active, int64_t now)
 {
     apply_quota(active);
     queue_maintain(&active->queue, now);
+    skip_serve(active);
 }
 
 void active_queue_conclude(struct active_queue *active, int64_t now)

@@ -16,6 +16,7 @@ struct active_queue {
     struct pull_state *pull_state; /* a pull point's */
     struct active_queue *reader;   /* a feeding subscription's pull point */
     struct list feeding;           /* in the reader's list */
+    struct skip *skip;             /* an operator's, while it waits for the head of the queue */
 
     struct list touched;
     struct list unwritten;
@@ -65,6 +66,10 @@ bool active_queue_is_stopped_by_pause(struct active_queue *active);
 
 /* Sets how much of it shows in its pull point's backlog. */
 void active_queue_set_leftover(struct active_queue *active, struct amount now);
+
+/* Makes a dead letter of `message`, which is the only one under `ticket`. Returns its id, for free(). */
+char *active_queue_dead_letter(struct active_queue *active, const struct message *message, uint32_t ticket,
+                               const char *cause);
 
 void active_queue_count_delivered(struct active_queue *active, size_t count);
 void active_queue_count_drop(struct active_queue *active, enum drop_reason reason, uint64_t topic_hash);

@@ -8,7 +8,7 @@ enum {
 
 size_t poison_message_batch_limit(const struct poison_message *poison, size_t limit)
 {
-    if (poison->refusals || poison->overtaken)
+    if (poison->refusals || poison->overtaken || poison->alone)
         return 1;
     return poison->limited && poison->limit < limit ? poison->limit : limit;
 }
@@ -23,13 +23,17 @@ void poison_message_end_round(struct poison_message *poison)
     poison->trial = 0;
 }
 
+static enum poison_message_step halve(struct poison_message *poison, size_t count)
+{
+    poison->limit = count / 2;
+    poison->limited = count;
+    return POISON_SEND_NOW;
+}
+
 enum poison_message_step poison_message_refused(struct poison_message *poison, size_t count, uint64_t first)
 {
-    if (count > 1) {
-        poison->limit = count / 2;
-        poison->limited = count;
-        return POISON_SEND_NOW;
-    }
+    if (count > 1)
+        return halve(poison, count);
     if (poison->trial) {
         /* Each round looks further, in case many bad messages stand in a row. */
         if (++poison->trial <= (poison->rounds + 1) * TRIALS_PER_ROUND)
@@ -50,6 +54,22 @@ static void settle_front(struct poison_message *poison, size_t count)
     poison->overtaken -= count < poison->overtaken ? count : poison->overtaken;
     poison->refusals = 0;
     poison->rounds = 0;
+    poison->alone = false;
+}
+
+enum poison_message_step poison_message_failed(struct poison_message *poison, size_t count, uint64_t first,
+                                               int64_t max_attempts)
+{
+    if (count > 1)
+        return halve(poison, count);
+    poison->attempts = poison->suspect == first ? poison->attempts + 1 : 1;
+    poison->suspect = first;
+    poison->alone = true;
+    if (poison->attempts < max_attempts)
+        return POISON_WAIT;
+    poison->attempts = 0;
+    settle_front(poison, 1);
+    return POISON_DEAD_LETTER;
 }
 
 void poison_message_accepted(struct poison_message *poison, size_t count)

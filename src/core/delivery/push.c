@@ -2,10 +2,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "core/delivery/dead_letter_note.h"
+#include "core/delivery/active_queue.h"
 #include "core/delivery/poison_message.h"
 #include "core/delivery/shard_set.h"
-#include "core/delivery/shard_store.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -161,18 +160,43 @@ static void forget_cache(struct push *push)
     push->cache = NULL;
 }
 
-void push_free(struct push *push)
+static void cancel_attempts(struct push *push)
 {
-    if (!push)
-        return;
     give_back_turn(push);
     LIST_EACH (link, &push->attempts) {
         struct attempt *attempt = CONTAINER_OF(link, struct attempt, link);
 
         push->sink->cancel(push->sink, &attempt->delivery);
+        queue_return(&push->active->queue, attempt->ticket);
         turn_end(&attempt->turn, TURN_UNUSED, NULL);
         attempt_free(attempt);
     }
+    list_init(&push->attempts);
+    push->attempt_count = 0;
+}
+
+static void forget_failures(struct push *push)
+{
+    push->failures = push->waits = 0;
+    active_queue_set_health(push->active, HEALTH_OK, NULL);
+}
+
+void push_restart(struct push *push)
+{
+    if (!push)
+        return;
+    cancel_attempts(push);
+    timer_stop(push->active->shard->loop, &push->retry);
+    push->poison = (struct poison_message){0};
+    if (push->active->resource->state->health != HEALTH_UNREACHABLE)
+        forget_failures(push);
+}
+
+void push_free(struct push *push)
+{
+    if (!push)
+        return;
+    cancel_attempts(push);
     timer_stop(push->active->shard->loop, &push->retry);
     timer_stop(push->active->shard->loop, &push->pacing);
     forget_cache(push);
@@ -190,6 +214,10 @@ void push_changed(struct push *push, const struct resource *previous)
     forget_cache(push);
     if (subscription->policy.pacing != previous->policy.pacing)
         timer_stop(push->active->shard->loop, &push->pacing);
+    if (subscription->policy.max_attempts != previous->policy.max_attempts) {
+        push->poison = (struct poison_message){0};
+        timer_stop(push->active->shard->loop, &push->retry);
+    }
     if (previous->paused && !subscription->paused) {
         timer_stop(push->active->shard->loop, &push->retry);
         push->failing_since = clock_steady(loop_clock(push->active->shard->loop));
@@ -204,6 +232,11 @@ bool push_is_sending(const struct push *push)
 bool push_is_waiting(const struct push *push)
 {
     return push && (push->next || timer_running(&push->retry));
+}
+
+bool push_is_on_trial(const struct push *push)
+{
+    return push && push->poison.trial;
 }
 
 static size_t batch_limit(const struct push *push)
@@ -287,16 +320,12 @@ static void dead_letter_if_poison(struct push *push)
 
     if (!front || !poison_message_confirm(&push->poison, identify(front->message)))
         return;
+    const struct message *message = front->message;
     uint32_t ticket = ++active->shard->last_ticket;
-    shard_store_add_note(active->shard, dead_letter_note(active->shard, active->resource, front->message,
-                                                         push->refusal_cause));
-    active_queue_count_drop(active, DROP_DEAD_LETTER, front->message->topic_hash);
+
     queue_take(&active->queue, 0, ticket);
-    queue_settle(&active->queue, ticket);
-    shard_store_schedule(active);
-    shard_store_flush(active->shard);
-    push->failures = push->waits = 0;
-    active_queue_set_health(active, HEALTH_OK, NULL);
+    free(active_queue_dead_letter(active, message, ticket, push->refusal_cause));
+    forget_failures(push);
 }
 
 static void fill(struct push *push, struct attempt *attempt)
@@ -391,17 +420,42 @@ static void note_failure(struct push *push, enum health health, const char *caus
         give_up_if_due(push, now - push->failing_since);
 }
 
-static void note_refusal(struct push *push, const struct delivery *delivery, int64_t retry_after,
-                         const char *cause)
+/* What an attempt that was not accepted says of its messages, and so what to do next. */
+static enum poison_message_step judge_failure(struct push *push, const struct delivery *delivery,
+                                              enum delivery_outcome outcome, const char *cause)
 {
-    bool was_trial = push->poison.trial != 0;
-    enum poison_message_step step =
-        poison_message_refused(&push->poison, delivery->count, identify(delivery->messages[0]));
+    int64_t max_attempts = push->active->resource->policy.max_attempts;
+    uint64_t first = identify(delivery->messages[0]);
 
-    note_failure(push, HEALTH_REFUSING, cause);
-    if (!was_trial) {
+    if (max_attempts && (outcome == DELIVERY_REFUSED || outcome == DELIVERY_ERROR))
+        return poison_message_failed(&push->poison, delivery->count, first, max_attempts);
+    if (outcome != DELIVERY_REFUSED) {
+        poison_message_end_round(&push->poison);
+        return outcome == DELIVERY_UNREACHABLE ? POISON_SEND_NOW : POISON_WAIT; /* the destination waits */
+    }
+    if (!push->poison.trial) {
         free(push->refusal_cause);
         push->refusal_cause = text_duplicate(cause);
+    }
+    return poison_message_refused(&push->poison, delivery->count, first);
+}
+
+static void finish_failed(struct attempt *attempt, enum delivery_outcome outcome, int64_t retry_after,
+                          const char *cause)
+{
+    struct push *push = attempt->push;
+    enum poison_message_step step = judge_failure(push, &attempt->delivery, outcome, cause);
+
+    note_failure(push,
+                 outcome == DELIVERY_REFUSED       ? HEALTH_REFUSING
+                 : outcome == DELIVERY_UNREACHABLE ? HEALTH_UNREACHABLE
+                                                   : HEALTH_RETRYING,
+                 cause);
+    if (step == POISON_DEAD_LETTER) {
+        free(active_queue_dead_letter(push->active, attempt->delivery.messages[0], attempt->ticket, cause));
+        forget_failures(push);
+    } else {
+        queue_return(&push->active->queue, attempt->ticket);
     }
     if (step == POISON_WAIT || retry_after)
         back_off(push, retry_after);
@@ -417,21 +471,12 @@ void delivery_finish(struct delivery *delivery, enum delivery_outcome outcome, i
     list_remove(&attempt->link);
     push->attempt_count--;
     if (outcome == DELIVERY_ACCEPTED) {
-        push->failures = push->waits = 0;
+        forget_failures(push);
         poison_message_accepted(&push->poison, delivery->count);
         active_queue_count_delivered(active, queue_settle(&active->queue, attempt->ticket));
-        active_queue_set_health(active, HEALTH_OK, NULL);
     } else {
-        queue_return(&active->queue, attempt->ticket);
+        finish_failed(attempt, outcome, retry_after, cause);
     }
-    if (outcome == DELIVERY_REFUSED) {
-        note_refusal(push, delivery, retry_after, cause);
-    } else if (outcome != DELIVERY_ACCEPTED) {
-        poison_message_end_round(&push->poison);
-        note_failure(push, outcome == DELIVERY_FAILED ? HEALTH_RETRYING : HEALTH_UNREACHABLE, cause);
-    }
-    if (outcome == DELIVERY_FAILED)
-        back_off(push, retry_after);
     turn_end(&attempt->turn, outcome == DELIVERY_UNREACHABLE ? TURN_UNREACHABLE : TURN_REACHED, cause);
     attempt_free(attempt);
     wake(push);

@@ -13,5 +13,7 @@ void push_serve(struct active_queue *active);
 /* These accept NULL. Freeing cancels the requests in flight. */
 void push_changed(struct push *push, const struct resource *previous);
 bool push_is_sending(const struct push *push);
-bool push_is_waiting(const struct push *push); /* to try again, or for its turn */
+bool push_is_waiting(const struct push *push);  /* to try again, or for its turn */
+bool push_is_on_trial(const struct push *push); /* what is in flight is not the head of the queue */
+void push_restart(struct push *push); /* cancels the requests in flight, and forgets the failures so far */
 void push_free(struct push *push);

@@ -235,6 +235,12 @@ void queue_take(struct queue *queue, size_t index, uint32_t ticket)
     entries_append(&queue->taken, entry);
 }
 
+const struct message *queue_retake_first(struct queue *queue, uint32_t ticket)
+{
+    queue->taken.items[0].ticket = ticket;
+    return queue->taken.items[0].message;
+}
+
 size_t queue_settle(struct queue *queue, uint32_t ticket)
 {
     size_t before = queue->taken.count;

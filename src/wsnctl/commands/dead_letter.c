@@ -1,4 +1,4 @@
-/* dead-letters list, show, retry and purge. */
+/* skip, and dead-letters list, show, retry and purge. */
 #include "base/text.h"
 #include "wsnctl/api.h"
 #include "wsnctl/output.h"
@@ -127,10 +127,38 @@ static bool run_purge(struct session *session, struct error *error)
     return apply(session, "/dead-letters/purge", "purged", error);
 }
 
+static bool run_skip(struct session *session, struct error *error)
+{
+    char *id = api_id(session->arguments->words[0]);
+    char *path = text_format("/subscriptions/%s/skip", id);
+    json_t *reply = api_call(session, "POST", path, NULL, error);
+
+    free(path);
+    free(id);
+    if (!reply)
+        return false;
+    if (session->json)
+        output_json(reply);
+    else
+        output_line("%s", table_text(reply, "dead_letter"));
+    json_decref(reply);
+    return true;
+}
+
 static const struct flag list_flags[] = {{"--limit", "N", "Most to print (default 1000)", false}, {0}};
 static const struct flag all_flags[] = {{"--all", NULL, "Every dead letter", false}, {0}};
 
 static const struct command commands[] = {
+    {
+        .name = "skip",
+        .synopsis = "SUBSCRIPTION",
+        .fewest = 1,
+        .most = 1,
+        .summary = "Make a dead letter of the message at the head of a queue, and print its id",
+        .details = "A request that is in flight is cut, and its other messages are sent again.\n",
+        .examples = "wsnctl skip \"$subscription\"\n",
+        .run = run_skip,
+    },
     {
         .name = "dead-letters list",
         .synopsis = "[SUBSCRIPTION]",

@@ -92,7 +92,7 @@ def test_credentials_in_the_address_go_as_basic_and_not_in_the_envelope(daemon, 
     ],
     ids=["sender fault", "413", "receiver fault", "500", "404", "redirect"],
 )
-def test_an_answer_is_judged_and_never_quoted(new_daemon, consumer, status, body, health):
+def test_an_answer_is_judged_and_quoted_unless_it_redirects(new_daemon, consumer, status, body, health):
     daemon = new_daemon(settings={"delivery.first_retry": "5ms", "delivery.longest_retry": "20ms"})
     consumer.fail(status, {"Content-Type": "text/xml", "Location": consumer.url + "/elsewhere"}, body)
     subscription = daemon.subscribe(consumer, "t:Orders")
@@ -101,7 +101,7 @@ def test_an_answer_is_judged_and_never_quoted(new_daemon, consumer, status, body
     state = delivery_state(daemon, subscription)
     assert state["health"] == health
     assert f"HTTP {status}" in state["last_error"]
-    assert "private" not in state["last_error"] + daemon.log
+    assert state["last_error"].endswith(", saying: private words") == (status != 307)
 
     consumer.come_back()
     assert consumer.wait_for_number(1) == [1]

@@ -298,6 +298,7 @@ def test_change_replaces_only_what_is_given(daemon, consumer):
         "PacingInterval": "PT0.010S",
         "OnResume": "Latest",
         "SoapAction": "Send",
+        "MaxAttempts": "0",
     }
     daemon.wsnctl("change", subscription, "m:Orders", "--reset-filter", "--reset-policy")
     assert children("wsnt:Filter") == {"TopicExpression": "m:Orders"}
