@@ -60,7 +60,15 @@ libwsnd_a_SOURCES += \
 
 unit_tests_SOURCES += \
 	tests/unit/core/core_test.c \
-	tests/unit/core/queue_test.c
+	tests/unit/core/handover_test.c \
+	tests/unit/core/publish_test.c \
+	tests/unit/core/pull_test.c \
+	tests/unit/core/push_test.c \
+	tests/unit/core/queue_test.c \
+	tests/unit/support/broker_rig.c \
+	tests/unit/support/broker_rig.h \
+	tests/unit/support/scripted_engine.c \
+	tests/unit/support/scripted_engine.h
 
 check_PROGRAMS += wsnd-on-faulty-disk
 wsnd_on_faulty_disk_SOURCES = $(wsnd_SOURCES) tests/unit/support/faulty_daemon.c tests/unit/support/faulty_disk.c
