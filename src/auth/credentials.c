@@ -1,12 +1,13 @@
 #include "auth/credentials.h"
 
 #include "auth/users.h"
+#include "base/base64.h"
+#include "base/header_parameters.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "xml/encoding.h"
 #include "xml/times.h"
-#include "xml/values.h"
 
 #include <inttypes.h>
 #include <openssl/evp.h>

@@ -1,8 +1,8 @@
 #include "auth/secret.h"
 
+#include "base/base64.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "xml/values.h"
 
 #include <openssl/crypto.h>
 #include <openssl/evp.h>

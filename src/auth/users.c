@@ -1,12 +1,12 @@
 #include "auth/users.h"
 
 #include "auth/secret.h"
+#include "base/base64.h"
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/textfile.h"
 #include "xml/encoding.h"
-#include "xml/values.h"
 
 #include <errno.h>
 #include <fcntl.h>

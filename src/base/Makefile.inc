@@ -1,4 +1,5 @@
 libwsnd_a_SOURCES += \
+	src/base/base64.c src/base/base64.h \
 	src/base/buffer.c src/base/buffer.h \
 	src/base/buffered.h \
 	src/base/clock.c src/base/clock.h \
@@ -7,6 +8,7 @@ libwsnd_a_SOURCES += \
 	src/base/config_file.c \
 	src/base/config_private.h \
 	src/base/error.c src/base/error.h \
+	src/base/header_parameters.c src/base/header_parameters.h \
 	src/base/list.h \
 	src/base/log.c src/base/log.h \
 	src/base/loop.c src/base/loop.h \

@@ -1,13 +1,13 @@
 #include "onvif/camera_login.h"
 
 #include "auth/login.h"
+#include "base/base64.h"
+#include "base/header_parameters.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "xml/encoding.h"
 #include "xml/escape.h"
 #include "xml/times.h"
-#include "xml/values.h"
 
 #include <openssl/evp.h>
 #include <pthread.h>

@@ -1,5 +1,6 @@
 #include "soap/consumer_failure.h"
 
+#include "base/header_parameters.h"
 #include "base/text.h"
 #include "soap/envelope.h"
 #include "xml/encoding.h"

@@ -16,12 +16,6 @@ static inline bool xml_is_space(char byte)
 bool encoding_convert(struct buffer *output, const char *encoding, const char *data, size_t size,
                       struct error *error);
 
-/* A parameter of a header such as Content-Type, unquoted, for free(); or NULL. `header` may be NULL. */
-char *media_type_parameter(const char *header, const char *name);
-
-/* The same in a list of name=value with `separator`, a comma or semicolon, between them. */
-char *header_parameter(const char *list, char separator, const char *name);
-
 /* An XML document as UTF-8, from after its byte order mark and declaration. */
 struct xml_source {
     const char *data;

@@ -1,11 +1,12 @@
 #include "xml/mtom.h"
 
+#include "base/base64.h"
+#include "base/header_parameters.h"
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "xml/markup.h"
 #include "xml/tree_private.h"
-#include "xml/values.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* Times, durations, base64, names and escaping: what is read can be written and read again. */
+#include "base/base64.h"
 #include "base/memory.h"
 #include "xml/escape.h"
 #include "xml/scan.h"
 #include "xml/times.h"
-#include "xml/values.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -1,5 +1,6 @@
 #include "wsn/server/bare_events.h"
 
+#include "base/header_parameters.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "topic/channel.h"

@@ -1,10 +1,10 @@
 #include "../support/auth_rig.h"
 #include "../support/unit.h"
 #include "auth/secret.h"
+#include "base/header_parameters.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/textfile.h"
-#include "xml/encoding.h"
 #include "xml/scan.h"
 
 #include <openssl/evp.h>

@@ -1,10 +1,10 @@
 #include "auth_rig.h"
 
 #include "auth/secret.h"
+#include "base/base64.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "unit.h"
-#include "xml/values.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
 #include "../support/unit.h"
+#include "base/base64.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "xml/escape.h"
