@@ -2,11 +2,11 @@
 
 #include "auth/users.h"
 #include "base/base64.h"
+#include "base/charset.h"
 #include "base/header_parameters.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "xml/encoding.h"
 #include "xml/times.h"
 
 #include <inttypes.h>
@@ -77,9 +77,9 @@ static bool read_basic(struct credentials *credentials, const char *encoded, str
     struct buffer converted = {0};
     bool sound = base64_decode(&bytes, encoded, strlen(encoded)) && strlen(buffer_text(&bytes)) == bytes.size;
     const char *pair = buffer_text(&bytes);
+    const char *charset = charset_choose(pair, bytes.size, (struct charset_labels){.legacy = "ISO-8859-1"});
 
-    if (sound && utf8_span(pair, bytes.size) != bytes.size &&
-        encoding_convert(&converted, "ISO-8859-1", pair, bytes.size, NULL))
+    if (sound && charset && charset_convert(&converted, charset, pair, bytes.size, NULL))
         pair = buffer_text(&converted);
 
     const char *colon = sound ? strchr(pair, ':') : NULL;

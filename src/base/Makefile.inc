@@ -2,6 +2,7 @@ libwsnd_a_SOURCES += \
 	src/base/base64.c src/base/base64.h \
 	src/base/buffer.c src/base/buffer.h \
 	src/base/buffered.h \
+	src/base/charset.c src/base/charset.h \
 	src/base/clock.c src/base/clock.h \
 	src/base/completion.c src/base/completion.h \
 	src/base/config.c src/base/config.h \

@@ -1,11 +1,10 @@
 #include "base/textfile.h"
 
 #include "base/buffer.h"
+#include "base/charset.h"
 #include "base/text.h"
 
 #include <errno.h>
-#include <iconv.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -14,37 +13,13 @@ enum {
     READ_SIZE = 16 << 10
 };
 
-/* Without a byte order mark, the zero byte of a first ASCII character gives UTF-16 away. */
-static const char *wide_encoding(const unsigned char *bytes, size_t size)
-{
-    if (size >= 2 && ((bytes[0] == 0xFF && bytes[1] == 0xFE) || (bytes[0] && !bytes[1])))
-        return "UTF-16LE";
-    if (size >= 2 && ((bytes[0] == 0xFE && bytes[1] == 0xFF) || (!bytes[0] && bytes[1])))
-        return "UTF-16BE";
-    return NULL;
-}
-
-static bool convert(const char *encoding, const void *data, size_t size, struct buffer *text)
-{
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    char *input = (char *)data;
-    size_t room = 3 * size;
-
-    if ((intptr_t)converter == -1)
-        return false;
-    char *start = buffer_reserve(text, room);
-    char *output = start;
-    bool converted = iconv(converter, &input, &size, &output, &room) != (size_t)-1;
-    buffer_advance(text, converted ? (size_t)(output - start) : 0);
-    iconv_close(converter);
-    return converted;
-}
-
-/* Drops the byte order mark and rewrites line ends, in place. */
+/* Drops byte order marks and rewrites line ends, in place. */
 static void normalise(char *text)
 {
-    const char *source = text_starts(text, "\xEF\xBB\xBF") ? text + 3 : text;
+    const char *source = text;
 
+    while (text_starts(source, "\xEF\xBB\xBF"))
+        source += 3;
     for (; *source; source++)
         if (*source != '\r')
             *text++ = *source;
@@ -55,14 +30,16 @@ static void normalise(char *text)
 
 char *textfile_decode(const void *data, size_t size, struct error *error)
 {
-    const char *wide = wide_encoding(data, size);
+    const char *charset =
+        charset_choose(data, size, (struct charset_labels){.legacy = CHARSET_OF_LEGACY_FILES});
     struct buffer text = {0};
-    bool decoded = !size || convert(wide ? wide : "UTF-8", data, size, &text) ||
-                   (!wide && convert("WINDOWS-1252", data, size, &text));
+    bool decoded = charset_convert(&text, charset ? charset : "UTF-8", data, size, error);
 
-    if (!decoded || strlen(buffer_text(&text)) != text.size) {
+    if (decoded && strlen(buffer_text(&text)) != text.size)
+        decoded = error_set(error, ERROR_MALFORMED, "it holds a NUL byte");
+    if (!decoded) {
         buffer_fini(&text);
-        error_set(error, ERROR_MALFORMED, "not a text file; save it as UTF-8");
+        error_prefix(error, "not a text file; save it as UTF-8: ");
         return NULL;
     }
     char *result = buffer_take(&text);

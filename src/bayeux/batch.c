@@ -1,7 +1,6 @@
 #include "bayeux/batch.h"
 
 #include "bayeux/reply.h"
-#include "xml/encoding.h"
 #include "json/to_xml.h"
 
 #include <inttypes.h>
@@ -103,28 +102,16 @@ static void read_command(struct batch *batch, struct command *command, struct sp
     }
 }
 
-static bool read_text(struct batch *batch, const char *data, size_t size, const char *content_type,
-                      struct error *error)
-{
-    struct xml_source source;
-    bool decoded = xml_source_decode(&source, data, size, content_type, error);
-
-    if (decoded)
-        buffer_append(&batch->text, source.data, source.size);
-    buffer_fini(&source.storage);
-    return decoded;
-}
-
-bool batch_read(struct batch *batch, const char *data, size_t size, const char *content_type,
-                const struct settings *settings, struct error *error)
+bool batch_read(struct batch *batch, const char *data, size_t size, const struct settings *settings,
+                struct error *error)
 {
     size_t room = (size_t)settings->limits_max_body_size;
     struct span whole;
     struct span message = {0};
 
     *batch = (struct batch){0};
-    if (!read_text(batch, data, size, content_type, error) ||
-        !span_parse(&whole, buffer_text(&batch->text), batch->text.size, (size_t)settings->limits_max_depth,
+    buffer_append(&batch->text, data, size);
+    if (!span_parse(&whole, buffer_text(&batch->text), batch->text.size, (size_t)settings->limits_max_depth,
                     error))
         return false;
 

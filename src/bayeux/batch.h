@@ -44,11 +44,10 @@ struct batch {
     struct span client; /* of the commands that are not yet refused; absent for a handshake */
 };
 
-/* Takes one message or an array of them, in UTF-8 unless a byte order mark or `content_type` (may be NULL)
- * says otherwise. A message that is wrong gets its refusal, and the others stand. Fails if the whole is no
- * JSON or over a limit. Call batch_fini() either way. */
-bool batch_read(struct batch *batch, const char *data, size_t size, const char *content_type,
-                const struct settings *settings, struct error *error);
+/* Takes one message or an array of them, in UTF-8. A message that is wrong gets its refusal, and the others
+ * stand. Fails if the whole is no JSON or over a limit. Call batch_fini() either way. */
+bool batch_read(struct batch *batch, const char *data, size_t size, const struct settings *settings,
+                struct error *error);
 void batch_fini(struct batch *batch);
 
 /* About the memory that it holds. */

@@ -97,9 +97,9 @@ static void read_messages(struct job *job)
     bool good;
 
     if (parameter)
-        good = batch_read(batch, parameter, strlen(parameter), NULL, settings, &error);
+        good = batch_read(batch, parameter, strlen(parameter), settings, &error);
     else
-        good = batch_read(batch, request->body, request->body_size, type, settings, &error);
+        good = batch_read(batch, request->body, request->body_size, settings, &error);
     if (!good)
         poll->problem = memory_copy(&error, sizeof error);
     free(parameter);

@@ -59,7 +59,7 @@ static void on_message(struct websocket *websocket, const char *data, size_t siz
     struct error error;
 
     (void)websocket;
-    if (!batch_read(&exchange->batch, data, size, NULL, settings, &error)) {
+    if (!batch_read(&exchange->batch, data, size, settings, &error)) {
         refuse_frame(socket, &error);
         exchange_unref(exchange);
         return;

@@ -1,8 +1,8 @@
 #include "frontend/api_arguments.h"
 
 #include "base/text.h"
-#include "base/textfile.h"
 #include "net/url.h"
+#include "json/span.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -32,23 +32,22 @@ static bool has_few_values(const char *text)
 
 static json_t *read_body(const struct http_request *request, struct error *error)
 {
+    const char *text = request->body;
+    size_t size = request->body_size;
     json_error_t problem;
 
     if (request->query && *request->query) {
         error_set(error, ERROR_INVALID, "a POST takes its arguments in a JSON body, not in the query");
         return NULL;
     }
-    char *text = textfile_decode(request->body, request->body_size, error);
-    if (!text)
+    if (!span_check_text(&text, &size, error))
         return NULL;
     if (!has_few_values(text)) {
         error_set(error, ERROR_TOO_LARGE, "the body has more than %d JSON values", MOST_VALUES);
-        free(text);
         return NULL;
     }
     json_t *body =
         text[strspn(text, " \t\r\n")] ? json_loads(text, JSON_REJECT_DUPLICATES, &problem) : json_object();
-    free(text);
     if (json_is_object(body))
         return body;
     if (body)

@@ -157,13 +157,32 @@ static bool check_value(struct checker *checker)
            expect(checker, "a value");
 }
 
+bool span_check_text(const char **text, size_t *size, struct error *error)
+{
+    size_t sound = utf8_span(*text, strnlen(*text, *size));
+    unsigned line = 1;
+
+    if (sound < *size) {
+        for (size_t i = 0; i < sound; i++)
+            line += (*text)[i] == '\n';
+        return error_set(error, ERROR_MALFORMED,
+                         "bad JSON at byte %zu (line %u): it is not UTF-8 text, for it has 0x%02X there; "
+                         "send it as UTF-8",
+                         sound + 1, line, (unsigned char)(*text)[sound]);
+    }
+    if (*size >= 3 && memcmp(*text, "\xEF\xBB\xBF", 3) == 0) {
+        *text += 3;
+        *size -= 3;
+    }
+    return true;
+}
+
 bool span_parse(struct span *value, const char *text, size_t size, size_t max_depth, struct error *error)
 {
-    struct checker checker = {.at = text, .depth_left = max_depth};
-    size_t sound = utf8_span(text, size);
+    if (!span_check_text(&text, &size, error))
+        return false;
 
-    if (sound < size)
-        return error_set(error, ERROR_MALFORMED, "bad JSON at byte %zu: it is not UTF-8", sound + 1);
+    struct checker checker = {.at = text, .depth_left = max_depth};
     skip_space(&checker);
     value->data = checker.at;
     if (check_value(&checker)) {

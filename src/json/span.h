@@ -23,6 +23,10 @@ enum span_kind {
     SPAN_OBJECT
 };
 
+/* JSON is UTF-8, whatever its label says. Fails as ERROR_MALFORMED, with the place of the first byte that is
+ * not, or is NUL. Moves past a byte order mark. span_parse() does this itself. */
+bool span_check_text(const char **text, size_t *size, struct error *error);
+
 /* Checks all of `text`, which has a NUL after it, against RFC 8259, and gives its one value.
  * Fails as ERROR_MALFORMED, or as ERROR_TOO_LARGE beyond `max_depth` arrays and objects. */
 bool span_parse(struct span *value, const char *text, size_t size, size_t max_depth, struct error *error);

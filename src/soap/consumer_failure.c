@@ -45,7 +45,7 @@ static void quote_plain_text(struct buffer *cause, const struct http_response *r
     char *charset = media_type_parameter(type, "charset");
     struct buffer text = {0};
 
-    if (encoding_convert(&text, charset ? charset : "UTF-8", response->body, response->body_size, NULL) &&
+    if (charset_convert(&text, charset ? charset : "UTF-8", response->body, response->body_size, NULL) &&
         ((type && strcasestr(type, "text/plain")) || !strchr(buffer_text(&text), '<')))
         quote(cause, buffer_text(&text), text.size);
     buffer_fini(&text);

@@ -1,7 +1,6 @@
 #include "wsnctl/payload.h"
 
 #include "base/text.h"
-#include "base/textfile.h"
 #include "wsnctl/input.h"
 #include "wsnctl/prefixes.h"
 #include "xml/capture.h"
@@ -38,17 +37,10 @@ static char *capture_with_prefixes(struct session *session, const char *text, si
 
 static char *read_xml(struct session *session, const char *data, size_t size, struct error *error)
 {
-    struct xml_source source = {0};
+    struct xml_source source;
     char *payload = NULL;
-    if (xml_source_decode(&source, data, size, NULL, error)) {
-        /* What names no encoding and is not UTF-8 was saved by an editor on Windows. */
-        bool is_utf8 = utf8_span(source.data, source.size) == source.size;
-        char *text = is_utf8 ? NULL : textfile_decode(source.data, source.size, error);
-        if (is_utf8 || text)
-            payload = capture_with_prefixes(session, text ? text : source.data,
-                                            text ? strlen(text) : source.size, error);
-        free(text);
-    }
+    if (xml_source_decode_file(&source, data, size, error))
+        payload = capture_with_prefixes(session, source.data, source.size, error);
     buffer_fini(&source.storage);
     return payload;
 }

@@ -3,10 +3,10 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/textfile.h"
+#include "xml/encoding.h"
 #include "xml/escape.h"
 #include "xml/parser.h"
 #include "xml/scan.h"
-#include "xml/tree_private.h"
 
 #include <libxml/uri.h>
 #include <libxml/xmlIO.h>
@@ -51,24 +51,32 @@ static void blame_file(const char *name, const struct error *cause, struct error
         error_set(error, cause->code, "%s: %s", name, cause->text);
 }
 
-static xmlDoc *load(const char *name, const char *data, size_t size, const char *content_type,
-                    struct error *error)
+/* Blank lines stand in for the declaration, so that errors have the file's line numbers. */
+static xmlDoc *parse_source(const struct xml_source *source, struct error *error)
 {
+    const struct xml_scan_options options = {.is_opaque = xml_all_opaque};
+    struct buffer text = {0};
+
+    for (unsigned i = 0; i < source->skipped_lines; i++)
+        buffer_append_byte(&text, '\n');
+    buffer_append(&text, source->data, source->size);
+
+    struct xml_tree *tree = xml_scan(buffer_text(&text), text.size, &options, error);
+    xmlDoc *document = tree ? xml_document_parse(text.data, text.size, XML_DOCUMENT_PORTABLE, error) : NULL;
+
+    xml_tree_free(tree);
+    buffer_fini(&text);
+    return document;
+}
+
+xmlDoc *xml_document_load(const char *name, const char *data, size_t size, struct error *error)
+{
+    struct xml_source source;
     struct error cause;
-    struct xml_scan_options options = {.content_type = content_type, .is_opaque = xml_all_opaque};
-    struct xml_tree *tree = xml_scan(data, size, &options, &cause);
-    xmlDoc *document = NULL;
+    xmlDoc *document =
+        xml_source_decode_file(&source, data, size, &cause) ? parse_source(&source, &cause) : NULL;
 
-    if (tree) {
-        struct buffer text = {0};
-
-        for (unsigned i = 0; i < tree->source.skipped_lines; i++)
-            buffer_append_byte(&text, '\n');
-        buffer_append(&text, tree->source.data, tree->source.size);
-        document = xml_document_parse(text.data, text.size, XML_DOCUMENT_PORTABLE, &cause);
-        buffer_fini(&text);
-        xml_tree_free(tree);
-    }
+    buffer_fini(&source.storage);
     if (document)
         document->URL = xmlPathToURI((const xmlChar *)name);
     else
@@ -76,30 +84,13 @@ static xmlDoc *load(const char *name, const char *data, size_t size, const char 
     return document;
 }
 
-xmlDoc *xml_document_load(const char *name, const char *data, size_t size, struct error *error)
-{
-    return load(name, data, size, NULL, error);
-}
-
-/* Windows editors save "ANSI" without touching the declaration. */
-static bool is_mislabelled(const struct buffer *bytes)
-{
-    struct xml_source source;
-    bool mislabelled = xml_source_decode(&source, bytes->data, bytes->size, NULL, NULL) &&
-                       utf8_span(source.data, source.size) != source.size;
-
-    buffer_fini(&source.storage);
-    return mislabelled;
-}
-
 xmlDoc *xml_document_read_file(const char *path, struct error *error)
 {
     struct buffer bytes = {0};
-    xmlDoc *document = NULL;
+    xmlDoc *document = textfile_read_bytes(path, &bytes, error)
+                           ? xml_document_load(path, bytes.data, bytes.size, error)
+                           : NULL;
 
-    if (textfile_read_bytes(path, &bytes, error))
-        document = load(path, bytes.data, bytes.size,
-                        is_mislabelled(&bytes) ? "text/xml; charset=windows-1252" : NULL, error);
     buffer_fini(&bytes);
     return document;
 }

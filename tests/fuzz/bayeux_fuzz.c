@@ -22,8 +22,10 @@ static bool is_json(const char *text, size_t size)
 static void compare_with_jansson(const uint8_t *data, size_t size)
 {
     char *text = memory_copy(data, size);
+    size_t mark = strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0; /* jansson takes no byte order mark */
     json_error_t problem;
-    json_t *theirs = json_loadb(text, size, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &problem);
+    json_t *theirs =
+        json_loadb(text + mark, size - mark, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &problem);
     struct span ours;
     bool accepted = span_parse(&ours, text, size, ANY_DEPTH, NULL);
 
@@ -96,7 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error error;
 
     compare_with_jansson(data, size);
-    if (!batch_read(&batch, (const char *)data, size, NULL, &settings, &error)) {
+    if (!batch_read(&batch, (const char *)data, size, &settings, &error)) {
         reply_write_refusal(&refusal, &error);
         assert(is_json(refusal.data, refusal.size));
     }

@@ -255,11 +255,27 @@ def test_dead_letters_are_listed_shown_retried_and_purged(daemon, api, consumer)
         api.get(f"dead-letters/{first['id']}")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_a_body_saved_by_any_editor_is_read(daemon, api, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_body_in_utf8_is_read_with_or_without_a_byte_order_mark(daemon, api, encoding):
     body = '{\r\n"topic": " t:Café ",\r\n"payload": "<a>é</a>"}\r\n'.encode(encoding)
     assert daemon.request("POST", "/api/v1/messages", body, JSON).status == 202
     assert api.get("topics/current", topic="t:Café")["payload"] == "<a>é</a>"
+
+
+@pytest.mark.parametrize(
+    ("body", "place", "byte"),
+    [
+        ('{"topic": "t:City",\n"payload": "<a>Zürich '.encode() + b'\xe9</a>"}', "byte 44 (line 2)", "0xE9"),
+        ('{"topic": "t:City", "payload": "<a/>"}'.encode("utf-16"), "byte 1 (line 1)", "0xFF"),
+        ('{"topic": "t:City", "payload": "<a/>"}'.encode("utf-16-le"), "byte 2 (line 1)", "0x00"),
+    ],
+)
+def test_a_body_that_is_not_utf8_is_refused_with_the_place(daemon, api, body, place, byte):
+    reply = daemon.request("POST", "/api/v1/messages", body, JSON)
+    assert reply.status == 400
+    assert f"{place}: it is not UTF-8 text, for it has {byte}" in reply.body.decode()
+    with api_refused(404, "City"):
+        api.get("topics/current", topic="t:City")
 
 
 def test_an_error_that_quotes_half_a_character_keeps_its_cause(api):
