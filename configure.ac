@@ -10,6 +10,7 @@ PKG_PROG_PKG_CONFIG
 
 PKG_CHECK_MODULES([DEPS], [gsoapssl libxml-2.0 openssl >= 3.0 libuv sqlite3 inih jansson zlib])
 AC_CHECK_LIB([wslay], [wslay_event_recv], [], [AC_MSG_ERROR([wslay is missing (Debian: libwslay-dev)])])
+AC_SEARCH_LIBS([u8_check], [unistring], [], [AC_MSG_ERROR([libunistring is missing (Debian: libunistring-dev)])])
 
 dnl Before version 9, llhttp lets smuggled requests through unless it is compiled in strict mode.
 AC_ARG_WITH([llhttp-source],

@@ -23,8 +23,7 @@ libwsnd_a_SOURCES += \
 	src/base/setting.h \
 	src/base/settings.c src/base/settings.def src/base/settings.h \
 	src/base/text.c src/base/text.h \
-	src/base/textfile.c src/base/textfile.h \
-	src/base/utf8.c src/base/utf8.h
+	src/base/textfile.c src/base/textfile.h
 
 unit_tests_SOURCES += \
 	tests/unit/base/config_test.c \

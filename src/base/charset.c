@@ -1,13 +1,29 @@
 #include "base/charset.h"
 
 #include "base/memory.h"
-#include "base/utf8.h"
 
 #include <errno.h>
 #include <iconv.h>
 #include <stdint.h>
 #include <string.h>
 #include <strings.h>
+#include <unistr.h>
+
+size_t utf8_span(const char *text, size_t size)
+{
+    size_t ascii = 0;
+
+    /* Every request passes here, most are all ASCII, and the library takes them a byte at a time. */
+    for (uint64_t word; size - ascii >= sizeof word; ascii += sizeof word) {
+        memcpy(&word, text + ascii, sizeof word);
+        if (word & UINT64_C(0x8080808080808080))
+            break;
+    }
+
+    const uint8_t *broken = size ? u8_check((const uint8_t *)text + ascii, size - ascii) : NULL;
+
+    return broken ? (size_t)((const char *)broken - text) : size;
+}
 
 static const char *wide_charset(const char *data, size_t size)
 {

@@ -4,6 +4,9 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+/* How many bytes from the start are sound UTF-8. For single characters, use <unistr.h>. */
+size_t utf8_span(const char *text, size_t size);
+
 /* What is said of some bytes. Each may be NULL. */
 struct charset_labels {
     const char *transport; /* the charset of their media type */

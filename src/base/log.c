@@ -2,10 +2,10 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "base/utf8.h"
 
 #include <stdio.h>
 #include <time.h>
+#include <unistr.h>
 
 static _Atomic enum log_level chosen_level = LOG_LEVEL_INFO;
 static _Atomic enum log_format chosen_format = LOG_FORMAT_TEXT;
@@ -26,9 +26,9 @@ static void append_escaped(struct buffer *line, const struct buffer *text, bool 
 {
     for (size_t at = 0; at < text->size;) {
         uint32_t character = 0;
-        size_t size = utf8_decode(text->data + at, text->size - at, &character);
+        int size = u8_mbtoucr(&character, (const uint8_t *)text->data + at, text->size - at);
 
-        if (!size) {
+        if (size < 0) {
             buffer_append_text(line, "\\ufffd");
             size = 1;
         } else if (is_control(character)) {

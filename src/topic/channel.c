@@ -7,6 +7,7 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <unistr.h>
 
 /* Besides letters, digits, "-" and "_". */
 #define PORTABLE_MARKS "!~()$@"
@@ -62,9 +63,9 @@ static bool read_name(struct buffer *step, const char *segment)
     struct buffer name = {0};
     while (segment < end) {
         uint32_t character;
-        size_t size = utf8_decode(segment, (size_t)(end - segment), &character);
+        int size = u8_mbtoucr(&character, (const uint8_t *)segment, (size_t)(end - segment));
         size_t before = name.size;
-        if (size == 0 || *segment == '*')
+        if (size < 0 || *segment == '*')
             break;
         buffer_append(&name, segment, size);
         if (xml_ncname_span(name.data, name.size) != name.size) {

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistr.h>
 
 enum notation {
     NOTATION_BACKSLASH, /* also valid inside a JSON string */
@@ -22,11 +23,12 @@ static bool is_harmful(uint32_t character)
 
 static void escape(struct buffer *output, const char *text, size_t size, enum notation notation)
 {
-    for (size_t at = 0, step; at < size; at += step ? step : 1) {
+    for (size_t at = 0, step; at < size; at += step) {
         uint32_t character = 0;
-        step = utf8_decode(text + at, size - at, &character);
+        int length = u8_mbtoucr(&character, (const uint8_t *)text + at, size - at);
+        step = length < 0 ? 1 : (size_t)length;
         bool is_xml = notation == NOTATION_XML;
-        if (!step)
+        if (length < 0)
             buffer_append_text(output, "\xEF\xBF\xBD");
         else if (is_xml && character == '\r') /* as a parser reads it */
             buffer_append_text(output, at + 1 < size && text[at + 1] == '\n' ? "" : "\n");

@@ -4,7 +4,6 @@
 #include "base/buffer.h"
 #include "base/charset.h"
 #include "base/error.h"
-#include "base/utf8.h"
 
 #include <stdint.h>
 

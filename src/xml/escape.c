@@ -3,6 +3,7 @@
 #include "xml/encoding.h"
 
 #include <string.h>
+#include <unistr.h>
 
 #define REPLACEMENT "\xEF\xBF\xBD"
 
@@ -48,11 +49,11 @@ static void write_escaped(struct buffer *output, const char *text, size_t size, 
             instead = byte < ' ' && !xml_is_space(text[at]) ? REPLACEMENT : escapes[byte];
         } else if (byte >= 0x80) {
             uint32_t character = 0;
-            size_t length = utf8_decode(text + at, size - at, &character);
+            int length = u8_mbtoucr(&character, (const uint8_t *)text + at, size - at);
 
-            if (!length || character == 0xFFFE || character == 0xFFFF)
+            if (length < 0 || character == 0xFFFE || character == 0xFFFF)
                 instead = REPLACEMENT;
-            step = length ? length : 1;
+            step = length < 0 ? 1 : (size_t)length;
         }
         if (instead) {
             buffer_append(output, text + written, at - written);

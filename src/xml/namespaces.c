@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistr.h>
 
 /* One block: the strings follow the bindings. */
 struct namespaces {
@@ -290,9 +291,9 @@ size_t xml_ncname_span(const char *text, size_t size)
 
     while (span < size) {
         uint32_t character = 0;
-        size_t step = utf8_decode(text + span, size - span, &character);
+        int step = u8_mbtoucr(&character, (const uint8_t *)text + span, size - span);
 
-        if (!step || !(span ? continues_name(character) : starts_name(character)))
+        if (step < 0 || !(span ? continues_name(character) : starts_name(character)))
             break;
         span += step;
     }
