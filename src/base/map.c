@@ -2,43 +2,27 @@
 
 #include "base/memory.h"
 
+#include <sodium/crypto_shorthash_siphash24.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
-
-static uint64_t mix(uint64_t left, uint64_t right)
-{
-    __uint128_t product = (__uint128_t)left * right;
-
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
+#include <unistd.h>
 
 /* Written once, before main() and so before any thread. */
-static uint64_t process_key[2];
+static unsigned char process_key[crypto_shorthash_siphash24_KEYBYTES];
 
 __attribute__((constructor)) static void choose_process_key(void)
 {
-    uint64_t seed[2];
-
-    /* The kernel's bytes also seed the stack protector, so only a digest of them is kept. */
-    memcpy(seed, (const void *)getauxval(AT_RANDOM), sizeof seed); // NOLINT(performance-no-int-to-ptr)
-    process_key[0] = mix(seed[0] ^ 0x9E3779B97F4A7C15U, seed[1] | 1U);
-    process_key[1] = mix(process_key[0], 0xD6E8FEB86659FD93U) | 1U;
+    if (getentropy(process_key, sizeof process_key) != 0)
+        abort();
 }
 
+/* Callers choose many of the keys, and must not be able to choose ones that collide. */
 static uint32_t keyed_hash(const void *key, size_t size)
 {
-    const char *bytes = key;
-    uint64_t state = process_key[0] ^ size;
-    uint64_t word = 0;
+    uint64_t hash = 0;
 
-    for (; size >= sizeof word; size -= sizeof word, bytes += sizeof word) {
-        memcpy(&word, bytes, sizeof word);
-        state = mix(state ^ word, process_key[1]);
-    }
-    for (word = 0; size; size--)
-        word = word << 8 | (unsigned char)*bytes++;
-    return (uint32_t)mix(mix(state ^ word, process_key[1]), 0x9E3779B97F4A7C15U);
+    crypto_shorthash_siphash24((unsigned char *)&hash, size ? key : "", size, process_key);
+    return (uint32_t)hash;
 }
 
 uint64_t stable_hash(const void *data, size_t size)
