@@ -1,5 +1,5 @@
-/* The INI syntax. inih splits keys from values. Headings and trailing comments are read here, because inih
- * cuts a long heading short, never reports an empty section, and sees a comment inside quotes. */
+/* The INI syntax: a line is a [heading], a "key = value" or "key: value", or blank, and may end in a comment.
+ */
 #include "base/config_private.h"
 
 #include "base/memory.h"
@@ -7,7 +7,6 @@
 #include "base/textfile.h"
 
 #include <ctype.h>
-#include <ini.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,11 +16,9 @@ enum {
 
 struct reader {
     struct config *config;
-    const char *rest;
     struct place place;
     char *kind; /* of the current heading */
     char *name;
-    bool failed;
     struct error *error;
 };
 
@@ -83,64 +80,53 @@ static void plain_spaces(char *line)
         found[0] = found[1] = ' ';
 }
 
-/* Hands inih the next line, or an empty one in place of a heading. */
-static char *next_line(char *line, int capacity, void *stream)
+static bool read_pair(struct reader *reader, const char *line)
 {
-    struct reader *reader = stream;
+    size_t size = size_before_comment(line);
+    size_t key_size = strcspn(line, "=:");
 
-    if (reader->failed || !*reader->rest)
-        return NULL;
-    reader->place.line++;
-    const char *start = reader->rest;
-    size_t size = strcspn(start, "\n");
-    reader->rest = start + size + (start[size] != '\0');
-    if (size >= (size_t)capacity) {
-        error_set(reader->error, ERROR_TOO_LARGE, "the line is longer than %d bytes", capacity - 1);
-        reader->failed = true;
-        return NULL;
-    }
-    memcpy(line, start, size);
-    line[size] = '\0';
-    plain_spaces(line);
-    start = line + strspn(line, " \t\v\f");
-    if (*start == '[') {
-        reader->failed = !read_heading(reader, start);
-        *line = '\0';
-    }
-    line[size_before_comment(line)] = '\0';
-    return line;
+    if (key_size >= size)
+        return error_set(reader->error, ERROR_INVALID,
+                         "expected \"key = value\", a [heading] or a ; comment");
+
+    char *key = text_trimmed(line, key_size);
+    char *value = unquoted(line + key_size + 1, size - key_size - 1);
+    bool taken = reader->kind ? config_assign(reader->config, reader->kind, reader->name, key, value,
+                                              reader->place, reader->error)
+                              : error_set(reader->error, ERROR_INVALID,
+                                          "\"%.60s\" needs a heading above it, such as [server]", key);
+    free(key);
+    free(value);
+    return taken;
 }
 
-static int take_pair(void *user, const char *section, const char *key, const char *text)
+static bool read_line(struct reader *reader, const char *text, size_t size)
 {
-    struct reader *reader = user;
-    char *value = unquoted(text, strlen(text));
+    if (size > LONGEST_LINE)
+        return error_set(reader->error, ERROR_TOO_LARGE, "the line is longer than %d bytes", LONGEST_LINE);
 
-    (void)section;
-    if (reader->kind)
-        reader->failed = !config_assign(reader->config, reader->kind, reader->name, key, value, reader->place,
-                                        reader->error);
-    else
-        reader->failed = !error_set(reader->error, ERROR_INVALID,
-                                    "\"%.60s\" needs a heading above it, such as [server]", key);
-    free(value);
-    return !reader->failed;
+    char *line = memory_copy(text, size);
+    plain_spaces(line);
+    const char *start = line + strspn(line, " \t\v\f\r");
+    bool sound = size_before_comment(start) == 0 || (*start == '[' ? read_heading : read_pair)(reader, start);
+    free(line);
+    return sound;
 }
 
 bool config_parse(struct config *config, const char *path, const char *text, struct error *error)
 {
-    struct reader reader = {.config = config, .rest = text, .place = {path, 0}, .error = error};
+    struct reader reader = {.config = config, .place = {path, 0}, .error = error};
+    bool sound = true;
 
-    ini_max_line = LONGEST_LINE;
-    ini_allow_multiline = false;
-    ini_allow_inline_comments = false;
-    ini_stop_on_first_error = true;
-    if (ini_parse_stream(next_line, &reader, take_pair, &reader) != 0 && !reader.failed)
-        reader.failed =
-            !error_set(error, ERROR_INVALID, "expected \"key = value\", a [heading] or a ; comment");
+    while (sound && *text) {
+        size_t size = strcspn(text, "\n");
+        reader.place.line++;
+        sound = read_line(&reader, text, size);
+        text += size + (text[size] != '\0');
+    }
     free(reader.kind);
     free(reader.name);
-    return !reader.failed || error_prefix(error, "%s:%d: ", path, reader.place.line);
+    return sound || error_prefix(error, "%s:%d: ", path, reader.place.line);
 }
 
 bool config_load(struct config *config, const char *path, struct error *error)
