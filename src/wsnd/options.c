@@ -5,11 +5,16 @@
 #include "base/text.h"
 #include "net/url.h"
 
+#include <getopt.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+enum {
+    FIRST_FLAG_CODE = 256 /* beyond the letters of short flags */
+};
 
 struct flag {
     const char *name;
@@ -35,24 +40,20 @@ static const struct flag flags[] = {
     {"--version", NULL, NULL, COMMAND_VERSION, "Print the version"},
 };
 
-static const struct flag *find_flag(const char *word, struct error *error)
+static bool refuse_word(const char *word, struct error *error)
 {
-    char *name = text_equal(word, "-h") ? text_duplicate("--help") : memory_copy(word, strcspn(word, "="));
+    char *name = memory_copy(word, strcspn(word, "="));
     const struct flag *nearest = flags;
 
     for (const struct flag *flag = flags; flag < flags + COUNT_OF(flags); flag++)
         if (text_distance(name, flag->name) < text_distance(name, nearest->name))
             nearest = flag;
-    if (!text_equal(name, nearest->name)) {
-        if (*name == '-')
-            error_set(error, ERROR_INVALID, "unknown flag \"%.60s\"; did you mean \"%s\"?", name,
-                      nearest->name);
-        else
-            error_set(error, ERROR_INVALID, "unexpected \"%.60s\"; wsnd takes only flags: see --help", name);
-        nearest = NULL;
-    }
+    if (*name == '-')
+        error_set(error, ERROR_INVALID, "unknown flag \"%.60s\"; did you mean \"%s\"?", name, nearest->name);
+    else
+        error_set(error, ERROR_INVALID, "unexpected \"%.60s\"; wsnd takes only flags: see --help", name);
     free(name);
-    return nearest;
+    return false;
 }
 
 static void take_value(struct options *options, const struct flag *flag, char *value)
@@ -67,23 +68,41 @@ static void take_value(struct options *options, const struct flag *flag, char *v
         memset(value, '*', strlen(value));
 }
 
+/* `found` is what getopt_long() made of `word`. It takes abbreviations, which a later flag could make
+ * ambiguous, and would take the next flag for a value that was forgotten; both are refused. */
+static bool take_flag(struct options *options, int found, const char *word, struct error *error)
+{
+    int code = found == ':' ? optopt : found;
+    const struct flag *flag = code >= FIRST_FLAG_CODE ? &flags[code - FIRST_FLAG_CODE] : NULL;
+
+    if (found == 'h')
+        options->command = COMMAND_HELP;
+    else if (!flag || !text_starts(word, flag->name))
+        return refuse_word(word, error);
+    else if (!flag->argument)
+        options->command = flag->command;
+    else if (found != ':' && (strchr(word, '=') || !text_starts(optarg, "--")))
+        take_value(options, flag, optarg);
+    else
+        return error_set(error, ERROR_INVALID, "%s needs %s after it", flag->name, flag->argument);
+    return true;
+}
+
 bool options_parse(struct options *options, int count, char **arguments, struct error *error)
 {
-    *options = (struct options){.assignments = memory_array((size_t)count, sizeof *options->assignments)};
-    for (int i = 1; i < count; i++) {
-        const struct flag *flag = find_flag(arguments[i], error);
-        char *equals = strchr(arguments[i], '=');
+    struct option table[COUNT_OF(flags) + 1] = {0};
 
-        if (!flag)
+    *options = (struct options){.assignments = memory_array((size_t)count, sizeof *options->assignments)};
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        table[i] = (struct option){.name = flags[i].name + strlen("--"),
+                                   .has_arg = flags[i].argument ? required_argument : optional_argument,
+                                   .val = FIRST_FLAG_CODE + (int)i};
+    while (optind < count) {
+        const char *word = arguments[optind];
+        int found = getopt_long(count, arguments, "+:h", table, NULL);
+
+        if (!take_flag(options, found, word, error))
             return false;
-        if (!flag->argument)
-            options->command = flag->command;
-        else if (equals)
-            take_value(options, flag, equals + 1);
-        else if (i + 1 < count && !text_starts(arguments[i + 1], "--"))
-            take_value(options, flag, arguments[++i]);
-        else
-            return error_set(error, ERROR_INVALID, "%s needs %s after it", flag->name, flag->argument);
     }
     return true;
 }

@@ -21,7 +21,8 @@ struct options {
     size_t assignment_count;
 };
 
-/* Call options_fini() whatever the result. Wipes secrets from `arguments`, which other users can read. */
+/* Once only. Call options_fini() whatever the result. Wipes secrets from `arguments`, which other users can
+ * read. */
 bool options_parse(struct options *options, int count, char **arguments, struct error *error);
 void options_fini(struct options *options);
 
