@@ -8,6 +8,7 @@ libwsnd_a_SOURCES += \
 	src/base/config.c src/base/config.h \
 	src/base/config_file.c \
 	src/base/config_private.h \
+	src/base/duration.c src/base/duration.h \
 	src/base/error.c src/base/error.h \
 	src/base/header_parameters.c src/base/header_parameters.h \
 	src/base/list.h \

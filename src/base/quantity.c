@@ -1,5 +1,6 @@
 #include "base/quantity.h"
 
+#include "base/duration.h"
 #include "base/memory.h"
 
 #include <ctype.h>
@@ -90,23 +91,14 @@ static bool add_term(const char **cursor, const struct unit *units, size_t count
     return factor != 0;
 }
 
-/* `text` is what follows the P. */
-static bool add_iso_duration(const char *text, double *total)
+/* Years and months have no fixed length. */
+static bool read_iso_duration(const char *text, double *total)
 {
-    const char *allowed = "WD";
+    struct duration duration;
+    const char *end = duration_read(text, &duration);
 
-    do {
-        double number;
-
-        if (toupper((unsigned char)*text) == 'T' && !strchr(allowed, 'S')) {
-            allowed = "HMS";
-            text++;
-        }
-        if (!read_decimal(&text, &number) || !*text || !strchr(allowed, toupper((unsigned char)*text)))
-            return false;
-        *total += number * (double)unit_factor(time_units, COUNT_OF(time_units), text++, 1);
-    } while (*text);
-    return true;
+    *total = duration.milliseconds;
+    return end && !*end && !duration.has_calendar_units;
 }
 
 /* The bound keeps every result exact, and leaves room to add it to a time. */
@@ -150,7 +142,7 @@ bool quantity_duration(const char *text, int64_t *milliseconds, struct error *er
     bool valid = true;
 
     if (toupper((unsigned char)*text) == 'P')
-        valid = add_iso_duration(text + 1, &total);
+        valid = read_iso_duration(text, &total);
     else if (strcmp(text, "0") != 0)
         do
             valid = add_term(&cursor, time_units, COUNT_OF(time_units), &total);

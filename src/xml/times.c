@@ -1,8 +1,10 @@
 #include "xml/times.h"
 
+#include "base/duration.h"
 #include "xml/encoding.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -15,7 +17,7 @@
 #define LATEST INT64_C(253402300799999)   /* 9999-12-31T23:59:59.999Z */
 #define SPAN (LATEST - EARLIEST)
 
-struct duration {
+struct offset {
     int64_t months;
     int64_t milliseconds;
 };
@@ -141,41 +143,16 @@ static bool read_time(const char *at, int64_t *time)
     return true;
 }
 
-/* Reads a number and its `letter` if they come next, and adds `worth` for each to `total`. */
-static bool take_part(const char **at, char letter, int64_t worth, int64_t *total)
+/* A duration, in whole months and milliseconds. It stops growing once it is beyond any time. */
+static bool read_duration(const char *at, struct offset *offset)
 {
-    const char *cursor = *at;
-    int64_t number;
-    int64_t fraction = 0;
+    struct duration duration;
+    const char *end = duration_read(at, &duration);
+    int64_t sign = duration.negative ? -1 : 1;
 
-    if (!take_digits(&cursor, &number) || (letter == 'S' && !take_fraction(&cursor, &fraction)) ||
-        !take(&cursor, letter))
-        return false;
-    *total += clamp(number, 0, SPAN / worth + 1) * worth + fraction;
-    *at = cursor;
-    return true;
-}
-
-static bool read_duration(const char *at, struct duration *duration)
-{
-    int64_t sign = take(&at, '-') ? -1 : 1;
-
-    *duration = (struct duration){0};
-    if (!take(&at, 'P'))
-        return false;
-
-    bool found = take_part(&at, 'Y', 12, &duration->months);
-
-    found |= take_part(&at, 'M', 1, &duration->months);
-    found |= take_part(&at, 'D', DAY, &duration->milliseconds);
-    if (take(&at, 'T')) {
-        found = take_part(&at, 'H', HOUR, &duration->milliseconds);
-        found |= take_part(&at, 'M', MINUTE, &duration->milliseconds);
-        found |= take_part(&at, 'S', SECOND, &duration->milliseconds);
-    }
-    duration->months = sign * clamp(duration->months, 0, INT64_C(12) * 10000);
-    duration->milliseconds *= sign;
-    return found && !*skip_space(at);
+    offset->months = sign * (int64_t)fmin(duration.months, 12 * 10000);
+    offset->milliseconds = sign * (int64_t)fmin(duration.milliseconds, 2 * (double)SPAN);
+    return end && !*skip_space(end) && duration.fits_schema;
 }
 
 static bool refuse_duration(const char *text, struct error *error)
@@ -192,7 +169,7 @@ bool xsd_parse_time(const char *text, int64_t *time, struct error *error)
 
 bool xsd_add_duration(const char *text, int64_t start, int64_t *time, struct error *error)
 {
-    struct duration duration;
+    struct offset duration;
     struct tm date;
 
     if (!read_duration(skip_space(text), &duration))
@@ -210,7 +187,7 @@ bool xsd_add_duration(const char *text, int64_t start, int64_t *time, struct err
 
 bool xsd_parse_duration(const char *text, int64_t *milliseconds, struct error *error)
 {
-    struct duration duration;
+    struct offset duration;
 
     if (!read_duration(skip_space(text), &duration))
         return refuse_duration(text, error);
