@@ -1,12 +1,14 @@
 #include "auth/credentials.h"
 
 #include "auth/users.h"
+#include "base/authority.h"
 #include "base/base64.h"
 #include "base/charset.h"
 #include "base/header_parameters.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "net/url.h"
 #include "xml/times.h"
 
 #include <inttypes.h>
@@ -97,11 +99,10 @@ static bool read_basic(struct credentials *credentials, const char *encoded, str
 static bool is_for_request(const char *uri, const struct login_request *given)
 {
     const char *path = given->path;
+    struct authority authority;
 
-    if (strncasecmp(uri, "http://", 7) == 0 || strncasecmp(uri, "https://", 8) == 0) {
-        uri = strchr(uri, ':') + 3;
-        uri += strcspn(uri, "/");
-    }
+    if (url_scheme_of(uri) && authority_find(&authority, uri))
+        uri = authority.end;
     if (!path || !text_starts(uri, path))
         return false;
     uri += strlen(path);

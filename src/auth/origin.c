@@ -1,29 +1,25 @@
 #include "auth/origin.h"
 
+#include "base/authority.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "net/url.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #define SEPARATORS ", "
 
-enum {
-    HTTP_PORT = 80,
-    HTTPS_PORT = 443
-};
-
 struct site {
-    bool secure;
+    const struct url_scheme *scheme;
     char host[256]; /* in lower case, without brackets */
     unsigned long port;
 };
 
-/* Reads "host", "host:port" or "[v6]:port", which ends at a slash or the end. */
-static bool read_authority(const char *text, bool secure, struct site *site)
+/* Reads "host", "host:port" or "[v6]:port", which ends at a slash or the end. `scheme` may be NULL. */
+static bool read_authority(const char *text, const struct url_scheme *scheme, struct site *site)
 {
     bool bracketed = text[0] == '[';
     const char *host = text + bracketed;
@@ -32,7 +28,7 @@ static bool read_authority(const char *text, bool secure, struct site *site)
 
     if (!size || size >= sizeof site->host || (bracketed && *rest++ != ']'))
         return false;
-    *site = (struct site){.secure = secure, .port = secure ? HTTPS_PORT : HTTP_PORT};
+    *site = (struct site){.scheme = scheme, .port = scheme ? scheme->default_port : 0};
     for (size_t i = 0; i < size; i++)
         site->host[i] = (char)tolower((unsigned char)host[i]);
     if (rest[0] == ':' && isdigit((unsigned char)rest[1])) {
@@ -46,14 +42,15 @@ static bool read_authority(const char *text, bool secure, struct site *site)
 
 static bool read_url(const char *text, struct site *site)
 {
-    if (text && strncasecmp(text, "http://", 7) == 0)
-        return read_authority(text + 7, false, site);
-    return text && strncasecmp(text, "https://", 8) == 0 && read_authority(text + 8, true, site);
+    const struct url_scheme *scheme = text ? url_scheme_of(text) : NULL;
+    struct authority found;
+
+    return scheme && authority_find(&found, text) && read_authority(found.login, scheme, site);
 }
 
 static bool same_site(const struct site *left, const struct site *right)
 {
-    return left->secure == right->secure && left->port == right->port && text_equal(left->host, right->host);
+    return left->scheme == right->scheme && left->port == right->port && text_equal(left->host, right->host);
 }
 
 /* A comma parts the entries of a list, but in a header it may be part of a stranger's name. */
@@ -98,7 +95,7 @@ static bool is_own_host(const struct origin_request *request)
     struct site public;
     struct in6_addr address;
 
-    if (!read_authority(request->host, false, &asked))
+    if (!read_authority(request->host, NULL, &asked))
         return false;
     return text_equal(asked.host, "localhost") || text_equal(asked.host, "localhost.") ||
            inet_pton(AF_INET, asked.host, &address) == 1 || inet_pton(AF_INET6, asked.host, &address) == 1 ||
@@ -112,7 +109,7 @@ static bool is_own_origin(const struct origin_request *request)
     struct site own;
 
     return read_url(request->origin, &page) &&
-           ((request->host && read_authority(request->host, page.secure, &own) && same_site(&page, &own)) ||
+           ((request->host && read_authority(request->host, page.scheme, &own) && same_site(&page, &own)) ||
             (read_url(request->public_url, &own) && same_site(&page, &own)));
 }
 

@@ -1,4 +1,5 @@
 libwsnd_a_SOURCES += \
+	src/base/authority.c src/base/authority.h \
 	src/base/base64.c src/base/base64.h \
 	src/base/buffer.c src/base/buffer.h \
 	src/base/buffered.h \

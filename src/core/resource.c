@@ -1,5 +1,6 @@
 #include "core/resource.h"
 
+#include "base/authority.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -198,17 +199,13 @@ struct resource *resource_decode(enum resource_kind kind, const char *id, const 
 
 char *destination_key(const char *url)
 {
-    const char *separator = strstr(url, "://");
+    struct authority found;
 
-    if (!separator)
+    if (!authority_find(&found, url))
         return text_duplicate(url);
-    const char *host = separator + 3;
-    const char *end = host + strcspn(host, "/?#");
-    const char *credentials_end = memrchr(host, '@', (size_t)(end - host));
-    if (credentials_end)
-        host = credentials_end + 1;
 
-    char *key = text_format("%.*s://%.*s", (int)(separator - url), url, (int)(end - host), host);
+    char *key =
+        text_format("%.*s%.*s", (int)(found.login - url), url, (int)(found.end - found.host), found.host);
     for (char *letter = key; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
     return key;

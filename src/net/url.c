@@ -1,5 +1,6 @@
 #include "net/url.h"
 
+#include "base/authority.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "net/address.h"
@@ -13,9 +14,14 @@ enum {
     LONGEST_URL = 8192
 };
 
+static const struct url_scheme schemes[] = {
+    {"http", 80, false},
+    {"https", 443, true},
+};
+
 /* The parts of a URL while it is read. */
 struct parts {
-    bool secure;
+    const struct url_scheme *scheme;
     uint16_t port;
     char host[ADDRESS_HOST_SIZE];
     char *user;
@@ -54,14 +60,28 @@ static char *decode(const char *text, size_t size, bool plus_is_space)
     return result;
 }
 
+const struct url_scheme *url_scheme_of(const char *text)
+{
+    for (const struct url_scheme *scheme = schemes; scheme < schemes + COUNT_OF(schemes); scheme++) {
+        size_t size = strlen(scheme->name);
+
+        if (strncasecmp(text, scheme->name, size) == 0 && text_starts(text + size, "://"))
+            return scheme;
+    }
+    return NULL;
+}
+
 char *url_mask(const char *text)
 {
-    const char *scheme_end = text ? strstr(text, "://") : NULL;
-    const char *authority = scheme_end ? scheme_end + strlen("://") : "";
-    const char *at = memrchr(authority, '@', strcspn(authority, "/?#"));
-    const char *colon = at ? memchr(authority, ':', (size_t)(at - authority)) : NULL;
+    const char *scheme_end = text ? strstr(text, "://") : NULL; /* even in a URL inside another address */
+    struct authority found;
 
-    return colon ? text_format("%.*s:***%s", (int)(colon - text), text, at) : text_duplicate(text);
+    if (!scheme_end || !authority_find(&found, scheme_end))
+        return text_duplicate(text);
+
+    const char *colon = memchr(found.login, ':', (size_t)(found.host - found.login));
+
+    return colon ? text_format("%.*s:***@%s", (int)(colon - text), text, found.host) : text_duplicate(text);
 }
 
 char *url_decode(const char *text, size_t size)
@@ -139,7 +159,7 @@ static const char *read_host(struct parts *parts, const char *start, const char 
 
 static bool read_port(struct parts *parts, const char *start, const char *end, struct error *error)
 {
-    parts->port = parts->secure ? 443 : 80;
+    parts->port = parts->scheme->default_port;
     if (start == end || (*start == ':' && start + 1 == end))
         return true;
 
@@ -157,18 +177,16 @@ static bool read_parts(struct parts *parts, const char *text, struct error *erro
     for (const char *at = text; *at; at++)
         if ((unsigned char)*at < ' ' || *at == 0x7f)
             return error_set(error, ERROR_INVALID, "the URL holds a control character or a line break");
-    parts->secure = strncasecmp(text, "https://", strlen("https://")) == 0;
-    if (!parts->secure && strncasecmp(text, "http://", strlen("http://")) != 0)
-        return error_set(error, ERROR_INVALID, "the URL must start with http:// or https://");
 
-    const char *start = text + strlen("http://") + parts->secure;
-    const char *end = start + strcspn(start, "/?#");
-    const char *sign = memrchr(start, '@', (size_t)(end - start));
-    if (sign && !read_credentials(parts, start, sign, error))
+    struct authority found;
+    parts->scheme = url_scheme_of(text);
+    if (!parts->scheme || !authority_find(&found, text))
+        return error_set(error, ERROR_INVALID, "the URL must start with http:// or https://");
+    if (found.host > found.login && !read_credentials(parts, found.login, found.host - 1, error))
         return false;
-    parts->target = end;
-    start = read_host(parts, sign ? sign + 1 : start, end, error);
-    return start && read_port(parts, start, end, error);
+    parts->target = found.end;
+    const char *port = read_host(parts, found.host, found.end, error);
+    return port && read_port(parts, port, found.end, error);
 }
 
 /* Ends the string that is being written, and returns the offset of the next. */
@@ -180,7 +198,7 @@ static size_t next_string(struct buffer *block)
 
 static struct url *assemble(const struct parts *parts)
 {
-    struct url url = {.secure = parts->secure, .port = parts->port};
+    struct url url = {.scheme = parts->scheme->name, .secure = parts->scheme->secure, .port = parts->port};
     struct buffer block = {0};
     const char *opening = strchr(parts->host, ':') ? "[" : "";
     const char *closing = *opening ? "]" : "";
@@ -189,11 +207,10 @@ static struct url *assemble(const struct parts *parts)
     buffer_append_text(&block, parts->host);
     size_t authority = next_string(&block);
     buffer_printf(&block, "%s%s%s", opening, parts->host, closing);
-    if (url.port != (url.secure ? 443 : 80))
+    if (url.port != parts->scheme->default_port)
         buffer_printf(&block, ":%u", url.port);
     size_t origin = next_string(&block);
-    buffer_printf(&block, "http%s://%s%s%s:%u", url.secure ? "s" : "", opening, parts->host, closing,
-                  url.port);
+    buffer_printf(&block, "%s://%s%s%s:%u", url.scheme, opening, parts->host, closing, url.port);
     size_t target = next_string(&block);
     if (*parts->target != '/')
         buffer_append_byte(&block, '/');

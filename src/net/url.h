@@ -6,11 +6,22 @@
 
 #include <stdint.h>
 
+struct url_scheme {
+    const char *name;
+    uint16_t default_port;
+    bool secure;
+};
+
+/* The scheme that `text` starts with, in any case and with its "://"; NULL if it is not one that wsnd speaks.
+ */
+const struct url_scheme *url_scheme_of(const char *text);
+
 /* Immutable, and one block of memory. No part holds a space or a control character, except the credentials.
  */
 struct url {
     bool secure;
     uint16_t port;
+    const char *scheme;    /* in lower case */
     const char *host;      /* in lower case; an IPv6 address has no brackets */
     const char *authority; /* for the Host header: "example.org", "[::1]:8420" */
     const char *origin;    /* names the destination, always with a port: "http://example.org:80" */

@@ -25,7 +25,7 @@ static bool read_url(struct camera *camera, const struct section *section, struc
     camera->url = url_parse(text, error);
     if (!camera->url)
         return section_blame(section, "url", error);
-    camera->address = text_format("%s://%s%s", camera->url->secure ? "https" : "http", camera->url->authority,
+    camera->address = text_format("%s://%s%s", camera->url->scheme, camera->url->authority,
                                   text_equal(camera->url->target, "/") ? DEVICE_PATH : camera->url->target);
     return !camera->url->user ||
            refuse(section, "url", "leave the login out of it; give user and password_file", error);

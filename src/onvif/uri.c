@@ -1,5 +1,6 @@
 #include "onvif/uri.h"
 
+#include "base/authority.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -11,31 +12,12 @@ enum {
     TELLTALE_PASSWORD_SIZE = 6 /* a shorter one may be in any address by chance */
 };
 
-/* The host and port, after any login. Empty, at the start, in an address with no scheme. */
-struct authority {
-    const char *login;
-    const char *start;
-    const char *end;
-};
-
-static struct authority find_authority(const char *given)
-{
-    const char *mark = given + strcspn(given, ":/?#");
-    if (!text_starts(mark, "://"))
-        return (struct authority){given, given, given};
-    struct authority authority = {mark + 3, mark + 3, mark + 3 + strcspn(mark + 3, "/?#")};
-    const char *at = memrchr(authority.start, '@', (size_t)(authority.end - authority.start));
-    if (at)
-        authority.start = at + 1;
-    return authority;
-}
-
 static void append_authority(struct buffer *output, struct authority authority, const struct url *device)
 {
-    size_t size = (size_t)(authority.end - authority.start);
-    const char *bracket = memchr(authority.start, ']', size);
-    const char *port = bracket ? bracket + 1 : authority.start + strcspn(authority.start, ":/?#");
-    char *host = memory_copy(authority.start, (size_t)(port - authority.start));
+    size_t size = (size_t)(authority.end - authority.host);
+    const char *bracket = memchr(authority.host, ']', size);
+    const char *port = bracket ? bracket + 1 : authority.host + strcspn(authority.host, ":/?#");
+    char *host = memory_copy(authority.host, (size_t)(port - authority.host));
     int digits = *port == ':' ? (int)strspn(port + 1, "0123456789") : 0;
 
     if (*host && !text_equal(host, "0.0.0.0") && !text_equal(host, "[::]"))
@@ -51,10 +33,11 @@ static void append_authority(struct buffer *output, struct authority authority, 
 
 char *uri_repair(const char *given, const struct url *device, bool rewrite)
 {
-    struct authority authority = find_authority(given);
+    struct authority authority;
+    authority_find(&authority, given);
     struct buffer repaired = {0};
     if (rewrite || authority.end == given) {
-        buffer_printf(&repaired, "%s://%s", device->secure ? "https" : "http", device->authority);
+        buffer_printf(&repaired, "%s://%s", device->scheme, device->authority);
     } else {
         buffer_append(&repaired, given, (size_t)(authority.login - given));
         append_authority(&repaired, authority, device);
@@ -101,12 +84,13 @@ static const char *skip_login(struct authority authority, const char *password)
     const char *colon = authority.login + strcspn(authority.login, ":/");
     if (password && *colon == ':' && text_starts(colon + 1, password) && colon[1 + strlen(password)] == '@')
         return colon + strlen(password) + 2;
-    return authority.start;
+    return authority.host;
 }
 
 char *uri_without_login(const char *given, const char *password)
 {
-    struct authority authority = find_authority(given);
+    struct authority authority;
+    authority_find(&authority, given);
     struct buffer clean = {0};
     bool in_query = false;
     buffer_append(&clean, given, (size_t)(authority.login - given));

@@ -43,7 +43,7 @@ char *http_binding_to(const char *address, const struct url *url)
 {
     if (!url->user)
         return text_duplicate(address);
-    return text_format("%s://%s%s", url->secure ? "https" : "http", url->authority, url->target);
+    return text_format("%s://%s%s", url->scheme, url->authority, url->target);
 }
 
 void http_binding_new_id(char id[HTTP_BINDING_ID_SIZE])

@@ -1,5 +1,7 @@
 #include "net/http/incoming.h"
 
+#include "base/authority.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,13 +64,11 @@ void http_incoming_free_spares(struct http_site *site)
 
 static void split_target(struct http_request *request, char *target)
 {
-    char *scheme_end = *target == '/' ? NULL : strstr(target, "://");
+    struct authority authority;
 
     /* A client that takes us for a proxy sends the whole URL. */
-    if (scheme_end) {
-        target = scheme_end + strlen("://");
-        target += strcspn(target, "/?#");
-    }
+    if (authority_find(&authority, target))
+        target += authority.end - target;
     target[strcspn(target, "#")] = '\0';
 
     char *mark = strchr(target, '?');

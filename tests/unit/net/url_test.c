@@ -1,6 +1,7 @@
 #include "net/url.h"
 
 #include "../support/unit.h"
+#include "base/authority.h"
 #include "base/memory.h"
 
 #include <stdlib.h>
@@ -109,4 +110,27 @@ TEST(url, decoding_undoes_encoding)
     CHECK_TEXT(decoded, every_byte);
     free(decoded);
     buffer_fini(&encoded);
+}
+
+TEST(url, the_authority_of_any_scheme_is_found)
+{
+    static const char *const rows[][3] = {
+        /* the text; its login; from the host on */
+        {"rtsp://a:b@c@host:554/x@y", "a:b@c@", "host:554/x@y"},
+        {"HTTP://[::1]?to=a@b", "", "[::1]?to=a@b"},
+        {"http://", "", ""},
+        {"/relay?to=http://a@b/", NULL, NULL},
+        {"//host/path", NULL, NULL},
+        {"urn:a:b", NULL, NULL},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct authority found;
+        bool has_one = authority_find(&found, rows[i][0]);
+        char *login = has_one ? memory_copy(found.login, (size_t)(found.host - found.login)) : NULL;
+
+        CHECK_TEXT(login, rows[i][1]);
+        CHECK_TEXT(has_one ? found.host : NULL, rows[i][2]);
+        free(login);
+    }
 }
