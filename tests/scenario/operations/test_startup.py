@@ -41,6 +41,9 @@ def test_bad_flags_are_refused_in_one_line(new_daemon):
     for flags, words in [
         (["--lisen", "x"], 'did you mean "--listen"'),
         (["--data"], "--data needs"),
+        (["--data", "--check-config"], "--data needs"),
+        (["--check"], 'unknown flag "--check"'),
+        (["-x"], 'unknown flag "-x"'),
         (["stray"], "stray"),
         (["--listen", "127.0.0.1:99999"], "--listen"),
         (["--public-url", "example.org"], "--public-url"),
@@ -55,6 +58,13 @@ def test_bad_flags_are_refused_in_one_line(new_daemon):
         (["--topics", "missing-folder"], "missing-folder"),
     ]:
         assert words in failure(*command, *flags)
+
+
+def test_a_flag_takes_its_value_after_a_space_or_an_equals_sign(new_daemon):
+    command = new_daemon(start=False).command
+    for flags in ["--set", "server.name=--x"], ["--set=server.name=--x"], ["--data=--odd"], ["--data", "-"]:
+        assert "valid" in run(*command, *flags, "--check-config=yes").stdout
+    assert "Usage: wsnd" in run(*command, "-h").stdout
 
 
 def test_a_bad_config_or_topic_file_gives_file_and_line(new_daemon, tmp_path):
