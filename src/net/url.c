@@ -179,9 +179,7 @@ static bool read_parts(struct parts *parts, const char *text, struct error *erro
             return error_set(error, ERROR_INVALID, "the URL holds a control character or a line break");
 
     struct authority found;
-    parts->scheme = url_scheme_of(text);
-    if (!parts->scheme || !authority_find(&found, text))
-        return error_set(error, ERROR_INVALID, "the URL must start with http:// or https://");
+    authority_find(&found, text);
     if (found.host > found.login && !read_credentials(parts, found.login, found.host - 1, error))
         return false;
     parts->target = found.end;
@@ -234,10 +232,14 @@ static struct url *assemble(const struct parts *parts)
 struct url *url_parse(const char *text, struct error *error)
 {
     char *trimmed = text_trimmed(text, strlen(text));
-    struct parts parts = {0};
+    struct parts parts = {.scheme = url_scheme_of(trimmed)};
+    struct url *url = NULL;
 
     trimmed[strcspn(trimmed, "#")] = '\0';
-    struct url *url = read_parts(&parts, trimmed, error) ? assemble(&parts) : NULL;
+    if (!parts.scheme)
+        error_set(error, ERROR_INVALID, "the URL must start with http:// or https://");
+    else if (read_parts(&parts, trimmed, error))
+        url = assemble(&parts);
     free(parts.user);
     free(parts.password);
     free(trimmed);
