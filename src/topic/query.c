@@ -8,6 +8,7 @@
 #include "filter/xpath.h"
 #include "topic/key.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -140,17 +141,42 @@ bool query_names_system(const struct query *query)
     return strstr(query->canonical, TOPIC_SYSTEM_NAMESPACE) != NULL;
 }
 
+static pthread_once_t machine_once = PTHREAD_ONCE_INIT;
+static pthread_key_t machine_key;
+
+static void free_machine(void *machine)
+{
+    xpath_machine_free(machine);
+}
+
+static void create_machine_key(void)
+{
+    if (pthread_key_create(&machine_key, free_machine) != 0)
+        abort();
+}
+
+/* A local query runs for each message, and to compile it costs more than to run it. */
+static struct xpath_machine *thread_machine(void)
+{
+    pthread_once(&machine_once, create_machine_key);
+    struct xpath_machine *machine = pthread_getspecific(machine_key);
+    if (!machine) {
+        machine = xpath_machine_new();
+        pthread_setspecific(machine_key, machine);
+    }
+    return machine;
+}
+
 xmlXPathObject *query_run(const struct query *query, xmlDoc *document, size_t elements, struct error *error)
 {
     int64_t budget = query->is_local ? LOCAL_BUDGET : WHOLE_SET_BUDGET;
     struct meter meter = {.max_steps = budget / NANOSECONDS_PER_FASTEST_STEP, .max_time = budget};
-    struct xpath_machine *machine = xpath_machine_new();
     struct event event;
 
     event_init_document(&event, document, elements * BYTES_PER_ELEMENT, 0);
-    xmlXPathObject *result = xpath_machine_run(machine, "", query->tree, &event, &meter);
+    xmlXPathObject *result =
+        xpath_machine_run(thread_machine(), query->canonical, query->tree, &event, &meter);
     event_fini(&event);
-    xpath_machine_free(machine);
     if (!result)
         error_set(error, ERROR_TOPIC_EXPRESSION, "the XPath topic expression \"%.200s\" %s", query->text,
                   meter.overran ? "costs too much; simplify it, or use the Full dialect"
