@@ -103,7 +103,9 @@ static json_t *describe(const struct resource *resource, json_t *delivery, const
                              api_value_time(resource->expires), "local", resource->local);
 
     if (resource->kind != RESOURCE_PULL_POINT)
-        json_object_set_new(json, "filter", filter ? json_incref(filter) : json_array());
+        json_object_update_new(json,
+                               json_pack("{so so*}", "filter", filter ? json_incref(filter) : json_array(),
+                                         "unknown_prefixes", resource_unknown_prefixes(resource)));
     if (resource->kind == RESOURCE_SUBSCRIPTION)
         json_object_update_new(json, json_pack("{ss ss? ss? sb}", "state",
                                                state_names[state_of(resource, is_failing(delivery))],

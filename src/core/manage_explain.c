@@ -37,6 +37,18 @@ static void check_topic(struct inquiry *inquiry)
         detail = text_duplicate("the message has no topic, and the subscription asks for one");
     else
         detail = text_format("%s is %samong its topics", topic, holds ? "" : "not ");
+
+    json_t *unknown = resource_unknown_prefixes(inquiry->subscription);
+    if (unknown) {
+        char *verdict = detail;
+
+        detail =
+            text_format("%s; the subscription did not declare the prefix \"%s\", and the broker does not "
+                        "know it, so it is compared as text; add it to [namespaces]",
+                        verdict, json_string_value(json_array_get(unknown, 0)));
+        free(verdict);
+    }
+    json_decref(unknown);
     add_check(inquiry, "topic", holds, detail);
     free(detail);
 }

@@ -82,3 +82,7 @@ int64_t resource_dropped(const struct resource *resource);
 
 /* "subscription", "pull point" or "registration", for sentences. */
 const char *resource_noun(enum resource_kind kind);
+
+/* See topic_expression_is_literal(). The second gives the prefixes as an array, or NULL if there are none. */
+bool resource_has_literal_topics(const struct resource *resource);
+json_t *resource_unknown_prefixes(const struct resource *resource);

@@ -193,7 +193,8 @@ int __wse__SubscribeOp(struct soap *soap, struct _wse__Subscribe *request,
                           .form = {.version = eventing_target(call)->version,
                                    .envelope = call->envelope.version,
                                    .base_url = wsn_base_url(services, call->request)}};
-    subscription_terms_init(&order.terms, services->settings, &services->leniency);
+    subscription_terms_init(&order.terms, services->settings, services->wiring->prefixes,
+                            &services->leniency);
     struct error error;
     int64_t expires;
     if (read_terms(&order, &error) && read_format(&order, &error) && read_references(&order, &error) &&

@@ -1,14 +1,20 @@
 #include "frontend/prefixes.h"
 
+#include "base/log.h"
 #include "base/memory.h"
+#include "base/text.h"
+#include "core/manage.h"
 #include "core/topics.h"
 #include "topic/tree.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct prefixes {
     struct broker *broker;
+    bool strict;
     pthread_mutex_t lock; /* to replace `current`, or to take a reference to it */
     struct namespaces *_Atomic current;
 };
@@ -51,6 +57,7 @@ struct prefixes *prefixes_new(struct broker *broker, const struct config *config
     struct prefixes *prefixes = memory_new(sizeof *prefixes);
 
     prefixes->broker = broker;
+    prefixes->strict = config->settings->server_strict;
     pthread_mutex_init(&prefixes->lock, NULL);
     prefixes_reload(prefixes, config);
     return prefixes;
@@ -80,4 +87,124 @@ const struct namespaces *prefixes_hold(struct prefixes *prefixes, struct namespa
         *held = prefixes_get(prefixes);
     }
     return *held;
+}
+
+struct search {
+    struct prefixes *prefixes;
+    const struct namespaces *declared;
+    struct namespaces **held; /* NULL until a prefix is missing, which is seldom */
+};
+
+static const struct namespace_binding *find_missing(const void *context, const char *prefix, size_t size)
+{
+    const struct search *search = context;
+
+    if (!size || namespaces_lookup_sized(search->declared, prefix, size) ||
+        topic_prefix_is_well_known(prefix, size))
+        return NULL;
+    if (!*search->held)
+        *search->held = prefixes_get(search->prefixes);
+    for (size_t i = 0; i < namespaces_count(*search->held); i++) {
+        const struct namespace_binding *binding = namespaces_at(*search->held, i);
+
+        if (strncmp(binding->prefix, prefix, size) == 0 && !binding->prefix[size])
+            return binding;
+    }
+    return NULL;
+}
+
+struct namespaces *prefixes_complete(struct prefixes *prefixes, const struct namespaces *declared,
+                                     const char *text)
+{
+    if (!prefixes || prefixes->strict)
+        return namespaces_ref(declared);
+
+    struct namespaces *held = NULL;
+    struct namespaces *missing =
+        namespaces_gather(find_missing, &(struct search){prefixes, declared, &held}, text);
+    struct namespaces *all =
+        namespaces_count(missing) ? namespaces_merge(missing, declared) : namespaces_ref(declared);
+
+    namespaces_unref(missing);
+    namespaces_unref(held);
+    return all;
+}
+
+/* Returns whether it has changed. */
+static bool complete_part(struct prefixes *prefixes, json_t *part)
+{
+    if (!text_equal(json_string_value(json_object_get(part, "kind")), "topic"))
+        return false;
+    struct namespaces *declared = namespaces_from_json(json_object_get(part, "namespaces"), NULL);
+    struct namespaces *all =
+        prefixes_complete(prefixes, declared, json_string_value(json_object_get(part, "text")));
+    bool changed = namespaces_count(all) > namespaces_count(declared);
+
+    if (changed)
+        json_object_set_new(part, "namespaces", namespaces_to_json(all));
+    namespaces_unref(all);
+    namespaces_unref(declared);
+    return changed;
+}
+
+struct update {
+    struct resource_result result;
+    const struct resource *resource;
+    sem_t *finished;
+};
+
+static void on_updated(struct completion *completion)
+{
+    struct update *update = CONTAINER_OF(completion, struct update, result.completion);
+
+    if (completion_failed(completion))
+        log_warning("%s %.8s cannot be given the broker's prefixes: %s",
+                    resource_noun(update->resource->kind), update->resource->id, completion->error.text);
+    resource_unref(update->result.resource);
+    sem_post(update->finished);
+    free(update);
+}
+
+/* Returns whether it has begun an update. */
+static bool complete_resource(struct prefixes *prefixes, const struct resource *resource, struct loop *loop,
+                              sem_t *finished)
+{
+    if (!resource_has_literal_topics(resource))
+        return false;
+    json_t *record = resource_record(resource);
+    json_t *filter = json_object_get(record, "filter");
+    bool changed = false;
+
+    for (size_t i = 0; i < json_array_size(filter); i++)
+        changed |= complete_part(prefixes, json_array_get(filter, i));
+    if (changed) {
+        struct update *update = memory_new(sizeof *update);
+
+        *update = (struct update){{.completion = {.loop = loop, .done = on_updated}}, resource, finished};
+        broker_update_take(prefixes->broker, resource->kind, resource->id,
+                           json_pack("{so}", "filter", json_deep_copy(filter)), &update->result);
+    }
+    json_decref(record);
+    return changed;
+}
+
+void prefixes_complete_stored(struct prefixes *prefixes, struct loop *loop)
+{
+    sem_t finished;
+
+    sem_init(&finished, 0, 0);
+    for (enum resource_kind kind = 0; kind < RESOURCE_KINDS; kind++) {
+        struct resource_list list = broker_list(prefixes->broker, kind);
+        size_t count = 0;
+
+        for (size_t i = 0; i < list.count; i++)
+            count += complete_resource(prefixes, list.items[i], loop, &finished);
+        if (count)
+            log_info("giving the broker's prefixes to %zu %s(s) that did not declare them", count,
+                     resource_noun(kind));
+        while (count)
+            count -= sem_wait(&finished) == 0;
+        resource_list_fini(&list);
+    }
+    sem_destroy(&finished);
 }

@@ -114,7 +114,7 @@ static void restore_topic(const struct feed *feed, struct message **message)
     struct message_parts parts = (*message)->parts;
 
     if (!key || text_equal(parts.topic, key) ||
-        !text_equal(parts.topic, json_string_value(json_object_get(asked, "text"))))
+        !text_equal(parts.topic_text, json_string_value(json_object_get(asked, "text"))))
         return;
     struct namespaces *namespaces = namespaces_from_json(json_object_get(asked, "namespaces"), NULL);
     struct buffer declarations = {0};
@@ -190,6 +190,7 @@ bool republish_start(const struct republish_request *request, const struct envel
     struct republish *intake = memory_new(sizeof *intake);
     const struct message_reader_rules rules = {
         .settings = request->wiring->settings,
+        .prefixes = request->wiring->prefixes,
         .identity = broker_identity(request->wiring->broker),
         .believe_stamps = believes_stamps(request),
         .skip = drop,

@@ -393,6 +393,7 @@ void event_publisher_publish(struct event_publisher *ledger, const struct envelo
     const struct module_wiring *wiring = ledger->camera->wiring;
     struct chore *chore = chore_new(ledger, plan_events, completion);
     const struct message_reader_rules rules = {.settings = wiring->settings,
+                                               .prefixes = wiring->prefixes,
                                                .identity = broker_identity(wiring->broker),
                                                .camera = ledger->camera->name,
                                                .skip = skip_event,

@@ -229,7 +229,7 @@ int __onvif__CreatePullPointSubscription(struct soap *soap, struct _tev__CreateP
     int64_t expires = lease_default(services->settings, RESOURCE_SUBSCRIPTION, call->received);
     struct subscription_terms terms;
     struct error error;
-    subscription_terms_init(&terms, services->settings, &services->leniency);
+    subscription_terms_init(&terms, services->settings, services->wiring->prefixes, &services->leniency);
     if (!read_terms(call, &terms, &error)) {
         wsn_refuse(call, &error, terms.offender);
     } else if (lease && *lease &&

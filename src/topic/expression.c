@@ -215,3 +215,23 @@ enum topic_dialect topic_expression_spell(const struct topic_expression *express
         return topic_key_is_simple(expression->paths) ? TOPIC_SIMPLE : TOPIC_CONCRETE;
     return TOPIC_FULL;
 }
+
+bool topic_expression_is_literal(const struct topic_expression *expression, json_t *prefixes)
+{
+    const char *next =
+        topic_expression_path_count(expression) ? topic_expression_canonical(expression) : NULL;
+    bool literal = false;
+    struct path path;
+
+    while (next) {
+        next = path_split(&path, next);
+        for (const struct topic_step *step = path.steps; step < path.steps + path.count; step++) {
+            if (step_is_qname(step))
+                continue;
+            literal = true;
+            if (prefixes && step->qualifier_size)
+                json_object_setn_new(prefixes, step->text, step->qualifier_size - 1, json_null());
+        }
+    }
+    return literal;
+}

@@ -30,6 +30,10 @@ const char *topic_expression_canonical(const struct topic_expression *expression
 /* The key, if the expression names exactly one topic in any topic set; else NULL. */
 const char *topic_expression_key(const struct topic_expression *expression);
 
+/* Whether a step is text that no namespace qualifies: a URI, or a name with a prefix that was not declared.
+ * Each such prefix becomes a key of the object `prefixes`, unless that is NULL. */
+bool topic_expression_is_literal(const struct topic_expression *expression, json_t *prefixes);
+
 /* The members of the union, in canonical order; a query has none. Each is returned as a new expression.
  * "//name" counts as two: the root, and the topics below any root. */
 size_t topic_expression_path_count(const struct topic_expression *expression);

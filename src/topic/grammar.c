@@ -106,6 +106,11 @@ static const char *well_known_namespace(struct span prefix)
     return NULL;
 }
 
+bool topic_prefix_is_well_known(const char *prefix, size_t size)
+{
+    return well_known_namespace((struct span){prefix, size}) != NULL;
+}
+
 static bool use_namespace(struct reader *reader, struct name *name, const char *uri)
 {
     if (!path_allows_namespace(uri, strnlen(uri, TOPIC_MAX_KEY_SIZE + 1)) || strlen(uri) > TOPIC_MAX_KEY_SIZE)

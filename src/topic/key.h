@@ -34,6 +34,9 @@ bool topic_key_next(const char **cursor, struct topic_step *step);
 /* Whether text from outside, such as a management call's, is a key. Every other function assumes so. */
 bool topic_key_is_valid(const char *text);
 
+/* Whether a prefix has a fixed meaning where it is not declared, as "tns1" has. */
+bool topic_prefix_is_well_known(const char *prefix, size_t size);
+
 bool topic_key_is_system(const char *key);
 bool topic_key_is_within(const char *key, const char *ancestor); /* or is that topic itself */
 bool topic_key_is_simple(const char *key);                       /* the Simple dialect can name it */

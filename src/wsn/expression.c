@@ -1,6 +1,7 @@
 #include "wsn/expression.h"
 
 #include "base/text.h"
+#include "frontend/prefixes.h"
 #include "wsn/version.h"
 #include "xml/escape.h"
 
@@ -18,8 +19,19 @@ const char *expression_dialect(const struct xml_element *element)
     return NULL;
 }
 
+struct namespaces *expression_scope(const struct xml_element *element, const char *text,
+                                    struct prefixes *prefixes)
+{
+    struct namespaces *declared = xml_scope(element, text);
+    struct namespaces *scope = prefixes_complete(prefixes, declared, text);
+
+    namespaces_unref(declared);
+    return scope;
+}
+
 bool expression_read(struct expression *expression, const struct xml_element *element,
-                     const struct settings *settings, enum error_code code, struct error *error)
+                     const struct settings *settings, struct prefixes *prefixes, enum error_code code,
+                     struct error *error)
 {
     *expression = (struct expression){0};
     if (element->children)
@@ -31,7 +43,7 @@ bool expression_read(struct expression *expression, const struct xml_element *el
 
     const char *dialect = expression_dialect(element);
     const struct wsn_version *version = dialect ? NULL : wsn_version_of(element->uri, NULL);
-    expression->scope = xml_scope(element, element->text);
+    expression->scope = expression_scope(element, element->text, prefixes);
     expression->source = (struct topic_source){.dialect = dialect,
                                                .text = element->text,
                                                .namespaces = expression->scope,

@@ -6,15 +6,22 @@
 #include "topic/expression.h"
 #include "xml/tree.h"
 
+struct prefixes;
+
 struct expression {
     struct topic_source source; /* borrows from the element */
     struct namespaces *scope;   /* the bindings that the text uses */
 };
 
+/* The bindings that `text` uses: those in scope at the element, and else those of `prefixes`, if not NULL. */
+struct namespaces *expression_scope(const struct xml_element *element, const char *text,
+                                    struct prefixes *prefixes);
+
 /* Fails as `code` if the element has child elements, or its text is over limits.max_expression_length.
  * Only after a success does it need expression_fini(). */
 bool expression_read(struct expression *expression, const struct xml_element *element,
-                     const struct settings *settings, enum error_code code, struct error *error);
+                     const struct settings *settings, struct prefixes *prefixes, enum error_code code,
+                     struct error *error);
 void expression_fini(struct expression *expression);
 
 /* The Dialect attribute, however it is spelt; NULL if there is none or it is empty. */

@@ -213,7 +213,8 @@ static char *read_topic(struct reader *reader, struct message_parts *parts, cons
                         struct topic_spelling *spelling, struct error *error)
 {
     struct expression expression;
-    if (!expression_read(&expression, element, reader->rules->settings, ERROR_TOPIC_EXPRESSION, error))
+    if (!expression_read(&expression, element, reader->rules->settings, reader->rules->prefixes,
+                         ERROR_TOPIC_EXPRESSION, error))
         return NULL;
     char *key = expression_topic_key(&expression, spelling, reader->rules->leniency, error);
     if (key) {

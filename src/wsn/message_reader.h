@@ -12,6 +12,7 @@ enum {
 
 struct message_reader_rules {
     const struct settings *settings;
+    struct prefixes *prefixes; /* may be NULL */
     struct leniency *leniency; /* may be NULL */
     const char *identity;      /* broker_identity() */
     bool believe_stamps;       /* else Info counts only to show where the message has been */

@@ -22,10 +22,13 @@ struct part_kind {
 };
 
 void subscription_terms_init(struct subscription_terms *terms, const struct settings *settings,
-                             struct leniency *leniency)
+                             struct prefixes *prefixes, struct leniency *leniency)
 {
-    *terms = (struct subscription_terms){
-        .settings = settings, .leniency = leniency, .filter = json_array(), .dialect = TOPIC_CONCRETE};
+    *terms = (struct subscription_terms){.settings = settings,
+                                         .prefixes = prefixes,
+                                         .leniency = leniency,
+                                         .filter = json_array(),
+                                         .dialect = TOPIC_CONCRETE};
 }
 
 void subscription_terms_fini(struct subscription_terms *terms)
@@ -62,7 +65,8 @@ bool subscription_terms_read_topics(struct subscription_terms *terms, const stru
     struct expression expression;
     terms->offender = element;
     if (!check_topic_dialect(terms, element, error) ||
-        !expression_read(&expression, element, terms->settings, ERROR_TOPIC_EXPRESSION, error))
+        !expression_read(&expression, element, terms->settings, terms->prefixes, ERROR_TOPIC_EXPRESSION,
+                         error))
         return false;
     struct topic_expression *topics = expression_topics(&expression, terms->leniency, error);
     bool done = topics && (!terms->check_topics || terms->check_topics(terms->context, topics, error)) &&
@@ -92,7 +96,7 @@ static bool read_query(struct subscription_terms *terms, const struct xml_elemen
                          " or " SELECTOR_DIALECT_CONSTRAINT,
                          element->name, dialect);
     struct expression expression;
-    if (!expression_read(&expression, element, terms->settings, code, error))
+    if (!expression_read(&expression, element, terms->settings, terms->prefixes, code, error))
         return false;
     bool done = dialect || expression.source.dialect_optional ||
                 leniency_allow(terms->leniency, "a content filter with no Dialect, read as XPath 1.0", error);
@@ -114,7 +118,7 @@ bool subscription_terms_read_selector(struct subscription_terms *terms, const st
 {
     struct expression expression;
     terms->offender = element;
-    if (!expression_read(&expression, element, terms->settings, ERROR_SELECTOR, error))
+    if (!expression_read(&expression, element, terms->settings, terms->prefixes, ERROR_SELECTOR, error))
         return false;
     expression.source.dialect = dialect;
     bool done = add_part(terms, "selector", &expression.source, error);
@@ -132,7 +136,7 @@ static bool read_type(struct subscription_terms *terms, const struct xml_element
                       struct error *error)
 {
     struct expression expression;
-    if (!expression_read(&expression, element, terms->settings, ERROR_FILTER, error))
+    if (!expression_read(&expression, element, terms->settings, terms->prefixes, ERROR_FILTER, error))
         return false;
     struct qname type;
     struct error cause;

@@ -8,6 +8,7 @@
 
 struct subscription_terms {
     const struct settings *settings;
+    struct prefixes *prefixes;
     struct leniency *leniency;
 
     /* Optional: may refuse each topic expression that is read. */
@@ -23,7 +24,7 @@ struct subscription_terms {
 };
 
 void subscription_terms_init(struct subscription_terms *terms, const struct settings *settings,
-                             struct leniency *leniency);
+                             struct prefixes *prefixes, struct leniency *leniency);
 void subscription_terms_fini(struct subscription_terms *terms);
 
 /* The "kind" of part that a child of Filter, or of a draft's Subscribe, makes; NULL if it is none. */

@@ -178,6 +178,7 @@ struct daemon *daemon_start(const struct config *config, struct error *error)
     }
 
     reactor_start(parts->reactor);
+    prefixes_complete_stored(parts->prefixes, daemon->loops[0]);
     for (size_t i = 0; modules[i]; i++)
         if (modules[i]->start)
             modules[i]->start(parts->modules[i].state);
@@ -224,6 +225,7 @@ bool daemon_reload(struct daemon *daemon, const struct config *config, struct er
     if (!applied)
         return false;
     prefixes_reload(daemon->parts.prefixes, config);
+    prefixes_complete_stored(daemon->parts.prefixes, daemon->loops[0]);
     for (size_t i = 0; modules[i]; i++)
         if (modules[i]->reload)
             modules[i]->reload(daemon->parts.modules[i].state, config);

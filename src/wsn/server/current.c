@@ -65,7 +65,8 @@ static char *read_topic(struct call *call, struct error *error)
         return NULL;
     }
     struct expression expression;
-    if (!expression_read(&expression, element, services->settings, ERROR_TOPIC_EXPRESSION, error))
+    if (!expression_read(&expression, element, services->settings, services->wiring->prefixes,
+                         ERROR_TOPIC_EXPRESSION, error))
         return NULL;
     struct topic_expression *topics = expression_topics(&expression, &services->leniency, error);
     char *key = topics ? text_duplicate(topic_expression_key(topics)) : NULL;

@@ -50,6 +50,7 @@ static struct notify *read_call(struct call *call, const struct message_parts *b
     struct wsn_services *services = wsn_target(call)->services;
     const struct message_reader_rules rules = {
         .settings = services->settings,
+        .prefixes = services->wiring->prefixes,
         .leniency = camera ? NULL : &services->leniency,
         .identity = broker_identity(services->wiring->broker),
         .believe_stamps = believe_stamps,

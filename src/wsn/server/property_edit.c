@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "soapH.h"
+#include "wsn/expression.h"
 #include "wsn/server/property_document.h"
 
 bool property_edit_fail(struct property_edit *edit, enum wsn_fault fault, const char *problem,
@@ -16,7 +17,8 @@ static bool apply_delete(struct property_edit *edit, const struct xml_element *c
     const char *text = xml_attribute(change, NULL, "ResourceProperty");
     if (!text)
         return error_set(&edit->error, ERROR_INVALID, "Delete needs a ResourceProperty attribute");
-    struct namespaces *scope = xml_scope(change, text);
+    struct namespaces *scope =
+        expression_scope(change, text, wsn_target(edit->call)->services->wiring->prefixes);
     struct qname name;
     bool done = qname_resolve(&name, text, scope, &edit->error);
     namespaces_unref(scope);

@@ -187,7 +187,8 @@ void property_edit_resource(struct call *call, wsn_answer *answer)
                  .is_read_only = is_read_only},
         .has_policy = true,
     };
-    subscription_terms_init(&edit.terms, target->services->settings, &target->services->leniency);
+    subscription_terms_init(&edit.terms, target->services->settings, target->services->wiring->prefixes,
+                            &target->services->leniency);
     edit.terms.check_topics = wsn_check_subscribe;
     edit.terms.context = call;
     edit.terms.raw = form.raw;

@@ -49,7 +49,7 @@ static bool select_named(struct reading *reading, const struct xml_element *root
                          const struct xml_element *request)
 {
     const struct wsn_target *target = wsn_target(reading->call);
-    struct namespaces *scope = xml_scope(request, request->text);
+    struct namespaces *scope = expression_scope(request, request->text, target->services->wiring->prefixes);
     struct qname name;
     bool resolved = qname_resolve(&name, request->text, scope, &reading->error);
     namespaces_unref(scope);
@@ -106,7 +106,9 @@ static struct selector *compile_query(struct reading *reading, const struct sett
         return NULL;
     }
     struct expression expression;
-    if (!expression_read(&expression, element, settings, ERROR_INVALID, &reading->error))
+    if (!expression_read(&expression, element, settings,
+                         wsn_target(reading->call)->services->wiring->prefixes, ERROR_INVALID,
+                         &reading->error))
         return NULL;
     struct selector *query = selector_compile(dialect, element->text, expression.scope, &reading->error);
     expression_fini(&expression);

@@ -54,7 +54,7 @@ int __wsnd__CreatePullPoint(struct soap *soap, struct _wsnt__CreatePullPoint *re
 
     struct subscription_terms terms;
     struct error error;
-    subscription_terms_init(&terms, services->settings, &services->leniency);
+    subscription_terms_init(&terms, services->settings, services->wiring->prefixes, &services->leniency);
     if (read_policy(call->envelope.operation, &terms, &error))
         wsn_create_take(call, RESOURCE_PULL_POINT,
                         json_pack("{so}", "policy", qos_policy_to_json(&terms.policy)), answer_create);

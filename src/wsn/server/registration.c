@@ -110,7 +110,8 @@ int __wsnd__RegisterPublisher(struct soap *soap, struct _wsbr__RegisterPublisher
         return CALL_TAKEN;
 
     struct subscription_terms terms;
-    subscription_terms_init(&terms, target->services->settings, &target->services->leniency);
+    subscription_terms_init(&terms, target->services->settings, target->services->wiring->prefixes,
+                            &target->services->leniency);
     struct registration_form form = {.version = target->version,
                                      .envelope = call->envelope.version,
                                      .base_url = wsn_base_url(target->services, call->request)};

@@ -151,7 +151,8 @@ int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request,
         return CALL_TAKEN;
 
     struct subscription_terms terms;
-    subscription_terms_init(&terms, target->services->settings, &target->services->leniency);
+    subscription_terms_init(&terms, target->services->settings, target->services->wiring->prefixes,
+                            &target->services->leniency);
     struct consumer_form form = {.version = target->version,
                                  .envelope = call->envelope.version,
                                  .blank_action = !target->version->draft && !names_action(call->request),

@@ -30,13 +30,8 @@ static const struct column pull_point_columns[] = {
     {"ID", "id"}, {"BACKLOG", "delivery.backlog"}, {"OWNER", "owner"}, {"EXPIRES", "expires"}, {0},
 };
 static const struct column publisher_columns[] = {
-    {"ID", "id"},
-    {"OWNER", "owner"},
-    {"EXPIRES", "expires"},
-    {"PUBLISHER", "publisher"},
-    {"DEMAND", "demand"},
-    {"TOPICS", "filter"},
-    {0},
+    {"ID", "id"},         {"OWNER", "owner"},   {"EXPIRES", "expires"}, {"PUBLISHER", "publisher"},
+    {"DEMAND", "demand"}, {"TOPICS", "filter"}, {"PROBLEM", "problem"}, {0},
 };
 
 static const struct collection {
@@ -55,6 +50,7 @@ static const struct collection {
 static void flatten(json_t *item)
 {
     const json_t *filter = json_object_get(item, "filter");
+    const char *unknown = json_string_value(json_array_get(json_object_get(item, "unknown_prefixes"), 0));
     struct buffer text = {0};
 
     for (size_t i = 0; i < json_array_size(filter); i++) {
@@ -69,6 +65,9 @@ static void flatten(json_t *item)
         json_object_set_new(item, "consumer", json_sprintf("pullpoints/%s", table_text(item, "pull_point")));
     if (text_equal(table_text(item, "state"), "failing"))
         json_object_set_new(item, "problem", json_string(table_text(item, "delivery.last_error")));
+    else if (unknown)
+        json_object_set_new(item, "problem",
+                            json_sprintf("unknown prefix \"%s\"; add it to [namespaces]", unknown));
     buffer_fini(&text);
 }
 

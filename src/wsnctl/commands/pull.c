@@ -49,7 +49,7 @@ static json_t *topic_key_of(const struct session *session, const struct xml_elem
 {
     struct expression expression;
     struct error error;
-    if (!topic || !expression_read(&expression, topic, session->settings, ERROR_INVALID, &error))
+    if (!topic || !expression_read(&expression, topic, session->settings, NULL, ERROR_INVALID, &error))
         return NULL;
     char *key = expression_topic_key(&expression, NULL, NULL, &error);
     json_t *value = key ? json_string(key) : NULL;
