@@ -6,6 +6,7 @@ WSDL_FILES = \
 	wsdl/base-faults.xsd \
 	wsdl/base-notification.wsdl wsdl/base-notification.xsd \
 	wsdl/brokered-notification.wsdl wsdl/brokered-notification.xsd \
+	wsdl/consumer.wsdl \
 	wsdl/event.xsd \
 	wsdl/eventing.wsdl wsdl/eventing.xsd \
 	wsdl/federation.xsd \
@@ -15,7 +16,7 @@ WSDL_FILES = \
 	wsdl/qos.xsd \
 	wsdl/resource-lifetime.wsdl wsdl/resource-lifetime.xsd \
 	wsdl/resource-properties.wsdl wsdl/resource-properties.xsd \
-	wsdl/resource.xsd \
+	wsdl/resource.wsdl wsdl/resource.xsd \
 	wsdl/system.xsd \
 	wsdl/topics.xsd \
 	wsdl/wsnd.wsdl

@@ -26,5 +26,6 @@ libwsnd_a_SOURCES += \
 	src/wsn/server/sink.c src/wsn/server/sink.h \
 	src/wsn/server/subscribe.c \
 	src/wsn/server/wsdl_files.c src/wsn/server/wsdl_files.h \
+	src/wsn/server/wsdl_single.c src/wsn/server/wsdl_single.h \
 	src/wsn/subscription_terms.c src/wsn/subscription_terms.h \
 	src/wsn/version.c src/wsn/version.h

@@ -7,7 +7,7 @@
 
 #define DESCRIPTION_PATH WSN_PATH "/wsdl"
 
-/* Whether the query is "?wsdl", as any toolkit spells it. */
+/* Whether the query is "?wsdl" or "?singleWsdl", as any toolkit spells it. */
 bool wsdl_files_is_asked(const struct http_request *request);
 
 /* Answers with wsnd.wsdl, its ports and imports pointing at this broker. */

@@ -20,8 +20,9 @@ class BrokerOnly(zeep.Transport):
 
 @pytest.mark.smoke
 @pytest.mark.parametrize("suffix", ["", "12"], ids=["soap11", "soap12"])
-def test_zeep_drives_a_subscription_from_the_served_wsdl(daemon, consumer, suffix):
-    client = zeep.Client(f"{daemon.endpoint}?wsdl", transport=BrokerOnly(daemon.url))
+@pytest.mark.parametrize("query", ["wsdl", "singleWsdl"])
+def test_zeep_drives_a_subscription_from_the_served_wsdl(daemon, consumer, query, suffix):
+    client = zeep.Client(f"{daemon.endpoint}?{query}", transport=BrokerOnly(daemon.url))
     broker = client.bind("Broker", f"NotificationBroker{suffix}")
 
     def publish(number):
