@@ -60,16 +60,19 @@ static void compose(struct api_call *call)
     struct buffer payload = {0};
     const char *name = NULL;
     const char *camera = NULL;
+    const char *action = NULL;
 
     if (api_argument_text(call->arguments, "topic", &name, error) &&
         api_argument_text(call->arguments, "producer", &parts.producer, error) &&
         api_argument_text(call->arguments, "camera", &camera, error) &&
+        api_argument_text(call->arguments, "action", &action, error) &&
         read_qos(call->arguments, &qos, error) && read_payload(call, &payload, error)) {
         char *key = name ? api_value_read_topic(call, name, error) : NULL;
-        const struct message_header header = message_own_header(HEADER_CAMERA, camera);
+        const struct message_header headers[] = {message_own_header(HEADER_CAMERA, camera),
+                                                 message_own_header(HEADER_ACTION, action)};
 
-        parts.headers = &header;
-        parts.header_count = 1;
+        parts.headers = headers;
+        parts.header_count = COUNT_OF(headers);
         parts.topic = key;
         parts.payload = payload.data;
         parts.payload_size = payload.size;

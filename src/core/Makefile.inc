@@ -23,6 +23,7 @@ libwsnd_a_SOURCES += \
 	src/core/store_calls.c \
 	src/core/system_events.c \
 	src/core/topics.c src/core/topics.h \
+	src/core/catalog/action_filter.c src/core/catalog/action_filter.h \
 	src/core/catalog/apply.c src/core/catalog/apply.h \
 	src/core/catalog/apply_resource.c \
 	src/core/catalog/broker_properties.c src/core/catalog/broker_properties.h \

@@ -53,6 +53,22 @@ static void check_topic(struct inquiry *inquiry)
     free(detail);
 }
 
+/* Few subscriptions name actions, and only those have this check. */
+static void check_actions(struct inquiry *inquiry)
+{
+    const struct compiled_filter *compiled = inquiry->subscription->filter;
+
+    for (const struct label *label = compiled->labels;
+         label && label < compiled->labels + compiled->label_count; label++) {
+        if (label->kind != LABEL_ACTION)
+            continue;
+        bool holds = label_holds(label, inquiry->message, NULL, NULL);
+        char *detail = text_format("the message's action is %samong %s", holds ? "" : "not ", label->text);
+        add_check(inquiry, "action", holds, detail);
+        free(detail);
+    }
+}
+
 static void check_labels(struct inquiry *inquiry, const struct event *event, bool of_type)
 {
     const struct compiled_filter *compiled = inquiry->subscription->filter;
@@ -63,7 +79,7 @@ static void check_labels(struct inquiry *inquiry, const struct event *event, boo
     for (size_t i = 0; holds && i < compiled->label_count; i++) {
         const struct label *label = &compiled->labels[i];
 
-        if ((label->kind == LABEL_TYPE) != of_type)
+        if (label->kind == LABEL_ACTION || (label->kind == LABEL_TYPE) != of_type)
             continue;
         holds = label_holds(label, inquiry->message, event, inquiry->broker->catalog.definitions->types);
         free(detail);
@@ -145,6 +161,7 @@ static void examine(struct job *job)
     check_topic(inquiry);
     check_labels(inquiry, &event, true);
     check_labels(inquiry, &event, false);
+    check_actions(inquiry);
     catalog_unlock(&broker->catalog);
     check_expressions(inquiry, evaluator);
     check_permission_and_pause(inquiry);

@@ -38,7 +38,7 @@ static const char *const orders[] = {"FifoOrder", "PriorityOrder", "DeadlineOrde
 static const char *const discards[] = {"FifoOrder",     "LifoOrder",       "PriorityOrder",
                                        "DeadlineOrder", "RejectNewEvents", NULL};
 static const char *const resumes[] = {"All", "Latest", "None", NULL};
-static const char *const soap_actions[] = {"Auto", "Send", "Empty", NULL};
+const char *const soap_action_words[] = {"Auto", "Send", "Empty", NULL};
 
 #define POLICY(member) offsetof(struct qos_policy, member)
 static const struct field policy_fields[] = {
@@ -50,7 +50,7 @@ static const struct field policy_fields[] = {
     {"MaximumBatchSize", POLICY(max_batch), FIELD_NUMBER, NULL, 1, INT64_MAX},
     {"PacingInterval", POLICY(pacing), FIELD_DURATION, NULL, 0, 0},
     {"OnResume", POLICY(on_resume), FIELD_WORD, resumes, 0, 0},
-    {"SoapAction", POLICY(soap_action), FIELD_WORD, soap_actions, 0, 0},
+    {"SoapAction", POLICY(soap_action), FIELD_WORD, soap_action_words, 0, 0},
     {"MaxAttempts", POLICY(max_attempts), FIELD_NUMBER, NULL, 0, INT64_MAX},
 };
 static const struct table policy_table = {"subscription", policy_fields, COUNT_OF(policy_fields)};

@@ -34,6 +34,7 @@ enum soap_action {
     SOAP_ACTION_SEND,
     SOAP_ACTION_EMPTY
 };
+extern const char *const soap_action_words[];
 
 /* Zero-initialise it: nothing is given. Each field is an int64_t so that one table can read and write all. */
 struct qos_policy {

@@ -37,6 +37,11 @@ int64_t resource_dropped(const struct resource *resource)
     return count;
 }
 
+atomic_uchar *resource_sink_memo(const struct resource *resource)
+{
+    return &resource->state->sink_memo;
+}
+
 const char *resource_noun(enum resource_kind kind)
 {
     return kind == RESOURCE_PULL_POINT ? "pull point" : record_kinds[kind];

@@ -7,7 +7,8 @@
  *   "expires"     wall time in milliseconds; absent for never
  *   "filter"      [{"kind": K, "text": "...", "dialect": URI, "namespaces": {"prefix": URI}}], all of which
  *                 must hold. K is "topic", "selector", "precondition", "type" (text is {uri}local),
- *                 "producer" (an address) or "camera" (a name). For a registration, its topics
+ *                 "producer" (an address), "camera" (a name) or "action" (see catalog/action_filter.h). For a
+ *                 registration, its topics
  *   "policy"      {"OrderPolicy": "FifoOrder", ...}
  *   "paused"      true; false also revives a suspended filter
  *   "consumer"    the URL that a subscription's messages go to
@@ -79,6 +80,9 @@ json_t *resource_form(const struct resource *resource);
 
 /* How many messages it has matched and not got, for whatever reason, since this process started. */
 int64_t resource_dropped(const struct resource *resource);
+
+/* A byte, at first 0, for what its sink learns of the consumer. It outlasts changes, and is not stored. */
+atomic_uchar *resource_sink_memo(const struct resource *resource);
 
 /* "subscription", "pull point" or "registration", for sentences. */
 const char *resource_noun(enum resource_kind kind);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "eventing/form.h"
+#include "soap/action_choice.h"
 #include "soap/http_binding.h"
 #include "soapH.h"
 #include "wsn/consumer_form.h"
@@ -23,7 +24,10 @@ struct notice {
 
     /* Once it is busy. */
     struct url *url;
-    struct http_binding_label label;
+    enum envelope_version envelope;
+    char *action;
+    struct action_choice choice;
+    atomic_uchar action_memo;
     struct buffer text;
     struct http_exchange *exchange;
     struct timer rest;
@@ -42,6 +46,7 @@ static const struct {
 };
 
 static void start_waiting(struct endings *endings);
+static void transmit(struct notice *notice);
 
 static void notice_free(struct notice *notice)
 {
@@ -50,7 +55,8 @@ static void notice_free(struct notice *notice)
     http_exchange_cancel(notice->exchange);
     resource_unref(notice->subscription);
     url_free(notice->url);
-    http_binding_label_fini(&notice->label);
+    free(notice->action);
+    action_choice_fini(&notice->choice);
     buffer_fini(&notice->text);
     free(notice);
 }
@@ -58,11 +64,11 @@ static void notice_free(struct notice *notice)
 static void render(struct notice *notice, const struct eventing_form *form)
 {
     const char *uri = form->version->prefix.uri;
-    char *action = text_format("%s/SubscriptionEnd", uri);
+    notice->envelope = form->envelope;
+    notice->action = text_format("%s/SubscriptionEnd", uri);
     char *to = http_binding_to(form->end_to.address, notice->url);
     char id[HTTP_BINDING_ID_SIZE];
     http_binding_new_id(id);
-    http_binding_label_init(&notice->label, form->envelope, action);
 
     struct wsa__EndpointReferenceType manager = {
         .Address = text_format("%s" WSN_SUBSCRIPTIONS_PATH "%s", form->base_url, notice->subscription->id)};
@@ -73,20 +79,23 @@ static void render(struct notice *notice, const struct eventing_form *form)
     };
     const struct gsoap_form names = {form->envelope, form->end_to.version, &form->version->prefix, 1};
     const struct gsoap_headers headers = {
-        .action = action, .message_id = id, .to = to, .others = form->end_to.headers};
+        .action = notice->action, .message_id = id, .to = to, .others = form->end_to.headers};
     struct soap *soap = gsoap_begin_body(&notice->text, &names, &headers);
     soap_out__wse__SubscriptionEnd(soap, "wse:SubscriptionEnd", -2, &end, "");
     gsoap_end_body(soap);
     free(end.Status);
     free(manager.Address);
     free(to);
-    free(action);
 }
 
 static void on_response(const struct http_response *response, void *context)
 {
     struct notice *notice = context;
     struct endings *endings = notice->endings;
+    if (!(response = action_choice_judge(&notice->choice, response))) {
+        transmit(notice);
+        return;
+    }
     bool accepted = response->status / 100 == 2;
     notice->exchange = NULL;
     if (!accepted && notice->attempts < MOST_ATTEMPTS) {
@@ -102,15 +111,16 @@ static void on_response(const struct http_response *response, void *context)
     start_waiting(endings);
 }
 
-static void attempt(struct timer *timer)
+static void transmit(struct notice *notice)
 {
-    struct notice *notice = CONTAINER_OF(timer, struct notice, rest);
+    struct http_binding_label label;
+    http_binding_label_init(&label, notice->envelope, notice->choice.named ? notice->action : NULL);
     const struct module_wiring *wiring = notice->endings->wiring;
     const struct http_call call = {
         .url = notice->url,
-        .content_type = notice->label.content_type,
-        .headers = &notice->label.header,
-        .header_count = notice->label.header_count,
+        .content_type = label.content_type,
+        .headers = &label.header,
+        .header_count = label.header_count,
         .body = &(struct iovec){notice->text.data, notice->text.size},
         .body_count = 1,
         .timeout = wiring->settings->delivery_timeout,
@@ -118,8 +128,18 @@ static void attempt(struct timer *timer)
         .done = on_response,
         .context = notice,
     };
-    notice->attempts++;
     notice->exchange = http_client_send(wiring->client, notice->endings->observer.loop, &call);
+    http_binding_label_fini(&label);
+}
+
+static void attempt(struct timer *timer)
+{
+    struct notice *notice = CONTAINER_OF(timer, struct notice, rest);
+    notice->attempts++;
+    action_choice_fini(&notice->choice);
+    action_choice_init(&notice->choice, (enum soap_action)notice->subscription->policy.soap_action,
+                       &notice->action_memo, true);
+    transmit(notice);
 }
 
 static void start_waiting(struct endings *endings)

@@ -23,8 +23,11 @@ static void write_formats(struct buffer *detail, const struct eventing_version *
 static void write_dialects(struct buffer *detail, const struct eventing_version *version)
 {
     const char *const dialects[] = {version->draft ? SELECTOR_DIALECT_XPATH : EVENTING_XPATH_2011,
-                                    SELECTOR_DIALECT_CONSTRAINT, TOPIC_DIALECT_SIMPLE_URI,
-                                    TOPIC_DIALECT_CONCRETE_URI, TOPIC_DIALECT_FULL_URI};
+                                    SELECTOR_DIALECT_CONSTRAINT,
+                                    TOPIC_DIALECT_SIMPLE_URI,
+                                    TOPIC_DIALECT_CONCRETE_URI,
+                                    TOPIC_DIALECT_FULL_URI,
+                                    DPWS_ACTION_DIALECT};
     for (size_t i = 0; i < COUNT_OF(dialects); i++)
         buffer_printf(detail, "<wse:SupportedDialect>%s</wse:SupportedDialect>", dialects[i]);
 }

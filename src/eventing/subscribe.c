@@ -25,6 +25,8 @@ static bool read_filter(struct order *order, const struct xml_element *filter, s
     const char *dialect = expression_dialect(filter);
     const char *on_envelope =
         order->form.envelope == ENVELOPE_1_1 ? SELECTOR_DIALECT_ENVELOPE_1_1 : SELECTOR_DIALECT_ENVELOPE_1_2;
+    if (text_equal(dialect, DPWS_ACTION_DIALECT) || text_equal(dialect, DPWS_ACTION_DIALECT_2006))
+        return subscription_terms_read_actions(&order->terms, filter, error);
     if (!dialect || text_equal(dialect, SELECTOR_DIALECT_XPATH))
         dialect = order->form.version->draft ? on_envelope : SELECTOR_DIALECT_XPATH;
     else if (text_equal(dialect, EVENTING_XPATH_2011))

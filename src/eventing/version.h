@@ -5,6 +5,8 @@
 #include "wsn/version.h"
 
 #define EVENTING_XPATH_2011 EVENTING_2011 "/Dialects/XPath10"
+#define DPWS_ACTION_DIALECT "http://docs.oasis-open.org/ws-dd/ns/dpws/2009/01/Action"
+#define DPWS_ACTION_DIALECT_2006 "http://schemas.xmlsoap.org/ws/2006/02/devprof/Action"
 
 struct eventing_version {
     const char *name;

@@ -178,9 +178,10 @@ static const char *find_fault(const json_t *record, struct error *error)
 static json_t *record_of(const struct section *section, const struct namespaces *namespaces)
 {
     static const char *const expressions[] = {"topics", "selector", "where"};
-    json_t *record = json_pack("{ss ss sb}", "mode", section_number(section, "mode") ? "pull" : "push",
-                               "soap", section_number(section, "soap") ? "1.2" : "1.1", "on_demand",
-                               section_flag(section, "on_demand"));
+    json_t *record = json_pack(
+        "{ss ss ss sb}", "soap_action", soap_action_words[section_number(section, "soap_action")], "mode",
+        section_number(section, "mode") ? "pull" : "push", "soap",
+        section_number(section, "soap") ? "1.2" : "1.1", "on_demand", section_flag(section, "on_demand"));
     for (const struct setting *row = setting_next("link", NULL); row; row = setting_next("link", row))
         if (row->type != SETTING_FLAG && row->type != SETTING_CHOICE && section_text(section, row->key))
             json_object_set_new(record, row->key, json_string_nocheck(section_text(section, row->key)));

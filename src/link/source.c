@@ -33,7 +33,11 @@ static void read_access(struct source *source)
 {
     const json_t *record = source->record;
     const struct wsn_version *version = wsn_version_named(member(record, "version"));
+    struct qos_policy own = {0};
 
+    if (member(record, "soap_action"))
+        qos_policy_set(&own, "SoapAction", member(record, "soap_action"), NULL);
+    source->soap_action = (enum soap_action)own.soap_action;
     source->version = version ? version : WSN_1_3;
     envelope_version_find(member(record, "soap"), &source->envelope);
     if (json_object_get(record, "reference"))
@@ -192,13 +196,14 @@ static void add_registered_part(struct source *source, const json_t *part)
         topic_expression_unref(topics);
 }
 
-static struct source *restore_publisher(const char *id, const struct registration_form *form)
+static struct source *restore_publisher(const char *id, const struct registration_form *form,
+                                        const json_t *policy)
 {
     char *title = text_format(SOURCE_PUBLISHER " %s", id);
-    json_t *record = json_pack("{ss so ss ss ss ss sb}", "url", form->publisher.address, "reference",
+    json_t *record = json_pack("{ss so ss ss ss ss sb ss*}", "url", form->publisher.address, "reference",
                                reference_to_json(&form->publisher), "version", form->version->name, "soap",
                                envelope_versions[form->envelope].name, "callback_url", form->base_url, "mode",
-                               "push", "on_demand", true);
+                               "push", "on_demand", true, "soap_action", member(policy, "SoapAction"));
     struct source *source = source_restore(title, record);
 
     json_decref(record);
@@ -213,7 +218,8 @@ struct source *source_of_registration(struct resource *registration)
     struct registration_form form;
 
     registration_form_read(&form, record);
-    struct source *source = form.demand ? restore_publisher(registration->id, &form) : NULL;
+    struct source *source =
+        form.demand ? restore_publisher(registration->id, &form, json_object_get(record, "policy")) : NULL;
     if (source) {
         source->registration = resource_ref(registration);
         source->parts = memory_array(json_array_size(filter), sizeof *source->parts);

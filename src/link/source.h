@@ -1,5 +1,6 @@
 /* A link or a demand-based publisher: where to subscribe, as whom, and for what.
- * Immutable and counted; only `record` and the filters must stay with one thread at a time. */
+ * Immutable, but for its memo, and counted; only `record` and the filters must stay with one thread at a
+ * time. */
 #pragma once
 
 #include "link/definition.h"
@@ -33,6 +34,8 @@ struct source {
     struct url *url;
     const struct wsn_version *version;
     enum envelope_version envelope;
+    enum soap_action soap_action;
+    atomic_uchar action_memo; /* see soap/action_choice.h */
     char *user;
     char *password;
     struct tls *tls;      /* NULL for the broker's own */

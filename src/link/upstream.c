@@ -6,6 +6,7 @@
 #include "link/demand.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void report(const struct upstream *upstream, enum peer_state state, const struct error *cause)
 {
@@ -13,8 +14,22 @@ static void report(const struct upstream *upstream, enum peer_state state, const
                       cause);
 }
 
+static bool lacks_own_ca(const struct upstream *upstream, const struct error *cause)
+{
+    const struct source *source = upstream->source;
+    return source && source->tls && !json_object_get(source->record, "ca") &&
+           strstr(cause->text, TLS_NOT_ACCEPTED);
+}
+
 void upstream_fail(struct upstream *upstream, const struct error *cause, const struct client_reply *reply)
 {
+    struct error explained;
+    if (lacks_own_ca(upstream, cause)) {
+        error_set(&explained, cause->code,
+                  "%s; a link with a certificate needs its own ca, since [tls] ca does not apply to it",
+                  cause->text);
+        cause = &explained;
+    }
     upstream->failures++;
     timer_start(upstream->wiring->loop, &upstream->retry,
                 upstream_client_retry_delay(upstream_settings(upstream), upstream->failures, reply));

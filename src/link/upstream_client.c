@@ -13,7 +13,7 @@ enum {
 };
 
 struct client_request upstream_client_request(const struct module_wiring *wiring, struct loop *loop,
-                                              const struct source *source, const struct reference *to)
+                                              struct source *source, const struct reference *to)
 {
     /* The operator vouches for the host in the file, and not for others that the far side may name. */
     struct url *url = url_parse(to->address, NULL);
@@ -26,6 +26,8 @@ struct client_request upstream_client_request(const struct module_wiring *wiring
         .to = to,
         .envelope = source->envelope,
         .version = source->version,
+        .soap_action = source->soap_action,
+        .action_memo = &source->action_memo,
         .user = source->user,
         .password = source->user ? source->password : NULL,
         .tls = source->tls,

@@ -14,7 +14,7 @@ enum upstream_client_answer {
 /* All but `done` and `context`. `to` is the source's endpoint, or a reference that came from there.
  * The source must outlive the call. */
 struct client_request upstream_client_request(const struct module_wiring *wiring, struct loop *loop,
-                                              const struct source *source, const struct reference *to);
+                                              struct source *source, const struct reference *to);
 
 /* Reads the subscription or pull point that a call made. Refuses one that would take a link off HTTPS. */
 bool upstream_client_read_reference(const struct source *source, const struct client_reply *reply,

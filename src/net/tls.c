@@ -242,8 +242,7 @@ void tls_describe_failure(const SSL *session, struct error *error)
     long verdict = SSL_get_verify_result(session);
 
     if (verdict != X509_V_OK)
-        error_set(error, ERROR_UNAVAILABLE, "the TLS certificate is not accepted: %s",
-                  X509_verify_cert_error_string(verdict));
+        error_set(error, ERROR_UNAVAILABLE, TLS_NOT_ACCEPTED ": %s", X509_verify_cert_error_string(verdict));
     else if (ERR_GET_REASON(ERR_peek_error()) == SSL_R_WRONG_VERSION_NUMBER)
         error_set(error, ERROR_UNAVAILABLE, "the peer does not speak TLS; try http:// for https://");
     else if (ERR_peek_error())

@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/settings.h"
 
+#define TLS_NOT_ACCEPTED "the TLS certificate is not accepted" /* in the error of such a handshake */
+
 struct tls;
 
 /* Paths of PEM files; any may be NULL, except that a server needs a certificate. */

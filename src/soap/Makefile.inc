@@ -1,4 +1,5 @@
 libwsnd_a_SOURCES += \
+	src/soap/action_choice.c src/soap/action_choice.h \
 	src/soap/call.c src/soap/call.h \
 	src/soap/consumer_failure.c src/soap/consumer_failure.h \
 	src/soap/delivery.c src/soap/delivery.h \

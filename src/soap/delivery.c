@@ -5,6 +5,7 @@
 #include "soap/consumer_failure.h"
 #include "soapH.h"
 #include "xml/escape.h"
+#include "xml/instructions.h"
 
 #include <assert.h>
 
@@ -13,10 +14,10 @@ enum {
     MARKUP_PER_MESSAGE = 768 /* a guess, so that the text seldom has to grow */
 };
 
-/* A payload that goes between two bytes of the text. */
-struct soap_delivery_splice {
+/* A payload, or a piece of one, that goes between two bytes of the text. */
+struct splice {
     size_t offset;
-    const struct message *message;
+    struct iovec bytes;
 };
 
 static void render(struct buffer *output, const struct gsoap_form *form, const struct gsoap_headers *headers,
@@ -42,7 +43,6 @@ bool envelope_template_init(struct envelope_template *stencil, const struct gsoa
     if (!stencil->url)
         return false;
     stencil->action = text_duplicate(action);
-    http_binding_label_init(&stencil->label, form->envelope, action);
     http_binding_new_id(stencil->message_id);
 
     /* The mark of a gap is random, so nothing that the subscriber wrote can pass for one. */
@@ -73,7 +73,6 @@ void envelope_template_fini(struct envelope_template *stencil)
 {
     url_free(stencil->url);
     free(stencil->action);
-    http_binding_label_fini(&stencil->label);
     for (size_t i = 0; i <= GAP_COUNT; i++)
         free(stencil->pieces[i]);
 }
@@ -89,6 +88,9 @@ static struct soap_delivery *soap_delivery_new(struct delivery *delivery)
 static void soap_delivery_free(struct soap_delivery *posting)
 {
     buffer_fini(&posting->text);
+    buffer_fini(&posting->splices);
+    action_choice_fini(&posting->choice);
+    free(posting->action);
     free(posting);
 }
 
@@ -102,7 +104,10 @@ struct soap_delivery *soap_delivery_begin(struct delivery *delivery, struct enve
 {
     struct soap_delivery *posting = soap_delivery_new(delivery);
     posting->stencil = stencil;
-    posting->action = action;
+    posting->envelope = stencil->envelope;
+    posting->action = text_duplicate(action ? action : stencil->action);
+    action_choice_init(&posting->choice, (enum soap_action)delivery->subscription->policy.soap_action,
+                       resource_sink_memo(delivery->subscription), !stencil->usually_unnamed);
 
     size_t size = MARKUP_PER_MESSAGE;
     for (size_t i = 0; i < delivery->count; i++) {
@@ -113,7 +118,7 @@ struct soap_delivery *soap_delivery_begin(struct delivery *delivery, struct enve
 
     http_binding_next_id(stencil->message_id);
     add_piece_before(posting, GAP_ACTION);
-    xml_escape_text(&posting->text, action ? action : stencil->action);
+    xml_escape_text(&posting->text, posting->action);
     add_piece_before(posting, GAP_MESSAGE_ID);
     buffer_append(&posting->text, stencil->message_id, HTTP_BINDING_ID_SIZE - 1);
     add_piece_before(posting, GAP_HEADERS);
@@ -125,23 +130,33 @@ void soap_delivery_begin_content(struct soap_delivery *posting)
     add_piece_before(posting, GAP_CONTENT);
 }
 
+static void add_bytes(void *context, const char *data, size_t size)
+{
+    struct soap_delivery *posting = context;
+    if (size <= LARGEST_COPY)
+        buffer_append(&posting->text, data, size);
+    else
+        buffer_append(&posting->splices, &(struct splice){posting->text.size, {(char *)data, size}},
+                      sizeof(struct splice));
+}
+
 void soap_delivery_add_payload(struct soap_delivery *posting, const struct message *message)
 {
-    if (message->parts.payload_size <= LARGEST_COPY) {
-        buffer_append(&posting->text, message->parts.payload, message->parts.payload_size);
-        return;
-    }
-    if (!posting->splices)
-        posting->splices = memory_array(posting->delivery->count, sizeof *posting->splices);
-    assert(posting->splice_count < posting->delivery->count);
-    posting->splices[posting->splice_count++] = (struct soap_delivery_splice){posting->text.size, message};
+    xml_split_at_instructions(message->parts.payload, message->parts.payload_size, add_bytes, posting);
 }
+
+static void transmit(struct soap_delivery *posting, const struct url *url);
 
 static void on_response(const struct http_response *response, void *context)
 {
     struct soap_delivery *posting = context;
     struct delivery *delivery = posting->delivery;
-    soap_delivery_free(posting);
+    if (!(response = action_choice_judge(&posting->choice, response))) {
+        struct url *url = url_parse(delivery->subscription->consumer, NULL); /* the stencil may be gone */
+        transmit(posting, url);
+        url_free(url);
+        return;
+    }
 
     if (response->outcome == HTTP_FAILED)
         delivery_finish(delivery, DELIVERY_FAILED, 0, response->problem);
@@ -151,56 +166,59 @@ static void on_response(const struct http_response *response, void *context)
         delivery_finish(delivery, DELIVERY_ACCEPTED, 0, NULL);
     else
         consumer_failure_finish(delivery, response);
+    soap_delivery_free(posting);
 }
 
-/* `parts` has room for the payloads that were left out, and the text around them. Returns their number. */
-static size_t lay_out(const struct soap_delivery *posting, struct iovec *parts)
+/* `parts` has room for the `count` splices, and the text around them. Returns how many it took. */
+static size_t lay_out(const struct soap_delivery *posting, size_t count, struct iovec *parts)
 {
-    size_t count = 0;
+    const struct splice *splices = (const void *)posting->splices.data;
+    size_t used = 0;
     size_t offset = 0;
-    for (size_t i = 0; i < posting->splice_count; i++) {
-        const struct soap_delivery_splice *splice = &posting->splices[i];
-        parts[count++] = (struct iovec){posting->text.data + offset, splice->offset - offset};
-        parts[count++] =
-            (struct iovec){(char *)splice->message->parts.payload, splice->message->parts.payload_size};
-        offset = splice->offset;
+    for (size_t i = 0; i < count; i++) {
+        if (splices[i].offset > offset)
+            parts[used++] = (struct iovec){posting->text.data + offset, splices[i].offset - offset};
+        parts[used++] = splices[i].bytes;
+        offset = splices[i].offset;
     }
-    parts[count++] = (struct iovec){posting->text.data + offset, posting->text.size - offset};
-    return count;
+    parts[used++] = (struct iovec){posting->text.data + offset, posting->text.size - offset};
+    return used;
 }
 
-void soap_delivery_send(struct soap_delivery *posting, struct http_client *client, int64_t timeout)
+static void transmit(struct soap_delivery *posting, const struct url *url)
 {
-    const struct envelope_template *stencil = posting->stencil;
-    add_piece_before(posting, GAP_COUNT);
+    struct http_binding_label label;
+    http_binding_label_init(&label, posting->envelope, posting->choice.named ? posting->action : NULL);
 
-    struct http_binding_label own_label = {0};
-    if (posting->action)
-        http_binding_label_init(&own_label, stencil->envelope, posting->action);
-    const struct http_binding_label *label = posting->action ? &own_label : &stencil->label;
-
+    size_t count = posting->splices.size / sizeof(struct splice);
     struct iovec whole;
-    struct iovec *parts =
-        posting->splice_count ? memory_array(2 * posting->splice_count + 1, sizeof *parts) : &whole;
+    struct iovec *parts = count ? memory_array(2 * count + 1, sizeof *parts) : &whole;
     const struct http_call call = {
-        .url = stencil->url,
-        .content_type = label->content_type,
-        .headers = &label->header,
-        .header_count = label->header_count,
+        .url = url,
+        .content_type = label.content_type,
+        .headers = &label.header,
+        .header_count = label.header_count,
         .body = parts,
-        .body_count = lay_out(posting, parts),
+        .body_count = lay_out(posting, count, parts),
         .one_way = true,
-        .timeout = timeout,
+        .timeout = posting->timeout,
         .max_reply_size = CONSUMER_REPLY_SIZE,
         .done = on_response,
         .context = posting,
     };
-    posting->exchange = http_client_send(client, posting->delivery->loop, &call);
+    posting->exchange = http_client_send(posting->client, posting->delivery->loop, &call);
 
     if (parts != &whole)
         free(parts);
-    free(posting->splices);
-    http_binding_label_fini(&own_label);
+    http_binding_label_fini(&label);
+}
+
+void soap_delivery_send(struct soap_delivery *posting, struct http_client *client, int64_t timeout)
+{
+    add_piece_before(posting, GAP_COUNT);
+    posting->client = client;
+    posting->timeout = timeout;
+    transmit(posting, posting->stencil->url);
 }
 
 static void on_failure(struct timer *timer)

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "core/sink.h"
+#include "soap/action_choice.h"
 #include "soap/gsoap.h"
 #include "soap/http_binding.h"
 #include "soap/reference.h"
@@ -23,12 +24,14 @@ enum envelope_template_gap {
     GAP_COUNT
 };
 
-/* Embed it in the sink's cache. Its members are its own. */
+/* Embed it in the sink's cache. */
 struct envelope_template {
+    bool usually_unnamed; /* set it after the init if Auto is to start with an empty SOAPAction */
+
+    /* Its own. */
     struct url *url;
     enum envelope_version envelope;
     char *action;
-    struct http_binding_label label;
     char message_id[HTTP_BINDING_ID_SIZE];
     char *pieces[GAP_COUNT + 1]; /* the text before each gap, and after the last */
     size_t piece_sizes[GAP_COUNT + 1];
@@ -43,17 +46,18 @@ bool envelope_template_init(struct envelope_template *stencil, const struct gsoa
                             envelope_template_stub *stub, struct error *error);
 void envelope_template_fini(struct envelope_template *stencil);
 
-struct soap_delivery_splice;
-
 struct soap_delivery {
     struct buffer text;
 
     /* Its own. */
     struct delivery *delivery;
     struct envelope_template *stencil; /* until it is sent */
-    const char *action;
-    struct soap_delivery_splice *splices;
-    size_t splice_count;
+    enum envelope_version envelope;
+    char *action;
+    struct action_choice choice;
+    struct buffer splices; /* an array of struct splice */
+    struct http_client *client;
+    int64_t timeout;
     struct http_exchange *exchange;
     struct timer failure;
 };
@@ -63,7 +67,7 @@ struct soap_delivery *soap_delivery_begin(struct delivery *delivery, struct enve
                                           const char *action);
 void soap_delivery_begin_content(struct soap_delivery *posting);
 
-/* At most once for each of the delivery's messages. A large payload is not copied. */
+/* Without its processing instructions. A large payload is not copied. */
 void soap_delivery_add_payload(struct soap_delivery *posting, const struct message *message);
 
 /* Finishes the delivery later, and frees the posting then. */

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "soapH.h"
+#include "xml/instructions.h"
 
 #include <assert.h>
 #include <pthread.h>
@@ -146,6 +147,7 @@ struct soap *gsoap_begin_write(struct buffer *output, const struct gsoap_form *f
 void gsoap_end_write(struct soap *soap)
 {
     soap_flush(soap);
+    xml_remove_instructions(context_of(soap)->output, 0);
     end(soap);
 }
 

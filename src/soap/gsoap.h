@@ -37,6 +37,8 @@ struct gsoap_headers {
  * soap_send___wsnd__Notify(soap, "", "", &notify). `headers` may be NULL. */
 struct soap *gsoap_begin_write(struct buffer *output, const struct gsoap_form *form,
                                const struct gsoap_headers *headers);
+
+/* Also takes every processing instruction out of `output`, since SOAP forbids them. */
 void gsoap_end_write(struct soap *soap);
 
 /* For soap_out_...(): an element with no declarations, to go inside an envelope of the same form.

@@ -11,10 +11,14 @@ void http_binding_label_init(struct http_binding_label *label, enum envelope_ver
 {
     struct buffer text = {0};
     const char *content_type = envelope_versions[version].content_type;
+    if (version == ENVELOPE_1_2 && !action) {
+        *label = (struct http_binding_label){.content_type = text_duplicate(content_type)};
+        return;
+    }
     if (version == ENVELOPE_1_2)
         buffer_printf(&text, "%s; action=", content_type);
     buffer_append_byte(&text, '"');
-    url_encode(&text, action, ":/?#[]@!$&'()*+,;=%");
+    url_encode(&text, action ? action : "", ":/?#[]@!$&'()*+,;=%");
     buffer_append_byte(&text, '"');
 
     if (version == ENVELOPE_1_2)
@@ -22,14 +26,6 @@ void http_binding_label_init(struct http_binding_label *label, enum envelope_ver
     else
         *label =
             (struct http_binding_label){text_duplicate(content_type), {"SOAPAction", buffer_take(&text)}, 1};
-}
-
-void http_binding_label_blank(struct http_binding_label *label)
-{
-    if (!label->header_count)
-        return;
-    free((char *)label->header.value);
-    label->header.value = text_duplicate("\"\"");
 }
 
 void http_binding_label_fini(struct http_binding_label *label)

@@ -11,13 +11,10 @@ struct http_binding_label {
     size_t header_count; /* 0 or 1 */
 };
 
+/* With no `action`, the header is empty or the parameter absent, which leaves the action to wsa:Action. */
 void http_binding_label_init(struct http_binding_label *label, enum envelope_version version,
                              const char *action);
 void http_binding_label_fini(struct http_binding_label *label);
-
-/* Empties a SOAPAction header, which leaves the action to wsa:Action. WS-Notification 1.3 binds none, and
- * Apache CXF refuses a request that names one: a Notify only after it has answered 202. */
-void http_binding_label_blank(struct http_binding_label *label);
 
 /* The value of wsa:To for `address`, of which `url` is the parsed form: never with credentials. For free().
  */

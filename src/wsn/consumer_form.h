@@ -11,10 +11,10 @@
 struct consumer_form {
     const struct wsn_version *version;
     enum envelope_version envelope;
-    struct reference consumer;  /* with the version of WS-Addressing, and the headers to echo */
-    bool raw;                   /* bare payloads instead of Notify */
-    bool plain;                 /* without Info, as a camera would send it */
-    bool blank_action;          /* the subscriber named no action in SOAPAction, so a Notify names none */
+    struct reference consumer; /* with the version of WS-Addressing, and the headers to echo */
+    bool raw;                  /* bare payloads instead of Notify */
+    bool plain;                /* without Info, as a camera would send it */
+    bool blank_action; /* the subscriber named no action in SOAPAction, so at first a Notify names none */
     enum topic_dialect dialect; /* of its topic expression; Concrete if it had none */
     char *base_url;             /* its own address is this, WSN_SUBSCRIPTIONS_PATH, and its id */
 };

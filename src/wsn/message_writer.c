@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "topic/key.h"
 #include "xml/escape.h"
+#include "xml/instructions.h"
 #include "xml/scan.h"
 #include "xml/times.h"
 
@@ -118,8 +119,11 @@ void message_writer_head(struct buffer *output, const struct message *message,
     }
     if (message->parts.topic)
         message_writer_topic(output, &message->parts, form);
-    if (message->parts.producer)
+    if (message->parts.producer) {
+        size_t start = output->size;
         write_producer(output, &message->parts, form);
+        xml_remove_instructions(output, start);
+    }
     buffer_append_text(output, "<wsnt:Message>");
 }
 

@@ -160,12 +160,23 @@ static bool read_producer(struct subscription_terms *terms, const struct xml_ele
     return add_part(terms, "producer", &(struct topic_source){.text = element->text}, error);
 }
 
+bool subscription_terms_read_actions(struct subscription_terms *terms, const struct xml_element *element,
+                                     struct error *error)
+{
+    terms->offender = element;
+    if (!*element->text || element->children)
+        return error_set(error, ERROR_SELECTOR, "%s needs actions as its text, with spaces between them",
+                         element->name);
+    return add_part(terms, "action", &(struct topic_source){.text = element->text}, error);
+}
+
 static const struct part_kind part_kinds[] = {
     {"topic", "TopicExpression", "TopicExpression", NULL, subscription_terms_read_topics},
     {"precondition", "ProducerProperties", "Precondition", NULL, read_precondition},
     {"selector", "MessageContent", "Selector", NULL, read_selector},
     {"type", "EventType", "EventType", FILTER_NAMESPACE, read_type},
     {"producer", "Producer", "Producer", FILTER_NAMESPACE, read_producer},
+    {"action", "EventActions", "EventActions", FILTER_NAMESPACE, subscription_terms_read_actions},
 };
 
 static bool is_base_namespace(const char *uri)
@@ -232,7 +243,7 @@ bool subscription_terms_read_part(struct subscription_terms *terms, const struct
         return error_set(
             error, ERROR_FILTER,
             "the filter %s%s%.80s in \"%.150s\" is not known; use TopicExpression, MessageContent, "
-            "ProducerProperties, or EventType or Producer in " FILTER_NAMESPACE,
+            "ProducerProperties, or EventType, EventActions or Producer in " FILTER_NAMESPACE,
             element->prefix, *element->prefix ? ":" : "", element->name, element->uri);
     if (!*element->uri && !leniency_allow(terms->leniency, "a part of a filter in no namespace", error)) {
         error->code = ERROR_FILTER;

@@ -50,6 +50,10 @@ bool subscription_terms_read_topics(struct subscription_terms *terms, const stru
 bool subscription_terms_read_selector(struct subscription_terms *terms, const struct xml_element *element,
                                       const char *dialect, struct error *error);
 
+/* The same for one that holds a list of actions. */
+bool subscription_terms_read_actions(struct subscription_terms *terms, const struct xml_element *element,
+                                     struct error *error);
+
 /* For a filter that names no topics. A draft's Notify must have a Topic, so its subscriber is given every
  * topic, which leaves out the messages that have none. */
 bool subscription_terms_default_topics(struct subscription_terms *terms, const struct wsn_version *version,

@@ -180,6 +180,8 @@ static bool open_network(struct session *session, struct error *error)
     struct client_request *request = &session->request;
     if (!(request->tls = tls_client_new(&files, error)) || !(session->reactor = reactor_new(1, error)))
         return false;
+    session->action_memo = ACTION_FORM_USUAL; /* so only a fault about the action repeats a call */
+    request->action_memo = &session->action_memo;
     request->loop = reactor_loop(session->reactor, 0);
     request->http = http_client_new(session->reactor, session->settings, NULL, request->tls, error);
     return request->http != NULL;

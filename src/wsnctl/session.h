@@ -28,6 +28,7 @@ struct session {
     /* Its own. */
     char *password;
     struct reference target;
+    atomic_uchar action_memo;
     struct client_reply *reply;
     bool awake;
     struct session_signals *signals;

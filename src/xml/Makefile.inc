@@ -3,6 +3,7 @@ libwsnd_a_SOURCES += \
 	src/xml/document.c src/xml/document.h \
 	src/xml/encoding.c src/xml/encoding.h \
 	src/xml/escape.c src/xml/escape.h \
+	src/xml/instructions.c src/xml/instructions.h \
 	src/xml/markup.c src/xml/markup.h \
 	src/xml/mtom.c src/xml/mtom.h \
 	src/xml/namespaces.c src/xml/namespaces.h \

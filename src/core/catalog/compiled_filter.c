@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "core/catalog/action_filter.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -114,6 +115,7 @@ static const struct part_kind {
     {.name = "type", .failure = ERROR_FILTER, .label = LABEL_TYPE},
     {.name = "producer", .failure = ERROR_FILTER, .label = LABEL_PRODUCER},
     {.name = "camera", .failure = ERROR_FILTER, .label = LABEL_CAMERA},
+    {.name = "action", .failure = ERROR_FILTER, .label = LABEL_ACTION},
 };
 
 static bool add_part(struct compiled_filter *compiled, const json_t *json, size_t max_length,
@@ -133,7 +135,7 @@ static bool add_part(struct compiled_filter *compiled, const json_t *json, size_
         return error_set(
             error, ERROR_FILTER,
             "each part of a filter needs a text and a kind: topic, selector, precondition, type, "
-            "producer or camera");
+            "producer, camera or action");
     if (strlen(part.text) > max_length)
         return error_set(error, kind->failure,
                          "the %s has %zu bytes, and limits.max_expression_length allows %zu", kind->name,
@@ -192,6 +194,8 @@ bool label_holds(const struct label *label, const struct message *message, const
 {
     if (label->kind == LABEL_TYPE)
         return event_types_is(types, event, label->text);
+    if (label->kind == LABEL_ACTION)
+        return action_filter_matches(label->text, message_own_text(&message->parts, HEADER_ACTION));
     return text_equal(label->text, label->kind == LABEL_PRODUCER
                                        ? message->parts.producer
                                        : message_own_text(&message->parts, HEADER_CAMERA));

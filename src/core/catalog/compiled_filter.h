@@ -8,7 +8,8 @@
 enum label_kind {
     LABEL_TYPE,
     LABEL_PRODUCER,
-    LABEL_CAMERA
+    LABEL_CAMERA,
+    LABEL_ACTION
 };
 
 /* A part that compares one name with the message's. */

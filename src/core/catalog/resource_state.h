@@ -35,6 +35,7 @@ struct resource_state {
     _Atomic int64_t delivered;
     _Atomic int64_t dropped[DROP_REASONS];
     _Atomic enum health health;
+    atomic_uchar sink_memo;
 
     /* Under the shard set's lock. */
     char *last_error;

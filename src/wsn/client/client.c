@@ -18,7 +18,8 @@ struct client_call {
     struct url *url;
     struct error bad_address;
     const char *response;
-    struct http_binding_label label;
+    bool usually_unnamed;
+    struct action_choice choice;
     struct buffer headers;
     char *action;
     char *to;
@@ -32,7 +33,7 @@ struct client_call {
 static void call_free(struct client_call *call)
 {
     url_free(call->url);
-    http_binding_label_fini(&call->label);
+    action_choice_fini(&call->choice);
     buffer_fini(&call->headers);
     free(call->action);
     free(call->to);
@@ -60,7 +61,6 @@ struct client_call *client_begin(const struct client_request *request, const cha
     call->url = url_parse(request->to->address, &call->bad_address);
     call->to = call->url ? http_binding_to(request->to->address, call->url) : NULL;
     call->action = text_duplicate(action);
-    http_binding_label_init(&call->label, request->envelope, action);
     http_binding_new_id(call->message_id);
     gather_headers(&call->headers, request);
 
@@ -180,28 +180,34 @@ static void judge_answer(struct client_reply *reply, const struct client_call *c
 
 static void conclude(struct client_call *call, struct client_reply *reply)
 {
-    const struct client_request request = call->request;
-    call_free(call);
-    request.done(reply, request.context);
+    call->request.done(reply, call->request.context);
     envelope_fini(&reply->envelope);
+    call_free(call);
 }
 
 void client_blank_soap_action(struct client_call *call)
 {
-    http_binding_label_blank(&call->label);
+    call->usually_unnamed = call->request.envelope == ENVELOPE_1_1;
 }
+
+static void transmit(struct client_call *call);
 
 static void on_response(const struct http_response *response, void *context)
 {
+    struct client_call *call = context;
+    if (!(response = action_choice_judge(&call->choice, response))) {
+        transmit(call);
+        return;
+    }
     struct client_reply reply = {.http = response, .fault_name = ""};
     if (response->outcome == HTTP_ANSWERED) {
-        judge_answer(&reply, context);
+        judge_answer(&reply, call);
     } else {
         reply.outcome = response->outcome == HTTP_FAILED ? CLIENT_FAILED : CLIENT_UNREACHABLE;
         error_set(&reply.error, response->outcome == HTTP_DENIED ? ERROR_FORBIDDEN : ERROR_UNAVAILABLE, "%s",
                   response->problem);
     }
-    conclude(context, &reply);
+    conclude(call, &reply);
 }
 
 static void on_bad_address(struct timer *timer)
@@ -214,25 +220,21 @@ static void on_bad_address(struct timer *timer)
     conclude(call, &reply);
 }
 
-struct client_call *client_send(struct client_call *call)
+static void transmit(struct client_call *call)
 {
     const struct client_request *request = &call->request;
-    gsoap_end_write(call->writer);
-    if (!call->url) {
-        call->failure.fire = on_bad_address;
-        timer_start(request->loop, &call->failure, 0);
-        return call;
-    }
+    struct http_binding_label label;
+    http_binding_label_init(&label, request->envelope, call->choice.named ? call->action : NULL);
 
     struct http_header *headers = memory_array(request->http_header_count + 1, sizeof *headers);
     for (size_t i = 0; i < request->http_header_count; i++)
         headers[i] = request->http_headers[i];
-    headers[request->http_header_count] = call->label.header;
+    headers[request->http_header_count] = label.header;
     const struct http_call post = {
         .url = call->url,
-        .content_type = call->label.content_type,
+        .content_type = label.content_type,
         .headers = headers,
-        .header_count = request->http_header_count + call->label.header_count,
+        .header_count = request->http_header_count + label.header_count,
         .body = &(struct iovec){call->text.data, call->text.size},
         .body_count = 1,
         .user = request->user,
@@ -247,6 +249,20 @@ struct client_call *client_send(struct client_call *call)
     };
     call->exchange = http_client_send(request->http, request->loop, &post);
     free(headers);
+    http_binding_label_fini(&label);
+}
+
+struct client_call *client_send(struct client_call *call)
+{
+    const struct client_request *request = &call->request;
+    gsoap_end_write(call->writer);
+    action_choice_init(&call->choice, request->soap_action, request->action_memo, !call->usually_unnamed);
+    if (call->url) {
+        transmit(call);
+    } else {
+        call->failure.fire = on_bad_address;
+        timer_start(request->loop, &call->failure, 0);
+    }
     return call;
 }
 

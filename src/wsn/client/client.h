@@ -9,6 +9,7 @@
 #pragma once
 
 #include "net/http/client.h"
+#include "soap/action_choice.h"
 #include "soap/envelope.h"
 #include "soap/reference.h"
 #include "wsn/version.h"
@@ -57,6 +58,11 @@ struct client_request {
     const char *headers;               /* further SOAP headers, as XML that may use "SOAP-ENV" and "wsa" */
     bool one_way;                      /* no response is expected */
 
+    /* As action_choice_init() takes them. With a memo the request may be sent twice, so that and the HTTP
+     * headers, user and password must outlive the call. */
+    enum soap_action soap_action;
+    atomic_uchar *action_memo;
+
     /* As in struct http_call. */
     const struct http_header *http_headers;
     size_t http_header_count;
@@ -88,7 +94,8 @@ struct client_call *client_send(struct client_call *call);
 /* Makes a success of a 2xx depend on the Body's element having this local name, which must be a constant. */
 void client_expect(struct client_call *call, const char *response);
 
-/* Before it is sent: see http_binding_label_blank(). */
+/* Before it is sent: makes an empty SOAPAction the usual form in SOAP 1.1. WS-Notification 1.3 binds no
+ * other. */
 void client_blank_soap_action(struct client_call *call);
 
 /* Ends a call that was sent, and whose `done` has not run and now will not. Accepts NULL. */

@@ -290,6 +290,8 @@ struct client_call *client_register_publisher(const struct client_request *reque
     const char *termination = absolute_time(text, request, registration->termination);
     if (termination)
         expression_write(&rest, family, "InitialTerminationTime", NULL, termination, NULL);
+    if (registration->policy)
+        subscription_terms_write_policy(&rest, registration->policy);
 
     struct _wsbr__RegisterPublisher arguments = {
         .PublisherReference = registration->publisher ? &publisher : NULL, LITERAL(rest)};

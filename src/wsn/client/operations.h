@@ -54,6 +54,7 @@ struct client_registration {
     const json_t *topics;              /* a filter of topics only */
     bool demand;
     const char *termination;
+    const struct qos_policy *policy; /* only SoapAction; may be NULL */
 };
 
 struct client_call *client_register_publisher(const struct client_request *request,

@@ -52,6 +52,9 @@ static bool read_topics(struct call *call, struct subscription_terms *terms, str
     {
         if (text_equal(child->name, "Topic") && !subscription_terms_read_topics(terms, child, error))
             return false;
+        if (xml_is(child, QOS_NAMESPACE, "SoapAction") &&
+            !subscription_terms_read_quality(terms, child, error))
+            return false;
         if (subscription_terms_kind_of(child) || text_equal(child->name, "Filter"))
             return error_set(error, ERROR_INVALID,
                              "RegisterPublisher takes no %s; name each topic in a Topic", child->name);
@@ -125,8 +128,9 @@ int __wsnd__RegisterPublisher(struct soap *soap, struct _wsbr__RegisterPublisher
     } else if (form.demand && !check_demand(call, &form, &terms, &error)) {
         wsn_refuse_as(call, WSN_FAULT_REGISTRATION_REJECTED, &error);
     } else {
-        json_t *record =
-            json_pack("{so so}", "filter", json_deep_copy(terms.filter), "form", form_to_json(&form));
+        json_t *record = json_pack("{so so* so}", "filter", json_deep_copy(terms.filter), "policy",
+                                   terms.policy.given ? qos_policy_to_json(&terms.policy) : NULL, "form",
+                                   form_to_json(&form));
         if (expires != TIME_NEVER)
             json_object_set_new(record, "expires", lease_to_json(expires));
         wsn_create_take(call, RESOURCE_REGISTRATION, record, answer_register);

@@ -60,8 +60,8 @@ static struct letterhead *letterhead_new(const struct resource *subscription, co
                                 form.raw ? NULL : write_notify, error)) {
         letterhead_free(letterhead);
         letterhead = NULL;
-    } else if (form.blank_action && !form.raw) {
-        http_binding_label_blank(&letterhead->stencil.label);
+    } else {
+        letterhead->stencil.usually_unnamed = form.blank_action && !form.raw && form.envelope == ENVELOPE_1_1;
     }
     consumer_form_fini(&form);
     return letterhead;

@@ -164,11 +164,12 @@ static json_t *read_message(struct session *session, struct error *error)
     json_t *message = NULL;
 
     if (payload)
-        message = json_pack("{ss? ss ss? ss?}", "topic", key, "payload", payload, "producer",
+        message = json_pack("{ss? ss ss? ss? ss?}", "topic", key, "payload", payload, "producer",
                             arguments_value(arguments, "--producer"), "camera",
-                            arguments_value(arguments, "--camera"));
+                            arguments_value(arguments, "--camera"), "action",
+                            arguments_value(arguments, "--action"));
     if (payload && !message)
-        error_set(error, ERROR_INVALID, "--producer and --camera must be UTF-8");
+        error_set(error, ERROR_INVALID, "--producer, --camera and --action must be UTF-8");
     free(payload);
     free(key);
     return message;
@@ -329,6 +330,7 @@ static const struct flag explain_flags[] = {
     {"--file", "FILE", "Read the payload from this file", false},
     {"--producer", "ADDRESS", "The message's ProducerReference", false},
     {"--camera", "NAME", "The camera that it comes from", false},
+    {"--action", "URI", "The action that it is posted with", false},
     {0},
 };
 

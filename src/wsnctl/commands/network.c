@@ -65,8 +65,12 @@ static bool set_policy(const struct session *session, json_t *link, struct error
     if (!flags_policy(session, &policy, error))
         return false;
     json_t *given = qos_policy_to_json(&policy);
-    json_object_foreach (given, name, value)
-        buffer_printf(&text, "%s%s=%s", text.size ? " " : "", name, json_string_value(value));
+    json_object_foreach (given, name, value) {
+        if (text_equal(name, "SoapAction")) /* of the link's own calls */
+            json_object_set(link, "soap_action", value);
+        else
+            buffer_printf(&text, "%s%s=%s", text.size ? " " : "", name, json_string_value(value));
+    }
     json_decref(given);
     bool sound = set_text(link, "policy", text.data, error);
     buffer_fini(&text);

@@ -24,9 +24,12 @@ static bool run_register(struct session *session, struct error *error)
     json_t *topics = json_array();
     char *termination = NULL;
     char *address = NULL;
-    if ((!lease || (termination = flags_lease(lease, error))) && read_topics(session, topics, error)) {
+    struct qos_policy policy = {0};
+    if ((!lease || (termination = flags_lease(lease, error))) && read_topics(session, topics, error) &&
+        flags_policy(session, &policy, error)) {
         const struct client_registration terms = {publisher.address ? &publisher : NULL, topics,
-                                                  arguments_have(arguments, "--demand"), termination};
+                                                  arguments_have(arguments, "--demand"), termination,
+                                                  &policy};
         address = session_create(session, client_register_publisher(session_request(session, NULL), &terms),
                                  NULL, error);
     }
@@ -50,6 +53,8 @@ static bool run_unregister(struct session *session, struct error *error)
 static const struct flag register_flags[] = {
     {"--publisher", "ADDRESS", "The PublisherReference", false},
     {"--demand", NULL, "Have the broker subscribe there, and pause while nobody listens", false},
+    {"--soap-action", "FORM", "SoapAction of those calls: send it, leave it empty, or auto to find out",
+     false},
     {"--lease", "TIME", "End it after this duration, or at this time", false},
     {0},
 };

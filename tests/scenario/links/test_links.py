@@ -12,6 +12,7 @@ from harness.api import Api, api_refused
 from harness.envelopes import event, message, notify, qos, reference
 from harness.federation import Relay, link, links, new_broker, operation, subscriptions, wait_for_links
 from harness.metrics import metric
+from harness.pki import Authority
 from harness.tools import require, run, wait_until
 from harness.users import write_users
 
@@ -319,6 +320,19 @@ def test_a_bad_link_is_refused_at_the_start_with_file_and_line(new_daemon, key, 
     result = run(*near.command, "--check-config", status=None)
     assert result.returncode != 0
     assert f"wsnd.ini:2: {key} in [link far]" in result.stderr and words in result.stderr
+
+
+def test_a_link_with_a_certificate_is_told_that_it_needs_its_own_ca(new_daemon, tmp_path):
+    authority = Authority(tmp_path, "plant")
+    far = new_broker(
+        new_daemon, settings={"tls.certificate": authority.issue("far")}, trust=authority.client_context()
+    )
+    certificate, trusting = authority.issue("near"), {"tls.ca": authority.path}
+    near = new_broker(new_daemon, link("far", far, certificate=certificate), settings=trusting)
+    assert "needs its own ca" in wait_for_links(near, "down")["last_error"]
+    near.configure(link("far", far, certificate=certificate, ca=authority.path))
+    assert near.reload()
+    wait_for_links(near)
 
 
 def test_a_link_has_its_own_login_and_trust_which_reload(new_daemon, consumer, tmp_path):

@@ -7,7 +7,7 @@ from harness.envelopes import envelope, message, notify
 # No start tag but the root's may gain anything, so all that follows it must arrive byte for byte.
 CONTENTS = [
     "  leading and trailing \n\t ",
-    "<!-- a comment --><?target an instruction?>",
+    "<!-- a comment, <?and no instruction?> -->",
     "<![CDATA[<not> &markup;]]>&lt;&amp;&#13;&#x20AC;",
     "<a  b = 'single'   c=\"&quot;/&gt;&lt;X b=&quot;\" ></a ><empty/>",
     '<inner xmlns="urn:default"><deep xmlns=""/></inner>',
