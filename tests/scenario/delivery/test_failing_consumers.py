@@ -169,7 +169,7 @@ def test_only_an_objection_to_the_content_splits_a_batch(new_daemon, new_consume
     consumers = {answer: new_consumer() for answer in splitting + repeating}
     for (status, body), consumer in consumers.items():
         consumer.fail(status, {"Content-Type": "text/xml"}, body)
-        daemon.subscribe(consumer, TOPIC)
+        daemon.subscribe(consumer, TOPIC, policy=qos(SoapAction="Empty"))  # so that an attempt is one request
     daemon.publish(TOPIC, 1, 2)
     for answer, consumer in consumers.items():
         consumer.wait_for_attempts(2)

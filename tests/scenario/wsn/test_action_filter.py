@@ -50,7 +50,9 @@ def test_an_event_with_no_action_has_that_of_notify(daemon, consumer):
 def test_it_shows_and_outlasts_a_change_of_another_part(daemon, consumer):
     subscription = Eventing(daemon, "2004").subscribe(consumer.url, event_filter("urn:a urn:b", DPWS))
     daemon.wsnctl("change", subscription, "--xpath", "@n > 1")
-    (shown,) = daemon.client(validate=False).get_property("wsnt:Filter", subscription)  # its wildcard is strict
+    (shown,) = daemon.client(validate=False).get_property(
+        "wsnt:Filter", subscription
+    )  # its wildcard is strict
     assert shown.findtext("{urn:wsnd:filter:1}EventActions") == "urn:a urn:b"
 
     def stopped_by(action):

@@ -165,9 +165,9 @@ def test_a_2004_filter_gives_what_xpath_gives_on_the_delivered_envelope_or_is_re
 @both_versions
 def test_each_refusal_has_its_subcode_and_makes_no_subscription(daemon, consumer, version, soap):
     source = Eventing(daemon, version, soap)
-    action = "http://schemas.xmlsoap.org/ws/2006/02/devprof/Action"
+    unknown = "urn:test:unknown-dialect"
     cases = [
-        (consumer.url, event_filter("urn:a", action), "FilteringRequestedUnavailable", None),
+        (consumer.url, event_filter("urn:a", unknown), "FilteringRequestedUnavailable", None),
         (consumer.url, "<t:Filter>a</t:Filter>", "FilteringRequestedUnavailable", None),
         (consumer.url, event_filter("a["), "InvalidMessage", "CannotProcessFilter"),
         (consumer.url, event_filter(""), "InvalidMessage", "CannotProcessFilter"),

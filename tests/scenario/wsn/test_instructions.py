@@ -26,7 +26,9 @@ def test_every_soap_message_is_without_them(daemon, new_consumer):
     daemon.subscribe(point)
     assert daemon.publish_bare("news", STYLED).status == 202
 
-    topic = '<wsnt:Topic Dialect="http://docs.oasis-open.org/wsn/t-1/TopicExpression/Simple">news</wsnt:Topic>'
+    topic = (
+        '<wsnt:Topic Dialect="http://docs.oasis-open.org/wsn/t-1/TopicExpression/Simple">news</wsnt:Topic>'
+    )
     documents = [
         daemon.call("<wsnt:GetMessages/>", point),
         daemon.call(f"<wsnt:GetCurrentMessage>{topic}</wsnt:GetCurrentMessage>"),
@@ -44,7 +46,9 @@ def test_every_soap_message_is_without_them(daemon, new_consumer):
 def test_a_producer_s_reference_loses_them_too(daemon, consumer):
     daemon.subscribe(consumer)
     parameters = "<wsa:ReferenceParameters><t:Feed>7<?a?></t:Feed></wsa:ReferenceParameters>"
-    body = notify(message("t:A", 1, producer="urn:feed")).replace("</wsa:Address>", f"</wsa:Address>{parameters}")
+    body = notify(message("t:A", 1, producer="urn:feed")).replace(
+        "</wsa:Address>", f"</wsa:Address>{parameters}"
+    )
     daemon.call(body)
     consumer.wait_for(1)
     assert consumer.requests[0].text("//t:Feed") == "7" and not consumer.requests[0].all(INSTRUCTIONS)
@@ -63,7 +67,19 @@ def test_selectors_and_bayeux_still_see_them(daemon, consumer, own):
 
 @pytest.mark.parametrize("way", ["push", "pull"])
 def test_the_text_around_them_keeps_its_meaning(daemon, consumer, way):
-    pieces = ["]", "]]", "&gt;", "\r", "\n", "?", "<?a?>", "<?a <!-- ?>", "<?a?>>", "<!--<?a?>-->", "<b c='?>'/>"]
+    pieces = [
+        "]",
+        "]]",
+        "&gt;",
+        "\r",
+        "\n",
+        "?",
+        "<?a?>",
+        "<?a <!-- ?>",
+        "<?a?>>",
+        "<!--<?a?>-->",
+        "<b c='?>'/>",
+    ]
     pieces += ["<![CDATA[<?a?>]]>", "<![CDATA[<!--]]>", "y" * 3000]
     seeded = random.Random(1)
     payloads = [event(n, "".join(seeded.choices(pieces, k=seeded.randrange(9)))) for n in range(500)]

@@ -110,7 +110,11 @@ def test_a_new_service_at_the_address_is_followed(daemon, consumer):
 
 @pytest.mark.parametrize(
     ("refused", "expected"),
-    [(None, [False, True, False, False]), (False, [False, True, True, True]), (True, [False, True, False, False])],
+    [
+        (None, [False, True, False, False]),
+        (False, [False, True, True, True]),
+        (True, [False, True, False, False]),
+    ],
     ids=["takes_both", "refuses_empty", "refuses_named"],
 )
 def test_a_first_message_that_fails_in_both_forms_still_shows_the_right_one(
@@ -136,7 +140,9 @@ def test_a_large_message_is_sent_whole_the_second_time(daemon, consumer):
 @pytest.mark.parametrize(("policy", "expected"), [("Auto", [True, False]), ("Empty", [False])])
 def test_ws_eventing_s_events_and_end(daemon, new_consumer, policy, expected):
     sink, ends = new_consumer(respond=insists(False)), new_consumer(respond=insists(False))
-    subscription = Eventing(daemon, "2011", SOAP11).subscribe(sink.url, qos(SoapAction=policy), end_to=ends.url)
+    subscription = Eventing(daemon, "2011", SOAP11).subscribe(
+        sink.url, qos(SoapAction=policy), end_to=ends.url
+    )
     publish_singly(daemon, sink, 1)
     Api(daemon).delete(f"subscriptions/{id_of(subscription)}")
     ends.wait_for(1)

@@ -46,4 +46,6 @@ def test_no_name_recurs_and_the_single_wsdl_has_everything(daemon, name):
 @pytest.mark.parametrize("query", ["", "?singleWsdl"])
 def test_the_consumer_s_address_is_not_the_broker_s(daemon, query):
     document = daemon.get(f"{daemon.endpoint}/wsdl/consumer.wsdl{query}").xml
-    assert set(document.xpath("//*[local-name() = 'address']/@location")) == {"http://127.0.0.1:9000/consumer"}
+    assert set(document.xpath("//*[local-name() = 'address']/@location")) == {
+        "http://127.0.0.1:9000/consumer"
+    }
