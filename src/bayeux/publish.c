@@ -1,9 +1,9 @@
 #include "bayeux/publish.h"
 
 #include "bayeux/channel.h"
-#include "core/publish.h"
 #include "frontend/compose.h"
 #include "frontend/publish_access.h"
+#include "frontend/publish_each.h"
 
 #include <stdlib.h>
 
@@ -12,15 +12,11 @@ enum {
     MOST_BYTES = 1024 * 1024
 };
 
-/* The core takes a publication whole or not at all, and Bayeux answers each message by itself. So a run that
- * is refused is halved, until the message at fault stands alone. */
+/* A run of publish commands, each of which Bayeux answers by itself. */
 struct publishing {
-    struct publication publication;
+    struct publish_each each;
     struct session *session;
-    size_t count;
-    size_t done_count;
-    struct command **commands;
-    struct message **messages;
+    struct command **commands; /* one for each message */
 };
 
 static struct message *compose(const struct session *session, struct command *command, struct error *error)
@@ -56,8 +52,8 @@ static void admit(struct publishing *publishing, struct command *command)
     struct message *message = compose(session, command, &error);
 
     if (message && publish_access_check(wiring, session->identity, &message, 1, &error)) {
-        publishing->commands[publishing->count] = command;
-        publishing->messages[publishing->count++] = message;
+        publishing->commands[publishing->each.count] = command;
+        publishing->each.messages[publishing->each.count++] = message;
         return;
     }
     metrics_add(wiring->metrics, METRIC_MESSAGES_REFUSED, 1);
@@ -68,51 +64,31 @@ static void admit(struct publishing *publishing, struct command *command)
 static void publishing_free(struct publishing *publishing)
 {
     free(publishing->commands);
-    free(publishing->messages);
+    free(publishing->each.messages);
     free(publishing);
 }
 
-static void submit(struct publishing *publishing, size_t count)
+static bool may_pass(struct publish_each *each, const struct error *error, size_t count)
 {
-    publishing->publication.messages = publishing->messages + publishing->done_count;
-    publishing->publication.count = count;
-    broker_publish(publishing->session->site->bayeux->wiring->broker, &publishing->publication);
+    (void)each, (void)count;
+    return error->code == ERROR_UNAVAILABLE;
 }
 
-/* The core has left its marks on the messages, and takes only fresh ones. */
-static void submit_half(struct publishing *publishing)
+static void on_settled(struct publish_each *each, size_t first, size_t count, const struct error *error)
 {
-    const struct publication *publication = &publishing->publication;
+    const struct publishing *publishing = CONTAINER_OF(each, struct publishing, each);
 
-    for (size_t i = 0; i < publication->count; i++) {
-        struct message *used = publication->messages[i];
-
-        publication->messages[i] = message_new(&used->parts, NULL, NULL);
-        message_unref(used);
+    for (size_t i = first; i < first + count; i++) {
+        message_unref(each->messages[i]);
+        exchange_settle(publishing->commands[i], error);
     }
-    submit(publishing, publication->count / 2);
 }
 
-static void on_published(struct completion *completion)
+static void on_done(struct publish_each *each)
 {
-    struct publishing *publishing = CONTAINER_OF(completion, struct publishing, publication.completion);
+    struct publishing *publishing = CONTAINER_OF(each, struct publishing, each);
     struct session *session = publishing->session;
-    const struct error *error = completion_failed(completion) ? &completion->error : NULL;
-    size_t count = publishing->publication.count;
 
-    if (error && count > 1 && error->code != ERROR_UNAVAILABLE) {
-        submit_half(publishing);
-        return;
-    }
-    for (size_t i = 0; i < count; i++, publishing->done_count++) {
-        message_unref(publishing->messages[publishing->done_count]);
-        exchange_settle(publishing->commands[publishing->done_count], error);
-    }
-    size_t left = publishing->count - publishing->done_count;
-    if (left) {
-        submit(publishing, left < 2 * count ? left : 2 * count);
-        return;
-    }
     publishing_free(publishing);
     session_resume(session);
 }
@@ -138,21 +114,24 @@ void publish_start(struct session *session, struct command *command)
     struct publishing *publishing = memory_new(sizeof *publishing);
     size_t length = run_length(session, command);
 
-    publishing->publication.completion =
-        (struct completion){.loop = session->site->loop, .done = on_published};
+    publishing->each = (struct publish_each){.wiring = session->site->bayeux->wiring,
+                                             .loop = session->site->loop,
+                                             .messages = memory_array(length, sizeof(struct message *)),
+                                             .may_pass = may_pass,
+                                             .settled = on_settled,
+                                             .done = on_done};
     publishing->session = session;
     publishing->commands = memory_array(length, sizeof(struct command *));
-    publishing->messages = memory_array(length, sizeof(struct message *));
     admit(publishing, command);
     while (--length > 0) {
         command = CONTAINER_OF(session->commands.next, struct command, link);
         list_remove(&command->link);
         admit(publishing, command);
     }
-    if (!publishing->count) {
+    if (!publishing->each.count) {
         publishing_free(publishing);
         return;
     }
     session_pause(session);
-    submit(publishing, publishing->count);
+    publish_each_start(&publishing->each);
 }

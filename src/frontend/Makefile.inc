@@ -7,4 +7,5 @@ libwsnd_a_SOURCES += \
 	src/frontend/module.c src/frontend/module.h \
 	src/frontend/peer_status.c src/frontend/peer_status.h \
 	src/frontend/prefixes.c src/frontend/prefixes.h \
-	src/frontend/publish_access.c src/frontend/publish_access.h
+	src/frontend/publish_access.c src/frontend/publish_access.h \
+	src/frontend/publish_each.c src/frontend/publish_each.h

@@ -2,20 +2,17 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "core/publish.h"
 #include "frontend/publish_access.h"
+#include "frontend/publish_each.h"
 #include "wsn/message_reader.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 struct republish {
     struct republish_request request;
     struct notifications batch;
-    size_t next;    /* the first message that is neither stored nor dropped */
-    size_t span;    /* how many to try at once: halved to find a refused one, and doubled after it */
+    struct publish_each each;
     bool divisible; /* storing a part, and then failing, doubles nothing */
-    struct publication publication;
 };
 
 static bool may_pass(const struct error *error)
@@ -37,72 +34,51 @@ void republish_free(struct republish *intake)
     free(intake);
 }
 
-static void publish_next(struct republish *intake)
-{
-    struct publication *publication = &intake->publication;
-
-    publication->completion.error.code = ERROR_NONE;
-    publication->messages = intake->batch.messages + intake->next;
-    publication->count = MIN(intake->span, intake->batch.count - intake->next);
-    broker_publish(intake->request.wiring->broker, publication);
-}
-
-/* A message can be offered to the broker only once. */
-static void refresh(struct message **messages, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        struct message *used = messages[i];
-
-        messages[i] = message_new(&used->parts, &used->asked, *used->id ? used->id : NULL);
-        message_unref(used);
-    }
-}
-
 void republish_resume(struct republish *intake)
 {
-    refresh(intake->publication.messages, intake->publication.count);
-    publish_next(intake);
+    publish_each_resume(&intake->each);
 }
 
-static void give_way(struct republish *intake, const struct error *error)
+static bool run_may_pass(struct publish_each *each, const struct error *error, size_t count)
 {
-    if (intake->request.held) {
-        intake->request.held(intake->request.context, intake, error);
-        return;
-    }
+    const struct republish *intake = CONTAINER_OF(each, struct republish, each);
+    /* A queue that rejects may be too small ever to take them all at once. */
+    bool fewer_may_fit = error->code == ERROR_QUEUE_FULL && count > 1 && intake->divisible;
+
+    return may_pass(error) && !fewer_may_fit;
+}
+
+static void on_settled(struct publish_each *each, size_t first, size_t count, const struct error *error)
+{
+    struct republish *intake = CONTAINER_OF(each, struct republish, each);
+
+    (void)first;
+    if (error)
+        drop(intake, error);
+    else
+        feed_table_count_received(intake->request.feed_table, intake->request.feed->source, count);
+}
+
+static void finish(struct republish *intake, const struct error *error)
+{
     intake->request.done(intake->request.context, error);
     republish_free(intake);
 }
 
-static void published(struct completion *completion)
+static void on_done(struct publish_each *each)
 {
-    struct republish *intake = CONTAINER_OF(completion, struct republish, publication.completion);
-    const struct error *error = completion_failed(completion) ? &completion->error : NULL;
-    size_t count = intake->publication.count;
-    /* A queue that rejects may be too small ever to take them all at once. */
-    bool fewer_may_fit = error && error->code == ERROR_QUEUE_FULL && count > 1 && intake->divisible;
+    finish(CONTAINER_OF(each, struct republish, each), NULL);
+}
 
-    if (!error) {
-        if (count)
-            feed_table_count_received(intake->request.feed_table, intake->request.feed->source, count);
-        intake->next += count;
-        intake->span = 2 * count;
-    } else if (may_pass(error) && !fewer_may_fit) {
-        give_way(intake, error);
-        return;
-    } else if (count > 1) {
-        refresh(intake->publication.messages, count);
-        intake->span = count / 2;
-    } else {
-        drop(intake, error);
-        intake->next++;
-    }
-    if (intake->next < intake->batch.count) {
-        publish_next(intake);
+static void on_held(struct publish_each *each, const struct error *error)
+{
+    struct republish *intake = CONTAINER_OF(each, struct republish, each);
+
+    if (intake->request.held) {
+        intake->request.held(intake->request.context, intake, error);
         return;
     }
-    intake->request.done(intake->request.context, NULL);
-    republish_free(intake);
+    finish(intake, error);
 }
 
 /* A broker that compares topics as text sends back the text that it was asked for, and leaves its prefix
@@ -203,9 +179,15 @@ bool republish_start(const struct republish_request *request, const struct envel
         republish_free(intake);
         return false;
     }
-    intake->span = intake->batch.count;
-    intake->divisible = request->held || (intake->span > 0 && *intake->batch.messages[0]->id);
-    intake->publication.completion = (struct completion){.loop = request->loop, .done = published};
-    publish_next(intake);
+    intake->divisible = request->held || (intake->batch.count > 0 && *intake->batch.messages[0]->id);
+    intake->each = (struct publish_each){.wiring = request->wiring,
+                                         .loop = request->loop,
+                                         .messages = intake->batch.messages,
+                                         .count = intake->batch.count,
+                                         .may_pass = run_may_pass,
+                                         .settled = on_settled,
+                                         .done = on_done,
+                                         .held = on_held};
+    publish_each_start(&intake->each);
     return true;
 }
