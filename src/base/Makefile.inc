@@ -12,6 +12,7 @@ libwsnd_a_SOURCES += \
 	src/base/duration.c src/base/duration.h \
 	src/base/error.c src/base/error.h \
 	src/base/header_parameters.c src/base/header_parameters.h \
+	src/base/json.h \
 	src/base/list.h \
 	src/base/log.c src/base/log.h \
 	src/base/loop.c src/base/loop.h \

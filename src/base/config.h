@@ -61,7 +61,6 @@ const char *section_text(const struct section *section,
                          const char *key); /* TEXT, PATH, LIST; NULL if empty */
 bool section_flag(const struct section *section, const char *key);
 int64_t section_number(const struct section *section, const char *key); /* NUMBER, SIZE, DURATION, CHOICE */
-bool section_has(const struct section *section, const char *key);       /* whether it was given */
 
 /* Puts `FILE:LINE: key in [link east]: ` in front of the sentence in `error`. The line is the section's own
  * when `key` is NULL or was not given. Returns false. */

@@ -1,5 +1,6 @@
 #include "eventing/form.h"
 
+#include "base/json.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -12,22 +13,17 @@ json_t *eventing_form_to_json(const struct eventing_form *form)
                      !form->wrapped, "base", form->base_url);
 }
 
-static const char *member(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
 bool eventing_form_read(struct eventing_form *form, const struct resource *subscription, struct error *error)
 {
     json_t *object = resource_form(subscription);
-    *form = (struct eventing_form){.version = eventing_version_find(member(object, "version"))};
-    bool readable = form->version && member(object, "base") &&
+    *form = (struct eventing_form){.version = eventing_version_find(json_member_text(object, "version"))};
+    bool readable = form->version && json_member_text(object, "base") &&
                     reference_from_json(&form->notify_to, json_object_get(object, "consumer"), NULL);
     if (readable) {
         reference_from_json(&form->end_to, json_object_get(object, "end_to"), NULL);
-        envelope_version_find(member(object, "soap"), &form->envelope);
+        envelope_version_find(json_member_text(object, "soap"), &form->envelope);
         form->wrapped = json_is_false(json_object_get(object, "raw"));
-        form->base_url = text_duplicate(member(object, "base"));
+        form->base_url = text_duplicate(json_member_text(object, "base"));
     } else {
         eventing_form_fini(form);
     }

@@ -149,9 +149,8 @@ struct event_types *event_types_load(const char *folder, struct error *error)
 {
     struct event_types *types = memory_new(sizeof *types);
 
-    atomic_init(&types->references, 1);
     if (folder && *folder && !schemas_load(&types->schemas, folder, error)) {
-        event_types_unref(types);
+        event_types_free(types);
         return NULL;
     }
     for (size_t i = 0; i < types->schemas.count; i++)
@@ -161,18 +160,9 @@ struct event_types *event_types_load(const char *folder, struct error *error)
     return types;
 }
 
-struct event_types *event_types_ref(const struct event_types *types)
+void event_types_free(struct event_types *types)
 {
-    struct event_types *shared = (struct event_types *)types;
-
-    if (shared)
-        atomic_fetch_add_explicit(&shared->references, 1, memory_order_relaxed);
-    return shared;
-}
-
-void event_types_unref(struct event_types *types)
-{
-    if (!types || atomic_fetch_sub_explicit(&types->references, 1, memory_order_acq_rel) != 1)
+    if (!types)
         return;
     for (int kind = 0; kind < DEFINITION_KINDS; kind++)
         map_fini(&types->definitions[kind], definition_free);

@@ -1,7 +1,7 @@
 /* The event types that the operator's XML Schemas define.
  *
  * A name is "{uri}local", with "{}" for no namespace, and stands for the global element and the named type
- * that are so called. A registry is immutable and counted, and threads may share it: a reload builds a new
+ * that are so called. A registry is immutable, and threads may share it: a reload builds a new
  * one. NULL is the empty registry wherever one is read. */
 #pragma once
 
@@ -13,8 +13,7 @@ struct event_types;
 /* Loads every *.xsd of `folder`; NULL gives an empty registry. A schema may import and include the other
  * files of the folder, and nothing else. An error reads "file:line: cause". */
 struct event_types *event_types_load(const char *folder, struct error *error);
-struct event_types *event_types_ref(const struct event_types *types);
-void event_types_unref(struct event_types *types);
+void event_types_free(struct event_types *types);
 
 /* Fails as ERROR_FILTER, with the nearest name. */
 bool event_types_known(const struct event_types *types, const char *name, struct error *error);

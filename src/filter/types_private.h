@@ -28,7 +28,6 @@ struct definition {
 };
 
 struct event_types {
-    atomic_uint references;
     struct schemas schemas;
     struct map definitions[DEFINITION_KINDS];
     struct map element_names;        /* local ones */

@@ -1,5 +1,6 @@
 #include "link/definition.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/setting.h"
 #include "base/text.h"
@@ -15,24 +16,20 @@ enum {
     LONGEST_VALUE = 64 * 1024
 };
 
-static const char *member(const json_t *record, const char *key)
-{
-    return json_string_value(json_object_get(record, key));
-}
-
 bool link_definition_topics(const json_t *record, struct topic_expression **topics, struct error *error)
 {
-    if (!member(record, "topics"))
+    if (!json_member_text(record, "topics"))
         return true;
     struct namespaces *namespaces = namespaces_from_json(json_object_get(record, "namespaces"), NULL);
-    *topics = topic_expression_parse_configured(member(record, "topics"), namespaces, error);
+    *topics = topic_expression_parse_configured(json_member_text(record, "topics"), namespaces, error);
     namespaces_unref(namespaces);
     return *topics != NULL;
 }
 
 bool link_definition_policy(const json_t *record, struct qos_policy *policy, struct error *error)
 {
-    char *words = text_duplicate(member(record, "policy") ? member(record, "policy") : "");
+    char *words =
+        text_duplicate(json_member_text(record, "policy") ? json_member_text(record, "policy") : "");
     char *rest = NULL;
     bool sound = true;
 
@@ -47,11 +44,11 @@ bool link_definition_policy(const json_t *record, struct qos_policy *policy, str
 
 bool link_definition_password(const json_t *record, char **password, struct error *error)
 {
-    if (member(record, "password"))
-        *password = text_duplicate(member(record, "password"));
-    if (!member(record, "password_file"))
+    if (json_member_text(record, "password"))
+        *password = text_duplicate(json_member_text(record, "password"));
+    if (!json_member_text(record, "password_file"))
         return true;
-    *password = textfile_read(member(record, "password_file"), error);
+    *password = textfile_read(json_member_text(record, "password_file"), error);
     if (*password)
         (*password)[strcspn(*password, "\n")] = '\0';
     return *password != NULL;
@@ -59,9 +56,9 @@ bool link_definition_password(const json_t *record, char **password, struct erro
 
 bool link_definition_tls(const json_t *record, struct tls **tls, struct error *error)
 {
-    const struct tls_files files = {.certificate = member(record, "certificate"),
-                                    .key = member(record, "key"),
-                                    .ca = member(record, "ca")};
+    const struct tls_files files = {.certificate = json_member_text(record, "certificate"),
+                                    .key = json_member_text(record, "key"),
+                                    .ca = json_member_text(record, "ca")};
 
     if (files.key && !files.certificate)
         return error_set(error, ERROR_INVALID, "a key needs its certificate");
@@ -70,7 +67,7 @@ bool link_definition_tls(const json_t *record, struct tls **tls, struct error *e
 
 static bool check_url(const json_t *record, const char *key, struct error *error)
 {
-    struct url *url = url_parse(member(record, key), error);
+    struct url *url = url_parse(json_member_text(record, key), error);
     bool sound = url != NULL;
 
     url_free(url);
@@ -98,8 +95,8 @@ static bool check_selector(const json_t *record, const char *key, struct error *
 {
     struct namespaces *namespaces = namespaces_from_json(json_object_get(record, "namespaces"), NULL);
     struct selector *selector =
-        selector_compile(text_equal(key, "where") ? SELECTOR_DIALECT_CONSTRAINT : NULL, member(record, key),
-                         namespaces, error);
+        selector_compile(text_equal(key, "where") ? SELECTOR_DIALECT_CONSTRAINT : NULL,
+                         json_member_text(record, key), namespaces, error);
     bool sound = selector != NULL;
 
     selector_unref(selector);
@@ -120,20 +117,21 @@ static bool check_password(const json_t *record, const char *key, struct error *
     bool sound = link_definition_password(record, &password, error);
 
     free(password);
-    return sound && (member(record, "user") || error_set(error, ERROR_INVALID, "a password needs a user"));
+    return sound &&
+           (json_member_text(record, "user") || error_set(error, ERROR_INVALID, "a password needs a user"));
 }
 
 static bool check_user(const json_t *record, const char *key, struct error *error)
 {
     (void)key;
-    return member(record, "password") || member(record, "password_file") ||
+    return json_member_text(record, "password") || json_member_text(record, "password_file") ||
            error_set(error, ERROR_INVALID, "a user needs a password");
 }
 
 static bool check_tls(const json_t *record, const char *key, struct error *error)
 {
     /* The authorities are tried alone, so that an error names the right key. */
-    json_t *part = text_equal(key, "ca") ? json_pack("{ss}", key, member(record, key)) : NULL;
+    json_t *part = text_equal(key, "ca") ? json_pack("{ss}", key, json_member_text(record, key)) : NULL;
     struct tls *tls = NULL;
     bool sound = link_definition_tls(part ? part : record, &tls, error);
 
@@ -164,13 +162,13 @@ static const char *find_fault(const json_t *record, struct error *error)
         {"key", check_tls},
     };
 
-    if (!member(record, "url")) {
+    if (!json_member_text(record, "url")) {
         error_set(error, ERROR_INVALID,
                   "missing; give the far broker's endpoint, such as http://east:8420/wsn");
         return "url";
     }
     for (size_t i = 0; i < COUNT_OF(checks); i++)
-        if (member(record, checks[i].key) && !checks[i].check(record, checks[i].key, error))
+        if (json_member_text(record, checks[i].key) && !checks[i].check(record, checks[i].key, error))
             return checks[i].key;
     return NULL;
 }
@@ -188,8 +186,8 @@ static json_t *record_of(const struct section *section, const struct namespaces 
 
     struct buffer text = {0};
     for (size_t i = 0; i < COUNT_OF(expressions); i++)
-        if (member(record, expressions[i]))
-            buffer_printf(&text, "%s ", member(record, expressions[i]));
+        if (json_member_text(record, expressions[i]))
+            buffer_printf(&text, "%s ", json_member_text(record, expressions[i]));
     struct namespaces *used = namespaces_used_by(namespaces, buffer_text(&text));
     json_object_set_new(record, "namespaces", namespaces_to_json(used));
     namespaces_unref(used);
@@ -256,8 +254,8 @@ static json_t *read_request(const char *name, json_t *request, struct error *err
         sound = sound && read_member(section, key, value, error);
 
     json_t *record = sound ? record_of(section, given) : NULL;
-    if (record && member(request, "password"))
-        json_object_set_new(record, "password", json_string(member(request, "password")));
+    if (record && json_member_text(request, "password"))
+        json_object_set_new(record, "password", json_string(json_member_text(request, "password")));
     namespaces_unref(given);
     section_free(section);
     return record;
@@ -265,7 +263,7 @@ static json_t *read_request(const char *name, json_t *request, struct error *err
 
 static bool check_egress(const struct egress *egress, const json_t *record, struct error *error)
 {
-    struct url *url = url_parse(member(record, "url"), error);
+    struct url *url = url_parse(json_member_text(record, "url"), error);
     bool allowed = url && egress_check_url(egress, url, error);
 
     url_free(url);

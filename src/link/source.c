@@ -1,5 +1,6 @@
 #include "link/source.h"
 
+#include "base/json.h"
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -12,18 +13,13 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char *member(const json_t *record, const char *key)
-{
-    return json_string_value(json_object_get(record, key));
-}
-
 /* Apache CXF has an address for each port type, and wsnd answers at both. */
 static char *pull_point_factory(const json_t *record, const char *endpoint)
 {
     static const char broker[] = "/NotificationBroker";
 
-    if (member(record, "pull_point_url"))
-        return text_duplicate(member(record, "pull_point_url"));
+    if (json_member_text(record, "pull_point_url"))
+        return text_duplicate(json_member_text(record, "pull_point_url"));
     if (!text_ends(endpoint, broker))
         return text_duplicate(endpoint);
     return text_format("%.*s/CreatePullPoint", (int)(strlen(endpoint) - strlen(broker)), endpoint);
@@ -32,21 +28,22 @@ static char *pull_point_factory(const json_t *record, const char *endpoint)
 static void read_access(struct source *source)
 {
     const json_t *record = source->record;
-    const struct wsn_version *version = wsn_version_named(member(record, "version"));
+    const struct wsn_version *version = wsn_version_named(json_member_text(record, "version"));
     struct qos_policy own = {0};
 
-    if (member(record, "soap_action"))
-        qos_policy_set(&own, "SoapAction", member(record, "soap_action"), NULL);
+    if (json_member_text(record, "soap_action"))
+        qos_policy_set(&own, "SoapAction", json_member_text(record, "soap_action"), NULL);
     source->soap_action = (enum soap_action)own.soap_action;
     source->version = version ? version : WSN_1_3;
-    envelope_version_find(member(record, "soap"), &source->envelope);
+    envelope_version_find(json_member_text(record, "soap"), &source->envelope);
     if (json_object_get(record, "reference"))
         reference_from_json(&source->endpoint, json_object_get(record, "reference"), NULL);
     free(source->endpoint.address);
-    source->endpoint.address = http_binding_to(member(record, "url"), source->url);
+    source->endpoint.address = http_binding_to(json_member_text(record, "url"), source->url);
     source->pull_point_factory.address = pull_point_factory(record, source->endpoint.address);
 
-    source->user = text_duplicate(member(record, "user") ? member(record, "user") : source->url->user);
+    source->user = text_duplicate(json_member_text(record, "user") ? json_member_text(record, "user")
+                                                                   : source->url->user);
     link_definition_password(record, &source->password, &source->problem);
     link_definition_tls(record, &source->tls, &source->problem);
     if (!source->password)
@@ -55,7 +52,8 @@ static void read_access(struct source *source)
 
 struct source *source_restore(const char *title, const json_t *record)
 {
-    struct url *url = member(record, "url") ? url_parse(member(record, "url"), NULL) : NULL;
+    struct url *url =
+        json_member_text(record, "url") ? url_parse(json_member_text(record, "url"), NULL) : NULL;
     if (!url)
         return NULL;
 
@@ -67,9 +65,9 @@ struct source *source_restore(const char *title, const json_t *record)
     source->record = json_deep_copy(record);
     source->url = url;
     source->configured = json_is_true(json_object_get(record, "configured"));
-    source->pull = text_equal(member(record, "mode"), "pull");
+    source->pull = text_equal(json_member_text(record, "mode"), "pull");
     source->on_demand = json_is_true(json_object_get(record, "on_demand"));
-    source->callback = member(source->record, "callback_url");
+    source->callback = json_member_text(source->record, "callback_url");
     link_definition_policy(record, &source->policy, NULL);
     read_access(source);
     return source;
@@ -80,7 +78,7 @@ static void feed_init_take(struct feed *feed, struct source *source, struct topi
                            json_t *filter)
 {
     char *terms = json_dumps(filter, JSON_COMPACT | JSON_SORT_KEYS);
-    const char *policy = member(source->record, "policy");
+    const char *policy = json_member_text(source->record, "policy");
     char *all = text_format("%s\n%s\n%s\n%s\n%s\n%d %d", source->endpoint.address,
                             source->pull ? "" : source->callback, source->user ? source->user : "",
                             terms ? terms : "", policy ? policy : "", source->on_demand, source->envelope);
@@ -123,8 +121,10 @@ static json_t *link_filter(const json_t *record, const struct topic_expression *
                         spelling.namespaces);
         topic_spelling_fini(&spelling);
     }
-    add_filter_part(filter, "selector", SELECTOR_DIALECT_XPATH, member(record, "selector"), namespaces);
-    add_filter_part(filter, "selector", SELECTOR_DIALECT_CONSTRAINT, member(record, "where"), namespaces);
+    add_filter_part(filter, "selector", SELECTOR_DIALECT_XPATH, json_member_text(record, "selector"),
+                    namespaces);
+    add_filter_part(filter, "selector", SELECTOR_DIALECT_CONSTRAINT, json_member_text(record, "where"),
+                    namespaces);
     namespaces_unref(namespaces);
     return filter;
 }
@@ -132,7 +132,7 @@ static json_t *link_filter(const json_t *record, const struct topic_expression *
 /* A listener on every address has no URL that another machine could use, so the host's name stands in. */
 static char *callback_base(const struct module_wiring *wiring, const json_t *record)
 {
-    const char *given = member(record, "callback_url");
+    const char *given = json_member_text(record, "callback_url");
     if (given || (given = wiring->settings->server_public_url))
         return memory_copy(given, strlen(given) - text_ends(given, "/"));
 
@@ -181,8 +181,9 @@ static void add_registered_part(struct source *source, const json_t *part)
 {
     struct namespaces *namespaces = namespaces_from_json(json_object_get(part, "namespaces"), NULL);
     struct topic_expression *topics = topic_expression_parse(
-        &(struct topic_source){.dialect = member(part, "dialect"), member(part, "text"), namespaces}, NULL,
-        NULL);
+        &(struct topic_source){
+            .dialect = json_member_text(part, "dialect"), json_member_text(part, "text"), namespaces},
+        NULL, NULL);
 
     namespaces_unref(namespaces);
     bool wanted = topics != NULL;
@@ -200,10 +201,11 @@ static struct source *restore_publisher(const char *id, const struct registratio
                                         const json_t *policy)
 {
     char *title = text_format(SOURCE_PUBLISHER " %s", id);
-    json_t *record = json_pack("{ss so ss ss ss ss sb ss*}", "url", form->publisher.address, "reference",
-                               reference_to_json(&form->publisher), "version", form->version->name, "soap",
-                               envelope_versions[form->envelope].name, "callback_url", form->base_url, "mode",
-                               "push", "on_demand", true, "soap_action", member(policy, "SoapAction"));
+    json_t *record =
+        json_pack("{ss so ss ss ss ss sb ss*}", "url", form->publisher.address, "reference",
+                  reference_to_json(&form->publisher), "version", form->version->name, "soap",
+                  envelope_versions[form->envelope].name, "callback_url", form->base_url, "mode", "push",
+                  "on_demand", true, "soap_action", json_member_text(policy, "SoapAction"));
     struct source *source = source_restore(title, record);
 
     json_decref(record);

@@ -1,5 +1,6 @@
 #include "onvif/property.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "xml/document.h"
@@ -90,15 +91,10 @@ static void switch_off(xmlNode *data)
     }
 }
 
-static const char *member(const json_t *property, const char *key)
-{
-    return json_string_value(json_object_get(property, key));
-}
-
 /* `ended` is the time of its withdrawal, or NULL. */
 static struct message *restate(const json_t *property, const struct message_parts *origin, const char *ended)
 {
-    const char *stored = member(property, "payload");
+    const char *stored = json_member_text(property, "payload");
     xmlDoc *document = stored ? xml_document_parse(stored, strlen(stored), XML_DOCUMENT_LOCAL, NULL) : NULL;
     if (!document)
         return NULL;
@@ -116,9 +112,9 @@ static struct message *restate(const json_t *property, const struct message_part
     struct message_parts parts = *origin;
     parts.payload = payload.data;
     parts.payload_size = payload.size;
-    parts.topic = member(property, "topic");
-    parts.topic_text = member(property, "text");
-    parts.topic_declarations = member(property, "declarations");
+    parts.topic = json_member_text(property, "topic");
+    parts.topic_text = json_member_text(property, "text");
+    parts.topic_declarations = json_member_text(property, "declarations");
     struct message *message = message_new(&parts, NULL, NULL);
     buffer_fini(&payload);
     return message;

@@ -1,5 +1,6 @@
 #include "soap/reference.h"
 
+#include "base/json.h"
 #include "base/text.h"
 #include "xml/capture.h"
 #include "xml/escape.h"
@@ -118,20 +119,20 @@ json_t *reference_to_json(const struct reference *reference)
                      reference->extensions);
 }
 
-static char *member(const json_t *object, const char *key)
+static char *copy_member(const json_t *object, const char *key)
 {
-    return text_duplicate(json_string_value(json_object_get(object, key)));
+    return text_duplicate(json_member_text(object, key));
 }
 
 bool reference_from_json(struct reference *reference, const json_t *object, struct error *error)
 {
-    *reference = (struct reference){.address = member(object, "address")};
+    *reference = (struct reference){.address = copy_member(object, "address")};
     if (!reference->address)
         return error_set(error, ERROR_INVALID, "a stored endpoint reference has no address");
     addressing_version_find(json_string_value(json_object_get(object, "addressing")), &reference->version);
-    reference->properties = member(object, "properties");
-    reference->parameters = member(object, "parameters");
-    reference->headers = member(object, "headers");
-    reference->extensions = member(object, "extensions");
+    reference->properties = copy_member(object, "properties");
+    reference->parameters = copy_member(object, "parameters");
+    reference->headers = copy_member(object, "headers");
+    reference->extensions = copy_member(object, "extensions");
     return true;
 }

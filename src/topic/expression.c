@@ -96,15 +96,6 @@ topic_expression_parse_configured(const char *text, const struct namespaces *nam
     return expression;
 }
 
-struct topic_expression *topic_expression_of_key(const char *key, bool with_descendants)
-{
-    char *text = text_format("%s%s", key, with_descendants && key[0] != '<' ? "/**" : "");
-    struct path_list list = {.paths = &text, .count = 1};
-    struct topic_expression *expression = expression_new_take(&list, NULL);
-    free(text);
-    return expression;
-}
-
 struct topic_expression *topic_expression_ref(const struct topic_expression *expression)
 {
     struct topic_expression *shared = (struct topic_expression *)expression;

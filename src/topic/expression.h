@@ -18,9 +18,6 @@ struct topic_expression *topic_expression_parse(const struct topic_source *sourc
 struct topic_expression *
 topic_expression_parse_configured(const char *text, const struct namespaces *namespaces, struct error *error);
 
-/* The topic alone, or with all that is below it. */
-struct topic_expression *topic_expression_of_key(const char *key, bool with_descendants);
-
 struct topic_expression *topic_expression_ref(const struct topic_expression *expression);
 void topic_expression_unref(struct topic_expression *expression);
 

@@ -64,12 +64,6 @@ bool topic_key_is_system(const char *key)
     return text_starts(key, TOPIC_SYSTEM_KEY(""));
 }
 
-bool topic_key_is_within(const char *key, const char *ancestor)
-{
-    size_t size = strlen(ancestor);
-    return strncmp(key, ancestor, size) == 0 && (!key[size] || key[size] == '/');
-}
-
 bool topic_key_is_simple(const char *key)
 {
     struct topic_step root;

@@ -38,8 +38,7 @@ bool topic_key_is_valid(const char *text);
 bool topic_prefix_is_well_known(const char *prefix, size_t size);
 
 bool topic_key_is_system(const char *key);
-bool topic_key_is_within(const char *key, const char *ancestor); /* or is that topic itself */
-bool topic_key_is_simple(const char *key);                       /* the Simple dialect can name it */
+bool topic_key_is_simple(const char *key); /* the Simple dialect can name it */
 
 /* How to write a topic or an expression: its text, not yet escaped, and the declarations that the text needs.
  * None of them is a default namespace, and the element that holds the text must have none in scope. A prefix

@@ -116,11 +116,6 @@ size_t topic_tree_size(const struct topic_tree *tree)
     return tree->size;
 }
 
-uint64_t topic_tree_generation(const struct topic_tree *tree)
-{
-    return tree->generation;
-}
-
 const struct namespaces *topic_tree_prefixes(const struct topic_tree *tree)
 {
     return tree->prefixes;

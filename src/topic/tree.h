@@ -55,8 +55,7 @@ struct topic_tree *topic_tree_new(const struct topic_document *documents, size_t
 void topic_tree_free(struct topic_tree *tree);
 
 bool topic_tree_is_fixed(const struct topic_tree *tree);
-size_t topic_tree_count(const struct topic_tree *tree);        /* system topics included */
-uint64_t topic_tree_generation(const struct topic_tree *tree); /* rises with each change to this tree */
+size_t topic_tree_count(const struct topic_tree *tree); /* system topics included */
 
 /* The topics and the mere path between them: what memory follows, and so what to limit. */
 size_t topic_tree_size(const struct topic_tree *tree);

@@ -1,5 +1,6 @@
 #include "wsn/consumer_form.h"
 
+#include "base/json.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -12,30 +13,25 @@ json_t *consumer_form_to_json(const struct consumer_form *form)
                      topic_dialect_name(form->dialect), "base", form->base_url);
 }
 
-static const char *member(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
 bool consumer_form_from_json(struct consumer_form *form, const json_t *object, struct error *error)
 {
     *form = (struct consumer_form){0};
-    const struct wsn_version *version = wsn_version_named(member(object, "version"));
-    if (!version || !member(object, "base"))
+    const struct wsn_version *version = wsn_version_named(json_member_text(object, "version"));
+    if (!version || !json_member_text(object, "base"))
         return error_set(error, ERROR_INVALID, "the subscription was not made through WS-Notification");
     if (!reference_from_json(&form->consumer, json_object_get(object, "consumer"), error))
         return false;
 
     form->version = version;
-    envelope_version_find(member(object, "soap"), &form->envelope);
+    envelope_version_find(json_member_text(object, "soap"), &form->envelope);
     form->raw = json_is_true(json_object_get(object, "raw"));
     form->blank_action = json_is_true(json_object_get(object, "blank_action"));
     form->plain = json_is_true(json_object_get(object, "plain"));
     form->dialect = TOPIC_CONCRETE;
     for (enum topic_dialect each = 0; each < TOPIC_DIALECT_COUNT; each++)
-        if (text_equal(member(object, "dialect"), topic_dialect_name(each)))
+        if (text_equal(json_member_text(object, "dialect"), topic_dialect_name(each)))
             form->dialect = each;
-    form->base_url = text_duplicate(member(object, "base"));
+    form->base_url = text_duplicate(json_member_text(object, "base"));
     return true;
 }
 

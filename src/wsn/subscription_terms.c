@@ -1,5 +1,6 @@
 #include "wsn/subscription_terms.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "filter/selector.h"
@@ -196,14 +197,9 @@ static const struct part_kind *kind_of_element(const struct xml_element *element
     return NULL;
 }
 
-static const char *member(const json_t *part, const char *key)
-{
-    return json_string_value(json_object_get(part, key));
-}
-
 static const struct part_kind *kind_of_part(const json_t *part, const char *wanted)
 {
-    const char *kind = member(part, "kind");
+    const char *kind = json_member_text(part, "kind");
     for (size_t i = 0; i < COUNT_OF(part_kinds); i++)
         if (text_equal(kind, part_kinds[i].kind) && (!wanted || text_equal(kind, wanted)))
             return &part_kinds[i];
@@ -346,7 +342,7 @@ static void write_expression(struct buffer *output, const json_t *part,
                              const struct namespace_binding *family, const char *name, const char *dialect)
 {
     struct namespaces *namespaces = namespaces_from_json(json_object_get(part, "namespaces"), NULL);
-    expression_write(output, family, name, dialect, member(part, "text"), namespaces);
+    expression_write(output, family, name, dialect, json_member_text(part, "text"), namespaces);
     namespaces_unref(namespaces);
 }
 
@@ -354,7 +350,8 @@ void subscription_terms_write_topics(struct buffer *output, const json_t *part,
                                      const struct wsn_version *version, enum wsn_family family,
                                      const char *name)
 {
-    const struct topic_source source = {.dialect = member(part, "dialect"), .text = member(part, "text")};
+    const struct topic_source source = {.dialect = json_member_text(part, "dialect"),
+                                        .text = json_member_text(part, "text")};
     enum topic_dialect dialect = TOPIC_CONCRETE;
     topic_dialect_of(&source, &dialect, NULL, NULL);
     write_expression(output, part, &version->prefixes[family], name,
@@ -384,11 +381,11 @@ void subscription_terms_write_parts(struct buffer *output, const json_t *filter,
         const struct part_kind *known = kind_of_part(part, kind);
         if (!known)
             continue;
-        const char *dialect = member(part, "dialect");
+        const char *dialect = json_member_text(part, "dialect");
         if (known->read == subscription_terms_read_topics)
             subscription_terms_write_topics(output, part, version, WSN_BASE, known->name);
         else if (known->read == read_type)
-            write_type(output, &own, member(part, "text"));
+            write_type(output, &own, json_member_text(part, "text"));
         else if (known->uri)
             write_expression(output, part, &own, known->name, NULL);
         else

@@ -133,18 +133,6 @@ void xml_capture_payload(struct buffer *output, const struct xml_element *elemen
     buffer_truncate(output, size);
 }
 
-void xml_capture_content(struct buffer *output, const struct xml_element *parent)
-{
-    const char *at = parent->inner.data;
-
-    for (const struct xml_element *child = parent->children; child; child = child->next) {
-        append_between(output, at, child->outer.data);
-        xml_capture(output, child);
-        at = end_of(child);
-    }
-    append_between(output, at, parent->inner.data + parent->inner.size);
-}
-
 size_t xml_capture_overhead(const struct xml_element *element)
 {
     return element->parent ? tree_node_of(element->parent)->scope_size : 0;

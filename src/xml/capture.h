@@ -18,9 +18,6 @@ void xml_capture_with(struct buffer *output, const struct xml_element *element,
  * So is any text: check the parent's has_text first. */
 void xml_capture_payload(struct buffer *output, const struct xml_element *element);
 
-/* All that is between the tags of `parent`, which is not opaque, with each child element captured. */
-void xml_capture_content(struct buffer *output, const struct xml_element *parent);
-
 /* The bytes that capturing adds, at most. The scan bounds their sum over opaque elements; whoever captures
  * any number of other elements must bound the output. */
 size_t xml_capture_overhead(const struct xml_element *element);

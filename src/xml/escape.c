@@ -69,11 +69,6 @@ void xml_escape_text(struct buffer *output, const char *text)
     write_escaped(output, text, strlen(text), in_text);
 }
 
-void xml_escape_text_sized(struct buffer *output, const char *text, size_t size)
-{
-    write_escaped(output, text, size, in_text);
-}
-
 void xml_escape_attribute(struct buffer *output, const char *text)
 {
     write_escaped(output, text, strlen(text), in_attribute);

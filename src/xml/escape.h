@@ -6,7 +6,6 @@
 
 /* As the content of an element. */
 void xml_escape_text(struct buffer *output, const char *text);
-void xml_escape_text_sized(struct buffer *output, const char *text, size_t size);
 
 /* As an attribute's value, between quotes of either kind; the caller writes the quotes. */
 void xml_escape_attribute(struct buffer *output, const char *text);

@@ -86,11 +86,6 @@ const struct xml_element *xml_tree_root(const struct xml_tree *tree)
     return tree ? &tree->root->element : NULL;
 }
 
-struct xml_range xml_tree_source(const struct xml_tree *tree)
-{
-    return (struct xml_range){tree->source.data, tree->source.size};
-}
-
 void xml_tree_keep_source(struct xml_tree *tree)
 {
     struct xml_source *source = &tree->source;

@@ -51,9 +51,6 @@ void xml_tree_free(struct xml_tree *tree);
 size_t xml_tree_size(const struct xml_tree *tree); /* the memory that it holds; 0 for NULL */
 const struct xml_element *xml_tree_root(const struct xml_tree *tree);
 
-/* The document as UTF-8, without its byte order mark and XML declaration. */
-struct xml_range xml_tree_source(const struct xml_tree *tree);
-
 /* Copies the source if it is borrowed, and moves every range to the copy. */
 void xml_tree_keep_source(struct xml_tree *tree);
 

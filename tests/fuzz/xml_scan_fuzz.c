@@ -4,6 +4,7 @@
 #include "xml/capture.h"
 #include "xml/document.h"
 #include "xml/scan.h"
+#include "xml/tree_private.h"
 
 #include <assert.h>
 #include <stdint.h>
@@ -74,8 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (tree) {
         xml_tree_keep_source(tree);
 
-        struct xml_range source = xml_tree_source(tree);
-        xmlDoc *document = xml_document_parse(source.data, source.size, XML_DOCUMENT_LOCAL, NULL);
+        xmlDoc *document = xml_document_parse(tree->source.data, tree->source.size, XML_DOCUMENT_LOCAL, NULL);
 
         assert(document);
         check_tree(xml_tree_root(tree), xmlDocGetRootElement(document));

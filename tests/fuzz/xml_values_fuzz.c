@@ -26,14 +26,14 @@ static void try_times(const char *text)
     }
 }
 
-static void try_escaping(const char *text, size_t size)
+static void try_escaping(const char *text)
 {
     struct buffer document = {0};
 
     buffer_append_text(&document, "<a b='");
     xml_escape_attribute(&document, text);
     buffer_append_text(&document, "'>");
-    xml_escape_text_sized(&document, text, size);
+    xml_escape_text(&document, text);
     buffer_append_text(&document, "</a>");
 
     struct xml_tree *tree = xml_scan(document.data, document.size, NULL, NULL);
@@ -51,7 +51,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct qname name;
 
     try_times(text);
-    try_escaping(text, size);
+    try_escaping(text);
     base64_decode(&bytes, text, size);
     if (qname_resolve(&name, text, namespaces, NULL))
         qname_fini(&name);

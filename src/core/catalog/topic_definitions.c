@@ -97,7 +97,7 @@ void topic_definitions_free(struct topic_definitions *definitions)
         free(definitions->policies[i].topic);
     free(definitions->patterns);
     free(definitions->policies);
-    event_types_unref(definitions->types);
+    event_types_free(definitions->types);
     topic_tree_free(definitions->tree);
     free(definitions);
 }

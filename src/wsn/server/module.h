@@ -19,7 +19,7 @@ struct wsn_service {
     struct service service;
     struct wsn_services *services;
 
-    /* If set, Notify is the only operation, needs no login, and goes here: see wsn/server/notify.h. The
+    /* If set, Notify is the only operation, needs no login, and goes here. The
      * call's `service` leads back to this struct. */
     void (*notify)(struct call *call);
 };

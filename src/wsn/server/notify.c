@@ -2,15 +2,21 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "core/publish.h"
 #include "frontend/publish_access.h"
 #include "soapH.h"
 #include "wsn/server/fault.h"
 #include "wsn/server/module.h"
 
+struct notify {
+    struct call *call;
+    struct notifications notifications;
+    struct publication publication;
+    char *idempotency_key;
+};
+
 static void finish(struct notify *notify, const struct error *error)
 {
-    if (notify->report)
-        notify->report(notify, error);
     if (error)
         wsn_refuse(notify->call, error, NULL);
     else
@@ -20,7 +26,7 @@ static void finish(struct notify *notify, const struct error *error)
     free(notify);
 }
 
-void notify_refuse(struct notify *notify, const struct error *error)
+static void notify_refuse(struct notify *notify, const struct error *error)
 {
     size_t count = notify->notifications.count;
     metrics_add(wsn_target(notify->call)->services->wiring->metrics, METRIC_MESSAGES_REFUSED,
@@ -44,17 +50,15 @@ static bool make_idempotency_key(struct notify *notify, struct error *error)
 }
 
 /* `bare` is NULL for a Notify. */
-static struct notify *read_call(struct call *call, const struct message_parts *bare, bool believe_stamps,
-                                const char *camera)
+static struct notify *read_call(struct call *call, const struct message_parts *bare, bool believe_stamps)
 {
     struct wsn_services *services = wsn_target(call)->services;
     const struct message_reader_rules rules = {
         .settings = services->settings,
         .prefixes = services->wiring->prefixes,
-        .leniency = camera ? NULL : &services->leniency,
+        .leniency = &services->leniency,
         .identity = broker_identity(services->wiring->broker),
         .believe_stamps = believe_stamps,
-        .camera = camera,
     };
     struct notify *notify = memory_new(sizeof *notify);
     notify->call = call;
@@ -71,18 +75,13 @@ static struct notify *read_call(struct call *call, const struct message_parts *b
     return NULL;
 }
 
-struct notify *notify_read(struct call *call, bool believe_stamps, const char *camera)
-{
-    return read_call(call, NULL, believe_stamps, camera);
-}
-
 static void finish_publication(struct completion *completion)
 {
     finish(CONTAINER_OF(completion, struct notify, publication.completion),
            completion_failed(completion) ? &completion->error : NULL);
 }
 
-void notify_publish(struct notify *notify)
+static void notify_publish(struct notify *notify)
 {
     struct publication *publication = &notify->publication;
     publication->completion.loop = notify->call->request->loop;
@@ -115,7 +114,7 @@ static bool check_target(struct notify *notify, struct error *error)
 
 void notify_take(struct call *call, const struct message_parts *bare)
 {
-    struct notify *notify = read_call(call, bare, call->caller && identity_may_federate(call->caller), NULL);
+    struct notify *notify = read_call(call, bare, call->caller && identity_may_federate(call->caller));
     struct error error;
     if (notify && check_target(notify, &error))
         notify_publish(notify);

@@ -133,7 +133,7 @@ TEST(config, named_sections_keep_long_names_long_lines_and_places)
     CU_ASSERT_EQUAL(strlen(section_name(role)), 60);
     CU_ASSERT_EQUAL(strlen(section_text(role, "subscribe")), 506);
     CU_ASSERT(text_ends(section_text(role, "subscribe"), "2|m:B"));
-    CU_ASSERT(section_flag(role, "admin") && !section_has(role, "publish"));
+    CU_ASSERT(section_flag(role, "admin") && !section_text(role, "publish"));
     CHECK_TEXT(section_text(link, "url"), "a == 'x ; y'");
     error_set(&error, ERROR_INVALID, "bad");
     section_blame(link, "url", &error);

@@ -119,7 +119,7 @@ TEST(types, an_event_is_an_instance_of_its_ancestors)
                       "\"qualities\":{\"Priority\":\"10\"},\"file\":\"market.xsd\"}");
     free(first);
     json_decref(all);
-    event_types_unref(types);
+    event_types_free(types);
 }
 
 TEST(types, a_field_that_the_type_cannot_have_is_refused)
@@ -142,7 +142,7 @@ TEST(types, a_field_that_the_type_cannot_have_is_refused)
         expect_check(&bench, types, M "Trade", cases[i][0], cases[i][1]);
     expect_check(&bench, types, M "MarketEventType", "$.bid > 1 or $.side == 'buy'", NULL);
     expect_check(&bench, types, M "Bond", "$.bid > 1", "is not known");
-    event_types_unref(types);
+    event_types_free(types);
     filter_bench_close(&bench);
 }
 
@@ -172,7 +172,7 @@ TEST(types, payloads_are_validated_on_any_thread)
         pthread_join(threads[i], &result);
         CU_ASSERT_PTR_NOT_NULL(result);
     }
-    event_types_unref(types);
+    event_types_free(types);
 }
 
 TEST(types, the_files_of_a_folder_refer_to_each_other)
@@ -210,7 +210,7 @@ TEST(types, the_files_of_a_folder_refer_to_each_other)
     CU_ASSERT(is_valid(types, "<p:Twin xmlns:p='urn:p'><part><free/></part></p:Twin>", NULL));
     expect_check(&bench, types, "{urn:p}Base", "$.volume > 1 and $.part.part.free.x.y", NULL);
     expect_check(&bench, types, "{urn:p}Base", "$.part.part.fre", "did you mean \"free\"?");
-    event_types_unref(types);
+    event_types_free(types);
     filter_bench_close(&bench);
 }
 
@@ -247,7 +247,7 @@ TEST(types, a_broken_schema_is_named_with_its_line)
     CU_ASSERT_FALSE(event_types_check_qualities(types, list_quality, &seen, &error));
     filter_expect_words(&error, "a.xsd:2: bad Priority");
     buffer_fini(&seen);
-    event_types_unref(types);
+    event_types_free(types);
 }
 
 TEST(structured, a_built_event_is_valid_and_reads_back)
@@ -286,7 +286,7 @@ TEST(structured, a_built_event_is_valid_and_reads_back)
     CHECK_TEXT(buffer_text(&qualities), "Priority=5 Timeout=PT1M ");
     buffer_fini(&qualities);
     buffer_fini(&payload);
-    event_types_unref(types);
+    event_types_free(types);
     free(schema);
     filter_bench_close(&bench);
 }

@@ -322,7 +322,6 @@ TEST(topic, only_sound_keys_are_valid)
         CHECK_TEXT(topic_key_is_valid(unsound[i]) ? unsound[i] : NULL, NULL);
     CU_ASSERT(topic_key_is_valid("{http://h/a|b}x/p:y/\xc3\xa9"));
     CU_ASSERT(topic_key_is_simple("{http://h/a}x") && !topic_key_is_simple("x/y"));
-    CU_ASSERT(topic_key_is_within("x/y", "x") && !topic_key_is_within("xy", "x"));
 }
 
 TEST(topic, depth_is_limited_and_gaps_do_not_multiply_the_work)

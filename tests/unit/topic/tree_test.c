@@ -116,9 +116,7 @@ TEST(topic, topics_are_added_and_removed_at_run_time)
     CU_ASSERT(topic_tree_kind(tree, "p/q") == TOPIC_ABSENT && publish(tree, "p/q").is_new);
     check_topics(tree, "p/q", "p/q/r p/q/r/s ");
 
-    uint64_t generation = topic_tree_generation(tree);
     REQUIRE(topic_tree_remove(tree, "p/q/r", NULL));
-    CU_ASSERT(topic_tree_generation(tree) > generation);
     check_topics(tree, NULL, "{urn:a}x p/t ");
     REQUIRE(topic_tree_remove(tree, "p/t", NULL));
     CU_ASSERT(topic_tree_count(tree) == count && topic_tree_size(tree) == size);

@@ -238,17 +238,6 @@ TEST(xml_scan, a_payload_keeps_the_comments_and_instructions_beside_it)
     check_capture("<?xml version='1.0'?>\n<!--a--><E/>\n<?b?>\n", xml_capture_payload, "<!--a--><E/>\n<?b?>");
 }
 
-TEST(xml_scan, content_is_captured_child_by_child)
-{
-    struct xml_tree *tree = scan("<a xmlns:p='u'>x<p:b/><!--c--><d>y</d> </a>");
-    struct buffer captured = {0};
-
-    xml_capture_content(&captured, xml_tree_root(tree));
-    CHECK_TEXT(captured.data, "x<p:b xmlns:p=\"u\"/><!--c--><d xmlns:p=\"u\">y</d> ");
-    buffer_fini(&captured);
-    xml_tree_free(tree);
-}
-
 static void capture_marked(struct buffer *output, const struct xml_element *element)
 {
     xml_capture_with(output, element, &(struct xml_attribute){"urn:w", "Is", "w", "<1>"});
