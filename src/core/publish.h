@@ -17,6 +17,7 @@ struct publication {
     bool system;                         /* the broker's own: may use the system topics */
     const struct record_change *changes; /* committed with the messages */
     size_t change_count;
+    bool counts_own_refusals; /* the caller may try them again, and counts those that it gives up */
 };
 
 /* Succeeds once the messages are stored, or at once if all are best effort. Duplicates and messages that have

@@ -23,7 +23,7 @@ void publish_answer(struct pending_publication *pending)
 
     if (!publication)
         return;
-    if (pending->op.error.code != ERROR_NONE)
+    if (pending->op.error.code != ERROR_NONE && !publication->counts_own_refusals)
         metrics_add(pending->broker->wiring.metrics, METRIC_MESSAGES_REFUSED, (int64_t)publication->count);
     pending->publication = NULL;
     completion_post(&publication->completion, &pending->op.error);

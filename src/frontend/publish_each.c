@@ -12,6 +12,7 @@ static void try_run(struct publish_each *each, size_t length)
         .completion = {.loop = each->loop, .done = published},
         .messages = each->messages + each->next,
         .count = MIN(length, each->count - each->next),
+        .counts_own_refusals = true,
     };
     broker_publish(each->wiring->broker, &each->publication);
 }
@@ -43,6 +44,8 @@ static void published(struct completion *completion)
         try_again(each, count / 2);
         return;
     }
+    if (error)
+        metrics_add(each->wiring->metrics, METRIC_MESSAGES_REFUSED, (int64_t)count);
     if (count)
         each->settled(each, each->next, count, error);
     each->next += count;

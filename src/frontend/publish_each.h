@@ -20,7 +20,8 @@ struct publish_each {
      * is of no use. */
     bool (*may_pass)(struct publish_each *each, const struct error *error, size_t count);
 
-    /* The outcome for `count` messages from `first` on: NULL if they are published. */
+    /* The outcome for `count` messages from `first` on: NULL if they are published. Only those that
+     * are settled with an error are counted as refused. */
     void (*settled)(struct publish_each *each, size_t first, size_t count, const struct error *error);
 
     /* All are settled. Never runs inside publish_each_start(). */

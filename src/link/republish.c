@@ -78,6 +78,7 @@ static void on_held(struct publish_each *each, const struct error *error)
         intake->request.held(intake->request.context, intake, error);
         return;
     }
+    metrics_add(each->wiring->metrics, METRIC_MESSAGES_REFUSED, (int64_t)(each->count - each->next));
     finish(intake, error);
 }
 

@@ -228,6 +228,12 @@ static void report_lost(const struct event_publisher *ledger, const struct error
     status_warn(ledger->camera->status, problem.text);
 }
 
+static void report_refused(const struct event_publisher *ledger, const struct error *cause)
+{
+    metrics_add(ledger->camera->wiring->metrics, METRIC_MESSAGES_REFUSED, 1);
+    report_lost(ledger, cause);
+}
+
 /* Returns whether all are settled. `error` is NULL, or one that will not pass. */
 static bool settle_events(struct chore *chore, size_t count, const struct error *error)
 {
@@ -236,7 +242,7 @@ static bool settle_events(struct chore *chore, size_t count, const struct error 
         return false;
     }
     if (error)
-        report_lost(chore->ledger, error);
+        report_refused(chore->ledger, error);
     else
         status_count(chore->ledger->camera->status, count);
     chore->next += count;
@@ -251,7 +257,7 @@ static bool settle_withdrawal(struct chore *chore, const struct draft *draft, co
     if (!draft->count)
         return true;
     if (chore->singly) {
-        report_lost(chore->ledger, error);
+        report_refused(chore->ledger, error);
         free(chore->unannounced);
         chore->unannounced = text_duplicate(json_object_iter_key(json_object_iter(draft->properties)));
     }
@@ -329,6 +335,7 @@ static void attempt(struct event_publisher *ledger)
         .messages = draft->messages,
         .count = draft->count,
         .subscription = *chore->subscription ? chore->subscription : NULL,
+        .counts_own_refusals = true,
     };
     if (draft->guarded)
         list_changes(ledger, draft, version);

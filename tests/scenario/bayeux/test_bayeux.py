@@ -247,6 +247,14 @@ def test_a_batch_keeps_its_order_and_each_message_gets_its_own_answer(new_daemon
     assert session.wait_for(298) == [n for n in range(300) if n not in wrong]
 
 
+def test_one_bad_message_in_a_batch_counts_as_one_refusal(new_daemon, join):
+    daemon = new_daemon(settings={"topics.fixed": "yes"})
+    session = join(daemon)
+    batch = [session.message("/m/Missing" if n == 40 else "/m/Orders", data=n) for n in range(64)]
+    assert [n for n, reply in enumerate(session.call_all(*batch)) if not reply["successful"]] == [40]
+    assert metric(daemon, "wsnd_messages_refused_total") == 1
+
+
 def test_frames_that_do_not_wait_for_replies_keep_their_order(daemon, join):
     session = join(daemon, "/n", transport=WebSocket)
     # The large ones are matched on the worker pool, where a small one could overtake them.

@@ -224,6 +224,15 @@ def test_a_message_that_is_refused_here_is_counted_and_blocks_nothing(far, near_
     assert near.log.count("refused and dropped") == 1
 
 
+@both_modes
+def test_one_bad_message_in_a_batch_counts_as_one_refusal(far, near_to, consumer, mode):
+    near = near_to(far, mode=mode, settings={"topics.fixed": "yes"})
+    Api(near).post("topics", topic="t:Orders/Known")
+    far.call(notify(*(message("t:Orders/New" if n == 40 else "t:Orders/Known", n) for n in range(64))))
+    assert len(consumer.wait_for_number(63)) == 63
+    assert metric(near, "wsnd_messages_refused_total") == 1
+
+
 def through_a_small_queue(near, publish):
     """The numbers that come out of a queue that rejects its third message, when `publish` sends five."""
     pull_point = near.create_pull_point()

@@ -7,6 +7,7 @@ import pytest
 from harness import camera_replies
 from harness.camera import PASSWORD, QUIRKS, Camera
 from harness.envelopes import qos
+from harness.metrics import metric
 from harness.onvif import INPUT, MOTION, Event, OnvifClient, motion
 from harness.proxy import QUICK_RETRIES, Proxy
 from harness.tools import BUILD, SOURCE, Port, run, wait_until
@@ -232,6 +233,7 @@ def test_one_bad_event_costs_no_others(own, new_daemon):
     camera.emit(on, unreadable, forbidden, off)
     assert pull_point.until(OFF) == [ON, OFF]
     assert proxy.wait_for_error("an event was left out")["state"] == "up"
+    assert metric(daemon, "wsnd_messages_refused_total") == 2
 
 
 def test_a_burst_that_is_larger_than_a_rejecting_queue_gets_through(own, new_daemon, consumer):
