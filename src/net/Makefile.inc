@@ -12,6 +12,7 @@ libwsnd_a_SOURCES += \
 	src/net/http/server_private.h \
 	src/net/http/websocket.c src/net/http/websocket.h \
 	src/net/http/wire.c src/net/http/wire.h \
+	src/net/listener.c src/net/listener.h \
 	src/net/reactor.c src/net/reactor.h \
 	src/net/reactor_private.h \
 	src/net/resolver.c src/net/resolver.h \

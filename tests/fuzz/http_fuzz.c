@@ -71,8 +71,8 @@ static void serve(const char *data, size_t size)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) != 0)
         return;
     metrics_add(&fixture.metrics, METRIC_HTTP_CONNECTIONS, 1);
-    http_connection_open(
-        &(struct http_arrival){.site = &fixture.site, .listener = fixture.listener, .descriptor = pair[0]});
+    http_connection_open(&fixture.site, fixture.listener,
+                         &(struct listener_arrival){.stream = stream_adopt(fixture.site.loop, pair[0])});
     send(pair[1], data, size / 2, MSG_NOSIGNAL);
     reactor_run(fixture.reactor, NULL, 0);
     send(pair[1], data + size / 2, size - size / 2, MSG_NOSIGNAL);

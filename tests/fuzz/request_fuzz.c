@@ -126,8 +126,8 @@ static void exchange(const struct buffer *request, struct buffer *reply)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) != 0)
         abort();
     metrics_add(&fixture.metrics, METRIC_HTTP_CONNECTIONS, 1);
-    http_connection_open(&(struct http_arrival){
-        .site = &fixture.site, .listener = fixture.wiring.listener, .descriptor = pair[0]});
+    http_connection_open(&fixture.site, fixture.wiring.listener,
+                         &(struct listener_arrival){.stream = stream_adopt(fixture.site.loop, pair[0])});
     send(pair[1], request->data, request->size, MSG_NOSIGNAL);
     for (ssize_t size = -1, turns = 0; size != 0; turns++) {
         reactor_run(fixture.wiring.reactor, NULL, turns > 2); /* by then it waits for the disk */

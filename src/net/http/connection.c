@@ -427,29 +427,29 @@ static void stop(struct http_tenant *tenant, enum http_stop how)
     end_event(connection);
 }
 
-void http_connection_open(const struct http_arrival *arrival)
+void http_connection_open(struct http_site *site, const struct http_listener *listener,
+                          const struct listener_arrival *arrival)
 {
     static const struct stream_handler handler = {on_opened, on_received, on_sent, on_ended};
     struct http_connection *connection = memory_new(sizeof *connection);
-    struct http_site *site = arrival->site;
 
     connection->tenant = (struct http_tenant){.site = site, .stop = stop};
     list_append(&site->tenants, &connection->tenant.link);
-    connection->listener = arrival->listener;
-    connection->secure = arrival->tls != NULL;
+    connection->listener = listener;
+    connection->secure = arrival->secure;
     connection->surplus = arrival->surplus;
     connection->timer.fire = on_timer;
     address_format(&arrival->peer, connection->peer);
-    connection->stream = stream_adopt(site->loop, arrival->descriptor);
-    if (!connection->stream || site->draining ||
-        (arrival->tls && !stream_start_tls(connection->stream, arrival->tls, NULL))) {
+    connection->stream = arrival->stream;
+    if (site->draining) {
         destroy(connection);
         return;
     }
     stream_set_handler(connection->stream, &handler, connection);
-    connection->phase = arrival->tls ? PHASE_HANDSHAKE : PHASE_IDLE;
+    connection->phase = arrival->secure ? PHASE_HANDSHAKE : PHASE_IDLE;
     timer_start(site->loop, &connection->timer,
-                arrival->tls ? site->settings->limits_header_timeout : site->settings->limits_idle_timeout);
+                arrival->secure ? site->settings->limits_header_timeout
+                                : site->settings->limits_idle_timeout);
 }
 
 static void end_request(struct http_connection *connection)

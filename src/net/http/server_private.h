@@ -6,7 +6,7 @@
 #include "base/list.h"
 #include "net/http/server.h"
 #include "net/http/wire.h"
-#include "net/stream.h"
+#include "net/listener.h"
 
 /* The server's share of one loop. Only that loop's thread touches it. */
 struct http_site {
@@ -62,24 +62,14 @@ static inline void http_tenant_leave(struct http_tenant *tenant)
 {
     http_tenant_charge(tenant, 0);
     list_remove(&tenant->link);
-    metrics_add(tenant->site->metrics, METRIC_HTTP_CONNECTIONS, -1);
+    listener_count_closed(tenant->site->metrics);
 }
-
-/* A socket on its way from a listener to a loop. It is already counted in METRIC_HTTP_CONNECTIONS. */
-struct http_arrival {
-    struct task task;
-    struct http_site *site;
-    const struct http_listener *listener;
-    struct tls *tls;
-    struct address peer;
-    int descriptor;
-    bool surplus; /* over the limit, and let in only to be told so */
-};
 
 /* NULL when none matches. */
 const struct http_route *http_listener_find_route(const struct http_listener *listener, const char *path);
 
-void http_connection_open(const struct http_arrival *arrival);
+void http_connection_open(struct http_site *site, const struct http_listener *listener,
+                          const struct listener_arrival *arrival);
 
 /* Answers `request` with 101, and makes `heir` a tenant in its connection's place. Returns the stream, and in
  * `early` the bytes that followed the request. The request must not be abandoned. */

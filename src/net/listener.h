@@ -1,0 +1,56 @@
+/* Accepts TCP connections for any protocol: binds, applies `limits.max_connections`, deals the sockets to the
+ * reactor's loops in turn, and hands each over as a stream. Loop 0 accepts for all.
+ *
+ * Unless it says otherwise, a call is for one thread at a time, and not a loop's. */
+#pragma once
+
+#include "base/metrics.h"
+#include "base/settings.h"
+#include "net/reactor.h"
+#include "net/stream.h"
+
+/* The listeners of one server. The limit on connections is over all groups. */
+struct listener_group;
+struct listener;
+
+struct listener_arrival {
+    struct loop *loop;
+    struct stream *stream;
+    struct address peer;
+    bool secure;  /* a TLS handshake has begun, and the stream's `opened` follows it */
+    bool surplus; /* over the limit, and let in only to be told so */
+};
+
+/* Runs on the arrival's loop, and takes the stream: it sets a handler, or closes it. Either way it calls
+ * listener_count_closed() once the connection is over. */
+typedef void listener_handler(const struct listener_arrival *arrival, void *context);
+
+/* Borrows its arguments for its lifetime. */
+struct listener_group *listener_group_new(struct reactor *reactor, const struct settings *settings,
+                                          struct metrics *metrics);
+
+/* On loop 0: closes the ports. Connections that are on their way to another loop still arrive. */
+void listener_group_close(struct listener_group *group);
+
+/* After that, when the reactor has no threads. Frees its listeners. */
+void listener_group_free(struct listener_group *group);
+
+struct listener_options {
+    const char *address; /* "HOST:PORT"; with port 0 the system picks */
+    const char *scheme;  /* for its URL */
+    struct tls *tls;     /* borrowed; NULL for none */
+    listener_handler *handle;
+    void *context;
+};
+
+/* Connections wait until it is started. */
+struct listener *listener_bind(struct listener_group *group, const struct listener_options *options,
+                               struct error *error);
+void listener_start(struct listener *listener);
+
+/* The rest is for any thread. */
+uint16_t listener_port(const struct listener *listener);
+bool listener_is_loopback(const struct listener *listener);
+const char *listener_url(const struct listener *listener); /* "http://127.0.0.1:8420", as bound */
+
+void listener_count_closed(struct metrics *metrics);
