@@ -2,6 +2,8 @@
 
 #include "auth/origin.h"
 #include "base/buffered.h"
+#include "base/charset.h"
+#include "base/header_parameters.h"
 #include "base/text.h"
 #include "bayeux/exchange.h"
 #include "bayeux/reply.h"
@@ -79,6 +81,23 @@ static void answer(struct exchange *exchange, const char *text, size_t size)
     poll_free(poll);
 }
 
+/* In UTF-8, unless the client names another charset or sends UTF-16. Bad bytes are never read another way. */
+static bool read_body(struct batch *batch, const struct http_request *request, const char *type,
+                      const struct settings *settings, struct error *error)
+{
+    char *label = media_type_parameter(type, "charset");
+    const char *charset =
+        charset_choose(request->body, request->body_size, (struct charset_labels){.transport = label});
+    struct buffer text = {0};
+    bool good = charset ? charset_convert(&text, charset, request->body, request->body_size, error) &&
+                              batch_read(batch, buffer_text(&text), text.size, settings, error)
+                        : batch_read(batch, request->body, request->body_size, settings, error);
+
+    buffer_fini(&text);
+    free(label);
+    return good;
+}
+
 /* The JSON is the body, or else the parameter "message" of a form or of the query. */
 static void read_messages(struct job *job)
 {
@@ -99,7 +118,7 @@ static void read_messages(struct job *job)
     if (parameter)
         good = batch_read(batch, parameter, strlen(parameter), settings, &error);
     else
-        good = batch_read(batch, request->body, request->body_size, settings, &error);
+        good = read_body(batch, request, type, settings, &error);
     if (!good)
         poll->problem = memory_copy(&error, sizeof error);
     free(parameter);

@@ -429,6 +429,8 @@ def test_a_request_may_be_written_in_many_ways(daemon, join):
         ("/cometd/", text, JSON),
         ("/cometd/anything", text.replace("\n", "\r\n") + "\r\n", JSON),
         ("/cometd", text.encode("utf-8-sig"), JSON),
+        ("/cometd", text.encode("utf-16"), JSON),
+        ("/cometd", text.encode("latin-1"), {"Content-Type": "text/json; charset=ISO-8859-1"}),
         ("/cometd", text, form),
         ("/cometd", "message=" + "".join(f"%{byte:02X}" for byte in text.encode()), form),
         ("/cometd", text.replace('"channel": "/n"', '"\\u0063hannel": "\\/n"'), {}),
@@ -438,10 +440,8 @@ def test_a_request_may_be_written_in_many_ways(daemon, join):
     session.wait_for_count(len(requests))
     assert session.data == ["é"] * len(requests)
 
-    for encoding in "latin-1", "utf-16", "utf-16-le":
-        label = {"Content-Type": f"application/json; charset={encoding}"}
-        reply = daemon.request("POST", "/cometd", text.encode(encoding), label)
-        assert reply.status == 400 and b"not UTF-8" in reply.body
+    reply = daemon.request("POST", "/cometd", text.encode("latin-1"), JSON)
+    assert reply.status == 400 and b"not UTF-8" in reply.body
     assert daemon.request("PUT", "/cometd", text).status == 405
 
 
