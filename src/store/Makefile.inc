@@ -1,9 +1,11 @@
 libwsnd_a_SOURCES += \
+	src/store/backlog_changes.c \
 	src/store/checksum.c src/store/checksum.h \
 	src/store/commit.c \
 	src/store/engine.c src/store/engine.h \
 	src/store/hooks.c \
 	src/store/progress.c src/store/progress.h \
+	src/store/runs.c src/store/runs.h \
 	src/store/scan.c \
 	src/store/sqlite/backup.c \
 	src/store/sqlite/file.c \
@@ -20,6 +22,7 @@ unit_tests_SOURCES += \
 	tests/unit/support/store_rig.c tests/unit/support/store_rig.h \
 	tests/unit/store/contract_test.c \
 	tests/unit/store/model_test.c \
+	tests/unit/store/progress_test.c \
 	tests/unit/store/sqlite_test.c
 
 if HAVE_LIBPQ
@@ -28,6 +31,7 @@ libwsnd_a_SOURCES += \
 	src/store/postgres/connect.c \
 	src/store/postgres/import.c \
 	src/store/postgres/journal.c \
+	src/store/postgres/lease_keeper.c \
 	src/store/postgres/postgres.c src/store/postgres/postgres.h \
 	src/store/postgres/read.c \
 	src/store/postgres/schema.c \

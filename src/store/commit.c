@@ -10,6 +10,7 @@
 
 enum {
     RETRY_INTERVAL = 500,
+    MOST_STEP_HALVINGS = 5,
     LOG_INTERVAL = 10000
 };
 
@@ -32,12 +33,12 @@ static void ask_claim(struct index_plan *plan, const char *key)
 }
 
 /* The arrays get their full size at once, because the maps point into them. */
-static void plan_init(struct index_plan *plan, struct store *store, struct store_op **writes, size_t count)
+static void plan_init(struct index_plan *plan, struct store *store, struct store_op **writes, size_t count,
+                      size_t notes)
 {
     struct changes *changes = &plan->changes;
     size_t records = 0;
     size_t messages = 0;
-    size_t notes = store->progress.note_count;
 
     *plan = (struct index_plan){.store = store};
     for (size_t i = 0; i < count; i++) {
@@ -70,6 +71,7 @@ static void plan_fini(struct index_plan *plan)
     free(plan->changes.notes);
     free(plan->changes.currents);
     free(plan->changes.claims);
+    backlog_changes_fini(&plan->changes.backlog);
     free(plan->asked);
     map_fini(&plan->claims, NULL);
     map_fini(&plan->records, NULL);
@@ -204,12 +206,23 @@ static void note_outcome(struct store *store, bool committed, const struct error
     metrics_add(store->metrics, committed ? METRIC_STORE_COMMITS : METRIC_STORE_FAILURES, 1);
     if (committed) {
         store->failure.code = ERROR_NONE;
+        store->step_halvings -= store->step_halvings > 0;
         return;
     }
+    store->step_halvings = MOST_STEP_HALVINGS;
     store->failure = *error;
     store->retry_at = clock_steady(store->clock) + RETRY_INTERVAL;
     if (log_gate_pass(&store->failure_gate, LOG_INTERVAL))
         log_error("%s", error->text);
+}
+
+static int64_t count_backlog_writes(const struct backlog_changes *changes)
+{
+    size_t count = changes->queue_count + changes->runs.count;
+
+    for (size_t i = 0; i < changes->queue_count; i++)
+        count += changes->queues[i].inserts.count + changes->queues[i].remove_count;
+    return (int64_t)count;
 }
 
 /* With no writes and no progress, this is a probe of whether the database takes writes again. */
@@ -218,16 +231,18 @@ static bool transact(struct store *store, struct store_op **writes, size_t count
     struct engine *engine = store->engine;
     struct error error = {0};
     struct index_plan plan;
+    struct progress_step step = {0};
 
-    plan_init(&plan, store, writes, count);
+    plan_init(&plan, store, writes, count, store->progress.note_count);
     plan.changes.durable |= store->failure.code != ERROR_NONE;
     bool committed = engine->calls->begin(engine, plan.changes.durable, plan.asked, plan.asked_count,
                                           &plan.changes.head, &error);
+    if (committed && with_progress) {
+        step = progress_next_step(&store->progress, STEP_COST >> store->step_halvings);
+        committed = backlog_changes_make(&plan.changes.backlog, engine, &step, &error);
+    }
     if (committed) {
-        if (with_progress && !progress_is_empty(&store->progress)) {
-            plan.changes.progress = &store->progress;
-            add_notes(&plan, store->progress.notes, store->progress.note_count);
-        }
+        add_notes(&plan, step.notes, step.note_count);
         for (size_t i = 0; i < count; i++) {
             reset_results(writes[i]);
             add_write(&plan, writes[i]);
@@ -235,8 +250,11 @@ static bool transact(struct store *store, struct store_op **writes, size_t count
         committed = engine->calls->commit(engine, &plan.changes, &error);
     }
     note_outcome(store, committed, &error);
-    if (committed && plan.changes.progress)
-        progress_clear(&store->progress);
+    if (committed && with_progress) {
+        metrics_add(store->metrics, METRIC_STORE_BACKLOG_WRITES, count_backlog_writes(&plan.changes.backlog));
+        progress_forget_step(&store->progress, &step);
+    }
+    free(step.queues);
     if (committed)
         pass_on(store, &plan.changes);
     for (size_t i = 0; !committed && i < count; i++) {

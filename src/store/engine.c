@@ -7,12 +7,6 @@
 #include <endian.h>
 #include <string.h>
 
-void row_list_add(struct row_list *list, const struct store_row *row)
-{
-    list->rows = memory_reserve(list->rows, &list->capacity, list->count + 1, sizeof *row);
-    list->rows[list->count++] = *row;
-}
-
 bool note_list_add(struct note_list *list, const char *key, const void *data, size_t size)
 {
     struct store_op *op = list->op;

@@ -23,6 +23,28 @@ struct current {
     uint64_t position; /* 0 forgets it */
 };
 
+/* To be applied in this order: removes, inserts, cursor; or, with `ended`, everything of the queue goes. */
+struct queue_change {
+    uint64_t queue;
+    uint64_t cursor;
+    bool ended;
+    bool has_rows;       /* more than the cursor changes */
+    int64_t packed_rows; /* how the queue's counts change by its runs */
+    int64_t packed_bytes;
+    uint64_t *removes; /* these two are of the rows that are in no run */
+    size_t remove_count;
+    struct row_list inserts;
+};
+
+/* One step of progress. */
+struct backlog_changes {
+    struct queue_change *queues;
+    size_t queue_count;
+    struct run_list runs;   /* each once */
+    struct pin_list pins;   /* of the runs, merged */
+    const uint64_t *floors; /* for each slot, where 0 says nothing; or NULL */
+};
+
 /* One transaction, already checked. Of two records or notes with one key, the later wins. */
 struct changes {
     uint64_t head; /* the last position that it uses */
@@ -37,11 +59,11 @@ struct changes {
     size_t note_count;
     struct claim *claims; /* each key once */
     size_t claim_count;
-    const struct progress *progress; /* may be NULL; its notes are among the above */
+    struct backlog_changes backlog;
 };
 
-/* A queue's rows are filed by row class, which says what they use. A plain row is in no index, and yet the
- * rows that lack a priority or an expiry are found without passing those that have one. */
+/* The rows that are in no run are filed by row class, which says what they use. A plain row is in no index,
+ * and yet the rows that lack a priority or an expiry are found without passing those that have one. */
 enum {
     ROW_CLASS_PRIORITY = 1,
     ROW_CLASS_EXPIRY = 2,
@@ -82,13 +104,12 @@ struct row_range {
     size_t limit;
 };
 
-struct row_list {
-    struct store_row *rows;
-    size_t count;
-    size_t capacity;
+/* Stands for the runs whose ranges meet these positions. */
+struct run_span {
+    uint64_t queue;
+    uint64_t first;
+    uint64_t last;
 };
-
-void row_list_add(struct row_list *list, const struct store_row *row);
 
 /* Adds a result to a STORE_NOTES operation; false, with `more` set, once there was no room for it. */
 struct note_list {
@@ -126,13 +147,20 @@ struct engine_calls {
     bool (*has_room)(struct engine *engine, struct error *error);
 
     /* Starts a transaction, in which no other node writes: gives the last position used, and marks the
-     * claims that are taken. One that fails, here or in `commit`, has been rolled back. */
+     * claims that are taken. One that fails, here, in `runs_at` or in `commit`, has been rolled back. */
     bool (*begin)(struct engine *engine, bool durable, struct claim *claims, size_t claim_count,
                   uint64_t *head, struct error *error);
     bool (*record_version)(struct engine *engine, const struct store_record *record, uint64_t *version,
                            struct error *error);
+    /* In any order, and perhaps some twice. A run's range reaches to where the next begins. */
+    bool (*runs_at)(struct engine *engine, const struct run_span *spans, size_t count, struct run_list *list,
+                    struct error *error);
     bool (*commit)(struct engine *engine, const struct changes *changes, struct error *error);
 
+    /* The first runs of a queue that has not ended, by the best of their rows in `order`. For STORE_OLDEST
+     * they begin with the one whose range has the position `from`. */
+    bool (*runs)(struct engine *engine, uint64_t queue, enum store_order order, uint64_t from, size_t limit,
+                 struct run_list *list, struct error *error);
     /* The row classes, as bits, in which a queue may have rows. */
     bool (*row_classes)(struct engine *engine, uint64_t queue, unsigned *row_classes, struct error *error);
     bool (*rows)(struct engine *engine, const struct row_range *range, struct row_list *list,

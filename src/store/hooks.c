@@ -54,6 +54,7 @@ void store_pass_lost(struct store *store)
             slot_set_add(&slots, slot);
     memset(store->acquired_in, 0, sizeof store->acquired_in);
     progress_clear(&store->progress);
+    store->unwritten_inserts = 0;
     if (slot_set_count(&slots) > 0)
         store->hooks.lost(store->hooks.context, &slots);
 }

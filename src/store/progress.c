@@ -1,49 +1,114 @@
+/* Progress is merged by queue, and written a step at a time, the queue that has waited longest first. A crash
+ * may come between any two steps, so each leaves the database true by itself:
+ *
+ *   - a cursor never passes a row that has yet to be inserted, so the journal's replay brings that message;
+ *   - a floor is written only after all that was submitted up to it, so the journal still has the message;
+ *   - a dead letter is written no later than the progress that ends its delivery. */
 #include "store/progress.h"
 
 #include "base/memory.h"
 #include "base/text.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
-static void forget_rows(struct queue_progress *queue)
+/* Also compares rows, which begin with their position. */
+static int compare_positions(const void *left_position, const void *right_position)
 {
-    map_fini(&queue->removes, NULL);
-    map_fini(&queue->inserts, free);
+    uint64_t left = *(const uint64_t *)left_position;
+    uint64_t right = *(const uint64_t *)right_position;
+
+    static_assert(offsetof(struct store_row, position) == 0, "a row begins with its position");
+    return (left > right) - (left < right);
 }
 
-static void free_queue(void *queue)
+/* Items nearly always come in order, so it first looks whether those from `added` on did. */
+static void keep_sorted(void *items, size_t added, size_t count, size_t size)
 {
-    forget_rows(queue);
+    for (size_t i = added ? added : 1; i < count; i++) {
+        if (compare_positions((char *)items + (i - 1) * size, (char *)items + i * size) > 0) {
+            qsort(items, count, size, compare_positions);
+            return;
+        }
+    }
+}
+
+static size_t rows_of(const struct queue_progress *queue)
+{
+    return queue->inserts.count + queue->remove_count;
+}
+
+static void free_queue(void *item)
+{
+    struct queue_progress *queue = item;
+
+    free(queue->removes);
+    free(queue->inserts.rows);
     free(queue);
 }
 
-static void add_queue(struct progress *progress, const struct store_progress *step)
+static void add_inserts(struct row_list *list, const struct store_row *rows, size_t count)
 {
-    struct queue_progress *queue = map_get(&progress->queues, &step->queue, sizeof step->queue);
+    size_t added = list->count;
+
+    list->rows = memory_reserve(list->rows, &list->capacity, added + count, sizeof *rows);
+    memcpy(list->rows + added, rows, count * sizeof *rows);
+    list->count += count;
+    keep_sorted(list->rows, added, list->count, sizeof *rows);
+}
+
+/* A row that has not been written yet is simply forgotten. */
+static void add_removes(struct queue_progress *queue, const uint64_t *positions, size_t count)
+{
+    uint64_t *sorted = memory_copy(positions, count * sizeof *positions);
+    struct row_list *inserts = &queue->inserts;
+    size_t added = queue->remove_count;
+    size_t kept = 0;
+    size_t next = 0;
+
+    keep_sorted(sorted, 0, count, sizeof *sorted);
+    queue->removes = memory_resize(queue->removes, added + count, sizeof *sorted);
+    for (size_t i = 0; i < count; i++) {
+        while (next < inserts->count && inserts->rows[next].position < sorted[i])
+            inserts->rows[kept++] = inserts->rows[next++];
+        if (next < inserts->count && inserts->rows[next].position == sorted[i])
+            next++;
+        else
+            queue->removes[queue->remove_count++] = sorted[i];
+    }
+    while (next < inserts->count)
+        inserts->rows[kept++] = inserts->rows[next++];
+    inserts->count = kept;
+    keep_sorted(queue->removes, added, queue->remove_count, sizeof *sorted);
+    free(sorted);
+}
+
+static void add_queue(struct progress *progress, const struct store_progress *added)
+{
+    struct queue_progress *queue = map_get(&progress->queues, &added->queue, sizeof added->queue);
 
     if (!queue) {
         queue = memory_new(sizeof *queue);
-        queue->queue = step->queue;
-        map_put(&progress->queues, &step->queue, sizeof step->queue, queue);
+        queue->queue = added->queue;
+        queue->since = progress->operations;
+        map_put(&progress->queues, &added->queue, sizeof added->queue, queue);
+        *(progress->first ? &progress->last->next : &progress->first) = queue;
+        progress->last = queue;
     }
-    queue->ended |= step->ended;
-    if (queue->ended) {
-        forget_rows(queue);
-        return;
-    }
-    for (size_t i = 0; i < step->insert_count; i++) {
-        const struct store_row *row = &step->inserts[i];
-        free(map_put(&queue->inserts, &row->position, sizeof row->position, memory_copy(row, sizeof *row)));
-    }
-    for (size_t i = 0; i < step->remove_count; i++) {
-        struct store_row *unwritten = map_remove(&queue->inserts, &step->removes[i], sizeof(uint64_t));
-        if (!unwritten)
-            map_put(&queue->removes, &step->removes[i], sizeof(uint64_t), queue);
-        free(unwritten);
-    }
-    if (step->cursor > queue->cursor)
-        queue->cursor = step->cursor;
+    progress->insert_count -= queue->inserts.count;
+    progress->remove_count -= queue->remove_count;
+    if (added->insert_count)
+        add_inserts(&queue->inserts, added->inserts, added->insert_count);
+    if (added->remove_count)
+        add_removes(queue, added->removes, added->remove_count);
+    if (added->cursor > queue->cursor)
+        queue->cursor = added->cursor;
+    queue->ended |= added->ended;
+    if (queue->ended)
+        queue->inserts.count = queue->remove_count = 0;
+    progress->insert_count += queue->inserts.count;
+    progress->remove_count += queue->remove_count;
 }
 
 static void add_note(struct progress *progress, const struct store_note *note)
@@ -59,10 +124,24 @@ static void add_note(struct progress *progress, const struct store_note *note)
     };
 }
 
+/* Floors that wait are not raised, or they might wait for ever. */
+static void add_floor(struct progress *progress, uint64_t floor, const struct slot_set *slots)
+{
+    struct floors *floors = progress->floors.after ? &progress->later_floors : &progress->floors;
+
+    for (unsigned slot = 0; slot < STORE_SLOTS; slot++) {
+        if (slot_set_has(slots, slot) && floor > floors->of_slot[slot]) {
+            floors->of_slot[slot] = floor;
+            floors->after = progress->operations;
+        }
+    }
+}
+
 void progress_add(struct progress *progress, const struct store_op *op, const struct slot_set *slots)
 {
     bool stale = op->progress.queue_count > 0;
 
+    progress->operations++;
     for (size_t i = 0; i < op->progress.queue_count; i++) {
         if (slot_set_has(slots, store_slot(op->progress.queues[i].queue))) {
             add_queue(progress, &op->progress.queues[i]);
@@ -71,29 +150,34 @@ void progress_add(struct progress *progress, const struct store_op *op, const st
     }
     for (size_t i = 0; !stale && i < op->progress.note_count; i++)
         add_note(progress, &op->progress.notes[i]);
-    for (unsigned slot = 0; op->progress.floor && slot < STORE_SLOTS; slot++) {
-        if (slot_set_has(slots, slot) && op->progress.floor > progress->floors[slot]) {
-            progress->floors[slot] = op->progress.floor;
-            progress->has_floors = true;
-        }
+    if (op->progress.floor)
+        add_floor(progress, op->progress.floor, slots);
+}
+
+static void forget_notes(struct progress *progress, size_t count)
+{
+    if (count == 0)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        free((void *)progress->notes[i].kind);
+        free((void *)progress->notes[i].key);
+        free((void *)progress->notes[i].data);
     }
+    progress->note_count -= count;
+    memmove(progress->notes, progress->notes + count, progress->note_count * sizeof *progress->notes);
 }
 
 void progress_clear(struct progress *progress)
 {
     map_fini(&progress->queues, free_queue);
-    for (size_t i = 0; i < progress->note_count; i++) {
-        free((void *)progress->notes[i].kind);
-        free((void *)progress->notes[i].key);
-        free((void *)progress->notes[i].data);
-    }
+    forget_notes(progress, progress->note_count);
     free(progress->notes);
     *progress = (struct progress){0};
 }
 
 bool progress_is_empty(const struct progress *progress)
 {
-    return progress->queues.count == 0 && progress->note_count == 0 && !progress->has_floors;
+    return !progress->first && progress->note_count == 0 && !progress->floors.after;
 }
 
 const struct queue_progress *progress_of(const struct progress *progress, uint64_t queue)
@@ -101,21 +185,88 @@ const struct queue_progress *progress_of(const struct progress *progress, uint64
     return map_get(&progress->queues, &queue, sizeof queue);
 }
 
-static int compare_positions(const void *left_position, const void *right_position)
+bool progress_removes(const struct queue_progress *queue, uint64_t position)
 {
-    uint64_t left = *(const uint64_t *)left_position;
-    uint64_t right = *(const uint64_t *)right_position;
-
-    return (left > right) - (left < right);
+    return queue && queue->remove_count &&
+           bsearch(&position, queue->removes, queue->remove_count, sizeof position, compare_positions);
 }
 
-uint64_t *progress_positions(const struct map *rows)
+static struct queue_step take_queue(const struct queue_progress *queue, int64_t *budget)
 {
-    uint64_t *positions = memory_array(rows->count, sizeof *positions);
-    size_t count = 0;
+    struct queue_step step = {queue->queue, queue->cursor, queue->ended, .removes = queue->removes,
+                              .inserts = queue->inserts.rows};
 
-    MAP_EACH (entry, rows)
-        memcpy(&positions[count++], entry->key, sizeof *positions);
-    qsort(positions, count, sizeof *positions, compare_positions);
-    return positions;
+    for (; *budget > 0 && step.remove_count < queue->remove_count; step.remove_count++) {
+        size_t i = step.remove_count;
+        uint64_t gap = i > 0 ? queue->removes[i] - queue->removes[i - 1] : RUN_ROWS;
+
+        /* The further from the last, the likelier it is in another run. */
+        *budget -= 1 + (int64_t)(gap < RUN_ROWS ? gap : RUN_ROWS) * DATABASE_ROW_COST / RUN_ROWS;
+    }
+    while (*budget > 0 && step.insert_count < queue->inserts.count)
+        *budget -= step.inserts[step.insert_count++].starts ? DATABASE_ROW_COST : 1;
+    if (step.insert_count < queue->inserts.count && step.inserts[step.insert_count].position <= step.cursor)
+        step.cursor = step.inserts[step.insert_count].position - 1;
+    step.is_all = step.insert_count + step.remove_count == rows_of(queue);
+    /* To change a run at all is to read it and to write it. */
+    *budget -= rows_of(queue) ? 4 * DATABASE_ROW_COST : DATABASE_ROW_COST;
+    return step;
+}
+
+struct progress_step progress_next_step(const struct progress *progress, int64_t budget)
+{
+    struct progress_step step = {.notes = progress->notes};
+    const struct queue_progress *queue = progress->first;
+    size_t capacity = 0;
+
+    for (size_t bytes = 0; step.note_count < progress->note_count; budget -= DATABASE_ROW_COST) {
+        if (bytes >= STEP_NOTE_BYTES || budget <= 0)
+            return step;
+        bytes += progress->notes[step.note_count++].size;
+    }
+    for (; queue && budget > 0; queue = queue->next) {
+        step.queues = memory_reserve(step.queues, &capacity, step.queue_count + 1, sizeof *step.queues);
+        step.queues[step.queue_count] = take_queue(queue, &budget);
+        if (!step.queues[step.queue_count++].is_all)
+            break;
+    }
+    if (progress->floors.after && (!queue || queue->since > progress->floors.after))
+        step.floors = progress->floors.of_slot;
+    return step;
+}
+
+static void forget_first_queue(struct progress *progress, const struct queue_step *step)
+{
+    struct queue_progress *queue = progress->first;
+
+    assert(queue && queue->queue == step->queue);
+    progress->insert_count -= step->insert_count;
+    progress->remove_count -= step->remove_count;
+    if (step->is_all) {
+        progress->first = queue->next;
+        free_queue(map_remove(&progress->queues, &step->queue, sizeof step->queue));
+        return;
+    }
+    queue->remove_count -= step->remove_count;
+    if (queue->remove_count)
+        memmove(queue->removes, queue->removes + step->remove_count, queue->remove_count * sizeof(uint64_t));
+    queue->inserts.count -= step->insert_count;
+    if (queue->inserts.count)
+        memmove(queue->inserts.rows, queue->inserts.rows + step->insert_count,
+                queue->inserts.count * sizeof *queue->inserts.rows);
+}
+
+void progress_forget_step(struct progress *progress, const struct progress_step *step)
+{
+    if (progress_is_empty(progress))
+        return;
+    forget_notes(progress, step->note_count);
+    for (size_t i = 0; i < step->queue_count; i++)
+        forget_first_queue(progress, &step->queues[i]);
+    if (step->floors) {
+        progress->floors = progress->later_floors;
+        progress->later_floors = (struct floors){0};
+    }
+    if (progress_is_empty(progress))
+        progress_clear(progress);
 }

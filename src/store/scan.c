@@ -1,4 +1,9 @@
-/* A scan: the first rows of each row class of a queue, and of the progress that waits, merged in order. */
+/* A scan merges the first rows of three sources: the queue's runs, each row class of its single rows, and the
+ * progress that waits.
+ *
+ * Runs are read by the best of their rows, and their ranges do not overlap. So every run that has not been
+ * read holds only rows that sort after the best-ranked rows of the last one that has. Runs are read until
+ * enough rows lie before that bound. */
 #include "store/store_private.h"
 
 #include "base/memory.h"
@@ -62,8 +67,7 @@ static bool read_range(struct scan *scan, struct row_range range, struct row_lis
         size_t end = list->count;
         list->count = first;
         for (size_t i = first; i < end; i++)
-            if (!scan->unwritten ||
-                !map_get(&scan->unwritten->removes, &list->rows[i].position, sizeof(uint64_t)))
+            if (!progress_removes(scan->unwritten, list->rows[i].position))
                 list->rows[list->count++] = list->rows[i];
         if (list->count - first >= needed || end - first < range.limit)
             return true;
@@ -170,6 +174,61 @@ static bool read_row_classes(struct scan *scan)
     return true;
 }
 
+/* The last, in the scan's order, of the rows that have the best rank. */
+static struct store_row bound_of(const struct row_list *rows, enum store_order order)
+{
+    const struct store_row *bound = &rows->rows[0];
+
+    for (const struct store_row *row = bound + 1; row < rows->rows + rows->count; row++)
+        if (store_rank(order, row) < store_rank(order, bound) ||
+            (store_rank(order, row) == store_rank(order, bound) && !is_reversed(order)))
+            bound = row;
+    return *bound;
+}
+
+/* Returns false, and adds nothing, if more runs must be read. `are_all` says that there are no more. */
+static bool add_rows_of_runs(struct scan *scan, const struct run_list *runs, bool are_all)
+{
+    enum store_order order = scan->op->scan.order;
+    size_t first = scan->found.count;
+    struct row_list rows = {0};
+    struct store_row bound = {0};
+
+    /* The last comes first, for the bound. */
+    for (size_t run = runs->count; run-- > 0;) {
+        rows.count = 0;
+        if (run_unpack(&runs->runs[run], &rows) && !bound.position)
+            bound = bound_of(&rows, order);
+        for (const struct store_row *row = rows.rows; rows.count && row < rows.rows + rows.count; row++)
+            if ((are_all || compare_rows(row, &bound, &order) <= 0) && is_wanted(scan->op, row) &&
+                !progress_removes(scan->unwritten, row->position))
+                row_list_add(&scan->found, row);
+    }
+    free(rows.rows);
+    if (are_all || scan->found.count - first > scan->op->scan.limit)
+        return true;
+    scan->found.count = first;
+    return false;
+}
+
+static bool read_runs(struct scan *scan)
+{
+    struct store_op *op = scan->op;
+    uint64_t from = op->scan.order == STORE_OLDEST && op->scan.after_rank == 0 ? op->scan.after_position : 0;
+    bool read = true;
+    bool enough = false;
+
+    for (size_t limit = op->scan.limit / RUN_ROWS + 3; read && !enough; limit *= 4) {
+        struct run_list runs = {0};
+
+        read = scan->engine->calls->runs(scan->engine, op->scan.queue, op->scan.order, from, limit, &runs,
+                                         &op->error);
+        enough = read && add_rows_of_runs(scan, &runs, runs.count < limit);
+        run_list_fini(&runs);
+    }
+    return read;
+}
+
 static void cut_to_limits(struct store_op *op, struct row_list *found)
 {
     size_t wanted = 0;
@@ -186,6 +245,29 @@ static void cut_to_limits(struct store_op *op, struct row_list *found)
     op->scan.more = op->scan.count < wanted;
 }
 
+static bool read_messages(struct engine *engine, struct store_op *op)
+{
+    bool *unread = memory_array(op->scan.count, sizeof *unread);
+    struct store_row *rows = memory_array(op->scan.count, sizeof *rows);
+    struct store_blob *messages = memory_array(op->scan.count, sizeof *messages);
+    size_t count = 0;
+
+    if (op->scan.choose_messages)
+        op->scan.choose_messages(op, unread);
+    for (size_t i = 0; i < op->scan.count; i++)
+        if (!unread[i])
+            rows[count++] = op->scan.rows[i];
+    bool read = count == 0 || engine->calls->messages(engine, rows, count, messages, &op->error);
+    op->scan.messages = memory_array(op->scan.count, sizeof *op->scan.messages);
+    for (size_t i = 0, next = 0; i < op->scan.count; i++)
+        if (!unread[i])
+            op->scan.messages[i] = messages[next++];
+    free(messages);
+    free(rows);
+    free(unread);
+    return read;
+}
+
 void scan_run(struct store *store, struct store_op *op)
 {
     struct scan scan = {store->engine, op, progress_of(&store->progress, op->scan.queue), {0}};
@@ -195,22 +277,16 @@ void scan_run(struct store *store, struct store_op *op)
     op->scan.count = 0;
     op->scan.more = false;
     op->scan.next_start = TIME_NEVER;
-    if ((scan.unwritten && scan.unwritten->ended) || !read_row_classes(&scan)) {
+    if ((scan.unwritten && scan.unwritten->ended) || !read_row_classes(&scan) || !read_runs(&scan)) {
         free(scan.found.rows);
         return;
     }
-    if (scan.unwritten) {
-        MAP_EACH (entry, &scan.unwritten->inserts) {
-            row_list_add(&scan.found, entry->value);
-            note_start(op, entry->value);
-        }
+    for (size_t i = 0; scan.unwritten && i < scan.unwritten->inserts.count; i++) {
+        row_list_add(&scan.found, &scan.unwritten->inserts.rows[i]);
+        note_start(op, &scan.unwritten->inserts.rows[i]);
     }
     cut_to_limits(op, &scan.found);
     op->scan.rows = scan.found.rows;
-    if (op->scan.byte_limit == 0 || op->scan.count == 0)
-        return;
-    op->scan.messages = memory_array(op->scan.count, sizeof *op->scan.messages);
-    if (!store->engine->calls->messages(store->engine, op->scan.rows, op->scan.count, op->scan.messages,
-                                        &op->error))
+    if (op->scan.byte_limit != 0 && op->scan.count != 0 && !read_messages(store->engine, op))
         store_op_fini(op);
 }

@@ -17,6 +17,7 @@ enum {
     BATCH_BYTES = 8 << 20,
     BATCH_SCAN_TIME = 5,
     LONGEST_SLEEP = 500,
+    MOST_WAITING_ROWS = 16 * STEP_COST,
 };
 
 static const char stopping_cause[] = "the broker is stopping; try again";
@@ -57,6 +58,15 @@ void store_op_fini(struct store_op *op)
     }
 }
 
+static size_t inserts_in(const struct store_op *op)
+{
+    size_t rows = 0;
+
+    for (size_t i = 0; op->kind == STORE_PROGRESS && i < op->progress.queue_count; i++)
+        rows += op->progress.queues[i].insert_count;
+    return rows;
+}
+
 static void take_progress(struct store *store, const struct store_op *op)
 {
     struct slot_set slots = {0};
@@ -65,12 +75,21 @@ static void take_progress(struct store *store, const struct store_op *op)
         if (store->acquired_in[slot] != 0 && store->acquired_in[slot] <= op->progress.generation)
             slot_set_add(&slots, slot);
     progress_add(&store->progress, op, &slots);
+    store->unwritten_inserts = store->progress.insert_count;
+    store->submitted_inserts -= inserts_in(op);
+}
+
+static bool has_progress_to_write(const struct store *store)
+{
+    return !progress_is_empty(&store->progress) && store->failure.code == ERROR_NONE;
 }
 
 static bool flush_progress(struct store *store)
 {
     store->retry_at = INT64_MIN;
     if (!progress_is_empty(&store->progress))
+        commit_writes(store, NULL, 0);
+    while (has_progress_to_write(store))
         commit_writes(store, NULL, 0);
     return progress_is_empty(&store->progress);
 }
@@ -147,25 +166,29 @@ static void append(struct op_list *list, struct store_op *op)
     list->last = op;
 }
 
-/* Returns the operations that it has performed: at least one, and no more scans than make a short wait. */
+/* Performs no more scans than make a short wait. A release waits, with all behind it, while the progress
+ * before it is written step by step; it is returned once its turn has come. */
 static struct store_op *run_queue_work(struct store *store)
 {
-    struct op_list performed = {0};
     int64_t deadline = store->queue_work.first ? clock_steady(store->clock) + BATCH_SCAN_TIME : 0;
 
     while (store->queue_work.first) {
+        if (store->queue_work.first->kind == STORE_RELEASE)
+            return has_progress_to_write(store) ? NULL : take_first(&store->queue_work.first);
         struct store_op *op = take_first(&store->queue_work.first);
+        bool is_scan = op->kind == STORE_SCAN;
 
-        append(&performed, op);
-        if (op->kind == STORE_PROGRESS)
+        if (is_scan)
+            scan_run(store, op);
+        else
             take_progress(store, op);
-        if (op->kind != STORE_SCAN)
-            continue;
-        scan_run(store, op);
-        if (clock_steady(store->clock) >= deadline)
+        op->done(op);
+        /* What a scan brings is soon removed, so scans must not outrun the writing of removes. */
+        if (is_scan && (clock_steady(store->clock) >= deadline ||
+                        (store->progress.remove_count > MOST_WAITING_ROWS && has_progress_to_write(store))))
             break;
     }
-    return performed.first;
+    return NULL;
 }
 
 /* Performs the first operations of the list, which may be empty, and returns the rest. */
@@ -185,15 +208,17 @@ static struct store_op *run_batch(struct store *store, struct store_op *rest)
             continue;
         writes[write_count++] = op;
         for (size_t i = 0; i < op->write.message_count; i++)
-            bytes += op->write.messages[i].size;
+            bytes += op->write.messages[i].size + op->write.messages[i].target_count * sizeof(uint64_t);
     }
-    struct store_op *queue_work = run_queue_work(store);
+    struct store_op *release = run_queue_work(store);
 
     commit_writes(store, writes, write_count);
     sync_batch(store, batch.first);
     update_health(store);
-    while (queue_work)
-        finish(store, take_first(&queue_work));
+    store->unwritten_inserts = store->progress.insert_count;
+    store->failing = store->failure.code != ERROR_NONE;
+    if (release)
+        finish(store, release);
     while (batch.first)
         finish(store, take_first(&batch.first));
     return rest;
@@ -231,7 +256,8 @@ static void *run(void *argument)
     struct store_op *ops = NULL;
     int64_t timeout = 0;
 
-    while (ops || take_waiting(store, store->queue_work.first ? 0 : timeout, &ops)) {
+    while (ops ||
+           take_waiting(store, store->queue_work.first || has_progress_to_write(store) ? 0 : timeout, &ops)) {
         ops = run_batch(store, ops);
         timeout = store->engine->calls->maintain(store->engine);
     }
@@ -330,8 +356,9 @@ bool store_start(struct store *store, const struct store_hooks *hooks, struct er
     return true;
 }
 
-static void refuse(struct store_op *op, const char *cause)
+static void refuse(struct store *store, struct store_op *op, const char *cause)
 {
+    store->submitted_inserts -= inserts_in(op);
     if (op->kind != STORE_PROGRESS)
         error_set(&op->error, ERROR_UNAVAILABLE, "%s", cause);
     op->done(op);
@@ -349,7 +376,7 @@ static bool refuse_waiting(struct store *store, const char *cause)
     while (ops) {
         struct store_op *op = ops;
         ops = op->next;
-        refuse(op, cause);
+        refuse(store, op, cause);
     }
     return !stopping;
 }
@@ -405,6 +432,7 @@ void store_submit(struct store *store, struct store_op *op)
     op->error.code = ERROR_NONE;
     op->error.text[0] = '\0';
     op->next = NULL;
+    store->submitted_inserts += inserts_in(op);
     pthread_mutex_lock(&store->lock);
     bool stopped = store->stopped;
     bool sleeping = store->sleeping;
@@ -415,7 +443,7 @@ void store_submit(struct store *store, struct store_op *op)
     }
     pthread_mutex_unlock(&store->lock);
     if (stopped)
-        refuse(op, stopping_cause);
+        refuse(store, op, stopping_cause);
     else if (sleeping)
         store_wake(store);
 }
@@ -438,6 +466,11 @@ bool store_is_shared(const struct store *store)
 bool store_leases_hold(const struct store *store)
 {
     return !store->engine->shared || clock_steady(store->clock) < store->engine->lease_end;
+}
+
+bool store_is_behind(const struct store *store)
+{
+    return !store->failing && store->submitted_inserts + store->unwritten_inserts > MOST_WAITING_ROWS;
 }
 
 bool store_is_healthy(struct store *store, struct error *error)

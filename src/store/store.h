@@ -157,9 +157,8 @@ enum store_kind {
      * is nearly full. A failure changes nothing, and does not fail the others in its commit for its own
      * fault. */
     STORE_WRITE,
-    /* Deliveries that are done or that lag. It never fails: the store keeps it until it can be written, and
-     * later scans see it meanwhile, so delivery goes on when the disk is full. It needs no sync of its own.
-     */
+    /* Deliveries that are done or that lag. It never fails: the store keeps it and writes a step with each
+     * commit. Later scans see it meanwhile, so delivery goes on when the disk is full. It needs no sync. */
     STORE_PROGRESS,
     STORE_SCAN,    /* rows of one queue; sees every earlier STORE_PROGRESS */
     STORE_CURRENT, /* a topic's current message; ERROR_NOT_FOUND when there is none */
@@ -217,9 +216,13 @@ struct store_op {
             size_t limit;
             size_t byte_limit; /* 0: no messages. Otherwise stops after the message that reaches it */
 
+            /* May be NULL. Called on the store's thread once the rows are known, and before any message is
+             * read. It may set `unread` for each message that it does not need. */
+            void (*choose_messages)(struct store_op *op, bool *unread);
+
             /* Results. */
             struct store_row *rows;
-            struct store_blob *messages; /* one for each row, when asked for; NULL data if it is lost */
+            struct store_blob *messages; /* one for each row, when asked for; NULL data if lost or unread */
             size_t count;
             bool more;          /* a limit may have cut it short */
             int64_t next_start; /* the soonest start after `ready_at`, or TIME_NEVER */
@@ -320,6 +323,9 @@ bool store_is_shared(const struct store *store);
 /* False once this node's leases may have run out, as after a freeze: nothing may be sent until they are
  * renewed. */
 bool store_leases_hold(const struct store *store);
+
+/* True while so many new rows wait, and are being written, that whoever can should hold back more. */
+bool store_is_behind(const struct store *store);
 
 /* False, with the cause, while publishers would be refused. */
 bool store_is_healthy(struct store *store, struct error *error);

@@ -1,4 +1,4 @@
-/* What store.c, hooks.c, commit.c and scan.c share. */
+/* What the store's files above the engines share. */
 #pragma once
 
 #include "base/log.h"
@@ -22,6 +22,9 @@ struct store {
     bool running;
     int wake; /* an eventfd */
     _Atomic bool draining;
+    _Atomic size_t submitted_inserts; /* in progress operations that have not been looked at */
+    _Atomic size_t unwritten_inserts; /* in `progress` */
+    _Atomic bool failing;
 
     /* Under `lock`. */
     pthread_mutex_t lock;
@@ -36,6 +39,7 @@ struct store {
     /* The store's thread. */
     struct op_list queue_work; /* scans, and what must keep its order with them, waiting for their turn */
     struct progress progress;
+    unsigned step_halvings;  /* steps are small after a failure, since a full disk may take only those */
     int64_t retry_at;        /* after a failed commit: when progress, or a probe, is next tried */
     struct error failure;    /* of the last commit */
     uint64_t foreign_change; /* the position of the last record that this node did not write */
@@ -44,7 +48,12 @@ struct store {
     struct log_gate failure_gate;
 };
 
-/* Commits the writes, with the progress that waits, sets their results and calls the hooks. */
+/* Commits the writes, with a step of the progress that waits, sets their results and calls the hooks. */
 void commit_writes(struct store *store, struct store_op **writes, size_t count);
+
+/* Within the transaction. The changes start zeroed. */
+bool backlog_changes_make(struct backlog_changes *changes, struct engine *engine,
+                          const struct progress_step *step, struct error *error);
+void backlog_changes_fini(struct backlog_changes *changes);
 
 void scan_run(struct store *store, struct store_op *op);

@@ -14,10 +14,9 @@ struct survey {
     bool lapsed; /* some node's lease has run out */
 };
 
-/* Counted from before the request, and a renewal short, so that it ends before the database's does. */
 static void extend_lease(struct postgres *postgres, int64_t asked_at)
 {
-    postgres->engine.lease_end = asked_at + postgres->lease - postgres_renewal_interval(postgres);
+    lease_keeper_note_renewal(postgres->keeper, postgres->epoch, asked_at);
     postgres->renew_at = asked_at + postgres_renewal_interval(postgres);
 }
 
@@ -290,6 +289,7 @@ void postgres_leave(struct engine *engine)
 
     store_pass_released(engine->store, &postgres->owned);
     postgres->owned = (struct slot_set){0};
+    lease_keeper_give_up(postgres->keeper);
     postgres_send(postgres, PG_BEGIN, "");
     postgres_send(postgres, PG_LOCK, "t", postgres->durability);
     send_floors(postgres);

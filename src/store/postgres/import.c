@@ -9,7 +9,8 @@ enum {
     BATCH_BYTES = 4 << 20
 };
 
-/* The queues come before their rows, which bring the counts with them. */
+/* The queues come before their single rows, which bring their share of the counts with them. SQLite's pins
+ * also count those rows and the current messages, and PostgreSQL's only the runs. */
 static const struct table {
     const char *select;
     enum query insert;
@@ -19,7 +20,15 @@ static const struct table {
     {"SELECT position, NULL, NULL, data, targets, checksum, targets_checksum FROM journal", PG_PUT_JOURNAL,
      "IBBBBII"},
     {"SELECT topic, position FROM currents", PG_PUT_CURRENTS, "BI"},
-    {"SELECT queue, cursor, 0, 0, lanes, ended FROM advanced_queues", PG_PUT_QUEUES, "IIIIII"},
+    {"SELECT queue, cursor, row_count - (SELECT count(*) FROM backlog WHERE queue = q.queue),"
+     " bytes - (SELECT coalesce(sum(size), 0) FROM backlog WHERE queue = q.queue), lanes, ended"
+     " FROM advanced_queues AS q",
+     PG_PUT_QUEUES, "IIIIII"},
+    {"SELECT queue, first, highest, lowest, soonest, data FROM runs", PG_PUT_RUNS, "IIIIIB"},
+    {"SELECT position, sum(count) FROM (SELECT position, count FROM pins UNION ALL SELECT position, -1 FROM "
+     "backlog"
+     " UNION ALL SELECT position, -1 FROM currents) GROUP BY position HAVING sum(count) > 0",
+     PG_CHANGE_PINS, "II"},
     {"SELECT queue, lane, position, topic_hash, starts, coalesce(expires, 9223372036854775807), size, "
      "urgency,"
      " unjudged FROM backlog",

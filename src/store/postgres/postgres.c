@@ -19,7 +19,7 @@ enum {
 void postgres_drop(struct postgres *postgres)
 {
     postgres_disconnect(postgres);
-    postgres->engine.lease_end = INT64_MIN;
+    lease_keeper_give_up(postgres->keeper);
     postgres->owned = postgres->releasing = (struct slot_set){0};
     memset(postgres->floors, 0, sizeof postgres->floors);
     metrics_set(postgres->metrics, METRIC_CLUSTER_SLOTS, 0);
@@ -36,8 +36,11 @@ static bool start(struct engine *engine, struct error *error)
     struct postgres *postgres = postgres_of(engine);
     uint64_t last_commit = 0;
 
-    /* The catalog first: reading a large one can outlast a lease. */
+    /* The catalog first, so that no slots wait for a node that is not ready. */
     postgres->needs_catalog = true;
+    postgres->keeper = lease_keeper_new(postgres, error);
+    if (!postgres->keeper)
+        return false;
     return (postgres_catch_up(postgres) && postgres_join(postgres, &last_commit) &&
             postgres_balance(postgres)) ||
            postgres_fail(postgres, error);
@@ -123,6 +126,7 @@ static void free_engine(struct engine *engine)
 {
     struct postgres *postgres = postgres_of(engine);
 
+    lease_keeper_free(postgres->keeper);
     postgres_disconnect(postgres);
     map_fini(&postgres->versions, free);
     free(postgres->url);
@@ -137,7 +141,9 @@ static const struct engine_calls calls = {
     .has_room = is_connected,
     .begin = postgres_begin,
     .record_version = postgres_record_version,
+    .runs_at = postgres_runs_at,
     .commit = postgres_commit,
+    .runs = postgres_runs,
     .row_classes = postgres_row_classes,
     .rows = postgres_rows,
     .ripen = postgres_ripen,

@@ -1,7 +1,8 @@
 /* What the files of the PostgreSQL engine share. docs/storage.md describes the tables.
  *
- * A node has one connection. Every transaction that writes messages, records, progress or slots first locks
- * the head row, so they form one sequence, and costs two round trips: lock and read, then write and commit.
+ * A node has one connection, and its lease keeper a second when needed. Every transaction that writes
+ * messages, records, progress or slots first locks the head row, so they form one sequence, and costs two
+ * round trips: lock and read, then write and commit.
  *
  * Each connection joins the cluster under a new epoch, which holds the lease on all of the node's slots and
  * fences its writes. A node that loses its connection has lost its slots. */
@@ -57,6 +58,7 @@ struct postgres {
 
     /* The cluster. */
     uint64_t epoch;
+    struct lease_keeper *keeper; /* from the start on */
     bool alone;
     struct slot_set owned;
     struct slot_set releasing;
@@ -153,11 +155,16 @@ bool postgres_fetch_mail(struct postgres *postgres);
 /* write.c */
 bool postgres_begin(struct engine *engine, bool durable, struct claim *claims, size_t claim_count,
                     uint64_t *head, struct error *error);
+bool postgres_runs_at(struct engine *engine, const struct run_span *spans, size_t count,
+                      struct run_list *list, struct error *error);
 bool postgres_commit(struct engine *engine, const struct changes *changes, struct error *error);
 void postgres_ripen(struct engine *engine, const struct row_range *range);
 bool postgres_collect(struct postgres *postgres); /* one step; true when more garbage is left */
 
 /* read.c */
+void postgres_read_runs(const PGresult *result, struct run_list *list);
+bool postgres_runs(struct engine *engine, uint64_t queue, enum store_order order, uint64_t from, size_t limit,
+                   struct run_list *list, struct error *error);
 bool postgres_row_classes(struct engine *engine, uint64_t queue, unsigned *row_classes, struct error *error);
 bool postgres_rows(struct engine *engine, const struct row_range *range, struct row_list *list,
                    struct error *error);
@@ -166,3 +173,9 @@ bool postgres_messages(struct engine *engine, const struct store_row *rows, size
 void postgres_current(struct engine *engine, struct store_op *op);
 void postgres_notes(struct engine *engine, struct store_op *op);
 void postgres_journal(struct engine *engine, struct store_op *op);
+
+/* lease_keeper.c. It alone sets the engine's `lease_end`. The last two accept NULL. */
+struct lease_keeper *lease_keeper_new(struct postgres *node, struct error *error);
+void lease_keeper_note_renewal(struct lease_keeper *keeper, uint64_t epoch, int64_t asked_at);
+void lease_keeper_give_up(struct lease_keeper *keeper);
+void lease_keeper_free(struct lease_keeper *keeper);

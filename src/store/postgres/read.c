@@ -25,6 +25,44 @@ static const PGresult *run_one(struct postgres *postgres, struct error *error)
     return NULL;
 }
 
+void postgres_read_runs(const PGresult *result, struct run_list *list)
+{
+    for (int row = 0; row < PQntuples(result); row++) {
+        size_t size = 0;
+        const char *data = cell_bytes(result, row, 2, &size);
+
+        run_list_add_copy(list, (uint64_t)cell_number(result, row, 0), (uint64_t)cell_number(result, row, 1),
+                          data, size);
+    }
+}
+
+bool postgres_runs(struct engine *engine, uint64_t queue, enum store_order order, uint64_t from, size_t limit,
+                   struct run_list *list, struct error *error)
+{
+    postgres_send(postgres_of(engine), PG_RUNS_OLDEST + order, "iii", queue, from, (int64_t)limit);
+    const PGresult *result = run_one(postgres_of(engine), error);
+    if (result)
+        postgres_read_runs(result, list);
+    return result != NULL;
+}
+
+bool postgres_runs_at(struct engine *engine, const struct run_span *spans, size_t count,
+                      struct run_list *list, struct error *error)
+{
+    struct column columns[3] = {0};
+
+    for (size_t i = 0; i < count; i++) {
+        column_add_number(&columns[0], (int64_t)spans[i].queue);
+        column_add_number(&columns[1], (int64_t)spans[i].first);
+        column_add_number(&columns[2], (int64_t)spans[i].last);
+    }
+    postgres_send_columns(postgres_of(engine), PG_RUNS_AT, "III", columns);
+    const PGresult *result = run_one(postgres_of(engine), error);
+    if (result)
+        postgres_read_runs(result, list);
+    return result != NULL;
+}
+
 bool postgres_row_classes(struct engine *engine, uint64_t queue, unsigned *row_classes, struct error *error)
 {
     /* A batch can hold thousands of scans. */

@@ -50,6 +50,13 @@ static const char *const migrations[] = {
     "CREATE UNLOGGED TABLE mail (recipient bigint, number bigint DEFAULT nextval('mail_numbers'),"
     "  sender bigint NOT NULL, data bytea NOT NULL, PRIMARY KEY (recipient, number));",
 
+    "CREATE TABLE runs (queue bigint, first bigint, highest bigint NOT NULL, lowest bigint NOT NULL,"
+    "  soonest bigint NOT NULL, data bytea NOT NULL, PRIMARY KEY (queue, first)) WITH (fillfactor = 70);"
+    /* Negated, so that the planner cannot take one for another, or for the primary key. */
+    "CREATE INDEX ON runs ((-queue), highest, first);"
+    "CREATE INDEX ON runs ((-queue - 1), lowest, first DESC);"
+    "CREATE INDEX ON runs ((~queue), soonest, first);"
+    "CREATE TABLE pins (position bigint PRIMARY KEY, count bigint NOT NULL) WITH (fillfactor = 50);"
     "ALTER TABLE head ADD upgrading bigint NOT NULL DEFAULT 1;"
     "ALTER TABLE catalog ADD checksum bigint;"
     "ALTER TABLE journal ADD checksum bigint, ADD targets_checksum bigint;"

@@ -8,6 +8,7 @@
 
 enum {
     COLLECT_STEP = 2000,
+    COLLECT_RUNS = 32,
     DOUBT_LIMIT = 60000, /* how long a publisher waits to learn the outcome of an interrupted commit */
     DOUBT_INTERVAL = 100,
 };
@@ -111,13 +112,12 @@ static void add_numbers(struct column *columns, const int64_t *numbers, size_t c
 }
 
 /* Returns the row classes that the rows are in. */
-static unsigned add_inserts(struct column *columns, const struct queue_progress *queue)
+static unsigned add_inserts(struct column *columns, const struct queue_change *queue)
 {
-    uint64_t *positions = progress_positions(&queue->inserts);
     unsigned row_classes = 0;
 
     for (size_t i = 0; i < queue->inserts.count; i++) {
-        const struct store_row *row = map_get(&queue->inserts, &positions[i], sizeof *positions);
+        const struct store_row *row = &queue->inserts.rows[i];
         add_numbers(columns,
                     (int64_t[]){(int64_t)queue->queue, row_class_of(row), (int64_t)row->position,
                                 (int64_t)row->topic_hash, row->starts, row->expires, row->size,
@@ -125,33 +125,65 @@ static unsigned add_inserts(struct column *columns, const struct queue_progress 
                     9);
         row_classes |= row_classes_of(row);
     }
-    free(positions);
     return row_classes;
 }
 
-static void send_progress(struct postgres *postgres, const struct progress *progress)
+static void send_runs(struct postgres *postgres, const struct run_list *list)
+{
+    struct column columns[6] = {0};
+
+    for (size_t i = 0; i < list->count; i++) {
+        const struct run *run = &list->runs[i];
+        add_numbers(columns,
+                    (int64_t[]){(int64_t)run->queue, (int64_t)run->first, run->highest_priority,
+                                run->lowest_priority, run->soonest_expiry},
+                    5);
+        column_add_bytes(&columns[5], run->data.data, run->data.size);
+    }
+    send_any(postgres, PG_PUT_RUNS, "IIIIIB", columns);
+}
+
+/* Adds to `freed` the messages that may no longer be named. */
+static void send_pins(struct postgres *postgres, const struct pin_list *list, struct column *freed)
+{
+    struct column changes[2] = {0};
+    struct column lowered = {0};
+
+    for (size_t i = 0; i < list->count; i++) {
+        add_numbers(changes, (int64_t[]){(int64_t)list->pins[i].position, list->pins[i].change}, 2);
+        if (list->pins[i].change < 0) {
+            column_add_number(&lowered, (int64_t)list->pins[i].position);
+            column_add_number(freed, (int64_t)list->pins[i].position);
+        }
+    }
+    send_any(postgres, PG_CHANGE_PINS, "II", changes);
+    send_any(postgres, PG_REMOVE_PINS, "I", &lowered);
+}
+
+static void send_backlog(struct postgres *postgres, const struct backlog_changes *changes)
 {
     struct column removes[2] = {0};
     struct column queues[6] = {0};
     struct column inserts[9] = {0};
     struct column freed = {0};
 
-    MAP_EACH (entry, &progress->queues) {
-        const struct queue_progress *queue = entry->value;
-        uint64_t *positions = progress_positions(&queue->removes);
-        for (size_t i = 0; i < queue->removes.count; i++) {
-            add_numbers(removes, (int64_t[]){(int64_t)queue->queue, (int64_t)positions[i]}, 2);
-            column_add_number(&freed, (int64_t)positions[i]);
+    for (size_t q = 0; q < changes->queue_count; q++) {
+        const struct queue_change *queue = &changes->queues[q];
+        for (size_t i = 0; i < queue->remove_count; i++) {
+            add_numbers(removes, (int64_t[]){(int64_t)queue->queue, (int64_t)queue->removes[i]}, 2);
+            column_add_number(&freed, (int64_t)queue->removes[i]);
         }
-        free(positions);
         unsigned row_classes = add_inserts(inserts, queue);
-        add_numbers(
-            queues,
-            (int64_t[]){(int64_t)queue->queue, (int64_t)queue->cursor, 0, 0, row_classes, queue->ended}, 6);
+        add_numbers(queues,
+                    (int64_t[]){(int64_t)queue->queue, (int64_t)queue->cursor, queue->packed_rows,
+                                queue->packed_bytes, row_classes, queue->ended},
+                    6);
     }
     send_any(postgres, PG_REMOVE_ROWS, "II", removes);
     send_any(postgres, PG_PUT_QUEUES, "IIIIII", queues);
     send_any(postgres, PG_PUT_ROWS, "IIIIIIIII", inserts);
+    send_runs(postgres, &changes->runs);
+    send_pins(postgres, &changes->pins, &freed);
     send_any(postgres, PG_FREE_MESSAGES, "I", &freed);
 }
 
@@ -178,8 +210,7 @@ bool postgres_commit(struct engine *engine, const struct changes *changes, struc
     struct postgres *postgres = postgres_of(engine);
     bool awaited = changes->durable || changes->head != postgres->position;
 
-    if (changes->progress)
-        send_progress(postgres, changes->progress);
+    send_backlog(postgres, &changes->backlog);
     send_entries(postgres, changes);
     send_keyed(postgres, changes);
     if (awaited)
@@ -188,9 +219,9 @@ bool postgres_commit(struct engine *engine, const struct changes *changes, struc
         postgres_send(postgres, PG_WAKE, "i", (int64_t)WAKE_JOURNAL);
     postgres_send(postgres, PG_COMMIT, "");
     if (postgres_run(postgres)) {
-        for (unsigned slot = 0; changes->progress && slot < STORE_SLOTS; slot++)
-            if (changes->progress->floors[slot] > postgres->floors[slot])
-                postgres->floors[slot] = changes->progress->floors[slot];
+        for (unsigned slot = 0; changes->backlog.floors && slot < STORE_SLOTS; slot++)
+            if (changes->backlog.floors[slot] > postgres->floors[slot])
+                postgres->floors[slot] = changes->backlog.floors[slot];
     } else if (postgres->connection || !awaited || !learn_outcome(postgres)) {
         return postgres_fail(postgres, error);
     }
@@ -216,12 +247,22 @@ void postgres_ripen(struct engine *engine, const struct row_range *range)
 static bool collect_ended_queues(struct postgres *postgres)
 {
     struct column freed = {0};
+    struct run_list runs = {0};
+    struct pin_list pins = {0};
 
     postgres_send(postgres, PG_REMOVE_ENDED_ROWS, "i", (int64_t)COLLECT_STEP);
+    postgres_send(postgres, PG_REMOVE_ENDED_RUNS, "ii", (int64_t)COLLECT_STEP, (int64_t)COLLECT_RUNS);
     if (!postgres_run(postgres))
         return false;
     for (int row = 0; row < PQntuples(postgres->results[0]); row++)
         column_add_number(&freed, cell_number(postgres->results[0], row, 0));
+    postgres_read_runs(postgres->results[1], &runs);
+    for (size_t i = 0; i < runs.count; i++)
+        pin_list_release_run(&pins, &runs.runs[i]);
+    pin_list_merge(&pins);
+    send_pins(postgres, &pins, &freed);
+    run_list_fini(&runs);
+    free(pins.pins);
     send_any(postgres, PG_FREE_MESSAGES, "I", &freed);
     postgres_send(postgres, PG_REMOVE_ENDED_QUEUES, "i", (int64_t)COLLECT_STEP);
     return true;

@@ -119,6 +119,27 @@ bool sqlite_record_version(struct engine *engine, const struct store_record *rec
            error_set(error, sqlite->failure.code, "%s", sqlite->failure.text);
 }
 
+void sqlite_read_runs(struct sqlite *sqlite, sqlite3_stmt *query, uint64_t queue, struct run_list *list)
+{
+    while (sqlite_next(sqlite, query)) {
+        size_t size = 0;
+        const void *data = column_bytes(query, 1, &size);
+
+        run_list_add_copy(list, queue, column_number(query, 0), data, size);
+    }
+}
+
+bool sqlite_runs(struct engine *engine, uint64_t queue, enum store_order order, uint64_t from, size_t limit,
+                 struct run_list *list, struct error *error)
+{
+    struct sqlite *sqlite = sqlite_of(engine);
+
+    sqlite_read_runs(sqlite,
+                     sqlite_query(sqlite, SQL_RUNS_OLDEST + order, "iii", queue, from, (int64_t)limit), queue,
+                     list);
+    return sqlite_outcome(sqlite, error);
+}
+
 bool sqlite_row_classes(struct engine *engine, uint64_t queue, unsigned *row_classes, struct error *error)
 {
     struct sqlite *sqlite = sqlite_of(engine);

@@ -47,6 +47,11 @@ static const char *const migrations[] = {
     "CREATE TABLE claims (key TEXT PRIMARY KEY, expires INTEGER NOT NULL) WITHOUT ROWID;"
     "CREATE INDEX claims_expiry ON claims (expires);",
 
+    "CREATE TABLE runs (queue INTEGER, first INTEGER, highest INTEGER NOT NULL, lowest INTEGER NOT NULL,"
+    "  soonest INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (queue, first)) WITHOUT ROWID;"
+    "CREATE INDEX runs_highest ON runs (queue, highest, first);"
+    "CREATE INDEX runs_lowest ON runs (queue, lowest, first DESC);"
+    "CREATE INDEX runs_soonest ON runs (queue, soonest, first);"
     "ALTER TABLE head ADD upgrading INTEGER NOT NULL DEFAULT 1;"
     "ALTER TABLE catalog ADD checksum INTEGER;"
     "ALTER TABLE journal ADD checksum INTEGER;"

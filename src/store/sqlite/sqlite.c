@@ -182,7 +182,7 @@ static void free_engine(struct engine *engine)
     sqlite3_close(sqlite->connection);
     if (sqlite->folder >= 0)
         close(sqlite->folder);
-    free(sqlite->pins);
+    free(sqlite->pins.pins);
     free(sqlite->path);
     free(sqlite);
 }
@@ -195,7 +195,9 @@ static const struct engine_calls calls = {
     .has_room = has_room,
     .begin = sqlite_begin,
     .record_version = sqlite_record_version,
+    .runs_at = sqlite_runs_at,
     .commit = sqlite_commit,
+    .runs = sqlite_runs,
     .row_classes = sqlite_row_classes,
     .rows = sqlite_rows,
     .ripen = sqlite_ripen,

@@ -19,12 +19,6 @@ struct sqlite_head {
     uint64_t trimmed; /* at or below it, only pinned messages are left */
 };
 
-/* A change in how many rows and topics name a message. */
-struct pin {
-    uint64_t position;
-    int64_t change;
-};
-
 struct sqlite {
     struct engine engine;
     char *path;
@@ -39,9 +33,7 @@ struct sqlite {
     struct error failure;
 
     struct sqlite_head committed; /* what `head` returns to when the transaction fails */
-    struct pin *pins;             /* of the transaction */
-    size_t pin_count;
-    size_t pin_capacity;
+    struct pin_list pins;         /* of the transaction; rows, runs and topics all count */
 
     int64_t collect_at; /* when to look for garbage next */
     int64_t room;
@@ -84,6 +76,8 @@ bool sqlite_sync_folder_of(const char *path);
 /* write.c */
 bool sqlite_begin(struct engine *engine, bool durable, struct claim *claims, size_t claim_count,
                   uint64_t *head, struct error *error);
+bool sqlite_runs_at(struct engine *engine, const struct run_span *spans, size_t count, struct run_list *list,
+                    struct error *error);
 bool sqlite_commit(struct engine *engine, const struct changes *changes, struct error *error);
 void sqlite_ripen(struct engine *engine, const struct row_range *range);
 bool sqlite_collect(struct sqlite *sqlite); /* one step; true when more garbage may be left */
@@ -92,6 +86,9 @@ bool sqlite_collect(struct sqlite *sqlite); /* one step; true when more garbage 
 bool sqlite_start(struct engine *engine, struct error *error);
 bool sqlite_record_version(struct engine *engine, const struct store_record *record, uint64_t *version,
                            struct error *error);
+void sqlite_read_runs(struct sqlite *sqlite, sqlite3_stmt *query, uint64_t queue, struct run_list *list);
+bool sqlite_runs(struct engine *engine, uint64_t queue, enum store_order order, uint64_t from, size_t limit,
+                 struct run_list *list, struct error *error);
 bool sqlite_row_classes(struct engine *engine, uint64_t queue, unsigned *row_classes, struct error *error);
 bool sqlite_rows(struct engine *engine, const struct row_range *range, struct row_list *list,
                  struct error *error);

@@ -6,44 +6,32 @@
 #include <stdlib.h>
 
 enum {
-    COLLECT_STEP = 256
+    COLLECT_STEP = 256,
+    ADVANCES_STEP = 2048,    /* more than one commit adds */
+    PACKED_ROWS_PER_ROW = 8, /* that cost as much to collect */
 };
 
 static void pin(struct sqlite *sqlite, uint64_t position, int64_t change)
 {
-    sqlite->pins =
-        memory_reserve(sqlite->pins, &sqlite->pin_capacity, sqlite->pin_count + 1, sizeof *sqlite->pins);
-    sqlite->pins[sqlite->pin_count++] = (struct pin){position, change};
+    pin_list_add(&sqlite->pins, position, change);
 }
 
-static int compare_pins(const void *left_pin, const void *right_pin)
-{
-    const struct pin *left = left_pin;
-    const struct pin *right = right_pin;
-
-    return (left->position > right->position) - (left->position < right->position);
-}
-
-/* A thousand rows for one message make one change. */
 static void write_pins(struct sqlite *sqlite)
 {
-    if (sqlite->pin_count > 1)
-        qsort(sqlite->pins, sqlite->pin_count, sizeof *sqlite->pins, compare_pins);
-    for (size_t i = 0; i < sqlite->pin_count;) {
-        uint64_t position = sqlite->pins[i].position;
-        int64_t change = 0;
+    pin_list_merge(&sqlite->pins);
+    for (size_t i = 0; i < sqlite->pins.count; i++) {
+        uint64_t position = sqlite->pins.pins[i].position;
+        int64_t change = sqlite->pins.pins[i].change;
 
-        while (i < sqlite->pin_count && sqlite->pins[i].position == position)
-            change += sqlite->pins[i++].change;
         if (change < 0 &&
             sqlite_change(sqlite, sqlite_query(sqlite, SQL_REMOVE_PIN, "ii", position, change))) {
             if (position <= sqlite->head.trimmed)
                 sqlite_change(sqlite, sqlite_query(sqlite, SQL_REMOVE_MESSAGE, "i", position));
-        } else if (change != 0) {
+        } else {
             sqlite_change(sqlite, sqlite_query(sqlite, SQL_CHANGE_PIN, "ii", position, change));
         }
     }
-    sqlite->pin_count = 0;
+    sqlite->pins.count = 0;
 }
 
 static void begin(struct sqlite *sqlite, bool durable)
@@ -74,7 +62,7 @@ static bool end(struct sqlite *sqlite, struct error *error)
     if (!sqlite3_get_autocommit(sqlite->connection))
         sqlite3_exec(sqlite->connection, "ROLLBACK", NULL, NULL, NULL);
     sqlite->head = sqlite->committed;
-    sqlite->pin_count = 0;
+    sqlite->pins.count = 0;
     /* After a checkpoint the log is written from its start, in space that it already has. */
     sqlite3_wal_checkpoint_v2(sqlite->connection, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
     return false;
@@ -90,6 +78,18 @@ bool sqlite_begin(struct engine *engine, bool durable, struct claim *claims, siz
     for (size_t i = 0; i < claim_count; i++)
         claims[i].taken = sqlite_number(sqlite, sqlite_query(sqlite, SQL_CLAIMED, "ti", claims[i].key, now));
     *head = sqlite->head.position;
+    return sqlite->failure.code == ERROR_NONE || end(sqlite, error);
+}
+
+bool sqlite_runs_at(struct engine *engine, const struct run_span *spans, size_t count, struct run_list *list,
+                    struct error *error)
+{
+    struct sqlite *sqlite = sqlite_of(engine);
+
+    for (const struct run_span *span = spans; span < spans + count; span++)
+        sqlite_read_runs(sqlite,
+                         sqlite_query(sqlite, SQL_RUNS_AT, "iii", span->queue, span->first, span->last),
+                         span->queue, list);
     return sqlite->failure.code == ERROR_NONE || end(sqlite, error);
 }
 
@@ -139,13 +139,12 @@ struct totals {
     int64_t row_classes;
 };
 
-static void remove_rows(struct sqlite *sqlite, const struct queue_progress *queue, struct totals *totals)
+static void remove_rows(struct sqlite *sqlite, const struct queue_change *queue, struct totals *totals)
 {
     int64_t row_classes = sqlite_number(sqlite, sqlite_query(sqlite, SQL_ROW_CLASSES, "i", queue->queue));
-    uint64_t *positions = progress_positions(&queue->removes);
 
-    for (size_t i = 0; i < queue->removes.count; i++) {
-        uint64_t position = positions[i];
+    for (size_t i = 0; i < queue->remove_count; i++) {
+        uint64_t position = queue->removes[i];
         for (int64_t row_class = 0; row_class < ROW_CLASS_COUNT; row_class++) {
             if (!(row_classes >> row_class & 1))
                 continue;
@@ -162,15 +161,12 @@ static void remove_rows(struct sqlite *sqlite, const struct queue_progress *queu
             break;
         }
     }
-    free(positions);
 }
 
-static void insert_rows(struct sqlite *sqlite, const struct queue_progress *queue, struct totals *totals)
+static void insert_rows(struct sqlite *sqlite, const struct queue_change *queue, struct totals *totals)
 {
-    uint64_t *positions = progress_positions(&queue->inserts);
-
     for (size_t i = 0; i < queue->inserts.count; i++) {
-        const struct store_row *row = map_get(&queue->inserts, &positions[i], sizeof *positions);
+        const struct store_row *row = &queue->inserts.rows[i];
         if (!sqlite_change(sqlite, sqlite_query(sqlite, SQL_PUT_ROW, "iiiiiiiii", queue->queue,
                                                 (int64_t)row_class_of(row), row->position, row->topic_hash,
                                                 row->starts, row->expires, (int64_t)row->size,
@@ -181,33 +177,55 @@ static void insert_rows(struct sqlite *sqlite, const struct queue_progress *queu
         totals->bytes += row->size;
         totals->row_classes |= row_classes_of(row);
     }
-    free(positions);
 }
 
-static void write_progress(struct sqlite *sqlite, const struct progress *progress)
+static void write_queue(struct sqlite *sqlite, const struct queue_change *queue)
 {
-    MAP_EACH (entry, &progress->queues) {
-        const struct queue_progress *queue = entry->value;
-        struct totals totals = {0};
+    struct totals totals = {queue->packed_rows, queue->packed_bytes, 0};
 
-        if (queue->ended) {
-            sqlite_change(sqlite, sqlite_query(sqlite, SQL_END_QUEUE, "i", queue->queue));
-            continue;
-        }
-        /* In `queues`, each cursor of many would cost a page of the log. */
-        if (queue->removes.count == 0 && queue->inserts.count == 0) {
-            sqlite_change(sqlite, sqlite_query(sqlite, SQL_PUT_ADVANCE, "ii", queue->queue, queue->cursor));
-            continue;
-        }
-        if (queue->removes.count > 0)
-            remove_rows(sqlite, queue, &totals);
-        insert_rows(sqlite, queue, &totals);
-        sqlite_change(sqlite, sqlite_query(sqlite, SQL_CHANGE_QUEUE, "iiiii", queue->queue, queue->cursor,
-                                           totals.rows, totals.bytes, totals.row_classes));
+    if (queue->ended) {
+        sqlite_change(sqlite, sqlite_query(sqlite, SQL_END_QUEUE, "i", queue->queue));
+        return;
     }
+    /* In `queues`, each cursor of many would cost a page of the log. */
+    if (!queue->has_rows) {
+        sqlite_change(sqlite, sqlite_query(sqlite, SQL_PUT_ADVANCE, "ii", queue->queue, queue->cursor));
+        return;
+    }
+    if (queue->remove_count > 0)
+        remove_rows(sqlite, queue, &totals);
+    insert_rows(sqlite, queue, &totals);
+    sqlite_change(sqlite, sqlite_query(sqlite, SQL_CHANGE_QUEUE, "iiiii", queue->queue, queue->cursor,
+                                       totals.rows, totals.bytes, totals.row_classes));
+}
+
+static bool put_run(struct sqlite *sqlite, enum statement statement, const struct run *run)
+{
+    return sqlite_change(sqlite, sqlite_query(sqlite, statement, "iiiiib", run->queue, run->first,
+                                              run->highest_priority, run->lowest_priority,
+                                              run->soonest_expiry, run->data.data, run->data.size));
+}
+
+/* Setting a column to the value that it has would still write a page of its index. */
+static void write_run(struct sqlite *sqlite, const struct run *run)
+{
+    if (!run->data.data)
+        sqlite_change(sqlite, sqlite_query(sqlite, SQL_REMOVE_RUN, "ii", run->queue, run->first));
+    else if (!put_run(sqlite, SQL_REFILL_RUN, run))
+        put_run(sqlite, SQL_PUT_RUN, run);
+}
+
+static void write_backlog(struct sqlite *sqlite, const struct backlog_changes *changes)
+{
+    for (size_t i = 0; i < changes->queue_count; i++)
+        write_queue(sqlite, &changes->queues[i]);
+    for (size_t i = 0; i < changes->runs.count; i++)
+        write_run(sqlite, &changes->runs.runs[i]);
+    for (size_t i = 0; i < changes->pins.count; i++)
+        pin(sqlite, changes->pins.pins[i].position, changes->pins.pins[i].change);
     /* All slots are this node's, so they have one floor. */
-    if (progress->floors[0] > sqlite->head.floor)
-        sqlite->head.floor = progress->floors[0];
+    if (changes->floors && changes->floors[0] > sqlite->head.floor)
+        sqlite->head.floor = changes->floors[0];
 }
 
 /* Returns whether more is left. */
@@ -228,8 +246,7 @@ bool sqlite_commit(struct engine *engine, const struct changes *changes, struct 
 {
     struct sqlite *sqlite = sqlite_of(engine);
 
-    if (changes->progress)
-        write_progress(sqlite, changes->progress);
+    write_backlog(sqlite, &changes->backlog);
     for (size_t i = 0; i < changes->current_count; i++)
         write_current(sqlite, &changes->currents[i]);
     write_pins(sqlite);
@@ -259,6 +276,19 @@ void sqlite_ripen(struct engine *engine, const struct row_range *range)
     end(sqlite, NULL);
 }
 
+/* Returns what it cost; 0 if the queue has no more runs. */
+static int64_t collect_run(struct sqlite *sqlite, uint64_t queue)
+{
+    struct run_list runs = {0};
+    int64_t cost = 0;
+
+    sqlite_read_runs(sqlite, sqlite_query(sqlite, SQL_REMOVE_FIRST_RUN, "i", queue), queue, &runs);
+    if (runs.count > 0)
+        cost = 1 + (int64_t)pin_list_release_run(&sqlite->pins, &runs.runs[0]) / PACKED_ROWS_PER_ROW;
+    run_list_fini(&runs);
+    return cost;
+}
+
 /* Returns whether more may be left. */
 static bool collect_ended_queues(struct sqlite *sqlite)
 {
@@ -268,6 +298,10 @@ static bool collect_ended_queues(struct sqlite *sqlite)
             return false;
         int64_t queue = sqlite3_column_int64(query, 0);
         sqlite3_reset(query);
+        int64_t cost = collect_run(sqlite, (uint64_t)queue);
+        budget -= cost;
+        if (cost > 0)
+            continue;
         query = sqlite_query(sqlite, SQL_REMOVE_ROWS, "ii", queue, budget);
         for (; sqlite_next(sqlite, query); budget--)
             pin(sqlite, (uint64_t)sqlite3_column_int64(query, 0), -1);
@@ -289,10 +323,12 @@ static bool expire(struct sqlite *sqlite, enum statement statement)
 bool sqlite_collect(struct sqlite *sqlite)
 {
     begin(sqlite, false);
-    /* First, or an advance could bring back a queue that is removed here. */
-    if (sqlite_change(sqlite, sqlite_query(sqlite, SQL_APPLY_ADVANCES, "")))
-        sqlite_change(sqlite, sqlite_query(sqlite, SQL_CLEAR_ADVANCES, ""));
-    bool more = collect_ended_queues(sqlite);
+    int64_t advances =
+        sqlite_change(sqlite, sqlite_query(sqlite, SQL_APPLY_ADVANCES, "i", (int64_t)ADVANCES_STEP));
+    if (advances > 0)
+        sqlite_change(sqlite, sqlite_query(sqlite, SQL_CLEAR_ADVANCES, "i", (int64_t)ADVANCES_STEP));
+    /* An advance that is left could bring back a queue that is removed here. */
+    bool more = advances == ADVANCES_STEP || collect_ended_queues(sqlite);
     write_pins(sqlite);
     more |= trim(sqlite, COLLECT_STEP);
     more |= expire(sqlite, SQL_EXPIRE_NOTES);

@@ -4,6 +4,7 @@
 #include "../support/unit.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "store/progress.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -218,6 +219,8 @@ static void model_finish(struct model *model)
         rig_progress(model->rig, &(struct store_progress){.queue = queue_id(queue), .ended = true}, 0);
     CU_ASSERT(rig_await_count(model->rig, "journal", 0));
     CU_ASSERT(rig_await_count(model->rig, "backlog", 0));
+    CU_ASSERT(rig_await_count(model->rig, "runs", 0));
+    CU_ASSERT(rig_await_count(model->rig, "pins", 0));
     rig_free(model->rig);
     free(model);
 }
@@ -232,6 +235,38 @@ TEST(store, scans_agree_with_a_naive_model)
             check_counts_after_restart(model);
     }
     model_finish(model);
+}
+
+TEST(store, queues_that_lag_cost_a_row_for_each_run_and_are_written_in_steps)
+{
+    enum {
+        LAGGARDS = 200
+    };
+    struct model *model = model_new(rig_new(), 13);
+    struct rig *rig = model->rig;
+    struct store_progress queues[LAGGARDS];
+
+    for (size_t i = 0; i < MESSAGES; i++)
+        model->rows[0][i] = (struct store_row){.position = i + 1, .expires = 1000 + (int64_t)i, .size = 3};
+    for (size_t i = 0; i < LAGGARDS; i++)
+        queues[i] = (struct store_progress){i + 1, MESSAGES, model->rows[0], .insert_count = MESSAGES};
+    int64_t commits = metrics_get(&rig->metrics, METRIC_STORE_COMMITS);
+    rig_run(rig, &(struct store_op){.kind = STORE_PROGRESS,
+                                    .progress = {rig->generation, queues, LAGGARDS, .floor = MESSAGES}});
+    rig_restart(rig);
+    CU_ASSERT(metrics_get(&rig->metrics, METRIC_STORE_COMMITS) - commits >= LAGGARDS * MESSAGES / STEP_COST);
+    CU_ASSERT_EQUAL(rig_count(rig, "backlog"), 0);
+    CU_ASSERT_EQUAL(rig_count(rig, "runs"), LAGGARDS * (MESSAGES / RUN_ROWS + 1));
+    REQUIRE(rig->queue_count == LAGGARDS);
+    for (size_t i = 0; i < LAGGARDS; i++) {
+        CU_ASSERT(rig->queues[i].rows == MESSAGES && rig->queues[i].cursor == MESSAGES);
+        queues[i] = (struct store_progress){.queue = i + 1, .ended = true};
+    }
+    CU_ASSERT_EQUAL(rig_count(rig, "journal"), MESSAGES);
+    rig_run(rig, &(struct store_op){.kind = STORE_PROGRESS, .progress = {rig->generation, queues, LAGGARDS}});
+    CU_ASSERT(rig_await_count(rig, "journal", 0));
+    rig_free(rig);
+    free(model);
 }
 
 TEST(store_sqlite, scans_agree_with_a_naive_model_while_the_disk_fills_and_empties)

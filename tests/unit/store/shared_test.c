@@ -134,6 +134,25 @@ SHARED_TEST(mail_reaches_the_owner_of_a_slot_and_the_answer_comes_back)
     rig_free(first);
 }
 
+/* As it is by a hook that waits for the catalog's lock. */
+SHARED_TEST(a_node_keeps_its_lease_while_the_stores_thread_is_held_up)
+{
+    struct rig *first = rig_new();
+    struct rig *busy = second_node(first, 2000);
+    struct call gate;
+
+    rig_hold(busy, &gate);
+    rig_ask_postgres("CREATE TABLE held AS SELECT expires AS lease_end FROM nodes WHERE epoch = 2");
+    AWAIT(rig_count(first, "held WHERE clock_timestamp() > lease_end + interval '1 s'") == 1);
+    CU_ASSERT_EQUAL(rig_count(first, "nodes WHERE NOT ended AND expires > clock_timestamp()"), 2);
+    rig_release(&gate);
+    CU_ASSERT_EQUAL(rig_publish(busy, "m", NULL), 1);
+    CU_ASSERT_EQUAL(busy->losses, 0);
+    AWAIT(rig_count(first, "pg_stat_activity WHERE application_name = 'wsnd'") == 2);
+    rig_free(busy);
+    rig_free(first);
+}
+
 SHARED_TEST(a_frozen_node_loses_its_slots_writes_nothing_stale_and_reloads_the_catalog)
 {
     struct rig *first = rig_new();
@@ -149,6 +168,7 @@ SHARED_TEST(a_frozen_node_loses_its_slots_writes_nothing_stale_and_reloads_the_c
     catch_up(frozen);
     free(rig_take_events(frozen));
     rig_hold(frozen, &gate);
+    frozen->skew += 600000; /* longer than its lease is kept for it */
     rig_submit(frozen, &stale);
     AWAIT(slot_count(first) == STORE_SLOTS && has_seen(first, "~owed@3 "));
     CU_ASSERT(!store_leases_hold(frozen->store) && !store_is_healthy(frozen->store, NULL));
@@ -282,7 +302,9 @@ SHARED_TEST(an_sqlite_store_moves_whole_and_only_into_an_empty_database)
     rig_publish(rig, "current", "t");
     rig_publish(rig, "above", NULL);
     rig_run(rig, &claim);
-    rig_progress(rig, &(struct store_progress){7, 3, &row, .insert_count = 1}, 3);
+    rig_progress(rig, &(struct store_progress){7, 3, &row, .insert_count = 1}, 0);
+    row.starts = 5;
+    rig_progress(rig, &(struct store_progress){8, 3, &row, .insert_count = 1}, 3);
     rig_close(rig);
     rig_ask_postgres("DROP SCHEMA IF EXISTS wsnd CASCADE");
     rig->settings->store_url = text_duplicate(getenv("WSND_TEST_STORE"));
@@ -293,8 +315,8 @@ SHARED_TEST(an_sqlite_store_moves_whole_and_only_into_an_empty_database)
     rig_restart(rig);
     CHECK_TEXT(store_identity(rig->store), identity);
     CHECK_EVENTS(rig, "k/a=1@1 ~above@4 ");
-    CU_ASSERT(rig->queue_count == 1 &&
-              memcmp(rig->queues, &(struct store_queue){7, 3, 1, 4}, sizeof *rig->queues) == 0);
+    CU_ASSERT_EQUAL(rig_count(rig, "queues WHERE cursor = 3 AND row_count = 1 AND bytes = 4"), 2);
+    CU_ASSERT_EQUAL(rig_ask_postgres("SELECT sum(count) FROM pins"), 1);
     scan.scan.byte_limit = 100;
     REQUIRE(rig_run(rig, &scan) == ERROR_NONE && scan.scan.count == 1 && scan.scan.rows[0].priority == 3);
     CHECK_TEXT(scan.scan.messages[0].data, "owed");
