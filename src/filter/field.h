@@ -5,10 +5,10 @@
 #pragma once
 
 #include "filter/meter.h"
+#include "json/to_xml.h"
 
 #include <libxml/tree.h>
 
-#define JSON_XML_NAMESPACE "http://www.w3.org/2005/xpath-functions"
 #define SCHEMA_INSTANCE_NAMESPACE "http://www.w3.org/2001/XMLSchema-instance"
 
 const char *field_name(const xmlNode *node);

@@ -1,6 +1,5 @@
 #include "json/to_xml.h"
 
-#include "filter/field.h"
 #include "xml/escape.h"
 
 enum {

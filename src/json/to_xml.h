@@ -4,6 +4,8 @@
 #include "base/settings.h"
 #include "json/span.h"
 
+#define JSON_XML_NAMESPACE "http://www.w3.org/2005/xpath-functions"
+
 /* Appends one self-contained element. Numbers keep their spelling, a repeated key is repeated, and a
  * character that XML forbids becomes U+FFFD. Fails as ERROR_TOO_LARGE when it would be over
  * the limits on a payload's depth or nodes, or `output` grow beyond `max_size`. */
