@@ -10,6 +10,7 @@ libwsnd_a_SOURCES += \
 	src/net/http/pool.c src/net/http/pool.h \
 	src/net/http/server.c src/net/http/server.h \
 	src/net/http/server_private.h \
+	src/net/http/sloppy.c src/net/http/sloppy.h \
 	src/net/http/websocket.c src/net/http/websocket.h \
 	src/net/http/wire.c src/net/http/wire.h \
 	src/net/listener.c src/net/listener.h \

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "base/text.h"
 #include "net/address.h"
 
 #include <errno.h>
@@ -17,6 +18,11 @@ struct tls {
     pthread_mutex_t lock;
     SSL_CTX *context;
     bool awaits_system_trust; /* loading it is slow, and most processes never need it */
+
+    /* Of tls_peer_new(), which has no context. */
+    struct tls *base;
+    char pin[TLS_FINGERPRINT_SIZE];
+    char met[TLS_FINGERPRINT_SIZE];
 };
 
 static const char *take_reason(void)
@@ -140,6 +146,47 @@ struct tls *tls_client_new(const struct tls_files *files, struct error *error)
     return tls;
 }
 
+struct tls *tls_peer_new(struct tls *base, const char *pin)
+{
+    struct tls *tls = memory_new(sizeof *tls);
+
+    tls->identity = random_number();
+    tls->base = base;
+    text_copy(tls->pin, sizeof tls->pin, pin ? pin : "");
+    pthread_mutex_init(&tls->lock, NULL);
+    return tls;
+}
+
+void tls_peer_fingerprint(struct tls *tls, char fingerprint[TLS_FINGERPRINT_SIZE])
+{
+    pthread_mutex_lock(&tls->lock);
+    memcpy(fingerprint, tls->met, sizeof tls->met);
+    pthread_mutex_unlock(&tls->lock);
+}
+
+/* OpenSSL calls it for each certificate of the chain, and for each fault that it finds. */
+static int verify_peer(int is_sound, X509_STORE_CTX *store)
+{
+    const SSL *session = X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx());
+    struct tls *tls = SSL_get_app_data(session);
+    unsigned char digest[EVP_MAX_MD_SIZE];
+    unsigned size = 0;
+    char met[TLS_FINGERPRINT_SIZE];
+
+    if (!X509_digest(X509_STORE_CTX_get0_cert(store), EVP_sha256(), digest, &size))
+        return 0;
+    text_hex(met, digest, size);
+    pthread_mutex_lock(&tls->lock);
+    memcpy(tls->met, met, sizeof met);
+    pthread_mutex_unlock(&tls->lock);
+    if (!*tls->pin)
+        return is_sound;
+
+    bool is_pinned = text_equal(met, tls->pin);
+    X509_STORE_CTX_set_error(store, is_pinned ? X509_V_OK : X509_V_ERR_APPLICATION_VERIFICATION);
+    return is_pinned;
+}
+
 void tls_free(struct tls *tls)
 {
     if (!tls)
@@ -175,7 +222,7 @@ void tls_replace_take(struct tls *tls, struct tls *fresh)
 
 uint64_t tls_identity(const struct tls *tls)
 {
-    return tls->identity;
+    return tls->identity ^ (tls->base ? tls->base->identity : 0);
 }
 
 static bool expect_host(SSL *session, const char *host)
@@ -199,13 +246,19 @@ static bool expect_host(SSL *session, const char *host)
 
 SSL *tls_session_new(struct tls *tls, const char *host)
 {
-    pthread_mutex_lock(&tls->lock);
-    if (tls->awaits_system_trust)
-        SSL_CTX_set_default_verify_paths(tls->context);
-    tls->awaits_system_trust = false;
-    SSL *session = SSL_new(tls->context);
-    pthread_mutex_unlock(&tls->lock);
+    struct tls *owner = tls->base ? tls->base : tls;
 
+    pthread_mutex_lock(&owner->lock);
+    if (owner->awaits_system_trust)
+        SSL_CTX_set_default_verify_paths(owner->context);
+    owner->awaits_system_trust = false;
+    SSL *session = SSL_new(owner->context);
+    pthread_mutex_unlock(&owner->lock);
+
+    if (session && tls->base) {
+        SSL_set_app_data(session, tls);
+        SSL_set_verify(session, SSL_VERIFY_PEER, verify_peer);
+    }
     if (session && !host) {
         SSL_set_accept_state(session);
     } else if (session && expect_host(session, host)) {
@@ -242,7 +295,9 @@ void tls_describe_failure(const SSL *session, struct error *error)
     long verdict = SSL_get_verify_result(session);
 
     if (verdict != X509_V_OK)
-        error_set(error, ERROR_UNAVAILABLE, TLS_NOT_ACCEPTED ": %s", X509_verify_cert_error_string(verdict));
+        error_set(error, ERROR_UNAVAILABLE, TLS_NOT_ACCEPTED ": %s",
+                  verdict == X509_V_ERR_APPLICATION_VERIFICATION ? "it is not the pinned one"
+                                                                 : X509_verify_cert_error_string(verdict));
     else if (ERR_GET_REASON(ERR_peek_error()) == SSL_R_WRONG_VERSION_NUMBER)
         error_set(error, ERROR_UNAVAILABLE, "the peer does not speak TLS; try http:// for https://");
     else if (ERR_peek_error())

@@ -10,6 +10,10 @@
 
 struct tls;
 
+enum {
+    TLS_FINGERPRINT_SIZE = 65 /* a certificate's SHA-256 in lower-case hexadecimal, and a NUL */
+};
+
 /* Paths of PEM files; any may be NULL, except that a server needs a certificate. */
 struct tls_files {
     const char *certificate; /* our own, followed by its chain */
@@ -21,6 +25,14 @@ struct tls_files {
 
 struct tls *tls_server_new(const struct tls_files *files, struct error *error);
 struct tls *tls_client_new(const struct tls_files *files, struct error *error);
+
+/* The client `base`, which it borrows, for one peer whose fingerprint it notes. With a `pin` it trusts the
+ * certificate that has this fingerprint and no other, whatever its name, dates and issuer.
+ * It must outlive its handshakes. */
+struct tls *tls_peer_new(struct tls *base, const char *pin);
+
+/* Of the certificate that the peer showed last, accepted or not; "" before that. */
+void tls_peer_fingerprint(struct tls *tls, char fingerprint[TLS_FINGERPRINT_SIZE]);
 
 /* Connections that were made with it go on. */
 void tls_free(struct tls *tls);

@@ -5,6 +5,7 @@ libwsnd_a_SOURCES += \
 	src/xml/escape.c src/xml/escape.h \
 	src/xml/instructions.c src/xml/instructions.h \
 	src/xml/markup.c src/xml/markup.h \
+	src/xml/mend.c src/xml/mend.h \
 	src/xml/mtom.c src/xml/mtom.h \
 	src/xml/namespaces.c src/xml/namespaces.h \
 	src/xml/parser.c src/xml/parser.h \

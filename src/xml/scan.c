@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "xml/markup.h"
+#include "xml/mend.h"
 #include "xml/parser.h"
 #include "xml/precheck.h"
 #include "xml/tree_private.h"
@@ -431,6 +432,8 @@ struct xml_tree *xml_scan(const char *data, size_t size, const struct xml_scan_o
         if (build(tree, &chosen, &cause))
             return tree;
         if (chosen.repair && cause.code == ERROR_MALFORMED) {
+            if (chosen.sloppy)
+                mend_markup(&tree->source, chosen.assumed);
             precheck_repair(&tree->source, chosen.assumed);
             if (build(tree, &chosen, &cause))
                 return tree;

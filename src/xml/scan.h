@@ -25,10 +25,15 @@ struct xml_scan_options {
     bool (*is_opaque)(const struct xml_element *element, void *context);
     void *context;
 
-    /* For cameras only. If the document is malformed, broken UTF-8 is replaced, the root element gets those
+    /* If the document is malformed, broken UTF-8 is replaced, the root element gets those
      * bindings of `assumed` whose prefixes it lacks and the document uses, and the scan is tried again. */
     bool repair;
     const struct namespaces *assumed;
+
+    /* With `repair`, for cameras only: the markup is mended too. That is a bare "&" or "<", an attribute with
+     * no quotes or given twice, a missing or stray end tag, text around the root, and any prefix that is
+     * declared nowhere. */
+    bool sloppy;
 };
 
 /* The options that hold the operator's limits, and nothing else. */

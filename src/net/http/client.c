@@ -52,6 +52,7 @@ struct http_exchange {
     bool may_repeat;
     bool is_head;
     bool one_way;
+    bool sloppy;
     bool sent_all;
     bool in_grace;
     bool answered_early; /* the reply is over, and waits for `sent_all` */
@@ -188,6 +189,8 @@ static void start_parser(struct http_exchange *exchange)
     }
     http_parser_start(exchange->parser, HTTP_RESPONSE, (size_t)site->dialer.settings->limits_max_header_size,
                       exchange->max_reply_size);
+    if (exchange->sloppy)
+        http_parser_allow_sloppy(exchange->parser, "");
 }
 
 /* Returns whether the reply goes on after its head. */
@@ -435,6 +438,7 @@ struct http_exchange *http_client_send(struct http_client *client, struct loop *
     exchange->done = call->done;
     exchange->context = call->context;
     exchange->one_way = call->one_way;
+    exchange->sloppy = call->sloppy;
     exchange->is_head = call->method && strcmp(call->method, "HEAD") == 0;
     exchange->max_reply_size =
         call->max_reply_size ? call->max_reply_size : (size_t)client->settings->limits_max_body_size;
@@ -499,6 +503,11 @@ struct http_client *http_client_new(struct reactor *reactor, const struct settin
         list_init(&site->exchanges);
     }
     return client;
+}
+
+struct tls *http_client_tls(const struct http_client *client)
+{
+    return client->tls;
 }
 
 void http_client_free(struct http_client *client)

@@ -50,6 +50,7 @@ struct http_call {
     bool trusted;    /* the operator gave this address, so the egress gate does not apply */
     bool once;       /* never sent again: the peer would refuse its nonce the second time */
     bool one_way;    /* a 2xx status is the answer, even if the rest of the reply is broken or missing */
+    bool sloppy;     /* the peer is a camera: its reply is read as sloppy.h describes */
     int64_t timeout; /* for the whole exchange; by default 30 s */
     size_t max_reply_size; /* by default `limits.max_body_size` */
     void (*done)(const struct http_response *response, void *context);
@@ -63,6 +64,9 @@ struct http_client *http_client_new(struct reactor *reactor, const struct settin
 
 /* Reads a value of `egress.proxy`, as http_client_new() does. */
 struct url *http_client_parse_proxy(const char *text, struct error *error);
+
+/* What a call with no `tls` of its own uses. */
+struct tls *http_client_tls(const struct http_client *client);
 
 /* When the reactor has no threads. Cancels the exchanges that are left. */
 void http_client_free(struct http_client *client);

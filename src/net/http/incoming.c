@@ -31,6 +31,7 @@ struct http_incoming *http_incoming_new(struct http_site *site, const struct htt
     buffer_truncate(&incoming->reply_headers, 0);
     http_parser_start(&incoming->parser, HTTP_REQUEST, (size_t)site->settings->limits_max_header_size,
                       (size_t)site->settings->limits_max_body_size);
+    http_parser_allow_sloppy(&incoming->parser, http_listener_sloppy_start(listener));
     return incoming;
 }
 
@@ -194,7 +195,7 @@ int http_incoming_explain(const struct http_incoming *incoming, enum http_parse 
 
 size_t http_incoming_size(const struct http_incoming *incoming)
 {
-    size_t head = incoming->parser.head.size;
+    size_t head = incoming->parser.head.size + incoming->parser.sloppy_head.size;
 
     return (head > ORDINARY_HEAD_SIZE ? head : 0) + incoming->parser.body.size + incoming->derived;
 }

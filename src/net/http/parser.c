@@ -1,6 +1,7 @@
 #include "net/http/parser.h"
 
 #include "base/memory.h"
+#include "net/http/sloppy.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -71,7 +72,9 @@ static int on_head_complete(llhttp_t *llhttp)
         at = value + strlen(value) + 1;
     }
     parser->has_head = true;
-    parser->keep_alive = llhttp_should_keep_alive(llhttp);
+    /* No request follows a sloppy one: a proxy in front may not agree on where that ends. */
+    parser->keep_alive =
+        llhttp_should_keep_alive(llhttp) && !(parser->sloppy_start && llhttp->type == HTTP_REQUEST);
     return stop(parser, HTTP_PARSE_HEAD);
 }
 
@@ -110,6 +113,13 @@ void http_parser_start(struct http_parser *parser, llhttp_type_t type, size_t he
     parser->body_limit = body_limit;
     parser->has_target = parser->has_head = parser->keep_alive = false;
     parser->header_count = parser->fields_seen = 0;
+    parser->sloppy_start = NULL;
+}
+
+void http_parser_allow_sloppy(struct http_parser *parser, const char *start)
+{
+    parser->sloppy_start = start;
+    buffer_truncate(&parser->sloppy_head, 0);
 }
 
 void http_parser_trim(struct http_parser *parser)
@@ -118,16 +128,18 @@ void http_parser_trim(struct http_parser *parser)
         buffer_fini(&parser->head);
     if (parser->body.capacity > KEPT_BUFFER_SIZE)
         buffer_fini(&parser->body);
+    buffer_fini(&parser->sloppy_head);
 }
 
 void http_parser_fini(struct http_parser *parser)
 {
     buffer_fini(&parser->head);
     buffer_fini(&parser->body);
+    buffer_fini(&parser->sloppy_head);
     free(parser->headers);
 }
 
-enum http_parse http_parser_feed(struct http_parser *parser, const char **data, size_t *size)
+static enum http_parse feed(struct http_parser *parser, const char **data, size_t *size)
 {
     bool in_head = !parser->has_head;
     size_t offered = in_head && *size > parser->head_room ? parser->head_room : *size;
@@ -148,8 +160,81 @@ enum http_parse http_parser_feed(struct http_parser *parser, const char **data, 
     return parser->stop;
 }
 
+/* The start goes to llhttp as it comes, so a message that begins otherwise is judged like any other. */
+static enum http_parse match_sloppy_start(struct http_parser *parser, const char **data, size_t *size)
+{
+    enum http_parse event = HTTP_PARSE_MORE;
+
+    for (size_t one = 1; event == HTTP_PARSE_MORE && *size && *parser->sloppy_start; one = 1) {
+        if (**data != *parser->sloppy_start++) {
+            parser->sloppy_start = NULL;
+            break;
+        }
+        --*size;
+        event = feed(parser, data, &one);
+    }
+    return event;
+}
+
+static enum http_parse feed_sloppy_head(struct http_parser *parser, const char **data, size_t *size)
+{
+    struct buffer *head = &parser->sloppy_head;
+
+    for (; *size && !sloppy_head_is_whole(head); ++*data, --*size) {
+        if (!parser->head_room)
+            return HTTP_PARSE_HEAD_TOO_LARGE;
+        parser->head_room--;
+        if (head->size || (**data != '\r' && **data != '\n'))
+            buffer_append_byte(head, **data);
+    }
+    if (!sloppy_head_is_whole(head))
+        return HTTP_PARSE_MORE;
+
+    struct buffer mended = {0};
+    sloppy_mend_head(&mended, head);
+    const char *text = mended.data;
+    size_t left = parser->head_room = mended.size;
+    enum http_parse event = feed(parser, &text, &left);
+    buffer_fini(&mended);
+    return event == HTTP_PARSE_MORE ? HTTP_PARSE_MALFORMED : event;
+}
+
+/* The end of the document counts for more than the announced length. */
+static enum http_parse feed_sloppy_body(struct http_parser *parser, const char **data, size_t *size)
+{
+    enum http_parse event = feed(parser, data, size);
+
+    if (parser->llhttp.flags & F_CHUNKED)
+        return event;
+    if (event == HTTP_PARSE_COMPLETE && *size) {
+        parser->keep_alive = false;
+        if (!sloppy_body_is_whole(&parser->body) && on_body(&parser->llhttp, *data, *size))
+            return HTTP_PARSE_BODY_TOO_LARGE;
+        *data += *size;
+        *size = 0;
+    } else if (event == HTTP_PARSE_MORE && sloppy_body_is_whole(&parser->body)) {
+        parser->keep_alive = false;
+        event = HTTP_PARSE_COMPLETE;
+    }
+    return event;
+}
+
+enum http_parse http_parser_feed(struct http_parser *parser, const char **data, size_t *size)
+{
+    enum http_parse event = parser->sloppy_start ? match_sloppy_start(parser, data, size) : HTTP_PARSE_MORE;
+
+    if (event != HTTP_PARSE_MORE || (parser->sloppy_start && *parser->sloppy_start))
+        return event;
+    if (!parser->sloppy_start)
+        return feed(parser, data, size);
+    return parser->has_head ? feed_sloppy_body(parser, data, size) : feed_sloppy_head(parser, data, size);
+}
+
 bool http_parser_finish(struct http_parser *parser)
 {
+    /* A refusal is in the head, however little of its page has come. */
+    if (parser->sloppy_start && parser->has_head && parser->llhttp.status_code >= 400)
+        return true;
     parser->stop = HTTP_PARSE_MALFORMED;
     llhttp_finish(&parser->llhttp);
     return parser->has_head && parser->stop == HTTP_PARSE_COMPLETE;

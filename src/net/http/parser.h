@@ -31,9 +31,15 @@ struct http_parser {
     size_t header_count; /* 0 until the head is whole */
     size_t header_capacity;
     size_t fields_seen;
+    const char *sloppy_start; /* what has yet to come for the message to be sloppy; NULL if it is not */
+    struct buffer sloppy_head;
 };
 
 void http_parser_start(struct http_parser *parser, llhttp_type_t type, size_t head_limit, size_t body_limit);
+
+/* After the start: if the message begins with `start`, which is borrowed and may be "", it is read as
+ * sloppy.h describes. Where its body and its Content-Length disagree, it is the connection's last. */
+void http_parser_allow_sloppy(struct http_parser *parser, const char *start);
 
 /* Lets go of buffers that one large message has made too big to keep. */
 void http_parser_trim(struct http_parser *parser);

@@ -17,6 +17,7 @@ struct http_listener {
     struct listener *socket;
     struct http_route *routes; /* prefixes are our copies, without a final "/" */
     size_t route_count;
+    const char *sloppy_start;
 };
 
 struct http_server {
@@ -79,6 +80,16 @@ void http_listener_route(struct http_listener *listener, const struct http_route
     struct http_route *copy = &listener->routes[listener->route_count++];
     *copy = *route;
     copy->prefix = memory_copy(route->prefix, strlen(route->prefix) - text_ends(route->prefix, "/"));
+}
+
+void http_listener_allow_sloppy(struct http_listener *listener, const char *start)
+{
+    listener->sloppy_start = start;
+}
+
+const char *http_listener_sloppy_start(const struct http_listener *listener)
+{
+    return listener->sloppy_start;
 }
 
 const struct http_route *http_listener_find_route(const struct http_listener *listener, const char *path)

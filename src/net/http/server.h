@@ -59,6 +59,10 @@ struct http_listener *http_server_listen(struct http_server *server, const char 
 void http_listener_route(struct http_listener *listener, const struct http_route *route); /* copied */
 void http_listener_start(struct http_listener *listener);
 
+/* Before it starts: requests that begin with the constant `start`, such as "POST /n/", are a camera's, and
+ * are read as sloppy.h describes. */
+void http_listener_allow_sloppy(struct http_listener *listener, const char *start);
+
 uint16_t http_listener_port(const struct http_listener *listener);
 bool http_listener_is_loopback(const struct http_listener *listener);
 const char *http_listener_url(const struct http_listener *listener); /* "http://127.0.0.1:8420", as bound */

@@ -68,6 +68,8 @@ static inline void http_tenant_leave(struct http_tenant *tenant)
 /* NULL when none matches. */
 const struct http_route *http_listener_find_route(const struct http_listener *listener, const char *path);
 
+const char *http_listener_sloppy_start(const struct http_listener *listener); /* or NULL */
+
 void http_connection_open(struct http_site *site, const struct http_listener *listener,
                           const struct listener_arrival *arrival);
 

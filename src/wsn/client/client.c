@@ -242,6 +242,7 @@ static void transmit(struct client_call *call)
         .tls = request->tls,
         .trusted = request->trusted,
         .once = request->once,
+        .sloppy = request->sloppy,
         .timeout = request->timeout,
         .max_reply_size = request->max_reply_size,
         .done = on_response,

@@ -71,6 +71,7 @@ struct client_request {
     struct tls *tls;
     bool trusted;
     bool once;
+    bool sloppy;
     int64_t timeout;
     size_t max_reply_size;
 
