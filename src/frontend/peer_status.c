@@ -72,8 +72,11 @@ enum peer_state peer_status_state(const struct peer_status *status)
 
 static json_t *to_json(const struct peer_status *status)
 {
-    static const char *const state_names[] = {
-        [PEER_IDLE] = "idle", [PEER_UP] = "up", [PEER_CONNECTING] = "connecting", [PEER_DOWN] = "down"};
+    static const char *const state_names[] = {[PEER_IDLE] = "idle",
+                                              [PEER_UP] = "up",
+                                              [PEER_DEGRADED] = "degraded",
+                                              [PEER_CONNECTING] = "connecting",
+                                              [PEER_DOWN] = "down"};
     bool failed = status->last_error_time != 0;
     struct buffer error = {0};
 
@@ -114,7 +117,7 @@ static bool has_new_cause(const struct peer_status *status)
 
 static bool is_working(enum peer_state state)
 {
-    return state == PEER_UP || state == PEER_IDLE;
+    return state == PEER_UP || state == PEER_DEGRADED || state == PEER_IDLE;
 }
 
 void peer_status_enter(struct peer_status *status, enum peer_state state, const char *remark)

@@ -10,6 +10,7 @@ enum peer_state {
     PEER_NOT_DRIVEN, /* by this node */
     PEER_IDLE,
     PEER_UP,
+    PEER_DEGRADED, /* up, but not all that it sent has arrived */
     PEER_CONNECTING,
     PEER_DOWN
 };

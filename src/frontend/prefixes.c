@@ -9,14 +9,21 @@
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    MOST_OFFERED = 64
+};
 
 struct prefixes {
     struct broker *broker;
     bool strict;
     pthread_mutex_t lock; /* to replace `current`, or to take a reference to it */
     struct namespaces *_Atomic current;
+    struct namespaces *given;   /* by the operator */
+    struct namespaces *offered; /* ONVIF's, and those of prefixes_offer() */
 };
 
 struct namespaces *prefixes_configured(const struct config *config)
@@ -35,6 +42,72 @@ static void copy_declared(void *declared, const struct topic_tree *tree)
     *(struct namespaces **)declared = namespaces_merge(topic_tree_prefixes(tree), NULL);
 }
 
+static bool is_free(const struct namespaces *namespaces, const char *prefix, const char *uri)
+{
+    return !namespaces_lookup(namespaces, prefix) && !namespaces_prefix_of(namespaces, uri);
+}
+
+static void add_binding(struct namespaces **namespaces, const char *prefix, const char *uri)
+{
+    struct namespaces *more = namespaces_with(*namespaces, prefix, uri);
+
+    namespaces_unref(*namespaces);
+    *namespaces = more;
+}
+
+/* Under the lock. */
+static void rebuild(struct prefixes *prefixes)
+{
+    struct namespaces *fresh = namespaces_ref(prefixes->given);
+
+    for (size_t i = 0; i < namespaces_count(prefixes->offered); i++) {
+        const struct namespace_binding *binding = namespaces_at(prefixes->offered, i);
+
+        if (is_free(fresh, binding->prefix, binding->uri))
+            add_binding(&fresh, binding->prefix, binding->uri);
+    }
+    namespaces_unref(atomic_exchange(&prefixes->current, fresh));
+}
+
+struct root_question {
+    const char *name;
+    bool exists;
+};
+
+static void find_root(void *context, const struct topic_tree *tree)
+{
+    struct root_question *question = context;
+
+    question->exists = topic_tree_kind(tree, question->name) != TOPIC_ABSENT;
+}
+
+static bool has_room_for(const struct prefixes *prefixes, const char *prefix, const char *uri)
+{
+    return is_free(prefixes->current, prefix, uri) && is_free(prefixes->offered, prefix, uri) &&
+           namespaces_count(prefixes->offered) <= MOST_OFFERED;
+}
+
+bool prefixes_offer(struct prefixes *prefixes, const char *prefix, const char *uri)
+{
+    struct root_question root = {.name = prefix};
+
+    pthread_mutex_lock(&prefixes->lock);
+    bool is_new = has_room_for(prefixes, prefix, uri);
+    pthread_mutex_unlock(&prefixes->lock);
+    if (!is_new || !*prefix || text_starts(uri, "urn:wsnd:") || !namespaces_check_binding(prefix, uri, NULL))
+        return false;
+    broker_with_topic_tree(prefixes->broker, find_root, &root);
+
+    pthread_mutex_lock(&prefixes->lock);
+    is_new = !root.exists && has_room_for(prefixes, prefix, uri);
+    if (is_new) {
+        add_binding(&prefixes->offered, prefix, uri);
+        rebuild(prefixes);
+    }
+    pthread_mutex_unlock(&prefixes->lock);
+    return is_new;
+}
+
 void prefixes_reload(struct prefixes *prefixes, const struct config *config)
 {
     struct namespaces *configured = prefixes_configured(config);
@@ -46,10 +119,10 @@ void prefixes_reload(struct prefixes *prefixes, const struct config *config)
     namespaces_unref(configured);
 
     pthread_mutex_lock(&prefixes->lock);
-    struct namespaces *old = prefixes->current;
-    prefixes->current = fresh;
+    namespaces_unref(prefixes->given);
+    prefixes->given = fresh;
+    rebuild(prefixes);
     pthread_mutex_unlock(&prefixes->lock);
-    namespaces_unref(old);
 }
 
 struct prefixes *prefixes_new(struct broker *broker, const struct config *config)
@@ -58,6 +131,7 @@ struct prefixes *prefixes_new(struct broker *broker, const struct config *config
 
     prefixes->broker = broker;
     prefixes->strict = config->settings->server_strict;
+    prefixes->offered = namespaces_with(NULL, "tns1", TOPIC_ONVIF_NAMESPACE);
     pthread_mutex_init(&prefixes->lock, NULL);
     prefixes_reload(prefixes, config);
     return prefixes;
@@ -68,6 +142,8 @@ void prefixes_free(struct prefixes *prefixes)
     if (!prefixes)
         return;
     namespaces_unref(prefixes->current);
+    namespaces_unref(prefixes->given);
+    namespaces_unref(prefixes->offered);
     pthread_mutex_destroy(&prefixes->lock);
     free(prefixes);
 }

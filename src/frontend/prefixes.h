@@ -1,6 +1,7 @@
 /* The prefixes that may begin a topic's name where no XML declares them: in a channel, a path, an argument
  * of the API, or a request that leaves its declaration out. They are those of the topic documents and, over
- * them, those of [namespaces]. The daemon has one set, which it replaces at a reload. Any thread. */
+ * them, those of [namespaces]. Where neither has the prefix or the namespace, ONVIF's tns1 and those that
+ * were offered count too. The daemon has one set, which it replaces at a reload. Any thread. */
 #pragma once
 
 #include "base/config.h"
@@ -14,6 +15,10 @@ void prefixes_free(struct prefixes *prefixes);
 
 /* Once the broker has the new topic documents. */
 void prefixes_reload(struct prefixes *prefixes, const struct config *config);
+
+/* A peer's own prefix. Returns whether it was taken: not if either is known already, if the prefix is the
+ * name of a root topic, or if there are too many. */
+bool prefixes_offer(struct prefixes *prefixes, const char *prefix, const char *uri);
 
 /* The present set, for the caller to unref. */
 struct namespaces *prefixes_get(struct prefixes *prefixes);

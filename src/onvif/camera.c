@@ -6,6 +6,7 @@
 #include "core/records.h"
 #include "wsn/message_reader.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,6 +49,22 @@ static bool read_login(struct camera *camera, const struct section *section, str
     return true;
 }
 
+/* As people paste it: in either case, with colons or spaces, and perhaps after OpenSSL's "...Fingerprint=".
+ */
+static bool read_pin(struct camera *camera, const struct section *section, struct error *error)
+{
+    const char *text = section_text(section, "pin");
+    if (!text)
+        return true;
+    const char *at = strchr(text, '=') ? strchr(text, '=') + 1 : text;
+    size_t count = 0;
+    for (; *(at += strspn(at, ": ")) && isxdigit((unsigned char)*at) && count < sizeof camera->pin - 1; at++)
+        camera->pin[count++] = (char)tolower((unsigned char)*at);
+    if (*at || count < sizeof camera->pin - 1)
+        return refuse(section, "pin", "it must be a SHA-256 fingerprint: 64 hexadecimal digits", error);
+    return camera->url->secure || refuse(section, "pin", "it needs a url that starts with https://", error);
+}
+
 static bool read_public_url(struct camera *camera, const struct section *section, struct error *error)
 {
     const char *text = section_text(section, "public_url");
@@ -73,7 +90,8 @@ static bool read_port(struct camera *camera, const struct section *section, stru
     if (!address_split(camera->listen, host, &port, error))
         return section_blame(section, "listen", error);
     bool is_wildcard = !*host || text_equal(host, "0.0.0.0") || text_equal(host, "::");
-    return !(camera->push && is_wildcard && !camera->public_url) ||
+    camera->can_push = !is_wildcard || camera->public_url;
+    return !camera->push || camera->can_push ||
            refuse(section, "mode", "push needs public_url, or a listen address that the camera can be told",
                   error);
 }
@@ -90,12 +108,16 @@ struct camera *camera_read(const struct section *section, const struct settings 
         .producer = buffer_take(&producer),
         .push = section_number(section, "mode") == 1,
         .rewrite_addresses = section_flag(section, "rewrite_addresses"),
+        .drop_repeats = section_flag(section, "drop_repeats"),
+        .auto_off = section_number(section, "auto_off"),
+        .login_pause = section_number(section, "login_pause"),
         .tls = section_flag(section, "tls"),
         .lease = section_number(section, "lease"),
         .patience = section_number(section, "patience"),
     };
     if (read_url(camera, section, error) && read_login(camera, section, error) &&
-        read_public_url(camera, section, error) && read_port(camera, section, error) &&
+        read_pin(camera, section, error) && read_public_url(camera, section, error) &&
+        read_port(camera, section, error) &&
         (!camera->tls || settings->tls_certificate ||
          refuse(section, "tls", "it needs a certificate in [tls]", error)))
         return camera;
@@ -123,10 +145,12 @@ void camera_free(struct camera *camera)
 bool camera_equal(const struct camera *left, const struct camera *right)
 {
     return text_equal(left->name, right->name) && text_equal(left->address, right->address) &&
-           text_equal(left->user, right->user) && text_equal(left->password, right->password) &&
-           text_equal(left->listen, right->listen) && text_equal(left->public_url, right->public_url) &&
-           left->push == right->push && left->rewrite_addresses == right->rewrite_addresses &&
-           left->tls == right->tls && left->lease == right->lease && left->patience == right->patience;
+           text_equal(left->user, right->user) && text_equal(left->pin, right->pin) &&
+           left->drop_repeats == right->drop_repeats && left->auto_off == right->auto_off &&
+           left->login_pause == right->login_pause && text_equal(left->listen, right->listen) &&
+           text_equal(left->public_url, right->public_url) && left->push == right->push &&
+           left->rewrite_addresses == right->rewrite_addresses && left->tls == right->tls &&
+           left->lease == right->lease && left->patience == right->patience;
 }
 
 json_t *camera_record(const struct camera *camera, const char *kind, uint64_t *version)
@@ -151,7 +175,7 @@ struct xml_scan_options camera_scan_options(const struct camera *camera)
 {
     struct xml_scan_options options = xml_scan_limits(camera->wiring->settings);
     options.is_opaque = message_reader_is_payload;
-    options.repair = true;
+    options.repair = options.sloppy = true;
     options.assumed = camera->assumed;
     return options;
 }

@@ -1,5 +1,6 @@
 #include "onvif/camera_client.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "onvif/camera_login.h"
 #include "onvif/names.h"
@@ -27,14 +28,26 @@ struct client_call *camera_client_begin(const struct client_request *request, co
     return call;
 }
 
+static bool fault_mentions(const struct client_reply *reply, const char *const *words)
+{
+    for (; reply->outcome == CLIENT_FAULT && *words; words++)
+        if (strcasestr(reply->fault.code, *words) || strcasestr(reply->fault.reason, *words))
+            return true;
+    return false;
+}
+
 static bool is_refused_login(const struct client_reply *reply)
 {
     static const char *const words[] = {"NotAuthorized", "not authorized", "FailedAuthentication",
-                                        "InvalidSecurity"};
-    bool found = reply->http->status == 401;
-    for (size_t i = 0; reply->outcome == CLIENT_FAULT && i < sizeof words / sizeof words[0]; i++)
-        found = found || strcasestr(reply->fault.code, words[i]) || strcasestr(reply->fault.reason, words[i]);
-    return found;
+                                        "InvalidSecurity", NULL};
+    return reply->http->status == 401 || fault_mentions(reply, words);
+}
+
+bool camera_client_unsupported(const struct client_reply *reply)
+{
+    static const char *const words[] = {"NotSupported", "not supported", "NotImplemented", "not implemented",
+                                        NULL};
+    return reply->http->status == 501 || fault_mentions(reply, words);
 }
 
 bool camera_client_refused(const struct client_reply *reply)
@@ -43,9 +56,12 @@ bool camera_client_refused(const struct client_reply *reply)
            reply->error.code != ERROR_UNAUTHENTICATED;
 }
 
+/* A pin would be worth little if the camera's own word could lead to plain HTTP. */
 static char *address_of(const struct camera_call *call)
 {
-    return uri_repair(call->to->address, call->camera->url, call->camera->rewrite_addresses);
+    const struct camera *camera = call->camera;
+    bool leaves_pin = *camera->pin && !text_starts(call->to->address, "https:");
+    return uri_repair(call->to->address, camera->url, camera->rewrite_addresses || leaves_pin);
 }
 
 static void explain_unreachable(const struct camera_call *call, struct error *error)
@@ -53,7 +69,11 @@ static void explain_unreachable(const struct camera_call *call, struct error *er
     char *address = address_of(call);
     struct url *url = url_parse(address, NULL);
     const struct error cause = *error;
-    if (url && text_equal(url->origin, call->camera->url->origin))
+    char met[TLS_FINGERPRINT_SIZE];
+    tls_peer_fingerprint(call->camera->trust, met);
+    if (*met && strstr(cause.text, TLS_NOT_ACCEPTED))
+        error_set(error, cause.code, "%s; if it is the camera's, set pin = %s", cause.text, met);
+    else if (url && text_equal(url->origin, call->camera->url->origin))
         error_set(error, cause.code, "the camera cannot be reached: %s", cause.text);
     else
         error_set(error, cause.code,
@@ -64,25 +84,62 @@ static void explain_unreachable(const struct camera_call *call, struct error *er
     free(address);
 }
 
+static void explain_refused_login(const struct camera *camera, struct client_reply *reply, bool can_answer)
+{
+    struct error *error = &reply->error;
+    if (!camera->user)
+        error_set(error, ERROR_UNAUTHENTICATED, "the camera wants a login; give user and password_file");
+    else if (!can_answer && camera_login_is_offered(reply->http, "Digest"))
+        error_set(error, ERROR_UNAUTHENTICATED,
+                  "the camera offers a kind of HTTP Digest that wsnd lacks; set it to MD5 or SHA-256");
+    else if (!can_answer && camera_login_is_offered(reply->http, "Basic"))
+        error_set(error, ERROR_UNAUTHENTICATED,
+                  "the camera offers only HTTP Basic, which wsnd does not send; switch on Digest or "
+                  "WS-UsernameToken in the camera");
+    else
+        error_set(error, ERROR_UNAUTHENTICATED,
+                  "the camera refused the login of \"%s\": wrong password, or a user without ONVIF rights",
+                  camera->user);
+}
+
+static bool is_held(const struct camera_call *call)
+{
+    return !call->subscribed && camera_login_pause(call->camera->signer, NULL) > 0;
+}
+
+static void on_held(struct timer *timer)
+{
+    struct camera_call *call = CONTAINER_OF(timer, struct camera_call, held);
+    const struct http_response response = {.outcome = HTTP_ANSWERED, .status = 401, .body = ""};
+    struct client_reply reply = {.outcome = CLIENT_BAD_REPLY, .http = &response, .fault_name = ""};
+    if (camera_login_pause(call->camera->signer, &reply.error))
+        call->done(call, &reply);
+    else
+        attempt(call);
+}
+
+/* A challenge counts as a refused login until its answer is taken, since the camera may count it so. */
 static void finish(struct client_reply *reply, void *context)
 {
     struct camera_call *call = context;
     const struct camera *camera = call->camera;
     call->pending = NULL;
-    if (reply->http->status == 401 && !call->challenged &&
-        camera_login_challenge(camera->signer, reply->http)) {
-        call->challenged = true;
-        attempt(call);
-        return;
+    if (is_refused_login(reply)) {
+        bool can_answer = reply->http->status == 401 && camera_login_challenge(camera->signer, reply->http);
+        explain_refused_login(camera, reply, can_answer);
+        if (camera->user && !call->anonymous)
+            camera_login_refused(camera->signer, &reply->error);
+        if (can_answer && !call->anonymous && !call->challenged && !is_held(call)) {
+            call->challenged = true;
+            attempt(call);
+            return;
+        }
+    } else if (call->subscribed && reply->outcome == CLIENT_SUCCESS) {
+        camera_login_reset(camera->signer, NULL);
+    } else if (call->challenged) {
+        camera_login_excuse(camera->signer);
     }
-    if (is_refused_login(reply) && camera->user)
-        error_set(&reply->error, ERROR_UNAUTHENTICATED,
-                  "the camera refused the login of \"%s\": wrong password, or a user without ONVIF rights",
-                  camera->user);
-    else if (is_refused_login(reply))
-        error_set(&reply->error, ERROR_UNAUTHENTICATED,
-                  "the camera wants a login; give user and password_file");
-    else if (reply->outcome == CLIENT_UNREACHABLE)
+    if (reply->outcome == CLIENT_UNREACHABLE)
         explain_unreachable(call, &reply->error);
     call->done(call, reply);
 }
@@ -95,7 +152,8 @@ static void attempt(struct camera_call *call)
     struct url *url = url_parse(to.address, NULL);
     int64_t now = clock_wall(camera->wiring->clock) + call->offset;
     char *token = call->anonymous ? NULL : camera_login_token(camera->signer, now);
-    char *authorization = url ? camera_login_authorization(camera->signer, url->target) : NULL;
+    char *authorization =
+        url && !call->anonymous ? camera_login_authorization(camera->signer, url->target) : NULL;
 
     const struct client_request request = {
         .http = camera->wiring->client,
@@ -110,6 +168,8 @@ static void attempt(struct camera_call *call)
         .http_header_count = authorization != NULL,
         .trusted = url && text_equal(url->host, camera->url->host), /* another host is on the camera's word */
         .once = call->wait > 0, /* a camera that cuts a long poll has used up its nonce */
+        .sloppy = true,
+        .tls = camera->trust,
         .timeout = call->wait + CALL_TIMEOUT,
         .max_reply_size = MAX_REPLY_SIZE,
         .scan = camera_scan_options(camera),
@@ -124,11 +184,17 @@ static void attempt(struct camera_call *call)
 void camera_call_start(struct camera_call *call)
 {
     call->challenged = false;
-    attempt(call);
+    call->held.fire = on_held;
+    if (is_held(call))
+        timer_start(call->loop, &call->held, 0);
+    else
+        attempt(call);
 }
 
 void camera_call_cancel(struct camera_call *call)
 {
+    if (timer_running(&call->held))
+        timer_stop(call->loop, &call->held);
     client_cancel(call->pending);
     call->pending = NULL;
 }

@@ -1,5 +1,5 @@
 /* One SOAP call to a camera: to the repaired address, logged in, and once more after a Digest challenge.
- * A call stays on the loop that started it. */
+ * While logins pause, it fails without reaching the camera. A call stays on the loop that started it. */
 #pragma once
 
 #include "onvif/camera.h"
@@ -13,6 +13,7 @@ struct camera_call {
     int64_t offset;             /* of the camera's clock from ours */
     int64_t wait;               /* how long the camera may hold the call */
     bool anonymous;
+    bool subscribed; /* it keeps a working subscription, so no pause holds it, and its success ends one */
 
     /* Makes the call of wsn/client/client.h; perhaps twice. */
     struct client_call *(*send)(struct camera_call *call, const struct client_request *request);
@@ -23,6 +24,7 @@ struct camera_call {
 
     /* Its own. */
     struct client_call *pending;
+    struct timer held;
     bool challenged;
 };
 
@@ -31,6 +33,9 @@ void camera_call_cancel(struct camera_call *call); /* harmless if it is not runn
 
 /* Whether the camera itself said no, other than to the login. */
 bool camera_client_refused(const struct client_reply *reply);
+
+/* Whether it said that it has no such operation. */
+bool camera_client_unsupported(const struct client_reply *reply);
 
 /* client_begin() for an operation of wsdl/onvif.wsdl. `response` must be a constant. */
 struct client_call *camera_client_begin(const struct client_request *request, const char *uri,

@@ -2,8 +2,10 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "onvif/camera_prefixes.h"
 #include "onvif/names.h"
 #include "soapH.h"
+#include "topic/key.h"
 #include "xml/capture.h"
 #include "xml/values.h"
 
@@ -36,6 +38,20 @@ static struct client_call *send_topics(struct camera_call *call, const struct cl
     CAMERA_CLIENT_SEND(request, ONVIF_EVENTS, tev, GetEventProperties, GetEventProperties, );
 }
 
+/* Of the topics, and not of the descriptions inside them. The depth is bounded by the scan. */
+static void learn_prefixes(const struct camera *camera,
+                           const struct xml_element *parent) /* NOLINT(misc-no-recursion) */
+{
+    XML_EACH_CHILD(topic, parent)
+    {
+        if (text_equal(topic->uri, ONVIF_SCHEMA) || strcasestr(topic->name, "Message") ||
+            text_equal(topic->uri, TOPIC_SET_NAMESPACE))
+            continue;
+        camera_prefixes_learn_one(camera->wiring, topic->prefix, topic->uri);
+        learn_prefixes(camera, topic);
+    }
+}
+
 static void on_topics(struct camera_call *call, struct client_reply *reply)
 {
     struct camera_profile *discovery = discovery_of(call);
@@ -47,6 +63,7 @@ static void on_topics(struct camera_call *call, struct client_reply *reply)
     struct buffer text = {0};
     if (topics && topics->outer.size <= MAX_TOPIC_SET_SIZE)
         xml_capture(&text, topics);
+    learn_prefixes(call->camera, topics);
     json_t *known = camera_record(call->camera, RECORD_CAMERA_PROFILE, NULL);
     const char *latest =
         reply->outcome == CLIENT_SUCCESS ? text.data : json_string_value(json_object_get(known, "topics"));
@@ -152,10 +169,11 @@ static struct client_call *send_clock(struct camera_call *call, const struct cli
     CAMERA_CLIENT_SEND(request, ONVIF_DEVICE, tds, GetSystemDateAndTime, GetSystemDateAndTime, );
 }
 
+/* The clock is optional: whatever the camera makes of the question, the next one is asked. */
 static void on_clock(struct camera_call *call, struct client_reply *reply)
 {
     struct camera_profile *discovery = discovery_of(call);
-    if (reply->http->outcome != HTTP_ANSWERED) {
+    if (reply->outcome == CLIENT_UNREACHABLE) {
         discovery->done(discovery, &reply->error);
         return;
     }
@@ -165,7 +183,8 @@ static void on_clock(struct camera_call *call, struct client_reply *reply)
         int64_t offset = (int64_t)timegm(&parts) * 1000 - clock_wall(call->camera->wiring->clock);
         discovery->offset = llabs(offset) < CLOCK_PRECISION ? 0 : offset;
     }
-    bool again = !discovery->clock_known && call->anonymous && call->camera->user;
+    bool again =
+        !discovery->clock_known && call->anonymous && call->camera->user && reply->outcome != CLIENT_FAILED;
     call->anonymous = false;
     if (again)
         ask(discovery, &discovery->device, send_clock, on_clock);

@@ -2,21 +2,20 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "onvif/camera_login.h"
 #include "onvif/camera_profile.h"
+#include "onvif/camera_pull.h"
+#include "onvif/camera_state.h"
 #include "onvif/event_publisher.h"
 #include "onvif/names.h"
 #include "onvif/status.h"
 #include "soapH.h"
 #include "xml/times.h"
 
-#include <stdio.h>
-
 enum {
-    LONGEST_POLL = 30 * 1000,
-    SHORTEST_POLL = 250, /* a camera that answers with nothing, or cuts, at once is not asked more often */
     SHORTEST_RENEWAL = 500,
-    MOST_PULLED = 100,
-    MOST_STRIKES = 6, /* a pull that is cut at once counts one, and one that times out three */
+    MOST_DEAD_PULL_POINTS = 2, /* in a row; one alone may have met a reboot */
+    CHECKS_PER_PROBE = 30      /* of a camera that has pushed nothing, and has refused a pull point before */
 };
 
 typedef void step(struct camera_subscription *driver);
@@ -31,6 +30,10 @@ struct camera_subscription {
     struct timer pause;
     step *after_pause;
     struct timer doubt;
+    bool pushed;
+    bool pushes_arrive;
+    bool pull_refused;
+    unsigned dead_pull_points;
     bool doubted; /* and the camera has not been subscribed to since */
 
     /* Of one session. */
@@ -39,12 +42,12 @@ struct camera_subscription {
     struct camera_call call;
     struct reference subscription;
     char key[RANDOM_ID_SIZE]; /* the secret of the address for pushes */
-    bool pushed;
+    bool switched;            /* the other mode is being tried, after a refusal */
     bool subscribing;
-    struct error refusal;    /* of the first form of lease */
+    struct error refusal;    /* the first: of the first mode, and the first form of lease */
     struct error unreleased; /* why the subscription before could not be ended */
-    int64_t asked_at;
-    unsigned strikes;
+    struct camera_pull pull;
+    unsigned checks; /* for a first push */
 
     struct camera_call renewal;
     struct timer renewal_timer;
@@ -62,7 +65,7 @@ struct wait {
     step *then;
 };
 
-static step begin_session, subscribe, pull;
+static step begin_session, subscribe, check_pushes;
 
 static struct camera_subscription *driver_of(struct camera_call *call)
 {
@@ -107,9 +110,12 @@ static void end_session(struct camera_subscription *driver)
 {
     driver->session++;
     driver->subscribing = false;
+    driver->pushed = driver->pushed != driver->switched;
+    driver->switched = false;
     camera_profile_cancel(&driver->discovery);
     camera_call_cancel(&driver->call);
     camera_call_cancel(&driver->renewal);
+    camera_pull_cancel(&driver->pull);
     timer_stop(driver->camera->loop, &driver->pause);
     timer_stop(driver->camera->loop, &driver->renewal_timer);
 }
@@ -134,13 +140,15 @@ static void fail(struct camera_subscription *driver, const struct error *cause)
     const struct settings *settings = driver->camera->wiring->settings;
     struct error error = *cause;
     if (cause->code == ERROR_UNAUTHENTICATED && driver->camera->user && !driver->discovery.clock_known)
-        error_set(&error, cause->code, "%s; or its clock, which it would not tell, is off", cause->text);
+        error_set(&error, cause->code, "%s; the camera would not tell its time, so its clock may be off",
+                  cause->text);
     end_session(driver);
     doubt(driver);
     status_down(driver->camera->status, error.text, driver->discovery.offset);
-    pause_before(
-        driver, begin_session,
-        random_backoff(++driver->failures, settings->delivery_first_retry, settings->delivery_longest_retry));
+    int64_t pause = camera_login_pause(driver->camera->signer, NULL);
+    int64_t backoff =
+        random_backoff(++driver->failures, settings->delivery_first_retry, settings->delivery_longest_retry);
+    pause_before(driver, begin_session, pause > backoff ? pause : backoff);
 }
 
 static void on_waited(struct completion *completion)
@@ -262,66 +270,34 @@ static void on_renewal_due(struct timer *timer)
 {
     struct camera_subscription *driver = CONTAINER_OF(timer, struct camera_subscription, renewal_timer);
     prepare(driver, &driver->renewal, &driver->subscription, send_renew, on_renewed);
+    driver->renewal.subscribed = driver->pushed || driver->renewed;
+    status_collect_loss(driver->camera->status);
     camera_call_start(&driver->renewal);
 }
 
-static struct client_call *send_pull(struct camera_call *call, const struct client_request *request)
+static void explain_mode(const struct camera_subscription *driver, const char *why)
 {
-    /* A reply with more than the limit would be dropped whole. */
-    int64_t most = call->camera->wiring->settings->limits_max_messages_per_notify;
-    char limit[16];
-    (void)snprintf(limit, sizeof limit, "%d", most < MOST_PULLED ? (int)most : MOST_PULLED);
-    char timeout[XSD_TIME_SIZE];
-    CAMERA_CLIENT_SEND(request, ONVIF_EVENTS, tev, PullMessages, PullMessages,
-                       xsd_format_duration(timeout, call->wait), limit);
+    struct error note;
+    error_set(&note, ERROR_UNAVAILABLE, "wsnd %s, since %s", driver->pushed ? "has the camera push" : "pulls",
+              why);
+    status_explain_mode(driver->camera->status, driver->pushed == driver->camera->push ? NULL : note.text);
 }
 
-static void on_pulled(struct camera_call *call, struct client_reply *reply)
+static void on_pull_answered(struct camera_pull *pull)
 {
-    struct camera_subscription *driver = driver_of(call);
-    int64_t elapsed = clock_steady(driver->camera->wiring->clock) - driver->asked_at;
-    if (reply->outcome == CLIENT_SUCCESS)
-        driver->failures = driver->strikes = 0;
-    else if (reply->http->timed_out)
-        driver->strikes += MOST_STRIKES / 2;
-    else
-        driver->strikes = elapsed < SHORTEST_POLL ? driver->strikes + 1 : 0;
+    struct camera_subscription *driver = CONTAINER_OF(pull, struct camera_subscription, pull);
+    driver->failures = driver->dead_pull_points = 0;
+}
 
-    if (reply->outcome == CLIENT_SUCCESS &&
-        xml_child(reply->envelope.operation, NULL, "NotificationMessage")) {
-        event_publisher_publish(driver->camera->ledger, &reply->envelope, then(driver, pull));
-    } else if (reply->outcome == CLIENT_SUCCESS ||
-               (reply->outcome == CLIENT_FAILED && driver->strikes < MOST_STRIKES)) {
-        pause_before(driver, pull, SHORTEST_POLL - elapsed);
-    } else {
-        if (camera_client_refused(reply))
-            error_prefix(&reply->error, "the camera has lost the subscription, as it does at a reboot: ");
-        fail(driver, &reply->error);
+static void on_pull_failed(struct camera_pull *pull, const struct error *error, bool is_dead)
+{
+    struct camera_subscription *driver = CONTAINER_OF(pull, struct camera_subscription, pull);
+    driver->dead_pull_points += is_dead;
+    if (is_dead && driver->dead_pull_points >= MOST_DEAD_PULL_POINTS && driver->camera->can_push) {
+        driver->pushed = true;
+        explain_mode(driver, error->text);
     }
-}
-
-static void pull(struct camera_subscription *driver)
-{
-    int64_t wait = driver->camera->lease / 2000 * 1000;
-    driver->asked_at = clock_steady(driver->camera->wiring->clock);
-    prepare(driver, &driver->call, &driver->subscription, send_pull, on_pulled);
-    driver->call.wait = wait < LONGEST_POLL ? wait : LONGEST_POLL;
-    camera_call_start(&driver->call);
-}
-
-/* A camera with one slot cannot be pulled from while it is asked to push, so the one replaces the other. */
-static void check_pushes(struct camera_subscription *driver)
-{
-    if (event_publisher_has_heard(driver->camera->ledger))
-        return;
-    struct error problem;
-    error_set(&problem, ERROR_UNAVAILABLE,
-              "no push arrived at %s, so wsnd pulls instead; check public_url and the firewall",
-              driver->camera->port_url);
-    status_warn(driver->camera->status, problem.text);
-    end_session(driver);
-    driver->pushed = false;
-    release(driver);
+    fail(driver, error);
 }
 
 static struct client_call *send_synchronize(struct camera_call *call, const struct client_request *request)
@@ -338,10 +314,11 @@ static void on_synchronized(struct camera_call *call, struct client_reply *reply
         return;
     }
     status_up(driver->camera->status, driver->pushed, driver->discovery.offset);
-    if (driver->pushed)
+    driver->checks = 0;
+    if (!driver->pushed)
+        camera_pull_start(&driver->pull, driver->camera, &driver->subscription, driver->discovery.offset);
+    else if (!driver->pushes_arrive)
         pause_before(driver, check_pushes, driver->camera->patience);
-    else
-        pull(driver);
 }
 
 static void synchronize(struct camera_subscription *driver)
@@ -349,14 +326,18 @@ static void synchronize(struct camera_subscription *driver)
     ask(driver, &driver->subscription, send_synchronize, on_synchronized);
 }
 
+static struct client_call *send_create(struct camera_call *call, const struct client_request *request)
+{
+    char lease[XSD_TIME_SIZE];
+    CAMERA_CLIENT_SEND(request, ONVIF_EVENTS, tev, CreatePullPointSubscription, CreatePullPointSubscription,
+                       .InitialTerminationTime = lease_text(driver_of(call), lease));
+}
+
 static struct client_call *send_subscribe(struct camera_call *call, const struct client_request *request)
 {
     struct camera_subscription *driver = driver_of(call);
     char lease[XSD_TIME_SIZE];
     lease_text(driver, lease);
-    if (!driver->pushed)
-        CAMERA_CLIENT_SEND(request, ONVIF_EVENTS, tev, CreatePullPointSubscription,
-                           CreatePullPointSubscription, .InitialTerminationTime = lease);
     struct reference consumer = {
         .address = text_format("%s" CAMERA_PUSH_PATH "/%s", driver->camera->port_url, driver->key)};
     struct client_call *sent =
@@ -365,67 +346,142 @@ static struct client_call *send_subscribe(struct camera_call *call, const struct
     return sent;
 }
 
+/* The Address may stand alone, or be the reference's own text. With none, the event service will have to do.
+ */
+static void adopt(struct camera_subscription *driver, const struct client_reply *reply)
+{
+    const struct xml_element *response = reply->envelope.operation;
+    const struct xml_element *holder = xml_child(response, NULL, "SubscriptionReference");
+    reference_fini(&driver->subscription);
+    if (!reference_read(&driver->subscription, holder ? holder : response, NULL, &(struct error){0}))
+        driver->subscription = (struct reference){
+            .address =
+                text_duplicate(holder && *holder->text ? holder->text : driver->discovery.events.address)};
+    driver->doubted = false;
+    driver->renewed = false;
+    camera_login_reset(driver->camera->signer, NULL);
+}
+
+static void use_subscription(struct camera_subscription *driver, const struct client_reply *reply)
+{
+    note_lease(driver, reply);
+    save_subscription(driver, then(driver, synchronize));
+}
+
 /* Cameras have no one fault for being full. */
-static void explain_refusal(struct camera_subscription *driver, struct error *error)
+static bool says_full(const struct error *error)
 {
     static const char *const words[] = {"CapabilityViolated", "maximum", "too many", "limit", "exceed"};
     bool is_full = false;
     for (size_t i = 0; i < COUNT_OF(words); i++)
         is_full = is_full || strcasestr(error->text, words[i]);
+    return is_full;
+}
+
+static void explain_refusal(const struct camera_subscription *driver, struct error *error)
+{
     if (driver->unreleased.code != ERROR_NONE)
         *error = driver->unreleased;
-    else if (is_full)
+    else if (says_full(error))
         error_prefix(error, "the camera has no free subscription; point its other clients at wsnd: ");
+    else if (!driver->camera->can_push)
+        error_prefix(error, "the camera refused a pull point; for it to push, give a listen address that it "
+                            "can be told, or public_url: ");
     else
         error_prefix(error, "the camera refused to subscribe, and may have no free subscription: ");
 }
 
 static void on_not_subscribed(struct camera_subscription *driver, struct client_reply *reply)
 {
-    if (!driver->tried_both)
+    bool is_refused = camera_client_refused(reply);
+    if (!driver->tried_both && (!driver->switched || says_full(&reply->error)))
         driver->refusal = reply->error;
     if (try_other_form(driver, reply)) {
         driver->subscribing = true;
         camera_call_start(&driver->call);
-    } else if (!camera_client_refused(reply)) {
-        fail(driver, &reply->error);
-    } else if (driver->pushed) {
-        driver->pushed = false;
+    } else if (is_refused && !driver->switched && driver->camera->can_push &&
+               (driver->pushed || !says_full(&driver->refusal))) {
+        driver->switched = true;
+        driver->pushed = !driver->pushed;
         subscribe(driver);
     } else {
         explain_refusal(driver, &driver->refusal);
-        fail(driver, &driver->refusal);
+        fail(driver, is_refused ? &driver->refusal : &reply->error);
     }
 }
 
 static void on_subscribed(struct camera_call *call, struct client_reply *reply)
 {
     struct camera_subscription *driver = driver_of(call);
-    struct reference made;
-    bool subscribed = reply->outcome == CLIENT_SUCCESS && client_read_reference(reply, &made, &reply->error);
+    bool subscribed = reply->outcome == CLIENT_SUCCESS;
     driver->subscribing = false;
-    if (subscribed) {
-        reference_fini(&driver->subscription);
-        driver->subscription = made;
-        driver->doubted = false;
-        driver->renewed = false;
-        driver->strikes = 0;
+    if (subscribed)
+        adopt(driver, reply);
+    if (subscribed && driver->switched) {
+        driver->switched = false;
+        driver->pull_refused = driver->pushed;
+        error_prefix(&driver->refusal, "it refused %s: ", driver->pushed ? "a pull point" : "to push");
+        explain_mode(driver, driver->refusal.text);
     }
-    if (driver->left) {
+    if (driver->left)
         release(driver);
-    } else if (subscribed) {
-        note_lease(driver, reply);
-        save_subscription(driver, then(driver, synchronize));
-    } else {
+    else if (subscribed)
+        use_subscription(driver, reply);
+    else
         on_not_subscribed(driver, reply);
+}
+
+static void give_up_pushes(struct camera_subscription *driver)
+{
+    struct error problem;
+    error_set(&problem, ERROR_UNAVAILABLE,
+              "no push arrived at %s; if the camera had events, check public_url and the firewall",
+              driver->camera->port_url);
+    status_warn(driver->camera->status, problem.text);
+    end_session(driver);
+    driver->pushed = false;
+    *driver->key = '\0';
+    explain_mode(driver, problem.text);
+}
+
+/* A pull point that is granted takes over, and the other subscription lapses: on some cameras an Unsubscribe
+ * ends them all. A refusal may only mean that we hold the camera's one slot, so once that is given up. */
+static void on_probed(struct camera_call *call, struct client_reply *reply)
+{
+    struct camera_subscription *driver = driver_of(call);
+    driver->pull_refused = driver->pull_refused || camera_client_unsupported(reply);
+    if (reply->outcome == CLIENT_SUCCESS) {
+        give_up_pushes(driver);
+        adopt(driver, reply);
+        use_subscription(driver, reply);
+    } else if (camera_client_refused(reply) && !driver->pull_refused) {
+        give_up_pushes(driver);
+        release(driver);
+    } else {
+        pause_before(driver, check_pushes, driver->camera->patience);
     }
+}
+
+/* A quiet camera and one whose pushes are lost look alike. Pulling is safe with both, if the camera can. */
+static void check_pushes(struct camera_subscription *driver)
+{
+    driver->pushes_arrive = camera_state_has_heard(driver->camera);
+    status_await_push(driver->camera->status, !driver->pushes_arrive);
+    if (driver->pushes_arrive)
+        return;
+    bool is_due = ++driver->checks % CHECKS_PER_PROBE == 0 ||
+                  (!driver->pull_refused && driver->dead_pull_points < MOST_DEAD_PULL_POINTS);
+    if (is_due)
+        ask(driver, &driver->discovery.events, send_create, on_probed);
+    else
+        pause_before(driver, check_pushes, driver->camera->patience);
 }
 
 static void ask_to_subscribe(struct camera_subscription *driver)
 {
     driver->subscribing = true;
     driver->tried_both = false;
-    ask(driver, &driver->discovery.events, send_subscribe, on_subscribed);
+    ask(driver, &driver->discovery.events, driver->pushed ? send_subscribe : send_create, on_subscribed);
 }
 
 /* The first push may come before the reply does, and to any node. */
@@ -452,7 +508,6 @@ static void on_discovered(struct camera_profile *discovery, const struct error *
 
 static void begin_session(struct camera_subscription *driver)
 {
-    driver->pushed = driver->camera->push;
     camera_profile_start(&driver->discovery, driver->camera);
 }
 
@@ -497,6 +552,9 @@ struct camera_subscription *camera_subscription_new(const struct camera *camera)
     driver->doubt.fire = on_doubt;
     driver->renewal_timer.fire = on_renewal_due;
     driver->discovery.done = on_discovered;
+    driver->pull.answered = on_pull_answered;
+    driver->pull.failed = on_pull_failed;
+    driver->pushed = camera->push;
     return driver;
 }
 
@@ -505,6 +563,12 @@ void camera_subscription_start(struct camera_subscription *driver)
     driver->started = true;
     broker_observe(driver->camera->wiring->broker, &driver->observer);
     on_changed(&driver->observer, CHANGED_DRIVING);
+}
+
+void camera_subscription_retry(struct camera_subscription *driver)
+{
+    if (timer_running(&driver->pause) && driver->after_pause == begin_session)
+        pause_before(driver, begin_session, 0);
 }
 
 void camera_subscription_leave(struct camera_subscription *driver, sem_t *left)

@@ -2,7 +2,10 @@
  *
  * Each session goes: discovery; ending the subscription that an earlier session or process left; subscribing;
  * a synchronisation point; then pulling, or waiting for pushes, with renewals beside that. Whatever ends a
- * session, the next one starts after a back-off, for ever. All of it runs on the camera's loop. */
+ * session, the next one starts after a back-off, for ever. All of it runs on the camera's loop.
+ *
+ * The mode starts as configured, and changes when the camera refuses it, when pulls never succeed, or when no
+ * push arrives. Later sessions start in the mode that was last in use. */
 #pragma once
 
 #include "onvif/camera.h"
@@ -14,6 +17,9 @@ struct camera_subscription *camera_subscription_new(const struct camera *camera)
 void camera_subscription_free(struct camera_subscription *driver);
 
 void camera_subscription_start(struct camera_subscription *driver);
+
+/* Cuts short the wait between two sessions. */
+void camera_subscription_retry(struct camera_subscription *driver);
 
 /* Unsubscribes, and then posts `left`. */
 void camera_subscription_leave(struct camera_subscription *driver, sem_t *left);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "onvif/api.h"
 #include "onvif/camera_login.h"
+#include "onvif/camera_prefixes.h"
 #include "onvif/camera_subscription.h"
 #include "onvif/event_publisher.h"
 #include "onvif/port.h"
@@ -26,6 +27,7 @@ struct onvif {
     struct unit *units;
     size_t count;
     sem_t left;
+    struct observer observer;
     void (*visit)(struct onvif *onvif, struct unit *unit);
 };
 
@@ -65,6 +67,7 @@ static void destroy(void *module)
         event_publisher_free(unit->camera->ledger);
         status_free(unit->camera->status);
         camera_login_free(unit->camera->signer);
+        tls_free(unit->camera->trust);
         camera_free(unit->camera);
     }
     sem_destroy(&onvif->left);
@@ -82,7 +85,8 @@ static bool add_camera(struct onvif *onvif, const struct section *section, struc
     camera->wiring = wiring;
     camera->loop = reactor_loop(wiring->reactor, onvif->count % reactor_loop_count(wiring->reactor));
     camera->assumed = onvif->assumed;
-    camera->signer = camera_login_new(camera->user, camera->password);
+    camera->trust = tls_peer_new(http_client_tls(wiring->client), camera->pin);
+    camera->signer = camera_login_new(camera->user, camera->password, wiring->clock, camera->login_pause);
     camera->status = status_new(camera);
     camera->ledger = event_publisher_new(camera);
 
@@ -133,12 +137,23 @@ static void start_unit(struct onvif *onvif, struct unit *unit)
 {
     (void)onvif;
     camera_subscription_start(unit->driver);
+    event_publisher_start(unit->camera->ledger);
+}
+
+static void on_changed(struct observer *observer, unsigned changes)
+{
+    if (changes & CHANGED_RECORDS)
+        camera_prefixes_load(CONTAINER_OF(observer, struct onvif, observer)->wiring);
 }
 
 /* The drivers first, so that no client is given the state of the last run before that is put in doubt. */
 static void start(void *module)
 {
     struct onvif *onvif = module;
+    onvif->observer =
+        (struct observer){.loop = reactor_loop(onvif->wiring->reactor, 0), .changed = on_changed};
+    broker_observe(onvif->wiring->broker, &onvif->observer);
+    camera_prefixes_load(onvif->wiring);
     visit_each(onvif, start_unit);
     for (size_t i = 0; i < onvif->count; i++) {
         const struct unit *unit = &onvif->units[i];
@@ -149,17 +164,39 @@ static void start(void *module)
     }
 }
 
+static void retry_unit(struct onvif *onvif, struct unit *unit)
+{
+    (void)onvif;
+    camera_login_reset(unit->camera->signer, NULL);
+    status_forgive(unit->camera->status);
+    camera_subscription_retry(unit->driver);
+}
+
+/* Only if it is meant for the same address and user. */
+static void take_password(const struct onvif *onvif, const struct camera *fresh)
+{
+    for (size_t i = 0; i < onvif->count; i++) {
+        const struct camera *camera = onvif->units[i].camera;
+        if (text_equal(camera->name, fresh->name) && text_equal(camera->address, fresh->address) &&
+            text_equal(camera->user, fresh->user))
+            camera_login_reset(camera->signer, fresh->password);
+    }
+}
+
 static void reload(void *module, const struct config *config)
 {
-    const struct onvif *onvif = module;
+    struct onvif *onvif = module;
     size_t count = 0;
     bool same = true;
     for (const struct section *section = NULL; (section = config_next(config, "camera", section)); count++) {
         struct error error;
         struct camera *camera = camera_read(section, config->settings, &error);
         same = same && camera && count < onvif->count && camera_equal(camera, onvif->units[count].camera);
+        if (camera)
+            take_password(onvif, camera);
         camera_free(camera);
     }
+    visit_each(onvif, retry_unit);
     if (!same || count != onvif->count)
         log_warning("the cameras have changed, which takes a restart");
 }

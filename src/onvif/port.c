@@ -156,7 +156,9 @@ struct port *port_new(const struct camera *camera, struct error *error)
 
     http_listener_route(listener,
                         &(struct http_route){"/", endpoint_handle, endpoint_refuse, &port->endpoint});
-    http_listener_route(listener, &(struct http_route){CAMERA_PUSH_PATH, port_take_push, .context = port});
+    http_listener_route(listener,
+                        &(struct http_route){CAMERA_PUSH_PATH, port_take_push, port_refuse_push, port});
+    http_listener_allow_sloppy(listener, "POST " CAMERA_PUSH_PATH "/");
     return port;
 }
 

@@ -41,5 +41,6 @@ bool port_check_subscription(struct call *call, struct error *error);
 void port_subscribe_take(struct call *call, json_t *record, wsn_answer *answer);
 void port_note_end(struct observer *observer, struct resource *resource, enum end_reason reason);
 
-/* The handler of CAMERA_PUSH_PATH, whose context is the port. */
+/* The handlers of CAMERA_PUSH_PATH, whose context is the port. */
 void port_take_push(struct http_request *request, void *port);
+void port_refuse_push(struct http_request *request, int status, const struct error *error, void *port);

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "onvif/camera_client.h"
+#include "onvif/camera_login.h"
 #include "onvif/port.h"
 #include "onvif/uri.h"
 #include "soapH.h"
@@ -50,8 +51,9 @@ static void relay(struct call *call, const struct xml_element *response)
     struct error error;
     xml_capture(&content, response);
     xmlDoc *document = xml_document_parse(content.data, content.size, XML_DOCUMENT_LOCAL, &error);
+    char *password = camera_login_password(port_of(call)->camera->signer);
     if (document &&
-        (strip_logins(xmlDocGetRootElement(document), port_of(call)->camera->password) ||
+        (strip_logins(xmlDocGetRootElement(document), password) ||
          error_set(&error, ERROR_SYSTEM, "the camera's address holds its password, and is withheld"))) {
         struct buffer text = {0};
         buffer_truncate(&content, 0);
@@ -62,6 +64,7 @@ static void relay(struct call *call, const struct xml_element *response)
     } else {
         call_refuse(call, &error);
     }
+    free(password);
     xmlFreeDoc(document);
     buffer_fini(&content);
 }

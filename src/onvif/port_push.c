@@ -1,6 +1,7 @@
 /* The camera's own Notify. The secret in the address is its credential. It does not go through the endpoint,
  * which would refuse the XML that some cameras write. */
 #include "base/memory.h"
+#include "base/pool.h"
 #include "base/text.h"
 #include "onvif/event_publisher.h"
 #include "onvif/port.h"
@@ -9,20 +10,46 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    INLINE_SCAN_SIZE = 64 * 1024 /* under a millisecond of scanning */
+};
+
 struct push {
     struct completion completion;
-    const struct camera *camera;
+    struct job job;
+    struct camera_events events;
+    struct error unreadable;
+    struct port *port;
     struct http_request *request;
 };
 
-static bool has_key(const struct push *push)
+static bool has_key(const struct camera *camera, const struct http_request *request)
 {
-    json_t *record = camera_record(push->camera, RECORD_CAMERA_SUBSCRIPTION, NULL);
+    json_t *record = camera_record(camera, RECORD_CAMERA_SUBSCRIPTION, NULL);
     const char *key = json_string_value(json_object_get(record, "key"));
-    const char *rest = push->request->rest;
+    const char *rest = request->rest;
     bool matches = key && strlen(rest) == strlen(key) + 1 && CRYPTO_memcmp(rest + 1, key, strlen(key)) == 0;
     json_decref(record);
     return matches;
+}
+
+/* A camera sends nothing twice, so what is refused is lost. */
+void port_refuse_push(struct http_request *request, int status, const struct error *error, void *port)
+{
+    const struct camera *camera = ((const struct port *)port)->camera;
+    struct camera_events events = {0};
+    if (has_key(camera, request)) {
+        camera_events_lose(&events, error);
+        event_publisher_publish_take(camera->ledger, &events, NULL);
+    }
+    http_reply_text(request, status, "%s", error->text);
+}
+
+static void refuse(struct push *push, int status, const struct error *error)
+{
+    port_refuse_push(push->request, status, error, push->port);
+    camera_events_fini(&push->events);
+    free(push);
 }
 
 static void answer(struct completion *completion)
@@ -35,41 +62,62 @@ static void answer(struct completion *completion)
     free(push);
 }
 
+static void scan(struct job *job)
+{
+    struct push *push = CONTAINER_OF(job, struct push, job);
+    const struct http_request *request = push->request;
+    const struct camera *camera = push->port->camera;
+    struct xml_scan_options options = camera_scan_options(camera);
+    struct envelope envelope = {0};
+    struct error error;
+    options.content_type = http_request_header(request, "Content-Type");
+    if (envelope_read(&envelope, request->body, request->body_size, &options,
+                      (size_t)camera->wiring->settings->limits_max_body_size, &error) &&
+        (xml_is(envelope.operation, NULL, "Notify") ||
+         error_set(&error, ERROR_INVALID, "this address takes Notify only")))
+        event_reader_read(&push->events, envelope.operation, camera->wiring->prefixes);
+    else
+        push->unreadable = error;
+    envelope_fini(&envelope);
+}
+
+static void publish(struct job *job)
+{
+    struct push *push = CONTAINER_OF(job, struct push, job);
+    struct error error;
+    if (push->unreadable.code != ERROR_NONE) {
+        refuse(push, 400, &push->unreadable);
+    } else if (!http_request_charge(push->request, push->events.size, &error)) {
+        refuse(push, 503, &error);
+    } else {
+        push->completion.done = answer;
+        event_publisher_publish_take(push->port->camera->ledger, &push->events, &push->completion);
+    }
+}
+
 static void on_synchronized(struct completion *completion)
 {
     struct push *push = CONTAINER_OF(completion, struct push, completion);
     struct http_request *request = push->request;
     if (completion_failed(completion)) {
-        answer(completion);
-        return;
-    }
-    if (!has_key(push)) {
+        refuse(push, 503, &completion->error);
+    } else if (!has_key(push->port->camera, request)) {
         http_reply_text(request, 404, "no subscription pushes to this address");
         free(push);
-        return;
-    }
-
-    struct xml_scan_options options = camera_scan_options(push->camera);
-    struct envelope envelope = {0};
-    struct error error;
-    options.content_type = http_request_header(request, "Content-Type");
-    if (envelope_read(&envelope, request->body, request->body_size, &options,
-                      (size_t)push->camera->wiring->settings->limits_max_body_size, &error) &&
-        (xml_is(envelope.operation, NULL, "Notify") ||
-         error_set(&error, ERROR_INVALID, "this address takes Notify only"))) {
-        completion->done = answer;
-        event_publisher_publish(push->camera->ledger, &envelope, completion);
+    } else if (request->body_size > INLINE_SCAN_SIZE) {
+        pool_submit(push->port->camera->wiring->pool, request->loop, &push->job);
     } else {
-        http_reply_text(request, 400, "%s", error.text);
-        free(push);
+        scan(&push->job);
+        publish(&push->job);
     }
-    envelope_fini(&envelope);
 }
 
 void port_take_push(struct http_request *request, void *port)
 {
     struct push *push = memory_new(sizeof *push);
-    *push = (struct push){
-        {.loop = request->loop, .done = on_synchronized}, ((const struct port *)port)->camera, request};
-    broker_sync(push->camera->wiring->broker, &push->completion);
+    *push = (struct push){.completion = {.loop = request->loop, .done = on_synchronized},
+                          .job = {.work = scan, .done = publish},
+                          .port = port,
+                          .request = request};
+    broker_sync(push->port->camera->wiring->broker, &push->completion);
 }

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "topic/key.h"
 #include "xml/document.h"
 #include "xml/times.h"
 
@@ -30,13 +31,14 @@ static char *describe_item(const xmlNode *item)
     return text;
 }
 
-static char *make_key(const char *topic, const xmlNode *message)
+/* `start`, and then the items of the parts called `first` and `second`, in an order of their own. */
+static char *describe_items(const char *start, const xmlNode *message, const char *first, const char *second)
 {
     char **items = NULL;
     size_t count = 0;
     size_t capacity = 0;
     for (xmlNode *part = message->children; part; part = part->next) {
-        if (!xml_node_is(part, NULL, "Source") && !xml_node_is(part, NULL, "Key"))
+        if (!xml_node_is(part, NULL, first) && !xml_node_is(part, NULL, second))
             continue;
         for (xmlNode *item = xmlFirstElementChild(part); item; item = xmlNextElementSibling(item)) {
             items = memory_reserve(items, &capacity, count + 1, sizeof *items);
@@ -46,26 +48,140 @@ static char *make_key(const char *topic, const xmlNode *message)
     if (count)
         qsort(items, count, sizeof *items, compare_texts);
 
-    struct buffer key = {0};
-    buffer_append_text(&key, topic);
+    struct buffer text = {0};
+    buffer_append_text(&text, start);
     for (size_t i = 0; i < count; i++) {
-        buffer_append_text(&key, items[i]);
+        buffer_append_text(&text, items[i]);
         free(items[i]);
     }
     free(items);
-    return buffer_take(&key);
+    return buffer_take(&text);
 }
 
-char *property_key(const struct message_parts *event, bool *deleted)
+/* The names of a topic's steps, with a "/" on each side of each. */
+static char *path_of(const char *topic)
 {
-    xmlDoc *document = xml_document_parse(event->payload, event->payload_size, XML_DOCUMENT_LOCAL, NULL);
-    const xmlNode *root = document ? xmlDocGetRootElement(document) : NULL;
-    char *operation = root && event->topic ? xml_node_attribute(root, OPERATION) : NULL;
-    char *key = operation ? make_key(event->topic, root) : NULL;
-    *deleted = text_equal(operation, "Deleted");
+    struct buffer path = {0};
+    struct topic_step step;
+    while (topic_key_next(&topic, &step))
+        buffer_printf(&path, "/%.*s", (int)(step.size - step.qualifier_size),
+                      step.text + step.qualifier_size);
+    buffer_append_byte(&path, '/');
+    return buffer_take(&path);
+}
+
+static bool mentions(const char *text, const char *const *words)
+{
+    while (*words && !strcasestr(text, *words))
+        words++;
+    return *words != NULL;
+}
+
+static bool is_among(const char *text, const char *const *words)
+{
+    while (*words && (!text || strcasecmp(text, *words) != 0))
+        words++;
+    return *words != NULL;
+}
+
+static xmlNode *first_item(const xmlNode *message, const char *part_name)
+{
+    for (xmlNode *part = message->children; part; part = part->next)
+        if (xml_node_is(part, NULL, part_name))
+            return xmlFirstElementChild(part);
+    return NULL;
+}
+
+/* By its topic, or because its Data only names an object, and tells no state. */
+static bool is_momentary(const char *path, const xmlNode *message)
+{
+    static const char *const topics[] = {"/Crossed/", "/Recognition/", NULL};
+    static const char *const descriptions[] = {"ObjectId", "ObjectType", "ClassTypes", "Direction", NULL};
+    bool names_object = false;
+    for (xmlNode *item = first_item(message, "Data"); item; item = xmlNextElementSibling(item)) {
+        char *name = xml_node_attribute(item, "Name");
+        bool describes = is_among(name, descriptions);
+        names_object = names_object || is_among(name, (const char *const[]){"ObjectId", NULL});
+        free(name);
+        if (!describes)
+            return mentions(path, topics);
+    }
+    return names_object || mentions(path, topics);
+}
+
+static bool is_detection(const char *path)
+{
+    static const char *const analytics[] = {"/RuleEngine/", "Analytics/", "/IVA/",  "/VMD",
+                                            "Motion",       "/PIR/",      "Guard/", NULL};
+    static const char *const lasting[] = {"Tamper",    "Count", "SceneChange", "ImageToo",
+                                          "Signal",    "Cover", "Defocus",     "Occupancy",
+                                          "/Trigger/", "Input", NULL};
+    return mentions(path, analytics) && !mentions(path, lasting);
+}
+
+/* How the item would say "off", if it says "on". A 1 is a number unless the item's name is that of a flag. */
+static const char *opposite_of(const xmlNode *item)
+{
+    static const char *const opposites[][2] = {{"true", "false"}, {"active", "inactive"}, {"1", "0"}};
+    static const char *const flags[] = {"State", "Active", "Motion", "Alarm", "Detected", "Triggered", NULL};
+    char *name = xml_node_attribute(item, "Name");
+    char *value = xml_node_attribute(item, "Value");
+    bool is_flag = name && (text_starts(name, "Is") || is_among(name, flags));
+    const char *opposite = NULL;
+    for (size_t i = 0; value && i < COUNT_OF(opposites) - !is_flag; i++)
+        if (strcasecmp(value, opposites[i][0]) == 0)
+            opposite = opposites[i][1];
+    free(name);
+    free(value);
+    return opposite;
+}
+
+static bool is_on(const xmlNode *message)
+{
+    xmlNode *item = first_item(message, "Data");
+    while (item && !opposite_of(item))
+        item = xmlNextElementSibling(item);
+    return item != NULL;
+}
+
+static bool read_message(struct property *property, const char *topic, const xmlNode *message)
+{
+    char *operation = xml_node_attribute(message, OPERATION);
+    char *path = path_of(topic);
+    bool is_property = (operation || is_detection(path)) && !is_momentary(path, message);
+    if (is_property)
+        *property = (struct property){
+            .key = describe_items(topic, message, "Source", "Key"),
+            .value = describe_items("", message, "Data", "Data"),
+            .deleted = text_equal(operation, "Deleted"),
+            .keyed = first_item(message, "Key") != NULL,
+            .detecting = is_detection(path) && is_on(message),
+            .implied = !operation,
+        };
+    free(path);
     free(operation);
+    return is_property;
+}
+
+static xmlDoc *parse(const struct message_parts *event)
+{
+    if (!event->topic || !event->payload)
+        return NULL;
+    return xml_document_parse(event->payload, event->payload_size, XML_DOCUMENT_LOCAL, NULL);
+}
+
+bool property_read(struct property *property, const struct message_parts *event)
+{
+    xmlDoc *document = parse(event);
+    bool is_property = document && read_message(property, event->topic, xmlDocGetRootElement(document));
     xmlFreeDoc(document);
-    return key;
+    return is_property;
+}
+
+void property_fini(struct property *property)
+{
+    free(property->key);
+    free(property->value);
 }
 
 json_t *property_to_json(const struct message_parts *event)
@@ -74,59 +190,59 @@ json_t *property_to_json(const struct message_parts *event)
                      event->topic_declarations, "payload", event->payload, event->payload_size);
 }
 
+static struct message_parts event_of(const json_t *record, const struct message_parts *origin)
+{
+    struct message_parts event = *origin;
+    event.payload = json_member_text(record, "payload");
+    event.payload_size = event.payload ? strlen(event.payload) : 0;
+    event.topic = json_member_text(record, "topic");
+    event.topic_text = json_member_text(record, "text");
+    event.topic_declarations = json_member_text(record, "declarations");
+    return event;
+}
+
 static void set_attribute(xmlNode *element, const char *name, const char *value)
 {
     xmlSetProp(element, (const xmlChar *)name, (const xmlChar *)value);
 }
 
-static void switch_off(xmlNode *data)
+/* `ended` is the time at which to switch it off, or NULL. */
+static struct message *restate(struct message_parts event, const char *operation, const char *ended)
 {
-    static const char *const opposites[][2] = {{"true", "false"}, {"1", "0"}, {"active", "inactive"}};
-    for (xmlNode *item = xmlFirstElementChild(data); item; item = xmlNextElementSibling(item)) {
-        char *value = xml_node_attribute(item, "Value");
-        for (size_t i = 0; value && i < COUNT_OF(opposites); i++)
-            if (strcasecmp(value, opposites[i][0]) == 0)
-                set_attribute(item, "Value", opposites[i][1]);
-        free(value);
-    }
-}
-
-/* `ended` is the time of its withdrawal, or NULL. */
-static struct message *restate(const json_t *property, const struct message_parts *origin, const char *ended)
-{
-    const char *stored = json_member_text(property, "payload");
-    xmlDoc *document = stored ? xml_document_parse(stored, strlen(stored), XML_DOCUMENT_LOCAL, NULL) : NULL;
+    xmlDoc *document = parse(&event);
     if (!document)
         return NULL;
     xmlNode *root = xmlDocGetRootElement(document);
-    set_attribute(root, OPERATION, ended ? "Deleted" : "Initialized");
+    set_attribute(root, OPERATION, operation);
     if (ended)
         set_attribute(root, "UtcTime", ended);
-    for (xmlNode *part = root->children; ended && part; part = part->next)
-        if (xml_node_is(part, NULL, "Data"))
-            switch_off(part);
+    for (xmlNode *item = first_item(root, "Data"); ended && item; item = xmlNextElementSibling(item))
+        if (opposite_of(item))
+            set_attribute(item, "Value", opposite_of(item));
 
     struct buffer payload = {0};
     xml_node_write(&payload, root);
     xmlFreeDoc(document);
-    struct message_parts parts = *origin;
-    parts.payload = payload.data;
-    parts.payload_size = payload.size;
-    parts.topic = json_member_text(property, "topic");
-    parts.topic_text = json_member_text(property, "text");
-    parts.topic_declarations = json_member_text(property, "declarations");
-    struct message *message = message_new(&parts, NULL, NULL);
+    event.payload = payload.data;
+    event.payload_size = payload.size;
+    struct message *message = message_new(&event, NULL, NULL);
     buffer_fini(&payload);
     return message;
 }
 
-struct message *property_initialized(const json_t *property, const struct message_parts *origin)
+struct message *property_initialized(const json_t *record, const struct message_parts *origin)
 {
-    return restate(property, origin, NULL);
+    return restate(event_of(record, origin), "Initialized", NULL);
 }
 
-struct message *property_withdrawn(const json_t *property, const struct message_parts *origin, int64_t now)
+struct message *property_ended(const json_t *record, const struct message_parts *origin,
+                               const char *operation, int64_t now)
 {
+    const struct message_parts event = event_of(record, origin);
+    struct property property;
     char time[XSD_TIME_SIZE];
-    return restate(property, origin, xsd_format_time(time, now));
+    if (!property_read(&property, &event))
+        return NULL;
+    property_fini(&property);
+    return property.detecting ? restate(event, operation, xsd_format_time(time, now)) : NULL;
 }

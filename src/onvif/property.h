@@ -1,16 +1,32 @@
 /* An ONVIF property: an event that tells the state of something, which its topic, Source and Key name.
- * Any thread. */
+ *
+ * Cameras also put a PropertyOperation on momentary events, such as a line crossing; those are no properties.
+ * A detection is a property that tells of something seen or heard now: motion or a person, but not tampering,
+ * a counter or a contact. Any thread. */
 #pragma once
 
 #include "core/message.h"
 
-/* Its identity as text, for free(); NULL if the event is no property. */
-char *property_key(const struct message_parts *event, bool *deleted);
+struct property {
+    char *key;   /* its identity as text */
+    char *value; /* its Data as text */
+    bool deleted;
+    bool keyed;     /* it has a Key, as each tracked object does */
+    bool detecting; /* a detection that is on */
+    bool implied;   /* a detection that came with no PropertyOperation */
+};
 
-/* What property_initialized() and property_withdrawn() need of the event. */
+/* False, with nothing to finish, if the event is no property. */
+bool property_read(struct property *property, const struct message_parts *event);
+void property_fini(struct property *property);
+
+/* What the functions below need of the event. */
 json_t *property_to_json(const struct message_parts *event);
 
-/* Each makes a message with the camera and producer of `origin`, or NULL from a damaged record.
- * A withdrawn property is Deleted at `now` and also switched off, since most clients read only the value. */
-struct message *property_initialized(const json_t *property, const struct message_parts *origin);
-struct message *property_withdrawn(const json_t *property, const struct message_parts *origin, int64_t now);
+/* Each makes a message with the camera and producer of `origin`, or NULL from a damaged record. */
+struct message *property_initialized(const json_t *record, const struct message_parts *origin);
+
+/* The detection, switched off at `now`, with the PropertyOperation `operation`. NULL for anything but a
+ * detection that is on. */
+struct message *property_ended(const json_t *record, const struct message_parts *origin,
+                               const char *operation, int64_t now);

@@ -1,15 +1,19 @@
 #include "onvif/status.h"
 
+#include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "core/records.h"
 #include "frontend/peer_status.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 enum {
-    NOTABLE_OFFSET = 5000
+    NOTABLE_OFFSET = 5000,
+    DEGRADED_TIME = 3600 * 1000,
+    LOSS_RECORD_INTERVAL = 1000
 };
 
 struct status {
@@ -17,6 +21,10 @@ struct status {
     struct peer_status *peer;
     bool pushed;
     int64_t offset;
+    char *mode_reason;
+    bool awaits_push;
+    struct timer degradation; /* runs from the last loss */
+    struct log_gate loss_records;
 };
 
 static const struct peer_kind camera_kind = {
@@ -25,6 +33,7 @@ static const struct peer_kind camera_kind = {
     .down_event = "CameraDown",
     .down_words = " is down: ",
     .received = "events",
+    .refused = "left_out",
     .logs_each_sentence = true,
 };
 
@@ -50,12 +59,51 @@ static void describe(const struct status *status)
 {
     const struct camera *camera = status->camera;
     char *title = text_format("camera %s", camera->name);
+    char met[TLS_FINGERPRINT_SIZE];
+    json_t *clock = describe_clock(status->offset);
+    const char *remarks[] = {status->mode_reason,
+                             status->pushed && status->awaits_push ? "no push has arrived yet" : NULL,
+                             json_string_value(clock)};
+    struct buffer note = {0};
+    for (size_t i = 0; i < COUNT_OF(remarks); i++)
+        if (remarks[i])
+            buffer_printf(&note, "%s%s", note.size ? "; " : "", remarks[i]);
+    tls_peer_fingerprint(camera->trust, met);
     peer_status_describe_take(status->peer, title,
-                              json_pack("{ss ss ss? ss so?}", "url", camera->address, "mode",
+                              json_pack("{ss ss ss? ss ss? ss?}", "url", camera->address, "mode",
                                         status->pushed ? "push" : "pull", "listen", camera->port_url,
-                                        "producer", camera->producer, "note",
-                                        describe_clock(status->offset)));
+                                        "producer", camera->producer, "note", note.data, "fingerprint",
+                                        *met ? met : NULL));
+    buffer_fini(&note);
+    json_decref(clock);
     free(title);
+}
+
+static bool is_up(const struct status *status)
+{
+    return peer_status_state(status->peer) == PEER_UP || peer_status_state(status->peer) == PEER_DEGRADED;
+}
+
+static void enter(struct status *status, enum peer_state state)
+{
+    bool was_down = peer_status_state(status->peer) == PEER_DOWN;
+    metrics_add(status->camera->wiring->metrics, METRIC_CAMERAS_DOWN, (state == PEER_DOWN) - was_down);
+    if (state == PEER_UP && timer_running(&status->degradation))
+        state = PEER_DEGRADED;
+    describe(status);
+    peer_status_enter(status->peer, state, status->pushed ? ", by push" : ", by pull");
+}
+
+void status_forgive(struct status *status)
+{
+    timer_stop(status->camera->loop, &status->degradation);
+    if (is_up(status))
+        enter(status, PEER_UP);
+}
+
+static void on_degradation_over(struct timer *timer)
+{
+    status_forgive(CONTAINER_OF(timer, struct status, degradation));
 }
 
 struct status *status_new(const struct camera *camera)
@@ -64,14 +112,17 @@ struct status *status_new(const struct camera *camera)
     status->camera = camera;
     status->peer = peer_status_new(camera->wiring, &camera_kind, camera->name);
     status->pushed = camera->push;
+    status->degradation.fire = on_degradation_over;
     describe(status);
     return status;
 }
 
 void status_free(struct status *status)
 {
-    if (status)
-        peer_status_free(status->peer);
+    if (!status)
+        return;
+    peer_status_free(status->peer);
+    free(status->mode_reason);
     free(status);
 }
 
@@ -84,33 +135,50 @@ static void note_error(const struct status *status, const char *text)
 
 void status_connecting(struct status *status)
 {
-    describe(status);
-    peer_status_enter(status->peer, PEER_CONNECTING, NULL);
+    enter(status, PEER_CONNECTING);
 }
 
 void status_withdraw(struct status *status)
 {
-    peer_status_enter(status->peer, PEER_NOT_DRIVEN, NULL);
+    timer_stop(status->camera->loop, &status->degradation);
+    enter(status, PEER_NOT_DRIVEN);
 }
 
 void status_up(struct status *status, bool pushed, int64_t offset)
 {
-    json_t *clock = peer_status_state(status->peer) == PEER_UP ? NULL : describe_clock(offset);
+    json_t *clock = is_up(status) ? NULL : describe_clock(offset);
     if (clock)
         log_warning("camera %s: %s", status->camera->name, json_string_value(clock));
     json_decref(clock);
     status->pushed = pushed;
     status->offset = offset;
-    describe(status);
-    peer_status_enter(status->peer, PEER_UP, pushed ? ", by push" : ", by pull");
+    enter(status, PEER_UP);
 }
 
 void status_down(struct status *status, const char *cause, int64_t offset)
 {
     status->offset = offset;
-    describe(status);
     note_error(status, cause);
-    peer_status_enter(status->peer, PEER_DOWN, NULL);
+    enter(status, PEER_DOWN);
+}
+
+void status_explain_mode(struct status *status, const char *reason)
+{
+    if (text_equal(reason, status->mode_reason))
+        return;
+    free(status->mode_reason);
+    status->mode_reason = text_duplicate(reason);
+    if (reason)
+        log_info("camera %s: %s", status->camera->name, reason);
+    describe(status);
+    peer_status_show(status->peer);
+}
+
+void status_await_push(struct status *status, bool is_awaited)
+{
+    status->awaits_push = is_awaited;
+    describe(status);
+    peer_status_show(status->peer);
 }
 
 void status_warn(struct status *status, const char *problem)
@@ -119,7 +187,43 @@ void status_warn(struct status *status, const char *problem)
     peer_status_warn(status->peer, ": ", problem);
 }
 
-void status_count(struct status *status, size_t events)
+void status_count(struct status *status, size_t events, size_t repeats)
 {
+    metrics_add(status->camera->wiring->metrics, METRIC_CAMERA_EVENTS, (int64_t)events);
+    metrics_add(status->camera->wiring->metrics, METRIC_CAMERA_EVENTS_REPEATED, (int64_t)repeats);
     peer_status_count(status->peer, events, 0);
+}
+
+static void degrade(struct status *status, size_t events, const char *problem)
+{
+    timer_start(status->camera->loop, &status->degradation, DEGRADED_TIME);
+    if (is_up(status))
+        enter(status, PEER_UP);
+    peer_status_count(status->peer, 0, events);
+    status_warn(status, problem);
+}
+
+void status_lose(struct status *status, size_t events, const struct error *cause)
+{
+    struct error problem = *cause;
+    error_prefix(&problem, "an event was left out: ");
+    metrics_add(status->camera->wiring->metrics, METRIC_MESSAGES_REFUSED, (int64_t)events);
+    metrics_add(status->camera->wiring->metrics, METRIC_CAMERA_EVENTS_LOST, (int64_t)events);
+    if (peer_status_state(status->peer) != PEER_NOT_DRIVEN)
+        degrade(status, events, problem.text);
+    else if (log_gate_pass(&status->loss_records, LOSS_RECORD_INTERVAL))
+        camera_save_take(status->camera, RECORD_CAMERA_LOSS, json_pack("{ss}", "cause", problem.text), NULL);
+}
+
+void status_collect_loss(struct status *status)
+{
+    const struct camera *camera = status->camera;
+    json_t *record = camera_record(camera, RECORD_CAMERA_LOSS, NULL);
+    const char *problem = json_member_text(record, "cause");
+    const struct record_change removal = {.kind = RECORD_CAMERA_LOSS, .key = camera->name};
+    if (problem) {
+        degrade(status, 1, problem);
+        broker_change_records(camera->wiring->broker, &removal, 1, NULL);
+    }
+    json_decref(record);
 }

@@ -1,8 +1,9 @@
-/* What a camera sends and src/onvif reads itself: addresses, Digest challenges, and the payload of an event.
- */
+/* What a camera sends and src/onvif reads itself: addresses, Digest challenges, topics, and the payload of an
+ * event. */
 #include "base/memory.h"
 #include "base/text.h"
 #include "onvif/camera_login.h"
+#include "onvif/camera_topic.h"
 #include "onvif/property.h"
 #include "onvif/uri.h"
 #include "xml/document.h"
@@ -29,7 +30,7 @@ static void read_address(const char *text)
 
 static void read_challenge(const char *text)
 {
-    struct camera_login *signer = camera_login_new("viewer", PASSWORD);
+    struct camera_login *signer = camera_login_new("viewer", PASSWORD, &system_clock, 1000);
     const struct http_header header = {"WWW-Authenticate", text};
     bool taken =
         camera_login_challenge(signer, &(struct http_response){.headers = &header, .header_count = 1});
@@ -39,7 +40,24 @@ static void read_challenge(const char *text)
     camera_login_free(signer);
 }
 
-/* A property that is replayed must still be the same one. */
+/* Any text with a step is a topic, and its spelling means the same one. */
+static void read_topic(const char *text)
+{
+    struct namespaces *scope = namespaces_with(NULL, "v", "urn:vendor");
+    struct topic_spelling spelling = {0};
+    struct topic_spelling respelling = {0};
+    char *key = camera_topic_key(text, scope, &spelling);
+    assert(key ? topic_key_is_valid(key) : !strpbrk(text, "abcxyz0123456789"));
+    char *again = key ? camera_topic_key(spelling.text, spelling.namespaces, &respelling) : NULL;
+    assert(text_equal(key, again));
+    free(again);
+    free(key);
+    topic_spelling_fini(&respelling);
+    topic_spelling_fini(&spelling);
+    namespaces_unref(scope);
+}
+
+/* Only a detection that is on is ended, and it is then the same property, and off. */
 static void read_event(const char *text)
 {
     struct xml_tree *tree = xml_scan(text, strlen(text), NULL, NULL);
@@ -47,16 +65,18 @@ static void read_event(const char *text)
         return;
     struct xml_range root = xml_tree_root(tree)->outer;
     const struct message_parts event = {.payload = root.data, .payload_size = root.size, .topic = "Motion"};
-    bool deleted = false;
-    char *key = property_key(&event, &deleted);
-    json_t *property = key ? property_to_json(&event) : NULL;
-    struct message *withdrawn = property_withdrawn(property, &event, 0);
-    char *again = withdrawn ? property_key(&withdrawn->parts, &deleted) : NULL;
-    assert(text_equal(key, again) && (!key || deleted));
-    free(again);
-    message_unref(withdrawn);
-    json_decref(property);
-    free(key);
+    struct property before = {0};
+    struct property after = {0};
+    property_read(&before, &event);
+    json_t *record = property_to_json(&event);
+    struct message *ended = property_ended(record, &event, "Deleted", 0);
+    assert(before.detecting == (ended != NULL));
+    if (ended && property_read(&after, &ended->parts))
+        assert(text_equal(before.key, after.key) && after.deleted && !after.detecting);
+    message_unref(ended);
+    json_decref(record);
+    property_fini(&after);
+    property_fini(&before);
     xml_tree_free(tree);
 }
 
@@ -72,6 +92,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *text = memory_copy(data, size);
     read_address(text);
     read_challenge(text);
+    read_topic(text);
     read_event(text);
     free(text);
     return 0;

@@ -1,64 +1,38 @@
 """A simulated ONVIF camera that allows one subscription, and can misbehave as real ones are reported to.
 
-To try it by hand: PYTHONPATH=tests /usr/bin/python3 -m harness.camera; each Enter switches motion on or off.
+To try it by hand: PYTHONPATH=tests /usr/bin/python3 -m harness.camera [PROFILE or QUIRK]...
+Each Enter switches motion on or off. camera_habits.py has the profiles and the quirks.
 """
 
-import base64
-import http.client
 import itertools
 import re
 import sys
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from urllib.parse import urlsplit
+from xml.sax.saxutils import escape
 
 from . import camera_replies as replies
+from . import camera_wire as wire
+from .camera_habits import PROFILES, QUIRKS
+from .camera_login import PASSWORD, USER, Login, Refusal
 from .consumer import Consumer
-from .envelopes import CONTENT_TYPES, NS, SOAP12, local_name
-from .onvif import INPUT, MOTION, digest_fields, http_digest, timestamp, token_digest
+from .envelopes import NS, SOAP12, local_name
+from .onvif import INPUT, MOTION, timestamp
 from .tools import Port, wait_until
 
-USER, PASSWORD = "viewer", "yard&secret"
 GRACE = 20  # seconds that a subscription outlives its lease, so that a busy machine fails no test
 ADDRESSING = ("Action", "To", "MessageID")
-
-QUIRKS = {
-    "needs_lease": "refuses a subscription with no InitialTerminationTime",
-    "needs_z": "refuses an absolute time that does not end in Z",
-    "no_durations": "refuses a lease given as a duration",
-    "short_durations": "grants two seconds for any duration",
-    "own_lease": "grants two seconds, whatever is asked",
-    "no_extension": "does not extend the lease at a pull",
-    "no_renew": "has no Renew, and extends the lease at a pull",
-    "needs_addressing": "answers 400 to a subscription's calls without Action, To and MessageID",
-    "reference_parameter": "knows a subscription only by its SubscriptionId header",
-    "no_host": "hands out a subscription address with no host, and wants that very text in To",
-    "doubled_port": "hands out addresses with the port twice",
-    "inner_port": "is behind port forwarding, and hands out a port that leads nowhere",
-    "other_port": "serves subscriptions on a second port",
-    "dead_port": "puts subscriptions on a second port, which does not answer",
-    "lost_pushes": "accepts Subscribe, and never sends",
-    "no_push": "has no Subscribe",
-    "cuts_polls": "closes the connection of a long poll after a moment",
-    "forgets_state": "sends no Initialized events",
-    "undeclared_prefixes": "does not declare wsa, wsnt and ter",
-    "bad_times": "writes minute 61 in every time of its event service",
-    "bad_bytes": "puts bytes that are not UTF-8 into events",
-    "needs_compact": "answers with nothing to a request with line breaks between tags or without action=",
-    "no_get_services": "has GetCapabilities only",
-    "secret_clock": "wants a login for GetSystemDateAndTime too",
-    "open_services": "wants no login for GetServices, as ONVIF allows",
-    "http_digest": "wants HTTP Digest with MD5, and ignores tokens",
-    "http_digest_sha256": "the same with SHA-256",
+OPTIONAL_CALLS = ("GetSystemDateAndTime", "GetServices", "GetEventProperties", "SetSynchronizationPoint")
+LACKING = {
+    "no_get_services": "GetServices",
+    "no_renew": "Renew",
+    "no_push": "Subscribe",
+    "no_pull": "CreatePullPointSubscription",
+    "dead_pull_point": "PullMessages",
 }
-
-
-class Refusal(Exception):
-    def __init__(self, subcode, reason, status=400, headers=None):
-        self.subcode, self.reason, self.status, self.headers = subcode, reason, status, headers or {}
 
 
 @dataclass
@@ -72,11 +46,16 @@ class Subscription:
 
 
 class Camera:
-    """`calls` holds the name of each operation that was sent to it; `made` counts its subscriptions."""
+    """`habits` are names of profiles and of quirks. `tls` is a server's SSLContext.
 
-    def __init__(self, *quirks, clock_offset=0):
-        assert set(quirks) <= set(QUIRKS), quirks
-        self.quirks = set(quirks)
+    `calls` holds the name of each operation that was sent to it; `made` counts its subscriptions.
+    """
+
+    def __init__(self, *habits, clock_offset=0, tls=None):
+        profiles = [PROFILES[name] for name in habits if name in PROFILES]
+        self.quirks = set(habits).difference(PROFILES).union(*(profile.quirks for profile in profiles))
+        assert self.quirks <= set(QUIRKS), habits
+        self.login = Login(self.quirks)
         self.clock_offset = clock_offset
         self.calls = []
         self.made = 0
@@ -84,16 +63,14 @@ class Camera:
         self.stream_uri = f"rtsp://{USER}:{PASSWORD}@127.0.0.1:8554/main"
         self._state = {(MOTION, "1"): False, (INPUT, "1"): False}
         self._subscription = None
-        self._nonces = set()
-        self._challenges = itertools.count()
         self._changed = threading.Condition()
         self._closed = False
         self._nowhere = Port()
-        self._servers = [Consumer(self._respond, validate=False)]
-        if "other_port" in quirks:
-            self._servers.append(Consumer(self._respond, validate=False))
+        ports = 2 if "other_port" in self.quirks else 1
+        self._servers = [Consumer(self._respond, tls, validate=False) for _ in range(ports)]
+        self._scheme = "https" if tls else "http"
         self.port = self._servers[0].port.number
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"{self._scheme}://127.0.0.1:{self.port}"
         threading.Thread(target=self._push, daemon=True).start()
 
     # What happens to it.
@@ -170,17 +147,12 @@ class Camera:
         return text[:14] + "61" + text[16:] if "bad_times" in self.quirks else text
 
     def _event(self, topic, source, operation, on):
-        name = "Gar\udce7on" if "bad_bytes" in self.quirks else "Garden"
-        return replies.event(topic, source, operation, on, self._time(), name)
+        return replies.event(topic, source, operation, on, self._time())
 
     def _times(self, prefix, subscription):
         now = f"<{prefix}:CurrentTime>{self._time()}</{prefix}:CurrentTime>"
         end = self._time(subscription.expires - time.monotonic())
         return now, f"<{prefix}:TerminationTime>{end}</{prefix}:TerminationTime>"
-
-    def _envelope(self, body):
-        omitted = ("wsa", "wsnt", "ter") if "undeclared_prefixes" in self.quirks else ()
-        return replies.envelope(body, omitted).encode(errors="surrogateescape")
 
     def _base(self, for_subscription=False):
         port = self.port
@@ -189,65 +161,45 @@ class Camera:
         elif for_subscription:
             port = self._servers[-1].port.number
         host = "" if for_subscription and "no_host" in self.quirks else "127.0.0.1"
-        return f"http://{host}" + f":{port}" * (2 if "doubled_port" in self.quirks else 1)
+        scheme = "http" if "http_addresses" in self.quirks else self._scheme
+        return f"{scheme}://{host}" + f":{port}" * (2 if "doubled_port" in self.quirks else 1)
 
     # Requests.
 
     def _respond(self, request):
         name = local_name(request.content)
         self.calls.append(name)
-        headers = {"Content-Type": CONTENT_TYPES[SOAP12]}
+        if name == "GetSystemDateAndTime" and "cuts_clock" in self.quirks:
+            return None
+        if name in OPTIONAL_CALLS and "echoes_requests" in self.quirks:
+            return wire.echo(request)
+        try:
+            status, headers, body = 200, {}, self._answer(name, request)
+        except Refusal as refusal:
+            status, headers = refusal.status, refusal.headers
+            body = replies.fault(refusal.subcode, refusal.reason, refusal.detail)
+        if body is None:
+            return None
+        content = wire.envelope(self.quirks, body) if body else b""
+        return wire.reply(self.quirks, self._now(), status, headers, content)
+
+    def _answer(self, name, request):
+        """Returns what goes into the reply's Body; "" for an empty reply, or None to cut the connection."""
         sloppy = "action=" not in request.headers["Content-Type"] or re.search(rb"[^?]>\s+<", request.body)
         if sloppy and "needs_compact" in self.quirks:
-            return 200, headers, b""
-        try:
-            if request.soap != SOAP12:
-                raise Refusal("InvalidArgs", "SOAP 1.2 only")
-            is_open = {
-                "GetSystemDateAndTime": "secret_clock" not in self.quirks,
-                "GetServices": "open_services" in self.quirks,
-            }
+            return ""
+        if request.soap != SOAP12:
+            raise Refusal("InvalidArgs", "SOAP 1.2 only")
+        is_open = {
+            "GetSystemDateAndTime": "secret_clock" not in self.quirks,
+            "GetServices": "open_services" in self.quirks,
+        }
+        with self._changed:
             if not is_open.get(name):
-                self._log_in(request)
-            with self._changed:
-                body = self._operate(name, request)
-            return body and (200, headers, self._envelope(body))
-        except Refusal as refusal:
-            body = self._envelope(replies.fault(refusal.subcode, refusal.reason))
-            return refusal.status, headers | refusal.headers, body
-
-    def _log_in(self, request):
-        if self.quirks & {"http_digest", "http_digest_sha256"}:
-            return self._check_http_digest(request)
-        token = request.xml.find("{*}Header/{*}Security/{*}UsernameToken")
-        if token is not None:
-            user, digest, nonce, created = (
-                token.findtext("{*}" + name) for name in ("Username", "Password", "Nonce", "Created")
-            )
-            timely = abs(datetime.fromisoformat(created).timestamp() - self._now()) < 60
-            right = (user, digest) == (USER, token_digest(base64.b64decode(nonce), created, PASSWORD))
-            if timely and right and nonce not in self._nonces:
-                return self._nonces.add(nonce)
-        raise Refusal("NotAuthorized", "Sender not Authorized")
-
-    def _check_http_digest(self, request):
-        algorithm = "MD5" if "http_digest" in self.quirks else "SHA-256"
-        fields = digest_fields(request.headers.get("Authorization", "Digest "))
-        use = (fields.get("nonce"), fields.get("nc"))
-        known = use[0] in self._nonces and use not in self._nonces and fields["algorithm"] == algorithm
-        right = (
-            known and fields["uri"] == request.path and fields["response"] == http_digest(fields, PASSWORD)
-        )
-        if right and int(use[1], 16) <= 5:
-            return self._nonces.add(use)
-        nonce = f"nonce{next(self._challenges)}"
-        self._nonces.add(nonce)
-        challenge = f'Digest realm="Camera, 1", qop="auth,auth-int", nonce="{nonce}", algorithm={algorithm}'
-        raise Refusal("NotAuthorized", "Unauthorized", 401, {"WWW-Authenticate": challenge})
+                self.login.check(request, self._now())
+            return self._operate(name, request)
 
     def _operate(self, name, request):
-        """Returns the reply's body, or None to cut the connection."""
-        lacking = {"no_get_services": "GetServices", "no_renew": "Renew", "no_push": "Subscribe"}
         operations = {
             "GetSystemDateAndTime": lambda: replies.date_and_time(datetime.fromtimestamp(self._now(), UTC)),
             "GetServices": lambda: replies.services(self._base()),
@@ -263,7 +215,7 @@ class Camera:
         }
         if name in replies.FIXED:
             return replies.FIXED[name]
-        if name not in operations or name in map(lacking.get, self.quirks):
+        if name not in operations or name in map(LACKING.get, self.quirks):
             raise Refusal("ActionNotSupported", "Optional Action Not Implemented")
         return operations[name]()
 
@@ -282,22 +234,28 @@ class Camera:
 
     def _subscribe(self, request, prefix, consumer):
         lease = self._grant(request.content.findtext("{*}InitialTerminationTime"))
-        if self.subscription:
+        if not consumer and "vague_no_pull" in self.quirks:
+            raise Refusal("Action", "Action failed", 500)
+        if self.subscription and "evicts" not in self.quirks:
             raise Refusal("CapabilityViolated", "Maximum number of subscribers reached", 500)
         self.made += 1
         subscription = Subscription(self.made, consumer, lease, time.monotonic() + lease)
         path, parameters = f"/onvif/subscription?index={self.made}", ""
+        if "bare_ampersands" in self.quirks:
+            path += "&kind=events"
         if "reference_parameter" in self.quirks:
             path, parameters = "/onvif/services", replies.subscription_id(self.made)
+        if "no_reference" in self.quirks:
+            path = "/onvif/events"
         subscription.address = self._base(for_subscription=True) + path
         self._subscription = subscription
         self._synchronize(subscription)
         name = f"{prefix}:{local_name(request.content)}Response"
         times = "".join(self._times("wsnt", subscription))
-        return (
-            f"<{name}><{prefix}:SubscriptionReference><wsa:Address>{subscription.address}</wsa:Address>"
-            f"{parameters}</{prefix}:SubscriptionReference>{times}</{name}>"
-        )
+        reference = replies.elements("wsa", Address=escape(subscription.address)) + parameters
+        if "flat_address" not in self.quirks:
+            reference = replies.elements(prefix, SubscriptionReference=reference)
+        return f"<{name}>{reference}{times}</{name}>"
 
     def _addressed(self, request):
         header = {name: request.xml.findtext(f"{{*}}Header/{{{NS['wsa']}}}{name}") for name in ADDRESSING}
@@ -323,17 +281,23 @@ class Camera:
 
     def _pull(self, subscription, content):
         wait = seconds(content.findtext("{*}Timeout"))
+        limit = int(content.findtext("{*}MessageLimit"))
+        if "max_timeout" in self.quirks and (wait > 1 or limit > 3):
+            limits = replies.elements("tev", MaxTimeout="PT1S", MaxMessageLimit=3)
+            detail = replies.elements("tev", PullMessagesFaultResponse=limits)
+            raise Refusal("InvalidArgVal", "Out of range", detail=detail)
+        if "small_pulls" in self.quirks and limit > 10:
+            raise Refusal("InvalidArgVal", "Out of range")
         if "no_extension" not in self.quirks:
             subscription.expires = time.monotonic() + wait + subscription.lease
-        cuts = "cuts_polls" in self.quirks
+        cuts = self.quirks & {"cuts_polls", "empty_polls"}
         self._changed.wait_for(
             lambda: subscription.queue or self._subscription is not subscription, 0.4 if cuts else wait
         )
         if self.subscription is not subscription:
             raise Refusal("InvalidArgVal", "No such subscription")
         if cuts and not subscription.queue:
-            return None
-        limit = int(content.findtext("{*}MessageLimit"))
+            return None if "cuts_polls" in cuts else ""
         batch, subscription.queue = subscription.queue[:limit], subscription.queue[limit:]
         content = "".join([*self._times("tev", subscription), *batch])
         return f"<tev:PullMessagesResponse>{content}</tev:PullMessagesResponse>"
@@ -362,11 +326,9 @@ class Camera:
                 batch, subscription.queue = subscription.queue, []
             if "lost_pushes" in self.quirks:
                 continue
-            target = urlsplit(subscription.consumer)
-            body = self._envelope(f"<wsnt:Notify>{''.join(batch)}</wsnt:Notify>")
-            with suppress(OSError), closing(http.client.HTTPConnection(target.netloc, timeout=30)) as link:
-                link.request("POST", target.path, body, {"Content-Type": CONTENT_TYPES[SOAP12]})
-                link.getresponse().read()
+            body = wire.envelope(self.quirks, f"<wsnt:Notify>{''.join(batch)}</wsnt:Notify>")
+            with suppress(OSError):
+                wire.push(self.quirks, subscription.consumer, body)
 
 
 def seconds(duration):
@@ -375,7 +337,7 @@ def seconds(duration):
 
 
 if __name__ == "__main__":
-    camera = Camera()
+    camera = Camera(*sys.argv[1:])
     print(f"{camera.url}/onvif/device_service, user {USER}, password {PASSWORD}", flush=True)
     for _, on in zip(sys.stdin, itertools.cycle([True, False]), strict=False):
         camera.motion(on)

@@ -1,11 +1,12 @@
 """The XML of the simulated camera."""
 
-from xml.sax.saxutils import escape
+from xml.sax.saxutils import escape, quoteattr
 
+from .camera_habits import VENDOR_NAMESPACES
 from .envelopes import NS, SOAP12, local_name
 from .onvif import CONCRETE_SET, ITEM_FILTER, MOTION, NAMESPACES
 
-PREFIXES = NAMESPACES | {prefix: NS[prefix] for prefix in ("wsa", "wsnt", "wstop")}
+PREFIXES = NAMESPACES | VENDOR_NAMESPACES | {prefix: NS[prefix] for prefix in ("wsa", "wsnt", "wstop")}
 SERVICES = {"tds": "device_service", "trt": "media", "tev": "events"}
 RESOLUTION = "<tt:Resolution><tt:Width>1280</tt:Width><tt:Height>720</tt:Height></tt:Resolution>"
 
@@ -14,30 +15,40 @@ def elements(prefix, **values):
     return "".join(f"<{prefix}:{name}>{value}</{prefix}:{name}>" for name, value in values.items())
 
 
-def envelope(body, omitted):
-    declared = "".join(f' xmlns:{name}="{uri}"' for name, uri in PREFIXES.items() if name not in omitted)
+def envelope(body):
+    declared = "".join(f' xmlns:{name}="{uri}"' for name, uri in PREFIXES.items())
     return (
         '<?xml version="1.0" encoding="UTF-8"?>\n'
         f'<env:Envelope xmlns:env="{SOAP12}"{declared}><env:Body>{body}</env:Body></env:Envelope>'
     )
 
 
-def fault(subcode, reason):
+def fault(subcode, reason, detail=""):
     code = elements("env", Value="env:Sender", Subcode=elements("env", Value=f"ter:{subcode}"))
     text = f'<env:Text xml:lang="en">{reason}</env:Text>'
-    return elements("env", Fault=elements("env", Code=code, Reason=text))
+    detail = detail and elements("env", Detail=detail)
+    return elements("env", Fault=elements("env", Code=code, Reason=text) + detail)
 
 
-def event(topic, source, operation, on, time="2030-01-01T00:00:00Z", rule="Garden"):
-    item = "IsMotion" if topic == MOTION else "LogicalState"
+def message(topic, source, key, data, operation="Changed", time="2030-01-01T00:00:00Z"):
+    """A NotificationMessage. `source`, `key` and `data` map the names of items to their values."""
+
+    def part(name, items):
+        listed = (f'<tt:SimpleItem Name="{each}" Value={quoteattr(str(items[each]))}/>' for each in items)
+        return f"<tt:{name}>{''.join(listed)}</tt:{name}>" if items else ""
+
     operation = f' PropertyOperation="{operation}"' if operation else ""
+    content = part("Source", source) + part("Key", key) + part("Data", data)
     return (
-        f'<wsnt:NotificationMessage><wsnt:Topic Dialect="{CONCRETE_SET}">{topic}</wsnt:Topic><wsnt:Message>'
-        f'<tt:Message UtcTime="{time}"{operation}><tt:Source><tt:SimpleItem Name="Token" Value="{source}"/>'
-        f'<tt:SimpleItem Name="Rule" Value="{rule}"/></tt:Source>'
-        f'<tt:Data><tt:SimpleItem Name="{item}" Value="{str(on).lower()}"/></tt:Data>'
-        "</tt:Message></wsnt:Message></wsnt:NotificationMessage>"
+        f'<wsnt:NotificationMessage><wsnt:Topic Dialect="{CONCRETE_SET}">{escape(topic)}</wsnt:Topic>'
+        f'<wsnt:Message><tt:Message UtcTime="{time}"{operation}>{content}</tt:Message></wsnt:Message>'
+        "</wsnt:NotificationMessage>"
     )
+
+
+def event(topic, source, operation, on, time="2030-01-01T00:00:00Z"):
+    data = {"IsMotion" if topic == MOTION else "LogicalState": str(on).lower()}
+    return message(topic, {"Token": source, "Rule": "Garden"}, {}, data, operation, time)
 
 
 def subscription_id(number):

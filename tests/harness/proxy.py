@@ -41,6 +41,9 @@ class Proxy:
     def wait_for_error(self, words):
         return self._wait(lambda status: words in (status.get("last_error") or ""), words)
 
+    def wait_for_note(self, words):
+        return self._wait(lambda status: words in (status.get("note") or ""), words)
+
     def wait_for_events(self, count):
         return self._wait(lambda status: status.get("events", 0) >= count, f"{count} events")
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import camera_wire
 from harness.camera import Camera
 from harness.cluster import Cluster, path
 from harness.onvif import motion
@@ -41,3 +42,22 @@ def test_a_camera_outlives_the_node_that_drives_it(database, own, new_daemon):
     camera.motion(True, "2")
     pull_point.until(motion("Changed", True, "2"))
     assert camera.made == 2
+
+
+def test_a_push_that_another_node_cannot_read_degrades_the_camera(database, own, new_daemon):
+    camera = own(Camera())
+    camera.unplug()
+    proxies = []
+
+    def new_node(*arguments, **options):
+        daemon = new_daemon(*arguments, **options)
+        proxies.append(own(Proxy(daemon, camera, mode="push", lease="2s", patience="1m")))
+        return daemon
+
+    Cluster(new_node, database, size=2, settings=QUICK_RETRIES)
+    camera.plug_in()
+    proxies[0].wait_for(state="up")
+    address = camera.subscription.consumer
+    (other,) = [proxy for proxy in proxies if not address.startswith(f"{proxy.url}/")]
+    assert camera_wire.push(set(), other.url + path(address), b"<broken") == 400
+    assert "an event was left out" in other.wait_for(state="degraded")["last_error"]

@@ -13,6 +13,7 @@ const TONES = {
   passed: "good",
   up: "good",
   connecting: "warn",
+  degraded: "warn",
   paused: "warn",
   down: "bad",
   failing: "bad",

@@ -8,28 +8,11 @@ from harness import camera_replies
 from harness.camera import PASSWORD, QUIRKS, Camera
 from harness.envelopes import qos
 from harness.metrics import metric
-from harness.onvif import INPUT, MOTION, Event, OnvifClient, motion
+from harness.onvif import MOTION, Event, OnvifClient, motion
 from harness.proxy import QUICK_RETRIES, Proxy
 from harness.tools import BUILD, SOURCE, Port, run, wait_until
 
 ON, OFF = motion("Changed", True), motion("Changed", False)
-
-
-@pytest.fixture
-def idle(new_daemon):
-    return new_daemon(start=False, settings=QUICK_RETRIES)
-
-
-@pytest.fixture
-def proxy_of(own, idle):
-    """Starts a daemon with one camera."""
-
-    def make(camera, **keys):
-        proxy = own(Proxy(idle, camera, **keys))
-        idle.start()
-        return proxy
-
-    return make
 
 
 def events(consumer):
@@ -54,7 +37,8 @@ def test_the_five_line_sample_serves_a_camera(own, new_daemon):
 
 def test_every_misbehaving_camera_keeps_its_one_subscription(own, idle):
     """All at once, and for longer than a lease."""
-    cases = {quirk: (Camera(quirk), {}) for quirk in QUIRKS.keys() - {"dead_port", "lost_pushes"}}
+    troubled = {"dead_port", "lost_pushes", "dead_pull_point", "basic_only"}
+    cases = {quirk: (Camera(quirk), {}) for quirk in QUIRKS.keys() - troubled}
     cases |= {
         "inner_port": (cases["inner_port"][0], {"rewrite_addresses": "yes"}),
         "no_push": (cases["no_push"][0], {"mode": "push"}),
@@ -225,15 +209,16 @@ def test_one_bad_event_costs_no_others(own, new_daemon):
     daemon.start()
     pull_point = proxy.client.create_pull_point()
     proxy.wait_for(state="up")
-    unreadable = camera_replies.event("tns1:Not a topic|*", 1, None, True)
+    unreadable = "<wsnt:NotificationMessage><wsnt:Message>text</wsnt:Message></wsnt:NotificationMessage>"
     forbidden = camera_replies.event("s:LinkDown", 1, None, True).replace(
         "<wsnt:Topic", '<wsnt:Topic xmlns:s="urn:wsnd:system:1"'
     )
     on, off = (camera_replies.event(MOTION, 1, "Changed", state) for state in (True, False))
     camera.emit(on, unreadable, forbidden, off)
     assert pull_point.until(OFF) == [ON, OFF]
-    assert proxy.wait_for_error("an event was left out")["state"] == "up"
+    assert "an event was left out" in proxy.wait_for(state="degraded", left_out=2)["last_error"]
     assert metric(daemon, "wsnd_messages_refused_total") == 2
+    assert daemon.reload() and proxy.wait_for(state="up")
 
 
 def test_a_burst_that_is_larger_than_a_rejecting_queue_gets_through(own, new_daemon, consumer):
@@ -269,14 +254,15 @@ def test_a_property_whose_topic_is_gone_keeps_no_other_on(own, new_daemon):
     daemon = new_daemon(start=False, settings=QUICK_RETRIES | {"topics.fixed": "yes"})
     proxy = own(Proxy(daemon, camera, patience="300ms"))
     daemon.start()
-    for topic in (MOTION, INPUT):
+    alarm = "tns1:Alarm/Motion"
+    for topic in (MOTION, alarm):
         daemon.wsnctl("topic", "create", topic)
     pull_point = proxy.client.create_pull_point()
     proxy.wait_for(state="up")
-    camera.set(INPUT, True)
+    camera.set(alarm, True)
     camera.motion(True)
     pull_point.until(ON)
-    daemon.wsnctl("topic", "delete", INPUT)
+    daemon.wsnctl("topic", "delete", alarm)
     camera.reboot()
     proxy.wait_for_error("an event was left out")
     pull_point.until(motion("Deleted", False))
@@ -285,9 +271,12 @@ def test_a_property_whose_topic_is_gone_keeps_no_other_on(own, new_daemon):
     pull_point.until(ON)
 
 
-def test_a_pull_asks_for_no_more_events_than_a_notify_may_hold(own, new_daemon):
+@pytest.mark.parametrize("mode", ["pull", "push"])
+def test_more_events_than_a_notify_may_hold_are_taken_in_parts(own, new_daemon, mode):
     camera = own(Camera("forgets_state"))
-    proxy = own(Proxy(new_daemon(start=False, settings={"limits.max_messages_per_notify": 2}), camera))
+    proxy = own(
+        Proxy(new_daemon(start=False, settings={"limits.max_messages_per_notify": 2}), camera, mode=mode)
+    )
     proxy.daemon.start()
     proxy.wait_for(state="up")
     camera.emit(*(camera_replies.event(MOTION, source, "Changed", True) for source in "789"))
@@ -327,7 +316,7 @@ def test_links_and_browsers_get_its_events(own, new_daemon, consumer, join):
 def test_a_reload_says_that_a_changed_camera_takes_a_restart(own, proxy_of):
     daemon = proxy_of(own(Camera())).daemon
     assert daemon.reload() and "takes a restart" not in daemon.log
-    (daemon.folder / "yard.secret").write_text("another")
+    daemon.configure(daemon.config.read_text() + "lease = 2m\n")
     assert daemon.reload() and "the cameras have changed" in daemon.log
 
 
@@ -347,6 +336,9 @@ def test_a_reload_says_that_a_changed_camera_takes_a_restart(own, proxy_of):
             "wsnd.ini:6: listen in [camera gate]: [camera yard] has",
         ),
         ("url = http://127.0.0.1/\ntls = yes", "needs a certificate"),
+        ("url = https://127.0.0.1/\npin = " + "a" * 63, "64 hexadecimal digits"),
+        ("url = https://127.0.0.1/\npin = " + "a" * 65, "64 hexadecimal digits"),
+        ("url = http://127.0.0.1/\npin = " + "a" * 64, "starts with https://"),
     ],
 )
 def test_a_bad_section_is_refused_with_its_line(tmp_path, keys, words):
