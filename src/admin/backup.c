@@ -17,7 +17,7 @@
 
 enum {
     PIECE_SIZE = 4 * 1024 * 1024,
-    PATIENCE = 5 * 60 * 1000 /* then a backup that nobody reads gives its disk space back */
+    IDLE_TIMEOUT = 5 * 60 * 1000 /* then a backup that nobody reads gives its disk space back */
 };
 
 struct backup {
@@ -50,7 +50,7 @@ static void check_idleness(struct timer *timer)
     struct backup *backup = CONTAINER_OF(timer, struct backup, timer);
 
     pthread_mutex_lock(&backup->lock);
-    int64_t left = backup->last_used + PATIENCE - clock_steady(loop_clock(backup->loop));
+    int64_t left = backup->last_used + IDLE_TIMEOUT - clock_steady(loop_clock(backup->loop));
     if (left > 0) {
         timer_start(backup->loop, timer, left);
     } else {
@@ -111,7 +111,7 @@ static bool offer(struct api_call *call, struct error *error)
     backup->last_used = clock_steady(call->wiring->clock);
     if (!backup->loop) {
         backup->loop = call->request->loop;
-        timer_start(backup->loop, &backup->timer, PATIENCE);
+        timer_start(backup->loop, &backup->timer, IDLE_TIMEOUT);
     }
     pthread_mutex_unlock(&backup->lock);
     return api_reply_take(call, 201, json);
@@ -140,7 +140,7 @@ static bool lock_named(struct api_call *call, struct error *error)
     pthread_mutex_unlock(&backup->lock);
     return error_set(error, ERROR_NOT_FOUND,
                      "no such backup; it ends when a newer one is made, or %d minutes after it was last read",
-                     PATIENCE / 60000);
+                     IDLE_TIMEOUT / 60000);
 }
 
 static void read_piece(struct api_call *call)

@@ -60,7 +60,7 @@ static void write_process(struct buffer *output, const struct admin *admin)
         write_value(output, TYPE_GAUGE, "process_resident_memory_bytes", "Memory in use", (double)resident);
 }
 
-bool exposition_scrape(struct api_call *call, struct error *error)
+bool metrics_scrape(struct api_call *call, struct error *error)
 {
     struct buffer output = {0};
 
@@ -75,7 +75,7 @@ bool exposition_scrape(struct api_call *call, struct error *error)
     return true;
 }
 
-json_t *exposition_to_json(const struct metrics *metrics)
+json_t *metrics_to_json(const struct metrics *metrics)
 {
     json_t *all = json_object();
 

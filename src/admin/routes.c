@@ -18,7 +18,7 @@ static bool list_routes(struct api_call *call, struct error *error)
 }
 
 const struct api_route admin_routes[] = {
-    {"GET", "/metrics", exposition_scrape, "", NULL, API_ANY_USER | API_NO_SYNC},
+    {"GET", "/metrics", metrics_scrape, "", NULL, API_ANY_USER | API_NO_SYNC},
     {"GET", V1, list_routes, "", NULL, API_NO_SYNC},
     {"GET", V1 "/status", status_show, "", NULL, API_NO_SYNC},
     {"GET", V1 "/namespaces", status_namespaces, "", NULL, API_ANY_USER | API_NO_SYNC},

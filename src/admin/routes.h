@@ -20,10 +20,10 @@ extern const struct api_route admin_routes[];
 api_step status_show, status_namespaces, status_types, status_properties, status_cluster;
 
 /* metrics.c */
-api_step exposition_scrape;
+api_step metrics_scrape;
 
 /* The values of metrics.def, by name; a name with a label has an object, by the label's value. */
-json_t *exposition_to_json(const struct metrics *metrics);
+json_t *metrics_to_json(const struct metrics *metrics);
 
 /* topics.c */
 api_step topics_list, topics_create, topics_delete, topics_current;

@@ -18,7 +18,7 @@ bool status_show(struct api_call *call, struct error *error)
                   PACKAGE_VERSION, "started", api_value_time(admin_of(call)->started), "time",
                   api_value_time(clock_wall(call->wiring->clock)), "healthy", healthy, "problem",
                   healthy ? NULL : json_string(error->text), "shared", broker_is_shared(call->broker), "user",
-                  identity_name(call->caller), "metrics", exposition_to_json(call->wiring->metrics)));
+                  identity_name(call->caller), "metrics", metrics_to_json(call->wiring->metrics)));
 }
 
 bool status_namespaces(struct api_call *call, struct error *error)

@@ -143,9 +143,9 @@ bool identity_may_federate(const struct identity *identity)
 /* A user who has been removed, and an anonymous caller who is no longer let in, own nothing. */
 static bool is_still_admitted(const struct identity *identity)
 {
-    struct roles *policy = auth_enter(identity->auth);
-    bool admitted = identity->name ? roles_account(policy, identity->name) != NULL
-                                   : !policy->has_users || policy->allows_anonymous;
+    struct roles *roles = auth_enter(identity->auth);
+    bool admitted = identity->name ? roles_account(roles, identity->name) != NULL
+                                   : !roles->has_users || roles->allows_anonymous;
 
     auth_leave(identity->auth);
     return admitted;
@@ -290,9 +290,9 @@ bool identity_charge_publish(const struct identity *identity, size_t count, stru
 {
     struct auth *auth = identity->auth;
     int64_t now = clock_steady(auth->wiring.clock) * (SECOND / 1000);
-    struct roles *policy = auth_enter(auth);
-    struct account *account = roles_account(policy, identity->name);
-    int64_t rate = policy->max_publish_rate;
+    struct roles *roles = auth_enter(auth);
+    struct account *account = roles_account(roles, identity->name);
+    int64_t rate = roles->max_publish_rate;
     bool within = !rate || !account || spend_rate(account, (int64_t)count * SECOND / rate, now);
 
     auth_leave(auth);

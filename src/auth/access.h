@@ -34,7 +34,7 @@ void identity_unref(struct identity *identity);
 const char *identity_name(const struct identity *identity); /* NULL when anonymous; store it as the owner */
 bool identity_is_admin(const struct identity *identity);
 
-/* Whether its federation stamps are believed. */
+/* Whether its federation stamps are trusted. */
 bool identity_may_federate(const struct identity *identity);
 
 /* Whether it is `owner` (NULL: anonymous) or an administrator. */

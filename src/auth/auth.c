@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-struct auth *auth_new_take(const struct auth_wiring *wiring, struct roles *policy, struct error *error)
+struct auth *auth_new_take(const struct auth_wiring *wiring, struct roles *roles, struct error *error)
 {
     struct auth *auth = memory_new(sizeof *auth);
     pthread_rwlockattr_t attributes;
@@ -21,23 +21,23 @@ struct auth *auth_new_take(const struct auth_wiring *wiring, struct roles *polic
     pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
     pthread_rwlock_init(&auth->lock, &attributes);
     pthread_rwlockattr_destroy(&attributes);
-    if (auth_reload_take(auth, policy, error))
+    if (auth_reload_take(auth, roles, error))
         return auth;
     auth_free(auth);
     return NULL;
 }
 
-bool auth_reload_take(struct auth *auth, struct roles *policy, struct error *error)
+bool auth_reload_take(struct auth *auth, struct roles *roles, struct error *error)
 {
-    if (!audit_open(auth->audit, policy->audit_log, policy->has_users, error)) {
-        roles_free(policy);
+    if (!audit_open(auth->audit, roles->audit_log, roles->has_users, error)) {
+        roles_free(roles);
         return false;
     }
     pthread_rwlock_wrlock(&auth->lock);
 
-    struct roles *old = auth->policy;
+    struct roles *old = auth->roles;
 
-    auth->policy = policy;
+    auth->roles = roles;
     pthread_rwlock_unlock(&auth->lock);
     roles_free(old);
     return true;
@@ -52,7 +52,7 @@ void auth_free(struct auth *auth)
 {
     if (!auth)
         return;
-    roles_free(auth->policy);
+    roles_free(auth->roles);
     audit_free(auth->audit);
     verifier_free(auth->verifier);
     throttle_free(auth->throttle);
@@ -63,7 +63,7 @@ void auth_free(struct auth *auth)
 struct roles *auth_enter(struct auth *auth)
 {
     pthread_rwlock_rdlock(&auth->lock);
-    return auth->policy;
+    return auth->roles;
 }
 
 void auth_leave(struct auth *auth)
@@ -71,12 +71,12 @@ void auth_leave(struct auth *auth)
     pthread_rwlock_unlock(&auth->lock);
 }
 
-struct roles *auth_current_policy(struct auth *auth)
+struct roles *auth_current_roles(struct auth *auth)
 {
-    struct roles *policy = roles_ref(auth_enter(auth));
+    struct roles *roles = roles_ref(auth_enter(auth));
 
     auth_leave(auth);
-    return policy;
+    return roles;
 }
 
 bool auth_has_users(struct auth *auth)

@@ -33,18 +33,17 @@ struct auth_wiring {
 struct roles;
 
 /* Blocks, and changes nothing, so --check-config can use it. Errors name the file and line. */
-struct roles *auth_policy_load(const struct config *config, struct error *error);
-void roles_free(struct roles *policy);
+struct roles *roles_load(const struct config *config, struct error *error);
+void roles_free(struct roles *roles);
 
 /* Refuses a listener that is not on loopback until there are users or `auth.anonymous`; and a reload that
  * would take the last of the two away. `address` is for the sentence. */
-bool auth_policy_check_listener(const struct roles *policy, const char *address, bool loopback,
-                                struct error *error);
+bool roles_check_listener(const struct roles *roles, const char *address, bool loopback, struct error *error);
 
-/* Both take the policy, even when they fail, which they do if the audit log cannot be opened. A reload takes
+/* Both take the roles, even when they fail, which they do if the audit log cannot be opened. A reload takes
  * effect at once for identities and subscriptions that exist; a failed one changes nothing. */
-struct auth *auth_new_take(const struct auth_wiring *wiring, struct roles *policy, struct error *error);
-bool auth_reload_take(struct auth *auth, struct roles *policy, struct error *error);
+struct auth *auth_new_take(const struct auth_wiring *wiring, struct roles *roles, struct error *error);
+bool auth_reload_take(struct auth *auth, struct roles *roles, struct error *error);
 
 /* Refuses the logins that wait for a password hash, and all later ones that need one. Waits for the hash that
  * is running; the loops must be turning. */

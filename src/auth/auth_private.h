@@ -11,11 +11,11 @@ struct auth {
     struct verifier *verifier;
     struct audit *audit;
 
-    pthread_rwlock_t lock; /* over `policy`; never take it twice */
-    struct roles *policy;
+    pthread_rwlock_t lock; /* over `roles`; never take it twice */
+    struct roles *roles;
 };
 
-/* The current policy: until auth_leave(), or as a reference of the caller's own. */
+/* The current roles: until auth_leave(), or as a reference of the caller's own. */
 struct roles *auth_enter(struct auth *auth);
 void auth_leave(struct auth *auth);
-struct roles *auth_current_policy(struct auth *auth);
+struct roles *auth_current_roles(struct auth *auth);

@@ -17,7 +17,7 @@
 /* Every path through this file ends in conclude(), which frees the attempt. */
 struct attempt {
     struct auth *auth;
-    struct roles *policy;
+    struct roles *roles;
     struct loop *loop;
     void (*done)(const struct login_outcome *outcome, void *context);
     void *context;
@@ -56,7 +56,7 @@ static void conclude(struct attempt *attempt)
     attempt->done(outcome, attempt->context);
     identity_unref(outcome->identity);
     credentials_fini(&attempt->credentials);
-    roles_free(attempt->policy);
+    roles_free(attempt->roles);
     free(attempt->peer);
     free(attempt);
 }
@@ -111,7 +111,7 @@ static void check_password(struct attempt *attempt, enum throttle_verdict allowa
     bool real = attempt->account && attempt->account->hash;
     struct guess guess = {.user = attempt->credentials.user,
                           .password = attempt->credentials.password,
-                          .hash = real ? attempt->account->hash : attempt->policy->decoy_hash,
+                          .hash = real ? attempt->account->hash : attempt->roles->decoy_hash,
                           .decoy = !real};
 
     if (!guess.hash) {
@@ -159,13 +159,13 @@ static void claim_nonce(struct attempt *attempt, int64_t made)
 
     secret_fingerprint(key, (const char *[]){credentials->user, credentials->nonce, credentials->count,
                                              credentials->client_nonce, NULL});
-    nonces->claim(nonces->context, attempt->loop, key, made + attempt->policy->clock_window + NONCE_MARGIN,
+    nonces->claim(nonces->context, attempt->loop, key, made + attempt->roles->clock_window + NONCE_MARGIN,
                   on_claimed, attempt);
 }
 
 static bool is_timely(const struct attempt *attempt, int64_t time)
 {
-    return llabs(clock_wall(attempt->auth->wiring.clock) - time) <= attempt->policy->clock_window;
+    return llabs(clock_wall(attempt->auth->wiring.clock) - time) <= attempt->roles->clock_window;
 }
 
 static void fail_untimely(struct attempt *attempt)
@@ -177,7 +177,7 @@ static void fail_untimely(struct attempt *attempt)
               "the token was created at %s, and the broker's clock says %s; they may differ by %lld s",
               xsd_format_time(created, attempt->credentials.created_time),
               xsd_format_time(now, clock_wall(attempt->auth->wiring.clock)),
-              (long long)(attempt->policy->clock_window / 1000));
+              (long long)(attempt->roles->clock_window / 1000));
     conclude(attempt);
 }
 
@@ -196,7 +196,7 @@ static void check_digest(struct attempt *attempt, enum throttle_verdict allowanc
         else
             fail_throttled(attempt);
     } else if (credentials->kind == CREDENTIALS_HTTP_DIGEST &&
-               !(credentials_read_nonce(credentials->nonce, attempt->policy->nonce_key, &made) &&
+               !(credentials_read_nonce(credentials->nonce, attempt->roles->nonce_key, &made) &&
                  is_timely(attempt, made))) {
         attempt->outcome.stale = true;
         fail(attempt, ERROR_UNAUTHENTICATED, "the Digest's nonce has expired; answer the new challenge");
@@ -207,7 +207,7 @@ static void check_digest(struct attempt *attempt, enum throttle_verdict allowanc
 
 static void check_absence(struct attempt *attempt)
 {
-    if (attempt->policy->has_users && !attempt->policy->allows_anonymous) {
+    if (attempt->roles->has_users && !attempt->roles->allows_anonymous) {
         attempt->outcome.missing = true;
         error_set(
             &attempt->outcome.error, ERROR_UNAUTHENTICATED,
@@ -225,15 +225,15 @@ static void check_certificate(struct attempt *attempt)
     conclude(attempt);
 }
 
-static void check_proof(struct attempt *attempt)
+static void check_credentials(struct attempt *attempt)
 {
-    attempt->account = roles_account(attempt->policy, attempt->credentials.user);
+    attempt->account = roles_account(attempt->roles, attempt->credentials.user);
     if (attempt->credentials.kind == CREDENTIALS_CERTIFICATE) {
         check_certificate(attempt);
         return;
     }
     attempt->subject =
-        (struct throttle_subject){attempt->peer, attempt->credentials.user, attempt->policy->max_failures};
+        (struct throttle_subject){attempt->peer, attempt->credentials.user, attempt->roles->max_failures};
 
     enum throttle_verdict allowance = throttle_ask(attempt->auth->throttle, &attempt->subject);
 
@@ -251,18 +251,17 @@ void auth_login(struct auth *auth, struct loop *loop, const struct login_request
     struct attempt *attempt = memory_new(sizeof *attempt);
 
     attempt->auth = auth;
-    attempt->policy = auth_current_policy(auth);
+    attempt->roles = auth_current_roles(auth);
     attempt->loop = loop;
     attempt->done = done;
     attempt->context = context;
     attempt->peer = text_duplicate(given->peer);
-    if (attempt->policy->has_users &&
-        !credentials_read(&attempt->credentials, given, &attempt->outcome.error))
+    if (attempt->roles->has_users && !credentials_read(&attempt->credentials, given, &attempt->outcome.error))
         conclude(attempt);
     else if (attempt->credentials.kind == CREDENTIALS_NONE)
         check_absence(attempt);
     else
-        check_proof(attempt);
+        check_credentials(attempt);
 }
 
 void auth_challenge(struct auth *auth, unsigned schemes, bool stale,
@@ -270,11 +269,11 @@ void auth_challenge(struct auth *auth, unsigned schemes, bool stale,
 {
     /* MD5 comes first for clients that know nothing else and read only the first challenge. */
     static const char *const algorithms[] = {"MD5", "SHA-256"};
-    struct roles *policy = auth_current_policy(auth);
-    bool digest = (schemes & CHALLENGE_DIGEST) && policy->has_secrets;
+    struct roles *roles = auth_current_roles(auth);
+    bool digest = (schemes & CHALLENGE_DIGEST) && roles->has_secrets;
 
     if (digest) {
-        char *nonce = credentials_make_nonce(policy->nonce_key, clock_wall(auth->wiring.clock));
+        char *nonce = credentials_make_nonce(roles->nonce_key, clock_wall(auth->wiring.clock));
 
         for (size_t i = 0; i < COUNT_OF(algorithms); i++) {
             char *value =
@@ -288,5 +287,5 @@ void auth_challenge(struct auth *auth, unsigned schemes, bool stale,
     }
     if ((schemes & CHALLENGE_BASIC) || !digest)
         add(context, "Basic realm=\"" AUTH_REALM "\", charset=\"UTF-8\"");
-    roles_free(policy);
+    roles_free(roles);
 }

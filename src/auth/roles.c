@@ -86,7 +86,7 @@ static bool read_role(struct role *role, const struct section *section, const st
     return true;
 }
 
-static bool read_roles(struct roles *policy, const struct config *config, struct error *error)
+static bool read_roles(struct roles *roles, const struct config *config, struct error *error)
 {
     struct namespace_binding *bindings = memory_array(config->namespace_count + 1, sizeof *bindings);
 
@@ -99,7 +99,7 @@ static bool read_roles(struct roles *policy, const struct config *config, struct
     for (const struct section *section = NULL; sound && (section = config_next(config, "role", section));) {
         struct role *role = memory_new(sizeof *role);
 
-        map_put_text(&policy->roles, section_name(section), role);
+        map_put_text(&roles->by_name, section_name(section), role);
         sound = read_role(role, section, namespaces, error);
     }
     namespaces_unref(namespaces);
@@ -109,22 +109,22 @@ static bool read_roles(struct roles *policy, const struct config *config, struct
 
 static bool add_account(const struct user_line *line, void *context, struct error *error)
 {
-    struct roles *policy = context;
+    struct roles *roles = context;
     struct account *account = memory_new(sizeof *account);
-    const char *roles = line->roles;
+    const char *names = line->roles;
     bool sound = true;
 
-    map_put_text(&policy->accounts, line->name, account);
+    map_put_text(&roles->accounts, line->name, account);
     account->hash = text_duplicate(line->hash);
     account->secret = text_duplicate(line->secret);
-    if (!policy->decoy_hash)
-        policy->decoy_hash = account->hash;
+    if (!roles->decoy_hash)
+        roles->decoy_hash = account->hash;
     if (account->secret) {
-        policy->has_secrets = true;
-        secret_fingerprint(policy->nonce_key, (const char *[]){policy->nonce_key, account->hash, NULL});
+        roles->has_secrets = true;
+        secret_fingerprint(roles->nonce_key, (const char *[]){roles->nonce_key, account->hash, NULL});
     }
-    for (char *name; sound && (name = users_next_name(&roles)); free(name)) {
-        const struct role *role = map_get_text(&policy->roles, name);
+    for (char *name; sound && (name = users_next_name(&names)); free(name)) {
+        const struct role *role = map_get_text(&roles->by_name, name);
 
         if (role)
             account_add_role(account, role);
@@ -136,7 +136,7 @@ static bool add_account(const struct user_line *line, void *context, struct erro
     return sound;
 }
 
-static bool read_users(struct roles *policy, const struct config *config, struct error *error)
+static bool read_users(struct roles *roles, const struct config *config, struct error *error)
 {
     const char *path = config->settings->auth_users;
     char *text = textfile_read(path, error);
@@ -145,72 +145,71 @@ static bool read_users(struct roles *policy, const struct config *config, struct
     if (!text)
         return config_blame(config, "auth.users", error);
 
-    bool sound = users_parse(path, text, add_account, policy, error);
+    bool sound = users_parse(path, text, add_account, roles, error);
 
     secret_free(text);
-    if (sound && !policy->accounts.count)
+    if (sound && !roles->accounts.count)
         log_warning("%s has no users, so nobody can log in; add one with wsnctl passwd", path);
-    if (sound && policy->has_secrets && stat(path, &status) == 0 && (status.st_mode & S_IROTH))
+    if (sound && roles->has_secrets && stat(path, &status) == 0 && (status.st_mode & S_IROTH))
         log_warning("%s holds digest secrets, and anybody on this machine can read it; chmod 600 it", path);
     return sound;
 }
 
-static void settle_anonymous(struct roles *policy)
+static void settle_anonymous(struct roles *roles)
 {
-    const struct role *role = map_get_text(&policy->roles, ANONYMOUS_ROLE);
+    const struct role *role = map_get_text(&roles->by_name, ANONYMOUS_ROLE);
 
-    if (role && (policy->allows_anonymous || !policy->has_users))
-        account_add_role(&policy->anonymous, role);
-    else if (!policy->has_users)
-        account_add_role(&policy->anonymous, &policy->everything);
-    else if (policy->allows_anonymous)
+    if (role && (roles->allows_anonymous || !roles->has_users))
+        account_add_role(&roles->anonymous, role);
+    else if (!roles->has_users)
+        account_add_role(&roles->anonymous, &roles->everything);
+    else if (roles->allows_anonymous)
         log_warning("auth.anonymous grants nothing beside users until there is a [role " ANONYMOUS_ROLE "]");
-    if (!policy->has_users && policy->roles.count > (role ? 1 : 0))
+    if (!roles->has_users && roles->by_name.count > (role ? 1 : 0))
         log_warning("there are roles, but no auth.users who could have them");
 }
 
-struct roles *auth_policy_load(const struct config *config, struct error *error)
+struct roles *roles_load(const struct config *config, struct error *error)
 {
     const struct settings *settings = config->settings;
-    struct roles *policy = memory_new(sizeof *policy);
+    struct roles *roles = memory_new(sizeof *roles);
 
-    atomic_init(&policy->references, 1);
-    policy->everything.admin = true;
-    policy->has_users = settings->auth_users != NULL;
-    policy->allows_anonymous = settings->auth_anonymous;
-    policy->clock_window = settings->auth_clock_window;
-    policy->max_failures = settings->auth_max_failures;
-    policy->max_publish_rate = settings->limits_max_publish_rate;
-    policy->audit_log = text_duplicate(settings->auth_audit_log);
-    if (!read_roles(policy, config, error) || (settings->auth_users && !read_users(policy, config, error))) {
-        roles_free(policy);
+    atomic_init(&roles->references, 1);
+    roles->everything.admin = true;
+    roles->has_users = settings->auth_users != NULL;
+    roles->allows_anonymous = settings->auth_anonymous;
+    roles->clock_window = settings->auth_clock_window;
+    roles->max_failures = settings->auth_max_failures;
+    roles->max_publish_rate = settings->limits_max_publish_rate;
+    roles->audit_log = text_duplicate(settings->auth_audit_log);
+    if (!read_roles(roles, config, error) || (settings->auth_users && !read_users(roles, config, error))) {
+        roles_free(roles);
         return NULL;
     }
-    settle_anonymous(policy);
-    return policy;
+    settle_anonymous(roles);
+    return roles;
 }
 
-struct roles *roles_ref(struct roles *policy)
+struct roles *roles_ref(struct roles *roles)
 {
-    atomic_fetch_add_explicit(&policy->references, 1, memory_order_relaxed);
-    return policy;
+    atomic_fetch_add_explicit(&roles->references, 1, memory_order_relaxed);
+    return roles;
 }
 
-void roles_free(struct roles *policy)
+void roles_free(struct roles *roles)
 {
-    if (!policy || atomic_fetch_sub_explicit(&policy->references, 1, memory_order_acq_rel) != 1)
+    if (!roles || atomic_fetch_sub_explicit(&roles->references, 1, memory_order_acq_rel) != 1)
         return;
-    map_fini(&policy->accounts, account_free);
-    map_fini(&policy->roles, role_free);
-    free(policy->anonymous.roles);
-    free(policy->audit_log);
-    free(policy);
+    map_fini(&roles->accounts, account_free);
+    map_fini(&roles->by_name, role_free);
+    free(roles->anonymous.roles);
+    free(roles->audit_log);
+    free(roles);
 }
 
-bool auth_policy_check_listener(const struct roles *policy, const char *address, bool loopback,
-                                struct error *error)
+bool roles_check_listener(const struct roles *roles, const char *address, bool loopback, struct error *error)
 {
-    return loopback || policy->has_users || policy->allows_anonymous ||
+    return loopback || roles->has_users || roles->allows_anonymous ||
            error_set(
                error, ERROR_FORBIDDEN,
                "%s can be reached from other machines, and there are no users; set auth.users (see wsnctl "
@@ -218,7 +217,7 @@ bool auth_policy_check_listener(const struct roles *policy, const char *address,
                address);
 }
 
-struct account *roles_account(struct roles *policy, const char *user)
+struct account *roles_account(struct roles *roles, const char *user)
 {
-    return user && user[0] ? map_get_text(&policy->accounts, user) : &policy->anonymous;
+    return user && user[0] ? map_get_text(&roles->accounts, user) : &roles->anonymous;
 }

@@ -24,7 +24,7 @@ struct account {
 
 struct roles {
     atomic_size_t references;
-    struct map roles;
+    struct map by_name;
     struct map accounts;
     struct account anonymous;
     struct role everything; /* the anonymous caller's where nothing is configured */
@@ -42,7 +42,7 @@ struct roles {
 
 const char *grant_name(enum grant grant); /* its key in a [role] */
 
-struct roles *roles_ref(struct roles *policy); /* roles_free() is its opposite */
+struct roles *roles_ref(struct roles *roles); /* roles_free() is its opposite */
 
 /* NULL for an unknown name. NULL and "" give the anonymous account. */
-struct account *roles_account(struct roles *policy, const char *user);
+struct account *roles_account(struct roles *roles, const char *user);

@@ -19,7 +19,7 @@ enum {
 struct hash {
     uint64_t cost;
     uint64_t block_size;
-    uint64_t lanes;
+    uint64_t parallelism;
     unsigned char salt[SALT_SIZE];
     unsigned char key[SECRET_DIGEST_SIZE];
 };
@@ -54,7 +54,8 @@ static bool read_bytes(const char **at, unsigned char *bytes, size_t size)
 static bool read_hash(const char *at, struct hash *hash)
 {
     return read_number(&at, "$scrypt$ln=", 24, &hash->cost) &&
-           read_number(&at, ",r=", 32, &hash->block_size) && read_number(&at, ",p=", 16, &hash->lanes) &&
+           read_number(&at, ",r=", 32, &hash->block_size) &&
+           read_number(&at, ",p=", 16, &hash->parallelism) &&
            read_bytes(&at, hash->salt, sizeof hash->salt) && read_bytes(&at, hash->key, sizeof hash->key) &&
            !*at && (128 * hash->block_size << hash->cost) <= MAX_MEMORY;
 }
@@ -62,13 +63,13 @@ static bool read_hash(const char *at, struct hash *hash)
 static bool derive(const struct hash *hash, const char *password, unsigned char key[SECRET_DIGEST_SIZE])
 {
     return EVP_PBE_scrypt(password, strlen(password), hash->salt, sizeof hash->salt,
-                          UINT64_C(1) << hash->cost, hash->block_size, hash->lanes, UINT64_C(2) * MAX_MEMORY,
-                          key, SECRET_DIGEST_SIZE) == 1;
+                          UINT64_C(1) << hash->cost, hash->block_size, hash->parallelism,
+                          UINT64_C(2) * MAX_MEMORY, key, SECRET_DIGEST_SIZE) == 1;
 }
 
 char *secret_hash(const char *password, unsigned cost)
 {
-    struct hash hash = {.cost = cost, .block_size = BLOCK_SIZE, .lanes = 1};
+    struct hash hash = {.cost = cost, .block_size = BLOCK_SIZE, .parallelism = 1};
     struct buffer text = {0};
 
     random_bytes(hash.salt, sizeof hash.salt);

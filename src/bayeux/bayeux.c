@@ -13,9 +13,9 @@ enum {
 
 static void on_ended(struct observer *observer, struct resource *resource, enum end_reason reason)
 {
-    const struct bayeux_site *site = CONTAINER_OF(observer, struct bayeux_site, observer);
+    const struct bayeux_loop *per_loop = CONTAINER_OF(observer, struct bayeux_loop, observer);
     const char *pull_point = resource->pull_point ? resource->pull_point : resource->id;
-    struct session *session = resource->local ? map_get_text(&site->by_pull_point, pull_point) : NULL;
+    struct session *session = resource->local ? map_get_text(&per_loop->by_pull_point, pull_point) : NULL;
 
     if (session && resource->kind == RESOURCE_PULL_POINT)
         session_end(session);
@@ -31,16 +31,16 @@ static void *create(const struct module_wiring *wiring, struct error *error)
     (void)error;
     bayeux->wiring = wiring;
     bayeux->settings = wiring->settings;
-    bayeux->site_count = reactor_loop_count(wiring->reactor);
-    bayeux->sites = memory_array(bayeux->site_count, sizeof *bayeux->sites);
-    for (size_t i = 0; i < bayeux->site_count; i++) {
-        struct bayeux_site *site = &bayeux->sites[i];
+    bayeux->loop_count = reactor_loop_count(wiring->reactor);
+    bayeux->loops = memory_array(bayeux->loop_count, sizeof *bayeux->loops);
+    for (size_t i = 0; i < bayeux->loop_count; i++) {
+        struct bayeux_loop *per_loop = &bayeux->loops[i];
 
-        site->bayeux = bayeux;
-        site->loop = site->observer.loop = reactor_loop(wiring->reactor, i);
-        site->observer.ended = on_ended;
-        list_init(&site->unconnected);
-        broker_observe(wiring->broker, &site->observer);
+        per_loop->bayeux = bayeux;
+        per_loop->loop = per_loop->observer.loop = reactor_loop(wiring->reactor, i);
+        per_loop->observer.ended = on_ended;
+        list_init(&per_loop->unconnected);
+        broker_observe(wiring->broker, &per_loop->observer);
     }
     http_listener_route(wiring->listener, &route);
     return bayeux;
@@ -48,10 +48,10 @@ static void *create(const struct module_wiring *wiring, struct error *error)
 
 static void end_sessions(struct loop *loop, void *module)
 {
-    struct bayeux_site *site = &((struct bayeux *)module)->sites[loop_index(loop)];
+    struct bayeux_loop *per_loop = &((struct bayeux *)module)->loops[loop_index(loop)];
 
-    site->stopping = true;
-    MAP_EACH (entry, &site->by_client)
+    per_loop->stopping = true;
+    MAP_EACH (entry, &per_loop->by_client)
         session_end(entry->value);
 }
 
@@ -70,12 +70,12 @@ static void destroy(void *module)
 {
     struct bayeux *bayeux = module;
 
-    for (size_t i = 0; i < bayeux->site_count; i++) {
-        namespaces_unref(bayeux->sites[i].prefixes);
-        map_fini(&bayeux->sites[i].by_client, NULL);
-        map_fini(&bayeux->sites[i].by_pull_point, NULL);
+    for (size_t i = 0; i < bayeux->loop_count; i++) {
+        namespaces_unref(bayeux->loops[i].prefixes);
+        map_fini(&bayeux->loops[i].by_client, NULL);
+        map_fini(&bayeux->loops[i].by_pull_point, NULL);
     }
-    free(bayeux->sites);
+    free(bayeux->loops);
     free(bayeux);
 }
 

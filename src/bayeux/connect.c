@@ -20,7 +20,7 @@ static int64_t longest_hold(const struct settings *settings)
 
 static int64_t now_of(const struct session *session)
 {
-    return clock_steady(loop_clock(session->site->loop));
+    return clock_steady(loop_clock(session->per_loop->loop));
 }
 
 void connect_write_advice(struct buffer *members, const struct settings *settings)
@@ -57,7 +57,7 @@ static void write_delivery(struct buffer *output, const struct session *session,
     struct buffer name = {0};
 
     channel_name_topic(&name, map_get_text(&session->subscriptions, item->subscription), parts->topic,
-                       site_prefixes(session->site), session->alphabet);
+                       bayeux_prefixes(session->per_loop), session->alphabet);
     buffer_append_text(output, "{\"channel\":");
     span_quote(output, name.data, name.size);
     buffer_append_text(output, ",\"id\":");
@@ -86,7 +86,7 @@ static int64_t count_dropped(const struct session *session)
 
 static void write_members(struct buffer *members, const struct session *session, int64_t dropped)
 {
-    connect_write_advice(members, session->site->bayeux->settings);
+    connect_write_advice(members, session->per_loop->bayeux->settings);
     if (!session->acknowledges && !dropped)
         return;
     buffer_append_text(members, ",\"ext\":{");
@@ -151,10 +151,10 @@ static void on_pulled(struct completion *completion)
 static void start_pull(struct session *session)
 {
     struct polling *polling = &session->polling;
-    const struct bayeux *bayeux = session->site->bayeux;
+    const struct bayeux *bayeux = session->per_loop->bayeux;
 
     polling->pull = (struct pull){
-        .completion = {.loop = session->site->loop, .done = on_pulled},
+        .completion = {.loop = session->per_loop->loop, .done = on_pulled},
         .limit = (size_t)bayeux->settings->qos_batch_size_cap,
         .wait = polling->notices.size ? 0 : polling->held->exchange->connect_deadline - now_of(session),
         .acknowledged = true,
@@ -201,7 +201,7 @@ void connect_start(struct session *session, struct command *command)
     connect_release(session, "");
     take_acknowledgement(session, command);
     if (!is_back_from_streaming)
-        exchange->connect_deadline = now_of(session) + hold_of(command, session->site->bayeux->settings);
+        exchange->connect_deadline = now_of(session) + hold_of(command, session->per_loop->bayeux->settings);
     exchange->connect_number = ++polling->connects;
     exchange->holder = session;
     polling->held = command;

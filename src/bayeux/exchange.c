@@ -13,7 +13,7 @@ struct exchange *exchange_new(struct bayeux *bayeux, struct loop *loop, const st
 
     exchange->transport = transport;
     exchange->context = context;
-    exchange->origin = exchange->home = &bayeux->sites[loop_index(loop)];
+    exchange->origin = exchange->home = &bayeux->loops[loop_index(loop)];
     list_init(&exchange->link);
     atomic_init(&exchange->references, 1);
     bayeux->exchanges++;
@@ -30,15 +30,16 @@ void exchange_unref(struct exchange *exchange)
     free(exchange);
 }
 
-static void travel(struct exchange *exchange, const struct bayeux_site *site, void (*run)(struct task *task))
+static void travel(struct exchange *exchange, const struct bayeux_loop *per_loop,
+                   void (*run)(struct task *task))
 {
-    exchange->journey.run = run;
-    loop_post(site->loop, &exchange->journey);
+    exchange->task.run = run;
+    loop_post(per_loop->loop, &exchange->task);
 }
 
 static void arrive(struct task *task)
 {
-    struct exchange *exchange = CONTAINER_OF(task, struct exchange, journey);
+    struct exchange *exchange = CONTAINER_OF(task, struct exchange, task);
 
     session_receive(exchange->home, exchange);
 }
@@ -64,7 +65,7 @@ static bool stream(struct exchange *exchange, struct buffer *text)
 /* The deliveries go first, since a client takes the reply to its connect for the end of them. */
 static void conclude(struct task *task)
 {
-    struct exchange *exchange = CONTAINER_OF(task, struct exchange, journey);
+    struct exchange *exchange = CONTAINER_OF(task, struct exchange, task);
     struct buffer text = {0};
 
     buffer_append_byte(&text, '[');

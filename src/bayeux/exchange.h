@@ -6,7 +6,7 @@
 
 #include "auth/login.h"
 #include "bayeux/batch.h"
-#include "bayeux/site.h"
+#include "bayeux/bayeux_private.h"
 
 struct exchange;
 
@@ -38,12 +38,12 @@ struct exchange {
     int64_t connect_deadline;
 
     /* Its own. */
-    struct bayeux_site *origin;
-    struct bayeux_site *home;
+    struct bayeux_loop *origin;
+    struct bayeux_loop *home;
     size_t unsettled;
     atomic_bool abandoned;
     atomic_uint references;
-    struct task journey;
+    struct task task;
     struct task abandonment;
 };
 

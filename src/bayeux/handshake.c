@@ -9,7 +9,7 @@
 
 struct handshake {
     struct resource_result result;
-    struct bayeux_site *site;
+    struct bayeux_loop *per_loop;
     struct command *command;
     struct identity *identity;
     bool has_own_credentials;
@@ -31,11 +31,11 @@ static void write_offer(struct buffer *members, const struct settings *settings)
 }
 
 /* A refusal has the offer too: cometd falls back on another transport only if it knows of one. */
-static void refuse(const struct bayeux_site *site, struct command *command, const struct error *error)
+static void refuse(const struct bayeux_loop *per_loop, struct command *command, const struct error *error)
 {
     reply_failure(command, error);
     buffer_truncate(&command->reply, command->reply.size - 1);
-    write_offer(&command->reply, site->bayeux->settings);
+    write_offer(&command->reply, per_loop->bayeux->settings);
     buffer_append_byte(&command->reply, '}');
     exchange_settle(command, NULL);
 }
@@ -43,7 +43,7 @@ static void refuse(const struct bayeux_site *site, struct command *command, cons
 static void finish(struct handshake *handshake, const struct error *error)
 {
     if (error)
-        refuse(handshake->site, handshake->command, error);
+        refuse(handshake->per_loop, handshake->command, error);
     else
         exchange_settle(handshake->command, NULL);
     identity_unref(handshake->identity);
@@ -52,7 +52,7 @@ static void finish(struct handshake *handshake, const struct error *error)
 
 static void welcome(struct session *session, struct command *command)
 {
-    const struct settings *settings = session->site->bayeux->settings;
+    const struct settings *settings = session->per_loop->bayeux->settings;
     struct span ack = span_member(command->ext, "ack");
     struct buffer members = {0};
 
@@ -72,16 +72,16 @@ static void on_pull_point(struct completion *completion)
 {
     struct handshake *handshake = CONTAINER_OF(completion, struct handshake, result.completion);
 
-    if (!completion_failed(completion) && handshake->site->stopping) {
+    if (!completion_failed(completion) && handshake->per_loop->stopping) {
         resource_unref(handshake->result.resource);
         error_set(&completion->error, ERROR_UNAVAILABLE, "the broker is stopping");
     }
     if (completion_failed(completion)) {
-        handshake->site->bayeux->sessions--;
+        handshake->per_loop->bayeux->sessions--;
         finish(handshake, &completion->error);
         return;
     }
-    welcome(session_new(handshake->site, handshake->identity, handshake->result.resource),
+    welcome(session_new(handshake->per_loop, handshake->identity, handshake->result.resource),
             handshake->command);
     finish(handshake, NULL);
 }
@@ -89,7 +89,7 @@ static void on_pull_point(struct completion *completion)
 static void on_login(const struct login_outcome *outcome, void *context)
 {
     struct handshake *handshake = context;
-    struct bayeux *bayeux = handshake->site->bayeux;
+    struct bayeux *bayeux = handshake->per_loop->bayeux;
     struct error error;
 
     if (!outcome->identity) {
@@ -106,7 +106,8 @@ static void on_login(const struct login_outcome *outcome, void *context)
         return;
     }
     handshake->identity = identity_ref(outcome->identity);
-    handshake->result.completion = (struct completion){.loop = handshake->site->loop, .done = on_pull_point};
+    handshake->result.completion =
+        (struct completion){.loop = handshake->per_loop->loop, .done = on_pull_point};
     json_t *record = json_pack("{ss* sb s{ss} s{sb}}", "owner", identity_name(outcome->identity), "local",
                                true, "policy", "OrderPolicy", "FifoOrder", "form", "bayeux", true);
     broker_create_take(bayeux->wiring->broker, RESOURCE_PULL_POINT, record, &handshake->result);
@@ -132,30 +133,30 @@ static char *either_text(struct span object, const char *name, const char *other
     return text ? text : span_text(span_member(object, other_name));
 }
 
-void handshake_start(struct bayeux_site *site, struct command *command)
+void handshake_start(struct bayeux_loop *per_loop, struct command *command)
 {
     struct span authentication = span_member(command->ext, "authentication");
     struct login_request credentials = command->exchange->credentials;
-    struct auth *auth = site->bayeux->wiring->auth;
+    struct auth *auth = per_loop->bayeux->wiring->auth;
     char *user = either_text(authentication, "user", "username");
     char *password = either_text(authentication, "password", "credentials");
     struct error error;
 
-    if (!check_connection_types(command->connection_types, site->bayeux->settings, &error)) {
-        refuse(site, command, &error);
+    if (!check_connection_types(command->connection_types, per_loop->bayeux->settings, &error)) {
+        refuse(per_loop, command, &error);
     } else if (span_kind(authentication) > SPAN_NULL && !(user && password) && auth_has_users(auth)) {
         error_set(&error, ERROR_UNAUTHENTICATED, "ext.authentication needs the strings user and password");
-        refuse(site, command, &error);
+        refuse(per_loop, command, &error);
     } else {
         struct handshake *handshake = memory_new(sizeof *handshake);
 
-        handshake->site = site;
+        handshake->per_loop = per_loop;
         handshake->command = command;
         handshake->has_own_credentials = user && password;
         if (handshake->has_own_credentials)
             credentials =
                 (struct login_request){.user = user, .password = password, .peer = credentials.peer};
-        auth_login(auth, site->loop, &credentials, on_login, handshake);
+        auth_login(auth, per_loop->loop, &credentials, on_login, handshake);
     }
     free(user);
     free(password);

@@ -3,4 +3,4 @@
 
 #include "bayeux/exchange.h"
 
-void handshake_start(struct bayeux_site *site, struct command *command);
+void handshake_start(struct bayeux_loop *per_loop, struct command *command);

@@ -188,7 +188,7 @@ static void start_poll_take(struct bayeux *bayeux, struct http_request *request,
 static bool check_referrer(const struct settings *settings, const struct http_request *request,
                            struct error *error)
 {
-    const char *site = http_request_header(request, "Sec-Fetch-Site");
+    const char *per_loop = http_request_header(request, "Sec-Fetch-Site");
     const struct origin_request facts = {
         .host = http_request_header(request, "Host"),
         .origin = http_request_header(request, "Referer"),
@@ -196,7 +196,7 @@ static bool check_referrer(const struct settings *settings, const struct http_re
         .allowed = settings->auth_origins,
     };
 
-    if (!facts.origin && site && !text_equal(site, "same-origin") && !text_equal(site, "none"))
+    if (!facts.origin && per_loop && !text_equal(per_loop, "same-origin") && !text_equal(per_loop, "none"))
         return error_set(error, ERROR_FORBIDDEN, "callback-polling from another site needs a Referer");
     return origin_check(&facts, error);
 }

@@ -21,7 +21,7 @@ struct publishing {
 
 static struct message *compose(const struct session *session, struct command *command, struct error *error)
 {
-    const struct namespaces *prefixes = site_prefixes(session->site);
+    const struct namespaces *prefixes = bayeux_prefixes(session->per_loop);
     char *name = span_text(command->channel);
     char *topic = channel_topic(name, prefixes, error);
 
@@ -47,7 +47,7 @@ static struct message *compose(const struct session *session, struct command *co
 static void admit(struct publishing *publishing, struct command *command)
 {
     const struct session *session = publishing->session;
-    const struct module_wiring *wiring = session->site->bayeux->wiring;
+    const struct module_wiring *wiring = session->per_loop->bayeux->wiring;
     struct error error;
     struct message *message = compose(session, command, &error);
 
@@ -114,8 +114,8 @@ void publish_start(struct session *session, struct command *command)
     struct publishing *publishing = memory_new(sizeof *publishing);
     size_t length = run_length(session, command);
 
-    publishing->each = (struct publish_each){.wiring = session->site->bayeux->wiring,
-                                             .loop = session->site->loop,
+    publishing->each = (struct publish_each){.wiring = session->per_loop->bayeux->wiring,
+                                             .loop = session->per_loop->loop,
                                              .messages = memory_array(length, sizeof(struct message *)),
                                              .may_pass = may_pass,
                                              .settled = on_settled,

@@ -10,7 +10,7 @@
 
 static void expire(struct session *session)
 {
-    metrics_add(session->site->bayeux->wiring->metrics, METRIC_BAYEUX_SESSIONS_EXPIRED, 1);
+    metrics_add(session->per_loop->bayeux->wiring->metrics, METRIC_BAYEUX_SESSIONS_EXPIRED, 1);
     session_end(session);
 }
 
@@ -22,32 +22,32 @@ static void on_expiry(struct timer *timer)
 /* The oldest gives way, so that a flood of handshakes cannot keep out clients that do connect. */
 static void join_unconnected(struct session *session)
 {
-    struct bayeux_site *site = session->site;
+    struct bayeux_loop *per_loop = session->per_loop;
 
-    if (++site->bayeux->unconnected > site->bayeux->settings->bayeux_max_unconnected &&
-        !list_empty(&site->unconnected))
-        expire(CONTAINER_OF(site->unconnected.next, struct session, unconnected));
-    list_append(&site->unconnected, &session->unconnected);
+    if (++per_loop->bayeux->unconnected > per_loop->bayeux->settings->bayeux_max_unconnected &&
+        !list_empty(&per_loop->unconnected))
+        expire(CONTAINER_OF(per_loop->unconnected.next, struct session, unconnected));
+    list_append(&per_loop->unconnected, &session->unconnected);
 }
 
-struct session *session_new(struct bayeux_site *site, const struct identity *identity,
+struct session *session_new(struct bayeux_loop *per_loop, const struct identity *identity,
                             struct resource *pull_point)
 {
     struct session *session = memory_new(sizeof *session);
 
-    session->site = site;
-    (void)snprintf(session->client, sizeof session->client, "%02x", (unsigned)loop_index(site->loop));
+    session->per_loop = per_loop;
+    (void)snprintf(session->client, sizeof session->client, "%02x", (unsigned)loop_index(per_loop->loop));
     random_id(session->client + CLIENT_ID_SIZE - RANDOM_ID_SIZE);
     session->identity = identity_ref(identity);
     session->pull_point = pull_point;
     session->references = 1;
     session->expiry.fire = on_expiry;
     list_init(&session->commands);
-    map_put_text(&site->by_client, session->client, session);
-    map_put_text(&site->by_pull_point, pull_point->id, session);
+    map_put_text(&per_loop->by_client, session->client, session);
+    map_put_text(&per_loop->by_pull_point, pull_point->id, session);
     join_unconnected(session);
     session_await_connect(session);
-    metrics_add(site->bayeux->wiring->metrics, METRIC_BAYEUX_SESSIONS, 1);
+    metrics_add(per_loop->bayeux->wiring->metrics, METRIC_BAYEUX_SESSIONS, 1);
     return session;
 }
 
@@ -65,20 +65,20 @@ void session_unref(struct session *session)
     buffer_fini(&session->polling.notices);
     resource_unref(session->pull_point);
     identity_unref(session->identity);
-    session->site->bayeux->sessions--;
+    session->per_loop->bayeux->sessions--;
     free(session);
 }
 
 void session_await_connect(struct session *session)
 {
-    timer_start(session->site->loop, &session->expiry,
-                session->site->bayeux->settings->bayeux_session_timeout);
+    timer_start(session->per_loop->loop, &session->expiry,
+                session->per_loop->bayeux->settings->bayeux_session_timeout);
 }
 
 void session_note_connect(struct session *session)
 {
-    timer_stop(session->site->loop, &session->expiry);
-    session->site->bayeux->unconnected -= !list_empty(&session->unconnected);
+    timer_stop(session->per_loop->loop, &session->expiry);
+    session->per_loop->bayeux->unconnected -= !list_empty(&session->unconnected);
     list_remove(&session->unconnected);
 }
 
@@ -89,7 +89,7 @@ bool session_unknown(struct error *error)
 
 void session_end(struct session *session)
 {
-    struct bayeux_site *site = session->site;
+    struct bayeux_loop *per_loop = session->per_loop;
     struct error error;
 
     session_unknown(&error);
@@ -100,11 +100,11 @@ void session_end(struct session *session)
     }
     session->ended = true;
     session_note_connect(session);
-    map_remove_text(&site->by_client, session->client);
-    map_remove_text(&site->by_pull_point, session->pull_point->id);
-    broker_destroy(site->bayeux->wiring->broker, RESOURCE_PULL_POINT, session->pull_point->id, END_REQUESTED,
-                   NULL);
-    metrics_add(site->bayeux->wiring->metrics, METRIC_BAYEUX_SESSIONS, -1);
+    map_remove_text(&per_loop->by_client, session->client);
+    map_remove_text(&per_loop->by_pull_point, session->pull_point->id);
+    broker_destroy(per_loop->bayeux->wiring->broker, RESOURCE_PULL_POINT, session->pull_point->id,
+                   END_REQUESTED, NULL);
+    metrics_add(per_loop->bayeux->wiring->metrics, METRIC_BAYEUX_SESSIONS, -1);
     session_unref(session);
 }
 
@@ -143,20 +143,20 @@ void session_resume(struct session *session)
     session_unref(session);
 }
 
-struct bayeux_site *session_home(struct bayeux_site *origin, struct span client)
+struct bayeux_loop *session_home(struct bayeux_loop *origin, struct span client)
 {
     /* A string has its two quotes, and a NUL follows the text, so these bytes exist. */
     size_t index = strtoul((char[]){client.data[1], client.data[2], '\0'}, NULL, 16);
 
-    return index < origin->bayeux->site_count ? &origin->bayeux->sites[index] : origin;
+    return index < origin->bayeux->loop_count ? &origin->bayeux->loops[index] : origin;
 }
 
-void session_receive(struct bayeux_site *site, struct exchange *exchange)
+void session_receive(struct bayeux_loop *per_loop, struct exchange *exchange)
 {
     /* Once its last command is settled the exchange is another loop's, so it is not looked at again. */
     struct command *command = exchange->batch.commands;
     struct span client = exchange->batch.client;
-    struct session *session = map_get(&site->by_client, client.data + 1, client.size - 2);
+    struct session *session = map_get(&per_loop->by_client, client.data + 1, client.size - 2);
 
     /* Deliveries need not wait for the client's own publishes to be stored. */
     if (session && exchange->batch.count == 1 && command->kind == COMMAND_CONNECT) {

@@ -31,7 +31,7 @@ struct polling {
 };
 
 struct session {
-    struct bayeux_site *site;
+    struct bayeux_loop *per_loop;
     char client[CLIENT_ID_SIZE];
     struct identity *identity;
     struct resource *pull_point;
@@ -51,7 +51,7 @@ struct session {
 };
 
 /* Takes the pull point's reference, and a place that the caller has counted in `bayeux->sessions`. */
-struct session *session_new(struct bayeux_site *site, const struct identity *identity,
+struct session *session_new(struct bayeux_loop *per_loop, const struct identity *identity,
                             struct resource *pull_point);
 
 /* Answers what waits, and ends the pull point. The session is freed unless a reference is held. */
@@ -61,10 +61,10 @@ struct session *session_ref(struct session *session);
 void session_unref(struct session *session);
 
 /* Where the session with that clientId lives, if there is one. Any loop. */
-struct bayeux_site *session_home(struct bayeux_site *origin, struct span client);
+struct bayeux_loop *session_home(struct bayeux_loop *origin, struct span client);
 
 /* Gives each open command of the exchange to its session, or refuses it. */
-void session_receive(struct bayeux_site *site, struct exchange *exchange);
+void session_receive(struct bayeux_loop *per_loop, struct exchange *exchange);
 
 /* Around a command's wait for the core: no other begins, and the session is not freed, though it may end. */
 void session_pause(struct session *session);

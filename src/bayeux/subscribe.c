@@ -24,7 +24,7 @@ static void take_next(struct subscribing *subscribing);
 
 static struct broker *broker_of(const struct session *session)
 {
-    return session->site->bayeux->wiring->broker;
+    return session->per_loop->bayeux->wiring->broker;
 }
 
 /* Steps through one name or an array of them. */
@@ -134,7 +134,7 @@ static void take_next(struct subscribing *subscribing)
     }
     const struct channel *channel = subscribing->order[subscribing->done_count];
     const struct channel *existing = map_get_text(&session->channels, channel->name);
-    json_t *filter = filter_for_channel(channel, subscribing->parts, site_prefixes(session->site));
+    json_t *filter = filter_for_channel(channel, subscribing->parts, bayeux_prefixes(session->per_loop));
 
     subscribing->result.completion.done = on_taken;
     if (existing) {
@@ -169,9 +169,9 @@ static void on_synced(struct completion *completion)
 static bool add_wanted(struct subscribing *subscribing, struct span name, struct error *error)
 {
     struct session *session = subscribing->session;
-    int64_t most = session->site->bayeux->settings->bayeux_max_channels;
+    int64_t most = session->per_loop->bayeux->settings->bayeux_max_channels;
     char *text = span_text(name);
-    struct channel *channel = channel_new(text, site_prefixes(session->site), error);
+    struct channel *channel = channel_new(text, bayeux_prefixes(session->per_loop), error);
 
     free(text);
     if (!channel)
@@ -200,7 +200,8 @@ static bool prepare(struct subscribing *subscribing, struct error *error)
     MAP_EACH (entry, &subscribing->wanted)
         subscribing->order[map_get_text(&session->channels, entry->key) ? next_existing++ : next_new++] =
             entry->value;
-    subscribing->parts = filter_from_ext(subscribing->command->ext, site_prefixes(session->site), error);
+    subscribing->parts =
+        filter_from_ext(subscribing->command->ext, bayeux_prefixes(session->per_loop), error);
     return subscribing->parts != NULL;
 }
 
@@ -211,7 +212,7 @@ void subscribe_start(struct session *session, struct command *command)
 
     subscribing->session = session;
     subscribing->command = command;
-    subscribing->result.completion = (struct completion){.loop = session->site->loop, .done = on_synced};
+    subscribing->result.completion = (struct completion){.loop = session->per_loop->loop, .done = on_synced};
     if (!prepare(subscribing, &error)) {
         finish(subscribing, &error);
         return;
@@ -229,7 +230,8 @@ static bool check_names(const struct session *session, struct span subscription,
     for (struct span name = {0}; next_name(subscription, &name);) {
         char *text = span_text(name);
         bool is_known = map_get_text(&session->channels, text) != NULL;
-        struct channel *channel = is_known ? NULL : channel_new(text, site_prefixes(session->site), error);
+        struct channel *channel =
+            is_known ? NULL : channel_new(text, bayeux_prefixes(session->per_loop), error);
 
         free(text);
         if (!is_known && !channel)

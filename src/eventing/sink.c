@@ -11,55 +11,55 @@
 #define WRAPPED_ACTION EVENTING_2011 "/WrappedSinkPortType/NotifyEvent"
 
 /* What is the same in every delivery to one subscription. */
-struct letterhead {
-    struct envelope_template stencil;
+struct envelope_cache {
+    struct envelope_template envelope_template;
     char event_action[WSN_ACTION_SIZE]; /* of an event that was published without one */
     bool wrapped;
 };
 
-static void letterhead_free(void *cache)
+static void envelope_cache_free(void *cache)
 {
-    struct letterhead *letterhead = cache;
-    envelope_template_fini(&letterhead->stencil);
-    free(letterhead);
+    struct envelope_cache *cached = cache;
+    envelope_template_fini(&cached->envelope_template);
+    free(cached);
 }
 
-static struct letterhead *letterhead_new(const struct resource *subscription, struct error *error)
+static struct envelope_cache *envelope_cache_new(const struct resource *subscription, struct error *error)
 {
     struct eventing_form form;
     if (!eventing_form_read(&form, subscription, error))
         return NULL;
 
-    struct letterhead *letterhead = memory_new(sizeof *letterhead);
-    letterhead->wrapped = form.wrapped;
-    wsn_action(letterhead->event_action, WSN_1_3, "Notify", false);
+    struct envelope_cache *cached = memory_new(sizeof *cached);
+    cached->wrapped = form.wrapped;
+    wsn_action(cached->event_action, WSN_1_3, "Notify", false);
     const struct namespace_binding prefixes[] = {WSN_1_3->prefixes[WSN_BASE], form.version->prefix};
     const struct gsoap_form names = {form.envelope, form.notify_to.version, prefixes, form.wrapped ? 2 : 1};
-    if (!envelope_template_init(&letterhead->stencil, &names, &form.notify_to,
-                                form.wrapped ? WRAPPED_ACTION : letterhead->event_action, NULL, error)) {
-        letterhead_free(letterhead);
-        letterhead = NULL;
+    if (!envelope_template_init(&cached->envelope_template, &names, &form.notify_to,
+                                form.wrapped ? WRAPPED_ACTION : cached->event_action, NULL, error)) {
+        envelope_cache_free(cached);
+        cached = NULL;
     }
     eventing_form_fini(&form);
-    return letterhead;
+    return cached;
 }
 
 /* filter/xpath_envelope.c lists these headers, to keep filters from depending on them. */
-static void add_headers(struct soap_delivery *posting, const struct message *message, const char *identity)
+static void add_headers(struct soap_delivery *outgoing, const struct message *message, const char *identity)
 {
     static const struct message_writer_form concrete = {.version = WSN_1_3, .dialect = TOPIC_CONCRETE};
     if (message->parts.topic)
-        message_writer_topic(&posting->text, &message->parts, &concrete);
-    message_writer_info(&posting->text, message, identity);
+        message_writer_topic(&outgoing->text, &message->parts, &concrete);
+    message_writer_info(&outgoing->text, message, identity);
 }
 
-static void add_wrapped(struct soap_delivery *posting, const struct message *message, const char *action)
+static void add_wrapped(struct soap_delivery *outgoing, const struct message *message, const char *action)
 {
-    buffer_append_text(&posting->text, "<wse:Notify actionURI=\"");
-    xml_escape_attribute(&posting->text, action);
-    buffer_append_text(&posting->text, "\">");
-    soap_delivery_add_payload(posting, message);
-    buffer_append_text(&posting->text, "</wse:Notify>");
+    buffer_append_text(&outgoing->text, "<wse:Notify actionURI=\"");
+    xml_escape_attribute(&outgoing->text, action);
+    buffer_append_text(&outgoing->text, "\">");
+    soap_delivery_add_payload(outgoing, message);
+    buffer_append_text(&outgoing->text, "</wse:Notify>");
 }
 
 static void send_delivery(struct sink *sink, struct delivery *delivery)
@@ -67,31 +67,31 @@ static void send_delivery(struct sink *sink, struct delivery *delivery)
     const struct module_wiring *wiring = CONTAINER_OF(sink, struct eventing_sink, sink)->wiring;
     struct error error;
     if (!*delivery->cache)
-        *delivery->cache = letterhead_new(delivery->subscription, &error);
-    struct letterhead *letterhead = *delivery->cache;
-    if (!letterhead) {
+        *delivery->cache = envelope_cache_new(delivery->subscription, &error);
+    struct envelope_cache *cached = *delivery->cache;
+    if (!cached) {
         soap_delivery_fail(delivery, error.text);
         return;
     }
 
     const struct message *message = delivery->messages[0];
     const char *action = message_own_text(&message->parts, HEADER_ACTION);
-    struct soap_delivery *posting =
-        soap_delivery_begin(delivery, &letterhead->stencil, letterhead->wrapped ? NULL : action);
-    add_headers(posting, message, broker_identity(wiring->broker));
-    soap_delivery_begin_content(posting);
-    if (letterhead->wrapped)
-        add_wrapped(posting, message, action ? action : letterhead->event_action);
+    struct soap_delivery *outgoing =
+        soap_delivery_begin(delivery, &cached->envelope_template, cached->wrapped ? NULL : action);
+    add_headers(outgoing, message, broker_identity(wiring->broker));
+    soap_delivery_begin_content(outgoing);
+    if (cached->wrapped)
+        add_wrapped(outgoing, message, action ? action : cached->event_action);
     else
-        soap_delivery_add_payload(posting, message);
-    soap_delivery_send(posting, wiring->client, wiring->settings->delivery_timeout);
+        soap_delivery_add_payload(outgoing, message);
+    soap_delivery_send(outgoing, wiring->client, wiring->settings->delivery_timeout);
 }
 
 void eventing_sink_init(struct eventing_sink *sink, const struct module_wiring *wiring)
 {
     *sink = (struct eventing_sink){
         .sink = {EVENTING_SINK_NAME, send_delivery, soap_delivery_cancel, soap_delivery_connected,
-                 letterhead_free},
+                 envelope_cache_free},
         .wiring = wiring,
     };
     broker_add_sink(wiring->broker, &sink->sink);

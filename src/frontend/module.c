@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <netdb.h>
 
-bool module_check_listener(const char *address, const struct roles *policy, struct error *error)
+bool module_check_listener(const char *address, const struct roles *roles, struct error *error)
 {
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_PASSIVE};
     struct addrinfo *found;
@@ -22,7 +22,7 @@ bool module_check_listener(const char *address, const struct roles *policy, stru
         loopback = loopback && address_is_loopback(&resolved);
     }
     freeaddrinfo(found);
-    return auth_policy_check_listener(policy, address, loopback, error);
+    return roles_check_listener(roles, address, loopback, error);
 }
 
 void *module_state(const struct module_wiring *wiring, const struct module *module)

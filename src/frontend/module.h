@@ -39,7 +39,7 @@ struct module_wiring {
 /* The stages in their order. All but `create` may be NULL. */
 struct module {
     /* Refuses a bad configuration, and changes nothing: at the start, for --check-config and for a reload. */
-    bool (*check)(const struct config *config, const struct roles *policy, struct error *error);
+    bool (*check)(const struct config *config, const struct roles *roles, struct error *error);
 
     /* Adds routes, sinks and observers, and binds ports. The loops stand still, and the store is not read. */
     void *(*create)(const struct module_wiring *wiring, struct error *error);
@@ -61,8 +61,8 @@ struct module {
     const struct api_route *routes;
 };
 
-/* For `check`: refuses a bad "HOST:PORT", or one beyond loopback that `policy` leaves open to anybody. */
-bool module_check_listener(const char *address, const struct roles *policy, struct error *error);
+/* For `check`: refuses a bad "HOST:PORT", or one beyond loopback that `roles` leave open to anybody. */
+bool module_check_listener(const char *address, const struct roles *roles, struct error *error);
 
 /* What `create` returned, for a module that builds on `module` and so is listed after it. */
 void *module_state(const struct module_wiring *wiring, const struct module *module);

@@ -19,7 +19,7 @@ enum {
 struct links {
     const struct module_wiring *daemon;
     struct upstream_wiring upstreams;
-    struct push_receiver *address;
+    struct push_receiver *receiver;
     struct observer observer;
     bool running;
 
@@ -35,7 +35,7 @@ struct links {
     int64_t next_review;
 };
 
-struct errand {
+struct loop_call {
     struct links *links;
     void (*run)(struct links *links, struct map *configured);
     struct map *configured;
@@ -119,11 +119,11 @@ static void read_publishers(struct links *links)
 static void gather(const struct links *links, struct source *source, struct map *feeds, struct map *split)
 {
     if (source->whole.key) {
-        struct upstream_record standing = {0};
+        struct upstream_record stored = {0};
         if (source->part_count > 0)
-            upstream_record_load(&standing, links->daemon->broker, source->whole.key);
-        bool is_split = standing.split;
-        upstream_record_fini(&standing);
+            upstream_record_load(&stored, links->daemon->broker, source->whole.key);
+        bool is_split = stored.split;
+        upstream_record_fini(&stored);
         map_put_text(is_split ? split : feeds, source->whole.key, &source->whole);
         if (!is_split)
             return;
@@ -244,22 +244,22 @@ static void halt(struct links *links, struct map *configured)
     map_fini(&links->driven, release_upstream);
 }
 
-static void run_errand(struct loop *loop, void *context)
+static void run_on_loop(struct loop *loop, void *context)
 {
-    const struct errand *errand = context;
+    const struct loop_call *call = context;
 
-    if (loop == errand->links->upstreams.loop)
-        errand->run(errand->links, errand->configured);
+    if (loop == call->links->upstreams.loop)
+        call->run(call->links, call->configured);
 }
 
-static void on_own_loop(struct errand errand)
+static void on_own_loop(struct loop_call call)
 {
-    reactor_call_each(errand.links->daemon->reactor, run_errand, &errand);
+    reactor_call_each(call.links->daemon->reactor, run_on_loop, &call);
 }
 
-static bool check(const struct config *config, const struct roles *policy, struct error *error)
+static bool check(const struct config *config, const struct roles *roles, struct error *error)
 {
-    (void)policy;
+    (void)roles;
     struct namespaces *namespaces = prefixes_configured(config);
     bool sound = true;
 
@@ -281,7 +281,7 @@ static void *create(const struct module_wiring *daemon, struct error *error)
 
     links->daemon = daemon;
     links->upstreams = (struct upstream_wiring){daemon, feed_table_new(daemon), loop, on_finished};
-    links->address = push_receiver_new(daemon, links->upstreams.feed_table);
+    links->receiver = push_receiver_new(daemon, links->upstreams.feed_table);
     links->configured = read_configured(daemon, daemon->config);
     links->reconciliation.fire = on_reconciliation;
     links->review.fire = review_demand;
@@ -293,7 +293,7 @@ static void *create(const struct module_wiring *daemon, struct error *error)
 
 static void start(void *links)
 {
-    on_own_loop((struct errand){links, load, NULL});
+    on_own_loop((struct loop_call){links, load, NULL});
 }
 
 static void reload(void *module, const struct config *config)
@@ -301,13 +301,13 @@ static void reload(void *module, const struct config *config)
     struct links *links = module;
     struct map configured = read_configured(links->daemon, config);
 
-    on_own_loop((struct errand){links, load, &configured});
+    on_own_loop((struct loop_call){links, load, &configured});
 }
 
 static void stop(void *links, int64_t timeout)
 {
     (void)timeout;
-    on_own_loop((struct errand){links, halt, NULL});
+    on_own_loop((struct loop_call){links, halt, NULL});
 }
 
 static void destroy(void *module)
@@ -319,7 +319,7 @@ static void destroy(void *module)
     map_fini(&links->publishers, release_source);
     json_decref(links->added_records);
     feed_table_free(links->upstreams.feed_table);
-    free(links->address);
+    free(links->receiver);
     free(links);
 }
 

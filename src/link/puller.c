@@ -66,12 +66,12 @@ static void go_on(struct puller *puller, int64_t delay)
 }
 
 /* Pulling again would lose the batch, if the far side is another make of broker. */
-static void on_held(void *context, struct republish *intake, const struct error *error)
+static void on_held(void *context, struct republish *republish, const struct error *error)
 {
     struct puller *puller = context;
-    const struct error cause = *error; /* it is the intake's, and fail() may stop the puller */
+    const struct error cause = *error; /* it belongs to `republish`, and fail() may stop the puller */
 
-    puller->held = intake;
+    puller->held = republish;
     if (puller->stopped)
         puller_free(puller);
     else
@@ -132,7 +132,7 @@ static void on_reply(struct client_reply *reply, void *context)
 {
     struct puller *puller = context;
     const struct module_wiring *daemon = puller->wiring.daemon;
-    enum upstream_client_answer answer = upstream_client_judge(reply, puller->pull_point);
+    enum upstream_client_answer answer = upstream_client_classify(reply, puller->pull_point);
     struct error error = reply->error;
     bool discarded = puller->discarding;
 

@@ -26,10 +26,10 @@ static void answer(void *call, const struct error *error)
 
 static void take_notify(struct call *call)
 {
-    const struct push_receiver *address = CONTAINER_OF(call->service, struct push_receiver, service.service);
+    const struct push_receiver *receiver = CONTAINER_OF(call->service, struct push_receiver, service.service);
     const char *rest = call->request->rest;
-    char *key = *rest == '/' ? upstream_record_key_of_secret(address->wiring->broker, rest + 1) : NULL;
-    const struct feed *feed = key ? feed_table_find(address->feed_table, key) : NULL;
+    char *key = *rest == '/' ? upstream_record_key_of_secret(receiver->wiring->broker, rest + 1) : NULL;
+    const struct feed *feed = key ? feed_table_find(receiver->feed_table, key) : NULL;
 
     free(key);
     if (!feed) {
@@ -39,8 +39,8 @@ static void take_notify(struct call *call)
                                          .status = 404});
         return;
     }
-    const struct republish_request request = {address->wiring, address->feed_table, call->request->loop, feed,
-                                              .done = answer,  .context = call};
+    const struct republish_request request = {
+        receiver->wiring, receiver->feed_table, call->request->loop, feed, .done = answer, .context = call};
     struct error error;
     if (!republish_start(&request, &call->envelope, &error))
         answer(call, &error);
@@ -49,17 +49,17 @@ static void take_notify(struct call *call)
 
 struct push_receiver *push_receiver_new(const struct module_wiring *wiring, struct feed_table *feed_table)
 {
-    struct push_receiver *address = memory_new(sizeof *address);
+    struct push_receiver *receiver = memory_new(sizeof *receiver);
     struct wsn_services *services = wsn_shared_services(module_state(wiring, &wsn_module));
 
-    address->wiring = wiring;
-    address->feed_table = feed_table;
-    address->endpoint = wsn_endpoint(services);
-    wsn_service_init(&address->service, services, take_notify);
-    endpoint_add(&address->endpoint, &address->service.service);
+    receiver->wiring = wiring;
+    receiver->feed_table = feed_table;
+    receiver->endpoint = wsn_endpoint(services);
+    wsn_service_init(&receiver->service, services, take_notify);
+    endpoint_add(&receiver->endpoint, &receiver->service.service);
     http_listener_route(wiring->listener, &(struct http_route){.prefix = LINK_ADDRESS_PATH,
                                                                .handle = endpoint_handle,
                                                                .refuse = endpoint_refuse,
-                                                               .context = &address->endpoint});
-    return address;
+                                                               .context = &receiver->endpoint});
+    return receiver;
 }

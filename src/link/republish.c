@@ -23,46 +23,46 @@ static bool may_pass(const struct error *error)
 
 static void drop(void *context, const struct error *cause)
 {
-    const struct republish *intake = context;
-    feed_table_count_refused(intake->request.feed_table, intake->request.feed->source, cause);
+    const struct republish *republish = context;
+    feed_table_count_refused(republish->request.feed_table, republish->request.feed->source, cause);
 }
 
-void republish_free(struct republish *intake)
+void republish_free(struct republish *republish)
 {
-    notifications_fini(&intake->batch);
-    source_unref(intake->request.feed->source);
-    free(intake);
+    notifications_fini(&republish->batch);
+    source_unref(republish->request.feed->source);
+    free(republish);
 }
 
-void republish_resume(struct republish *intake)
+void republish_resume(struct republish *republish)
 {
-    publish_each_resume(&intake->each);
+    publish_each_resume(&republish->each);
 }
 
 static bool run_may_pass(struct publish_each *each, const struct error *error, size_t count)
 {
-    const struct republish *intake = CONTAINER_OF(each, struct republish, each);
+    const struct republish *republish = CONTAINER_OF(each, struct republish, each);
     /* A queue that rejects may be too small ever to take them all at once. */
-    bool fewer_may_fit = error->code == ERROR_QUEUE_FULL && count > 1 && intake->divisible;
+    bool fewer_may_fit = error->code == ERROR_QUEUE_FULL && count > 1 && republish->divisible;
 
     return may_pass(error) && !fewer_may_fit;
 }
 
 static void on_settled(struct publish_each *each, size_t first, size_t count, const struct error *error)
 {
-    struct republish *intake = CONTAINER_OF(each, struct republish, each);
+    struct republish *republish = CONTAINER_OF(each, struct republish, each);
 
     (void)first;
     if (error)
-        drop(intake, error);
+        drop(republish, error);
     else
-        feed_table_count_received(intake->request.feed_table, intake->request.feed->source, count);
+        feed_table_count_received(republish->request.feed_table, republish->request.feed->source, count);
 }
 
-static void finish(struct republish *intake, const struct error *error)
+static void finish(struct republish *republish, const struct error *error)
 {
-    intake->request.done(intake->request.context, error);
-    republish_free(intake);
+    republish->request.done(republish->request.context, error);
+    republish_free(republish);
 }
 
 static void on_done(struct publish_each *each)
@@ -72,14 +72,14 @@ static void on_done(struct publish_each *each)
 
 static void on_held(struct publish_each *each, const struct error *error)
 {
-    struct republish *intake = CONTAINER_OF(each, struct republish, each);
+    struct republish *republish = CONTAINER_OF(each, struct republish, each);
 
-    if (intake->request.held) {
-        intake->request.held(intake->request.context, intake, error);
+    if (republish->request.held) {
+        republish->request.held(republish->request.context, republish, error);
         return;
     }
     metrics_add(each->wiring->metrics, METRIC_MESSAGES_REFUSED, (int64_t)(each->count - each->next));
-    finish(intake, error);
+    finish(republish, error);
 }
 
 /* A broker that compares topics as text sends back the text that it was asked for, and leaves its prefix
@@ -107,13 +107,13 @@ static void restore_topic(const struct feed *feed, struct message **message)
     namespaces_unref(namespaces);
 }
 
-static bool is_allowed(const struct republish *intake, struct message *message, struct error *error)
+static bool is_allowed(const struct republish *republish, struct message *message, struct error *error)
 {
-    const struct source *source = intake->request.feed->source;
+    const struct source *source = republish->request.feed->source;
     const struct message_parts *parts = &message->parts;
 
     if (source->registration)
-        return publish_access_check_registered(intake->request.wiring, source->registration, &message, 1,
+        return publish_access_check_registered(republish->request.wiring, source->registration, &message, 1,
                                                error);
     if (!source->whole.topics ||
         (parts->topic && topic_expression_matches(source->whole.topics, parts->topic)))
@@ -123,24 +123,24 @@ static bool is_allowed(const struct republish *intake, struct message *message, 
 }
 
 /* Leaves in the batch what the feed may publish. */
-static bool screen(struct republish *intake, struct error *error)
+static bool keep_allowed(struct republish *republish, struct error *error)
 {
-    struct notifications *batch = &intake->batch;
+    struct notifications *batch = &republish->batch;
     size_t kept = 0;
     bool sound = true;
 
     for (size_t i = 0; i < batch->count; i++) {
         struct message *message = batch->messages[i];
 
-        restore_topic(intake->request.feed, &message);
-        if (sound && !feed_is_shadowed(intake->request.feed, message->parts.topic)) {
-            if (is_allowed(intake, message, error)) {
+        restore_topic(republish->request.feed, &message);
+        if (sound && !feed_is_shadowed(republish->request.feed, message->parts.topic)) {
+            if (is_allowed(republish, message, error)) {
                 batch->messages[kept++] = message;
                 continue;
             }
             sound = !may_pass(error);
             if (sound)
-                drop(intake, error);
+                drop(republish, error);
         }
         message_unref(message);
     }
@@ -149,46 +149,46 @@ static bool screen(struct republish *intake, struct error *error)
 }
 
 /* A link is the operator's doing. A publisher has the rights of whoever registered it. */
-static bool believes_stamps(const struct republish_request *request)
+static bool trusts_stamps(const struct republish_request *request)
 {
     const struct resource *registration = request->feed->source->registration;
     if (!registration)
         return true;
 
     struct identity *owner = identity_new(request->wiring->auth, registration->owner, NULL);
-    bool believed = identity_may_federate(owner);
+    bool trusted = identity_may_federate(owner);
     identity_unref(owner);
-    return believed;
+    return trusted;
 }
 
 bool republish_start(const struct republish_request *request, const struct envelope *envelope,
                      struct error *error)
 {
-    struct republish *intake = memory_new(sizeof *intake);
+    struct republish *republish = memory_new(sizeof *republish);
     const struct message_reader_rules rules = {
         .settings = request->wiring->settings,
         .prefixes = request->wiring->prefixes,
         .identity = broker_identity(request->wiring->broker),
-        .believe_stamps = believes_stamps(request),
+        .trust_stamps = trusts_stamps(request),
         .skip = drop,
-        .context = intake,
+        .context = republish,
     };
 
-    intake->request = *request;
+    republish->request = *request;
     source_ref(request->feed->source);
-    if (!message_reader_read(&intake->batch, envelope, &rules, error) || !screen(intake, error)) {
-        republish_free(intake);
+    if (!message_reader_read(&republish->batch, envelope, &rules, error) || !keep_allowed(republish, error)) {
+        republish_free(republish);
         return false;
     }
-    intake->divisible = request->held || (intake->batch.count > 0 && *intake->batch.messages[0]->id);
-    intake->each = (struct publish_each){.wiring = request->wiring,
-                                         .loop = request->loop,
-                                         .messages = intake->batch.messages,
-                                         .count = intake->batch.count,
-                                         .may_pass = run_may_pass,
-                                         .settled = on_settled,
-                                         .done = on_done,
-                                         .held = on_held};
-    publish_each_start(&intake->each);
+    republish->divisible = request->held || (republish->batch.count > 0 && *republish->batch.messages[0]->id);
+    republish->each = (struct publish_each){.wiring = request->wiring,
+                                            .loop = request->loop,
+                                            .messages = republish->batch.messages,
+                                            .count = republish->batch.count,
+                                            .may_pass = run_may_pass,
+                                            .settled = on_settled,
+                                            .done = on_done,
+                                            .held = on_held};
+    publish_each_start(&republish->each);
     return true;
 }

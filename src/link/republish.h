@@ -20,8 +20,8 @@ struct republish_request {
     void *context;
 
     /* Optional. In place of `done` after a failure that may pass: the rest of the messages are kept, until
-     * the caller resumes or frees the intake. */
-    void (*held)(void *context, struct republish *intake, const struct error *error);
+     * the caller resumes or frees the republish. */
+    void (*held)(void *context, struct republish *republish, const struct error *error);
 };
 
 /* `envelope` holds a Notify or the reply to a pull, and is borrowed only during the call.
@@ -30,5 +30,5 @@ bool republish_start(const struct republish_request *request, const struct envel
                      struct error *error);
 
 /* For one that is held. */
-void republish_resume(struct republish *intake);
-void republish_free(struct republish *intake);
+void republish_resume(struct republish *republish);
+void republish_free(struct republish *republish);

@@ -45,7 +45,7 @@ void upstream_stop_pulling(struct upstream *upstream)
 
 static void upstream_free(struct upstream *upstream)
 {
-    upstream_record_fini(&upstream->standing);
+    upstream_record_fini(&upstream->stored);
     source_unref(upstream->source);
     source_unref(upstream->caller);
     free(upstream->chain);
@@ -68,7 +68,7 @@ static void on_written(struct completion *completion)
         upstream->unsaved = true;
         upstream_fail(upstream, &completion->error, NULL);
     } else {
-        upstream_record_saved(&upstream->standing, upstream->wiring->daemon->broker, upstream->key);
+        upstream_record_saved(&upstream->stored, upstream->wiring->daemon->broker, upstream->key);
         upstream_step(upstream);
     }
 }
@@ -80,24 +80,24 @@ static void write_standing(struct upstream *upstream, bool removing)
     upstream->removing = removing;
     upstream->unsaved = false;
     (removing ? upstream_record_remove : upstream_record_save)(
-        &upstream->standing, upstream->wiring->daemon->broker, upstream->key, &upstream->write);
+        &upstream->stored, upstream->wiring->daemon->broker, upstream->key, &upstream->write);
 }
 
 static void prepare(struct upstream *upstream)
 {
     if (!upstream->source->pull)
-        random_id(upstream->standing.secret);
-    upstream->standing.unsure = upstream->prepared = true;
+        random_id(upstream->stored.secret);
+    upstream->stored.unsure = upstream->prepared = true;
     upstream->replacing = false;
     write_standing(upstream, false);
 }
 
 static void pause_subscription(struct upstream *upstream)
 {
-    if (upstream->standing.paused) {
+    if (upstream->stored.paused) {
         upstream_pause(upstream);
     } else {
-        upstream->standing.paused = true;
+        upstream->stored.paused = true;
         write_standing(upstream, false);
     }
 }
@@ -124,7 +124,7 @@ static void start_pulling(struct upstream *upstream)
     const struct puller_wiring puller = {wiring->daemon,    wiring->feed_table, wiring->loop,
                                          on_pulls_troubled, on_pull_point_gone, upstream};
 
-    upstream->puller = puller_start(&puller, upstream->feed, &upstream->standing.pull_point);
+    upstream->puller = puller_start(&puller, upstream->feed, &upstream->stored.pull_point);
 }
 
 static void rest(struct upstream *upstream)
@@ -136,15 +136,15 @@ static void rest(struct upstream *upstream)
 
 static void tend_subscription(struct upstream *upstream)
 {
-    const struct upstream_record *standing = &upstream->standing;
+    const struct upstream_record *stored = &upstream->stored;
     bool misinformed =
-        upstream_client_is_wsnd(&standing->subscription) && !text_equal(upstream->told, upstream->chain);
+        upstream_client_is_wsnd(&stored->subscription) && !text_equal(upstream->told, upstream->chain);
 
     if (!timer_running(&upstream->renewal))
         upstream_renew(upstream);
     else if (upstream->source->on_demand && !upstream->chain && !upstream->surely_paused)
         pause_subscription(upstream);
-    else if (upstream->chain && (standing->paused || misinformed))
+    else if (upstream->chain && (stored->paused || misinformed))
         upstream_resume(upstream);
     else
         rest(upstream);
@@ -152,20 +152,20 @@ static void tend_subscription(struct upstream *upstream)
 
 static void build_up(struct upstream *upstream)
 {
-    const struct upstream_record *standing = &upstream->standing;
-    bool wanted = upstream->chain || !standing->cannot_pause;
+    const struct upstream_record *stored = &upstream->stored;
+    bool wanted = upstream->chain || !stored->cannot_pause;
 
-    if (standing->pull_point.address && !upstream->puller)
+    if (stored->pull_point.address && !upstream->puller)
         start_pulling(upstream);
-    if (standing->subscription.address && (upstream->replacing || !wanted))
+    if (stored->subscription.address && (upstream->replacing || !wanted))
         upstream_unsubscribe(upstream);
-    else if (standing->subscription.address)
+    else if (stored->subscription.address)
         tend_subscription(upstream);
-    else if (standing->pull_point.address && standing->unsure && !upstream->prepared)
+    else if (stored->pull_point.address && stored->unsure && !upstream->prepared)
         upstream_destroy_pull_point(upstream);
     else if (!wanted)
         rest(upstream);
-    else if (upstream->source->pull && !standing->pull_point.address)
+    else if (upstream->source->pull && !stored->pull_point.address)
         upstream_create_pull_point(upstream);
     else if (!upstream->prepared)
         prepare(upstream);
@@ -176,20 +176,20 @@ static void build_up(struct upstream *upstream)
 /* Once a whole lease has passed, the subscription has ended by itself. */
 static void wind_down(struct upstream *upstream)
 {
-    struct upstream_record *standing = &upstream->standing;
+    struct upstream_record *stored = &upstream->stored;
     bool worth_calling =
-        upstream->source && (upstream->feed || upstream_now(upstream) - standing->retired <
+        upstream->source && (upstream->feed || upstream_now(upstream) - stored->retired <
                                                    upstream_settings(upstream)->federation_lease);
 
-    if (worth_calling && standing->subscription.address) {
+    if (worth_calling && stored->subscription.address) {
         upstream_unsubscribe(upstream);
-    } else if (worth_calling && standing->pull_point.address) {
+    } else if (worth_calling && stored->pull_point.address) {
         upstream_destroy_pull_point(upstream);
     } else if (!upstream->feed) {
         write_standing(upstream, true);
-    } else if (!standing->split) {
-        standing->split = true;
-        standing->secret[0] = '\0';
+    } else if (!stored->split) {
+        stored->split = true;
+        stored->secret[0] = '\0';
         write_standing(upstream, false);
     }
 }
@@ -231,7 +231,7 @@ void upstream_review_demand(struct upstream *upstream)
 
 static void adopt(struct upstream *upstream, const struct feed *feed)
 {
-    struct upstream_record *standing = &upstream->standing;
+    struct upstream_record *stored = &upstream->stored;
     bool was_wanted = upstream->feed != NULL;
 
     upstream_stop_pulling(upstream);
@@ -239,16 +239,16 @@ static void adopt(struct upstream *upstream, const struct feed *feed)
     if (!was_wanted || !feed)
         report(upstream, PEER_CONNECTING, NULL);
     if (!feed) {
-        upstream->unsaved = upstream->unsaved || !standing->retired;
-        standing->retired = standing->retired ? standing->retired : upstream_now(upstream);
+        upstream->unsaved = upstream->unsaved || !stored->retired;
+        stored->retired = stored->retired ? stored->retired : upstream_now(upstream);
     } else {
         source_unref(upstream->source);
         upstream->source = source_ref(feed->source);
         upstream->unsaved =
-            upstream->unsaved || standing->retired || !json_equal(standing->source, feed->source->record);
-        json_decref(standing->source);
-        standing->source = json_deep_copy(feed->source->record);
-        standing->retired = 0;
+            upstream->unsaved || stored->retired || !json_equal(stored->source, feed->source->record);
+        json_decref(stored->source);
+        stored->source = json_deep_copy(feed->source->record);
+        stored->retired = 0;
     }
     timer_stop(upstream->wiring->loop, &upstream->retry);
     timer_stop(upstream->wiring->loop, &upstream->renewal);
@@ -271,9 +271,9 @@ struct upstream *upstream_start(struct upstream_wiring *wiring, const char *key,
     upstream->retry.fire = on_retry;
     upstream->renewal.fire = on_renewal;
     upstream->lease = upstream->granted = upstream_settings(upstream)->federation_lease;
-    upstream_record_load(&upstream->standing, wiring->daemon->broker, key);
+    upstream_record_load(&upstream->stored, wiring->daemon->broker, key);
     if (!feed)
-        upstream->source = source_restore(feed_key_title(key), upstream->standing.source);
+        upstream->source = source_restore(feed_key_title(key), upstream->stored.source);
     adopt(upstream, feed);
     return upstream;
 }

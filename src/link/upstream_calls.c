@@ -53,11 +53,11 @@ static void call(struct upstream *upstream,
 
 static void forget_subscription(struct upstream *upstream)
 {
-    struct upstream_record *standing = &upstream->standing;
+    struct upstream_record *stored = &upstream->stored;
 
-    reference_fini(&standing->subscription);
-    standing->secret[0] = '\0';
-    standing->paused = standing->renewed = upstream->surely_paused = false;
+    reference_fini(&stored->subscription);
+    stored->secret[0] = '\0';
+    stored->paused = stored->renewed = upstream->surely_paused = false;
     upstream->unsaved = true;
     timer_stop(upstream->wiring->loop, &upstream->renewal);
 }
@@ -65,8 +65,8 @@ static void forget_subscription(struct upstream *upstream)
 static void forget_pull_point(struct upstream *upstream)
 {
     upstream_stop_pulling(upstream);
-    reference_fini(&upstream->standing.pull_point);
-    upstream->standing.unsure = upstream->prepared = false;
+    reference_fini(&upstream->stored.pull_point);
+    upstream->stored.unsure = upstream->prepared = false;
     upstream->replacing = upstream->unsaved = true;
 }
 
@@ -80,7 +80,7 @@ static void fail_as_forgotten(struct upstream *upstream)
 /* Deals with the answers that mean the same for every call to the subscription. */
 static enum upstream_client_answer judge(struct upstream *upstream, const struct client_reply *reply)
 {
-    enum upstream_client_answer answer = upstream_client_judge(reply, &upstream->standing.subscription);
+    enum upstream_client_answer answer = upstream_client_classify(reply, &upstream->stored.subscription);
 
     if (answer == ANSWER_FAILED)
         upstream_fail(upstream, &reply->error, reply);
@@ -93,19 +93,19 @@ static enum upstream_client_answer judge(struct upstream *upstream, const struct
 
 static void on_unsubscribed(struct upstream *upstream, const struct client_reply *reply)
 {
-    enum upstream_client_answer answer = upstream_client_judge(reply, &upstream->standing.subscription);
+    enum upstream_client_answer answer = upstream_client_classify(reply, &upstream->stored.subscription);
 
     if (answer == ANSWER_FAILED) {
         upstream_fail(upstream, &reply->error, reply);
         return;
     }
     forget_subscription(upstream);
-    upstream->standing.unsure = answer == ANSWER_DECLINED;
+    upstream->stored.unsure = answer == ANSWER_DECLINED;
 }
 
 void upstream_unsubscribe(struct upstream *upstream)
 {
-    call(upstream, client_unsubscribe, &upstream->standing.subscription, on_unsubscribed);
+    call(upstream, client_unsubscribe, &upstream->stored.subscription, on_unsubscribed);
 }
 
 void upstream_lose_pull_point(struct upstream *upstream)
@@ -116,7 +116,7 @@ void upstream_lose_pull_point(struct upstream *upstream)
 
 static void on_pull_point_destroyed(struct upstream *upstream, const struct client_reply *reply)
 {
-    if (upstream_client_judge(reply, &upstream->standing.pull_point) == ANSWER_FAILED)
+    if (upstream_client_classify(reply, &upstream->stored.pull_point) == ANSWER_FAILED)
         upstream_fail(upstream, &reply->error, reply);
     else
         forget_pull_point(upstream);
@@ -125,7 +125,7 @@ static void on_pull_point_destroyed(struct upstream *upstream, const struct clie
 void upstream_destroy_pull_point(struct upstream *upstream)
 {
     upstream_stop_pulling(upstream);
-    call(upstream, client_destroy_pull_point, &upstream->standing.pull_point, on_pull_point_destroyed);
+    call(upstream, client_destroy_pull_point, &upstream->stored.pull_point, on_pull_point_destroyed);
 }
 
 static bool read_made(struct upstream *upstream, const struct client_reply *reply, struct reference *made)
@@ -145,7 +145,7 @@ static bool read_made(struct upstream *upstream, const struct client_reply *repl
 
 static void on_pull_point_made(struct upstream *upstream, const struct client_reply *reply)
 {
-    read_made(upstream, reply, &upstream->standing.pull_point);
+    read_made(upstream, reply, &upstream->stored.pull_point);
 }
 
 void upstream_create_pull_point(struct upstream *upstream)
@@ -157,8 +157,9 @@ void upstream_create_pull_point(struct upstream *upstream)
 
 static int64_t lease_to_ask(const struct upstream *upstream)
 {
-    return upstream->on_probation ? MIN(upstream->lease, upstream_settings(upstream)->federation_first_lease)
-                                  : upstream->lease;
+    return upstream->on_first_lease
+               ? MIN(upstream->lease, upstream_settings(upstream)->federation_first_lease)
+               : upstream->lease;
 }
 
 static void plan_renewal(struct upstream *upstream)
@@ -172,8 +173,8 @@ static void note_lease(struct upstream *upstream, const struct client_reply *rep
     int64_t time = upstream_now(upstream);
 
     upstream->granted = client_read_lease(reply, time, lease_to_ask(upstream));
-    upstream->standing.ends = upstream->granted == TIME_NEVER ? TIME_NEVER : time + upstream->granted;
-    if (!upstream->on_probation)
+    upstream->stored.ends = upstream->granted == TIME_NEVER ? TIME_NEVER : time + upstream->granted;
+    if (!upstream->on_first_lease)
         plan_renewal(upstream);
 }
 
@@ -185,7 +186,7 @@ static bool shorten_lease(struct upstream *upstream, const struct client_reply *
     /* If no lease is short enough, the first one may have been too short. */
     int64_t shorter = upstream_client_shorter_lease(reply, lease_to_ask(upstream));
     upstream->lease = shorter ? shorter : upstream_settings(upstream)->federation_lease;
-    upstream->skip_probation = upstream->skip_probation || !shorter;
+    upstream->skip_first_lease = upstream->skip_first_lease || !shorter;
     return shorter != 0;
 }
 
@@ -205,8 +206,8 @@ static void on_subscribed(struct upstream *upstream, const struct client_reply *
     if (may_split(upstream, reply)) {
         upstream->splitting = true;
     } else if (!shorten_lease(upstream, reply) &&
-               read_made(upstream, reply, &upstream->standing.subscription)) {
-        upstream->standing.unsure = false;
+               read_made(upstream, reply, &upstream->stored.subscription)) {
+        upstream->stored.unsure = false;
         note_lease(upstream, reply);
     }
 }
@@ -214,20 +215,20 @@ static void on_subscribed(struct upstream *upstream, const struct client_reply *
 void upstream_subscribe(struct upstream *upstream)
 {
     const struct source *source = upstream->source;
-    const struct upstream_record *standing = &upstream->standing;
+    const struct upstream_record *stored = &upstream->stored;
     struct reference own = {.version = source->endpoint.version};
     char *demand = source->on_demand && !source->version->draft ? demand_element(upstream->chain) : NULL;
     char lease[XSD_TIME_SIZE];
 
     if (!source->pull)
-        own.address = text_format("%s" LINK_ADDRESS_PATH "/%s", source->callback, standing->secret);
+        own.address = text_format("%s" LINK_ADDRESS_PATH "/%s", source->callback, stored->secret);
     /* Brokers can renew; many publishers cannot. */
-    upstream->on_probation = !source->registration && !upstream->skip_probation;
+    upstream->on_first_lease = !source->registration && !upstream->skip_first_lease;
     set_told(upstream, upstream->chain);
 
     const struct client_request request = request_to(upstream, &source->endpoint, on_subscribed);
     const struct client_subscription terms = {
-        .consumer = source->pull ? &standing->pull_point : &own,
+        .consumer = source->pull ? &stored->pull_point : &own,
         .filter = upstream->feed->filter,
         .policy = &source->policy,
         .termination = xsd_format_duration(lease, lease_to_ask(upstream)),
@@ -240,13 +241,13 @@ void upstream_subscribe(struct upstream *upstream)
 
 /* A far side that cannot renew is asked for the whole lease at once, and subscribed to anew before that ends.
  * One that could before may have no better way to say that the subscription is gone. */
-static void do_without_renewal(struct upstream *upstream, bool was_on_probation)
+static void do_without_renewal(struct upstream *upstream, bool was_on_first_lease)
 {
-    const struct upstream_record *standing = &upstream->standing;
+    const struct upstream_record *stored = &upstream->stored;
     int64_t margin = MIN(2 * upstream_settings(upstream)->federation_check_interval, upstream->granted / 2);
 
-    upstream->skip_probation = upstream->skip_probation || was_on_probation;
-    if (was_on_probation || standing->renewed || standing->ends <= upstream_now(upstream) + margin)
+    upstream->skip_first_lease = upstream->skip_first_lease || was_on_first_lease;
+    if (was_on_first_lease || stored->renewed || stored->ends <= upstream_now(upstream) + margin)
         upstream->replacing = true;
     else
         plan_renewal(upstream);
@@ -254,23 +255,23 @@ static void do_without_renewal(struct upstream *upstream, bool was_on_probation)
 
 static void on_renewed(struct upstream *upstream, const struct client_reply *reply)
 {
-    bool was_on_probation = upstream->on_probation;
+    bool was_on_first_lease = upstream->on_first_lease;
 
-    upstream->on_probation = false;
+    upstream->on_first_lease = false;
     enum upstream_client_answer answer =
         shorten_lease(upstream, reply) ? ANSWER_FAILED : judge(upstream, reply);
     if (answer == ANSWER_DONE) {
-        upstream->unsaved = upstream->unsaved || !upstream->standing.renewed;
-        upstream->standing.renewed = true;
+        upstream->unsaved = upstream->unsaved || !upstream->stored.renewed;
+        upstream->stored.renewed = true;
         note_lease(upstream, reply);
     } else if (answer == ANSWER_DECLINED) {
-        do_without_renewal(upstream, was_on_probation);
+        do_without_renewal(upstream, was_on_first_lease);
     }
 }
 
 void upstream_renew(struct upstream *upstream)
 {
-    const struct client_request request = request_to(upstream, &upstream->standing.subscription, on_renewed);
+    const struct client_request request = request_to(upstream, &upstream->stored.subscription, on_renewed);
     char lease[XSD_TIME_SIZE];
 
     upstream->call = client_renew(&request, xsd_format_duration(lease, upstream->lease));
@@ -282,12 +283,12 @@ static void on_paused(struct upstream *upstream, const struct client_reply *repl
 
     upstream->surely_paused = answer == ANSWER_DONE;
     if (answer == ANSWER_DECLINED)
-        upstream->standing.cannot_pause = upstream->replacing = upstream->unsaved = true;
+        upstream->stored.cannot_pause = upstream->replacing = upstream->unsaved = true;
 }
 
 void upstream_pause(struct upstream *upstream)
 {
-    call(upstream, client_pause, &upstream->standing.subscription, on_paused);
+    call(upstream, client_pause, &upstream->stored.subscription, on_paused);
 }
 
 static void on_resumed(struct upstream *upstream, const struct client_reply *reply)
@@ -297,15 +298,15 @@ static void on_resumed(struct upstream *upstream, const struct client_reply *rep
     if (answer != ANSWER_DONE) {
         set_told(upstream, NULL);
         upstream->replacing = upstream->replacing || answer == ANSWER_DECLINED;
-    } else if (upstream->standing.paused) {
-        upstream->standing.paused = false;
+    } else if (upstream->stored.paused) {
+        upstream->stored.paused = false;
         upstream->unsaved = true;
     }
 }
 
 void upstream_resume(struct upstream *upstream)
 {
-    const struct reference *subscription = &upstream->standing.subscription;
+    const struct reference *subscription = &upstream->stored.subscription;
     const struct client_request request = request_to(upstream, subscription, on_resumed);
     char *demand = upstream_client_is_wsnd(subscription) ? demand_element(upstream->chain) : NULL;
 

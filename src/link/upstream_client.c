@@ -63,8 +63,8 @@ bool upstream_client_is_wsnd(const struct reference *resource)
     return false;
 }
 
-enum upstream_client_answer upstream_client_judge(const struct client_reply *reply,
-                                                  const struct reference *resource)
+enum upstream_client_answer upstream_client_classify(const struct client_reply *reply,
+                                                     const struct reference *resource)
 {
     if (reply->outcome == CLIENT_SUCCESS)
         return ANSWER_DONE;

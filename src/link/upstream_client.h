@@ -24,8 +24,8 @@ bool upstream_client_read_reference(const struct source *source, const struct cl
 bool upstream_client_is_wsnd(const struct reference *resource);
 
 /* Of a call to `resource`. */
-enum upstream_client_answer upstream_client_judge(const struct client_reply *reply,
-                                                  const struct reference *resource);
+enum upstream_client_answer upstream_client_classify(const struct client_reply *reply,
+                                                     const struct reference *resource);
 
 bool upstream_client_refuses_lease(const struct client_reply *reply);
 

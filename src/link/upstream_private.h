@@ -13,7 +13,7 @@ struct upstream {
     char *key;
     const struct feed *feed; /* NULL once it is no longer wanted */
     struct source *source;   /* NULL only if the record is damaged */
-    struct upstream_record standing;
+    struct upstream_record stored;
     bool unsaved;
 
     /* The step in hand: a call, a write, or a wait after a failure. */
@@ -30,10 +30,10 @@ struct upstream {
     bool replacing; /* the subscription is of no more use */
     bool splitting;
 
-    int64_t lease;     /* to ask for */
-    int64_t granted;   /* the last lease that was */
-    bool on_probation; /* it still has its short first lease */
-    bool skip_probation;
+    int64_t lease;       /* to ask for */
+    int64_t granted;     /* the last lease that was */
+    bool on_first_lease; /* it still has its short first lease */
+    bool skip_first_lease;
     struct timer renewal; /* the lease is to be renewed whenever this is not running */
 
     char *chain; /* of the demand here; NULL for none */

@@ -28,16 +28,16 @@ struct upstream_record {
 };
 
 /* Without a record, all is empty. */
-void upstream_record_load(struct upstream_record *standing, struct broker *broker, const char *key);
-void upstream_record_fini(struct upstream_record *standing);
+void upstream_record_load(struct upstream_record *stored, struct broker *broker, const char *key);
+void upstream_record_fini(struct upstream_record *stored);
 
 /* Each fails as ERROR_CONFLICT if somebody else has written since the load. Change nothing but the references
  * until the completion, and after a successful save call upstream_record_saved(). */
-void upstream_record_save(const struct upstream_record *standing, struct broker *broker, const char *key,
+void upstream_record_save(const struct upstream_record *stored, struct broker *broker, const char *key,
                           struct completion *completion);
-void upstream_record_remove(const struct upstream_record *standing, struct broker *broker, const char *key,
+void upstream_record_remove(const struct upstream_record *stored, struct broker *broker, const char *key,
                             struct completion *completion);
-void upstream_record_saved(struct upstream_record *standing, struct broker *broker, const char *key);
+void upstream_record_saved(struct upstream_record *stored, struct broker *broker, const char *key);
 
 /* The key of the feed whose address ends in `secret`, for free(); or NULL. Any thread. */
 char *upstream_record_key_of_secret(struct broker *broker, const char *secret);

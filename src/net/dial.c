@@ -12,7 +12,7 @@ enum {
 
 enum step {
     STEP_PACING,
-    STEP_VETTING, /* looking up a name that the proxy will connect to */
+    STEP_CHECKING_NAME, /* looking up a name that the proxy will connect to */
     STEP_RESOLVING,
     STEP_CONNECTING,
     STEP_TUNNELLING,
@@ -228,7 +228,7 @@ static void on_answer(struct resolver_query *query, const struct address *addres
     const struct url *proxy = dial->target.proxy;
     const struct egress *egress = proxy ? NULL : dial->target.egress;
 
-    if (proxy && dial->step == STEP_VETTING) {
+    if (proxy && dial->step == STEP_CHECKING_NAME) {
         if (may_use_proxy(dial, addresses, count))
             look_up(dial, STEP_RESOLVING, proxy->host);
         else
@@ -249,7 +249,7 @@ static void begin(struct dial *dial)
     const struct dial_target *target = &dial->target;
 
     if (target->proxy && target->egress)
-        look_up(dial, STEP_VETTING, target->host);
+        look_up(dial, STEP_CHECKING_NAME, target->host);
     else
         look_up(dial, STEP_RESOLVING, target->proxy ? target->proxy->host : target->host);
 }
@@ -323,7 +323,7 @@ const char *dial_activity(const struct dial *dial)
 {
     static const char *const activities[] = {
         [STEP_PACING] = "waiting for a turn to connect (egress.tls_connect_rate)",
-        [STEP_VETTING] = "looking up the name",
+        [STEP_CHECKING_NAME] = "looking up the name",
         [STEP_RESOLVING] = "looking up the name",
         [STEP_CONNECTING] = "connecting",
         [STEP_TUNNELLING] = "waiting for the proxy",

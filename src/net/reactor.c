@@ -22,8 +22,8 @@ struct driver {
     pthread_t thread;
 
     /* Any thread. */
-    uv_async_t doorbell;
-    _Atomic uintptr_t turner; /* the thread that is turning the loop, or 0 */
+    uv_async_t wakeup;
+    _Atomic uintptr_t thread_id; /* the thread that is turning the loop, or 0 */
 
     /* The loop's thread. */
     uv_loop_t uv;
@@ -53,8 +53,8 @@ static void wake(void *context)
 {
     struct driver *driver = context;
 
-    if (atomic_load(&driver->turner) != (uintptr_t)pthread_self())
-        uv_async_send(&driver->doorbell);
+    if (atomic_load(&driver->thread_id) != (uintptr_t)pthread_self())
+        uv_async_send(&driver->wakeup);
     else if (driver->polling)
         uv_stop(&driver->uv);
 }
@@ -90,7 +90,7 @@ static void drive(struct driver *driver, const bool *done, int64_t timeout)
     int64_t start = clock_steady(&system_clock);
     int64_t left = timeout;
 
-    atomic_store(&driver->turner, (uintptr_t)pthread_self());
+    atomic_store(&driver->thread_id, (uintptr_t)pthread_self());
     do {
         loop_turn(driver->loop);
         if (!*done)
@@ -98,7 +98,7 @@ static void drive(struct driver *driver, const bool *done, int64_t timeout)
         if (timeout != TIME_NEVER)
             left = timeout - (clock_steady(&system_clock) - start);
     } while (!*done && left > 0);
-    atomic_store(&driver->turner, 0);
+    atomic_store(&driver->thread_id, 0);
 }
 
 static void *run_thread(void *context)
@@ -129,7 +129,7 @@ static int driver_init(struct driver *driver, size_t index)
 
     if (status != 0)
         return status;
-    status = uv_async_init(&driver->uv, &driver->doorbell, NULL);
+    status = uv_async_init(&driver->uv, &driver->wakeup, NULL);
     if (status != 0) {
         uv_loop_close(&driver->uv);
         return status;

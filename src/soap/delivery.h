@@ -1,13 +1,14 @@
 /* The half of a sink that every SOAP front end shares: it posts an envelope to a consumer, and turns the
  * reply into the delivery's outcome. All of it runs on the delivery's loop.
  *
- * The envelope is rendered once for a subscription, as a stencil with gaps. A sink's `send` then goes:
+ * The envelope is rendered once for a subscription, as a envelope_template with gaps. A sink's `send` then
+ * goes:
  *
- *   posting = soap_delivery_begin(delivery, stencil, NULL);
- *   ...append further headers to posting->text...
- *   soap_delivery_begin_content(posting);
- *   ...append to posting->text, and call soap_delivery_add_payload()...
- *   soap_delivery_send(posting, client, timeout); */
+ *   outgoing = soap_delivery_begin(delivery, envelope_template, NULL);
+ *   ...append further headers to outgoing->text...
+ *   soap_delivery_begin_content(outgoing);
+ *   ...append to outgoing->text, and call soap_delivery_add_payload()...
+ *   soap_delivery_send(outgoing, client, timeout); */
 #pragma once
 
 #include "core/sink.h"
@@ -41,17 +42,17 @@ struct envelope_template {
 typedef void envelope_template_stub(struct soap *soap, char *content);
 
 /* With no `stub`, the content is the whole of the Body. Fails on an address that is no http or https URL. */
-bool envelope_template_init(struct envelope_template *stencil, const struct gsoap_form *form,
+bool envelope_template_init(struct envelope_template *envelope_template, const struct gsoap_form *form,
                             const struct reference *consumer, const char *action,
                             envelope_template_stub *stub, struct error *error);
-void envelope_template_fini(struct envelope_template *stencil);
+void envelope_template_fini(struct envelope_template *envelope_template);
 
 struct soap_delivery {
     struct buffer text;
 
     /* Its own. */
     struct delivery *delivery;
-    struct envelope_template *stencil; /* until it is sent */
+    struct envelope_template *envelope_template; /* until it is sent */
     enum envelope_version envelope;
     char *action;
     struct action_choice choice;
@@ -62,18 +63,18 @@ struct soap_delivery {
     struct timer failure;
 };
 
-/* `action` replaces the stencil's, unless NULL. Takes the delivery's `handle`. */
-struct soap_delivery *soap_delivery_begin(struct delivery *delivery, struct envelope_template *stencil,
-                                          const char *action);
-void soap_delivery_begin_content(struct soap_delivery *posting);
+/* `action` replaces the template's, unless NULL. Takes the delivery's `handle`. */
+struct soap_delivery *soap_delivery_begin(struct delivery *delivery,
+                                          struct envelope_template *envelope_template, const char *action);
+void soap_delivery_begin_content(struct soap_delivery *outgoing);
 
 /* Without its processing instructions. A large payload is not copied. */
-void soap_delivery_add_payload(struct soap_delivery *posting, const struct message *message);
+void soap_delivery_add_payload(struct soap_delivery *outgoing, const struct message *message);
 
-/* Finishes the delivery later, and frees the posting then. */
-void soap_delivery_send(struct soap_delivery *posting, struct http_client *client, int64_t timeout);
+/* Finishes the delivery later, and frees it then. */
+void soap_delivery_send(struct soap_delivery *outgoing, struct http_client *client, int64_t timeout);
 
-/* In place of all those, when there is no stencil: finishes the delivery later, as failed. */
+/* In place of all those, when there is no template: finishes the delivery later, as failed. */
 void soap_delivery_fail(struct delivery *delivery, const char *cause);
 
 /* The `cancel` and `connected` of such a sink. */

@@ -32,7 +32,7 @@ static const struct {
 };
 
 /* A top-level topic with a `parent`: it waits until every document is in. */
-struct graft {
+struct extension {
     const xmlNode *element;
     char *uri;
     char *parent_key;
@@ -51,45 +51,47 @@ static bool read_top_level_topic(struct loader *loader, const xmlNode *element, 
         return false;
     struct path path;
     path_split(&path, parent->paths);
-    loader->grafts = memory_reserve(loader->grafts, &loader->graft_capacity, loader->graft_count + 1,
-                                    sizeof(struct graft));
-    loader->grafts[loader->graft_count++] =
-        (struct graft){element, text_duplicate(uri), text_duplicate(parent->paths), path.count};
+    loader->extensions = memory_reserve(loader->extensions, &loader->extension_capacity,
+                                        loader->extension_count + 1, sizeof(struct extension));
+    loader->extensions[loader->extension_count++] =
+        (struct extension){element, text_duplicate(uri), text_duplicate(parent->paths), path.count};
     topic_expression_unref(parent);
     return true;
 }
 
-static bool attach(const struct loader *loader, const struct graft *graft)
+static bool attach(const struct loader *loader, const struct extension *extension)
 {
     struct topic_tree *tree = loader->tree;
     struct path path;
-    path_split(&path, graft->parent_key);
+    path_split(&path, extension->parent_key);
     if (!tree_permits(tree, &path, path.count, loader->error)) {
         error_prefix(loader->error, "parent: ");
-        return loader_blame(loader, graft->element);
+        return loader_blame(loader, extension->element);
     }
     const struct declaration *above = tree_make_path(tree, &path)->declaration;
     if (above && (above->final || above->alias))
-        return LOADER_FAIL(loader, graft->element, "the parent %.200s is %s (%s), so nothing can extend it",
-                           graft->parent_key, above->alias ? "an alias" : "final", above->place);
+        return LOADER_FAIL(loader, extension->element,
+                           "the parent %.200s is %s (%s), so nothing can extend it", extension->parent_key,
+                           above->alias ? "an alias" : "final", above->place);
 
-    const struct node *node = loader_declare(loader, graft->element, graft->parent_key, graft->uri);
+    const struct node *node =
+        loader_declare(loader, extension->element, extension->parent_key, extension->uri);
     if (!node)
         return false;
     const struct node *root = map_get_text(&tree->top->children, node->text);
-    if (map_get_text(&tree->grafts, node->text) || (root && root->declaration))
-        return LOADER_FAIL(loader, graft->element, "the document has two top-level topics named \"%s\"",
+    if (map_get_text(&tree->extensions, node->text) || (root && root->declaration))
+        return LOADER_FAIL(loader, extension->element, "the document has two top-level topics named \"%s\"",
                            node->text + node->step.qualifier_size);
-    map_put_text(&tree->grafts, node->text, text_duplicate(node->declaration->key));
+    map_put_text(&tree->extensions, node->text, text_duplicate(node->declaration->key));
     return true;
 }
 
 /* The shallowest first, since a parent may itself be an extension topic. */
-static bool attach_grafts(const struct loader *loader)
+static bool attach_extensions(const struct loader *loader)
 {
     for (size_t depth = 1; depth <= TOPIC_MAX_DEPTH; depth++)
-        for (size_t i = 0; i < loader->graft_count; i++)
-            if (loader->grafts[i].depth == depth && !attach(loader, &loader->grafts[i]))
+        for (size_t i = 0; i < loader->extension_count; i++)
+            if (loader->extensions[i].depth == depth && !attach(loader, &loader->extensions[i]))
                 return false;
     return true;
 }
@@ -170,12 +172,12 @@ static bool loader_start(struct loader *loader, bool fixed, struct error *error)
 
 static struct topic_tree *loader_finish(struct loader *loader, bool sound)
 {
-    sound = sound && attach_grafts(loader);
-    for (size_t i = 0; i < loader->graft_count; i++) {
-        free(loader->grafts[i].uri);
-        free(loader->grafts[i].parent_key);
+    sound = sound && attach_extensions(loader);
+    for (size_t i = 0; i < loader->extension_count; i++) {
+        free(loader->extensions[i].uri);
+        free(loader->extensions[i].parent_key);
     }
-    free(loader->grafts);
+    free(loader->extensions);
     for (size_t i = 0; i < loader->document_count; i++)
         xmlFreeDoc(loader->documents[i]);
     free((void *)loader->documents);

@@ -102,7 +102,7 @@ void topic_index_free(struct topic_index *index)
     free(index);
 }
 
-static void enrol(struct topic_entry *entry, struct branch *branch, void *value)
+static void add_member(struct topic_entry *entry, struct branch *branch, void *value)
 {
     struct member *member = &entry->members[entry->count++];
     member->branch = branch;
@@ -123,14 +123,14 @@ struct topic_entry *topic_index_add(struct topic_index *index, const struct topi
         struct branch *branch = index->paths;
         for (size_t i = 0; i < path.count; i++)
             branch = branch_child(branch, path.steps[i].text, path.steps[i].size);
-        enrol(entry, branch, value);
+        add_member(entry, branch, value);
     }
     if (expression->query) {
         const char *canonical = query_canonical(expression->query);
         struct branch *branch = branch_child(index->queries, canonical, strlen(canonical));
         if (!branch->query)
             branch->query = query_ref(expression->query);
-        enrol(entry, branch, value);
+        add_member(entry, branch, value);
     }
     return entry;
 }
@@ -149,45 +149,46 @@ void topic_index_remove(struct topic_index *index, struct topic_entry *entry)
 }
 
 enum {
-    SEEN_INLINE_SLOTS = 64
+    SEEN_INLINE_BUCKETS = 64
 };
 
 /* The values that one match has reported: a set with open addressing, on the stack while it is small. */
 struct seen {
-    void **slots;
+    void **buckets;
     size_t capacity;
     size_t count;
-    void *inline_slots[SEEN_INLINE_SLOTS];
+    void *inline_buckets[SEEN_INLINE_BUCKETS];
 };
 
-static void **seen_slot(const struct seen *seen, const void *value)
+static void **seen_bucket(const struct seen *seen, const void *value)
 {
     size_t place = (size_t)((uintptr_t)value * UINT64_C(0x9E3779B97F4A7C15) >> 32);
-    while (seen->slots[place & (seen->capacity - 1)] && seen->slots[place & (seen->capacity - 1)] != value)
+    while (seen->buckets[place & (seen->capacity - 1)] &&
+           seen->buckets[place & (seen->capacity - 1)] != value)
         place++;
-    return &seen->slots[place & (seen->capacity - 1)];
+    return &seen->buckets[place & (seen->capacity - 1)];
 }
 
 static void seen_grow(struct seen *seen)
 {
-    void **old_slots = seen->slots;
+    void **old_buckets = seen->buckets;
     size_t old_capacity = seen->capacity;
     seen->capacity *= 4;
-    seen->slots = (void **)memory_array(seen->capacity, sizeof(void *));
+    seen->buckets = (void **)memory_array(seen->capacity, sizeof(void *));
     for (size_t i = 0; i < old_capacity; i++)
-        if (old_slots[i])
-            *seen_slot(seen, old_slots[i]) = old_slots[i];
-    if (old_slots != seen->inline_slots)
-        free((void *)old_slots);
+        if (old_buckets[i])
+            *seen_bucket(seen, old_buckets[i]) = old_buckets[i];
+    if (old_buckets != seen->inline_buckets)
+        free((void *)old_buckets);
 }
 
 /* False if it was there already. */
 static bool seen_add(struct seen *seen, void *value)
 {
-    void **slot = seen_slot(seen, value);
-    if (*slot)
+    void **bucket = seen_bucket(seen, value);
+    if (*bucket)
         return false;
-    *slot = value;
+    *bucket = value;
     if (++seen->count > seen->capacity / 2)
         seen_grow(seen);
     return true;
@@ -250,7 +251,7 @@ void topic_index_match(const struct topic_index *index, const struct topic_tree 
 {
     struct search search; /* not zeroed as a whole: most of it is room for steps */
     path_split(&search.key, key);
-    search.seen = (struct seen){.slots = search.seen.inline_slots, .capacity = SEEN_INLINE_SLOTS};
+    search.seen = (struct seen){.buckets = search.seen.inline_buckets, .capacity = SEEN_INLINE_BUCKETS};
     search.visit = visit;
     search.context = context;
 
@@ -260,6 +261,6 @@ void topic_index_match(const struct topic_index *index, const struct topic_tree 
         if (view_selects(tree, branch->query, &search.key))
             report(&search, branch);
     }
-    if (search.seen.slots != search.seen.inline_slots)
-        free((void *)search.seen.slots);
+    if (search.seen.buckets != search.seen.inline_buckets)
+        free((void *)search.seen.buckets);
 }

@@ -162,12 +162,12 @@ static bool read_qualities(const struct loader *loader, const xmlNode *group, bo
             return LOADER_FAIL(loader, child,
                                "unexpected element {%s}%s; a quality of service is in " QOS_NAMESPACE,
                                element_namespace(child), name);
-        size_t slot = 0;
-        while (slot < rules->quality_count && !(text_equal(qualities[slot].name, name) &&
-                                                qualities[slot].of_subscriptions == of_subscriptions))
-            slot++;
-        rules->quality_count += slot == rules->quality_count;
-        qualities[slot] = (struct topic_quality){
+        size_t place = 0;
+        while (place < rules->quality_count && !(text_equal(qualities[place].name, name) &&
+                                                 qualities[place].of_subscriptions == of_subscriptions))
+            place++;
+        rules->quality_count += place == rules->quality_count;
+        qualities[place] = (struct topic_quality){
             .name = loader_keep_take(loader->tree, text_duplicate(name)),
             .value = loader_keep_take(loader->tree, xml_node_text(child)),
             .place = loader_keep_take(loader->tree, element_place(child)),

@@ -10,9 +10,9 @@ struct loader {
     xmlDoc **documents;
     size_t document_count;
     size_t document_capacity;
-    struct graft *grafts;
-    size_t graft_count;
-    size_t graft_capacity;
+    struct extension *extensions;
+    size_t extension_count;
+    size_t extension_capacity;
     struct error *error;
 };
 

@@ -47,8 +47,8 @@ struct space {
 
 struct topic_tree {
     struct node *top;
-    struct map spaces; /* by "{uri}" */
-    struct map grafts; /* from the step of a topic that has a `parent` to its key */
+    struct map spaces;     /* by "{uri}" */
+    struct map extensions; /* from the step of a topic that has a `parent` to its key */
     struct list aliases;
     const struct topic_pattern **patterns;
     size_t pattern_count;

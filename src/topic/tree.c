@@ -94,7 +94,7 @@ void topic_tree_free(struct topic_tree *tree)
     view_free(tree->view);
     node_free(tree, tree->top);
     map_fini(&tree->spaces, space_free);
-    map_fini(&tree->grafts, free);
+    map_fini(&tree->extensions, free);
     map_fini(&tree->texts, free);
     free((void *)tree->patterns);
     namespaces_unref(tree->prefixes);
@@ -211,11 +211,11 @@ bool tree_permits(const struct topic_tree *tree, const struct path *path, size_t
 
     for (size_t i = depth; i < count; i++) {
         const struct topic_step *step = &path->steps[i];
-        const char *grafted = map_get(&tree->grafts, step->text, step->size);
-        if (grafted)
+        const char *extensioned = map_get(&tree->extensions, step->text, step->size);
+        if (extensioned)
             return error_set(error, ERROR_TOPIC_NOT_SUPPORTED,
                              "%.*s extends another topic; its only path is %s", (int)step->size, step->text,
-                             grafted);
+                             extensioned);
         const struct space *space = map_get(&tree->spaces, step->text, step->qualifier_size);
         if (space && space->final)
             return refuse(path, count, node, depth, "its namespace is final", error);
@@ -309,15 +309,15 @@ static bool any_topic(const struct node *node, struct buffer *key,
     return false;
 }
 
-struct tour {
+struct traversal {
     topic_visit *visit;
     void *context;
 };
 
 static bool visit_topic(const struct node *node, const char *key, const void *context)
 {
-    const struct tour *tour = context;
-    tour->visit(key, node->kind, node_rules(node), tour->context);
+    const struct traversal *traversal = context;
+    traversal->visit(key, node->kind, node_rules(node), traversal->context);
     return false;
 }
 
@@ -328,7 +328,7 @@ void topic_tree_each(const struct topic_tree *tree, const char *key, topic_visit
         return;
     struct buffer text = {0};
     buffer_append_text(&text, key ? key : "");
-    any_topic(node, &text, visit_topic, &(struct tour){visit, context});
+    any_topic(node, &text, visit_topic, &(struct traversal){visit, context});
     buffer_fini(&text);
 }
 

@@ -25,9 +25,9 @@ struct view {
     pthread_mutex_t lock;
     xmlDoc *document;
     uint64_t generation;
-    char *newcomer;        /* the key of a topic that the document has and the tree does not */
+    char *new_topic;       /* the key of a topic that the document has and the tree does not */
     struct map elements;   /* from a node's address */
-    const xmlNode *newest; /* the newcomer's element */
+    const xmlNode *newest; /* the element of that topic */
     struct map selections; /* by canonical text */
     size_t cached_bytes;
     struct map failures; /* from canonical text to the tree's size then: no use in trying a larger tree */
@@ -52,9 +52,9 @@ static void forget_document(struct view *view)
     forget_selections(view);
     map_fini(&view->elements, NULL);
     xmlFreeDoc(view->document);
-    free(view->newcomer);
+    free(view->new_topic);
     view->document = NULL;
-    view->newcomer = NULL;
+    view->new_topic = NULL;
 }
 
 void view_free(struct view *view)
@@ -140,25 +140,25 @@ static void add_subtree(const struct topic_tree *tree, const struct node *node, 
             add_subtree(tree, NODE_OF(link), add_element(tree, element, &NODE_OF(link)->step));
 }
 
-/* Brings the document up to date, with `newcomer` in it unless that is NULL. */
-static void prepare(const struct topic_tree *tree, const struct path *newcomer)
+/* Brings the document up to date, with `new_topic` in it unless that is NULL. */
+static void prepare(const struct topic_tree *tree, const struct path *new_topic)
 {
     struct view *view = tree->view;
-    const char *key = newcomer ? newcomer->steps[0].text : NULL;
-    if (view->document && view->generation == tree->generation && text_equal(view->newcomer, key))
+    const char *key = new_topic ? new_topic->steps[0].text : NULL;
+    if (view->document && view->generation == tree->generation && text_equal(view->new_topic, key))
         return;
     forget_document(view);
     view->generation = tree->generation;
     view->document = document_new();
     add_subtree(tree, tree->top, xmlDocGetRootElement(view->document));
-    if (newcomer) {
+    if (new_topic) {
         size_t depth;
-        xmlNode *element = element_of(view, tree_walk(tree, newcomer, newcomer->count, &depth));
-        for (; depth < newcomer->count; depth++)
-            element = add_element(tree, element, &newcomer->steps[depth]);
+        xmlNode *element = element_of(view, tree_walk(tree, new_topic, new_topic->count, &depth));
+        for (; depth < new_topic->count; depth++)
+            element = add_element(tree, element, &new_topic->steps[depth]);
         mark_as_topic(element);
         view->newest = element;
-        view->newcomer = text_duplicate(key);
+        view->new_topic = text_duplicate(key);
     }
     xmlXPathOrderDocElems(view->document);
 }
@@ -266,7 +266,7 @@ bool view_selects(const struct topic_tree *tree, const struct query *query, cons
     return selected;
 }
 
-struct trial {
+struct probe {
     const struct topic_tree *tree;
     const struct query *query;
     bool selects;
@@ -276,10 +276,10 @@ static void try_topic(const char *key, enum topic_kind kind, const struct topic_
 {
     (void)kind;
     (void)rules;
-    struct trial *trial = context;
+    struct probe *probe = context;
     struct path path;
     path_split(&path, key);
-    trial->selects = trial->selects || view_selects(trial->tree, trial->query, &path);
+    probe->selects = probe->selects || view_selects(probe->tree, probe->query, &path);
 }
 
 bool view_try(const struct topic_tree *tree, const struct query *query, bool *selects, struct error *error)
@@ -297,9 +297,9 @@ bool view_try(const struct topic_tree *tree, const struct query *query, bool *se
         ran = select_topics(tree, query, error);
         pthread_mutex_unlock(&tree->view->lock);
     }
-    struct trial trial = {tree, query, false};
+    struct probe probe = {tree, query, false};
     if (ran && tree->fixed)
-        topic_tree_each(tree, NULL, try_topic, &trial);
-    *selects = trial.selects;
+        topic_tree_each(tree, NULL, try_topic, &probe);
+    *selects = probe.selects;
     return ran;
 }

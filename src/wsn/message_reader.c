@@ -92,7 +92,7 @@ static bool read_stamp_qualities(struct message_qos *qos, const struct xml_eleme
     return true;
 }
 
-/* Of a path that is not believed, only the brokers' digits are passed on, as one hop with no name. That is
+/* Of a path that is not trusted, only the brokers' digits are passed on, as one hop with no name. That is
  * enough for each of those brokers to know the message when it comes round again. */
 static char *unverified_path(const char *path, const char *identity)
 {
@@ -119,7 +119,7 @@ struct message *message_reader_stamp(const struct message_parts *parts, const st
 
     struct message_parts stamped = *parts;
     const char *path = xml_attribute(info, "", "path");
-    if (!rules->believe_stamps) {
+    if (!rules->trust_stamps) {
         char *unverified = unverified_path(path, rules->identity);
         stamped.path = unverified;
         struct message *message = message_new(&stamped, qos, NULL);

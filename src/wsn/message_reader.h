@@ -15,7 +15,7 @@ struct message_reader_rules {
     struct prefixes *prefixes; /* may be NULL */
     struct leniency *leniency; /* may be NULL */
     const char *identity;      /* broker_identity() */
-    bool believe_stamps;       /* else Info counts only to show where the message has been */
+    bool trust_stamps;         /* else Info counts only to show where the message has been */
     const char *camera;        /* the name of the camera that sent them, or NULL */
 
     /* Optional: told of each message that cannot be read, which is then left out instead of failing all. */
@@ -51,7 +51,7 @@ void notifications_fini(struct notifications *notifications);
 bool message_reader_read_delivery(const struct xml_element *header, struct message_qos *qos, bool *idempotent,
                                   struct error *error);
 
-/* Makes a message of `parts`. What a believed `info` (may be NULL) says wins over `qos`. */
+/* Makes a message of `parts`. What a trusted `info` (may be NULL) says wins over `qos`. */
 struct message *message_reader_stamp(const struct message_parts *parts, const struct message_qos *qos,
                                      const struct xml_element *info, const struct message_reader_rules *rules,
                                      struct error *error);

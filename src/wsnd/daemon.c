@@ -94,8 +94,8 @@ static bool create_broker(struct daemon *daemon, struct snapshot *snapshot, stru
     struct module_wiring *parts = &daemon->parts;
     struct auth_wiring auth_wiring = {parts->clock, parts->metrics, parts->pool, {claim_nonce, daemon}};
 
-    parts->auth = auth_new_take(&auth_wiring, snapshot->policy, error);
-    snapshot->policy = NULL;
+    parts->auth = auth_new_take(&auth_wiring, snapshot->roles, error);
+    snapshot->roles = NULL;
     daemon->store = parts->auth ? store_open(parts->settings, parts->clock, parts->metrics, error) : NULL;
     if (!daemon->store)
         return false;
@@ -199,13 +199,13 @@ static void report_what_needs_a_restart(const struct settings *running, const st
     }
 }
 
-/* The audit log may fail to open, so the policy goes first; nothing after it can fail. */
+/* The audit log may fail to open, so the roles go first; nothing after it can fail. */
 static bool apply_snapshot(struct daemon *daemon, struct snapshot *snapshot, struct error *error)
 {
-    struct roles *policy = snapshot->policy;
+    struct roles *roles = snapshot->roles;
 
-    snapshot->policy = NULL;
-    if (!auth_reload_take(daemon->parts.auth, policy, error))
+    snapshot->roles = NULL;
+    if (!auth_reload_take(daemon->parts.auth, roles, error))
         return false;
     if (snapshot->server_tls)
         tls_replace_take(daemon->parts.tls, snapshot->server_tls);

@@ -61,13 +61,13 @@ bool snapshot_load(struct snapshot *snapshot, const struct config *config, const
         return false;
     if (!origin_check_list(config->settings->auth_origins, error))
         return config_blame(config, "auth.origins", error);
-    snapshot->policy = auth_policy_load(config, error);
-    if (!snapshot->policy)
+    snapshot->roles = roles_load(config, error);
+    if (!snapshot->roles)
         return false;
-    if (!module_check_listener(running->server_listen, snapshot->policy, error))
+    if (!module_check_listener(running->server_listen, snapshot->roles, error))
         return config_blame(config, "server.listen", error);
     for (size_t i = 0; modules[i]; i++)
-        if (modules[i]->check && !modules[i]->check(config, snapshot->policy, error))
+        if (modules[i]->check && !modules[i]->check(config, snapshot->roles, error))
             return false;
     snapshot->definitions = topic_definitions_load(running, error);
     return snapshot->definitions != NULL;
@@ -77,6 +77,6 @@ void snapshot_fini(struct snapshot *snapshot)
 {
     tls_free(snapshot->server_tls);
     tls_free(snapshot->client_tls);
-    roles_free(snapshot->policy);
+    roles_free(snapshot->roles);
     topic_definitions_free(snapshot->definitions);
 }

@@ -7,7 +7,7 @@
 struct snapshot {
     struct tls *server_tls; /* NULL for plain HTTP */
     struct tls *client_tls;
-    struct roles *policy;
+    struct roles *roles;
     struct topic_definitions *definitions;
 };
 

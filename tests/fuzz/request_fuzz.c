@@ -93,7 +93,7 @@ static void set_up(void)
     static struct auth_wiring auth_wiring;
     auth_wiring =
         (struct auth_wiring){.clock = wiring->clock, .metrics = wiring->metrics, .pool = wiring->pool};
-    wiring->auth = auth_new_take(&auth_wiring, auth_policy_load(config, &error), &error);
+    wiring->auth = auth_new_take(&auth_wiring, roles_load(config, &error), &error);
     create_broker(wiring);
     wiring->prefixes = prefixes_new(wiring->broker, config);
     fixture.wsn = wsn_module.create(wiring, &error);

@@ -80,8 +80,8 @@ struct client_request {
     struct xml_scan_options scan;
 };
 
-/* Between client_begin() and client_send(), call exactly one stub, and nothing else that writes through the
- * bridge. */
+/* Between client_begin() and client_send(), call exactly one stub, and nothing else that writes through
+ * soap/gsoap.h. */
 struct client_call *client_begin(const struct client_request *request, const char *action,
                                  const struct namespace_binding *prefixes, size_t prefix_count);
 struct soap *client_writer(const struct client_call *call);

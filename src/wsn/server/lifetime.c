@@ -81,7 +81,7 @@ static bool read_requested_time(struct call *call, const char **text, int64_t *t
                      "give one of RequestedTerminationTime and RequestedLifetimeDuration");
 }
 
-static bool expect_mortal(struct call *call)
+static bool expect_lifetime(struct call *call)
 {
     if (wsn_target(call)->kind != WSN_BROKER)
         return true;
@@ -100,7 +100,7 @@ int __wsnd__SetTerminationTime(struct soap *soap, struct _wsrl__SetTerminationTi
     (void)request, (void)later;
     struct call *call = call_of(soap);
     const struct wsn_target *target = wsn_target(call);
-    if (!expect_mortal(call) || !check_target(call, target->kind))
+    if (!expect_lifetime(call) || !check_target(call, target->kind))
         return CALL_TAKEN;
 
     struct error error;
@@ -127,7 +127,7 @@ int __wsnd__Destroy(struct soap *soap, struct _wsrl__Destroy *request, struct _w
 {
     (void)request, (void)later;
     struct call *call = call_of(soap);
-    if (expect_mortal(call))
+    if (expect_lifetime(call))
         wsn_destroy(call, wsn_target(call)->kind, answer_destroy);
     return CALL_TAKEN;
 }

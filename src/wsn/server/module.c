@@ -98,9 +98,9 @@ static void add_aliases(struct wsn *wsn, struct http_listener *listener, const c
     }
 }
 
-static bool check(const struct config *config, const struct roles *policy, struct error *error)
+static bool check(const struct config *config, const struct roles *roles, struct error *error)
 {
-    (void)policy;
+    (void)roles;
     for (const char *path = config->settings->server_aliases; path; path = strchr(path, ' ')) {
         path += strspn(path, " ");
         if (*path && *path != '/') {

@@ -50,7 +50,7 @@ static bool make_idempotency_key(struct notify *notify, struct error *error)
 }
 
 /* `bare` is NULL for a Notify. */
-static struct notify *read_call(struct call *call, const struct message_parts *bare, bool believe_stamps)
+static struct notify *read_call(struct call *call, const struct message_parts *bare, bool trust_stamps)
 {
     struct wsn_services *services = wsn_target(call)->services;
     const struct message_reader_rules rules = {
@@ -58,7 +58,7 @@ static struct notify *read_call(struct call *call, const struct message_parts *b
         .prefixes = services->wiring->prefixes,
         .leniency = &services->leniency,
         .identity = broker_identity(services->wiring->broker),
-        .believe_stamps = believe_stamps,
+        .trust_stamps = trust_stamps,
     };
     struct notify *notify = memory_new(sizeof *notify);
     notify->call = call;

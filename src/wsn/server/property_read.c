@@ -13,11 +13,11 @@ enum {
     MAX_NAMES = 1000
 };
 
-struct reading {
+struct property_read {
     struct job job;
     struct call *call;
-    struct resource *resource;                                              /* NULL for the broker */
-    bool (*select)(struct reading *reading, const struct buffer *document); /* NULL takes it whole */
+    struct resource *resource;                                                      /* NULL for the broker */
+    bool (*select)(struct property_read *retrieval, const struct buffer *document); /* NULL takes it whole */
     void (*answer)(struct call *call, char *content);
 
     struct buffer content;
@@ -32,105 +32,107 @@ static bool is_property(const struct xml_element *element, void *context)
     return element->depth == 1;
 }
 
-static bool refuse_name(struct reading *reading, const struct xml_element *root, const struct qname *name)
+static bool refuse_name(struct property_read *retrieval, const struct xml_element *root,
+                        const struct qname *name)
 {
-    const char *noun = reading->resource ? resource_noun(wsn_target(reading->call)->kind) : "broker";
-    const struct xml_element *namesake = xml_child(root, NULL, name->name);
-    if (namesake)
-        return error_set(&reading->error, ERROR_INVALID,
+    const char *noun = retrieval->resource ? resource_noun(wsn_target(retrieval->call)->kind) : "broker";
+    const struct xml_element *same_name = xml_child(root, NULL, name->name);
+    if (same_name)
+        return error_set(&retrieval->error, ERROR_INVALID,
                          "the %s has no property %.100s in \"%.200s\"; did you mean {%s}%s?", noun,
-                         name->name, name->uri, namesake->uri, namesake->name);
-    return error_set(&reading->error, ERROR_INVALID,
+                         name->name, name->uri, same_name->uri, same_name->name);
+    return error_set(&retrieval->error, ERROR_INVALID,
                      "the %s has no property %.100s in \"%.200s\"; GetResourcePropertyDocument lists them",
                      noun, name->name, name->uri);
 }
 
-static bool select_named(struct reading *reading, const struct xml_element *root,
+static bool select_named(struct property_read *retrieval, const struct xml_element *root,
                          const struct xml_element *request)
 {
-    const struct wsn_target *target = wsn_target(reading->call);
+    const struct wsn_target *target = wsn_target(retrieval->call);
     struct namespaces *scope = expression_scope(request, request->text, target->services->wiring->prefixes);
     struct qname name;
-    bool resolved = qname_resolve(&name, request->text, scope, &reading->error);
+    bool resolved = qname_resolve(&name, request->text, scope, &retrieval->error);
     namespaces_unref(scope);
     if (!resolved)
         return false;
 
     const struct xml_element *property = xml_child(root, name.uri, name.name);
     bool known =
-        property || property_declared(target, name.uri, name.name) || refuse_name(reading, root, &name);
+        property || property_declared(target, name.uri, name.name) || refuse_name(retrieval, root, &name);
     for (; property; property = xml_next(property, name.uri, name.name))
-        xml_capture(&reading->content, property);
+        xml_capture(&retrieval->content, property);
     qname_fini(&name);
     return known;
 }
 
-static bool select_names(struct reading *reading, const struct buffer *document)
+static bool select_names(struct property_read *retrieval, const struct buffer *document)
 {
-    const struct xml_element *operation = reading->call->envelope.operation;
+    const struct xml_element *operation = retrieval->call->envelope.operation;
     if (operation->child_count > MAX_NAMES)
-        return error_set(&reading->error, ERROR_TOO_LARGE, "ask for at most %d properties at once",
+        return error_set(&retrieval->error, ERROR_TOO_LARGE, "ask for at most %d properties at once",
                          MAX_NAMES);
     const struct xml_scan_options options = {
         .is_opaque = is_property, .max_attributes = document->size, .max_nodes = document->size};
-    struct xml_tree *tree = xml_scan(document->data, document->size, &options, &reading->error);
+    struct xml_tree *tree = xml_scan(document->data, document->size, &options, &retrieval->error);
     if (!tree)
         return false;
 
-    reading->fault = WSN_FAULT_PROPERTY_NAME;
+    retrieval->fault = WSN_FAULT_PROPERTY_NAME;
     size_t limit =
-        document->size + (size_t)wsn_target(reading->call)->services->settings->limits_max_body_size;
-    bool found = operation->children || select_named(reading, xml_tree_root(tree), operation);
+        document->size + (size_t)wsn_target(retrieval->call)->services->settings->limits_max_body_size;
+    bool found = operation->children || select_named(retrieval, xml_tree_root(tree), operation);
     for (const struct xml_element *name = operation->children; found && name; name = name->next)
-        found = select_named(reading, xml_tree_root(tree), name) &&
-                (reading->content.size <= limit ||
-                 error_set(&reading->error, ERROR_TOO_LARGE,
+        found = select_named(retrieval, xml_tree_root(tree), name) &&
+                (retrieval->content.size <= limit ||
+                 error_set(&retrieval->error, ERROR_TOO_LARGE,
                            "the reply would be too large; ask for each property once"));
     xml_tree_free(tree);
     return found;
 }
 
-static struct selector *compile_query(struct reading *reading, const struct settings *settings)
+static struct selector *compile_query(struct property_read *retrieval, const struct settings *settings)
 {
-    const struct xml_element *element = xml_child(reading->call->envelope.operation, NULL, "QueryExpression");
-    reading->fault = WSN_FAULT_QUERY_EXPRESSION;
+    const struct xml_element *element =
+        xml_child(retrieval->call->envelope.operation, NULL, "QueryExpression");
+    retrieval->fault = WSN_FAULT_QUERY_EXPRESSION;
     if (!element) {
-        error_set(&reading->error, ERROR_INVALID, "QueryResourceProperties needs a QueryExpression");
+        error_set(&retrieval->error, ERROR_INVALID, "QueryResourceProperties needs a QueryExpression");
         return NULL;
     }
     const char *dialect = expression_dialect(element);
     if (dialect && !text_equal(dialect, SELECTOR_DIALECT_XPATH)) {
-        reading->fault = WSN_FAULT_QUERY_DIALECT;
-        error_set(&reading->error, ERROR_UNSUPPORTED,
+        retrieval->fault = WSN_FAULT_QUERY_DIALECT;
+        error_set(&retrieval->error, ERROR_UNSUPPORTED,
                   "the Dialect \"%.200s\" is not known; use " SELECTOR_DIALECT_XPATH, dialect);
         return NULL;
     }
     struct expression expression;
     if (!expression_read(&expression, element, settings,
-                         wsn_target(reading->call)->services->wiring->prefixes, ERROR_INVALID,
-                         &reading->error))
+                         wsn_target(retrieval->call)->services->wiring->prefixes, ERROR_INVALID,
+                         &retrieval->error))
         return NULL;
-    struct selector *query = selector_compile(dialect, element->text, expression.scope, &reading->error);
+    struct selector *query = selector_compile(dialect, element->text, expression.scope, &retrieval->error);
     expression_fini(&expression);
     return query;
 }
 
-static bool select_by_query(struct reading *reading, const struct buffer *document)
+static bool select_by_query(struct property_read *retrieval, const struct buffer *document)
 {
-    const struct settings *settings = wsn_target(reading->call)->services->settings;
+    const struct settings *settings = wsn_target(retrieval->call)->services->settings;
     /* Each query that is still waiting could hold up the stop for a second. */
-    if (broker_is_draining(wsn_target(reading->call)->services->wiring->broker)) {
-        reading->fault = WSN_FAULT_BY_CODE;
-        return error_set(&reading->error, ERROR_UNAVAILABLE, "the broker is stopping; try again");
+    if (broker_is_draining(wsn_target(retrieval->call)->services->wiring->broker)) {
+        retrieval->fault = WSN_FAULT_BY_CODE;
+        return error_set(&retrieval->error, ERROR_UNAVAILABLE, "the broker is stopping; try again");
     }
-    struct selector *query = compile_query(reading, settings);
+    struct selector *query = compile_query(retrieval, settings);
     if (!query)
         return false;
-    reading->fault = WSN_FAULT_BY_CODE;
+    retrieval->fault = WSN_FAULT_BY_CODE;
     struct evaluator *evaluator = evaluator_new(settings);
     struct event event;
-    event_init(&event, document->data, document->size, reading->call->received);
-    bool done = selector_query(query, evaluator, &event, BUDGET_POOL, &reading->content, &reading->error);
+    event_init(&event, document->data, document->size, retrieval->call->received);
+    bool done = selector_query(query, evaluator, &event, BUDGET_POOL, &retrieval->content, &retrieval->error);
     event_fini(&event);
     evaluator_free(evaluator);
     selector_unref(query);
@@ -144,49 +146,49 @@ static bool may_name_topics(const struct xml_element *operation)
 
 static void read_properties(struct job *job)
 {
-    struct reading *reading = CONTAINER_OF(job, struct reading, job);
-    if (!reading->select) {
-        property_document_write(&reading->content, reading->call, reading->resource, true);
+    struct property_read *retrieval = CONTAINER_OF(job, struct property_read, job);
+    if (!retrieval->select) {
+        property_document_write(&retrieval->content, retrieval->call, retrieval->resource, true);
         return;
     }
     struct buffer document = {0};
-    property_document_write(&document, reading->call, reading->resource,
-                            may_name_topics(reading->call->envelope.operation));
-    reading->failed = !reading->select(reading, &document);
+    property_document_write(&document, retrieval->call, retrieval->resource,
+                            may_name_topics(retrieval->call->envelope.operation));
+    retrieval->failed = !retrieval->select(retrieval, &document);
     buffer_fini(&document);
 }
 
 static void finish_reading(struct job *job)
 {
-    struct reading *reading = CONTAINER_OF(job, struct reading, job);
-    if (reading->failed)
-        wsn_refuse_as(reading->call, reading->fault, &reading->error);
+    struct property_read *retrieval = CONTAINER_OF(job, struct property_read, job);
+    if (retrieval->failed)
+        wsn_refuse_as(retrieval->call, retrieval->fault, &retrieval->error);
     else
-        reading->answer(reading->call, gsoap_text(buffer_text(&reading->content)));
-    resource_unref(reading->resource);
-    buffer_fini(&reading->content);
-    free(reading);
+        retrieval->answer(retrieval->call, gsoap_text(buffer_text(&retrieval->content)));
+    resource_unref(retrieval->resource);
+    buffer_fini(&retrieval->content);
+    free(retrieval);
 }
 
-static int start_reading(struct call *call, bool (*select)(struct reading *, const struct buffer *),
+static int start_reading(struct call *call, bool (*select)(struct property_read *, const struct buffer *),
                          void (*answer)(struct call *, char *))
 {
     const struct wsn_target *target = wsn_target(call);
     struct resource *resource = NULL;
     if (target->kind != WSN_BROKER && !(resource = wsn_expect_resource(call, target->kind)))
         return CALL_TAKEN;
-    struct reading *reading = memory_new(sizeof *reading);
-    reading->job.work = read_properties;
-    reading->job.done = finish_reading;
-    reading->call = call;
-    reading->resource = resource;
-    reading->select = select;
-    reading->answer = answer;
+    struct property_read *retrieval = memory_new(sizeof *retrieval);
+    retrieval->job.work = read_properties;
+    retrieval->job.done = finish_reading;
+    retrieval->call = call;
+    retrieval->resource = resource;
+    retrieval->select = select;
+    retrieval->answer = answer;
     if (select == select_by_query)
         pool_submit_costly(target->services->wiring->pool, identity_name(call->caller), call->request->loop,
-                           &reading->job);
+                           &retrieval->job);
     else
-        pool_submit(target->services->wiring->pool, call->request->loop, &reading->job);
+        pool_submit(target->services->wiring->pool, call->request->loop, &retrieval->job);
     return CALL_TAKEN;
 }
 

@@ -15,8 +15,8 @@ struct wsn_sink {
 };
 
 /* What is the same in every delivery to one subscription. */
-struct letterhead {
-    struct envelope_template stencil;
+struct envelope_cache {
+    struct envelope_template envelope_template;
     struct message_writer_form holder;
     char *subscription;
     bool raw;
@@ -28,16 +28,16 @@ static void write_notify(struct soap *soap, char *content)
     soap_send___wsnd__Notify(soap, "", "", &(struct _wsnt__Notify){.__size = 1, .__any = &content});
 }
 
-static void letterhead_free(void *cache)
+static void envelope_cache_free(void *cache)
 {
-    struct letterhead *letterhead = cache;
-    envelope_template_fini(&letterhead->stencil);
-    free(letterhead->subscription);
-    free(letterhead);
+    struct envelope_cache *cached = cache;
+    envelope_template_fini(&cached->envelope_template);
+    free(cached->subscription);
+    free(cached);
 }
 
-static struct letterhead *letterhead_new(const struct resource *subscription, const char *identity,
-                                         struct error *error)
+static struct envelope_cache *envelope_cache_new(const struct resource *subscription, const char *identity,
+                                                 struct error *error)
 {
     struct consumer_form form;
     json_t *stored = resource_form(subscription);
@@ -46,59 +46,60 @@ static struct letterhead *letterhead_new(const struct resource *subscription, co
     if (!readable)
         return NULL;
 
-    struct letterhead *letterhead = memory_new(sizeof *letterhead);
-    letterhead->raw = form.raw;
-    letterhead->identity = form.plain ? NULL : identity;
-    letterhead->subscription = text_format("%s" WSN_SUBSCRIPTIONS_PATH "%s", form.base_url, subscription->id);
-    letterhead->holder = (struct message_writer_form){form.version, form.consumer.version, form.dialect,
-                                                      letterhead->subscription};
+    struct envelope_cache *cached = memory_new(sizeof *cached);
+    cached->raw = form.raw;
+    cached->identity = form.plain ? NULL : identity;
+    cached->subscription = text_format("%s" WSN_SUBSCRIPTIONS_PATH "%s", form.base_url, subscription->id);
+    cached->holder =
+        (struct message_writer_form){form.version, form.consumer.version, form.dialect, cached->subscription};
 
     char action[WSN_ACTION_SIZE];
     const struct gsoap_form names = {form.envelope, form.consumer.version, form.version->prefixes, !form.raw};
-    if (!envelope_template_init(&letterhead->stencil, &names, &form.consumer,
+    if (!envelope_template_init(&cached->envelope_template, &names, &form.consumer,
                                 wsn_action(action, form.version, "Notify", false),
                                 form.raw ? NULL : write_notify, error)) {
-        letterhead_free(letterhead);
-        letterhead = NULL;
+        envelope_cache_free(cached);
+        cached = NULL;
     } else {
-        letterhead->stencil.usually_unnamed = form.blank_action && !form.raw && form.envelope == ENVELOPE_1_1;
+        cached->envelope_template.usually_unnamed =
+            form.blank_action && !form.raw && form.envelope == ENVELOPE_1_1;
     }
     consumer_form_fini(&form);
-    return letterhead;
+    return cached;
 }
 
-static void add_infos(struct soap_delivery *posting, const struct delivery *delivery, const char *identity)
+static void add_infos(struct soap_delivery *outgoing, const struct delivery *delivery, const char *identity)
 {
     for (size_t i = 0; identity && i < delivery->count; i++)
-        message_writer_info(&posting->text, delivery->messages[i], identity);
+        message_writer_info(&outgoing->text, delivery->messages[i], identity);
 }
 
-static struct soap_delivery *compose_raw(struct delivery *delivery, struct letterhead *letterhead)
+static struct soap_delivery *compose_raw(struct delivery *delivery, struct envelope_cache *cached)
 {
     const struct message *message = delivery->messages[0];
-    struct soap_delivery *posting =
-        soap_delivery_begin(delivery, &letterhead->stencil, message_own_text(&message->parts, HEADER_ACTION));
-    add_infos(posting, delivery, letterhead->identity);
-    soap_delivery_begin_content(posting);
-    soap_delivery_add_payload(posting, message);
-    return posting;
+    struct soap_delivery *outgoing = soap_delivery_begin(delivery, &cached->envelope_template,
+                                                         message_own_text(&message->parts, HEADER_ACTION));
+    add_infos(outgoing, delivery, cached->identity);
+    soap_delivery_begin_content(outgoing);
+    soap_delivery_add_payload(outgoing, message);
+    return outgoing;
 }
 
-static struct soap_delivery *compose_notify(struct delivery *delivery, struct letterhead *letterhead)
+static struct soap_delivery *compose_notify(struct delivery *delivery, struct envelope_cache *cached)
 {
-    bool infos_are_headers = letterhead->holder.version->draft;
-    struct soap_delivery *posting = soap_delivery_begin(delivery, &letterhead->stencil, NULL);
+    bool infos_are_headers = cached->holder.version->draft;
+    struct soap_delivery *outgoing = soap_delivery_begin(delivery, &cached->envelope_template, NULL);
     if (infos_are_headers)
-        add_infos(posting, delivery, letterhead->identity);
-    soap_delivery_begin_content(posting);
+        add_infos(outgoing, delivery, cached->identity);
+    soap_delivery_begin_content(outgoing);
     for (size_t i = 0; i < delivery->count; i++) {
-        message_writer_head(&posting->text, delivery->messages[i], &letterhead->holder);
-        soap_delivery_add_payload(posting, delivery->messages[i]);
-        buffer_append_text(&posting->text, HOLDER_TAIL);
+        message_writer_head(&outgoing->text, delivery->messages[i], &cached->holder);
+        soap_delivery_add_payload(outgoing, delivery->messages[i]);
+        buffer_append_text(&outgoing->text, HOLDER_TAIL);
     }
     if (!infos_are_headers)
-        add_infos(posting, delivery, letterhead->identity);
-    return posting;
+        add_infos(outgoing, delivery, cached->identity);
+    return outgoing;
 }
 
 static void send_delivery(struct sink *sink, struct delivery *delivery)
@@ -106,15 +107,15 @@ static void send_delivery(struct sink *sink, struct delivery *delivery)
     const struct wsn_sink *self = CONTAINER_OF(sink, struct wsn_sink, sink);
     struct error error;
     if (!*delivery->cache)
-        *delivery->cache = letterhead_new(delivery->subscription, broker_identity(self->broker), &error);
-    struct letterhead *letterhead = *delivery->cache;
-    if (!letterhead) {
+        *delivery->cache = envelope_cache_new(delivery->subscription, broker_identity(self->broker), &error);
+    struct envelope_cache *cached = *delivery->cache;
+    if (!cached) {
         soap_delivery_fail(delivery, error.text);
         return;
     }
-    struct soap_delivery *posting =
-        letterhead->raw ? compose_raw(delivery, letterhead) : compose_notify(delivery, letterhead);
-    soap_delivery_send(posting, self->client, self->settings->delivery_timeout);
+    struct soap_delivery *outgoing =
+        cached->raw ? compose_raw(delivery, cached) : compose_notify(delivery, cached);
+    soap_delivery_send(outgoing, self->client, self->settings->delivery_timeout);
 }
 
 static void *create(const struct module_wiring *wiring, struct error *error)
@@ -123,7 +124,7 @@ static void *create(const struct module_wiring *wiring, struct error *error)
     struct wsn_sink *self = memory_new(sizeof *self);
     *self = (struct wsn_sink){
         .sink = {WSN_SINK_NAME, send_delivery, soap_delivery_cancel, soap_delivery_connected,
-                 letterhead_free},
+                 envelope_cache_free},
         .client = wiring->client,
         .settings = wiring->settings,
         .broker = wiring->broker,

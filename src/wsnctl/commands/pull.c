@@ -22,7 +22,7 @@ enum {
     LEAST_POLL = 250,     /* for a broker that does not hold a pull open */
     FIRST_RETRY = 200,
     LONGEST_RETRY = 5000,
-    FAREWELL_TIMEOUT = 3000
+    CLEANUP_TIMEOUT = 3000
 };
 
 /* Takes messages from a pull point, and acknowledges each batch only once it has been printed. */
@@ -229,7 +229,7 @@ static void close_subscription(struct listener *listener)
     struct session *session = reader->session;
     struct error unheeded; /* what is left ends with its lease */
     int64_t timeout = session->request.timeout;
-    session->request.timeout = least(timeout, FAREWELL_TIMEOUT);
+    session->request.timeout = least(timeout, CLEANUP_TIMEOUT);
     if (listener->subscription)
         session_confirm(session, client_unsubscribe(session_request(session, listener->subscription)),
                         &unheeded);

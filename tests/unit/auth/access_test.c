@@ -156,8 +156,8 @@ TEST(auth_access, a_public_address_needs_users_or_consent)
                                 auth_rig_load(&rig, true, ROLES, NULL)};
 
     for (size_t i = 0; i < COUNT_OF(policies); i++) {
-        CU_ASSERT(auth_policy_check_listener(policies[i], "127.0.0.1:1", true, NULL));
-        CU_ASSERT_EQUAL(auth_policy_check_listener(policies[i], "0.0.0.0:1", false, NULL), i > 0);
+        CU_ASSERT(roles_check_listener(policies[i], "127.0.0.1:1", true, NULL));
+        CU_ASSERT_EQUAL(roles_check_listener(policies[i], "0.0.0.0:1", false, NULL), i > 0);
         roles_free(policies[i]);
     }
     auth_rig_fini(&rig);

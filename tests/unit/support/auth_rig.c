@@ -70,8 +70,7 @@ struct roles *auth_rig_load(struct auth_rig *rig, bool with_users, const char *r
     struct config *config = config_new();
     char *text = text_format("[namespaces]\nm = urn:m\n[auth]\naudit_log = %s\n%s%s\n%s\n", rig->audit_path,
                              with_users ? "users = " : "", with_users ? rig->users_path : "", roles);
-    struct roles *policy =
-        config_parse(config, "wsnd.ini", text, error) ? auth_policy_load(config, error) : NULL;
+    struct roles *policy = config_parse(config, "wsnd.ini", text, error) ? roles_load(config, error) : NULL;
 
     free(text);
     config_free(config);

@@ -8,10 +8,10 @@
 #define BAYEUX_PATH "/cometd"
 
 /* Only its loop touches it, but for `bayeux` and `loop`, which never change. */
-struct bayeux_site {
+struct bayeux_loop {
     struct bayeux *bayeux;
     struct loop *loop;
-    struct namespaces *prefixes; /* for site_prefixes() */
+    struct namespaces *prefixes; /* for bayeux_prefixes() */
     struct map by_client;        /* sessions */
     struct map by_pull_point;
     struct list unconnected; /* sessions, the oldest first */
@@ -22,8 +22,8 @@ struct bayeux_site {
 struct bayeux {
     const struct module_wiring *wiring;
     const struct settings *settings;
-    struct bayeux_site *sites; /* by loop_index() */
-    size_t site_count;
+    struct bayeux_loop *loops; /* by loop_index() */
+    size_t loop_count;
 
     _Atomic int64_t sessions;
     _Atomic int64_t unconnected;
@@ -31,7 +31,7 @@ struct bayeux {
 };
 
 /* Those that may begin a channel; valid until the next call. */
-static inline const struct namespaces *site_prefixes(struct bayeux_site *site)
+static inline const struct namespaces *bayeux_prefixes(struct bayeux_loop *per_loop)
 {
-    return prefixes_hold(site->bayeux->wiring->prefixes, &site->prefixes);
+    return prefixes_hold(per_loop->bayeux->wiring->prefixes, &per_loop->prefixes);
 }
