@@ -4,6 +4,7 @@
 #include "wsn/message_reader.h"
 #include "xml/document.h"
 #include "xml/scan.h"
+#include "xml/tree_private.h"
 
 #include <assert.h>
 #include <string.h>
@@ -31,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         .is_opaque = message_reader_is_payload, .repair = true, .sloppy = true, .assumed = assumed};
     struct xml_tree *strict = xml_scan((const char *)data, size, NULL, NULL);
     struct xml_tree *mended = xml_scan((const char *)data, size, &options, NULL);
-    assert(!strict || (mended && xml_tree_source(mended).size == xml_tree_source(strict).size));
+    assert(!strict || (mended && mended->source.size == strict->source.size));
     if (mended) {
         struct camera_events events = {0};
         event_reader_read(&events, xml_tree_root(mended), NULL);

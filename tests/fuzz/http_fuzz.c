@@ -44,7 +44,7 @@ static struct fixture {
     struct reactor *reactor;
     struct http_server *server;
     struct http_listener *listener; /* for its routes; it is never started */
-    struct http_site site;
+    struct http_server_loop per_loop;
 } fixture;
 
 static void set_up(void)
@@ -57,10 +57,10 @@ static void set_up(void)
     fixture.server = http_server_new(fixture.reactor, settings, &fixture.metrics);
     fixture.listener = http_server_listen(fixture.server, "127.0.0.1:0", NULL, NULL);
     http_listener_route(fixture.listener, &(struct http_route){.prefix = "/a", .handle = handle});
-    fixture.site = (struct http_site){
+    fixture.per_loop = (struct http_server_loop){
         .loop = reactor_loop(fixture.reactor, 0), .settings = settings, .metrics = &fixture.metrics};
-    list_init(&fixture.site.tenants);
-    list_init(&fixture.site.spare_requests);
+    list_init(&fixture.per_loop.connections);
+    list_init(&fixture.per_loop.spare_requests);
 }
 
 static void serve(const char *data, size_t size)
@@ -71,13 +71,13 @@ static void serve(const char *data, size_t size)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) != 0)
         return;
     metrics_add(&fixture.metrics, METRIC_HTTP_CONNECTIONS, 1);
-    http_connection_open(&fixture.site, fixture.listener,
-                         &(struct listener_arrival){.stream = stream_adopt(fixture.site.loop, pair[0])});
+    http_connection_open(&fixture.per_loop, fixture.listener,
+                         &(struct listener_arrival){.stream = stream_adopt(fixture.per_loop.loop, pair[0])});
     send(pair[1], data, size / 2, MSG_NOSIGNAL);
     reactor_run(fixture.reactor, NULL, 0);
     send(pair[1], data + size / 2, size - size / 2, MSG_NOSIGNAL);
     shutdown(pair[1], SHUT_WR);
-    while (!list_empty(&fixture.site.tenants)) {
+    while (!list_empty(&fixture.per_loop.connections)) {
         while (read(pair[1], reply, sizeof reply) > 0)
             continue;
         reactor_run(fixture.reactor, NULL, 0);

@@ -25,7 +25,7 @@ static struct fixture {
     struct metrics metrics;
     struct module_wiring wiring;
     struct loop *loop;
-    struct http_site site;
+    struct http_server_loop per_loop;
     struct sink sink;
     struct wsn *wsn;
 } fixture = {.folder = "/tmp/wsnd-fuzz-XXXXXX"};
@@ -98,10 +98,10 @@ static void set_up(void)
     wiring->prefixes = prefixes_new(wiring->broker, config);
     fixture.wsn = wsn_module.create(wiring, &error);
 
-    fixture.site =
-        (struct http_site){.loop = fixture.loop, .settings = wiring->settings, .metrics = wiring->metrics};
-    list_init(&fixture.site.tenants);
-    list_init(&fixture.site.spare_requests);
+    fixture.per_loop = (struct http_server_loop){
+        .loop = fixture.loop, .settings = wiring->settings, .metrics = wiring->metrics};
+    list_init(&fixture.per_loop.connections);
+    list_init(&fixture.per_loop.spare_requests);
 }
 
 /* Of the broker, or of a resource that an earlier input made. Also keeps their number down. */
@@ -126,8 +126,8 @@ static void exchange(const struct buffer *request, struct buffer *reply)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) != 0)
         abort();
     metrics_add(&fixture.metrics, METRIC_HTTP_CONNECTIONS, 1);
-    http_connection_open(&fixture.site, fixture.wiring.listener,
-                         &(struct listener_arrival){.stream = stream_adopt(fixture.site.loop, pair[0])});
+    http_connection_open(&fixture.per_loop, fixture.wiring.listener,
+                         &(struct listener_arrival){.stream = stream_adopt(fixture.per_loop.loop, pair[0])});
     send(pair[1], request->data, request->size, MSG_NOSIGNAL);
     for (ssize_t size = -1, turns = 0; size != 0; turns++) {
         reactor_run(fixture.wiring.reactor, NULL, turns > 2); /* by then it waits for the disk */

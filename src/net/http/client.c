@@ -17,7 +17,7 @@ enum {
 };
 
 /* The client's share of one loop. Only that loop's thread touches it. */
-struct site {
+struct client_loop {
     struct loop *loop;
     struct dialer dialer;
     struct http_pool pool;
@@ -32,14 +32,14 @@ struct http_client {
     struct tls *tls;
     struct tls *own_tls;
     struct url *proxy;
-    size_t site_count;
-    struct site *sites;
+    size_t loop_count;
+    struct client_loop *loops;
 };
 
 struct http_exchange {
-    struct site *site;
+    struct client_loop *per_loop;
     struct list link;
-    struct http_shelf *shelf;
+    struct http_pool_group *group;
     struct dial_target target;
     struct timer deadline;
     int64_t timeout;
@@ -63,11 +63,11 @@ struct http_exchange {
 
 static void on_dialled(struct stream *stream, const struct error *error, void *context);
 
-static void release_parser(struct site *site, struct http_parser *parser)
+static void release_parser(struct client_loop *per_loop, struct http_parser *parser)
 {
-    if (parser && !site->spare_parser) {
+    if (parser && !per_loop->spare_parser) {
         http_parser_trim(parser);
-        site->spare_parser = parser;
+        per_loop->spare_parser = parser;
     } else if (parser) {
         http_parser_fini(parser);
         free(parser);
@@ -79,11 +79,11 @@ void http_exchange_cancel(struct http_exchange *exchange)
     if (!exchange)
         return;
     list_remove(&exchange->link);
-    timer_stop(exchange->site->loop, &exchange->deadline);
+    timer_stop(exchange->per_loop->loop, &exchange->deadline);
     dial_cancel(exchange->dial);
     stream_close(exchange->stream);
-    release_parser(exchange->site, exchange->parser);
-    http_shelf_unref(exchange->shelf);
+    release_parser(exchange->per_loop, exchange->parser);
+    http_pool_group_unref(exchange->group);
     free(exchange);
 }
 
@@ -98,12 +98,12 @@ static void conclude(struct http_exchange *exchange, const struct http_response 
     void (*done)(const struct http_response *, void *) = exchange->done;
     void *context = exchange->context;
     struct http_parser *parser = exchange->parser;
-    struct site *site = exchange->site;
+    struct client_loop *per_loop = exchange->per_loop;
 
     exchange->parser = NULL;
     http_exchange_cancel(exchange);
     done(response, context);
-    release_parser(site, parser);
+    release_parser(per_loop, parser);
 }
 
 static void fail(struct http_exchange *exchange, const char *what, const char *problem)
@@ -139,11 +139,11 @@ static void succeed(struct http_exchange *exchange, bool reusable)
         .body_size = parser->body.size,
         .truncated = exchange->truncated,
         .retry_after =
-            retry_after ? http_retry_after(retry_after, clock_wall(loop_clock(exchange->site->loop))) : 0,
+            retry_after ? http_retry_after(retry_after, clock_wall(loop_clock(exchange->per_loop->loop))) : 0,
     };
 
     if (reusable && parser->keep_alive && exchange->sent_all && !stream_is_broken(exchange->stream)) {
-        http_shelf_put_take(exchange->shelf, exchange->stream);
+        http_pool_group_put_take(exchange->group, exchange->stream);
         exchange->stream = NULL;
     }
     conclude(exchange, &response);
@@ -170,7 +170,7 @@ static void await_rest(struct http_exchange *exchange)
     if (!exchange->one_way || exchange->in_grace || !exchange->sent_all || !is_accepted(exchange))
         return;
     exchange->in_grace = true;
-    timer_start(exchange->site->loop, &exchange->deadline, ONE_WAY_GRACE);
+    timer_start(exchange->per_loop->loop, &exchange->deadline, ONE_WAY_GRACE);
 }
 
 static void note_progress(struct http_exchange *exchange)
@@ -181,14 +181,15 @@ static void note_progress(struct http_exchange *exchange)
 
 static void start_parser(struct http_exchange *exchange)
 {
-    struct site *site = exchange->site;
+    struct client_loop *per_loop = exchange->per_loop;
 
     if (!exchange->parser) {
-        exchange->parser = site->spare_parser ? site->spare_parser : memory_new(sizeof *exchange->parser);
-        site->spare_parser = NULL;
+        exchange->parser =
+            per_loop->spare_parser ? per_loop->spare_parser : memory_new(sizeof *exchange->parser);
+        per_loop->spare_parser = NULL;
     }
-    http_parser_start(exchange->parser, HTTP_RESPONSE, (size_t)site->dialer.settings->limits_max_header_size,
-                      exchange->max_reply_size);
+    http_parser_start(exchange->parser, HTTP_RESPONSE,
+                      (size_t)per_loop->dialer.settings->limits_max_header_size, exchange->max_reply_size);
     if (exchange->sloppy)
         http_parser_allow_sloppy(exchange->parser, "");
 }
@@ -255,7 +256,7 @@ static void dial(struct http_exchange *exchange)
     stream_close(exchange->stream);
     exchange->stream = NULL;
     exchange->may_repeat = false;
-    exchange->dial = dial_start(&exchange->site->dialer, &exchange->target, on_dialled, exchange);
+    exchange->dial = dial_start(&exchange->per_loop->dialer, &exchange->target, on_dialled, exchange);
 }
 
 static void on_ended(void *owner, const char *problem)
@@ -351,10 +352,10 @@ static struct dial_target choose_target(const struct http_client *client, const 
 }
 
 /* A connection made past the gate, or with one certificate, must not serve a call that may not have it. */
-static struct http_shelf *find_shelf(struct site *site, const struct url *url,
-                                     const struct dial_target *target)
+static struct http_pool_group *find_group(struct client_loop *per_loop, const struct url *url,
+                                          const struct dial_target *target)
 {
-    struct buffer *key = &site->scratch;
+    struct buffer *key = &per_loop->scratch;
 
     buffer_truncate(key, 0);
     buffer_append_byte(key, target->egress ? 'g' : 't');
@@ -364,7 +365,7 @@ static struct http_shelf *find_shelf(struct site *site, const struct url *url,
         buffer_append(key, &identity, sizeof identity);
     }
     buffer_append_text(key, url->origin);
-    return http_shelf_ref(&site->pool, key->data, key->size);
+    return http_pool_group_ref(&per_loop->pool, key->data, key->size);
 }
 
 static void write_head(struct buffer *head, const struct http_call *call, const struct dial_target *target,
@@ -399,10 +400,10 @@ static void write_head(struct buffer *head, const struct http_call *call, const 
 }
 
 /* One allocation holds all that the call does not lend. */
-static struct http_exchange *exchange_new(struct site *site, const struct http_call *call,
+static struct http_exchange *exchange_new(struct client_loop *per_loop, const struct http_call *call,
                                           const struct dial_target *target)
 {
-    struct buffer *head = &site->scratch;
+    struct buffer *head = &per_loop->scratch;
     size_t borrowed = call->body_count;
     size_t body_size = 0;
 
@@ -419,7 +420,7 @@ static struct http_exchange *exchange_new(struct site *site, const struct http_c
     struct http_exchange *exchange = memory_resize(
         NULL, 1, sizeof *exchange + (1 + borrowed) * sizeof(struct iovec) + head->size + host_size);
     char *bytes = (char *)&exchange->parts[1 + borrowed];
-    *exchange = (struct http_exchange){.site = site, .target = *target, .part_count = 1 + borrowed};
+    *exchange = (struct http_exchange){.per_loop = per_loop, .target = *target, .part_count = 1 + borrowed};
     exchange->parts[0] = (struct iovec){memcpy(bytes, head->data, head->size), head->size};
     for (size_t i = 0; i < borrowed; i++)
         exchange->parts[1 + i] = call->body[i];
@@ -430,11 +431,11 @@ static struct http_exchange *exchange_new(struct site *site, const struct http_c
 struct http_exchange *http_client_send(struct http_client *client, struct loop *loop,
                                        const struct http_call *call)
 {
-    struct site *site = &client->sites[loop_index(loop)];
+    struct client_loop *per_loop = &client->loops[loop_index(loop)];
     struct dial_target target = choose_target(client, call);
-    struct http_exchange *exchange = exchange_new(site, call, &target);
+    struct http_exchange *exchange = exchange_new(per_loop, call, &target);
 
-    exchange->shelf = find_shelf(site, call->url, &target);
+    exchange->group = find_group(per_loop, call->url, &target);
     exchange->done = call->done;
     exchange->context = call->context;
     exchange->one_way = call->one_way;
@@ -445,9 +446,9 @@ struct http_exchange *http_client_send(struct http_client *client, struct loop *
     exchange->timeout = call->timeout > 0 ? call->timeout : DEFAULT_TIMEOUT;
     exchange->deadline.fire = on_deadline;
     timer_start(loop, &exchange->deadline, exchange->timeout);
-    list_append(&site->exchanges, &exchange->link);
+    list_append(&per_loop->exchanges, &exchange->link);
 
-    struct stream *stream = http_shelf_get(exchange->shelf);
+    struct stream *stream = http_pool_group_get(exchange->group);
     exchange->may_repeat = stream && !call->once;
     if (stream)
         transmit(exchange, stream);
@@ -490,17 +491,17 @@ struct http_client *http_client_new(struct reactor *reactor, const struct settin
         return NULL;
     }
 
-    client->site_count = reactor_loop_count(reactor);
-    client->sites = memory_array(client->site_count, sizeof *client->sites);
+    client->loop_count = reactor_loop_count(reactor);
+    client->loops = memory_array(client->loop_count, sizeof *client->loops);
     size_t share =
-        ((size_t)settings->egress_max_idle_connections + client->site_count - 1) / client->site_count;
-    for (size_t i = 0; i < client->site_count; i++) {
-        struct site *site = &client->sites[i];
+        ((size_t)settings->egress_max_idle_connections + client->loop_count - 1) / client->loop_count;
+    for (size_t i = 0; i < client->loop_count; i++) {
+        struct client_loop *per_loop = &client->loops[i];
 
-        site->loop = reactor_loop(reactor, i);
-        dialer_init(&site->dialer, site->loop, settings);
-        http_pool_init(&site->pool, site->loop, share, settings->egress_idle_timeout);
-        list_init(&site->exchanges);
+        per_loop->loop = reactor_loop(reactor, i);
+        dialer_init(&per_loop->dialer, per_loop->loop, settings);
+        http_pool_init(&per_loop->pool, per_loop->loop, share, settings->egress_idle_timeout);
+        list_init(&per_loop->exchanges);
     }
     return client;
 }
@@ -514,19 +515,19 @@ void http_client_free(struct http_client *client)
 {
     if (!client)
         return;
-    for (size_t i = 0; i < client->site_count; i++) {
-        struct site *site = &client->sites[i];
+    for (size_t i = 0; i < client->loop_count; i++) {
+        struct client_loop *per_loop = &client->loops[i];
 
-        LIST_EACH (link, &site->exchanges)
+        LIST_EACH (link, &per_loop->exchanges)
             http_exchange_cancel(CONTAINER_OF(link, struct http_exchange, link));
-        http_pool_fini(&site->pool);
-        dialer_fini(&site->dialer);
-        buffer_fini(&site->scratch);
-        if (site->spare_parser)
-            http_parser_fini(site->spare_parser);
-        free(site->spare_parser);
+        http_pool_fini(&per_loop->pool);
+        dialer_fini(&per_loop->dialer);
+        buffer_fini(&per_loop->scratch);
+        if (per_loop->spare_parser)
+            http_parser_fini(per_loop->spare_parser);
+        free(per_loop->spare_parser);
     }
-    free(client->sites);
+    free(client->loops);
     url_free(client->proxy);
     tls_free(client->own_tls);
     free(client);

@@ -26,7 +26,7 @@ enum phase {
 };
 
 struct http_connection {
-    struct http_tenant tenant;
+    struct http_inbound inbound;
     const struct http_listener *listener;
     struct stream *stream;          /* NULL once closed, while a handler still has the request */
     struct http_incoming *incoming; /* NULL between requests */
@@ -60,11 +60,11 @@ static void close_stream(struct http_connection *connection)
 
 static void destroy(struct http_connection *connection)
 {
-    struct http_site *site = connection->tenant.site;
+    struct http_server_loop *per_loop = connection->inbound.per_loop;
 
-    timer_stop(site->loop, &connection->timer);
-    http_incoming_free(site, connection->incoming);
-    http_tenant_leave(&connection->tenant);
+    timer_stop(per_loop->loop, &connection->timer);
+    http_incoming_free(per_loop, connection->incoming);
+    http_inbound_leave(&connection->inbound);
     close_stream(connection);
     buffer_fini(&connection->input);
     free(connection->certificate_name);
@@ -77,40 +77,40 @@ static void wait_for(struct http_connection *connection, enum phase phase, int64
         return;
     connection->phase = phase;
     connection->mark = mark;
-    timer_start(connection->tenant.site->loop, &connection->timer, timeout);
+    timer_start(connection->inbound.per_loop->loop, &connection->timer, timeout);
 }
 
 static void charge(struct http_connection *connection)
 {
-    http_tenant_charge(&connection->tenant,
-                       connection->input.size +
-                           (connection->stream ? stream_backlog(connection->stream) : 0) +
-                           (connection->incoming ? http_incoming_size(connection->incoming) : 0));
+    http_inbound_charge(&connection->inbound,
+                        connection->input.size +
+                            (connection->stream ? stream_backlog(connection->stream) : 0) +
+                            (connection->incoming ? http_incoming_size(connection->incoming) : 0));
 }
 
 static void settle_writing(struct http_connection *connection)
 {
     if (connection->phase != PHASE_WRITING)
-        wait_for(connection, PHASE_WRITING, connection->tenant.site->settings->limits_transfer_timeout,
+        wait_for(connection, PHASE_WRITING, connection->inbound.per_loop->settings->limits_transfer_timeout,
                  stream_undelivered(connection->stream));
 }
 
 static void settle_closing(struct http_connection *connection)
 {
-    const struct http_site *site = connection->tenant.site;
+    const struct http_server_loop *per_loop = connection->inbound.per_loop;
 
     if (connection->peer_closed || !(connection->refused || connection->input.size)) {
         destroy(connection);
     } else if (connection->phase != PHASE_LINGERING) {
         stream_finish(connection->stream);
-        wait_for(connection, PHASE_LINGERING, site->settings->limits_transfer_timeout, 0);
+        wait_for(connection, PHASE_LINGERING, per_loop->settings->limits_transfer_timeout, 0);
     }
 }
 
 static void settle(struct http_connection *connection)
 {
-    const struct http_site *site = connection->tenant.site;
-    const struct settings *settings = site->settings;
+    const struct http_server_loop *per_loop = connection->inbound.per_loop;
+    const struct settings *settings = per_loop->settings;
     const struct http_incoming *incoming = connection->incoming;
 
     if (connection->in_event)
@@ -129,7 +129,7 @@ static void settle(struct http_connection *connection)
         settle_closing(connection);
     else if (connection->input.size)
         wait_for(connection, PHASE_RESUMING, 0, 0);
-    else if (connection->peer_closed || (site->draining && !incoming))
+    else if (connection->peer_closed || (per_loop->draining && !incoming))
         destroy(connection);
     else if (!incoming)
         wait_for(connection, PHASE_IDLE, settings->limits_idle_timeout, 0);
@@ -144,7 +144,7 @@ static void refuse(struct http_connection *connection, int status, const struct 
     struct http_incoming *incoming = connection->incoming;
     struct http_request *request = &incoming->request;
 
-    metrics_add(connection->tenant.site->metrics, METRIC_HTTP_REFUSED, 1);
+    metrics_add(connection->inbound.per_loop->metrics, METRIC_HTTP_REFUSED, 1);
     log_debug("refused a request from %s with %d: %s", connection->peer, status, error->text);
     connection->closing = connection->refused = true;
     connection->phase = PHASE_HANDLER;
@@ -163,7 +163,7 @@ static void refuse(struct http_connection *connection, int status, const struct 
 static int check_budget(struct http_connection *connection, struct error *error)
 {
     charge(connection);
-    if (!http_tenant_must_yield(&connection->tenant))
+    if (!http_inbound_must_yield(&connection->inbound))
         return 0;
     error_set(error, ERROR_UNAVAILABLE, BUFFERED_REFUSAL);
     return 503;
@@ -174,7 +174,7 @@ static int accept_head(struct http_connection *connection, struct error *error)
     static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
     struct http_incoming *incoming = connection->incoming;
 
-    metrics_add(connection->tenant.site->metrics, METRIC_HTTP_REQUESTS, 1);
+    metrics_add(connection->inbound.per_loop->metrics, METRIC_HTTP_REQUESTS, 1);
     http_incoming_describe(incoming);
     if (connection->surplus) {
         error_set(error, ERROR_UNAVAILABLE,
@@ -182,7 +182,7 @@ static int accept_head(struct http_connection *connection, struct error *error)
         return 503;
     }
 
-    int status = http_incoming_check_head(incoming, connection->tenant.site->settings, error);
+    int status = http_incoming_check_head(incoming, connection->inbound.per_loop->settings, error);
     if (!status && incoming->expects_continue)
         stream_write_bytes(connection->stream, go_on, sizeof go_on - 1);
     return status;
@@ -207,7 +207,7 @@ static int dispatch(struct http_connection *connection, struct error *error)
 
 static void begin_request(struct http_connection *connection)
 {
-    struct http_incoming *incoming = http_incoming_new(connection->tenant.site, connection->listener);
+    struct http_incoming *incoming = http_incoming_new(connection->inbound.per_loop, connection->listener);
 
     incoming->connection = connection;
     incoming->request.secure = connection->secure;
@@ -232,8 +232,8 @@ static void parse_request(struct http_connection *connection)
         else if (event == HTTP_PARSE_MORE)
             status = check_budget(connection, &error);
         else
-            status =
-                http_incoming_explain(connection->incoming, event, connection->tenant.site->settings, &error);
+            status = http_incoming_explain(connection->incoming, event,
+                                           connection->inbound.per_loop->settings, &error);
     }
     if (status)
         refuse(connection, status, &error);
@@ -295,7 +295,7 @@ static void run_interrupt(struct http_connection *connection)
 
 static bool is_interrupted(const struct http_connection *connection)
 {
-    return !connection->stream || connection->peer_closed || connection->tenant.site->draining;
+    return !connection->stream || connection->peer_closed || connection->inbound.per_loop->draining;
 }
 
 static void end_event(struct http_connection *connection)
@@ -338,7 +338,7 @@ static void end_handshake(struct http_connection *connection, const char *proble
 {
     struct error error;
 
-    metrics_add(connection->tenant.site->metrics, METRIC_TLS_HANDSHAKE_FAILURES, 1);
+    metrics_add(connection->inbound.per_loop->metrics, METRIC_TLS_HANDSHAKE_FAILURES, 1);
     log_debug("no TLS connection with %s: %s", connection->peer, problem);
     if (!stream_fall_back(connection->stream)) {
         close_stream(connection);
@@ -366,13 +366,13 @@ static void on_ended(void *owner, const char *problem)
 /* Gives a transfer another period if it has moved enough in the last. */
 static bool extend(struct http_connection *connection, size_t position)
 {
-    const struct http_site *site = connection->tenant.site;
+    const struct http_server_loop *per_loop = connection->inbound.per_loop;
     size_t moved = position > connection->mark ? position - connection->mark : connection->mark - position;
 
-    if (moved < (size_t)site->settings->limits_min_transfer_size)
+    if (moved < (size_t)per_loop->settings->limits_min_transfer_size)
         return false;
     connection->mark = position;
-    timer_start(site->loop, &connection->timer, site->settings->limits_transfer_timeout);
+    timer_start(per_loop->loop, &connection->timer, per_loop->settings->limits_transfer_timeout);
     return true;
 }
 
@@ -413,9 +413,9 @@ static void on_timer(struct timer *timer)
     end_event(connection);
 }
 
-static void stop(struct http_tenant *tenant, enum http_stop how)
+static void stop(struct http_inbound *inbound, enum http_stop how)
 {
-    struct http_connection *connection = CONTAINER_OF(tenant, struct http_connection, tenant);
+    struct http_connection *connection = CONTAINER_OF(inbound, struct http_connection, inbound);
 
     if (how == HTTP_STOP_FREE) {
         destroy(connection);
@@ -427,34 +427,34 @@ static void stop(struct http_tenant *tenant, enum http_stop how)
     end_event(connection);
 }
 
-void http_connection_open(struct http_site *site, const struct http_listener *listener,
+void http_connection_open(struct http_server_loop *per_loop, const struct http_listener *listener,
                           const struct listener_arrival *arrival)
 {
     static const struct stream_handler handler = {on_opened, on_received, on_sent, on_ended};
     struct http_connection *connection = memory_new(sizeof *connection);
 
-    connection->tenant = (struct http_tenant){.site = site, .stop = stop};
-    list_append(&site->tenants, &connection->tenant.link);
+    connection->inbound = (struct http_inbound){.per_loop = per_loop, .stop = stop};
+    list_append(&per_loop->connections, &connection->inbound.link);
     connection->listener = listener;
     connection->secure = arrival->secure;
     connection->surplus = arrival->surplus;
     connection->timer.fire = on_timer;
     address_format(&arrival->peer, connection->peer);
     connection->stream = arrival->stream;
-    if (site->draining) {
+    if (per_loop->draining) {
         destroy(connection);
         return;
     }
     stream_set_handler(connection->stream, &handler, connection);
     connection->phase = arrival->secure ? PHASE_HANDSHAKE : PHASE_IDLE;
-    timer_start(site->loop, &connection->timer,
-                arrival->secure ? site->settings->limits_header_timeout
-                                : site->settings->limits_idle_timeout);
+    timer_start(per_loop->loop, &connection->timer,
+                arrival->secure ? per_loop->settings->limits_header_timeout
+                                : per_loop->settings->limits_idle_timeout);
 }
 
 static void end_request(struct http_connection *connection)
 {
-    http_incoming_free(connection->tenant.site, connection->incoming);
+    http_incoming_free(connection->inbound.per_loop, connection->incoming);
     connection->incoming = NULL;
     connection->phase = PHASE_UNSETTLED;
     settle(connection);
@@ -464,47 +464,48 @@ void http_reply(struct http_request *request, int status, const char *content_ty
                 size_t size)
 {
     struct http_connection *connection = connection_of(request);
-    struct http_site *site = connection->tenant.site;
+    struct http_server_loop *per_loop = connection->inbound.per_loop;
 
     assert(connection->phase == PHASE_HANDLER && &connection->incoming->request == request);
     /* Many small requests may have been let in before the first of their large replies was ready. */
-    if (size > BUFFERED_SMALL_SIZE && !connection->incoming->owes_reply && http_site_is_over_budget(site)) {
-        metrics_add(site->metrics, METRIC_HTTP_REFUSED, 1);
+    if (size > BUFFERED_SMALL_SIZE && !connection->incoming->owes_reply &&
+        http_server_loop_is_over_budget(per_loop)) {
+        metrics_add(per_loop->metrics, METRIC_HTTP_REFUSED, 1);
         http_reply_header(request, "Retry-After", "1");
         status = 503;
         content_type = "text/plain; charset=utf-8";
         body = BUFFERED_REFUSAL;
         size = sizeof BUFFERED_REFUSAL - 1;
     }
-    if (!connection->incoming->parser.keep_alive || site->draining)
+    if (!connection->incoming->parser.keep_alive || per_loop->draining)
         connection->closing = true;
     if (connection->stream) {
-        bool has_body = http_incoming_write_head(connection->incoming, site, status, content_type, size,
+        bool has_body = http_incoming_write_head(connection->incoming, per_loop, status, content_type, size,
                                                  connection->closing);
-        struct iovec parts[] = {{site->scratch.data, site->scratch.size}, {(void *)body, size}};
+        struct iovec parts[] = {{per_loop->scratch.data, per_loop->scratch.size}, {(void *)body, size}};
 
         stream_write(connection->stream, parts, has_body && size ? 2 : 1, STREAM_COPY);
     }
     end_request(connection);
 }
 
-struct stream *http_connection_hand_over(struct http_request *request, struct http_tenant *heir,
+struct stream *http_connection_hand_over(struct http_request *request, struct http_inbound *successor,
                                          struct buffer *early)
 {
     struct http_connection *connection = connection_of(request);
-    struct http_site *site = connection->tenant.site;
+    struct http_server_loop *per_loop = connection->inbound.per_loop;
     struct stream *stream = connection->stream;
 
-    http_incoming_write_head(connection->incoming, site, 101, NULL, 0, false);
-    stream_write_bytes(stream, site->scratch.data, site->scratch.size);
+    http_incoming_write_head(connection->incoming, per_loop, 101, NULL, 0, false);
+    stream_write_bytes(stream, per_loop->scratch.data, per_loop->scratch.size);
     if (connection->unparsed)
         buffer_append(early, connection->unparsed, connection->unparsed_size);
     else if (connection->input.size)
         buffer_append(early, connection->input.data + connection->input_used,
                       connection->input.size - connection->input_used);
-    heir->site = site;
-    list_append(&site->tenants, &heir->link);
-    metrics_add(site->metrics, METRIC_HTTP_CONNECTIONS, 1);
+    successor->per_loop = per_loop;
+    list_append(&per_loop->connections, &successor->link);
+    metrics_add(per_loop->metrics, METRIC_HTTP_CONNECTIONS, 1);
     connection->stream = NULL;
     end_request(connection);
     return stream;

@@ -12,25 +12,26 @@ enum {
     ORDINARY_HEAD_SIZE = 4096
 };
 
-struct http_incoming *http_incoming_new(struct http_site *site, const struct http_listener *listener)
+struct http_incoming *http_incoming_new(struct http_server_loop *per_loop,
+                                        const struct http_listener *listener)
 {
     struct http_incoming *incoming = NULL;
 
-    if (site->spare_count) {
-        incoming = CONTAINER_OF(site->spare_requests.previous, struct http_incoming, link);
+    if (per_loop->spare_count) {
+        incoming = CONTAINER_OF(per_loop->spare_requests.previous, struct http_incoming, link);
         list_remove(&incoming->link);
-        site->spare_count--;
+        per_loop->spare_count--;
     } else {
         incoming = memory_new(sizeof *incoming);
     }
-    incoming->request = (struct http_request){.loop = site->loop, .listener = listener, .body = ""};
+    incoming->request = (struct http_request){.loop = per_loop->loop, .listener = listener, .body = ""};
     incoming->route = NULL;
     incoming->derived = 0;
     incoming->interrupt = NULL;
     incoming->owes_reply = incoming->compressed = incoming->expects_continue = false;
     buffer_truncate(&incoming->reply_headers, 0);
-    http_parser_start(&incoming->parser, HTTP_REQUEST, (size_t)site->settings->limits_max_header_size,
-                      (size_t)site->settings->limits_max_body_size);
+    http_parser_start(&incoming->parser, HTTP_REQUEST, (size_t)per_loop->settings->limits_max_header_size,
+                      (size_t)per_loop->settings->limits_max_body_size);
     http_parser_allow_sloppy(&incoming->parser, http_listener_sloppy_start(listener));
     return incoming;
 }
@@ -42,25 +43,25 @@ static void destroy(struct http_incoming *incoming)
     free(incoming);
 }
 
-void http_incoming_free(struct http_site *site, struct http_incoming *incoming)
+void http_incoming_free(struct http_server_loop *per_loop, struct http_incoming *incoming)
 {
     if (!incoming)
         return;
-    if (site->spare_count == MOST_SPARES) {
+    if (per_loop->spare_count == MOST_SPARES) {
         destroy(incoming);
         return;
     }
     http_parser_trim(&incoming->parser);
-    list_append(&site->spare_requests, &incoming->link);
-    site->spare_count++;
+    list_append(&per_loop->spare_requests, &incoming->link);
+    per_loop->spare_count++;
 }
 
-void http_incoming_free_spares(struct http_site *site)
+void http_incoming_free_spares(struct http_server_loop *per_loop)
 {
-    LIST_EACH (link, &site->spare_requests)
+    LIST_EACH (link, &per_loop->spare_requests)
         destroy(CONTAINER_OF(link, struct http_incoming, link));
-    list_init(&site->spare_requests);
-    site->spare_count = 0;
+    list_init(&per_loop->spare_requests);
+    per_loop->spare_count = 0;
 }
 
 static void split_target(struct http_request *request, char *target)
@@ -200,22 +201,22 @@ size_t http_incoming_size(const struct http_incoming *incoming)
     return (head > ORDINARY_HEAD_SIZE ? head : 0) + incoming->parser.body.size + incoming->derived;
 }
 
-static const char *current_date(struct http_site *site)
+static const char *current_date(struct http_server_loop *per_loop)
 {
-    int64_t now = clock_wall(loop_clock(site->loop));
+    int64_t now = clock_wall(loop_clock(per_loop->loop));
 
-    if (now / 1000 != site->date_second) {
-        site->date_second = now / 1000;
-        http_format_date(site->date, now);
+    if (now / 1000 != per_loop->date_second) {
+        per_loop->date_second = now / 1000;
+        http_format_date(per_loop->date, now);
     }
-    return site->date;
+    return per_loop->date;
 }
 
-bool http_incoming_write_head(const struct http_incoming *incoming, struct http_site *site, int status,
-                              const char *content_type, size_t size, bool closing)
+bool http_incoming_write_head(const struct http_incoming *incoming, struct http_server_loop *per_loop,
+                              int status, const char *content_type, size_t size, bool closing)
 {
     const struct http_parser *parser = &incoming->parser;
-    struct buffer *head = &site->scratch;
+    struct buffer *head = &per_loop->scratch;
     bool has_body = status >= 200 && status != 204 && status != 304;
 
     buffer_truncate(head, 0);
@@ -224,7 +225,7 @@ bool http_incoming_write_head(const struct http_incoming *incoming, struct http_
     buffer_append_byte(head, ' ');
     buffer_append_text(head, http_reason(status));
     buffer_append_text(head, "\r\nDate: ");
-    buffer_append_text(head, current_date(site));
+    buffer_append_text(head, current_date(per_loop));
     buffer_append_text(head, "\r\n");
     if (content_type)
         http_write_header(head, "Content-Type", content_type);

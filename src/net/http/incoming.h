@@ -8,7 +8,7 @@ struct http_connection;
 
 struct http_incoming {
     struct http_request request;
-    struct list link; /* among the site's spares */
+    struct list link; /* among the loop's spares */
     struct http_connection *connection;
     struct http_parser parser;
     const struct http_route *route;
@@ -21,10 +21,11 @@ struct http_incoming {
     void *interrupt_context;
 };
 
-/* Both go through the site's spares, so that a steady flow of requests allocates nothing. */
-struct http_incoming *http_incoming_new(struct http_site *site, const struct http_listener *listener);
-void http_incoming_free(struct http_site *site, struct http_incoming *incoming);
-void http_incoming_free_spares(struct http_site *site);
+/* Both go through the loop's spares, so that a steady flow of requests allocates nothing. */
+struct http_incoming *http_incoming_new(struct http_server_loop *per_loop,
+                                        const struct http_listener *listener);
+void http_incoming_free(struct http_server_loop *per_loop, struct http_incoming *incoming);
+void http_incoming_free_spares(struct http_server_loop *per_loop);
 
 /* Fills in the request's method, path, route and headers, as far as they have arrived. */
 void http_incoming_describe(struct http_incoming *incoming);
@@ -40,6 +41,6 @@ int http_incoming_explain(const struct http_incoming *incoming, enum http_parse 
  * those. */
 size_t http_incoming_size(const struct http_incoming *incoming);
 
-/* Writes the reply's head in the site's scratch buffer. Returns whether the body is to follow it. */
-bool http_incoming_write_head(const struct http_incoming *incoming, struct http_site *site, int status,
-                              const char *content_type, size_t size, bool closing);
+/* Writes the reply's head in the loop's scratch buffer. Returns whether the body is to follow it. */
+bool http_incoming_write_head(const struct http_incoming *incoming, struct http_server_loop *per_loop,
+                              int status, const char *content_type, size_t size, bool closing);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct http_shelf {
+struct http_pool_group {
     struct http_pool *pool;
     size_t references; /* callers, and idle connections */
     struct list idle;
@@ -13,34 +13,34 @@ struct http_shelf {
 
 struct idle {
     struct list in_pool;
-    struct list on_shelf;
-    struct http_shelf *shelf;
+    struct list on_group;
+    struct http_pool_group *group;
     struct stream *stream;
     int64_t expires;
 };
 
-struct http_shelf *http_shelf_ref(struct http_pool *pool, const void *key, size_t size)
+struct http_pool_group *http_pool_group_ref(struct http_pool *pool, const void *key, size_t size)
 {
-    struct http_shelf *shelf = map_get(&pool->shelves, key, size);
+    struct http_pool_group *group = map_get(&pool->groups, key, size);
 
-    if (!shelf) {
-        shelf = memory_new(sizeof *shelf + size);
-        shelf->pool = pool;
-        list_init(&shelf->idle);
-        shelf->key_size = size;
-        memcpy(shelf->key, key, size);
-        map_put(&pool->shelves, key, size, shelf);
+    if (!group) {
+        group = memory_new(sizeof *group + size);
+        group->pool = pool;
+        list_init(&group->idle);
+        group->key_size = size;
+        memcpy(group->key, key, size);
+        map_put(&pool->groups, key, size, group);
     }
-    shelf->references++;
-    return shelf;
+    group->references++;
+    return group;
 }
 
-void http_shelf_unref(struct http_shelf *shelf)
+void http_pool_group_unref(struct http_pool_group *group)
 {
-    if (--shelf->references)
+    if (--group->references)
         return;
-    map_remove(&shelf->pool->shelves, shelf->key, shelf->key_size);
-    free(shelf);
+    map_remove(&group->pool->groups, group->key, group->key_size);
+    free(group);
 }
 
 static struct stream *withdraw(struct idle *idle)
@@ -48,9 +48,9 @@ static struct stream *withdraw(struct idle *idle)
     struct stream *stream = idle->stream;
 
     list_remove(&idle->in_pool);
-    list_remove(&idle->on_shelf);
-    idle->shelf->pool->idle_count--;
-    http_shelf_unref(idle->shelf);
+    list_remove(&idle->on_group);
+    idle->group->pool->idle_count--;
+    http_pool_group_unref(idle->group);
     free(idle);
     return stream;
 }
@@ -99,26 +99,26 @@ void http_pool_fini(struct http_pool *pool)
 {
     close_until(pool, TIME_NEVER);
     timer_stop(pool->loop, &pool->sweep);
-    map_fini(&pool->shelves, NULL);
+    map_fini(&pool->groups, NULL);
 }
 
-struct stream *http_shelf_get(struct http_shelf *shelf)
+struct stream *http_pool_group_get(struct http_pool_group *group)
 {
-    return list_empty(&shelf->idle) ? NULL
-                                    : withdraw(CONTAINER_OF(shelf->idle.previous, struct idle, on_shelf));
+    return list_empty(&group->idle) ? NULL
+                                    : withdraw(CONTAINER_OF(group->idle.previous, struct idle, on_group));
 }
 
-void http_shelf_put_take(struct http_shelf *shelf, struct stream *stream)
+void http_pool_group_put_take(struct http_pool_group *group, struct stream *stream)
 {
     static const struct stream_handler handler = {.received = on_received, .ended = on_ended};
-    struct http_pool *pool = shelf->pool;
+    struct http_pool *pool = group->pool;
     struct idle *idle = memory_resize(NULL, 1, sizeof *idle);
 
-    idle->shelf = shelf;
+    idle->group = group;
     idle->stream = stream;
     idle->expires = clock_steady(loop_clock(pool->loop)) + pool->lifetime;
-    shelf->references++;
-    list_append(&shelf->idle, &idle->on_shelf);
+    group->references++;
+    list_append(&group->idle, &idle->on_group);
     list_append(&pool->idle, &idle->in_pool);
     stream_set_handler(stream, &handler, idle);
     if (++pool->idle_count > pool->capacity)

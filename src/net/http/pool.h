@@ -10,22 +10,22 @@ struct http_pool {
     struct loop *loop;
     size_t capacity;
     int64_t lifetime;
-    struct map shelves;
+    struct map groups;
     struct list idle; /* the oldest first */
     size_t idle_count;
     struct timer sweep;
 };
 
 /* The connections to one destination. */
-struct http_shelf;
+struct http_pool_group;
 
 void http_pool_init(struct http_pool *pool, struct loop *loop, size_t capacity, int64_t lifetime);
-void http_pool_fini(struct http_pool *pool); /* with no shelf held */
+void http_pool_fini(struct http_pool *pool); /* with no group held */
 
 /* Calls with the same `key` may share connections. */
-struct http_shelf *http_shelf_ref(struct http_pool *pool, const void *key, size_t size);
-void http_shelf_unref(struct http_shelf *shelf);
+struct http_pool_group *http_pool_group_ref(struct http_pool *pool, const void *key, size_t size);
+void http_pool_group_unref(struct http_pool_group *group);
 
 /* NULL when it has none. The caller gives the stream a handler. */
-struct stream *http_shelf_get(struct http_shelf *shelf);
-void http_shelf_put_take(struct http_shelf *shelf, struct stream *stream);
+struct stream *http_pool_group_get(struct http_pool_group *group);
+void http_pool_group_put_take(struct http_pool_group *group, struct stream *stream);

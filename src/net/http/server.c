@@ -25,7 +25,7 @@ struct http_server {
     struct metrics *metrics;
     struct listener_group *sockets;
     struct list listeners;
-    struct http_site *sites;
+    struct http_server_loop *loops;
     enum http_stop stop; /* the stage of shutdown that the loops are being told */
 };
 
@@ -38,14 +38,14 @@ struct http_server *http_server_new(struct reactor *reactor, const struct settin
     server->metrics = metrics;
     server->sockets = listener_group_new(reactor, settings, metrics);
     list_init(&server->listeners);
-    server->sites = memory_array(reactor_loop_count(reactor), sizeof *server->sites);
+    server->loops = memory_array(reactor_loop_count(reactor), sizeof *server->loops);
     for (size_t i = 0; i < reactor_loop_count(reactor); i++) {
-        struct http_site *site = &server->sites[i];
+        struct http_server_loop *per_loop = &server->loops[i];
 
-        *site =
-            (struct http_site){.loop = reactor_loop(reactor, i), .settings = settings, .metrics = metrics};
-        list_init(&site->tenants);
-        list_init(&site->spare_requests);
+        *per_loop = (struct http_server_loop){
+            .loop = reactor_loop(reactor, i), .settings = settings, .metrics = metrics};
+        list_init(&per_loop->connections);
+        list_init(&per_loop->spare_requests);
     }
     return server;
 }
@@ -54,7 +54,7 @@ static void on_arrival(const struct listener_arrival *arrival, void *context)
 {
     const struct http_listener *listener = context;
 
-    http_connection_open(&listener->server->sites[loop_index(arrival->loop)], listener, arrival);
+    http_connection_open(&listener->server->loops[loop_index(arrival->loop)], listener, arrival);
 }
 
 struct http_listener *http_server_listen(struct http_server *server, const char *address, struct tls *tls,
@@ -130,42 +130,42 @@ const char *http_listener_url(const struct http_listener *listener)
     return listener_url(listener->socket);
 }
 
-static void stop_site(struct loop *loop, void *context)
+static void stop_loop(struct loop *loop, void *context)
 {
     struct http_server *server = context;
-    struct http_site *site = &server->sites[loop_index(loop)];
+    struct http_server_loop *per_loop = &server->loops[loop_index(loop)];
     struct list untold;
 
     if (loop_index(loop) == 0)
         listener_group_close(server->sockets);
-    site->draining = true;
+    per_loop->draining = true;
 
-    /* One tenant's callback may end any other, so each is taken afresh from a list of those not yet told. */
-    list_append(&site->tenants, &untold);
-    list_remove(&site->tenants);
+    /* One callback may end any connection, so each is taken afresh from a list of those not yet told. */
+    list_append(&per_loop->connections, &untold);
+    list_remove(&per_loop->connections);
     while (!list_empty(&untold)) {
-        struct http_tenant *tenant = CONTAINER_OF(untold.next, struct http_tenant, link);
+        struct http_inbound *inbound = CONTAINER_OF(untold.next, struct http_inbound, link);
 
-        list_remove(&tenant->link);
-        list_append(&site->tenants, &tenant->link);
-        tenant->stop(tenant, server->stop);
+        list_remove(&inbound->link);
+        list_append(&per_loop->connections, &inbound->link);
+        inbound->stop(inbound, server->stop);
     }
 }
 
-static void stop_sites(struct http_server *server, enum http_stop how)
+static void stop_loops(struct http_server *server, enum http_stop how)
 {
     server->stop = how;
-    reactor_call_each(server->reactor, stop_site, server);
+    reactor_call_each(server->reactor, stop_loop, server);
 }
 
 bool http_server_drain(struct http_server *server, int64_t timeout)
 {
     int64_t start = clock_steady(&system_clock);
 
-    stop_sites(server, HTTP_STOP_GENTLY);
+    stop_loops(server, HTTP_STOP_GENTLY);
     while (metrics_get(server->metrics, METRIC_HTTP_CONNECTIONS) > 0) {
         if (clock_steady(&system_clock) - start >= timeout) {
-            stop_sites(server, HTTP_STOP_NOW);
+            stop_loops(server, HTTP_STOP_NOW);
             return false;
         }
         reactor_wait(server->reactor, DRAIN_STEP);
@@ -177,10 +177,10 @@ void http_server_free(struct http_server *server)
 {
     if (!server)
         return;
-    stop_sites(server, HTTP_STOP_FREE);
+    stop_loops(server, HTTP_STOP_FREE);
     for (size_t i = 0; i < reactor_loop_count(server->reactor); i++) {
-        http_incoming_free_spares(&server->sites[i]);
-        buffer_fini(&server->sites[i].scratch);
+        http_incoming_free_spares(&server->loops[i]);
+        buffer_fini(&server->loops[i].scratch);
     }
     LIST_EACH (link, &server->listeners) {
         struct http_listener *listener = CONTAINER_OF(link, struct http_listener, link);
@@ -191,6 +191,6 @@ void http_server_free(struct http_server *server)
         free(listener);
     }
     listener_group_free(server->sockets);
-    free(server->sites);
+    free(server->loops);
     free(server);
 }

@@ -9,12 +9,12 @@
 #include "net/listener.h"
 
 /* The server's share of one loop. Only that loop's thread touches it. */
-struct http_site {
+struct http_server_loop {
     struct loop *loop;
     const struct settings *settings;
     struct metrics *metrics;
     bool draining;
-    struct list tenants;
+    struct list connections;
     struct list spare_requests;
     size_t spare_count;
     struct buffer scratch;
@@ -29,40 +29,40 @@ enum http_stop {
 };
 
 /* A connection or a WebSocket: it counts against `limits.max_connections`, and is told of shutdown. */
-struct http_tenant {
+struct http_inbound {
     struct list link;
-    struct http_site *site;
+    struct http_server_loop *per_loop;
     size_t charged; /* its part of `limits.max_buffered_bytes` */
-    void (*stop)(struct http_tenant *tenant, enum http_stop how);
+    void (*stop)(struct http_inbound *inbound, enum http_stop how);
 };
 
-static inline void http_tenant_charge(struct http_tenant *tenant, size_t size)
+static inline void http_inbound_charge(struct http_inbound *inbound, size_t size)
 {
-    if (size != tenant->charged)
-        metrics_add(tenant->site->metrics, METRIC_HTTP_BUFFERED_BYTES,
-                    (int64_t)size - (int64_t)tenant->charged);
-    tenant->charged = size;
+    if (size != inbound->charged)
+        metrics_add(inbound->per_loop->metrics, METRIC_HTTP_BUFFERED_BYTES,
+                    (int64_t)size - (int64_t)inbound->charged);
+    inbound->charged = size;
 }
 
-static inline bool http_site_is_over_budget(const struct http_site *site)
+static inline bool http_server_loop_is_over_budget(const struct http_server_loop *per_loop)
 {
-    return buffered_is_full(site->metrics, site->settings);
+    return buffered_is_full(per_loop->metrics, per_loop->settings);
 }
 
-static inline bool http_tenant_must_yield(const struct http_tenant *tenant)
+static inline bool http_inbound_must_yield(const struct http_inbound *inbound)
 {
-    const struct http_site *site = tenant->site;
+    const struct http_server_loop *per_loop = inbound->per_loop;
 
-    if (tenant->charged > BUFFERED_SMALL_SIZE)
-        return buffered_is_tight(site->metrics, site->settings);
-    return tenant->charged && http_site_is_over_budget(site);
+    if (inbound->charged > BUFFERED_SMALL_SIZE)
+        return buffered_is_tight(per_loop->metrics, per_loop->settings);
+    return inbound->charged && http_server_loop_is_over_budget(per_loop);
 }
 
-static inline void http_tenant_leave(struct http_tenant *tenant)
+static inline void http_inbound_leave(struct http_inbound *inbound)
 {
-    http_tenant_charge(tenant, 0);
-    list_remove(&tenant->link);
-    listener_count_closed(tenant->site->metrics);
+    http_inbound_charge(inbound, 0);
+    list_remove(&inbound->link);
+    listener_count_closed(inbound->per_loop->metrics);
 }
 
 /* NULL when none matches. */
@@ -70,10 +70,10 @@ const struct http_route *http_listener_find_route(const struct http_listener *li
 
 const char *http_listener_sloppy_start(const struct http_listener *listener); /* or NULL */
 
-void http_connection_open(struct http_site *site, const struct http_listener *listener,
+void http_connection_open(struct http_server_loop *per_loop, const struct http_listener *listener,
                           const struct listener_arrival *arrival);
 
-/* Answers `request` with 101, and makes `heir` a tenant in its connection's place. Returns the stream, and in
+/* Answers `request` with 101, and puts `successor` in its connection's place. Returns the stream, and in
  * `early` the bytes that followed the request. The request must not be abandoned. */
-struct stream *http_connection_hand_over(struct http_request *request, struct http_tenant *heir,
+struct stream *http_connection_hand_over(struct http_request *request, struct http_inbound *successor,
                                          struct buffer *early);

@@ -21,7 +21,7 @@ enum {
 
 /* wslay reads and writes frames, but never touches the socket: it is fed from `input`. */
 struct websocket {
-    struct http_tenant tenant;
+    struct http_inbound inbound;
     struct stream *stream;
     wslay_event_context_ptr frames;
     const struct websocket_handler *handler;
@@ -43,9 +43,9 @@ static void destroy(struct websocket *socket)
 {
     socket->dropped = true;
     socket->handler->closed(socket, socket->context);
-    timer_stop(socket->tenant.site->loop, &socket->timer);
+    timer_stop(socket->inbound.per_loop->loop, &socket->timer);
     stream_close(socket->stream);
-    http_tenant_leave(&socket->tenant);
+    http_inbound_leave(&socket->inbound);
     wslay_event_context_free(socket->frames);
     buffer_fini(&socket->early);
     free(socket);
@@ -54,7 +54,7 @@ static void destroy(struct websocket *socket)
 static void drop(struct websocket *socket)
 {
     socket->dropped = true;
-    timer_start(socket->tenant.site->loop, &socket->timer, 0);
+    timer_start(socket->inbound.per_loop->loop, &socket->timer, 0);
 }
 
 static ssize_t give_input(wslay_event_context_ptr frames, uint8_t *target, size_t size, int flags,
@@ -79,7 +79,7 @@ static ssize_t take_output(wslay_event_context_ptr frames, const uint8_t *data, 
                            void *context)
 {
     struct websocket *socket = context;
-    struct buffer *header = &socket->tenant.site->scratch;
+    struct buffer *header = &socket->inbound.per_loop->scratch;
 
     (void)frames;
     if (flags & WSLAY_MSG_MORE) {
@@ -120,27 +120,27 @@ static void on_message(wslay_event_context_ptr frames, const struct wslay_event_
 /* One message may be of any size: what is limited is the rest of the backlog. */
 static bool is_too_far_behind(const struct websocket *socket, size_t backlog)
 {
-    const struct http_site *site = socket->tenant.site;
+    const struct http_server_loop *per_loop = socket->inbound.per_loop;
     size_t rest = backlog > socket->largest ? backlog - socket->largest : 0;
 
-    return rest > (size_t)site->settings->limits_max_websocket_backlog ||
-           (rest > MOST_BACKLOG_OVER_BUDGET && http_site_is_over_budget(site));
+    return rest > (size_t)per_loop->settings->limits_max_websocket_backlog ||
+           (rest > MOST_BACKLOG_OVER_BUDGET && http_server_loop_is_over_budget(per_loop));
 }
 
 /* After any change: sends what wslay has queued, applies the limits, and moves the closing handshake on. */
 static void settle(struct websocket *socket)
 {
-    struct http_site *site = socket->tenant.site;
+    struct http_server_loop *per_loop = socket->inbound.per_loop;
     size_t before = stream_backlog(socket->stream);
 
-    buffer_truncate(&site->scratch, 0);
+    buffer_truncate(&per_loop->scratch, 0);
     if (socket->dropped || wslay_event_send(socket->frames) != 0) {
         drop(socket);
         return;
     }
 
     size_t backlog = stream_backlog(socket->stream);
-    http_tenant_charge(&socket->tenant, backlog + socket->gathered);
+    http_inbound_charge(&socket->inbound, backlog + socket->gathered);
     if (!before || backlog > before + socket->largest)
         socket->largest = backlog - before;
     if (backlog > before && is_too_far_behind(socket, backlog)) {
@@ -149,8 +149,8 @@ static void settle(struct websocket *socket)
     }
     if (!socket->closing && wslay_event_get_close_sent(socket->frames)) {
         socket->closing = true;
-        timer_start(site->loop, &socket->timer,
-                    backlog ? site->settings->limits_transfer_timeout : CLOSE_TIMEOUT);
+        timer_start(per_loop->loop, &socket->timer,
+                    backlog ? per_loop->settings->limits_transfer_timeout : CLOSE_TIMEOUT);
     }
     if (socket->closing && !backlog && !socket->finished) {
         socket->finished = true;
@@ -169,16 +169,16 @@ static void feed(struct websocket *socket, const char *data, size_t size)
         socket->dropped = true;
     socket->input_size = 0;
     settle(socket);
-    if (socket->gathered && http_site_is_over_budget(socket->tenant.site))
+    if (socket->gathered && http_server_loop_is_over_budget(socket->inbound.per_loop))
         websocket_close(socket, CODE_TRY_LATER);
 }
 
 static void feed_early(struct websocket *socket)
 {
-    struct http_site *site = socket->tenant.site;
+    struct http_server_loop *per_loop = socket->inbound.per_loop;
 
     if (!socket->closing && !socket->dropped)
-        timer_start(site->loop, &socket->timer, site->settings->limits_idle_timeout / 2);
+        timer_start(per_loop->loop, &socket->timer, per_loop->settings->limits_idle_timeout / 2);
     feed(socket, socket->early.data, socket->early.size);
     buffer_fini(&socket->early);
 }
@@ -206,14 +206,14 @@ static void on_ended(void *owner, const char *problem)
 static void on_timer(struct timer *timer)
 {
     struct websocket *socket = CONTAINER_OF(timer, struct websocket, timer);
-    struct http_site *site = socket->tenant.site;
+    struct http_server_loop *per_loop = socket->inbound.per_loop;
 
     if (socket->dropped || socket->closing || (socket->pinged && !socket->heard)) {
         destroy(socket);
     } else if (socket->early.size) {
         feed_early(socket);
     } else {
-        timer_start(site->loop, timer, site->settings->limits_idle_timeout / 2);
+        timer_start(per_loop->loop, timer, per_loop->settings->limits_idle_timeout / 2);
         socket->pinged = !socket->heard;
         socket->heard = false;
         if (socket->pinged)
@@ -222,9 +222,9 @@ static void on_timer(struct timer *timer)
     }
 }
 
-static void stop(struct http_tenant *tenant, enum http_stop how)
+static void stop(struct http_inbound *inbound, enum http_stop how)
 {
-    struct websocket *socket = CONTAINER_OF(tenant, struct websocket, tenant);
+    struct websocket *socket = CONTAINER_OF(inbound, struct websocket, inbound);
 
     if (how == HTTP_STOP_GENTLY)
         websocket_close(socket, WSLAY_CODE_GOING_AWAY);
@@ -286,16 +286,17 @@ struct websocket *websocket_accept(struct http_request *request, const struct we
     socket->handler = handler;
     socket->context = context;
     socket->timer.fire = on_timer;
-    socket->tenant.stop = stop;
-    socket->stream = http_connection_hand_over(request, &socket->tenant, &socket->early);
+    socket->inbound.stop = stop;
+    socket->stream = http_connection_hand_over(request, &socket->inbound, &socket->early);
     stream_set_handler(socket->stream, &stream_handler, socket);
     stream_pause_reading(socket->stream, false);
 
-    const struct http_site *site = socket->tenant.site;
+    const struct http_server_loop *per_loop = socket->inbound.per_loop;
     wslay_event_config_set_max_recv_msg_length(socket->frames,
-                                               (uint64_t)site->settings->limits_max_websocket_message);
-    timer_start(site->loop, &socket->timer, socket->early.size ? 0 : site->settings->limits_idle_timeout / 2);
-    if (site->draining)
+                                               (uint64_t)per_loop->settings->limits_max_websocket_message);
+    timer_start(per_loop->loop, &socket->timer,
+                socket->early.size ? 0 : per_loop->settings->limits_idle_timeout / 2);
+    if (per_loop->draining)
         websocket_close(socket, WSLAY_CODE_GOING_AWAY);
     return socket;
 }
