@@ -76,7 +76,7 @@ void feed_table_free(struct feed_table *table)
 
 static json_t *describe(const struct source *source)
 {
-    static const char *const shown[] = {"topics", "selector", "where", "mode", "on_demand"};
+    static const char *const shown[] = {"topics", "selector", "where", "mode", "on_demand", "soap_action"};
     json_t *description =
         json_pack("{ss sb}", "url", source->endpoint.address, "configured", source->configured);
 

@@ -3,11 +3,13 @@
 #include "base/text.h"
 #include "xml/capture.h"
 #include "xml/document.h"
+#include "xml/instructions.h"
 #include "xml/scan.h"
 #include "xml/tree_private.h"
 
 #include <assert.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -18,6 +20,24 @@ static bool is_payload(const struct xml_element *element, void *context)
 {
     (void)context;
     return xml_is(element->parent, NULL, "Message");
+}
+
+/* Without its instructions, a capture is still sound and has the same text. */
+static void check_without_instructions(struct buffer *captured, const xmlNode *node)
+{
+    xml_remove_instructions(captured, 0);
+
+    xmlDoc *document = xml_document_parse(captured->data, captured->size, XML_DOCUMENT_LOCAL, NULL);
+
+    assert(document);
+
+    char *text = xml_node_text(xmlDocGetRootElement(document));
+    char *expected = xml_node_text(node);
+
+    assert(text_equal(text, expected));
+    free(expected);
+    free(text);
+    xmlFreeDoc(document);
 }
 
 static void check_capture(const struct xml_element *element, const xmlNode *node)
@@ -36,6 +56,7 @@ static void check_capture(const struct xml_element *element, const xmlNode *node
     xml_node_write(&expected, node);
     assert(text_equal(written.data, expected.data));
     xmlFreeDoc(document);
+    check_without_instructions(&captured, node);
 
     buffer_truncate(&captured, 0);
     xml_capture_with(&captured, element, &(struct xml_attribute){"u", "a", "p", "new"});

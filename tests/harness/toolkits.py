@@ -1,4 +1,4 @@
-"""SOAP toolkits that generate a client and a consumer from the served WSDL, for tests/interop/test_toolkits.py.
+"""SOAP toolkits that generate a client and a consumer from the served WSDL.
 
 What they download or generate is kept under the build folder, until its sources or the WSDL change.
 """
@@ -85,7 +85,7 @@ def compile_java(jars, folder, source_path, *sources):
 
 @dataclass
 class Toolkit:
-    """`client` takes the broker's WSDL and a consumer's URL. `service` has "{url}" or "{address}" in a word."""
+    """`client` takes the broker's WSDL and a consumer's URL. `service` has a word "{url}" or "{address}"."""
 
     client: list
     service: list | None = None

@@ -1,7 +1,7 @@
 """PHP, Metro, Axis2, Mono, suds and sdc11073, as they are shipped.
 
-Each client tells one story. It subscribes a consumer and a pull point to events with n > 1, and publishes 1 and
-2. It pauses the pull point's subscription, publishes 3, resumes, renews, and unsubscribes twice.
+Each client tells one story. It subscribes a consumer and a pull point to events with n > 1, and publishes 1
+and 2. It pauses the pull point's subscription, publishes 3, resumes, renews, and unsubscribes twice.
 """
 
 import pytest

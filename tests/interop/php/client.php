@@ -11,12 +11,12 @@ $client = new SoapClient($wsdl, [
     'features' => SOAP_SINGLE_ELEMENT_ARRAYS | SOAP_WAIT_ONE_WAY_CALLS,
 ]);
 
-function at($address, $operation, $request = [])
+function at(string $address, string $operation, array $request = []): ?object
 {
     return $GLOBALS['client']->__soapCall($operation, [$request], ['location' => $address]);
 }
 
-function subscribe($address)
+function subscribe(string $address): string
 {
     return $GLOBALS['client']->Subscribe([
         'ConsumerReference' => ['Address' => $address],
@@ -24,13 +24,13 @@ function subscribe($address)
     ])->SubscriptionReference->Address;
 }
 
-function publish($number)
+function publish(int $number): void
 {
     $message = ['Topic' => TOPIC, 'Message' => ['any' => "<Event xmlns='urn:test' n='$number'/>"]];
     $GLOBALS['client']->Notify(['NotificationMessage' => [$message]]);
 }
 
-function report_pull($name, $point)
+function report_pull(string $name, string $point): void
 {
     $messages = at($point, 'GetMessages')->NotificationMessage ?? [];
     $numbers = array_map(fn ($each) => simplexml_load_string($each->Message->any)['n'], $messages);

@@ -1,7 +1,7 @@
 <?php
 // The router of `php -S`: a SoapServer on the WSDL that $WSDL names. It prints each event's number and topic.
 
-function Notify($request)
+function Notify(object $request): void
 {
     foreach ($request->NotificationMessage as $each) {
         $number = simplexml_load_string($each->Message->any)['n'];

@@ -178,7 +178,7 @@ def test_wsnctl_sets_a_link_s_form(strict, new_daemon):
     near.wsnctl("link", "add", "far", strict.endpoint, "news", "--soap-action", "empty")
     assert "ActionNotSupported" in wait_for_links(near, "down")["last_error"]
     strict.wait_for_attempts(2)
-    assert not any(forms(strict)) and links(near)["far"]["state"] == "down"
+    assert not any(forms(strict)) and links(near)["far"]["soap_action"] == "Empty"
 
 
 @pytest.mark.parametrize(("flags", "first"), [([], False), (["--soap-action", "send"], True)])
