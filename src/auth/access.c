@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define SECOND INT64_C(1000000000) /* in nanoseconds */
 
@@ -273,37 +274,54 @@ bool identity_require_publish_some(const struct identity *identity, const struct
 
 /* A second's worth may come at once. A batch larger than that passes when nothing is owed, and is paid off.
  */
-static bool spend_rate(struct account *account, int64_t cost, int64_t now)
+static bool spend(_Atomic int64_t *paid, int64_t cost, int64_t now)
 {
-    int64_t paid_until = atomic_load(&account->paid_until);
+    int64_t paid_until = atomic_load(paid);
     int64_t start;
 
     do {
         start = paid_until > now ? paid_until : now;
-        if (start > now && start + cost > now + SECOND)
+        if (cost && start > now && start + cost > now + SECOND)
             return false;
-    } while (!atomic_compare_exchange_weak(&account->paid_until, &paid_until, start + cost));
+    } while (!atomic_compare_exchange_weak(paid, &paid_until, start + cost));
     return true;
 }
 
-bool identity_charge_publish(const struct identity *identity, size_t count, struct error *error)
+static int64_t cost_at(int64_t rate, size_t amount)
+{
+    return rate ? (int64_t)MIN(amount, UINT32_MAX) * SECOND / rate : 0;
+}
+
+static bool spend_rates(const struct roles *roles, struct account *account, size_t count, size_t bytes,
+                        int64_t now, struct error *error)
+{
+    int64_t cost = cost_at(roles->max_publish_rate, count);
+
+    if (!spend(&account->messages_paid_until, cost, now))
+        return error_set(
+            error, ERROR_QUOTA,
+            "more than %lld messages a second (limits.max_publish_rate); slow down and send again",
+            (long long)roles->max_publish_rate);
+    if (spend(&account->bytes_paid_until, cost_at(roles->max_publish_byte_rate, bytes), now))
+        return true;
+    atomic_fetch_sub(&account->messages_paid_until, cost);
+    return error_set(error, ERROR_QUOTA,
+                     "more than %lld bytes a second (limits.max_publish_byte_rate); slow down and send again",
+                     (long long)roles->max_publish_byte_rate);
+}
+
+bool identity_charge_publish(const struct identity *identity, size_t count, size_t bytes, struct error *error)
 {
     struct auth *auth = identity->auth;
     int64_t now = clock_steady(auth->wiring.clock) * (SECOND / 1000);
     struct roles *roles = auth_enter(auth);
     struct account *account = roles_account(roles, identity->name);
-    int64_t rate = roles->max_publish_rate;
-    bool within = !rate || !account || spend_rate(account, (int64_t)count * SECOND / rate, now);
+    struct error refusal;
+    bool within = !account || spend_rates(roles, account, count, bytes, now, &refusal);
 
     auth_leave(auth);
     if (within)
         return true;
-
-    struct error refusal;
-
-    error_set(&refusal, ERROR_QUOTA,
-              "more than %lld messages a second (limits.max_publish_rate); slow down and send again",
-              (long long)rate);
     metrics_add(auth->wiring.metrics, METRIC_PUBLISH_RATE_REFUSED, 1);
     identity_audit(identity, grant_name(GRANT_PUBLISH), NULL, &refusal);
     if (error)

@@ -58,8 +58,10 @@ bool identity_require_subscribe(const struct identity *identity, const struct to
 bool identity_require_publish_some(const struct identity *identity, const struct topic_expression *expression,
                                    struct error *error);
 
-/* Counts messages against `limits.max_publish_rate`, for this user on this node. Fails as ERROR_QUOTA. */
-bool identity_charge_publish(const struct identity *identity, size_t count, struct error *error);
+/* Counts messages against `limits.max_publish_rate`, and their bytes against `limits.max_publish_byte_rate`,
+ * for this user on this node. Fails as ERROR_QUOTA, and then charges neither. */
+bool identity_charge_publish(const struct identity *identity, size_t count, size_t bytes,
+                             struct error *error);
 
 /* Records a change that a caller made, or with `failure` one that was refused; not each publication.
  * `object` may be NULL. A resource's id is a secret, so runs of 32 hexadecimal digits are cut to 8. */

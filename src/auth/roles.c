@@ -181,6 +181,7 @@ struct roles *roles_load(const struct config *config, struct error *error)
     roles->clock_window = settings->auth_clock_window;
     roles->max_failures = settings->auth_max_failures;
     roles->max_publish_rate = settings->limits_max_publish_rate;
+    roles->max_publish_byte_rate = settings->limits_max_publish_byte_rate;
     roles->audit_log = text_duplicate(settings->auth_audit_log);
     if (!read_roles(roles, config, error) || (settings->auth_users && !read_users(roles, config, error))) {
         roles_free(roles);

@@ -18,8 +18,10 @@ struct account {
     char *secret; /* NULL for a user who cannot use digests */
     const struct role **roles;
     size_t role_count;
-    _Atomic int64_t
-        paid_until; /* the steady time, in nanoseconds, up to which its publishing rate is spent */
+
+    /* The steady times, in nanoseconds, up to which its publishing rates are spent. */
+    _Atomic int64_t messages_paid_until;
+    _Atomic int64_t bytes_paid_until;
 };
 
 struct roles {
@@ -37,6 +39,7 @@ struct roles {
     int64_t clock_window;
     int64_t max_failures;
     int64_t max_publish_rate;
+    int64_t max_publish_byte_rate;
     char *audit_log;
 };
 

@@ -9,6 +9,8 @@ libwsnd_a_SOURCES += \
 	src/base/config.c src/base/config.h \
 	src/base/config_file.c \
 	src/base/config_private.h \
+	src/base/connection_budget.c src/base/connection_budget.h \
+	src/base/descriptors.c src/base/descriptors.h \
 	src/base/duration.c src/base/duration.h \
 	src/base/error.c src/base/error.h \
 	src/base/header_parameters.c src/base/header_parameters.h \
@@ -30,5 +32,6 @@ libwsnd_a_SOURCES += \
 
 unit_tests_SOURCES += \
 	tests/unit/base/config_test.c \
+	tests/unit/base/connection_budget_test.c \
 	tests/unit/base/base_test.c \
 	tests/unit/base/pool_test.c

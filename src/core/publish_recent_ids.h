@@ -1,6 +1,8 @@
-/* A bounded memory of keys, for recognising a repeated best-effort message without the disk. Any thread. */
+/* A bounded memory of keys, for recognising a repeat without the disk. It holds their digests, so a key's
+ * length costs nothing. Any thread. */
 #pragma once
 
+#include "base/list.h"
 #include "base/map.h"
 
 #include <pthread.h>
@@ -8,7 +10,8 @@
 
 struct recent_ids {
     pthread_mutex_t lock;
-    struct map generations[2]; /* the newer first; the older is forgotten when the newer is full */
+    struct map by_digest;
+    struct list by_age; /* the oldest first, which is the order of expiry while all get the same time */
 };
 
 void recent_ids_init(struct recent_ids *recent);
@@ -16,3 +19,4 @@ void recent_ids_fini(struct recent_ids *recent);
 
 /* Remembers `key` until `expires`, or until newer ones push it out. False if it was remembered already. */
 bool recent_ids_claim(struct recent_ids *recent, const char *key, int64_t now, int64_t expires);
+bool recent_ids_has(struct recent_ids *recent, const char *key, int64_t now);

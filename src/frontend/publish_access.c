@@ -46,13 +46,23 @@ static bool check_grants(const struct identity *caller, struct message *const *m
     return true;
 }
 
+static bool charge(const struct identity *publisher, struct message *const *messages, size_t count,
+                   struct error *error)
+{
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < count; i++)
+        bytes += messages[i]->stored_size;
+    return identity_charge_publish(publisher, count, bytes, error);
+}
+
 bool publish_access_check(const struct module_wiring *wiring, const struct identity *caller,
                           struct message *const *messages, size_t count, struct error *error)
 {
     return check_grants(caller, messages, count, error) &&
            (!wiring->settings->publishers_require_registration ||
             check_registrations(wiring->broker, caller, messages, count, error)) &&
-           identity_charge_publish(caller, count, error);
+           charge(caller, messages, count, error);
 }
 
 bool publish_access_check_registered(const struct module_wiring *wiring, const struct resource *registration,
@@ -63,8 +73,17 @@ bool publish_access_check_registered(const struct module_wiring *wiring, const s
             return error_set(error, ERROR_TOPIC_NOT_SUPPORTED,
                              "%.200s is not among the topics of this registration", topic_name(messages[i]));
     struct identity *owner = identity_new(wiring->auth, registration->owner, NULL);
-    bool allowed =
-        check_grants(owner, messages, count, error) && identity_charge_publish(owner, count, error);
+    bool allowed = check_grants(owner, messages, count, error) && charge(owner, messages, count, error);
+    identity_unref(owner);
+    return allowed;
+}
+
+bool publish_access_check_pull_point(const struct module_wiring *wiring, const struct resource *pull_point,
+                                     struct message *const *messages, size_t count, struct error *error)
+{
+    struct identity *owner = identity_new(wiring->auth, pull_point->owner, NULL);
+    bool allowed = charge(owner, messages, count, error);
+
     identity_unref(owner);
     return allowed;
 }

@@ -14,3 +14,7 @@ bool publish_access_check(const struct module_wiring *wiring, const struct ident
 /* The same at a registration's address, which stands for its owner, on its topics only. */
 bool publish_access_check_registered(const struct module_wiring *wiring, const struct resource *registration,
                                      struct message *const *messages, size_t count, struct error *error);
+
+/* A pull point's address stands for its owner too. It takes any topic, so only the rate applies. */
+bool publish_access_check_pull_point(const struct module_wiring *wiring, const struct resource *pull_point,
+                                     struct message *const *messages, size_t count, struct error *error);

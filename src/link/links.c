@@ -1,5 +1,6 @@
 #include "link/links.h"
 
+#include "base/descriptors.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -280,7 +281,19 @@ static void *create(const struct module_wiring *daemon, struct error *error)
     struct loop *loop = reactor_loop(daemon->reactor, reactor_loop_count(daemon->reactor) - 1);
 
     links->daemon = daemon;
-    links->upstreams = (struct upstream_wiring){daemon, feed_table_new(daemon), loop, on_finished};
+    links->upstreams = (struct upstream_wiring){
+        .daemon = daemon,
+        .feed_table = feed_table_new(daemon),
+        .loop = loop,
+        .finished = on_finished,
+        .budget = {.purpose = "calls to publishers",
+                   .size = descriptor_shares(daemon->settings).publishers,
+                   .metrics = daemon->metrics,
+                   .used = METRIC_PUBLISHER_CALLS_OPEN,
+                   .waiting = METRIC_PUBLISHER_CALLS_WAITING},
+    };
+    connection_budget_init(&links->upstreams.budget);
+    permit_queue_init(&links->upstreams.permits, &links->upstreams.budget, loop);
     links->receiver = push_receiver_new(daemon, links->upstreams.feed_table);
     links->configured = read_configured(daemon, daemon->config);
     links->reconciliation.fire = on_reconciliation;
@@ -318,6 +331,8 @@ static void destroy(void *module)
     map_fini(&links->added, release_source);
     map_fini(&links->publishers, release_source);
     json_decref(links->added_records);
+    permit_queue_fini(&links->upstreams.permits);
+    connection_budget_fini(&links->upstreams.budget);
     feed_table_free(links->upstreams.feed_table);
     free(links->receiver);
     free(links);

@@ -194,9 +194,28 @@ static void wind_down(struct upstream *upstream)
     }
 }
 
+static void on_permitted(struct permit *permit)
+{
+    struct upstream *upstream = CONTAINER_OF(permit, struct upstream, permit);
+
+    timer_start(upstream->wiring->loop, &upstream->retry, 0);
+}
+
+static bool is_permitted(struct upstream *upstream)
+{
+    static const struct permit_calls calls = {.granted = on_permitted};
+    const struct source *source = upstream->source;
+
+    if (!upstream->flow && source && source->url && text_equal(source->kind, SOURCE_PUBLISHER))
+        upstream->flow = permit_flow_acquire(&upstream->wiring->permits,
+                                             source->registration ? source->registration->owner : NULL,
+                                             source->url->origin);
+    return !upstream->flow || permit_ask(&upstream->permit, upstream->flow, &calls);
+}
+
 void upstream_step(struct upstream *upstream)
 {
-    if (upstream->call || upstream->writing || timer_running(&upstream->retry))
+    if (upstream->call || upstream->writing || timer_running(&upstream->retry) || !is_permitted(upstream))
         return;
     if (upstream->unsaved)
         write_standing(upstream, false);
@@ -206,6 +225,8 @@ void upstream_step(struct upstream *upstream)
         upstream_fail(upstream, &upstream->source->problem, NULL);
     else
         build_up(upstream);
+    if (!upstream->call)
+        permit_end(&upstream->permit);
 }
 
 static void on_retry(struct timer *timer)
@@ -283,6 +304,8 @@ void upstream_stop(struct upstream *upstream)
     report(upstream, PEER_NOT_DRIVEN, NULL);
     upstream_stop_pulling(upstream);
     client_cancel(upstream->call);
+    permit_end(&upstream->permit);
+    permit_flow_release(upstream->flow);
     timer_stop(upstream->wiring->loop, &upstream->retry);
     timer_stop(upstream->wiring->loop, &upstream->renewal);
     upstream->stopped = true;

@@ -6,6 +6,7 @@
  * lost, to a crash or a cut connection, finds its consumer gone, delivers nothing twice, and soon lapses. */
 #pragma once
 
+#include "base/connection_budget.h"
 #include "link/feed_table.h"
 
 struct upstream;
@@ -18,6 +19,10 @@ struct upstream_wiring {
 
     /* The upstream has nothing left to do, or what it knows is out of date. It must be stopped. */
     void (*finished)(struct upstream_wiring *wiring, const char *key);
+
+    /* For calls to demand-based publishers, whose addresses come from callers. */
+    struct connection_budget budget;
+    struct permit_queue permits;
 };
 
 /* Carries on from what is stored under `key`. With no `feed`, it only ends what that left at the far side. */

@@ -25,6 +25,7 @@ static void on_reply(struct client_reply *reply, void *context)
     struct upstream *upstream = context;
 
     upstream->call = NULL;
+    permit_end(&upstream->permit);
     upstream->handle(upstream, reply);
     upstream_step(upstream);
 }

@@ -20,6 +20,8 @@ struct upstream {
     struct client_call *call;
     struct source *caller; /* the source that the call was made with */
     reply_handler *handle;
+    struct permit_flow *flow; /* a publisher's; a link needs no permit */
+    struct permit permit;
     struct completion write;
     bool writing;
     bool removing;

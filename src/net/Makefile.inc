@@ -1,5 +1,6 @@
 libwsnd_a_SOURCES += \
 	src/net/address.c src/net/address.h \
+	src/net/admission.c src/net/admission.h \
 	src/net/dial.c src/net/dial.h \
 	src/net/egress.c src/net/egress.h \
 	src/net/http/client.c src/net/http/client.h \
@@ -14,6 +15,7 @@ libwsnd_a_SOURCES += \
 	src/net/http/websocket.c src/net/http/websocket.h \
 	src/net/http/wire.c src/net/http/wire.h \
 	src/net/listener.c src/net/listener.h \
+	src/net/networks.c src/net/networks.h \
 	src/net/reactor.c src/net/reactor.h \
 	src/net/reactor_private.h \
 	src/net/resolver.c src/net/resolver.h \

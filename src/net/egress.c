@@ -1,22 +1,12 @@
 #include "net/egress.h"
 
 #include "base/memory.h"
+#include "net/networks.h"
 
-#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define SEPARATORS ", \t\r\n"
 #define IPV4(first, second) .bytes = {[10] = 0xff, [11] = 0xff, [12] = (first), [13] = (second)}
-
-enum {
-    IPV4_BITS = 96
-};
-
-struct network {
-    struct address address;
-    unsigned bits;
-};
 
 enum guard {
     GUARD_ALWAYS,
@@ -29,12 +19,12 @@ static const struct range {
     enum guard guard;
     const char *name;
 } ranges[] = {
-    {{{IPV4(0, 0)}, IPV4_BITS + 8}, GUARD_ALWAYS, "an unspecified"},
-    {{{IPV4(224, 0)}, IPV4_BITS + 3}, GUARD_ALWAYS, "a multicast, broadcast or reserved"},
-    {{{IPV4(127, 0)}, IPV4_BITS + 8}, GUARD_LOOPBACK, "a loopback"},
-    {{{IPV4(169, 254)}, IPV4_BITS + 16}, GUARD_UNLESS_NAMED, "a link-local"},
+    {{{IPV4(0, 0)}, NETWORK_IPV4_BITS + 8}, GUARD_ALWAYS, "an unspecified"},
+    {{{IPV4(224, 0)}, NETWORK_IPV4_BITS + 3}, GUARD_ALWAYS, "a multicast, broadcast or reserved"},
+    {{{IPV4(127, 0)}, NETWORK_IPV4_BITS + 8}, GUARD_LOOPBACK, "a loopback"},
+    {{{IPV4(169, 254)}, NETWORK_IPV4_BITS + 16}, GUARD_UNLESS_NAMED, "a link-local"},
     {{{{[15] = 1}}, 128}, GUARD_LOOPBACK, "a loopback"},
-    {{{{0}}, IPV4_BITS}, GUARD_ALWAYS, "an unspecified or obsolete"},
+    {{{{0}}, NETWORK_IPV4_BITS}, GUARD_ALWAYS, "an unspecified or obsolete"},
     {{{{0xff}}, 8}, GUARD_ALWAYS, "a multicast"},
     {{{{0xfe, 0x80}}, 10}, GUARD_UNLESS_NAMED, "a link-local"},
     {{{{0xfd, 0x00, 0x0e, 0xc2}}, 32}, GUARD_UNLESS_NAMED, "a cloud metadata"},
@@ -42,76 +32,31 @@ static const struct range {
 
 struct egress {
     bool listens_on_loopback;
-    struct network *allowed;
-    size_t allowed_count;
+    struct networks allowed;
 };
-
-/* Stricter than address_parse(), for which "10" and "010.0.0.0" would be surprising networks. */
-static bool parse_network(struct network *network, char *text)
-{
-    char *slash = strchr(text, '/');
-    unsigned offset = strchr(text, ':') ? 0 : IPV4_BITS;
-    struct in_addr ipv4;
-
-    network->bits = 128;
-    if (slash) {
-        size_t digits = strspn(slash + 1, "0123456789");
-
-        if (!digits || digits > 3 || slash[1 + digits])
-            return false;
-        network->bits = offset + (unsigned)strtoul(slash + 1, NULL, 10);
-        *slash = '\0';
-    }
-    return network->bits <= 128 && (!offset || inet_pton(AF_INET, text, &ipv4) == 1) &&
-           address_parse(&network->address, text);
-}
 
 struct egress *egress_new(const char *allow, bool listens_on_loopback, struct error *error)
 {
     struct egress *egress = memory_new(sizeof *egress);
-    const char *at = allow ? allow : "";
 
     egress->listens_on_loopback = listens_on_loopback;
-    for (size_t size = 0; *(at += strspn(at, SEPARATORS)); at += size) {
-        size = strcspn(at, SEPARATORS);
-        egress->allowed = memory_resize(egress->allowed, egress->allowed_count + 1, sizeof(struct network));
-
-        char *entry = memory_copy(at, size);
-        bool valid = parse_network(&egress->allowed[egress->allowed_count++], entry);
-        free(entry);
-        if (!valid) {
-            error_set(error, ERROR_INVALID, "\"%.*s\" is not an IP address or a network such as 10.0.0.0/8",
-                      (int)size, at);
-            egress_free(egress);
-            return NULL;
-        }
-    }
-    return egress;
+    if (networks_parse(&egress->allowed, allow, error))
+        return egress;
+    egress_free(egress);
+    return NULL;
 }
 
 void egress_free(struct egress *egress)
 {
     if (!egress)
         return;
-    free(egress->allowed);
+    networks_fini(&egress->allowed);
     free(egress);
 }
 
 bool egress_is_narrowed(const struct egress *egress)
 {
-    return egress->allowed_count > 0;
-}
-
-/* Whether an entry of at least `least_bits` holds the address. */
-static bool is_listed(const struct egress *egress, const struct address *address, unsigned least_bits)
-{
-    for (size_t i = 0; i < egress->allowed_count; i++) {
-        const struct network *network = &egress->allowed[i];
-
-        if (network->bits >= least_bits && address_within(address, &network->address, network->bits))
-            return true;
-    }
-    return false;
+    return egress->allowed.count > 0;
 }
 
 static const struct range *find_range(const struct address *address)
@@ -128,9 +73,9 @@ static struct address final_destination(const struct address *address)
     static const struct address nat64 = {{0x00, 0x64, 0xff, 0x9b}};
     struct address ipv4 = {IPV4(0, 0)};
 
-    if (!address_within(address, &nat64, IPV4_BITS))
+    if (!address_within(address, &nat64, NETWORK_IPV4_BITS))
         return *address;
-    memcpy(ipv4.bytes + IPV4_BITS / 8, address->bytes + IPV4_BITS / 8, 4);
+    memcpy(ipv4.bytes + NETWORK_IPV4_BITS / 8, address->bytes + NETWORK_IPV4_BITS / 8, 4);
     return ipv4;
 }
 
@@ -145,12 +90,13 @@ bool egress_check(const struct egress *egress, const struct address *address, st
         return error_set(error, ERROR_FORBIDDEN, "%s is %s address; give the address of one host", text,
                          range->name);
     if (range && !(range->guard == GUARD_LOOPBACK && egress->listens_on_loopback))
-        return is_listed(egress, &destination, range->network.bits) ||
+        return networks_hold(&egress->allowed, &destination, range->network.bits) ||
                error_set(error, ERROR_FORBIDDEN,
                          "%s is %s address, to which the broker connects only if egress.allow names it", text,
                          range->name);
     return !egress_is_narrowed(egress) ||
-           is_listed(egress, &destination, address_is_ipv4(&destination) ? IPV4_BITS : 0) ||
+           networks_hold(&egress->allowed, &destination,
+                         address_is_ipv4(&destination) ? NETWORK_IPV4_BITS : 0) ||
            error_set(error, ERROR_FORBIDDEN, "%s is outside the networks that egress.allow lists", text);
 }
 

@@ -10,13 +10,11 @@
 #include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 #include <uv.h>
 
 enum {
     ACCEPTS_PER_TURN = 64,
-    MOST_SURPLUS = 16, /* connections over the limit that get a reply; the rest are just closed */
     ACCEPT_PAUSE = 100,
     WARNING_INTERVAL = 10000
 };
@@ -24,7 +22,7 @@ enum {
 struct listener_group {
     struct reactor *reactor;
     struct metrics *metrics;
-    int64_t most_connections;
+    struct admission *admission;
     struct list listeners;
 
     /* Loop 0. */
@@ -56,19 +54,8 @@ struct accepted {
     struct loop *loop;
     struct address peer;
     int descriptor;
-    bool surplus;
+    struct admission_ticket ticket;
 };
-
-/* Inbound connections leave a quarter of the descriptors to the store and to deliveries. */
-static int64_t connection_limit(const struct settings *settings)
-{
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-        limit.rlim_cur / 4 * 3 < (rlim_t)settings->limits_max_connections)
-        return (int64_t)(limit.rlim_cur / 4 * 3);
-    return settings->limits_max_connections;
-}
 
 struct listener_group *listener_group_new(struct reactor *reactor, const struct settings *settings,
                                           struct metrics *metrics)
@@ -77,14 +64,9 @@ struct listener_group *listener_group_new(struct reactor *reactor, const struct 
 
     group->reactor = reactor;
     group->metrics = metrics;
-    group->most_connections = connection_limit(settings);
+    group->admission = admission_new(settings, metrics);
     list_init(&group->listeners);
     return group;
-}
-
-void listener_count_closed(struct metrics *metrics)
-{
-    metrics_add(metrics, METRIC_HTTP_CONNECTIONS, -1);
 }
 
 static void hand_over(const struct accepted *accepted)
@@ -94,14 +76,14 @@ static void hand_over(const struct accepted *accepted)
                                              .stream = stream_adopt(accepted->loop, accepted->descriptor),
                                              .peer = accepted->peer,
                                              .secure = listener->tls != NULL,
-                                             .surplus = accepted->surplus};
+                                             .ticket = accepted->ticket};
 
     if (arrival.stream && (!listener->tls || stream_start_tls(arrival.stream, listener->tls, NULL))) {
         listener->handle(&arrival, listener->context);
         return;
     }
     stream_close(arrival.stream);
-    listener_count_closed(listener->group->metrics);
+    admission_leave(&accepted->ticket, listener->group->metrics);
 }
 
 static void on_dealt(struct task *task)
@@ -115,14 +97,10 @@ static void on_dealt(struct task *task)
 static void deal(struct listener *listener, int descriptor, const struct sockaddr *peer)
 {
     struct listener_group *group = listener->group;
-    int64_t excess = metrics_get(group->metrics, METRIC_HTTP_CONNECTIONS) - group->most_connections;
+    struct address from = address_from_socket(peer);
+    struct admission_ticket ticket;
 
-    if (excess >= 0 && log_gate_pass(&group->warnings, WARNING_INTERVAL))
-        log_warning("refusing connections: %lld are open; raise limits.max_connections, or the limit on open "
-                    "files",
-                    (long long)group->most_connections);
-    if (excess >= MOST_SURPLUS) {
-        metrics_add(group->metrics, METRIC_HTTP_REFUSED, 1);
+    if (!admission_enter(group->admission, &from, &ticket)) {
         close(descriptor);
         return;
     }
@@ -131,10 +109,9 @@ static void deal(struct listener *listener, int descriptor, const struct sockadd
     struct accepted accepted = {.task.run = on_dealt,
                                 .listener = listener,
                                 .loop = reactor_loop(group->reactor, index),
-                                .peer = address_from_socket(peer),
+                                .peer = from,
                                 .descriptor = descriptor,
-                                .surplus = excess >= 0};
-    metrics_add(group->metrics, METRIC_HTTP_CONNECTIONS, 1);
+                                .ticket = ticket};
     if (index == 0) {
         hand_over(&accepted);
     } else {
@@ -335,5 +312,6 @@ void listener_group_free(struct listener_group *group)
         free(listener->url);
         free(listener);
     }
+    admission_free(group->admission);
     free(group);
 }

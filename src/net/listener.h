@@ -1,4 +1,4 @@
-/* Accepts TCP connections for any protocol: binds, applies `limits.max_connections`, deals the sockets to the
+/* Accepts TCP connections for any protocol: binds, applies net/admission.h, deals the sockets to the
  * reactor's loops in turn, and hands each over as a stream. Loop 0 accepts for all.
  *
  * Unless it says otherwise, a call is for one thread at a time, and not a loop's. */
@@ -6,10 +6,11 @@
 
 #include "base/metrics.h"
 #include "base/settings.h"
+#include "net/admission.h"
 #include "net/reactor.h"
 #include "net/stream.h"
 
-/* The listeners of one server. The limit on connections is over all groups. */
+/* The listeners of one server. The limits on connections are over all of them. */
 struct listener_group;
 struct listener;
 
@@ -17,12 +18,12 @@ struct listener_arrival {
     struct loop *loop;
     struct stream *stream;
     struct address peer;
-    bool secure;  /* a TLS handshake has begun, and the stream's `opened` follows it */
-    bool surplus; /* over the limit, and let in only to be told so */
+    bool secure; /* a TLS handshake has begun, and the stream's `opened` follows it */
+    struct admission_ticket ticket;
 };
 
 /* Runs on the arrival's loop, and takes the stream: it sets a handler, or closes it. Either way it calls
- * listener_count_closed() once the connection is over. */
+ * admission_leave() once the connection is over. */
 typedef void listener_handler(const struct listener_arrival *arrival, void *context);
 
 /* Borrows its arguments for its lifetime. */
@@ -52,5 +53,3 @@ void listener_start(struct listener *listener);
 uint16_t listener_port(const struct listener *listener);
 bool listener_is_loopback(const struct listener *listener);
 const char *listener_url(const struct listener *listener); /* "http://127.0.0.1:8420", as bound */
-
-void listener_count_closed(struct metrics *metrics);

@@ -1,6 +1,7 @@
 #include "wsnd/snapshot.h"
 
 #include "auth/origin.h"
+#include "net/admission.h"
 #include "wsnd/modules.h"
 
 static bool check_namespaces(const struct config *config, struct error *error)
@@ -11,7 +12,7 @@ static bool check_namespaces(const struct config *config, struct error *error)
     return true;
 }
 
-static bool check_egress(const struct config *config, struct error *error)
+static bool check_networks(const struct config *config, struct error *error)
 {
     const struct settings *settings = config->settings;
     struct egress *egress = egress_new(settings->egress_allow, true, error);
@@ -19,6 +20,8 @@ static bool check_egress(const struct config *config, struct error *error)
     if (!egress)
         return config_blame(config, "egress.allow", error);
     egress_free(egress);
+    if (!admission_check_settings(settings, error))
+        return config_blame(config, "limits.proxies", error);
     if (!settings->egress_proxy)
         return true;
     struct url *proxy = http_client_parse_proxy(settings->egress_proxy, error);
@@ -56,7 +59,7 @@ bool snapshot_load(struct snapshot *snapshot, const struct config *config, const
                    struct error *error)
 {
     *snapshot = (struct snapshot){0};
-    if (!check_namespaces(config, error) || !check_egress(config, error) ||
+    if (!check_namespaces(config, error) || !check_networks(config, error) ||
         !load_tls(snapshot, config, running, error))
         return false;
     if (!origin_check_list(config->settings->auth_origins, error))

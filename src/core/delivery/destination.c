@@ -149,6 +149,11 @@ struct destination *destination_acquire(struct destinations *destinations, const
     return destination;
 }
 
+const char *destination_name(const struct destination *destination)
+{
+    return destination->key;
+}
+
 void destination_release(struct destination *destination)
 {
     if (--destination->users)

@@ -56,6 +56,7 @@ void destinations_init(struct destinations *destinations, struct loop *loop, con
 void destinations_fini(struct destinations *destinations); /* once every destination has been released */
 
 struct destination *destination_acquire(struct destinations *destinations, const char *url);
+const char *destination_name(const struct destination *destination); /* "scheme://host:port" */
 void destination_release(struct destination *destination);
 
 /* The turn is granted at once, or waits. Either way it must be ended. */

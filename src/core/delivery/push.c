@@ -18,6 +18,7 @@ enum {
 /* One request, from asking for its turn until its outcome. */
 struct attempt {
     struct turn turn;
+    struct permit permit; /* asked for with the turn in hand, so a host that is down holds one at most */
     struct delivery delivery;
     struct push *push;
     struct list link;
@@ -28,6 +29,7 @@ struct push {
     struct active_queue *active;
     struct sink *sink; /* NULL if this build has none of that name; the messages then wait */
     struct destination *destination;
+    struct permit_flow *flow;
     void *cache;
     struct attempt *next; /* has, or waits for, a turn */
     struct list attempts; /* sent */
@@ -121,6 +123,18 @@ static void on_resume(struct turn *turn)
 
 static const struct turn_calls turn_calls = {on_granted, is_connected, on_stalled, on_resume};
 
+static void on_permitted(struct permit *permit)
+{
+    on_granted(&CONTAINER_OF(permit, struct attempt, permit)->turn);
+}
+
+static void on_permits_polled(struct permit *permit)
+{
+    on_resume(&CONTAINER_OF(permit, struct attempt, permit)->turn);
+}
+
+static const struct permit_calls permit_calls = {on_permitted, on_permits_polled};
+
 static struct push *push_new(struct active_queue *active)
 {
     struct shard_set *shards = active->shard->set;
@@ -131,12 +145,15 @@ static struct push *push_new(struct active_queue *active)
         if (text_equal(shards->sinks[i]->name, active->resource->sink))
             push->sink = shards->sinks[i];
     push->destination = destination_acquire(&active->shard->destinations, active->resource->consumer);
+    push->flow = permit_flow_acquire(&active->shard->permits, active->resource->owner,
+                                     destination_name(push->destination));
     list_init(&push->attempts);
     return push;
 }
 
 static void attempt_free(struct attempt *attempt)
 {
+    permit_end(&attempt->permit);
     resource_unref(attempt->delivery.subscription);
     free(attempt->delivery.messages);
     free(attempt);
@@ -200,6 +217,7 @@ void push_free(struct push *push)
     timer_stop(push->active->shard->loop, &push->retry);
     timer_stop(push->active->shard->loop, &push->pacing);
     forget_cache(push);
+    permit_flow_release(push->flow);
     destination_release(push->destination);
     free(push->refusal_cause);
     free(push);
@@ -381,7 +399,8 @@ void push_serve(struct active_queue *active)
             turn_begin(&push->next->turn, push->destination, &turn_calls);
         }
         /* The backlog is read only with a turn in hand, so a host that is down costs no reading. */
-        if (push->next->turn.state == TURN_WAITING)
+        if (push->next->turn.state == TURN_WAITING ||
+            !permit_ask(&push->next->permit, push->flow, &permit_calls))
             return;
         dead_letter_if_poison(push);
         fill(push, push->next);

@@ -11,6 +11,7 @@ void shard_init(struct shard *shard, struct shard_set *set, struct loop *loop)
     list_init(&shard->touched);
     list_init(&shard->unused);
     destinations_init(&shard->destinations, loop, set->wiring->settings, set->wiring->metrics);
+    permit_queue_init(&shard->permits, &set->connections, loop);
     shard_store_init(shard);
 }
 
@@ -21,6 +22,7 @@ void shard_fini(struct shard *shard)
     map_fini(&shard->pull_points, NULL);
     map_fini(&shard->served, NULL);
     destinations_fini(&shard->destinations);
+    permit_queue_fini(&shard->permits);
     evaluator_free(shard->evaluator);
 }
 

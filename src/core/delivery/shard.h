@@ -2,6 +2,7 @@
  * Only shard_post() may be called from another thread. */
 #pragma once
 
+#include "base/connection_budget.h"
 #include "base/list.h"
 #include "base/map.h"
 #include "core/delivery/destination.h"
@@ -22,6 +23,7 @@ struct shard {
     struct list unused;       /* active queues with nothing to do, the longest so first */
     size_t unused_count;
     struct destinations destinations;
+    struct permit_queue permits;
     uint64_t position;   /* in the journal: no new message at or below it is still to come */
     uint32_t tie;        /* counts the messages that bypassed the journal since */
     uint64_t generation; /* of this node's slots */

@@ -1,5 +1,6 @@
 #include "core/delivery/shard_set.h"
 
+#include "base/descriptors.h"
 #include "base/memory.h"
 
 #include <stdlib.h>
@@ -14,7 +15,13 @@ void shard_set_init(struct shard_set *shards, struct catalog *catalog, const str
         .calls = calls,
         .items = memory_array(wiring->loop_count, sizeof *shards->items),
         .shared = store_is_shared(wiring->store),
+        .connections = {.purpose = "deliveries",
+                        .size = descriptor_shares(wiring->settings).deliveries,
+                        .metrics = wiring->metrics,
+                        .used = METRIC_DELIVERIES_OPEN,
+                        .waiting = METRIC_DELIVERIES_WAITING},
     };
+    connection_budget_init(&shards->connections);
     pthread_mutex_init(&shards->lock, NULL);
     for (size_t i = 0; i < wiring->loop_count; i++)
         shard_init(&shards->items[i], shards, wiring->loops[i]);
@@ -24,6 +31,7 @@ void shard_set_fini(struct shard_set *shards)
 {
     for (size_t i = 0; i < shards->wiring->loop_count; i++)
         shard_fini(&shards->items[i]);
+    connection_budget_fini(&shards->connections);
     pthread_mutex_destroy(&shards->lock);
     free(shards->items);
 }

@@ -35,6 +35,7 @@ struct shard_set {
     atomic_uint handovers;
     atomic_uint background_tasks; /* pool jobs and posted tasks that a stop waits for */
     atomic_bool draining;
+    struct connection_budget connections;
     pthread_mutex_t lock; /* for the shards' floors and the resources' last errors */
 };
 

@@ -1,5 +1,6 @@
 #include "net/http/client.h"
 
+#include "base/descriptors.h"
 #include "net/dial.h"
 #include "net/http/parser.h"
 #include "net/http/pool.h"
@@ -493,8 +494,7 @@ struct http_client *http_client_new(struct reactor *reactor, const struct settin
 
     client->loop_count = reactor_loop_count(reactor);
     client->loops = memory_array(client->loop_count, sizeof *client->loops);
-    size_t share =
-        ((size_t)settings->egress_max_idle_connections + client->loop_count - 1) / client->loop_count;
+    size_t share = ((size_t)descriptor_shares(settings).idle + client->loop_count - 1) / client->loop_count;
     for (size_t i = 0; i < client->loop_count; i++) {
         struct client_loop *per_loop = &client->loops[i];
 

@@ -42,7 +42,6 @@ struct http_connection {
     bool refused;
     bool peer_closed;
     bool secure;
-    bool surplus;
     char *certificate_name;
     char peer[ADDRESS_TEXT_SIZE];
 };
@@ -176,9 +175,8 @@ static int accept_head(struct http_connection *connection, struct error *error)
 
     metrics_add(connection->inbound.per_loop->metrics, METRIC_HTTP_REQUESTS, 1);
     http_incoming_describe(incoming);
-    if (connection->surplus) {
-        error_set(error, ERROR_UNAVAILABLE,
-                  "too many connections are open (limits.max_connections); try again shortly");
+    if (connection->inbound.ticket.refusal) {
+        error_set(error, ERROR_UNAVAILABLE, "%s", connection->inbound.ticket.refusal);
         return 503;
     }
 
@@ -433,11 +431,11 @@ void http_connection_open(struct http_server_loop *per_loop, const struct http_l
     static const struct stream_handler handler = {on_opened, on_received, on_sent, on_ended};
     struct http_connection *connection = memory_new(sizeof *connection);
 
-    connection->inbound = (struct http_inbound){.per_loop = per_loop, .stop = stop};
+    connection->inbound =
+        (struct http_inbound){.per_loop = per_loop, .ticket = arrival->ticket, .stop = stop};
     list_append(&per_loop->connections, &connection->inbound.link);
     connection->listener = listener;
     connection->secure = arrival->secure;
-    connection->surplus = arrival->surplus;
     connection->timer.fire = on_timer;
     address_format(&arrival->peer, connection->peer);
     connection->stream = arrival->stream;
@@ -505,6 +503,8 @@ struct stream *http_connection_hand_over(struct http_request *request, struct ht
                       connection->input.size - connection->input_used);
     successor->per_loop = per_loop;
     list_append(&per_loop->connections, &successor->link);
+    successor->ticket = connection->inbound.ticket;
+    connection->inbound.ticket = (struct admission_ticket){0};
     metrics_add(per_loop->metrics, METRIC_HTTP_CONNECTIONS, 1);
     connection->stream = NULL;
     end_request(connection);

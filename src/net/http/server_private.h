@@ -32,6 +32,7 @@ enum http_stop {
 struct http_inbound {
     struct list link;
     struct http_server_loop *per_loop;
+    struct admission_ticket ticket;
     size_t charged; /* its part of `limits.max_buffered_bytes` */
     void (*stop)(struct http_inbound *inbound, enum http_stop how);
 };
@@ -62,7 +63,7 @@ static inline void http_inbound_leave(struct http_inbound *inbound)
 {
     http_inbound_charge(inbound, 0);
     list_remove(&inbound->link);
-    listener_count_closed(inbound->per_loop->metrics);
+    admission_leave(&inbound->ticket, inbound->per_loop->metrics);
 }
 
 /* NULL when none matches. */

@@ -8,6 +8,9 @@
 #include "wsn/server/fault.h"
 #include "wsn/server/module.h"
 
+#include <inttypes.h>
+#include <string.h>
+
 struct notify {
     struct call *call;
     struct notifications notifications;
@@ -41,6 +44,11 @@ static bool make_idempotency_key(struct notify *notify, struct error *error)
     if (!call->envelope.message_id)
         return error_set(error, ERROR_INVALID,
                          "Idempotent needs a wsa:MessageID header, by which a repeat is known");
+    int64_t longest = wsn_target(notify->call)->services->settings->limits_max_message_id_length;
+    if ((int64_t)strlen(call->envelope.message_id) > longest)
+        return error_set(error, ERROR_TOO_LARGE,
+                         "the MessageID is longer than %" PRId64 " bytes (limits.max_message_id_length)",
+                         longest);
     const char *user = call->caller ? identity_name(call->caller) : NULL;
     notify->idempotency_key =
         text_format("%s %s %s", user ? user : "", call->login_optional ? call->request->path : "",
@@ -100,15 +108,16 @@ static bool check_target(struct notify *notify, struct error *error)
                                     batch->count, error);
     if (target->kind == RESOURCE_SUBSCRIPTION)
         return error_set(error, ERROR_INVALID, "a subscription takes no Notify; send it to " WSN_PATH);
-    if (target->kind == RESOURCE_PULL_POINT) {
+    const struct module_wiring *wiring = target->services->wiring;
+    struct resource *resource = broker_find(wiring->broker, target->kind, target->id, error);
+    bool allowed = false;
+    if (resource && target->kind == RESOURCE_PULL_POINT) {
         notify->publication.pull_point = target->id;
-        return true;
+        allowed = publish_access_check_pull_point(wiring, resource, batch->messages, batch->count, error);
+    } else if (resource) {
+        allowed = publish_access_check_registered(wiring, resource, batch->messages, batch->count, error);
     }
-    struct resource *registration =
-        broker_find(target->services->wiring->broker, target->kind, target->id, error);
-    bool allowed = registration && publish_access_check_registered(target->services->wiring, registration,
-                                                                   batch->messages, batch->count, error);
-    resource_unref(registration);
+    resource_unref(resource);
     return allowed;
 }
 

@@ -214,13 +214,26 @@ TEST(auth_access, each_user_has_a_publishing_rate)
 
     auth_rig_init(&rig, 0, USERS, ROLES "[limits]\nmax_publish_rate = 10");
     for (int i = 0; i < 10; i++)
-        CU_ASSERT(identity_charge_publish(auth_rig_identity(&rig, "ann"), 1, NULL));
-    CU_ASSERT(!identity_charge_publish(auth_rig_identity(&rig, "ann"), 1, &error) &&
+        CU_ASSERT(identity_charge_publish(auth_rig_identity(&rig, "ann"), 1, 0, NULL));
+    CU_ASSERT(!identity_charge_publish(auth_rig_identity(&rig, "ann"), 1, 0, &error) &&
               error.code == ERROR_QUOTA);
-    CU_ASSERT(identity_charge_publish(auth_rig_identity(&rig, "root"), 30, NULL));
+    CU_ASSERT(identity_charge_publish(auth_rig_identity(&rig, "root"), 30, 0, NULL));
     rig.now += 2000;
-    CU_ASSERT_FALSE(identity_charge_publish(auth_rig_identity(&rig, "root"), 1, NULL));
-    CU_ASSERT(identity_charge_publish(auth_rig_identity(&rig, "ann"), 10, NULL));
+    CU_ASSERT_FALSE(identity_charge_publish(auth_rig_identity(&rig, "root"), 1, 0, NULL));
+    CU_ASSERT(identity_charge_publish(auth_rig_identity(&rig, "ann"), 10, 0, NULL));
+    auth_rig_fini(&rig);
+}
+
+TEST(auth_access, a_refusal_for_its_bytes_costs_none_of_the_messages)
+{
+    struct auth_rig rig;
+    struct error error = {0};
+
+    auth_rig_init(&rig, 0, USERS, ROLES "[limits]\nmax_publish_rate = 10\nmax_publish_byte_rate = 1000");
+    CU_ASSERT(identity_charge_publish(auth_rig_identity(&rig, "ann"), 1, 600, NULL));
+    CU_ASSERT_FALSE(identity_charge_publish(auth_rig_identity(&rig, "ann"), 9, 600, &error));
+    CU_ASSERT(strstr(error.text, "max_publish_byte_rate") != NULL);
+    CU_ASSERT(identity_charge_publish(auth_rig_identity(&rig, "ann"), 9, 400, NULL));
     auth_rig_fini(&rig);
 }
 

@@ -1,0 +1,19 @@
+#include "base/descriptors.h"
+
+#include <sys/param.h>
+#include <sys/resource.h>
+
+struct descriptor_shares descriptor_shares(const struct settings *settings)
+{
+    struct rlimit limit;
+    int64_t all = getrlimit(RLIMIT_NOFILE, &limit) == 0 ? (int64_t)MIN(limit.rlim_cur, INT32_MAX) : INT32_MAX;
+    int64_t inbound = MIN(settings->limits_max_connections, all / 4 * 3);
+    int64_t rest = all - inbound;
+
+    return (struct descriptor_shares){
+        .inbound = inbound,
+        .deliveries = MIN(settings->egress_max_connections, MAX(rest / 2, 1)),
+        .idle = MIN(settings->egress_max_idle_connections, rest / 4),
+        .publishers = MIN(settings->egress_max_connections, MAX(rest / 16, 1)),
+    };
+}
