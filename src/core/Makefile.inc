@@ -34,6 +34,7 @@ libwsnd_a_SOURCES += \
 	src/core/catalog/resource_state.h \
 	src/core/catalog/router.c src/core/catalog/router.h \
 	src/core/catalog/topic_definitions.c src/core/catalog/topic_definitions.h \
+	src/core/cluster/error_names.c src/core/cluster/error_names.h \
 	src/core/cluster/node_rpc.c src/core/cluster/node_rpc.h \
 	src/core/cluster/node_status.c src/core/cluster/node_status.h \
 	src/core/cluster/remote_pull.c src/core/cluster/remote_pull.h \

@@ -178,7 +178,7 @@ static struct compiled_filter *read_filter(const struct resource *resource, cons
     struct compiled_filter *compiled = compiled_filter_new(filter, SIZE_MAX, &error);
     if (compiled)
         return compiled;
-    log_error("%s %s matches nothing, since its stored filter cannot be read: %s",
+    log_error("%s %.8s matches nothing, since its stored filter cannot be read: %s",
               resource_noun(resource->kind), resource->id, error.text);
     return compiled_filter_broken();
 }

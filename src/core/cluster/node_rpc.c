@@ -2,6 +2,7 @@
  * its answer has "number", and "body" or else "code" and "error". */
 #include "core/cluster/node_rpc.h"
 
+#include "core/cluster/error_names.h"
 #include "core/delivery/shard_set.h"
 
 #include <stdlib.h>
@@ -163,7 +164,7 @@ void node_rpc_reply_take(struct node_rpc_request *request, json_t *answer, const
     json_t *head = json_pack("{sI so?}", "number", (json_int_t)request->number, "body", answer);
 
     if (error && error->code != ERROR_NONE) {
-        json_object_set_new(head, "code", json_integer(error->code));
+        json_object_set_new(head, "code", json_string(error_code_name(error->code)));
         json_object_set_new(head, "error", json_string(error->text));
     }
     struct packet *packet = packet_new_take(request->rpc, head, attachment);
@@ -205,9 +206,10 @@ static void receive_reply(struct node_rpc *rpc, const json_t *head, const char *
 {
     uint64_t number = number_in(head, "number");
     const char *cause = json_string_value(json_object_get(head, "error"));
+    const char *code = json_string_value(json_object_get(head, "code"));
     struct error error;
 
-    error_set(&error, (enum error_code)number_in(head, "code"), "%s", cause ? cause : "");
+    error_set(&error, code ? error_code_named(code) : ERROR_NONE, "%s", cause ? cause : "");
     pthread_mutex_lock(&rpc->lock);
     struct node_rpc_call *call = map_get(&rpc->calls, &number, sizeof number);
     if (call) {

@@ -13,6 +13,7 @@
 struct node_rpc_request;
 struct shard_set;
 
+/* These numbers travel between nodes, so a new kind comes last. */
 enum node_rpc_kind {
     NODE_RPC_PULL,
     NODE_RPC_END_WAIT, /* has the number of a pull, and no answer of its own */

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "core/catalog/record_packing.h"
 #include "core/catalog/resource_state.h"
+#include "core/cluster/error_names.h"
 #include "core/delivery/destination.h"
 #include "core/delivery/poison_message.h"
 #include "core/publish_recent_ids.h"
@@ -251,4 +252,12 @@ TEST(core, requests_that_hang_do_not_hold_up_the_rest_of_their_host)
     host_init(&host, requests, COUNT_OF(requests), true);
     CU_ASSERT_EQUAL(granted_after(&host, 2000, requests, COUNT_OF(requests)), COUNT_OF(requests));
     host_fini(&host, requests, COUNT_OF(requests));
+}
+
+TEST(core, an_error_code_crosses_nodes_by_its_name)
+{
+    CHECK_TEXT(error_code_name(ERROR_NOT_FOUND), "NOT_FOUND");
+    for (enum error_code code = ERROR_NONE; code <= ERROR_QUEUE_FULL; code++)
+        CU_ASSERT_EQUAL(error_code_named(error_code_name(code)), code);
+    CU_ASSERT_EQUAL(error_code_named("OF_A_LATER_BUILD"), ERROR_SYSTEM);
 }
