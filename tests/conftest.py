@@ -5,7 +5,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-pytest.register_assert_rewrite("harness.bayeux", "harness.client", "harness.process", "harness.tools")
+pytest.register_assert_rewrite(
+    "harness.bayeux", "harness.client", "harness.damage", "harness.process", "harness.tools"
+)
 
 from harness.bayeux import LongPolling, Session  # noqa: E402
 from harness.browser import Browser  # noqa: E402

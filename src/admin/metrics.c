@@ -68,6 +68,9 @@ bool metrics_scrape(struct api_call *call, struct error *error)
     buffer_append_text(&output, "wsnd_build_info{version=\"" PACKAGE_VERSION "\"} 1\n");
     write_value(&output, TYPE_GAUGE, "wsnd_healthy", "1, or 0 while publishers would be refused",
                 broker_is_healthy(call->broker, error));
+    write_value(&output, TYPE_GAUGE, "wsnd_store_sound",
+                "1, or 0 for delivery.dead_letter_retention after damage was found",
+                broker_is_undamaged(call->broker, error));
     write_declared(&output, call->wiring->metrics);
     write_process(&output, admin_of(call));
     api_reply_bytes(call, "text/plain; version=0.0.4; charset=utf-8", output.data, output.size);

@@ -10,15 +10,18 @@ bool status_show(struct api_call *call, struct error *error)
 {
     const char *identity = broker_identity(call->broker);
     bool healthy = broker_is_healthy(call->broker, error);
+    struct error damage;
+    bool undamaged = broker_is_undamaged(call->broker, &damage);
 
     return api_reply_take(
         call, 200,
-        json_pack("{ss% ss ss so so sb so? sb ss? so}", "name", identity,
+        json_pack("{ss% ss ss so so sb so? ss? sb ss? so}", "name", identity,
                   (size_t)(strrchr(identity, '/') - identity), "identity", identity, "version",
                   PACKAGE_VERSION, "started", api_value_time(admin_of(call)->started), "time",
                   api_value_time(clock_wall(call->wiring->clock)), "healthy", healthy, "problem",
-                  healthy ? NULL : json_string(error->text), "shared", broker_is_shared(call->broker), "user",
-                  identity_name(call->caller), "metrics", metrics_to_json(call->wiring->metrics)));
+                  healthy ? NULL : json_string(error->text), "damage", undamaged ? NULL : damage.text,
+                  "shared", broker_is_shared(call->broker), "user", identity_name(call->caller), "metrics",
+                  metrics_to_json(call->wiring->metrics)));
 }
 
 bool status_namespaces(struct api_call *call, struct error *error)

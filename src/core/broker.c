@@ -198,6 +198,11 @@ const char *broker_identity(const struct broker *broker)
     return broker->identity;
 }
 
+bool broker_is_undamaged(struct broker *broker, struct error *error)
+{
+    return store_is_undamaged(broker->wiring.store, error);
+}
+
 bool broker_is_healthy(struct broker *broker, struct error *error)
 {
     return store_is_healthy(broker->wiring.store, error);

@@ -63,6 +63,8 @@ const char *broker_identity(const struct broker *broker);
 
 /* False, with the cause, while publishers would be refused. */
 bool broker_is_healthy(struct broker *broker, struct error *error);
+bool broker_is_undamaged(struct broker *broker,
+                         struct error *error); /* false after the store has met damage */
 
 /* Whether other nodes share the store. If so, a front end calls broker_sync() before it looks anything up for
  * a request, so that it sees all that any node has answered. Publishing needs no such call. */

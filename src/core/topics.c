@@ -53,6 +53,10 @@ static void looked_up(struct store_op *op)
         lookup->size = (int64_t)op->current.message.size;
         atomic_fetch_add(&broker->looked_up_bytes, lookup->size);
         result->message = message_decode(op->current.message.data, op->current.message.size);
+        if (result->message && !text_equal(result->message->parts.topic, lookup->topic)) {
+            message_unref(result->message);
+            result->message = NULL;
+        }
         if (!result->message)
             error_set(&op->error, ERROR_SYSTEM, "the stored current message is damaged");
     } else if (op->error.code == ERROR_NOT_FOUND) {
@@ -142,6 +146,25 @@ void topics_end_subscriptions(struct broker *broker, const char *topic, bool onl
     resource_list_fini(&all);
 }
 
+struct deletion {
+    struct completion stored;
+    struct completion *completion;
+    struct broker *broker;
+    char *topic;
+};
+
+static void on_deleted(struct completion *stored)
+{
+    struct deletion *deletion = CONTAINER_OF(stored, struct deletion, stored);
+
+    if (!completion_failed(stored))
+        broker_announce(deletion->broker, "TopicDeleted",
+                        (const char *const[]){"topic", deletion->topic, NULL});
+    completion_post(deletion->completion, &stored->error);
+    free(deletion->topic);
+    free(deletion);
+}
+
 void broker_delete_topic(struct broker *broker, const char *topic, struct completion *completion)
 {
     struct removal removal = {0};
@@ -155,12 +178,15 @@ void broker_delete_topic(struct broker *broker, const char *topic, struct comple
     if (!allowed || !store_is_healthy(broker->wiring.store, &error)) {
         completion_post(completion, &error);
     } else {
+        struct deletion *deletion = memory_new(sizeof *deletion);
+
+        *deletion = (struct deletion){
+            {.loop = completion->loop, .done = on_deleted}, completion, broker, text_duplicate(topic)};
         /* The store keeps the order, so all of this is done when the last write is. */
         topics_end_subscriptions(broker, topic, false);
         for (size_t i = 0; i < removal.count; i++)
             store_call_forget_current(broker, removal.changes[i].key);
-        broker_change_records(broker, removal.changes, removal.count, completion);
-        broker_announce(broker, "TopicDeleted", (const char *const[]){"topic", topic, NULL});
+        broker_change_records(broker, removal.changes, removal.count, &deletion->stored);
     }
     for (size_t i = 0; i < removal.count; i++)
         free((char *)removal.changes[i].key);

@@ -2,6 +2,7 @@ libwsnd_a_SOURCES += \
 	src/store/backlog_changes.c \
 	src/store/checksum.c src/store/checksum.h \
 	src/store/commit.c \
+	src/store/damage.c \
 	src/store/engine.c src/store/engine.h \
 	src/store/hooks.c \
 	src/store/progress.c src/store/progress.h \
@@ -10,6 +11,7 @@ libwsnd_a_SOURCES += \
 	src/store/sqlite/backup.c \
 	src/store/sqlite/file.c \
 	src/store/sqlite/read.c \
+	src/store/sqlite/removal.c \
 	src/store/sqlite/schema.c \
 	src/store/sqlite/sqlite.c src/store/sqlite/sqlite.h \
 	src/store/sqlite/statements.def \

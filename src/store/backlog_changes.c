@@ -17,6 +17,7 @@ struct span_list {
 
 /* How far one queue's step has been applied. */
 struct merge {
+    struct store *store;
     struct backlog_changes *changes;
     struct queue_change *change;
     const struct queue_step *step;
@@ -137,7 +138,7 @@ static size_t merge_queue(struct merge *merge, const struct run *runs, size_t co
         apply_below(merge, runs[i].first);
         pack(merge, former);
         stored.count = 0;
-        former = run_unpack(&runs[i], &stored) ? &runs[i] : NULL;
+        former = store_unpack_run(merge->store, &runs[i], &stored) ? &runs[i] : NULL;
         for (size_t row = 0; row < stored.count; row++)
             keep_or_remove(merge, &stored.rows[row]);
     }
@@ -148,7 +149,7 @@ static size_t merge_queue(struct merge *merge, const struct run *runs, size_t co
     return i;
 }
 
-static void merge_all(struct backlog_changes *changes, const struct progress_step *step,
+static void merge_all(struct store *store, struct backlog_changes *changes, const struct progress_step *step,
                       struct run_list *found)
 {
     struct queue_step *queues = memory_copy(step->queues, step->queue_count * sizeof *queues);
@@ -165,8 +166,9 @@ static void merge_all(struct backlog_changes *changes, const struct progress_ste
                                         .cursor = queues[i].cursor,
                                         .ended = queues[i].ended,
                                         .has_rows = queues[i].insert_count || queues[i].remove_count};
-        used += merge_queue(&(struct merge){.changes = changes, .change = change, .step = &queues[i]},
-                            found->runs + used, found->count - used);
+        used += merge_queue(
+            &(struct merge){.store = store, .changes = changes, .change = change, .step = &queues[i]},
+            found->runs + used, found->count - used);
     }
     assert(used == found->count);
     pin_list_merge(&changes->pins);
@@ -183,7 +185,7 @@ bool backlog_changes_make(struct backlog_changes *changes, struct engine *engine
         add_spans(&spans, &step->queues[i]);
     bool read = spans.count == 0 || engine->calls->runs_at(engine, spans.spans, spans.count, &found, error);
     if (read) {
-        merge_all(changes, step, &found);
+        merge_all(engine->store, changes, step, &found);
         changes->floors = step->floors;
     }
     run_list_fini(&found);

@@ -1,6 +1,8 @@
 #include "store/checksum.h"
 
 #include <endian.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -17,4 +19,17 @@ int64_t checksum_of(const struct stored_value *value)
 
     /* Signed, SQLite keeps it in four bytes. */
     return (int32_t)(value->size ? crc32_z(sum, value->data, value->size) : sum);
+}
+
+const char *stored_value_name(char name[STORED_NAME_SIZE], const struct stored_value *value)
+{
+    if (value->kind)
+        (void)snprintf(name, STORED_NAME_SIZE, "the %.40s \"%.8s\" (%" PRId64 ")", value->kind,
+                       value->key ? value->key : "", value->number);
+    else
+        (void)snprintf(name, STORED_NAME_SIZE, "the message at position %" PRId64, value->number);
+    for (char *at = name; *at; at++)
+        if (*at < ' ' || *at > '~')
+            *at = '?';
+    return name;
 }

@@ -14,3 +14,10 @@ struct stored_value {
 };
 
 int64_t checksum_of(const struct stored_value *value);
+
+enum {
+    STORED_NAME_SIZE = 128
+};
+
+/* What to call it in the log, in ASCII, and with only the start of a key, which may be a secret. */
+const char *stored_value_name(char name[STORED_NAME_SIZE], const struct stored_value *value);

@@ -211,7 +211,6 @@ static void note_outcome(struct store *store, bool committed, const struct error
     }
     store->step_halvings = MOST_STEP_HALVINGS;
     store->failure = *error;
-    store->retry_at = clock_steady(store->clock) + RETRY_INTERVAL;
     if (log_gate_pass(&store->failure_gate, LOG_INTERVAL))
         log_error("%s", error->text);
 }
@@ -235,6 +234,7 @@ static bool transact(struct store *store, struct store_op **writes, size_t count
 
     plan_init(&plan, store, writes, count, store->progress.note_count);
     plan.changes.durable |= store->failure.code != ERROR_NONE;
+    engine->in_doubt = false;
     bool committed = engine->calls->begin(engine, plan.changes.durable, plan.asked, plan.asked_count,
                                           &plan.changes.head, &error);
     if (committed && with_progress) {
@@ -259,7 +259,8 @@ static bool transact(struct store *store, struct store_op **writes, size_t count
         pass_on(store, &plan.changes);
     for (size_t i = 0; !committed && i < count; i++) {
         reset_results(writes[i]);
-        error_set(&writes[i]->error, ERROR_UNAVAILABLE, "%s", error.text);
+        error_set(&writes[i]->error, ERROR_UNAVAILABLE, "%s%s",
+                  engine->in_doubt ? "the request may have been stored, but " : "", error.text);
     }
     plan_fini(&plan);
     return committed;
@@ -291,9 +292,14 @@ void commit_writes(struct store *store, struct store_op **writes, size_t count)
     count = admit(store, writes, count);
     if (count == 0 && !with_progress && !probe)
         return;
-    if (transact(store, writes, count, with_progress) || count + with_progress < 2)
+    if (transact(store, writes, count, with_progress))
         return;
-    /* One of them may be at fault, or too large for what room is left. */
-    for (size_t i = 0; i < count; i++)
+    /* One of them may be at fault, or too large for what room is left; the progress may make room. */
+    bool singly = count + with_progress > 1 && !store->engine->in_doubt;
+    bool progressed = singly && with_progress && transact(store, NULL, 0, true);
+    for (size_t i = 0; singly && i < count; i++)
         transact(store, &writes[i], 1, false);
+    /* Not at each failure, or publishers that keep trying would put the progress off for ever. */
+    if (may_retry && !progressed)
+        store->retry_at = clock_steady(store->clock) + RETRY_INTERVAL;
 }

@@ -27,6 +27,15 @@ bool note_list_add(struct note_list *list, const char *key, const void *data, si
     return true;
 }
 
+void current_explain(struct store_op *op, bool damaged)
+{
+    if (damaged)
+        error_set(&op->error, ERROR_SYSTEM,
+                  "the topic's current message is damaged; the next one replaces it");
+    else
+        error_set(&op->error, ERROR_NOT_FOUND, "the topic has no current message");
+}
+
 char *record_name(const struct store_record *record)
 {
     return text_format("%s\n%s", record->kind, record->key);

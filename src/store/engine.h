@@ -124,6 +124,9 @@ bool note_list_add(struct note_list *list, const char *key, const void *data, si
 /* Adds a copy to the results of a STORE_JOURNAL operation; false once there is no room for another. */
 bool journal_page_add(struct store_op *op, const struct store_message *message);
 
+/* Fails a STORE_CURRENT operation that has no message to give. */
+void current_explain(struct store_op *op, bool damaged);
+
 /* One string for the kind and the key, for the caller to free. */
 char *record_name(const struct store_record *record);
 
@@ -192,6 +195,7 @@ struct engine {
     const struct clock *clock;
     char identity[STORE_IDENTITY_SIZE];
     bool shared;
+    bool in_doubt;             /* set by a `commit` that failed, and may have been stored all the same */
     int descriptor;            /* input on it ends the thread's sleep; -1 for none */
     _Atomic int64_t lease_end; /* steady time */
 };
@@ -214,6 +218,21 @@ void store_pass_lost(struct store *store); /* all slots, and with them the progr
 void store_pass_mail(struct store *store, uint64_t sender, const void *data, size_t size);
 void store_pass_cluster_take(struct store *store, json_t *cluster);
 char *store_report(struct store *store); /* as JSON text, for the caller to free */
+
+/* damage.c. The words name the damaged thing, the same each time. `data` is what is left of it, or NULL. */
+void store_pass_damage(struct store *store, const void *data, size_t size, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+void store_pass_missing_message(struct store *store, uint64_t position);
+
+/* False, with the damage passed on, unless the checksums are right. */
+bool store_verify(struct store *store, const struct stored_value *value, int64_t checksum);
+bool store_verify_entry(struct store *store, const struct stored_value *message, int64_t checksum,
+                        const struct stored_value *targets, int64_t targets_checksum);
+bool store_unpack_run(struct store *store, const struct run *run, struct row_list *list);
+
+#define NOTE_DAMAGE "damage"
+#define NOTE_SET_ASIDE "set_aside"
+#define DAMAGE_ADVICE "restore it from a backup, or save what is whole with wsnd --check-store --salvage"
 
 /* For an engine that has to keep the thread: fails the operations that wait. False once the store is
  * stopping. */

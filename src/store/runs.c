@@ -4,13 +4,11 @@
 #include "store/runs.h"
 
 #include "base/buffer.h"
-#include "base/log.h"
 #include "base/memory.h"
 #include "store/checksum.h"
 
 #include <assert.h>
 #include <endian.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,7 +19,6 @@ enum {
     UNJUDGED = 8,
     FLAG_BITS = 4,
     LONGEST_ROW = 5 * 10,
-    LOG_INTERVAL = 10000,
 };
 
 void row_list_add(struct row_list *list, const struct store_row *row)
@@ -139,15 +136,10 @@ static bool is_whole(const struct run *run)
 
 bool run_unpack(const struct run *run, struct row_list *list)
 {
-    static struct log_gate gate;
     struct store_row row = {.position = run->first, .expires = TIME_NEVER};
 
-    if (!is_whole(run)) {
-        if (log_gate_pass(&gate, LOG_INTERVAL))
-            log_error("a part of a backlog, from position %" PRIu64 ", is damaged, and is passed over",
-                      run->first);
+    if (!is_whole(run))
         return false;
-    }
     const uint8_t *at = run->data.data;
     for (const uint8_t *end = at + run->data.size - sizeof(uint32_t); at < end;) {
         uint64_t head = take_number(&at, end);

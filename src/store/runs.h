@@ -45,7 +45,7 @@ void run_list_fini(struct run_list *list);
 /* Packs the leading rows that fit one run, and returns how many. Their positions rise from `run->first`. */
 size_t run_pack(struct run *run, const struct store_row *rows, size_t count);
 
-/* Adds the run's rows in the order of their positions; none, and logs it, if the run is damaged. */
+/* Adds the run's rows in the order of their positions; none, if the run is damaged. */
 bool run_unpack(const struct run *run, struct row_list *list);
 
 /* Changes in how often each message is named. The journal keeps a message that is. Zero-initialise it. */

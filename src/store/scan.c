@@ -197,7 +197,7 @@ static bool add_rows_of_runs(struct scan *scan, const struct run_list *runs, boo
     /* The last comes first, for the bound. */
     for (size_t run = runs->count; run-- > 0;) {
         rows.count = 0;
-        if (run_unpack(&runs->runs[run], &rows) && !bound.position)
+        if (store_unpack_run(scan->engine->store, &runs->runs[run], &rows) && !bound.position)
             bound = bound_of(&rows, order);
         for (const struct store_row *row = rows.rows; rows.count && row < rows.rows + rows.count; row++)
             if ((are_all || compare_rows(row, &bound, &order) <= 0) && is_wanted(scan->op, row) &&

@@ -330,6 +330,7 @@ struct store *store_open(const struct settings *settings, const struct clock *cl
     store->metrics = metrics;
     store->waiting_end = &store->waiting;
     store->retry_at = INT64_MIN;
+    store->damage.retention = settings->delivery_dead_letter_retention;
     store->node_name = node_name(settings);
     store->cluster = engine->shared ? json_object() : lone_node(store->node_name);
     pthread_mutex_init(&store->lock, NULL);
@@ -347,6 +348,7 @@ bool store_start(struct store *store, const struct store_hooks *hooks, struct er
     store->hooks = *hooks;
     if (!store->engine->calls->start(store->engine, error))
         return false;
+    damage_recall(store);
     update_health(store);
     int failure = pthread_create(&store->thread, NULL, run, store);
     if (failure)
@@ -414,6 +416,7 @@ void store_free(struct store *store)
     store_stop(store);
     store->engine->calls->free(store->engine);
     progress_clear(&store->progress);
+    map_fini(&store->damage.met, NULL);
     free(store->node_name);
     json_decref(store->cluster);
     if (store->wake >= 0)

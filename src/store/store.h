@@ -154,8 +154,8 @@ struct store_blob {
 enum store_kind {
     /* Records, notes and messages: all or none, and durable before `done`. Fails with ERROR_CONFLICT when a
      * version differs, and with ERROR_UNAVAILABLE when the write fails or, if it has messages, when the disk
-     * is nearly full. A failure changes nothing, and does not fail the others in its commit for its own
-     * fault. */
+     * is nearly full. A failure changes nothing, unless it says that it "may have been stored", and does not
+     * fail the others in its commit for its own fault. */
     STORE_WRITE,
     /* Deliveries that are done or that lag. It never fails: the store keeps it and writes a step with each
      * commit. Later scans see it meanwhile, so delivery goes on when the disk is full. It needs no sync. */
@@ -329,6 +329,9 @@ bool store_is_behind(const struct store *store);
 
 /* False, with the cause, while publishers would be refused. */
 bool store_is_healthy(struct store *store, struct error *error);
+
+/* False, with the latest, for delivery.dead_letter_retention after damage was met. All else goes on. */
+bool store_is_undamaged(struct store *store, struct error *error);
 
 /* The nodes, as last surveyed: one if the store is not shared, none while the database is away.
  * The caller releases it.

@@ -12,6 +12,14 @@ struct op_list {
     struct store_op *last;
 };
 
+struct damage {
+    struct map met; /* names; the store's thread */
+    struct log_gate gate;
+    int64_t retention;
+    struct error report; /* these two are under the store's lock */
+    int64_t reported_until;
+};
+
 struct store {
     struct engine *engine;
     const struct clock *clock;
@@ -35,6 +43,7 @@ struct store {
     bool stopped;
     struct error trouble; /* why publishers are refused */
     json_t *cluster;
+    struct damage damage;
 
     /* The store's thread. */
     struct op_list queue_work; /* scans, and what must keep its order with them, waiting for their turn */
@@ -57,3 +66,6 @@ bool backlog_changes_make(struct backlog_changes *changes, struct engine *engine
 void backlog_changes_fini(struct backlog_changes *changes);
 
 void scan_run(struct store *store, struct store_op *op);
+
+/* Reads what damage an earlier run has met. Before the thread starts. */
+void damage_recall(struct store *store);

@@ -11,7 +11,8 @@ static void answer(struct http_request *request, void *broker)
         http_reply_header(request, "Allow", "GET, HEAD");
         http_reply_text(request, 405, "/healthz takes GET");
     } else if (broker_is_healthy(broker, &error)) {
-        http_reply_text(request, 200, "ok");
+        /* A 503 would have the load balancer take out every node for one damaged message. */
+        http_reply_text(request, 200, "%s", broker_is_undamaged(broker, &error) ? "ok" : error.text);
     } else {
         http_reply_text(request, 503, "%s", error.text);
     }

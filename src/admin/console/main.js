@@ -97,7 +97,7 @@ class Screen {
         showStatus(context.status, this.entry.title);
         view ??= this.#open();
         if (!document.hidden) await view.refresh?.();
-        if (!context.signal.aborted) showProblem(context.status.problem ?? routingProblem());
+        if (!context.signal.aborted) showProblem(context.status.problem ?? context.status.damage ?? routingProblem());
       } catch (error) {
         if (!context.signal.aborted) fail(error);
       }

@@ -59,18 +59,23 @@ static void pass_record(struct postgres *postgres, struct store_record record)
     postgres_remember(postgres, &record);
 }
 
-/* False for a record, and for a transient message, which has no targets. The caller frees the targets. */
-static bool read_message(const PGresult *page, int row, struct store_message *message)
+/* False for a record, a damaged message, and a transient one, which has no targets. The caller frees those.
+ */
+static bool read_message(struct postgres *postgres, const PGresult *page, int row,
+                         struct store_message *message)
 {
-    size_t size = 0;
-    const char *encoded = cell_bytes(page, row, 4, &size);
+    struct stored_value data = cell_value(page, row);
+    struct stored_value targets = {.number = data.number};
 
+    targets.data = cell_bytes(page, row, 4, &targets.size);
     *message = (struct store_message){.position = (uint64_t)cell_number(page, row, 0),
                                       .topic = cell_bytes(page, row, 2, NULL)};
-    if (!encoded)
+    if (!targets.data || !store_verify_entry(postgres->engine.store, &data, cell_number(page, row, 5),
+                                             &targets, cell_number(page, row, 6)))
         return false;
-    message->targets = targets_decode(encoded, size, &message->target_count);
-    message->data = cell_bytes(page, row, 3, &message->size);
+    message->targets = targets_decode(targets.data, targets.size, &message->target_count);
+    message->data = data.data;
+    message->size = data.size;
     return true;
 }
 
@@ -79,9 +84,32 @@ static void pass_message(struct postgres *postgres, const PGresult *page, int ro
 {
     struct store_message message;
 
-    if (read_message(page, row, &message))
+    if (read_message(postgres, page, row, &message))
         store_pass_message(postgres->engine.store, &message, replay);
     free((void *)message.targets);
+}
+
+/* Leaves the entries that follow `after` in the first result. Where the server cannot read them all, that is
+ * only the next one that it can. */
+static bool read_entries(struct postgres *postgres, uint64_t after)
+{
+    postgres_send(postgres, PG_JOURNAL, "i", after);
+    bool read = postgres_run(postgres);
+    if (read || !postgres->met_damage)
+        return read;
+    while (++after <= postgres->position) {
+        postgres_send(postgres, PG_JOURNAL_ENTRY, "i", after);
+        if (postgres_run(postgres)) {
+            if (PQntuples(postgres->results[0]) > 0)
+                return true;
+        } else if (postgres->met_damage) {
+            store_pass_missing_message(postgres->engine.store, after);
+        } else {
+            return false;
+        }
+    }
+    postgres_send(postgres, PG_JOURNAL, "i", postgres->position);
+    return postgres_run(postgres);
 }
 
 void postgres_journal(struct engine *engine, struct store_op *op)
@@ -89,8 +117,7 @@ void postgres_journal(struct engine *engine, struct store_op *op)
     struct postgres *postgres = postgres_of(engine);
     bool has_room = true;
 
-    postgres_send(postgres, PG_JOURNAL, "i", op->journal.after);
-    if (!postgres_run(postgres)) {
+    if (!read_entries(postgres, op->journal.after)) {
         postgres_fail(postgres, &op->error);
         return;
     }
@@ -98,7 +125,8 @@ void postgres_journal(struct engine *engine, struct store_op *op)
     for (int row = 0; has_room && row < PQntuples(postgres->results[0]); row++) {
         struct store_message message;
 
-        has_room = !read_message(postgres->results[0], row, &message) || journal_page_add(op, &message);
+        has_room =
+            !read_message(postgres, postgres->results[0], row, &message) || journal_page_add(op, &message);
         op->journal.end = message.position;
         free((void *)message.targets);
     }
@@ -115,6 +143,27 @@ static void pass_removals(struct postgres *postgres, uint64_t head)
         pass_record(postgres, (struct store_record){kind, kind + kind_size + 1, NULL, head});
         free(kind);
     }
+}
+
+/* Going on without a record would end a subscription, and with it its backlog. So a node does not start, and
+ * one that is running keeps what it knows. */
+static bool take_record(struct postgres *postgres, const PGresult *page, int row)
+{
+    struct store_record record = record_at(page, row);
+    struct stored_value value = cell_value(page, row);
+    struct known_record *known = find_record(postgres, &record);
+    char name[STORED_NAME_SIZE];
+
+    if (postgres->epoch == 0 && checksum_of(&value) != cell_number(page, row, 4))
+        return error_set(&postgres->failure, ERROR_SYSTEM,
+                         "the database is damaged (%s fails its checksum); " DAMAGE_ADVICE,
+                         stored_value_name(name, &value));
+    if (known)
+        known->listed = true;
+    if (!(known && known->version == record.version) &&
+        (postgres->epoch == 0 || store_verify(postgres->engine.store, &value, cell_number(page, row, 4))))
+        pass_record(postgres, record);
+    return true;
 }
 
 /* Passes on how one snapshot of the catalog differs from what this node knows, and moves to its position. */
@@ -135,13 +184,9 @@ static bool load_catalog(struct postgres *postgres)
             return false;
         count = PQntuples(postgres->results[0]);
         for (int row = 0; row < count; row++) {
-            struct store_record record = record_at(postgres->results[0], row);
-            struct known_record *known = find_record(postgres, &record);
-            if (known && known->version == record.version)
-                known->listed = true;
-            else
-                pass_record(postgres, record);
-            after = record.version;
+            if (!take_record(postgres, postgres->results[0], row))
+                return false;
+            after = (uint64_t)cell_number(postgres->results[0], row, 0);
         }
     }
     pass_removals(postgres, head);
@@ -175,10 +220,14 @@ static bool read_page(struct postgres *postgres, uint64_t *head)
         return true;
     }
     for (int row = 0; row < PQntuples(page); row++) {
-        if (cell_bytes(page, row, 1, NULL))
+        struct stored_value value = cell_value(page, row);
+
+        if (!value.kind)
+            pass_message(postgres, page, row, NULL);
+        else if (store_verify(postgres->engine.store, &value, cell_number(page, row, 5)))
             pass_record(postgres, record_at(page, row));
         else
-            pass_message(postgres, page, row, NULL);
+            postgres->needs_catalog = true; /* which has a copy of its own */
         postgres->position = (uint64_t)cell_number(page, row, 0);
     }
     if (PQntuples(page) > 0)
@@ -285,8 +334,7 @@ bool postgres_replay(struct postgres *postgres, const struct slot_set *slots, co
     for (int count = 1; count > 0 && after < postgres->position;) {
         if (!postgres_renew(postgres))
             return false;
-        postgres_send(postgres, PG_JOURNAL, "i", after);
-        if (!postgres_run(postgres))
+        if (!read_entries(postgres, after))
             return false;
         count = PQntuples(postgres->results[0]);
         for (int row = 0; row < count; row++) {

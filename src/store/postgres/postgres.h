@@ -47,6 +47,7 @@ struct postgres {
     size_t sent;          /* statements since the last round trip */
     struct error failure; /* of the last round trip, or of connecting */
     bool lock_timed_out;
+    bool met_damage; /* the last round trip failed on data that the server cannot read */
     unsigned wakes;
 
     /* The journal. */

@@ -2,19 +2,27 @@
 #include "store/postgres/postgres.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
     NOTES_PAGE = 1000
 };
 
-static struct store_blob blob_at(const PGresult *result, int row)
+/* From a row that starts with the data and its checksum. Empty if it is damaged or missing. */
+static struct store_blob message_at(struct engine *engine, const PGresult *result, int row, uint64_t position)
 {
-    size_t size = 0;
-    const char *data = row < PQntuples(result) ? cell_bytes(result, row, 0, &size) : NULL;
+    struct stored_value value = {.number = (int64_t)position};
 
-    return (struct store_blob){data ? memory_copy(data, size) : NULL, size};
+    value.data = cell_bytes(result, row, 0, &value.size);
+    if (value.data && store_verify(engine->store, &value, cell_number(result, row, 1)))
+        return (struct store_blob){memory_copy(value.data, value.size), value.size};
+    /* Once this node's lease is over, another may have delivered it. */
+    if (!value.data && store_leases_hold(engine->store))
+        store_pass_missing_message(engine->store, position);
+    return (struct store_blob){0};
 }
 
 static const PGresult *run_one(struct postgres *postgres, struct error *error)
@@ -100,27 +108,38 @@ bool postgres_messages(struct engine *engine, const struct store_row *rows, size
     for (size_t i = 0; i < count; i++)
         column_add_number(&positions, (int64_t)rows[i].position);
     postgres_send(postgres_of(engine), PG_MESSAGES, "I", &positions);
-    const PGresult *result = run_one(postgres_of(engine), error);
-    for (size_t i = 0; result && i < count; i++)
-        messages[i] = blob_at(result, (int)i);
-    return result != NULL;
+    if (postgres_run(postgres_of(engine))) {
+        for (size_t i = 0; i < count; i++)
+            messages[i] = message_at(engine, postgres_of(engine)->results[0], (int)i, rows[i].position);
+        return true;
+    }
+    if (!postgres_of(engine)->met_damage)
+        return postgres_fail(postgres_of(engine), error);
+    if (count == 1) {
+        store_pass_missing_message(engine->store, rows->position);
+        return true;
+    }
+    size_t half = count / 2;
+    return postgres_messages(engine, rows, half, messages, error) &&
+           postgres_messages(engine, rows + half, count - half, messages + half, error);
 }
 
 void postgres_current(struct engine *engine, struct store_op *op)
 {
     postgres_send(postgres_of(engine), PG_CURRENT, "t", op->current.topic);
     const PGresult *result = run_one(postgres_of(engine), &op->error);
-    op->current.message = result ? blob_at(result, 0) : (struct store_blob){0};
+    uint64_t position = result ? (uint64_t)cell_number(result, 0, 2) : 0;
+    op->current.message = position ? message_at(engine, result, 0, position) : (struct store_blob){0};
     if (result && !op->current.message.data)
-        error_set(&op->error, ERROR_NOT_FOUND, "the topic has no current message");
+        current_explain(op, position != 0);
 }
 
 void postgres_notes(struct engine *engine, struct store_op *op)
 {
     struct note_list list = {.op = op};
+    char *after = text_duplicate(op->notes.after);
 
     for (int count = 1; count > 0 && !op->notes.more;) {
-        const char *after = op->notes.count ? op->notes.keys[op->notes.count - 1] : op->notes.after;
         size_t wanted = op->notes.limit - op->notes.count;
 
         /* With its NUL, a key is the least that sorts after it. */
@@ -131,13 +150,17 @@ void postgres_notes(struct engine *engine, struct store_op *op)
         const PGresult *result = run_one(postgres_of(engine), &op->error);
         if (!result) {
             store_op_fini(op);
-            return;
+            break;
         }
         count = PQntuples(result);
         for (int row = 0; row < count && !op->notes.more; row++) {
-            size_t size = 0;
-            const char *data = cell_bytes(result, row, 1, &size);
-            note_list_add(&list, cell_bytes(result, row, 0, NULL), data, size);
+            struct stored_value note = cell_value(result, row);
+
+            if (store_verify(engine->store, &note, cell_number(result, row, 4)))
+                note_list_add(&list, note.key, note.data, note.size);
+            free(after);
+            after = text_duplicate(note.key);
         }
     }
+    free(after);
 }

@@ -231,8 +231,12 @@ static bool await_result(struct postgres *postgres, int timeout)
 static void note_refusal(struct postgres *postgres, const PGresult *result)
 {
     const char *cause = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
 
-    postgres->lock_timed_out = text_equal(PQresultErrorField(result, PG_DIAG_SQLSTATE), "55P03");
+    postgres->lock_timed_out = text_equal(state, "55P03");
+    postgres->met_damage = text_equal(state, "XX001") || text_equal(state, "XX002");
+    if (postgres->met_damage)
+        store_pass_damage(postgres->engine.store, NULL, 0, "a page of the database");
     postgres_note_failure(postgres, "the database refused a request",
                           cause ? cause : PQresultErrorMessage(result));
 }
@@ -284,7 +288,7 @@ static void take_notifications(struct postgres *postgres)
 
 bool postgres_run(struct postgres *postgres)
 {
-    postgres->lock_timed_out = false;
+    postgres->lock_timed_out = postgres->met_damage = false;
     bool accepted = exchange(postgres);
     if (!accepted && postgres->connection && PQtransactionStatus(postgres->connection) != PQTRANS_IDLE) {
         postgres_send(postgres, PG_ROLLBACK, "");

@@ -196,9 +196,10 @@ static bool learn_outcome(struct postgres *postgres)
 
     while (!postgres_join(postgres, &last_commit)) {
         if (!store_turn_away(postgres->engine.store, &postgres->failure) ||
-            clock_steady(postgres->engine.clock) > deadline)
-            return error_set(&postgres->failure, ERROR_UNAVAILABLE,
-                             "the database went away during a commit, which may have been stored");
+            clock_steady(postgres->engine.clock) > deadline) {
+            postgres->engine.in_doubt = true;
+            return error_set(&postgres->failure, ERROR_UNAVAILABLE, "the database went away during a commit");
+        }
         (void)poll(NULL, 0, DOUBT_INTERVAL);
     }
     postgres->failure = cause;

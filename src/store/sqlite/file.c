@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -18,12 +19,20 @@
 
 enum {
     CHECKED_WHOLE = 16 << 20, /* a larger file is only sampled, so that its size does not slow the start */
+
+    /* From SQLite's file format. */
+    PAGE_SIZE_OFFSET = 16,
+    PAGE_COUNT_OFFSET = 28,
+    APPLICATION_ID_OFFSET = 68,
+    LOG_HEADER_SIZE = 32,
+    FRAME_HEADER_SIZE = 24,
 };
 
-/* All that a start reads anyway, and both ends of the large tables. */
+/* All that a start reads anyway, and the ends of the large tables: of the journal, the one that is written.
+ */
 static const char sample[] = "SELECT count(value) FROM catalog; SELECT count(cursor) FROM queues;"
                              "SELECT count(cursor) FROM advances;"
-                             "SELECT min(position) FROM journal; SELECT max(position) FROM journal;"
+                             "SELECT max(position) FROM journal;"
                              "SELECT min(position) FROM pins; SELECT max(position) FROM pins;"
                              "SELECT min(queue) FROM backlog; SELECT max(queue) FROM backlog;"
                              "SELECT min(topic) FROM currents; SELECT max(topic) FROM currents;"
@@ -86,27 +95,74 @@ static bool create(const char *path, struct error *error)
     return created;
 }
 
-static bool check_contents(sqlite3 *connection, const char *path, off_t size, struct error *error)
+/* The broker can go around damaged pages of the journal, and of no other table. */
+static bool check_contents(struct sqlite *sqlite, sqlite3 *connection, off_t size, struct error *error)
 {
+    const char *path = sqlite->path;
     int64_t sound = 1;
 
-    if (!sqlite_check_format(connection, path, error))
+    if (!sqlite_check_format(connection, path, error) || !sqlite_execute(connection, path, sample, error))
         return false;
-    if (size <= CHECKED_WHOLE &&
-        !sqlite_read_number(connection, path, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound,
-                            error))
+    if (size <= CHECKED_WHOLE)
+        sqlite_read_number(connection, path, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound,
+                           NULL);
+    sqlite->damaged = !sound;
+    if (!sound &&
+        !sqlite_read_number(connection, path,
+                            "SELECT min(quick_check = 'ok') FROM sqlite_schema, pragma_quick_check(name)"
+                            " WHERE type = 'table' AND name <> 'journal'",
+                            &sound, error))
         return false;
     if (sound && !sqlite_read_number(connection, path, "SELECT count(*) = 1 FROM head", &sound, error))
         return false;
-    if (!sound)
-        return error_set(error, ERROR_SYSTEM,
-                         "the store %s is damaged (its integrity check fails); restore it from a backup",
-                         path);
-    return sqlite_execute(connection, path, sample, error);
+    return sound || error_set(error, ERROR_SYSTEM,
+                              "the store %s is damaged (its integrity check fails); " DAMAGE_ADVICE, path);
 }
 
-static bool create_or_check(const char *path, struct error *error)
+/* A number in one of SQLite's headers; 0 beyond the end of the file. */
+static uint32_t number_at(int file, off_t offset)
 {
+    uint32_t number = 0;
+
+    return pread(file, &number, sizeof number, offset) == sizeof number ? be32toh(number) : 0;
+}
+
+static bool log_has_page(const char *path, uint32_t page, off_t page_size)
+{
+    char *log_path = text_format("%s-wal", path);
+    int log = open(log_path, O_RDONLY | O_CLOEXEC);
+    uint32_t found = 0;
+
+    for (off_t frame = LOG_HEADER_SIZE; log >= 0 && (found = number_at(log, frame)) != 0 && found != page;)
+        frame += FRAME_HEADER_SIZE + page_size;
+    if (log >= 0)
+        close(log);
+    free(log_path);
+    return found == page;
+}
+
+/* SQLite itself reads the missing end of a page as zeros. After a crash in the middle of a checkpoint the
+ * file may rightly be short, and the log then has its last page. */
+bool sqlite_check_length(const char *path, struct error *error)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+
+    if (file < 0)
+        return error_set(error, ERROR_SYSTEM, "cannot use the store %s: %s", path, strerror(errno));
+    bool is_store = number_at(file, APPLICATION_ID_OFFSET) == APPLICATION_ID;
+    off_t page_size = number_at(file, PAGE_SIZE_OFFSET) >> 16;
+    uint32_t pages = number_at(file, PAGE_COUNT_OFFSET);
+    off_t missing = pages * page_size - lseek(file, 0, SEEK_END);
+    close(file);
+    return !is_store || missing <= 0 || log_has_page(path, pages, page_size) ||
+           error_set(error, ERROR_SYSTEM,
+                     "the store %s is damaged (the file is cut short by %jd bytes); " DAMAGE_ADVICE, path,
+                     (intmax_t)missing);
+}
+
+static bool create_or_check(struct sqlite *sqlite, struct error *error)
+{
+    const char *path = sqlite->path;
     char *log_path = text_format("%s-wal", path);
     struct stat file;
     bool has_log = stat(log_path, &file) == 0 && file.st_size > 0;
@@ -127,8 +183,9 @@ static bool create_or_check(const char *path, struct error *error)
     if (access(path, R_OK | W_OK) != 0)
         return error_set(error, ERROR_SYSTEM, "cannot use the store %s: %s", path, strerror(errno));
     /* Even a reader creates a log, unless the file is declared immutable. */
-    bool sound = open_file(path, has_log ? "mode=ro" : "mode=ro&immutable=1", &connection, error) &&
-                 check_contents(connection, path, file.st_size, error);
+    bool sound = sqlite_check_length(path, error) &&
+                 open_file(path, has_log ? "mode=ro" : "mode=ro&immutable=1", &connection, error) &&
+                 check_contents(sqlite, connection, file.st_size, error);
     sqlite3_close(connection);
     return sound;
 }
@@ -188,7 +245,7 @@ bool sqlite_connect(struct sqlite *sqlite, const char *folder, struct error *err
     if (!folder)
         return error_set(error, ERROR_INVALID, "store.data is empty; name a folder for the store");
     sqlite->path = path_in(folder);
-    return lock_folder(sqlite, folder, error) && create_or_check(sqlite->path, error) &&
+    return lock_folder(sqlite, folder, error) && create_or_check(sqlite, error) &&
            open_file(sqlite->path, "", &sqlite->connection, error) &&
            sqlite_execute(sqlite->connection, sqlite->path, tuning, error) &&
            sqlite_migrate(sqlite->connection, sqlite->path, error);

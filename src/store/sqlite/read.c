@@ -28,27 +28,43 @@ static const void *column_bytes(sqlite3_stmt *query, int column, size_t *size)
     return data ? data : "";
 }
 
-/* Of the first row; empty without one. */
-static struct store_blob read_blob(struct sqlite *sqlite, sqlite3_stmt *query)
+/* Empty if it is damaged or missing. */
+static struct store_blob read_data(struct sqlite *sqlite, uint64_t position)
 {
+    sqlite3_stmt *query = sqlite_query(sqlite, SQL_MESSAGE, "i", position);
+    struct stored_value value = {.number = (int64_t)position};
     struct store_blob blob = {0};
 
     if (sqlite_next(sqlite, query)) {
-        const void *data = column_bytes(query, 0, &blob.size);
-        blob.data = memory_copy(data, blob.size);
+        value.data = column_bytes(query, 0, &value.size);
+        if (store_verify(sqlite->engine.store, &value, sqlite3_column_int64(query, 1)))
+            blob = (struct store_blob){memory_copy(value.data, value.size), value.size};
         sqlite3_reset(query);
+    } else if (sqlite->failure.code == ERROR_NONE || sqlite_take_damage(sqlite)) {
+        store_pass_missing_message(sqlite->engine.store, position);
     }
     return blob;
 }
 
+/* Going on without a record would end a subscription, and with it its backlog. */
 static void pass_catalog(struct sqlite *sqlite)
 {
     sqlite3_stmt *query = sqlite_query(sqlite, SQL_CATALOG, "");
+    char name[STORED_NAME_SIZE];
 
-    while (sqlite_next(sqlite, query))
-        store_pass_record(sqlite->engine.store,
-                          &(struct store_record){column_text(query, 0), column_text(query, 1),
-                                                 column_text(query, 2), column_number(query, 3)});
+    while (sqlite_next(sqlite, query)) {
+        struct store_record record = {column_text(query, 0), column_text(query, 1), column_text(query, 2),
+                                      column_number(query, 3)};
+        struct stored_value value = {(int64_t)record.version, record.kind, record.key, record.value,
+                                     strlen(record.value)};
+
+        if (checksum_of(&value) == sqlite3_column_int64(query, 4))
+            store_pass_record(sqlite->engine.store, &record);
+        else
+            error_set(&sqlite->failure, ERROR_SYSTEM,
+                      "the store %s is damaged (%s fails its checksum); " DAMAGE_ADVICE, sqlite->path,
+                      stored_value_name(name, &value));
+    }
 }
 
 static void pass_queues(struct sqlite *sqlite, const struct slot_set *slots)
@@ -68,28 +84,53 @@ static void pass_queues(struct sqlite *sqlite, const struct slot_set *slots)
     free(queues);
 }
 
-/* From a row of SQL_REPLAY. The caller frees its targets. */
-static struct store_message read_message(sqlite3_stmt *query)
-{
-    struct store_message message = {.position = column_number(query, 0)};
-    size_t size = 0;
-    const void *encoded = column_bytes(query, 1, &size);
+/* Goes through the whole messages of the journal, and past the damaged ones. Reset `query` to end early. */
+struct journal_reader {
+    sqlite3_stmt *query;
+    uint64_t position; /* the last that has been dealt with */
+};
 
-    message.targets = targets_decode(encoded, size, &message.target_count);
-    message.data = column_bytes(query, 2, &message.size);
-    return message;
+static struct journal_reader read_journal(struct sqlite *sqlite, uint64_t after)
+{
+    return (struct journal_reader){sqlite_query(sqlite, SQL_REPLAY, "i", after + 1), after};
+}
+
+/* The caller frees the targets. */
+static bool next_message(struct sqlite *sqlite, struct journal_reader *reader, struct store_message *message)
+{
+    while (reader->position < sqlite->head.position) {
+        if (!sqlite_next(sqlite, reader->query)) {
+            if (!sqlite_take_damage(sqlite))
+                return false;
+            store_pass_missing_message(sqlite->engine.store, reader->position + 1);
+            *reader = read_journal(sqlite, reader->position + 1);
+            continue;
+        }
+        struct stored_value data = {.number = sqlite3_column_int64(reader->query, 0)};
+        struct stored_value targets = data;
+
+        targets.data = column_bytes(reader->query, 1, &targets.size);
+        data.data = column_bytes(reader->query, 2, &data.size);
+        if (!store_verify_entry(sqlite->engine.store, &data, sqlite3_column_int64(reader->query, 3), &targets,
+                                sqlite3_column_int64(reader->query, 4))) {
+            reader->position++; /* its own may be what is damaged */
+            continue;
+        }
+        reader->position = (uint64_t)data.number;
+        *message = (struct store_message){.data = data.data, .size = data.size, .position = reader->position};
+        message->targets = targets_decode(targets.data, targets.size, &message->target_count);
+        return true;
+    }
+    sqlite3_reset(reader->query);
+    return false;
 }
 
 static void replay(struct sqlite *sqlite, const struct slot_set *slots)
 {
-    sqlite3_stmt *query = sqlite_query(sqlite, SQL_REPLAY, "i", sqlite->head.floor);
+    struct journal_reader reader = read_journal(sqlite, sqlite->head.floor);
 
-    while (sqlite_next(sqlite, query)) {
-        struct store_message message = read_message(query);
-
+    for (struct store_message message; next_message(sqlite, &reader, &message); free((void *)message.targets))
         store_pass_message(sqlite->engine.store, &message, slots);
-        free((void *)message.targets);
-    }
 }
 
 bool sqlite_start(struct engine *engine, struct error *error)
@@ -100,6 +141,10 @@ bool sqlite_start(struct engine *engine, struct error *error)
     memset(&all, 0xff, sizeof all);
     pass_catalog(sqlite);
     pass_queues(sqlite, &all);
+    if (!sqlite_outcome(sqlite, error))
+        return false;
+    if (sqlite->damaged)
+        store_pass_damage(engine->store, NULL, 0, DAMAGED_PAGE);
     replay(sqlite, &all);
     if (!sqlite_outcome(sqlite, error))
         return false;
@@ -176,7 +221,7 @@ bool sqlite_messages(struct engine *engine, const struct store_row *rows, size_t
 
     sqlite_next(sqlite, snapshot);
     for (size_t i = 0; i < count; i++)
-        messages[i] = read_blob(sqlite, sqlite_query(sqlite, SQL_MESSAGE, "i", rows[i].position));
+        messages[i] = read_data(sqlite, rows[i].position);
     sqlite3_reset(snapshot);
     return sqlite_outcome(sqlite, error);
 }
@@ -184,10 +229,12 @@ bool sqlite_messages(struct engine *engine, const struct store_row *rows, size_t
 void sqlite_current(struct engine *engine, struct store_op *op)
 {
     struct sqlite *sqlite = sqlite_of(engine);
+    int64_t position =
+        sqlite_number(sqlite, sqlite_query(sqlite, SQL_CURRENT_POSITION, "t", op->current.topic));
 
-    op->current.message = read_blob(sqlite, sqlite_query(sqlite, SQL_CURRENT, "t", op->current.topic));
+    op->current.message = position ? read_data(sqlite, (uint64_t)position) : (struct store_blob){0};
     if (sqlite_outcome(sqlite, &op->error) && !op->current.message.data)
-        error_set(&op->error, ERROR_NOT_FOUND, "the topic has no current message");
+        current_explain(op, position != 0);
 }
 
 void sqlite_notes(struct engine *engine, struct store_op *op)
@@ -204,9 +251,11 @@ void sqlite_notes(struct engine *engine, struct store_op *op)
         const char *key = column_text(query, 0);
         if (!text_starts(key, prefix))
             break;
-        size_t size = 0;
-        const void *data = column_bytes(query, 1, &size);
-        if (!text_equal(key, after) && !note_list_add(&list, key, data, size))
+        struct stored_value note = {
+            .number = sqlite3_column_int64(query, 2), .kind = op->notes.kind, .key = key};
+        note.data = column_bytes(query, 1, &note.size);
+        if (!text_equal(key, after) && store_verify(engine->store, &note, sqlite3_column_int64(query, 3)) &&
+            !note_list_add(&list, key, note.data, note.size))
             break;
     }
     sqlite3_reset(query);
@@ -217,16 +266,13 @@ void sqlite_notes(struct engine *engine, struct store_op *op)
 void sqlite_journal(struct engine *engine, struct store_op *op)
 {
     struct sqlite *sqlite = sqlite_of(engine);
-    sqlite3_stmt *query = sqlite_query(sqlite, SQL_REPLAY, "i", op->journal.after);
+    struct journal_reader reader = read_journal(sqlite, op->journal.after);
     bool has_room = true;
 
-    while (has_room && sqlite_next(sqlite, query)) {
-        struct store_message message = read_message(query);
-
+    for (struct store_message message; has_room && next_message(sqlite, &reader, &message);
+         free((void *)message.targets))
         has_room = journal_page_add(op, &message);
-        free((void *)message.targets);
-    }
-    sqlite3_reset(query);
+    sqlite3_reset(reader.query);
     if (has_room)
         op->journal.end = UINT64_MAX;
     if (!sqlite_outcome(sqlite, &op->error))

@@ -13,7 +13,6 @@
 #include <stdlib.h>
 
 enum {
-    APPLICATION_ID = 0x77736e64, /* "wsnd" */
     STEP_ROWS = 4096,
     STEP_BYTES = 8 << 20,
 };

@@ -14,7 +14,10 @@ enum {
     COLLECT_INTERVAL = 500,
     ROOM_INTERVAL = 100,
     MEBIBYTE = 1 << 20,
+    HEADROOM = MEBIBYTE / 2,
 };
+
+static const char disk_is_full[] = "the disk of the store is full; free some space";
 
 static const char *const statement_texts[] = {
 #define STATEMENT(name, sql) sql,
@@ -30,10 +33,10 @@ bool sqlite_explain(sqlite3 *connection, const char *path, struct error *error)
     const char *name = path ? path : "";
 
     if (code == SQLITE_FULL)
-        return error_set(error, ERROR_UNAVAILABLE, "the disk of the store is full; free some space");
+        return error_set(error, ERROR_UNAVAILABLE, "%s", disk_is_full);
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
-        return error_set(error, ERROR_SYSTEM, "the store%s%s is damaged (%s); restore it from a backup",
-                         space, name, sqlite3_errmsg(connection));
+        return error_set(error, ERROR_SYSTEM, "the store%s%s is damaged (%s); " DAMAGE_ADVICE, space, name,
+                         sqlite3_errmsg(connection));
     bool has_cause = cause != 0 && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN);
     return error_set(error, ERROR_UNAVAILABLE, "cannot use the store%s%s: %s", space, name,
                      has_cause ? strerror(cause) : sqlite3_errmsg(connection));
@@ -58,10 +61,19 @@ bool sqlite_read_number(sqlite3 *connection, const char *path, const char *sql, 
     return read;
 }
 
-static void note_failure(struct sqlite *sqlite)
+static void note_failure(struct sqlite *sqlite, const sqlite3_stmt *query)
 {
-    if (sqlite->failure.code == ERROR_NONE)
-        sqlite_explain(sqlite->connection, NULL, &sqlite->failure);
+    int code = sqlite3_extended_errcode(sqlite->connection);
+
+    sqlite_explain(sqlite->connection, NULL, &sqlite->failure);
+    /* Unless a write failed, the whole commit is in the log, and a restart would find it there. */
+    if (query == sqlite->statements[SQL_COMMIT] && (code & 0xff) == SQLITE_IOERR &&
+        code != SQLITE_IOERR_WRITE)
+        sqlite->engine.in_doubt = true;
+    if ((code & 0xff) == SQLITE_CORRUPT) {
+        sqlite->damaged = true;
+        store_pass_damage(sqlite->engine.store, NULL, 0, DAMAGED_PAGE);
+    }
 }
 
 sqlite3_stmt *sqlite_query(struct sqlite *sqlite, enum statement statement, const char *types, ...)
@@ -94,7 +106,7 @@ bool sqlite_next(struct sqlite *sqlite, sqlite3_stmt *query)
     if (result == SQLITE_ROW)
         return true;
     if (result != SQLITE_DONE)
-        note_failure(sqlite);
+        note_failure(sqlite, query);
     sqlite3_reset(query);
     return false;
 }
@@ -122,6 +134,34 @@ bool sqlite_outcome(struct sqlite *sqlite, struct error *error)
         *error = sqlite->failure;
     sqlite->failure.code = ERROR_NONE;
     return false;
+}
+
+bool sqlite_take_damage(struct sqlite *sqlite)
+{
+    return sqlite->damaged && sqlite->failure.code == ERROR_SYSTEM && !sqlite_outcome(sqlite, NULL);
+}
+
+static bool allocate(struct sqlite *sqlite, sqlite3_int64 size)
+{
+    int chunk = FILE_PAGE_SIZE;
+
+    sqlite3_file_control(sqlite->connection, NULL, SQLITE_FCNTL_CHUNK_SIZE, &chunk);
+    return sqlite3_file_control(sqlite->connection, NULL, SQLITE_FCNTL_SIZE_HINT, &size) == SQLITE_OK;
+}
+
+/* A commit goes to the log, and only a checkpoint takes it to the file. One that found no room there would
+ * keep the log from starting over, and then not even a removal could be written. Messages leave some room,
+ * in the file or after it, for recording the deliveries that free them. */
+void sqlite_allocate_pages(struct sqlite *sqlite, bool for_messages)
+{
+    int64_t size = sqlite_number(sqlite, sqlite_query(sqlite, SQL_PAGE_COUNT, "")) * FILE_PAGE_SIZE;
+
+    if (sqlite->failure.code != ERROR_NONE || (for_messages && allocate(sqlite, size + HEADROOM)))
+        return;
+    bool leaves_room =
+        !for_messages || sqlite_number(sqlite, sqlite_query(sqlite, SQL_FREE_BYTES, "")) >= HEADROOM;
+    if (!leaves_room || !allocate(sqlite, size))
+        error_set(&sqlite->failure, ERROR_UNAVAILABLE, "%s", disk_is_full);
 }
 
 /* The file never shrinks, so its free pages count as room. */
@@ -184,6 +224,7 @@ static void free_engine(struct engine *engine)
         close(sqlite->folder);
     free(sqlite->pins.pins);
     free(sqlite->path);
+    free(sqlite->removals);
     free(sqlite);
 }
 

@@ -13,10 +13,23 @@ enum statement {
     STATEMENT_COUNT
 };
 
+enum {
+    APPLICATION_ID = 0x77736e64, /* "wsnd" */
+    FILE_PAGE_SIZE = 8192,       /* of every store that wsnd makes */
+};
+
+#define DAMAGED_PAGE "a page of wsnd.db"
+
 struct sqlite_head {
     uint64_t position; /* the last one used */
     uint64_t floor;
     uint64_t trimmed; /* at or below it, only pinned messages are left */
+};
+
+/* The journal's positions above `after`, up to `last`. */
+struct position_range {
+    uint64_t after;
+    uint64_t last;
 };
 
 struct sqlite {
@@ -38,7 +51,13 @@ struct sqlite {
     int64_t collect_at; /* when to look for garbage next */
     int64_t room;
     int64_t room_measured_at;
+    bool has_messages; /* the transaction */
     struct backup *backup;
+
+    bool damaged;                    /* a page is; see removal.c */
+    struct position_range *removals; /* that wait for the end of the transaction */
+    size_t removal_count;
+    size_t removal_capacity;
 };
 
 static inline struct sqlite *sqlite_of(struct engine *engine)
@@ -55,6 +74,11 @@ int64_t sqlite_change(struct sqlite *sqlite, sqlite3_stmt *query); /* the number
 int64_t sqlite_number(struct sqlite *sqlite, sqlite3_stmt *query); /* of the first row; 0 without one */
 bool sqlite_outcome(struct sqlite *sqlite, struct error *error);   /* takes the failure, if any */
 
+bool sqlite_take_damage(struct sqlite *sqlite); /* takes the failure, and is true, only if it is damage */
+
+/* Before a commit: fails it unless the file has room for all its pages. */
+void sqlite_allocate_pages(struct sqlite *sqlite, bool for_messages);
+
 /* Returns false. `path` is NULL for an error that callers of the broker may get to see. */
 bool sqlite_explain(sqlite3 *connection, const char *path, struct error *error);
 
@@ -63,6 +87,10 @@ bool sqlite_execute(sqlite3 *connection, const char *path, const char *sql, stru
 bool sqlite_read_number(sqlite3 *connection, const char *path, const char *sql, int64_t *number,
                         struct error *error);
 
+/* removal.c: takes the messages of a range that are not pinned out of the journal. */
+void sqlite_remove_messages(struct sqlite *sqlite, struct position_range range);
+void sqlite_finish_removals(struct sqlite *sqlite, bool committed); /* after each transaction */
+
 /* schema.c */
 bool sqlite_define_checksum(sqlite3 *connection); /* the SQL function checksum(number, kind, key, data) */
 bool sqlite_check_format(sqlite3 *connection, const char *path, struct error *error);
@@ -70,6 +98,7 @@ bool sqlite_migrate(sqlite3 *connection, const char *path, struct error *error);
 
 /* file.c: locks the folder, and creates, checks and migrates the database. */
 bool sqlite_connect(struct sqlite *sqlite, const char *folder, struct error *error);
+bool sqlite_check_length(const char *path, struct error *error); /* before any connection is open */
 bool sqlite_exists(const char *folder);
 bool sqlite_sync_folder_of(const char *path);
 

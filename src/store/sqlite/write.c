@@ -26,7 +26,7 @@ static void write_pins(struct sqlite *sqlite)
         if (change < 0 &&
             sqlite_change(sqlite, sqlite_query(sqlite, SQL_REMOVE_PIN, "ii", position, change))) {
             if (position <= sqlite->head.trimmed)
-                sqlite_change(sqlite, sqlite_query(sqlite, SQL_REMOVE_MESSAGE, "i", position));
+                sqlite_remove_messages(sqlite, (struct position_range){position - 1, position});
         } else {
             sqlite_change(sqlite, sqlite_query(sqlite, SQL_CHANGE_PIN, "ii", position, change));
         }
@@ -43,6 +43,7 @@ static void begin(struct sqlite *sqlite, bool durable)
     else
         sqlite->syncing = durable;
     sqlite->committed = sqlite->head;
+    sqlite->has_messages = false;
     sqlite_change(sqlite, sqlite_query(sqlite, SQL_BEGIN, ""));
 }
 
@@ -56,8 +57,11 @@ static void write_head(struct sqlite *sqlite)
 
 static bool end(struct sqlite *sqlite, struct error *error)
 {
+    sqlite_allocate_pages(sqlite, sqlite->has_messages);
     sqlite_change(sqlite, sqlite_query(sqlite, SQL_COMMIT, ""));
-    if (sqlite_outcome(sqlite, error))
+    bool committed = sqlite_outcome(sqlite, error);
+    sqlite_finish_removals(sqlite, committed);
+    if (committed)
         return true;
     if (!sqlite3_get_autocommit(sqlite->connection))
         sqlite3_exec(sqlite->connection, "ROLLBACK", NULL, NULL, NULL);
@@ -114,6 +118,7 @@ static void write_message(struct sqlite *sqlite, const struct store_message *mes
 
     sqlite_change(sqlite, sqlite_query(sqlite, SQL_PUT_MESSAGE, "ibb", message->position, targets.data,
                                        targets.size, message->size ? message->data : "", message->size));
+    sqlite->has_messages = true;
     sqlite->room -= (int64_t)message->size;
     free(targets.data);
 }
@@ -236,16 +241,14 @@ static bool trim(struct sqlite *sqlite, uint64_t step)
     uint64_t last = target > head->trimmed + step ? head->trimmed + step : target;
 
     if (last > head->trimmed) {
-        sqlite_change(sqlite, sqlite_query(sqlite, SQL_TRIM, "ii", head->trimmed, last));
+        sqlite_remove_messages(sqlite, (struct position_range){head->trimmed, last});
         head->trimmed = last;
     }
     return last < target;
 }
 
-bool sqlite_commit(struct engine *engine, const struct changes *changes, struct error *error)
+static bool commit(struct sqlite *sqlite, const struct changes *changes, struct error *error)
 {
-    struct sqlite *sqlite = sqlite_of(engine);
-
     write_backlog(sqlite, &changes->backlog);
     for (size_t i = 0; i < changes->current_count; i++)
         write_current(sqlite, &changes->currents[i]);
@@ -264,6 +267,20 @@ bool sqlite_commit(struct engine *engine, const struct changes *changes, struct 
     sqlite->head.position = changes->head;
     write_head(sqlite);
     return end(sqlite, error);
+}
+
+bool sqlite_commit(struct engine *engine, const struct changes *changes, struct error *error)
+{
+    struct sqlite *sqlite = sqlite_of(engine);
+    bool was_damaged = sqlite->damaged;
+
+    if (commit(sqlite, changes, error))
+        return true;
+    if (sqlite->damaged == was_damaged)
+        return false;
+    /* It may have been a removal that met the damage, and those go around it from here on. */
+    begin(sqlite, changes->durable);
+    return commit(sqlite, changes, error);
 }
 
 void sqlite_ripen(struct engine *engine, const struct row_range *range)
@@ -319,10 +336,8 @@ static bool expire(struct sqlite *sqlite, enum statement statement)
            COLLECT_STEP;
 }
 
-/* A step that finds nothing writes nothing. */
-bool sqlite_collect(struct sqlite *sqlite)
+static bool collect_queues(struct sqlite *sqlite)
 {
-    begin(sqlite, false);
     int64_t advances =
         sqlite_change(sqlite, sqlite_query(sqlite, SQL_APPLY_ADVANCES, "i", (int64_t)ADVANCES_STEP));
     if (advances > 0)
@@ -330,10 +345,44 @@ bool sqlite_collect(struct sqlite *sqlite)
     /* An advance that is left could bring back a queue that is removed here. */
     bool more = advances == ADVANCES_STEP || collect_ended_queues(sqlite);
     write_pins(sqlite);
-    more |= trim(sqlite, COLLECT_STEP);
-    more |= expire(sqlite, SQL_EXPIRE_NOTES);
-    more |= expire(sqlite, SQL_EXPIRE_CLAIMS);
+    return more;
+}
+
+static bool collect_journal(struct sqlite *sqlite)
+{
+    bool more = trim(sqlite, COLLECT_STEP);
+
     if (sqlite->head.trimmed != sqlite->committed.trimmed)
         write_head(sqlite);
-    return end(sqlite, NULL) && more;
+    return more;
+}
+
+static bool collect_notes(struct sqlite *sqlite)
+{
+    return expire(sqlite, SQL_EXPIRE_NOTES);
+}
+
+static bool collect_claims(struct sqlite *sqlite)
+{
+    return expire(sqlite, SQL_EXPIRE_CLAIMS);
+}
+
+/* A step that finds nothing writes nothing. In a damaged file each chore has a transaction of its own, so
+ * that one that fails does not stop the others. */
+bool sqlite_collect(struct sqlite *sqlite)
+{
+    static bool (*const chores[])(struct sqlite *) = {collect_queues, collect_journal, collect_notes,
+                                                      collect_claims};
+    size_t together = sqlite->damaged ? 1 : COUNT_OF(chores);
+    bool more = false;
+
+    for (size_t first = 0; first < COUNT_OF(chores); first += together) {
+        bool unfinished = false;
+
+        begin(sqlite, false);
+        for (size_t i = first; i < first + together; i++)
+            unfinished |= chores[i](sqlite);
+        more |= end(sqlite, NULL) && unfinished;
+    }
+    return more;
 }

@@ -6,4 +6,5 @@
 __attribute__((constructor)) static void install(void)
 {
     faulty_disk_install(getenv("WSND_DISK_FULL"));
+    faulty_disk_fail_syncs(getenv("WSND_SYNCS_FAIL"));
 }

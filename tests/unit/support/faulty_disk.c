@@ -35,6 +35,7 @@ static struct {
     sqlite3_vfs *real;
     struct map caches; /* by path */
     char *full_flag;
+    const char *sync_flag;
     bool powerless;
     unsigned writes;
     unsigned syncs;
@@ -142,7 +143,8 @@ static int file_sync(sqlite3_file *file, int flags)
 
     (void)flags;
     disk.syncs++;
-    return unlocked(flush(real_of(file), cache));
+    int result = flush(real_of(file), cache);
+    return unlocked(disk.sync_flag && access(disk.sync_flag, F_OK) == 0 ? SQLITE_IOERR_FSYNC : result);
 }
 
 static int file_size(sqlite3_file *file, sqlite3_int64 *size)
@@ -253,6 +255,11 @@ void faulty_disk_remove(void)
     map_fini(&disk.caches, NULL);
     free(disk.full_flag);
     disk.full_flag = NULL;
+}
+
+void faulty_disk_fail_syncs(const char *flag)
+{
+    disk.sync_flag = flag;
 }
 
 void faulty_disk_cut_power(void)

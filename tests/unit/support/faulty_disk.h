@@ -8,6 +8,9 @@
 void faulty_disk_install(const char *full_flag);
 void faulty_disk_remove(void); /* after the last database is closed */
 
+/* While a file exists at `flag`, a sync does its work and then reports an I/O error. It is borrowed. */
+void faulty_disk_fail_syncs(const char *flag);
+
 /* Throws away what was not synced. Nothing is written until the disk is installed again. */
 void faulty_disk_cut_power(void);
 
