@@ -81,6 +81,7 @@ static void fail_throttled(struct attempt *attempt)
 /* The sentence is the same for a wrong password and an unknown user. */
 static void fail_wrong(struct attempt *attempt)
 {
+    attempt->outcome.wrong_digest = attempt->credentials.kind == CREDENTIALS_HTTP_DIGEST;
     fail(attempt, ERROR_UNAUTHENTICATED,
          attempt->credentials.kind == CREDENTIALS_PASSWORD
              ? "the user name or the password is wrong"

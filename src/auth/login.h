@@ -25,6 +25,7 @@ struct login_outcome {
     struct error error;        /* ERROR_UNAUTHENTICATED (401), ERROR_QUOTA (429) or ERROR_UNAVAILABLE (503) */
     bool missing;              /* it failed because no credentials were given */
     bool stale;                /* the HTTP Digest was right, and its nonce is not */
+    bool wrong_digest;         /* it was not right, perhaps because the user has no secret for one */
 };
 
 /* Calls `done` exactly once, on `loop`: inside this call, unless a password must be hashed or a nonce

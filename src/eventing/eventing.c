@@ -55,6 +55,13 @@ static bool accept_call(const struct service *service, struct call *call)
     return true;
 }
 
+static const char *namespace_of(const struct xml_element *element)
+{
+    if (!find_operation(element->name))
+        return NULL;
+    return strstr(element->uri, "eventing") ? EVENTING_2004 : EVENTING_2011;
+}
+
 /* Our references have no Identifier, yet some clients always send one. */
 static bool understands(const struct xml_element *header)
 {
@@ -68,6 +75,7 @@ static void *create(const struct module_wiring *wiring, struct error *error)
     eventing->services = wsn_shared_services(module_state(wiring, &wsn_module));
     eventing->service = (struct service){.accept = accept_call,
                                          .state_size = sizeof(struct eventing_target),
+                                         .namespace_of = namespace_of,
                                          .understands = understands,
                                          .prepare = wsn_prepare};
     endpoint_add(wsn_shared_endpoint(module_state(wiring, &wsn_module)), &eventing->service);

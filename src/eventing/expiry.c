@@ -2,11 +2,13 @@
 
 #include "soapH.h"
 #include "wsn/server/lease.h"
+#include "wsn/value.h"
 #include "xml/values.h"
 
-static bool may_shorten(struct call *call, bool *allowed, struct error *error)
+static bool may_shorten(struct call *call, const struct xml_element *expires, bool *allowed,
+                        struct error *error)
 {
-    const char *mark = xml_attribute(xml_child(call->envelope.operation, NULL, "Expires"), "", "BestEffort");
+    const char *mark = xml_attribute(expires, "", "BestEffort");
     struct error cause;
     *allowed = eventing_target(call)->version->draft;
     return *allowed || !mark || xsd_parse_boolean(mark, allowed, &cause) ||
@@ -17,7 +19,10 @@ bool expiry_grant(struct call *call, int64_t *expires, struct error *error)
 {
     struct eventing_target *eventing = eventing_target(call);
     const struct settings *settings = eventing->target.services->settings;
-    const char *text = call_value(call, "Expires");
+    struct value asked;
+    if (!lease_read(&asked, call->envelope.operation, "Expires", error))
+        return false;
+    const char *text = asked.text;
     if (!text) {
         *expires = lease_default(settings, RESOURCE_SUBSCRIPTION, call->received);
         return true;
@@ -25,7 +30,7 @@ bool expiry_grant(struct call *call, int64_t *expires, struct error *error)
 
     struct error cause;
     bool best_effort;
-    if (!may_shorten(call, &best_effort, error))
+    if (!may_shorten(call, asked.element, &best_effort, error))
         return false;
     if (!xsd_parse_time_or_duration(text, call->received, expires, &cause))
         return error_set(error, ERROR_TERMINATION_TIME, "Expires: %s", cause.text);

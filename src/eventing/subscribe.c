@@ -8,6 +8,7 @@
 #include "wsn/server/consumer_address.h"
 #include "wsn/server/lease.h"
 #include "wsn/subscription_terms.h"
+#include "wsn/value.h"
 
 /* The schema of 2004/08 demands an Expires in the reply, and has no value for "never". */
 #define END_OF_TIME "9999-12-31T23:59:59Z"
@@ -52,8 +53,7 @@ static bool is_own(const struct xml_element *element)
 
 static bool is_setting(const char *name)
 {
-    return text_equal(name, "EndTo") || text_equal(name, "Delivery") || text_equal(name, "Format") ||
-           text_equal(name, "Expires");
+    return text_equal(name, "EndTo") || text_equal(name, "Delivery") || text_equal(name, "Format");
 }
 
 /* Only an extension in a foreign namespace may be passed over, and not one that could narrow the events. */
@@ -61,11 +61,13 @@ static bool read_child(struct order *order, const struct xml_element *child, str
 {
     struct subscription_terms *terms = &order->terms;
     bool is_notification = wsn_version_of(child->uri, NULL) != NULL;
+    if (text_equal(child->name, "Expires"))
+        return true;
     if (is_setting(child->name))
         return !xml_next(child, NULL, child->name) ||
                error_set(error, ERROR_INVALID, "Subscribe has two of %s", child->name);
     if (text_equal(child->name, "Filter") && is_own(child))
-        return xml_is_nil(child) || read_filter(order, child, error);
+        return value_is_nil(child) || read_filter(order, child, error);
     if (text_equal(child->name, "Filter") && is_notification)
         return subscription_terms_read_filter(terms, child, error);
     if (text_equal(child->name, "SubscriptionPolicy"))
@@ -112,8 +114,13 @@ static bool check_format(struct order *order, const char *name, struct error *er
 static bool read_format(struct order *order, struct error *error)
 {
     const struct xml_element *subscribe = order->call->envelope.operation;
+    const struct xml_element *format = xml_child(subscribe, NULL, "Format");
+    const char *name = xml_attribute(format, NULL, "Name");
+    if (format && !name && (format->has_text || xml_child(format, NULL, "Name")))
+        return error_set(error, ERROR_INVALID,
+                         "Format names nothing; write the format's URI as its attribute Name");
     if (!check_format(order, xml_attribute(xml_child(subscribe, NULL, "Delivery"), NULL, "Mode"), error) ||
-        !check_format(order, xml_attribute(xml_child(subscribe, NULL, "Format"), NULL, "Name"), error))
+        !check_format(order, name, error))
         return false;
     return !(order->form.wrapped && order->terms.raw) ||
            error_set(error, ERROR_INVALID, "UseRaw contradicts the Wrap format; leave one out");
@@ -143,7 +150,7 @@ static bool read_references(struct order *order, struct error *error)
     if (!consumer_address_resolve(services->wiring, call->caller, form->base_url, form->notify_to.address,
                                   order->pull_point, error))
         return error_prefix(error, "NotifyTo: ");
-    if (end_to && !xml_is_nil(end_to)) {
+    if (end_to && !value_is_nil(end_to)) {
         if (!reference_read(&form->end_to, end_to, &services->leniency, error))
             return false;
         if (!consumer_address_check(services->wiring, call->caller, form->base_url, form->end_to.address,

@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <libxml/uri.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -154,10 +155,13 @@ static bool resolve_include(const struct schemas *schemas, xmlNode *include, str
 {
     char *location = xml_node_attribute(include, "schemaLocation");
     const char *name = location && strrchr(location, '/') ? strrchr(location, '/') + 1 : location;
+    char *unescaped = name ? xmlURIUnescapeString(name, 0, NULL) : NULL; /* it is a URI */
     struct schema_file *file = schemas->files;
 
-    while (file < schemas->files + schemas->count && !text_equal(file->name, name))
+    while (file < schemas->files + schemas->count && !text_equal(file->name, name) &&
+           !text_equal(file->name, unescaped))
         file++;
+    xmlFree(unescaped);
     bool found = file < schemas->files + schemas->count;
     if (found)
         redirect(include, FILE_ADDRESS, file - schemas->files);

@@ -74,15 +74,21 @@ static void send_json_take(struct http_request *request, int status, json_t *bod
     json_decref(body);
 }
 
-void api_refuse_request(struct http_request *request, int status, const struct error *error, void *context)
+static void send_refusal(const struct module_wiring *wiring, struct http_request *request, int status,
+                         const struct login_outcome *outcome)
 {
-    const struct module_wiring *wiring = context;
+    const struct error *error = &outcome->error;
 
     /* A page with a login form of its own says so, since a challenge would bring up the browser's. */
     if (status == 401 && !http_request_header(request, "X-Requested-With"))
-        http_login_challenge(wiring->auth, request, CHALLENGE_BASIC, false);
+        http_login_invite(wiring->auth, request, outcome);
     send_json_take(request, status,
                    json_pack("{s{ss ss}}", "error", "code", refusal_of(error)->code, "message", error->text));
+}
+
+void api_refuse_request(struct http_request *request, int status, const struct error *error, void *wiring)
+{
+    send_refusal(wiring, request, status, &(struct login_outcome){.error = *error});
 }
 
 static void end_call(struct api_call *call)
@@ -133,7 +139,10 @@ bool api_reply_nothing(struct api_call *call, struct error *error)
 void api_refuse(struct api_call *call, const struct error *error)
 {
     audit(call, error);
-    api_refuse_request(call->request, refusal_of(error)->status, error, (void *)call->wiring);
+    struct login_outcome outcome = {.error = *error};
+    if (refusal_of(error)->status == 400 && http_login_is_probe(call->wiring->auth, call->request))
+        outcome.error.code = ERROR_UNAUTHENTICATED;
+    send_refusal(call->wiring, call->request, refusal_of(&outcome.error)->status, &outcome);
     end_call(call);
 }
 
@@ -207,7 +216,8 @@ static void logged_in(const struct login_outcome *outcome, void *context)
     struct api_call *call = context;
 
     if (!outcome->identity) {
-        api_refuse(call, &outcome->error);
+        send_refusal(call->wiring, call->request, refusal_of(&outcome->error)->status, outcome);
+        end_call(call);
         return;
     }
     call->caller = identity_ref(outcome->identity);

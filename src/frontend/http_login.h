@@ -13,3 +13,11 @@ struct login_request http_login_credentials(const struct http_request *request);
 
 /* Adds the headers of a 401 to the coming reply. */
 void http_login_challenge(struct auth *auth, struct http_request *request, unsigned schemes, bool stale);
+
+/* The same with both Digest and Basic. After a wrong Digest it is Basic alone, for a client that prefers
+ * Digest and whose user has no secret for it. */
+void http_login_invite(struct auth *auth, struct http_request *request, const struct login_outcome *outcome);
+
+/* Whether this may be the empty POST with which curl asks for a Digest challenge before it sends its body.
+ * Its lack of a body is no reason to refuse it with anything but a 401. */
+bool http_login_is_probe(struct auth *auth, const struct http_request *request);

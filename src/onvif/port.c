@@ -85,7 +85,7 @@ static void refuse_caller(struct call *call, const struct error *error, bool cha
 
 static void refuse_login(struct call *call, const struct login_outcome *outcome)
 {
-    const struct xml_element *security = xml_child(call->envelope.header, WSSE_NAMESPACE, "Security");
+    const struct xml_element *security = envelope_header(&call->envelope, WSSE_NAMESPACE, "Security");
     refuse_caller(call, &outcome->error, !xml_child(security, NULL, "UsernameToken"), outcome->stale);
 }
 

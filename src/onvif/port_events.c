@@ -13,6 +13,7 @@
 #include "wsn/server/fault.h"
 #include "wsn/server/lease.h"
 #include "wsn/subscription_terms.h"
+#include "wsn/value.h"
 #include "xml/values.h"
 
 enum {
@@ -225,15 +226,16 @@ int __onvif__CreatePullPointSubscription(struct soap *soap, struct _tev__CreateP
     (void)request, (void)later;
     struct call *call = call_of(soap);
     struct wsn_services *services = wsn_target(call)->services;
-    const char *lease = xml_child_text(call->envelope.operation, NULL, "InitialTerminationTime");
+    struct value lease;
     int64_t expires = lease_default(services->settings, RESOURCE_SUBSCRIPTION, call->received);
     struct subscription_terms terms;
     struct error error;
     subscription_terms_init(&terms, services->settings, services->wiring->prefixes, &services->leniency);
     if (!read_terms(call, &terms, &error)) {
         wsn_refuse(call, &error, terms.offender);
-    } else if (lease && *lease &&
-               !lease_grant(services, RESOURCE_SUBSCRIPTION, call->received, lease, &expires, &error)) {
+    } else if (!lease_read(&lease, call->envelope.operation, "InitialTerminationTime", &error) ||
+               (lease.text && !lease_grant(services, RESOURCE_SUBSCRIPTION, call->received, lease.text,
+                                           &expires, &error))) {
         wsn_refuse(call, &error, NULL);
     } else {
         struct errand *errand = errand_new(call, answer_create, on_pull_point);
@@ -327,13 +329,19 @@ static void on_extended(struct completion *completion)
 static bool read_pull(struct pull *pull, const struct call *call, const struct settings *settings,
                       struct error *error)
 {
-    const char *message_limit = call_value(call, "MessageLimit");
-    const char *timeout = call_value(call, "Timeout");
+    static const struct value_rule limit_rule = {"MessageLimit", VALUE_COUNT, ERROR_INVALID, NULL};
+    static const struct value_rule timeout_rule = {"Timeout", VALUE_DURATION, ERROR_INVALID, NULL};
+    struct value message_limit;
+    struct value timeout;
+    if (!value_read(&message_limit, call->envelope.operation, &limit_rule, error) ||
+        !value_read(&timeout, call->envelope.operation, &timeout_rule, error))
+        return false;
+
     int64_t limit = INT32_MAX;
     pull->wait = DEFAULT_WAIT;
-    if (message_limit && !xsd_parse_integer(message_limit, 1, INT32_MAX, &limit, error))
+    if (message_limit.text && !xsd_parse_integer(message_limit.text, 1, INT32_MAX, &limit, error))
         return error_prefix(error, "MessageLimit: ");
-    if (timeout && !xsd_parse_duration(timeout, &pull->wait, error))
+    if (timeout.text && !xsd_parse_duration(timeout.text, &pull->wait, error))
         return error_prefix(error, "Timeout: ");
     pull->limit = (size_t)limit;
     if (pull->wait > settings->delivery_longest_wait)

@@ -10,6 +10,7 @@ libwsnd_a_SOURCES += \
 	src/soap/http_binding.c src/soap/http_binding.h \
 	src/soap/leniency.c src/soap/leniency.h \
 	src/soap/reference.c src/soap/reference.h \
+	src/soap/reply_address.c src/soap/reply_address.h \
 	src/soap/versions.c src/soap/versions.h
 
 unit_tests_SOURCES += tests/unit/soap/soap_test.c

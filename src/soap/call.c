@@ -1,5 +1,6 @@
 #include "soap/call.h"
 
+#include "base/text.h"
 #include "frontend/http_login.h"
 #include "soap/endpoint.h"
 #include "soapH.h"
@@ -9,14 +10,6 @@ struct call *call_of(const struct soap *soap)
     return soap->user;
 }
 
-const char *call_value(const struct call *call, const char *name)
-{
-    const struct xml_element *child = xml_child(call->envelope.operation, NULL, name);
-    while (child && !*child->text)
-        child = xml_next(child, NULL, name);
-    return child ? child->text : NULL;
-}
-
 static void finish(struct call *call, int status, const struct buffer *text)
 {
     struct http_request *request = call->request;
@@ -24,28 +17,36 @@ static void finish(struct call *call, int status, const struct buffer *text)
                                : call->plain ? "text/plain; charset=utf-8"
                                              : envelope_versions[call->form.envelope].content_type;
     identity_unref(call->caller);
+    reply_address_fini(&call->reply_address);
     envelope_fini(&call->envelope);
     free(call);
     http_reply(request, status, content_type, text ? text->data : "", text ? text->size : 0);
 }
 
-/* No header of the request is echoed, and none of ours must be understood: either breaks some client. */
-static struct soap *begin(struct call *call, struct buffer *text, const char *action, const char *others)
+/* Only reference parameters are echoed, and no header of ours must be understood: anything else breaks some
+ * client. */
+static struct soap *begin(struct call *call, struct buffer *text, const char *action, const char *own,
+                          const char *echoed)
 {
+    char *both = own && echoed ? text_format("%s%s", own, echoed) : NULL;
     const struct gsoap_headers headers = {
         .action = action,
         .relates_to = call->envelope.message_id,
         .to = call->form.addressing == ADDRESSING_2005_08
                   ? NULL
                   : addressing_versions[call->form.addressing].anonymous,
-        .others = others,
+        .others = both  ? both
+                  : own ? own
+                        : echoed,
     };
-    return gsoap_begin_body(text, &call->form, &headers);
+    struct soap *writer = gsoap_begin_body(text, &call->form, &headers);
+    free(both);
+    return writer;
 }
 
 struct soap *call_begin_reply(struct call *call, struct buffer *text, const char *headers)
 {
-    return begin(call, text, call->reply_action, headers);
+    return begin(call, text, call->reply_action, headers, call->reply_address.reply_headers);
 }
 
 void call_end_reply(struct call *call, struct soap *writer, struct buffer *text)
@@ -69,7 +70,7 @@ void call_fault(struct call *call, const struct fault *fault)
         buffer_printf(&text, "%s\n", fault->reason);
         http_reply_header(call->request, "X-Content-Type-Options", "nosniff");
     } else {
-        struct soap *writer = begin(call, &text, action, fault->headers);
+        struct soap *writer = begin(call, &text, action, fault->headers, call->reply_address.fault_headers);
         fault_write(writer, fault, call->form.envelope);
         gsoap_end_body(writer);
     }
@@ -83,10 +84,15 @@ void call_fault(struct call *call, const struct fault *fault)
     buffer_fini(&text);
 }
 
+void call_refuse_login(struct call *call, const struct login_outcome *outcome)
+{
+    if (outcome->error.code == ERROR_UNAUTHENTICATED)
+        http_login_invite(call->endpoint->wiring.auth, call->request, outcome);
+    const struct fault fault = fault_of_error(&outcome->error);
+    call_fault(call, &fault);
+}
+
 void call_refuse(struct call *call, const struct error *error)
 {
-    if (error->code == ERROR_UNAUTHENTICATED)
-        http_login_challenge(call->endpoint->wiring.auth, call->request, CHALLENGE_BASIC, false);
-    const struct fault fault = fault_of_error(error);
-    call_fault(call, &fault);
+    call_refuse_login(call, &(struct login_outcome){.error = *error});
 }

@@ -2,10 +2,11 @@
  * Each function that answers also ends the call's life, and exactly one of them must be called. */
 #pragma once
 
-#include "auth/access.h"
+#include "auth/login.h"
 #include "net/http/server.h"
 #include "soap/envelope.h"
 #include "soap/fault.h"
+#include "soap/reply_address.h"
 
 struct endpoint;
 struct service;
@@ -30,6 +31,7 @@ struct call {
 
     /* The endpoint's own. */
     const struct endpoint *endpoint;
+    struct reply_address reply_address;
     struct job job;
     struct error error;
 
@@ -41,9 +43,6 @@ struct call {
  * is in the envelope's tree. */
 struct call *call_of(const struct soap *soap);
 #define CALL_TAKEN SOAP_STOP
-
-/* The trimmed text of the operation's first child of that local name that has any; else NULL. */
-const char *call_value(const struct call *call, const char *name);
 
 /* Answers with a generated struct, as in CALL_REPLY(call, wsnt, RenewResponse, &response). Needs soapH.h. */
 #define CALL_REPLY(call, prefix, name, response)                                                             \
@@ -66,3 +65,4 @@ void call_fault(struct call *call, const struct fault *fault);
 
 /* Answers with the untyped fault for `error`. */
 void call_refuse(struct call *call, const struct error *error);
+void call_refuse_login(struct call *call, const struct login_outcome *outcome);

@@ -39,14 +39,14 @@ static void finish_login(const struct login_outcome *outcome, void *context)
     } else if (service->refuse_login) {
         service->refuse_login(call, outcome);
     } else {
-        call_refuse(call, &outcome->error);
+        call_refuse_login(call, outcome);
     }
 }
 
 static void log_in(struct call *call)
 {
     struct login_request credentials = http_login_credentials(call->request);
-    credentials.security = xml_child(call->envelope.header, WSSE_NAMESPACE, "Security");
+    credentials.security = envelope_header(&call->envelope, WSSE_NAMESPACE, "Security");
     auth_login(call->endpoint->wiring.auth, call->request->loop, &credentials, finish_login, call);
 }
 
@@ -82,6 +82,21 @@ static void refuse_header(struct call *call, const struct xml_element *header)
     buffer_fini(&notice);
 }
 
+static void refuse_reply_address(struct call *call)
+{
+    bool draft = call->form.addressing != ADDRESSING_2005_08;
+    error_set(
+        &call->error, ERROR_UNSUPPORTED,
+        "%s is marked mustUnderstand, and answers go only on the request's own connection; leave it out, "
+        "or give the address %s",
+        call->reply_address.elsewhere->name, addressing_versions[call->form.addressing].anonymous);
+    call_fault(call, &(struct fault){.reason = call->error.text,
+                                     .subcode = draft ? "wsa:InvalidMessageInformationHeader"
+                                                      : "wsa:InvalidAddressingHeader",
+                                     .inner_subcode = draft ? NULL : "wsa:OnlyAnonymousAddressSupported",
+                                     .action = draft ? NULL : "http://www.w3.org/2005/08/addressing/fault"});
+}
+
 static void refuse_version(struct call *call)
 {
     struct buffer upgrade = {0};
@@ -94,6 +109,23 @@ static void refuse_version(struct call *call)
         call,
         &(struct fault){.code = FAULT_VERSION_MISMATCH, .reason = call->error.text, .headers = upgrade.data});
     buffer_fini(&upgrade);
+}
+
+static bool refuse_operation(const struct call *call, struct error *error)
+{
+    const struct xml_element *operation = call->envelope.operation;
+    struct buffer advice = {0};
+    for (size_t i = 0; i < call->endpoint->service_count; i++) {
+        const struct service *service = call->endpoint->services[i];
+        const char *uri = service->namespace_of ? service->namespace_of(operation) : NULL;
+        if (uri && !text_equal(uri, operation->uri))
+            buffer_printf(&advice, "%s%s", advice.size ? " or " : "; write it in ", uri);
+    }
+    error_set(error, ERROR_UNSUPPORTED,
+              "there is no operation %.100s in the namespace \"%.200s\" at this address%s", operation->name,
+              operation->uri, buffer_text(&advice));
+    buffer_fini(&advice);
+    return false;
 }
 
 static bool find_service(struct call *call, struct error *error)
@@ -109,9 +141,7 @@ static bool find_service(struct call *call, struct error *error)
         if (call->service->accept(call->service, call))
             return true;
     }
-    return error_set(error, ERROR_UNSUPPORTED,
-                     "there is no operation %.100s in the namespace \"%.200s\" at this address",
-                     operation->name, operation->uri);
+    return refuse_operation(call, error);
 }
 
 static bool is_opaque(const struct xml_element *element, void *context)
@@ -173,13 +203,17 @@ static void finish_scan(struct job *job)
         refuse_version(call);
         return;
     }
-    if (call->error.code != ERROR_NONE || !charge_tree(call) || !find_service(call, &call->error)) {
+    if (call->error.code != ERROR_NONE || !charge_tree(call) ||
+        !reply_address_read(&call->reply_address, &call->envelope, &call->error) ||
+        !find_service(call, &call->error)) {
         call_refuse(call, &call->error);
         return;
     }
     const struct xml_element *header = find_not_understood(call);
     if (header)
         refuse_header(call, header);
+    else if (call->reply_address.elsewhere && *call->reply_action) /* a one-way operation has no reply */
+        refuse_reply_address(call);
     else
         log_in(call);
 }
@@ -220,7 +254,11 @@ void endpoint_handle(struct http_request *request, void *endpoint)
         return;
     }
     struct call *call = call_new(endpoint, request);
-    if (request->body_size > INLINE_SCAN_SIZE) {
+    if (http_login_is_probe(wiring->auth, request)) {
+        call->form.envelope = envelope_guess_version("", 0, http_request_header(request, "Content-Type"));
+        error_set(&error, ERROR_UNAUTHENTICATED, "the request has no login, and its body is empty");
+        call_refuse(call, &error);
+    } else if (request->body_size > INLINE_SCAN_SIZE) {
         pool_submit(wiring->pool, request->loop, &call->job);
     } else {
         scan(&call->job);

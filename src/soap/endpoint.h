@@ -3,7 +3,7 @@
  *   1. Origin and Host are checked.
  *   2. The body is scanned: on the loop, or on the pool if it is large.
  *   3. The first service that knows the Body's element accepts the call. No action header has a say.
- *   4. Headers marked mustUnderstand are checked, and the caller is logged in.
+ *   4. Headers marked mustUnderstand are checked, as is ReplyTo, and the caller is logged in.
  *   5. The generated skeleton is given the name of the operation's element, and calls the operation's
  *      function. That takes every value from the scan. */
 #pragma once
@@ -19,6 +19,9 @@ struct service {
 
     /* Which elements the scan need not look into; on any thread, with a NULL context. */
     bool (*is_opaque)(const struct xml_element *element, void *context);
+
+    /* The namespace in which it has an operation of this element's name, or NULL: for the fault's advice. */
+    const char *(*namespace_of)(const struct xml_element *operation);
 
     /* Headers beyond those of WS-Addressing and WS-Security. */
     bool (*understands)(const struct xml_element *header);

@@ -1,9 +1,11 @@
 #include "soap/envelope.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "xml/mtom.h"
 #include "xml/values.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Media types lie, so the text has the first word. */
@@ -25,7 +27,8 @@ static void read_addressing(struct envelope *envelope)
 {
     XML_EACH_CHILD(child, envelope->header)
     {
-        if (!addressing_version_find(child->uri, &envelope->addressing))
+        if (!envelope_header_is_ours(envelope, child) ||
+            !addressing_version_find(child->uri, &envelope->addressing))
             continue;
         envelope->addressed = true;
         if (!*child->text)
@@ -95,6 +98,42 @@ void envelope_fini(struct envelope *envelope)
     *envelope = (struct envelope){0};
 }
 
+bool envelope_header_is_ours(const struct envelope *envelope, const struct xml_element *header)
+{
+    static const char *const ours[] = {"", "http://schemas.xmlsoap.org/soap/actor/next",
+                                       "http://www.w3.org/2003/05/soap-envelope/role/next",
+                                       "http://www.w3.org/2003/05/soap-envelope/role/ultimateReceiver"};
+    const char *attribute = xml_attribute(header, envelope_versions[envelope->version].uri,
+                                          envelope->version == ENVELOPE_1_1 ? "actor" : "role");
+    if (!attribute)
+        return true;
+    char *role = text_trimmed(attribute, strlen(attribute));
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(ours); i++)
+        found |= text_equal(role, ours[i]);
+    free(role);
+    return found;
+}
+
+static const struct xml_element *first_of_ours(const struct envelope *envelope,
+                                               const struct xml_element *header)
+{
+    while (header && !envelope_header_is_ours(envelope, header))
+        header = xml_next(header, header->uri, header->name);
+    return header;
+}
+
+const struct xml_element *envelope_header(const struct envelope *envelope, const char *uri, const char *name)
+{
+    return first_of_ours(envelope, xml_child(envelope->header, uri, name));
+}
+
+const struct xml_element *envelope_next_header(const struct envelope *envelope,
+                                               const struct xml_element *header)
+{
+    return header ? first_of_ours(envelope, xml_next(header, header->uri, header->name)) : NULL;
+}
+
 bool envelope_must_understand(const struct envelope *envelope, const struct xml_element *header)
 {
     const char *uri = envelope_versions[envelope->version].uri;
@@ -102,10 +141,8 @@ bool envelope_must_understand(const struct envelope *envelope, const struct xml_
     if (!mark)
         mark = xml_attribute(header, "", "mustUnderstand");
     bool must = false;
-    if (!mark || (xsd_parse_boolean(mark, &must, NULL) && !must))
-        return false;
-    const char *role = xml_attribute(header, uri, envelope->version == ENVELOPE_1_1 ? "actor" : "role");
-    return !role || !*role || text_ends(role, "/next") || text_ends(role, "/ultimateReceiver");
+    return mark && (!xsd_parse_boolean(mark, &must, NULL) || must) &&
+           envelope_header_is_ours(envelope, header);
 }
 
 static const char *without_prefix(const char *name)

@@ -11,7 +11,7 @@ struct envelope {
     enum addressing_version addressing;
 
     /* Each is NULL if absent. */
-    const struct xml_element *header;
+    const struct xml_element *header; /* its children may be for others: see envelope_header() */
     const struct xml_element *body;
     const struct xml_element *operation; /* the Body's first child */
     const char *action;
@@ -35,7 +35,15 @@ bool envelope_is_root(const struct xml_element *root);
 /* For the fault about a request that cannot be read. `content_type` may be NULL. */
 enum envelope_version envelope_guess_version(const char *data, size_t size, const char *content_type);
 
-/* Whether a header is meant for the final receiver and marked mustUnderstand. */
+/* Whether a header is meant for us: it names no actor or role, or SOAP's own "next" or "ultimateReceiver". */
+bool envelope_header_is_ours(const struct envelope *envelope, const struct xml_element *header);
+
+/* The first such header of that name, and the one of the same name after `header`; or NULL. */
+const struct xml_element *envelope_header(const struct envelope *envelope, const char *uri, const char *name);
+const struct xml_element *envelope_next_header(const struct envelope *envelope,
+                                               const struct xml_element *header);
+
+/* Whether a header is meant for us and marked mustUnderstand. */
 bool envelope_must_understand(const struct envelope *envelope, const struct xml_element *header);
 
 /* A fault that a peer sent. The strings live as long as the envelope. */

@@ -47,13 +47,14 @@ void fault_write(struct soap *soap, const struct fault *fault, enum envelope_ver
     xml_sanitize(&text, fault->reason, strlen(fault->reason));
 
     struct SOAP_ENV__Detail detail = {.__any = gsoap_text(fault->detail)};
-    struct SOAP_ENV__Code subcode = {.SOAP_ENV__Value = gsoap_text(fault->subcode)};
+    struct SOAP_ENV__Code inner = {.SOAP_ENV__Value = gsoap_text(fault->inner_subcode)};
+    struct SOAP_ENV__Code subcode = {gsoap_text(fault->subcode), fault->inner_subcode ? &inner : NULL};
     struct SOAP_ENV__Code code = {gsoap_text(code_names[fault->code][version]),
                                   fault->subcode ? &subcode : NULL};
     struct SOAP_ENV__Reason reason = {gsoap_text(buffer_text(&text))};
     struct SOAP_ENV__Fault element = {0};
     if (version == ENVELOPE_1_1) {
-        element.faultcode = fault->subcode ? subcode.SOAP_ENV__Value : code.SOAP_ENV__Value;
+        element.faultcode = (fault->inner_subcode ? inner : fault->subcode ? subcode : code).SOAP_ENV__Value;
         element.faultstring = reason.SOAP_ENV__Text;
         element.detail = fault->detail ? &detail : NULL;
     } else {

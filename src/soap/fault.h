@@ -16,10 +16,11 @@ struct fault {
     enum fault_code code;
     const char *reason;  /* any bytes */
     const char *subcode; /* "prefix:Name", with a prefix of the form; in SOAP 1.1 it replaces the code */
-    const char *detail;  /* XML, which may use the form's prefixes */
-    const char *headers; /* XML, likewise */
-    const char *action;  /* by default, WS-Addressing's for faults */
-    int status;          /* by default, what the SOAP version prescribes */
+    const char *inner_subcode; /* below `subcode`; in SOAP 1.1 it replaces both */
+    const char *detail;        /* XML, which may use the form's prefixes */
+    const char *headers;       /* XML, likewise */
+    const char *action;        /* by default, WS-Addressing's for faults */
+    int status;                /* by default, what the SOAP version prescribes */
 };
 
 /* The untyped fault for an error. It borrows the error's text. */

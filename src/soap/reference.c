@@ -42,6 +42,23 @@ static char *take_piece(struct buffer *piece)
     return piece->size ? buffer_take(piece) : NULL;
 }
 
+/* A parameter that is no element could not be sent back, and of two addresses one would be dropped. */
+static bool check_shape(const struct xml_element *element, const struct xml_element *address,
+                        struct error *error)
+{
+    XML_EACH_CHILD(child, element)
+    {
+        if (child != address && xml_is(child, address->uri, "Address"))
+            return error_set(error, ERROR_INVALID, "%s has two of Address; give one", element->name);
+        if (child->has_text &&
+            (xml_is(child, NULL, "ReferenceParameters") || xml_is(child, NULL, "ReferenceProperties")))
+            return error_set(error, ERROR_INVALID,
+                             "%s holds bare text; write each as an element, which is sent back as a header",
+                             child->name);
+    }
+    return true;
+}
+
 bool reference_read(struct reference *reference, const struct xml_element *element, struct leniency *leniency,
                     struct error *error)
 {
@@ -51,6 +68,9 @@ bool reference_read(struct reference *reference, const struct xml_element *eleme
         return error_set(error, ERROR_INVALID, "%s needs a wsa:Address that is not empty", element->name);
     if (!addressing_version_find(address->uri, &reference->version) &&
         !leniency_allow(leniency, "an Address outside the namespaces of WS-Addressing", error))
+        return false;
+
+    if (leniency && !check_shape(element, address, error))
         return false;
 
     struct pieces pieces = {0};

@@ -19,7 +19,8 @@ struct reference {
     char *extensions; /* the other children, such as Metadata */
 };
 
-/* Reads the children of `element`. Fails as ERROR_INVALID or ERROR_TOO_LARGE, and leaves it zeroed. */
+/* Reads the children of `element`. Fails as ERROR_INVALID or ERROR_TOO_LARGE, and leaves it zeroed.
+ * With no `leniency`, as for a peer's reply, it takes what it can. */
 bool reference_read(struct reference *reference, const struct xml_element *element, struct leniency *leniency,
                     struct error *error);
 void reference_fini(struct reference *reference);

@@ -28,4 +28,5 @@ libwsnd_a_SOURCES += \
 	src/wsn/server/wsdl_files.c src/wsn/server/wsdl_files.h \
 	src/wsn/server/wsdl_single.c src/wsn/server/wsdl_single.h \
 	src/wsn/subscription_terms.c src/wsn/subscription_terms.h \
+	src/wsn/value.c src/wsn/value.h \
 	src/wsn/version.c src/wsn/version.h

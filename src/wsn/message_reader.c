@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "wsn/expression.h"
 #include "wsn/message_writer.h"
+#include "wsn/value.h"
 #include "xml/capture.h"
 #include "xml/values.h"
 
@@ -46,6 +47,8 @@ static bool read_quality(const struct xml_element *element, struct message_qos *
         return error_set(error, ERROR_POLICY_UNKNOWN, "%s is not in " QOS_NAMESPACE, element->name);
     if (xml_next(element, element->uri, element->name))
         return error_set(error, ERROR_INVALID, "%s is given twice", element->name);
+    if (!value_check(element, "the value", ERROR_POLICY_UNSUPPORTED, error))
+        return false;
     if (text_equal(element->name, "Idempotent"))
         return xsd_parse_boolean(element->text, idempotent, error) || error_prefix(error, "Idempotent: ");
     return message_qos_set(qos, element->name, element->text, error);
@@ -60,17 +63,18 @@ static bool refuse_stray_quality(const struct xml_element *element, struct error
                      element->name, element->parent->name);
 }
 
-bool message_reader_read_delivery(const struct xml_element *header, struct message_qos *qos, bool *idempotent,
+bool message_reader_read_delivery(const struct envelope *envelope, struct message_qos *qos, bool *idempotent,
                                   struct error *error)
 {
-    const struct xml_element *delivery = xml_child(header, QOS_NAMESPACE, "Delivery");
-    if (xml_next(delivery, QOS_NAMESPACE, "Delivery"))
+    const struct xml_element *delivery = envelope_header(envelope, QOS_NAMESPACE, "Delivery");
+    if (envelope_next_header(envelope, delivery))
         return error_set(error, ERROR_INVALID, "there are two Delivery headers; send one");
     if (delivery && delivery->has_text)
         return error_set(error, ERROR_INVALID,
                          "the Delivery header holds bare text; each quality is an element");
-    XML_EACH_CHILD(child, header)
-    if (child != delivery && text_equal(child->uri, QOS_NAMESPACE))
+    XML_EACH_CHILD(child, envelope->header)
+    if (child != delivery && text_equal(child->uri, QOS_NAMESPACE) &&
+        envelope_header_is_ours(envelope, child))
         return refuse_stray_quality(child, error);
     XML_EACH_CHILD(child, delivery)
     if (!read_quality(child, qos, idempotent, error))
@@ -256,7 +260,7 @@ static struct message *read_message(struct reader *reader, const struct xml_elem
 
     struct topic_spelling spelling = {0};
     char *key = NULL;
-    if (holder.topic && !xml_is_nil(holder.topic) &&
+    if (holder.topic && !value_is_nil(holder.topic) &&
         !(key = read_topic(reader, &parts, holder.topic, &spelling, error)))
         return NULL;
 
@@ -274,10 +278,10 @@ static struct message *read_message(struct reader *reader, const struct xml_elem
     return message;
 }
 
-static size_t count_named(const struct xml_element *first)
+static size_t count_named(const struct envelope *envelope, const struct xml_element *first)
 {
     size_t count = 0;
-    for (const struct xml_element *each = first; each; each = xml_next(each, first->uri, first->name))
+    for (const struct xml_element *each = first; each; each = envelope_next_header(envelope, each))
         count++;
     return count;
 }
@@ -313,16 +317,16 @@ bool message_reader_read(struct notifications *notifications, const struct envel
     struct reader reader = {.rules = rules};
     size_t count = 0;
     if (!count_messages(envelope->operation, rules, &count, error) ||
-        !message_reader_read_delivery(envelope->header, &reader.qos, &notifications->idempotent, error))
+        !message_reader_read_delivery(envelope, &reader.qos, &notifications->idempotent, error))
         return false;
 
     const struct xml_element *info = xml_child(envelope->operation, FEDERATION_NAMESPACE, "Info");
     if (!info)
-        info = xml_child(envelope->header, FEDERATION_NAMESPACE, "Info");
-    if (info && count_named(info) != count)
+        info = envelope_header(envelope, FEDERATION_NAMESPACE, "Info");
+    if (info && count_named(envelope, info) != count)
         return error_set(error, ERROR_INVALID,
                          "there are %zu Info elements for %zu messages; give one for each, or none",
-                         count_named(info), count);
+                         count_named(envelope, info), count);
 
     notifications->messages = memory_array(count, sizeof(struct message *));
     const struct xml_element *element = xml_child(envelope->operation, NULL, "NotificationMessage");
@@ -334,7 +338,7 @@ bool message_reader_read(struct notifications *notifications, const struct envel
             rules->skip(rules->context, error);
         else
             break;
-        info = xml_next(info, FEDERATION_NAMESPACE, "Info");
+        info = envelope_next_header(envelope, info);
     }
     buffer_fini(&reader.payload);
     buffer_fini(&reader.declarations);
@@ -349,11 +353,11 @@ bool message_reader_read_bare(struct notifications *notifications, const struct 
                               struct error *error)
 {
     struct message_qos qos = {0};
-    const struct xml_element *info = xml_child(envelope->header, FEDERATION_NAMESPACE, "Info");
-    if (count_named(info) > 1)
+    const struct xml_element *info = envelope_header(envelope, FEDERATION_NAMESPACE, "Info");
+    if (count_named(envelope, info) > 1)
         return error_set(error, ERROR_INVALID,
                          "there are several Info headers for one event; give one, or none");
-    if (!message_reader_read_delivery(envelope->header, &qos, &notifications->idempotent, error))
+    if (!message_reader_read_delivery(envelope, &qos, &notifications->idempotent, error))
         return false;
 
     struct buffer payload = {0};

@@ -47,8 +47,8 @@ void notifications_fini(struct notifications *notifications);
 
 /* The steps of that, for a front end that takes bare events. */
 
-/* Reads the Delivery header, if `header` (may be NULL) has one, into the zeroed `qos` and `idempotent`. */
-bool message_reader_read_delivery(const struct xml_element *header, struct message_qos *qos, bool *idempotent,
+/* Reads the Delivery header, if there is one, into the zeroed `qos` and `idempotent`. */
+bool message_reader_read_delivery(const struct envelope *envelope, struct message_qos *qos, bool *idempotent,
                                   struct error *error);
 
 /* Makes a message of `parts`. What a trusted `info` (may be NULL) says wins over `qos`. */

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "filter/selector.h"
+#include "wsn/value.h"
 #include "xml/escape.h"
 #include "xml/values.h"
 
@@ -265,6 +266,8 @@ static bool read_flag(const struct xml_element *element, bool *value, struct err
 {
     struct error cause;
     *value = true;
+    if (!value_check(element, VALUE_BOOLEAN, ERROR_POLICY_UNSUPPORTED, error))
+        return false;
     return !*element->text || xsd_parse_boolean(element->text, value, &cause) ||
            error_set(error, ERROR_POLICY_UNSUPPORTED, "%s: %s", element->name, cause.text);
 }
@@ -293,7 +296,8 @@ bool subscription_terms_read_quality(struct subscription_terms *terms, const str
 {
     terms->offender = element;
     if (text_equal(element->uri, QOS_NAMESPACE))
-        return qos_policy_set(&terms->policy, element->name, element->text, error) &&
+        return value_check(element, "the value", ERROR_POLICY_UNSUPPORTED, error) &&
+               qos_policy_set(&terms->policy, element->name, element->text, error) &&
                qos_policy_check(&terms->policy, terms->settings, error) &&
                (!xml_next(element, element->uri, element->name) ||
                 error_set(error, ERROR_POLICY_UNSUPPORTED, "%s is given twice", element->name));

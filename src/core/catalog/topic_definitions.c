@@ -102,7 +102,17 @@ void topic_definitions_free(struct topic_definitions *definitions)
     free(definitions);
 }
 
-static bool check_root(const struct topic_rules *rules, struct event *event, struct error *error)
+static bool is_of_type(const struct event_types *types, const struct event *event, const struct qname *type)
+{
+    char *name = text_format("{%s}%s", type->uri, type->name);
+    bool is = event_types_is(types, event, name);
+
+    free(name);
+    return is;
+}
+
+static bool check_root(const struct event_types *types, const struct topic_rules *rules, struct event *event,
+                       struct error *error)
 {
     const xmlNode *root = event_root(event);
     const char *uri = root && root->ns ? (const char *)root->ns->href : "";
@@ -111,6 +121,9 @@ static bool check_root(const struct topic_rules *rules, struct event *event, str
 
     for (size_t i = 0; i < rules->message_type_count; i++)
         if (text_equal(rules->message_types[i].uri, uri) && text_equal(rules->message_types[i].name, name))
+            return true;
+    for (size_t i = 0; i < rules->message_type_count; i++)
+        if (is_of_type(types, event, &rules->message_types[i]))
             return true;
     for (size_t i = 0; i < rules->message_type_count; i++)
         buffer_printf(&allowed, "%s{%s}%s", i ? " or " : "", rules->message_types[i].uri,
@@ -128,7 +141,7 @@ bool topic_definitions_check_payload(const struct topic_definitions *definitions
 {
     if (!rules)
         return true;
-    if (rules->message_type_count && !check_root(rules, event, error))
+    if (rules->message_type_count && !check_root(definitions->types, rules, event, error))
         return false;
     if (rules->require_valid && !event_types_validate(definitions->types, event, error))
         return false;

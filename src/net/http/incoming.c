@@ -89,12 +89,14 @@ void http_incoming_describe(struct http_incoming *incoming)
     if (request->path)
         return;
     request->method = "GET";
+    request->is_head = false;
     request->path = request->rest = "";
     request->headers = parser->headers;
     request->header_count = parser->header_count;
     if (!parser->has_target)
         return;
-    if (parser->llhttp.method != HTTP_HEAD)
+    request->is_head = parser->llhttp.method == HTTP_HEAD;
+    if (!request->is_head)
         request->method = llhttp_method_name(parser->llhttp.method);
     split_target(request, parser->head.data);
     incoming->route = http_listener_find_route(request->listener, request->path);

@@ -17,9 +17,10 @@ struct http_request {
     struct loop *loop;
     const struct http_listener *listener;
     const char *method; /* "GET"; a HEAD request also says "GET", and its reply's body is left out */
-    const char *path;   /* still percent-encoded */
-    const char *rest;   /* the end of `path`, after the route's prefix */
-    const char *query;  /* after the "?", still encoded; NULL without one */
+    bool is_head;
+    const char *path;                  /* still percent-encoded */
+    const char *rest;                  /* the end of `path`, after the route's prefix */
+    const char *query;                 /* after the "?", still encoded; NULL without one */
     const struct http_header *headers; /* values are trimmed */
     size_t header_count;
     const char *body; /* joined and inflated, with a NUL after it; never NULL */

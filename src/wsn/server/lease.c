@@ -46,3 +46,10 @@ char *lease_format(char text[XSD_TIME_SIZE], int64_t expires)
 {
     return expires == TIME_NEVER ? NULL : xsd_format_time(text, expires);
 }
+
+bool lease_read(struct value *asked, const struct xml_element *operation, const char *name,
+                struct error *error)
+{
+    return value_read(asked, operation, &(struct value_rule){name, VALUE_TIME, ERROR_TERMINATION_TIME, NULL},
+                      error);
+}

@@ -3,6 +3,7 @@
 
 #include "base/settings.h"
 #include "core/resource.h"
+#include "wsn/value.h"
 #include "xml/times.h"
 
 struct wsn_services;
@@ -23,3 +24,7 @@ json_t *lease_to_json(int64_t expires);
 
 /* Returns `text`, or NULL for no expiry. */
 char *lease_format(char text[XSD_TIME_SIZE], int64_t expires);
+
+/* Reads the child of `operation` that asks for a termination time. */
+bool lease_read(struct value *asked, const struct xml_element *operation, const char *name,
+                struct error *error);

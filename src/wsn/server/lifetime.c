@@ -2,12 +2,8 @@
 #include "soapH.h"
 #include "wsn/server/fault.h"
 #include "wsn/server/lease.h"
+#include "wsn/value.h"
 #include "xml/times.h"
-
-static bool asks_for_nil(struct call *call, const char *name)
-{
-    return xml_is_nil(xml_child(call->envelope.operation, NULL, name));
-}
 
 static void answer_renew(struct call *call, const struct resource *subscription)
 {
@@ -34,6 +30,19 @@ static bool check_target(struct call *call, enum resource_kind kind)
     return found;
 }
 
+static bool grant_renewal(struct call *call, int64_t *expires, struct error *error)
+{
+    struct value asked;
+    if (!lease_read(&asked, call->envelope.operation, "TerminationTime", error))
+        return false;
+    if (!asked.text && !asked.is_nil)
+        return error_set(
+            error, ERROR_TERMINATION_TIME,
+            "Renew needs a TerminationTime: a dateTime, a duration such as PT1H, or xsi:nil=\"true\"");
+    return lease_grant(wsn_target(call)->services, RESOURCE_SUBSCRIPTION, call->received, asked.text, expires,
+                       error);
+}
+
 int __wsnd__Renew(struct soap *soap, struct _wsnt__Renew *request, struct _wsnt__RenewResponse *later)
 {
     (void)request, (void)later;
@@ -42,17 +51,11 @@ int __wsnd__Renew(struct soap *soap, struct _wsnt__Renew *request, struct _wsnt_
         return CALL_TAKEN;
 
     struct error error;
-    int64_t expires;
-    const char *requested = call_value(call, "TerminationTime");
-    if (!requested && !asks_for_nil(call, "TerminationTime"))
-        error_set(&error, ERROR_TERMINATION_TIME,
-                  "Renew needs a TerminationTime: a dateTime, a duration such as PT1H, or xsi:nil=\"true\"");
-    else if (lease_grant(wsn_target(call)->services, RESOURCE_SUBSCRIPTION, call->received, requested,
-                         &expires, &error)) {
+    int64_t expires = TIME_NEVER;
+    if (grant_renewal(call, &expires, &error))
         wsn_update_take(call, RESOURCE_SUBSCRIPTION, expiry_patch(expires), answer_renew);
-        return CALL_TAKEN;
-    }
-    wsn_refuse(call, &error, NULL);
+    else
+        wsn_refuse(call, &error, NULL);
     return CALL_TAKEN;
 }
 
@@ -69,14 +72,17 @@ static void answer_set_time(struct call *call, const struct resource *resource)
 
 static bool read_requested_time(struct call *call, const char **text, int64_t *time, struct error *error)
 {
-    const char *instant = call_value(call, "RequestedTerminationTime");
-    const char *duration = call_value(call, "RequestedLifetimeDuration");
-    int given = (instant != NULL) + (duration != NULL);
-    *text = instant ? instant : duration;
+    struct value instant;
+    struct value duration;
+    if (!lease_read(&instant, call->envelope.operation, "RequestedTerminationTime", error) ||
+        !lease_read(&duration, call->envelope.operation, "RequestedLifetimeDuration", error))
+        return false;
+    int given = (instant.text != NULL) + (duration.text != NULL);
+    *text = instant.text ? instant.text : duration.text;
     *time = TIME_NEVER;
     if (given == 1)
         return xsd_parse_time_or_duration(*text, call->received, time, error);
-    return (given == 0 && asks_for_nil(call, "RequestedTerminationTime")) ||
+    return (given == 0 && instant.is_nil) ||
            error_set(error, ERROR_INVALID,
                      "give one of RequestedTerminationTime and RequestedLifetimeDuration");
 }
@@ -104,8 +110,8 @@ int __wsnd__SetTerminationTime(struct soap *soap, struct _wsrl__SetTerminationTi
         return CALL_TAKEN;
 
     struct error error;
-    const char *text;
-    int64_t time;
+    const char *text = NULL;
+    int64_t time = TIME_NEVER;
     if (!read_requested_time(call, &text, &time, &error))
         wsn_refuse(call, &error, NULL);
     else if (time <= call->received)

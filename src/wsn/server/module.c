@@ -47,6 +47,15 @@ static bool accept_call(const struct service *base, struct call *call)
     return true;
 }
 
+static const char *namespace_of(const struct xml_element *element)
+{
+    const struct wsn_operation *operation = wsn_operation_named(element->name);
+    const struct wsn_version *version = wsn_version_of(element->uri, NULL);
+    if (!version)
+        version = strstr(element->uri, "/2004/06/") ? &wsn_versions[TOPIC_GENERATION_2004] : WSN_1_3;
+    return operation ? wsn_uri(version, operation->family) : NULL;
+}
+
 void wsn_service_init(struct wsn_service *service, struct wsn_services *services,
                       void (*notify)(struct call *call))
 {
@@ -54,6 +63,7 @@ void wsn_service_init(struct wsn_service *service, struct wsn_services *services
         .service = {.accept = accept_call,
                     .state_size = sizeof(struct wsn_target),
                     .is_opaque = message_reader_is_payload,
+                    .namespace_of = notify ? NULL : namespace_of,
                     .understands = wsn_understands,
                     .prepare = wsn_prepare},
         .services = services,

@@ -96,8 +96,9 @@ static struct selector *compile_query(struct property_read *retrieval, const str
     const struct xml_element *element =
         xml_child(retrieval->call->envelope.operation, NULL, "QueryExpression");
     retrieval->fault = WSN_FAULT_QUERY_EXPRESSION;
-    if (!element) {
-        error_set(&retrieval->error, ERROR_INVALID, "QueryResourceProperties needs a QueryExpression");
+    if (!element || xml_next(element, element->uri, element->name)) {
+        error_set(&retrieval->error, ERROR_INVALID,
+                  "QueryResourceProperties needs a QueryExpression, and only one");
         return NULL;
     }
     const char *dialect = expression_dialect(element);

@@ -6,6 +6,7 @@
 #include "wsn/message_writer.h"
 #include "wsn/server/fault.h"
 #include "wsn/subscription_terms.h"
+#include "wsn/value.h"
 #include "xml/escape.h"
 #include "xml/times.h"
 #include "xml/values.h"
@@ -145,23 +146,33 @@ static bool check_extensions(const struct xml_element *operation, struct error *
     return wsn_check_children(operation, "MaximumNumber", error);
 }
 
-static bool read_pull(struct pull *pull, struct call *call, const char *maximum, struct error *error)
+static bool read_pull(struct pull *pull, struct call *call, struct error *error)
 {
-    if (!check_extensions(call->envelope.operation, error))
+    static const struct value_rule rules[] = {
+        {"MaximumNumber", VALUE_COUNT, ERROR_INVALID, NULL},
+        {"Wait", VALUE_DURATION, ERROR_INVALID, QOS_NAMESPACE},
+        {"Acknowledge", "the Batch of the last reply", ERROR_INVALID, QOS_NAMESPACE},
+    };
+    const struct xml_element *operation = call->envelope.operation;
+    struct value maximum;
+    struct value wait;
+    struct value acknowledge;
+    if (!check_extensions(operation, error) || !value_read(&maximum, operation, &rules[0], error) ||
+        !value_read(&wait, operation, &rules[1], error) ||
+        !value_read(&acknowledge, operation, &rules[2], error))
         return false;
 
     int64_t limit = 0;
-    if (maximum && !xsd_parse_integer(maximum, 0, INT64_MAX, &limit, error))
+    if (maximum.text && !xsd_parse_integer(maximum.text, 0, INT64_MAX, &limit, error))
         return error_prefix(error, "MaximumNumber: ");
-    pull->limit = maximum ? (size_t)limit : SIZE_MAX;
+    pull->limit = maximum.text ? (size_t)limit : SIZE_MAX;
 
-    const char *wait = xml_child_text(call->envelope.operation, QOS_NAMESPACE, "Wait");
-    if (wait && !xsd_parse_duration(wait, &pull->wait, error))
+    if (wait.element && !xsd_parse_duration(wait.element->text, &pull->wait, error))
         return error_prefix(error, "Wait: ");
     if (pull->wait < 0)
         return error_set(error, ERROR_INVALID, "Wait cannot be negative");
 
-    const char *batch = xml_child_text(call->envelope.operation, QOS_NAMESPACE, "Acknowledge");
+    const char *batch = acknowledge.element ? acknowledge.element->text : NULL;
     if (batch && strlen(batch) >= sizeof pull->acknowledge)
         return error_set(error, ERROR_INVALID,
                          "Acknowledge must be empty, or quote the Batch of an earlier reply");
@@ -181,7 +192,7 @@ int __wsnd__GetMessages(struct soap *soap, struct _wsnt__GetMessages *request,
 
     struct fetch *fetch = memory_new(sizeof *fetch);
     struct error error;
-    if (read_pull(&fetch->pull, call, call_value(call, "MaximumNumber"), &error)) {
+    if (read_pull(&fetch->pull, call, &error)) {
         fetch->call = call;
         fetch->pull.completion.loop = call->request->loop;
         fetch->pull.completion.done = finish_fetch;

@@ -6,6 +6,7 @@
 #include "wsn/server/fault.h"
 #include "wsn/server/lease.h"
 #include "wsn/subscription_terms.h"
+#include "wsn/value.h"
 #include "xml/values.h"
 
 static json_t *form_to_json(const struct registration_form *form)
@@ -67,6 +68,8 @@ static bool read_topics(struct call *call, struct subscription_terms *terms, str
 static bool read_publisher(struct call *call, struct registration_form *form, struct error *error)
 {
     const struct xml_element *element = xml_child(call->envelope.operation, NULL, "PublisherReference");
+    if (xml_next(element, NULL, "PublisherReference"))
+        return error_set(error, ERROR_INVALID, "RegisterPublisher has two of PublisherReference; give one");
     if (!element || (!element->children && !element->has_text))
         return true;
     if (!reference_read(&form->publisher, element, &wsn_target(call)->services->leniency, error))
@@ -77,8 +80,11 @@ static bool read_publisher(struct call *call, struct registration_form *form, st
 
 static bool read_demand(const struct call *call, struct registration_form *form, struct error *error)
 {
-    const char *demand = call_value(call, "Demand");
-    return !demand || xsd_parse_boolean(demand, &form->demand, error) || error_prefix(error, "Demand: ");
+    static const struct value_rule rule = {"Demand", VALUE_BOOLEAN, ERROR_INVALID, NULL};
+    struct value demand;
+    return value_read(&demand, call->envelope.operation, &rule, error) &&
+           (!demand.text || xsd_parse_boolean(demand.text, &form->demand, error) ||
+            error_prefix(error, "Demand: "));
 }
 
 static bool check_demand(struct call *call, const struct registration_form *form,
@@ -119,11 +125,12 @@ int __wsnd__RegisterPublisher(struct soap *soap, struct _wsbr__RegisterPublisher
                                      .envelope = call->envelope.version,
                                      .base_url = wsn_base_url(target->services, call->request)};
     struct error error;
+    struct value asked;
     int64_t expires;
     if (!read_demand(call, &form, &error) || !read_topics(call, &terms, &error) ||
         !read_publisher(call, &form, &error) ||
-        !lease_grant(target->services, RESOURCE_REGISTRATION, call->received,
-                     call_value(call, "InitialTerminationTime"), &expires, &error)) {
+        !lease_read(&asked, call->envelope.operation, "InitialTerminationTime", &error) ||
+        !lease_grant(target->services, RESOURCE_REGISTRATION, call->received, asked.text, &expires, &error)) {
         wsn_refuse(call, &error, NULL);
     } else if (form.demand && !check_demand(call, &form, &terms, &error)) {
         wsn_refuse_as(call, WSN_FAULT_REGISTRATION_REJECTED, &error);

@@ -5,6 +5,7 @@
 #include "wsn/server/fault.h"
 #include "wsn/server/lease.h"
 #include "wsn/subscription_terms.h"
+#include "wsn/value.h"
 
 enum {
     MAX_DEMAND_SIZE = 4096
@@ -30,14 +31,14 @@ static bool read_child(struct subscription_terms *terms, const struct wsn_versio
         return subscription_terms_read_filter(terms, child, error);
     if (text_equal(child->name, "SubscriptionPolicy"))
         return subscription_terms_read_policy(terms, child, error);
-    if (xml_is_nil(child) && is_standard(child))
+    if (text_equal(child->name, "InitialTerminationTime") || (value_is_nil(child) && is_standard(child)))
         return true;
     if (text_equal(child->uri, FILTER_NAMESPACE) || subscription_terms_is_filter_name(child))
         return allow_flat(terms, version, error) && subscription_terms_read_part(terms, child, error);
     if (text_equal(child->uri, QOS_NAMESPACE) || text_equal(child->name, "UseNotify") ||
         text_equal(child->name, "UseRaw"))
         return allow_flat(terms, version, error) && subscription_terms_read_quality(terms, child, error);
-    if (text_equal(child->name, "ConsumerReference") || text_equal(child->name, "InitialTerminationTime"))
+    if (text_equal(child->name, "ConsumerReference"))
         return !xml_next(child, NULL, child->name) ||
                error_set(error, ERROR_INVALID, "Subscribe has two of %s", child->name);
     return !is_standard(child) ||
@@ -62,13 +63,15 @@ static bool read_terms(struct call *call, struct subscription_terms *terms, stru
             subscription_terms_default_topics(terms, target->version, error));
 }
 
-static bool read_expiry(struct call *call, const char *text, int64_t *expires, struct error *error)
+static bool read_expiry(struct call *call, int64_t *expires, struct error *error)
 {
     const struct settings *settings = wsn_target(call)->services->settings;
-    bool is_nil = xml_is_nil(xml_child(call->envelope.operation, NULL, "InitialTerminationTime"));
-    if (text || (is_nil && !wsn_target(call)->services->subscribe_take))
-        return lease_grant(wsn_target(call)->services, RESOURCE_SUBSCRIPTION, call->received, text, expires,
-                           error);
+    struct value asked;
+    if (!lease_read(&asked, call->envelope.operation, "InitialTerminationTime", error))
+        return false;
+    if (asked.text || (asked.is_nil && !wsn_target(call)->services->subscribe_take))
+        return lease_grant(wsn_target(call)->services, RESOURCE_SUBSCRIPTION, call->received, asked.text,
+                           expires, error);
     *expires = lease_default(settings, RESOURCE_SUBSCRIPTION, call->received);
     return true;
 }
@@ -100,7 +103,10 @@ static bool read_consumer(struct call *call, struct consumer_form *form, json_t 
 /* An on-demand link says on whose behalf it subscribes: see link/demand.h. */
 static bool read_demand(const struct call *call, json_t *record, struct error *error)
 {
-    const char *chain = xml_child_text(call->envelope.operation, FEDERATION_NAMESPACE, "Demand");
+    const struct xml_element *demand = xml_child(call->envelope.operation, FEDERATION_NAMESPACE, "Demand");
+    if (demand && !value_check(demand, "the brokers' names", ERROR_INVALID, error))
+        return false;
+    const char *chain = demand ? demand->text : NULL;
     if (chain && strlen(chain) > MAX_DEMAND_SIZE)
         return error_set(error, ERROR_INVALID, "Demand may have %d bytes", MAX_DEMAND_SIZE);
     if (chain)
@@ -165,7 +171,7 @@ int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request,
     form.raw = terms.raw;
     form.dialect = terms.dialect;
     if (sound && read_consumer(call, &form, record, &error) && read_demand(call, record, &error) &&
-        read_expiry(call, call_value(call, "InitialTerminationTime"), &expires, &error)) {
+        read_expiry(call, &expires, &error)) {
         default_for_demand(&terms.policy, record);
         json_object_update_new(record, json_pack("{so so sb so}", "filter", json_deep_copy(terms.filter),
                                                  "policy", qos_policy_to_json(&terms.policy), "single",

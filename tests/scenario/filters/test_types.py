@@ -216,3 +216,19 @@ def test_a_broken_schema_is_named_with_its_line_and_nothing_is_fetched(daemon, t
     assert "broken.xsd:2:" in daemon.log
     daemon.publish("news", trade(1, "m:BlockTrade"))
     assert (pulled(daemon, point), consumer.open_connections) == ([1], 0)
+
+
+def test_message_types_take_the_members_of_a_substitution_group(new_daemon, topics):
+    topic = f'<Topic name="Events" xmlns:m="{NS["m"]}" messageTypes="m:MarketEvent"/>'
+    (topics / "test.xml").write_text(TOPIC_DOCUMENT.replace("<Topic name", topic + "<Topic name", 1))
+    daemon = new_daemon(topics=topics)
+    daemon.publish("t:Events", trade(1), trade(2, "m:BlockTrade"))
+    assert daemon.current("t:Events").get("id") == "2"
+    with refused("Sender", "messageTypes"):
+        daemon.publish("t:Events", trade(3, "m:SmallTrade"))
+
+
+def test_a_schema_location_is_a_uri(new_daemon, topics):
+    (topics / "Common Types.xsd").write_text(schema('<xs:element name="Common" type="xs:string"/>'))
+    (topics / "whole.xsd").write_text(schema('<xs:include schemaLocation="Common%20Types.xsd"/>'))
+    assert "{urn:test}Common" in new_daemon(topics=topics).wsnctl("types", "--json").stdout
