@@ -8,6 +8,7 @@
 #include "admin/routes.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "core/sink.h"
 #include "frontend/api_arguments.h"
 #include "frontend/api_values.h"
 #include "wsn/paths.h"
@@ -122,19 +123,32 @@ static json_t *describe(const struct resource *resource, json_t *delivery, const
     return json;
 }
 
+static void withhold_consumers_words(json_t *delivery)
+{
+    const char *cause = json_string_value(json_object_get(delivery, "last_error"));
+    const char *quote = cause ? strstr(cause, DELIVERY_QUOTE) : NULL;
+
+    if (quote)
+        json_object_set_new(delivery, "last_error", json_stringn(cause, (size_t)(quote - cause)));
+}
+
 /* Takes the report that the call has waited for. */
 static json_t *describe_all(struct api_call *call, const struct resource_list *resources)
 {
     char *base_url =
         wsn_base_url(wsn_shared_services(module_state(call->wiring, &wsn_module)), call->request);
-    json_t *links =
-        kind_of(call) == RESOURCE_REGISTRATION ? broker_statuses(call->broker, "publisher") : NULL;
+    bool is_admin = identity_is_admin(call->caller); /* for anybody else, no far side is quoted */
+    json_t *links = is_admin && kind_of(call) == RESOURCE_REGISTRATION
+                        ? broker_statuses(call->broker, "publisher")
+                        : NULL;
     json_t *all = json_array();
 
     for (size_t i = 0; i < resources->count; i++) {
         json_t *item = describe(resources->items[i], json_array_get(call->wait.report.json, i), base_url);
         json_t *link = json_object_get(links, resources->items[i]->id);
 
+        if (!is_admin)
+            withhold_consumers_words(json_object_get(item, "delivery"));
         if (link)
             json_object_set_new(item, "link", api_value_status(link));
         json_array_append_new(all, item);
@@ -175,10 +189,12 @@ static void select_candidates(struct api_call *call)
 {
     struct listing *listing = call->state;
     struct resource_list all = broker_list(call->broker, listing->kind);
+    bool is_admin = identity_is_admin(call->caller);
 
     listing->candidates = memory_array(all.count, sizeof *listing->candidates);
     for (size_t i = 0; i < all.count; i++)
-        if (is_found(all.items[i], listing->page.search))
+        if ((is_admin || text_equal(all.items[i]->owner, identity_name(call->caller))) &&
+            is_found(all.items[i], listing->page.search))
             listing->candidates[listing->count++] = (struct candidate){
                 .resource = resource_ref(all.items[i]),
                 .rank = listing->order == BY_OLDEST ? -all.items[i]->created : 0,
@@ -290,8 +306,16 @@ static void clean_listing(struct api_call *call)
     resource_list_fini(&listing->shown);
 }
 
+/* Anonymous callers are all one owner, and each would learn the secret addresses of the others. */
+static bool require_name(const struct api_call *call, struct error *error)
+{
+    return identity_name(call->caller) || identity_require_admin(call->caller, "the management API", error);
+}
+
 bool resources_list(struct api_call *call, struct error *error)
 {
+    if (!require_name(call, error))
+        return false;
     struct listing *listing = memory_new(sizeof *listing);
 
     *listing = (struct listing){.kind = kind_of(call), .state = STATE_ANY, .order = BY_NEWEST};
@@ -317,8 +341,10 @@ static bool answer_one(struct api_call *call, struct error *error)
 
 bool resources_show(struct api_call *call, struct error *error)
 {
-    call->resource = broker_find(call->broker, kind_of(call), call->id, error);
-    if (!call->resource)
+    call->resource =
+        require_name(call, error) ? broker_find(call->broker, kind_of(call), call->id, error) : NULL;
+    if (!call->resource ||
+        !identity_require_owner(call->caller, call->resource->owner, "show", call->id, error))
         return false;
     api_await(call, answer_one);
     broker_inspect(call->broker, &(struct resource_list){&call->resource, 1}, &call->wait.report);

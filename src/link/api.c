@@ -91,7 +91,8 @@ static bool list_links(struct api_call *call, struct error *error)
 const struct api_route link_api_routes[] = {
     {"GET", API_PATH "/links", list_links, "", NULL, 0},
     {"POST", API_PATH "/links", add_link,
-     "name url topics selector where mode on_demand policy soap soap_action callback_url user password ca "
+     "name url topics selector where mode on_demand policy soap soap_action callback_url pull_point_url user "
+     "password ca "
      "certificate "
      "key namespaces",
      "add link", 0},

@@ -261,9 +261,12 @@ static json_t *read_request(const char *name, json_t *request, struct error *err
     return record;
 }
 
-static bool check_egress(const struct egress *egress, const json_t *record, struct error *error)
+static bool check_egress(const struct egress *egress, const json_t *record, const char *key,
+                         struct error *error)
 {
-    struct url *url = url_parse(json_member_text(record, "url"), error);
+    if (!json_member_text(record, key))
+        return true;
+    struct url *url = url_parse(json_member_text(record, key), error);
     bool allowed = url && egress_check_url(egress, url, error);
 
     url_free(url);
@@ -277,8 +280,10 @@ json_t *link_definition_admit(const struct module_wiring *wiring, const char *na
         return NULL;
     json_t *record = read_request(name, request, error);
     const char *key = record ? find_fault(record, error) : NULL;
-    if (record && !key && !check_egress(wiring->egress, record, error))
+    if (record && !key && !check_egress(wiring->egress, record, "url", error))
         key = "url";
+    if (record && !key && !check_egress(wiring->egress, record, "pull_point_url", error))
+        key = "pull_point_url";
     if (record && !key)
         return record;
 

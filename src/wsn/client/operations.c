@@ -130,7 +130,9 @@ static void write_flat_terms(struct buffer *output, const struct client_request 
 
     char text[XSD_TIME_SIZE];
     const char *termination = absolute_time(text, request, subscription->termination);
-    if (termination)
+    if (is_never(subscription->termination))
+        buffer_append_text(output, "<wsnt:InitialTerminationTime xsi:nil=\"true\"/>");
+    else if (termination)
         expression_write(output, &version->prefixes[WSN_BASE], "InitialTerminationTime", NULL, termination,
                          NULL);
     subscription_terms_write_parts(output, subscription->filter, "type", version);

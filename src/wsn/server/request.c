@@ -22,6 +22,7 @@ struct change {
     struct resource_result result;
     struct call *call;
     wsn_answer *answer;
+    bool is_routine; /* so only a failure goes to the audit log */
 };
 
 bool wsn_path_parse(const char *path, enum resource_kind *kind, char id[RANDOM_ID_SIZE])
@@ -181,9 +182,10 @@ static void finish_change(struct completion *completion)
     struct change *change = CONTAINER_OF(completion, struct change, result.completion);
     struct call *call = change->call;
     const struct wsn_target *target = wsn_target(call);
-    identity_audit(call->caller, target->operation->name,
-                   change->result.resource ? change->result.resource->id : target->id,
-                   completion_failed(completion) ? &completion->error : NULL);
+    if (!change->is_routine || completion_failed(completion))
+        identity_audit(call->caller, target->operation->name,
+                       change->result.resource ? change->result.resource->id : target->id,
+                       completion_failed(completion) ? &completion->error : NULL);
     if (!completion_failed(completion)) {
         change->answer(call, change->result.resource);
     } else if (is_invalid_change(target, completion->error.code)) {
@@ -195,13 +197,14 @@ static void finish_change(struct completion *completion)
     free(change);
 }
 
-static struct resource_result *begin_change(struct call *call, wsn_answer *answer)
+static struct resource_result *begin_change(struct call *call, wsn_answer *answer, bool is_routine)
 {
     struct change *change = memory_new(sizeof *change);
     change->result.completion.loop = call->request->loop;
     change->result.completion.done = finish_change;
     change->call = call;
     change->answer = answer;
+    change->is_routine = is_routine;
     return &change->result;
 }
 
@@ -210,7 +213,17 @@ void wsn_create_take(struct call *call, enum resource_kind kind, json_t *record,
     const char *owner = identity_name(call->caller);
     if (owner)
         json_object_set_new(record, "owner", json_string(owner));
-    broker_create_take(wsn_target(call)->services->wiring->broker, kind, record, begin_change(call, answer));
+    broker_create_take(wsn_target(call)->services->wiring->broker, kind, record,
+                       begin_change(call, answer, false));
+}
+
+/* Links and other clients renew their own leases every few seconds. */
+static bool keeps_alive(const struct call *call, const struct resource *resource, const json_t *patch)
+{
+    const json_t *expires = json_object_size(patch) == 1 ? json_object_get(patch, "expires") : NULL;
+    return expires && text_equal(identity_name(call->caller), resource->owner) &&
+           (json_is_null(expires) ? resource->expires == TIME_NEVER
+                                  : json_integer_value(expires) >= resource->expires);
 }
 
 void wsn_update_take(struct call *call, enum resource_kind kind, json_t *patch, wsn_answer *answer)
@@ -218,7 +231,7 @@ void wsn_update_take(struct call *call, enum resource_kind kind, json_t *patch, 
     struct resource *resource = wsn_expect_resource(call, kind);
     if (resource)
         broker_update_take(wsn_target(call)->services->wiring->broker, kind, resource->id, patch,
-                           begin_change(call, answer));
+                           begin_change(call, answer, keeps_alive(call, resource, patch)));
     else
         json_decref(patch);
     resource_unref(resource);
@@ -229,6 +242,6 @@ void wsn_destroy(struct call *call, enum resource_kind kind, wsn_answer *answer)
     struct resource *resource = wsn_expect_resource(call, kind);
     if (resource)
         broker_destroy(wsn_target(call)->services->wiring->broker, kind, resource->id, END_REQUESTED,
-                       &begin_change(call, answer)->completion);
+                       &begin_change(call, answer, false)->completion);
     resource_unref(resource);
 }

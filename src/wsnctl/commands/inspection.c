@@ -340,6 +340,7 @@ static const struct command commands[] = {
         .synopsis = "[subscriptions|pull-points|publishers]",
         .most = 1,
         .summary = "List the subscriptions, with their backlogs and errors",
+        .details = "A user without the admin role sees only their own.\n",
         .examples = "wsnctl list\n"
                     "wsnctl list --state failing --sort backlog\n"
                     "wsnctl list pull-points --json\n",
@@ -369,4 +370,4 @@ static const struct command commands[] = {
     {0},
 };
 
-const struct command_group inspection_commands = {"Inspection (needs the admin role)", commands};
+const struct command_group inspection_commands = {"Inspection (all but list need the admin role)", commands};

@@ -20,6 +20,7 @@ static const struct passed_flag {
     {"--mode", "mode"},
     {"--far-soap", "soap"},
     {"--callback-url", "callback_url"},
+    {"--pull-point-url", "pull_point_url"},
     {"--far-user", "user"},
     {"--far-ca", "ca"},
     {"--far-cert", "certificate"},
@@ -107,9 +108,16 @@ static bool run_link_add(struct session *session, struct error *error)
 static bool run_link_list(struct session *session, struct error *error)
 {
     static const struct column columns[] = {
-        {"NAME", "name"},         {"STATE", "state"},           {"MODE", "mode"},
-        {"RECEIVED", "received"}, {"REFUSED", "refused"},       {"URL", "url"},
-        {"TOPICS", "topics"},     {"LAST ERROR", "last_error"}, {0},
+        {"NAME", "name"},
+        {"STATE", "state"},
+        {"MODE", "mode"},
+        {"RECEIVED", "received"},
+        {"REFUSED", "refused"},
+        {"URL", "url"},
+        {"TOPICS", "topics"},
+        {"ERROR AT", "last_error_time"},
+        {"LAST ERROR", "last_error"},
+        {0},
     };
     return table_fetch(session, "/links", "links", columns, "no links", error);
 }
@@ -135,6 +143,7 @@ static bool run_camera_list(struct session *session, struct error *error)
         {"URL", "url"},
         {"SERVED AT", "listen"},
         {"NOTE", "note"},
+        {"ERROR AT", "last_error_time"},
         {"LAST ERROR", "last_error"},
         {0},
     };
@@ -169,6 +178,8 @@ static const struct flag link_flags[] = {
     {"--mode", "MODE", "push (the default), or pull if the far broker cannot reach this one", false},
     {"--on-demand", NULL, "Take messages only while a subscription here wants them", false},
     {"--callback-url", "URL", "Where the far broker reaches this one, without /wsn", false},
+    {"--pull-point-url", "URL", "Where a pull link calls CreatePullPoint, if not at the far broker's URL",
+     false},
     {"--far-soap", "VERSION", "Speak SOAP 1.1 (the default) or 1.2 to the far broker", false},
     {"--far-user", "NAME", "Log in at the far broker", false},
     {"--far-password-file", "FILE", "Read that login's password from this file; the broker stores it", false},

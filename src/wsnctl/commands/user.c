@@ -25,14 +25,20 @@ static bool run_passwd(struct session *session, struct error *error)
                                  .roles = arguments_value(arguments, "--roles"),
                                  .digest = arguments_have(arguments, "--digest"),
                                  .remove = arguments_have(arguments, "--delete")};
+    const char *file = arguments_value(arguments, "--password-file");
     if (change.remove || arguments_have(arguments, "--no-password"))
-        return change.digest ? error_set(error, ERROR_INVALID, "--digest needs the password")
-                             : users_update(arguments->words[0], &change, error);
+        return change.digest || file
+                   ? error_set(error, ERROR_INVALID,
+                               file ? "--password-file cannot go with --delete or --no-password"
+                                    : "--digest needs the password")
+                   : users_update(arguments->words[0], &change, error);
 
-    char *password = input_is_terminal() ? ask_twice(error) : input_password_file("-", error);
+    char *password =
+        !file && input_is_terminal() ? ask_twice(error) : input_password_file(file ? file : "-", error);
     change.password = password;
     bool done = password &&
-                (*password || error_set(error, ERROR_INVALID, "the password, on standard input, is empty")) &&
+                (*password || error_set(error, ERROR_INVALID, "the password, %s %s, is empty",
+                                        file ? "in" : "on", file ? file : "standard input")) &&
                 users_update(arguments->words[0], &change, error);
     secret_free(password);
     return done;
@@ -54,9 +60,9 @@ static const struct command commands[] = {
         .fewest = 2,
         .most = 2,
         .summary = "Add, change or remove a user in the file that auth.users names",
-        .details =
-            "The password is asked for, or is the first line of standard input. A running broker reads the\n"
-            "file again on SIGHUP.\n",
+        .details = "The password is the first line of --password-file; else it is asked for, or is the first "
+                   "line of\n"
+                   "standard input. A running broker reads the file again on SIGHUP.\n",
         .examples = "wsnctl passwd users.db desk --roles trader\n"
                     "wsnctl passwd users.db desk --delete\n",
         .flags = {passwd_flags},

@@ -400,3 +400,30 @@ def test_a_link_is_added_and_removed_on_a_running_broker(far, new_daemon, consum
     api.delete("links/added")
     wait_for_subscriptions(far, 1)
     assert list(links(near)) == ["fixed"]
+
+
+def test_an_old_error_is_listed_with_its_time(new_daemon):
+    far = new_broker(new_daemon, start=False)
+    near = new_broker(new_daemon, link("far", far))
+    wait_for_links(near, "down")
+    far.start()
+    status = wait_for_links(near)
+    assert f"{status['last_error_time']}  {status['last_error']}" in near.wsnctl("link", "list").stdout
+
+
+def test_an_added_link_takes_a_pull_point_url(new_daemon, far, new_consumer):
+    near, factory = new_broker(new_daemon), new_consumer(validate=False)
+    factory.fail()
+    near.wsnctl("link", "add", "far", far.endpoint, "--mode", "pull", "--pull-point-url", factory.url)
+    factory.wait_for_attempts(1)
+    assert envelopes.local_name(factory.attempts[0].content) == "CreatePullPoint"
+
+
+@both_modes
+def test_a_links_renewals_stay_out_of_the_audit_log(new_daemon, mode):
+    far = new_broker(new_daemon, "[auth]\naudit_log = audit.log\n")
+    wait_for_links(new_broker(new_daemon, link("far", far, mode=mode)))
+    ends = set()
+    wait_until(lambda: ends.add(subscriptions(far)[0]["expires"]) or len(ends) > 2, "two renewals")
+    audited = (far.folder / "audit.log").read_text()
+    assert "Subscribe" in audited and "Renew" not in audited and "SetTerminationTime" not in audited

@@ -438,3 +438,10 @@ def test_every_command_has_help_with_examples_that_parse():
         assert examples, name
         for example in examples:
             run(WSNCTL, "--help", *shlex.split(example))
+
+
+@pytest.mark.parametrize("standard", ["1.3", "2004", "ibm"])
+def test_a_lease_of_never_holds_in_every_standard(new_daemon, consumer, standard):
+    daemon = new_daemon(settings={"subscriptions.default_lease": "1h"})
+    daemon.wsnctl("subscribe", consumer.url, "news", "--standard", standard, "--lease", "never")
+    assert json.loads(daemon.wsnctl("list", "--json").stdout)["subscriptions"][0]["expires"] is None

@@ -47,6 +47,11 @@ def test_every_route_needs_a_login_and_all_but_a_few_the_admin_role(daemon):
         ("GET", "/api/v1/namespaces"),
         ("POST", "/api/v1/topics"),
         ("DELETE", "/api/v1/topics"),
+        *(
+            ("GET", f"/api/v1/{kind}{one}")
+            for kind in ("subscriptions", "pull-points", "publishers")
+            for one in ("", "/" + "0" * 32)
+        ),
     ]
     assert "WWW-Authenticate" not in daemon.get("/api/v1/status", {"X-Requested-With": "page"}).headers
     assert daemon.get("/console/").status == 200
@@ -79,3 +84,59 @@ def test_explain_names_a_missing_permission(daemon, consumer):
             api.post(f"subscriptions/{subscription}/explain", topic=topic, payload="<a/>")["stopped_by"]
             == cause
         )
+
+
+def test_a_user_lists_their_own_and_is_not_told_what_a_consumer_said(daemon, consumer):
+    gil, olga = as_user(daemon, "gil"), as_user(daemon, "olga")
+    consumer.fail(500, {"Content-Type": "text/plain"}, b"classified")
+    own, other = id_of(gil.subscribe(consumer)), id_of(olga.subscribe(consumer))
+    point = id_of(gil.create_pull_point())
+    olga.create_pull_point()
+    daemon.config.write_text(CONFIG.replace("[role gardener]", "[role gardener]\npublish = t:Garden"))
+    assert daemon.reload()
+    gil.publish("t:Garden", 1)
+    wait_until(lambda: "classified" in str(Api(olga).get(f"subscriptions/{own}")), "the failure")
+
+    table = daemon.wsnctl("list", env={"WSND_USER": "gil", "WSND_PASSWORD": "secret"}).stdout
+    assert own in table and other not in table and "HTTP 500" in table
+    assert "classified" not in table + str(Api(gil).get(f"subscriptions/{own}"))
+    assert Api(gil).get("subscriptions", search=other)["total"] == 0
+    assert [each["id"] for each in Api(gil).get("pull-points")["pull_points"]] == [point]
+    with api_refused(403):
+        Api(gil).get(f"subscriptions/{other}")
+
+
+def test_anonymous_callers_cannot_list_each_others_addresses(daemon):
+    daemon.configure(
+        CONFIG.replace("[auth]", "[auth]\nanonymous = yes") + "[role anonymous]\nsubscribe = t:A\n"
+    )
+    assert daemon.reload()
+    point = id_of(daemon.create_pull_point())
+    for path in ("pull-points", f"pull-points/{point}"):
+        with api_refused(401):
+            Api(daemon).get(path)
+
+
+def test_keeping_a_lease_alive_is_not_audited(daemon, consumer):
+    gil = as_user(daemon, "gil")
+    subscription = gil.subscribe(consumer, lease="PT1H")
+    gil.renew(subscription, "PT2H")
+    as_user(daemon, "olga").renew(subscription, "PT3H")
+    gil.renew(subscription, "PT1H")
+    gil.unsubscribe(subscription)
+    log = daemon.folder / "audit.log"
+    wait_until(lambda: "Unsubscribe" in log.read_text(), "the last line")
+    lines = [json.loads(line) for line in log.read_text().splitlines()]
+    assert [line["user"] for line in lines if line["action"] == "Renew"] == ["olga", "gil"]
+
+
+def test_passwd_reads_the_password_file(daemon):
+    users, file = daemon.folder / "users.db", daemon.folder / "new.password"
+    file.write_text("from the file\n")
+    daemon.wsnctl("passwd", users, "olga", "--password-file", file, stdin="from the input\n")
+    assert daemon.reload()
+    assert daemon.client(login=("olga", "from the file")).get("/metrics").status == 200
+    assert (
+        "--delete"
+        in daemon.wsnctl("passwd", users, "olga", "--password-file", file, "--delete", status=1).stderr
+    )
