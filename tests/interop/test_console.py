@@ -274,3 +274,14 @@ def test_the_theme_follows_the_system_until_one_is_chosen(browser, visit):
     browser.driver.refresh()
     browser.find("#theme", "light")
     assert not is_dark()
+
+
+def test_a_failing_subscription_shows_the_reason_and_can_skip(browser, daemon, visit, consumer):
+    consumer.fail(500, {"Content-Type": "text/plain"}, b"no <b>such</b> order")
+    daemon.subscribe(consumer, "t:Orders")
+    daemon.publish("t:Orders", 1)
+    visit("subscriptions")
+    browser.find("tbody tr", "saying: no <b>such</b> order")
+    browser.click("tbody button", "Skip")
+    browser.click("dialog button", "Skip")
+    wait_until(lambda: Api(daemon).get("dead-letters")["dead_letters"], "the dead letter")

@@ -86,8 +86,16 @@ function subscriptionButtons(context, { id, state }) {
     context.refresh();
     return `${verb}d subscription ${shortId(id)}.`;
   }
+  async function skip() {
+    const consequence = "The message at the head of its queue becomes a dead letter.";
+    if (!(await confirmed(`Skip a message of ${shortId(id)}?`, consequence, "Skip"))) return;
+    await call("POST", `subscriptions/${id}/skip`);
+    context.refresh();
+    return `Skipped a message of subscription ${shortId(id)}.`;
+  }
   return [
     button(verb, toggle),
+    ...(state === "failing" ? [button("Skip", skip)] : []),
     removeButton(context, "subscriptions", "subscription", id, "The messages that wait for it are dropped."),
   ];
 }
