@@ -14,6 +14,7 @@ libwsnd_a_SOURCES += \
 	src/core/publish_private.h \
 	src/core/publish_recent_ids.c src/core/publish_recent_ids.h \
 	src/core/publish_store.c \
+	src/core/publish_undecided.c \
 	src/core/pull.c src/core/pull.h \
 	src/core/qos.c src/core/qos.h \
 	src/core/records.c src/core/records.h \
@@ -28,7 +29,10 @@ libwsnd_a_SOURCES += \
 	src/core/catalog/apply_resource.c \
 	src/core/catalog/broker_properties.c src/core/catalog/broker_properties.h \
 	src/core/catalog/catalog.c src/core/catalog/catalog.h \
+	src/core/catalog/catalog_snapshot.c src/core/catalog/catalog_snapshot.h \
 	src/core/catalog/compiled_filter.c src/core/catalog/compiled_filter.h \
+	src/core/catalog/full_evaluation.c src/core/catalog/full_evaluation.h \
+	src/core/catalog/history.c src/core/catalog/history.h \
 	src/core/catalog/match.c src/core/catalog/match.h \
 	src/core/catalog/record_packing.c src/core/catalog/record_packing.h \
 	src/core/catalog/resource_state.h \
@@ -41,7 +45,10 @@ libwsnd_a_SOURCES += \
 	src/core/cluster/slot_handover.c src/core/cluster/slot_handover.h \
 	src/core/delivery/active_queue.c src/core/delivery/active_queue.h \
 	src/core/delivery/dead_letter_note.c src/core/delivery/dead_letter_note.h \
+	src/core/delivery/deferred_evaluation.c \
 	src/core/delivery/deferred_filter.c src/core/delivery/deferred_filter.h \
+	src/core/delivery/deferred_journal.c src/core/delivery/deferred_journal.h \
+	src/core/delivery/deferred_private.h \
 	src/core/delivery/destination.c src/core/delivery/destination.h \
 	src/core/delivery/idle_queue.c src/core/delivery/idle_queue.h \
 	src/core/delivery/poison_message.c src/core/delivery/poison_message.h \

@@ -27,6 +27,8 @@ struct broker_wiring {
 
     /* Whether a subscription's owner (NULL: nobody) may read a message. NULL allows all. Any thread. */
     bool (*may_read)(void *context, const char *owner, const struct message *message);
+    /* Whether TopicSet shows a topic to that user, and so what their filters may know of. Likewise. */
+    bool (*may_see)(void *context, const char *owner, const char *topic);
     void *context;
 };
 

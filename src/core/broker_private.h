@@ -4,6 +4,7 @@
 
 #include "core/catalog/catalog.h"
 #include "core/cluster/node_rpc.h"
+#include "core/delivery/deferred_journal.h"
 #include "core/delivery/shard_set.h"
 #include "core/publish.h"
 #include "core/publish_recent_ids.h"
@@ -21,6 +22,7 @@ struct broker {
     /* The store's thread. */
     struct shard_inbox **inboxes; /* for each shard */
     struct evaluator *store_evaluator;
+    struct replay_budget replay;
     bool started; /* the stored catalog has been loaded */
 
     /* Any thread. */

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "core/broker_private.h"
 #include "core/catalog/apply.h"
+#include "core/catalog/full_evaluation.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,6 +19,8 @@ struct change {
     struct completion *completion;
     struct resource **result;
     struct usage *reserved; /* of a creation */
+    struct usage *filter_usage;
+    int64_t filter_growth;
     json_t *patch;          /* of an update: applied again if another change came between */
     struct resource *ended; /* of a removal that is to be announced */
     enum end_reason reason;
@@ -71,6 +74,8 @@ static void finish(struct store_op *op)
         attempt_update(change);
         return;
     }
+    if (change->filter_usage)
+        atomic_fetch_sub(&change->filter_usage->filter_bytes, change->filter_growth);
     if (op->error.code == ERROR_CONFLICT && change->insists) {
         broker_destroy(change->broker, change->kind, change->id, change->reason, change->completion);
         change->completion = NULL;
@@ -123,12 +128,32 @@ static bool check_policy(const struct broker *broker, const json_t *record, stru
            qos_policy_check(&policy, broker->wiring.settings, error);
 }
 
-/* Also notes the defaults of its topic in `record`, unless that is NULL. */
-static bool check_filter(struct broker *broker, const json_t *filter, json_t *record, struct error *error)
+/* Requests that wait for the same commit count against each other. */
+static bool reserve_filter(struct change *change, const char *owner, int64_t growth, struct error *error)
 {
+    int64_t most = change->broker->wiring.settings->limits_max_filter_bytes_per_user;
+
+    if (growth <= 0)
+        return true;
+    change->filter_usage = catalog_usage(&change->broker->catalog, owner);
+    change->filter_growth = growth;
+    int64_t held = atomic_fetch_add(&change->filter_usage->filter_bytes, growth);
+    return held + growth <= most || error_set(error, ERROR_QUOTA,
+                                              "your large filters have %" PRId64
+                                              " bytes, and limits.max_filter_bytes_per_user allows %" PRId64
+                                              "; end some subscriptions first",
+                                              held, most);
+}
+
+/* For the new resource that `record` describes, where it also notes the defaults of its topic; or else for a
+ * change to `previous`. */
+static bool check_filter(struct change *change, const json_t *filter, json_t *record,
+                         const struct resource *previous, struct error *error)
+{
+    struct broker *broker = change->broker;
+    const char *owner = previous ? previous->owner : json_string_value(json_object_get(record, "owner"));
     struct compiled_filter *compiled =
-        compiled_filter_new(json_is_null(filter) ? NULL : filter,
-                            (size_t)broker->wiring.settings->limits_max_expression_length, error);
+        compiled_filter_new(json_is_null(filter) ? NULL : filter, broker->wiring.settings, error);
 
     if (!compiled)
         return false;
@@ -140,6 +165,11 @@ static bool check_filter(struct broker *broker, const json_t *filter, json_t *re
     if (defaults)
         json_object_set_new(record, "defaults", qos_policy_to_json(defaults));
     catalog_unlock(&broker->catalog);
+    good = good && full_evaluation_check_queries(&broker->catalog, compiled, owner, error) &&
+           reserve_filter(change, owner,
+                          compiled_filter_charge(compiled) -
+                              (previous ? compiled_filter_charge(previous->filter) : 0),
+                          error);
     compiled_filter_unref(compiled);
     return good;
 }
@@ -215,7 +245,7 @@ void broker_create_take(struct broker *broker, enum resource_kind kind, json_t *
 
     random_id(change->id);
     if (!check_policy(broker, record, error) ||
-        !check_filter(broker, json_object_get(record, "filter"), record, error) ||
+        !check_filter(change, json_object_get(record, "filter"), record, NULL, error) ||
         !reserve_quota(change, record, error) || !place(broker, record, error)) {
         json_decref(record);
         finish(&change->op);
@@ -225,7 +255,7 @@ void broker_create_take(struct broker *broker, enum resource_kind kind, json_t *
     commit(change, record, 0, json_is_true(json_object_get(record, "local")));
 }
 
-static json_t *patched(const struct broker *broker, const struct resource *resource, json_t *patch)
+static json_t *patched(struct broker *broker, const struct resource *resource, json_t *patch)
 {
     json_t *record = resource_record(resource);
     const json_t *paused = json_object_get(patch, "paused");
@@ -236,6 +266,8 @@ static json_t *patched(const struct broker *broker, const struct resource *resou
         json_object_set_new(record, "paused_at", json_integer((json_int_t)broker->shards.dispatched));
     if ((paused && !json_is_true(paused)) || json_object_get(patch, "filter"))
         json_object_del(record, "suspended");
+    if (json_object_get(patch, "filter") && resource->kind == RESOURCE_SUBSCRIPTION && !resource->local)
+        history_log_filter(record, resource, broker_now(broker), shard_set_horizon(&broker->shards));
     json_object_foreach (patch, member, value) {
         if (json_is_null(value))
             json_object_del(record, member);
@@ -257,8 +289,9 @@ static void attempt_update(struct change *change)
     resource_unref(resource);
 }
 
-static bool check_patch(struct broker *broker, const json_t *patch, struct error *error)
+static bool check_patch(struct change *change, const struct resource *resource, struct error *error)
 {
+    const json_t *patch = change->patch;
     static const char *const fixed[] = {"owner", "consumer", "sink",   "pull_point",
                                         "local", "queue",    "created"};
     const json_t *filter = json_object_get(patch, "filter");
@@ -266,7 +299,8 @@ static bool check_patch(struct broker *broker, const json_t *patch, struct error
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         if (json_object_get(patch, fixed[i]))
             return error_set(error, ERROR_INVALID, "\"%s\" cannot be changed", fixed[i]);
-    return check_policy(broker, patch, error) && (!filter || check_filter(broker, filter, NULL, error));
+    return check_policy(change->broker, patch, error) &&
+           (!filter || check_filter(change, filter, NULL, resource, error));
 }
 
 void broker_update_take(struct broker *broker, enum resource_kind kind, const char *id, json_t *patch,
@@ -279,7 +313,7 @@ void broker_update_take(struct broker *broker, enum resource_kind kind, const ch
     change->patch = json_deep_copy(patch);
     json_decref(patch);
     text_copy(change->id, sizeof change->id, id);
-    if (resource && check_patch(broker, change->patch, &change->op.error))
+    if (resource && check_patch(change, resource, &change->op.error))
         attempt_update(change);
     else
         finish(&change->op);

@@ -2,7 +2,7 @@
 #include "core/manage.h"
 
 #include "base/text.h"
-#include "core/delivery/deferred_filter.h"
+#include "core/catalog/full_evaluation.h"
 #include "core/publish_private.h"
 
 #include <stdlib.h>
@@ -27,7 +27,8 @@ static void check_topic(struct inquiry *inquiry)
 {
     const struct compiled_filter *compiled = inquiry->subscription->filter;
     const char *topic = inquiry->message->parts.topic;
-    bool holds = router_topics_hold(compiled, inquiry->broker->catalog.definitions->tree, topic);
+    bool holds = full_evaluation_topics(&inquiry->broker->catalog, compiled, inquiry->subscription->owner,
+                                        topic, SNAPSHOT_NOW);
     char *detail = NULL;
 
     if (!compiled->topic_count)
@@ -105,19 +106,20 @@ static void check_result(struct inquiry *inquiry, const char *name, bool present
 static void check_expressions(struct inquiry *inquiry, struct evaluator *evaluator)
 {
     const struct compiled_filter *compiled = inquiry->subscription->filter;
-    struct broker_properties *properties = &inquiry->broker->catalog.properties;
+    struct full_evaluation evaluation;
 
-    check_result(inquiry, "precondition", compiled->precondition,
-                 compiled->precondition
-                     ? broker_properties_judge_slowly(properties, compiled->precondition, evaluator)
-                     : FILTER_TRUE,
-                 "the broker's properties");
+    full_evaluation_init(&evaluation, &inquiry->broker->catalog, evaluator, inquiry->message, SNAPSHOT_NOW);
+    check_result(
+        inquiry, "precondition", compiled->precondition,
+        full_evaluation_precondition(&evaluation, inquiry->subscription->owner, compiled->precondition),
+        "the broker's properties");
     if (inquiry->subscription->suspended)
         add_check(inquiry, "selector", false,
                   "the filter is suspended, since it overran its budget; change it, or resume");
     else
         check_result(inquiry, "selector", compiled->selector,
-                     deferred_filter_selector(compiled, evaluator, inquiry->message), "this payload");
+                     full_evaluation_selector(&evaluation, compiled->selector), "this payload");
+    full_evaluation_fini(&evaluation);
 }
 
 static void check_permission_and_pause(struct inquiry *inquiry)
@@ -158,7 +160,9 @@ static void examine(struct job *job)
     if (admitted && inquiry->message->expires <= event.now)
         admitted = error_set(&error, ERROR_INVALID, "its StopTime has passed");
     add_check(inquiry, "publish", admitted, admitted ? "the broker would accept it" : error.text);
+    catalog_unlock(&broker->catalog);
     check_topic(inquiry);
+    catalog_read(&broker->catalog);
     check_labels(inquiry, &event, true);
     check_labels(inquiry, &event, false);
     check_actions(inquiry);

@@ -2,6 +2,7 @@
 #include "core/manage.h"
 
 #include "core/broker_private.h"
+#include "core/catalog/full_evaluation.h"
 
 #include <stdlib.h>
 
@@ -89,15 +90,12 @@ bool broker_covers(struct broker *broker, const struct resource *resource, const
     const struct compiled_filter *compiled = resource->filter;
     bool covers = false;
 
-    catalog_read(&broker->catalog);
     if (resource->kind != RESOURCE_REGISTRATION || !compiled->topic_count)
-        covers = router_topics_hold(compiled, broker->catalog.definitions->tree, topic);
-    else
-        for (size_t i = 0; !covers && i < compiled->topic_count; i++)
-            covers = router_topics_hold(
-                &(struct compiled_filter){.topics = &compiled->topics[i], .topic_count = 1},
-                broker->catalog.definitions->tree, topic);
-    catalog_unlock(&broker->catalog);
+        return full_evaluation_topics(&broker->catalog, compiled, resource->owner, topic, SNAPSHOT_NOW);
+    for (size_t i = 0; !covers && i < compiled->topic_count; i++)
+        covers = full_evaluation_topics(
+            &broker->catalog, &(struct compiled_filter){.topics = &compiled->topics[i], .topic_count = 1},
+            resource->owner, topic, SNAPSHOT_NOW);
     return covers;
 }
 

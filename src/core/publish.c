@@ -10,6 +10,7 @@
 
 enum {
     LARGE_PUBLICATION = 256 * 1024, /* matched on the pool, since it may need a document built */
+    BYTES_PER_STEP = 2,             /* what building a document costs, in the steps of a filter */
 };
 
 /* Whether a message from another broker goes no further, and under which count. */
@@ -68,6 +69,42 @@ static void give_id(struct pending_publication *pending, struct match *match)
         match->claim = text_format("m:%s", message->id);
 }
 
+/* Whether a filter needs a large payload's document shows only in matching. Then it is built with the lock
+ * released, and matching starts again. */
+static bool find_targets(struct match *match, const struct matching *matching, struct error *error)
+{
+    struct event *event = matching->event;
+    struct error refusal;
+
+    event->document_forbidden = event->size > CATALOG_LARGEST_DOCUMENT;
+    bool good = match_all(match, matching, &refusal);
+    if (!event_lacks_document(event)) {
+        if (!good)
+            *error = refusal;
+        return good;
+    }
+    match_reset(match, false);
+    event->document_forbidden = false;
+    event->inline_work = 0;
+    catalog_unlock(matching->catalog);
+    event_root(event);
+    catalog_read(matching->catalog);
+    return match_all(match, matching, error);
+}
+
+static void finish_event(struct pending_publication *pending, struct event *event)
+{
+    bool is_large = event->document_wanted && event->size > CATALOG_LARGEST_DOCUMENT;
+
+    pending->filter_work +=
+        event->inline_work + (event->document_wanted ? (int64_t)event->size / BYTES_PER_STEP : 0);
+    if (is_large)
+        catalog_unlock(&pending->broker->catalog);
+    event_fini(event);
+    if (is_large)
+        catalog_read(&pending->broker->catalog);
+}
+
 static bool prepare_message(struct pending_publication *pending, struct matching *matching,
                             struct message *message, struct error *error)
 {
@@ -86,10 +123,9 @@ static bool prepare_message(struct pending_publication *pending, struct matching
         message_seal(match->message, event.now);
     }
     good = good && (!is_new_topic || add_topic(pending, match->message->parts.topic, error)) &&
-           match_all(match, matching, error);
+           find_targets(match, matching, error);
     matching->event = NULL;
-    pending->filter_work += event.inline_work;
-    event_fini(&event);
+    finish_event(pending, &event);
     pending->best_effort = pending->best_effort && match->message->best_effort;
     return good;
 }
@@ -103,7 +139,8 @@ static void prepare(struct pending_publication *pending, struct evaluator *evalu
     struct matching matching = {.catalog = &broker->catalog,
                                 .evaluator = evaluator,
                                 .unfiltered = pending->unfiltered,
-                                .may_reject = !publication->system};
+                                .may_reject = !publication->system,
+                                .will_retry = true};
     struct error *error = &pending->op.error;
     int64_t budget = broker->wiring.settings->limits_inline_filter_total_steps;
     bool good = error->code == ERROR_NONE;
@@ -115,6 +152,8 @@ static void prepare(struct pending_publication *pending, struct evaluator *evalu
     if (good && pending->only[0])
         good = (matching.only = catalog_find(&broker->catalog, pending->only_kind, pending->only,
                                              broker_now(broker), error)) != NULL;
+    if (matching.only)
+        resource_ref(matching.only);
     while (good && pending->prepared < publication->count && pending->filter_work < budget) {
         size_t i = pending->prepared++;
 
@@ -125,9 +164,11 @@ static void prepare(struct pending_publication *pending, struct evaluator *evalu
             error_prefix(error, "message %zu of %zu: ", i + 1, publication->count);
     }
     catalog_unlock(&broker->catalog);
+    resource_unref(matching.only);
 }
 
 static void start(struct pending_publication *pending);
+static void prepared_on_pool(struct job *job);
 
 static void take_next_turn(struct task *task)
 {
@@ -183,6 +224,8 @@ static void proceed(struct pending_publication *pending)
         loop_post(publication->completion.loop, &pending->next_turn);
         return;
     }
+    if (pending->op.error.code == ERROR_NONE && publish_decide(pending, prepared_on_pool))
+        return;
     /* On a shared store even best effort needs the database, so it would be lost for certain. */
     if (pending->op.error.code == ERROR_NONE && pending->best_effort && pending->broker->shards.shared)
         store_is_healthy(pending->broker->wiring.store, &pending->op.error);
@@ -291,6 +334,7 @@ void publish_rematch(struct broker *broker, struct store_op *op)
 
         match_reset(&pending->matches[i], false);
         event_init(&event, message->parts.payload, message->parts.payload_size, message->published);
+        event.document_forbidden = event.size > CATALOG_LARGEST_DOCUMENT;
         match_all(&pending->matches[i], &matching, NULL);
         event_fini(&event);
     }

@@ -19,6 +19,27 @@ static struct message *move_to_topic(struct message *message, const char *topic,
     return moved;
 }
 
+/* A large payload is read with the lock released. */
+static bool read_payload(const struct matching *matching, const struct topic_rules *rules,
+                         struct message_qos *qos, struct error *error)
+{
+    struct topic_definitions *definitions = matching->catalog->definitions;
+    bool is_large = matching->event->size > CATALOG_LARGEST_DOCUMENT;
+
+    if (is_large) {
+        topic_definitions_ref(definitions);
+        catalog_unlock(matching->catalog);
+    }
+    bool good =
+        topic_definitions_check_payload(definitions, rules, matching->evaluator, matching->event, error) &&
+        topic_definitions_fill_qos(definitions, rules, matching->event, qos, error);
+    if (is_large) {
+        topic_definitions_free(definitions);
+        catalog_read(matching->catalog);
+    }
+    return good;
+}
+
 bool publish_admit(const struct matching *matching, struct message **message, bool system, bool *is_new_topic,
                    struct error *error)
 {
@@ -32,13 +53,7 @@ bool publish_admit(const struct matching *matching, struct message **message, bo
         if (topic_key_is_system(target.key) && !system)
             return error_set(error, ERROR_TOPIC_NOT_SUPPORTED,
                              "only the broker publishes on the topics of " TOPIC_SYSTEM_NAMESPACE);
-        if (!topic_definitions_check_payload(definitions, target.rules, matching->evaluator, matching->event,
-                                             error))
-            return false;
     }
-    if (!topic_definitions_fill_qos(definitions, target.rules, matching->event, &(*message)->asked, error))
-        return false;
-    message_qos_complete(&(*message)->asked, matching->catalog->wiring->settings);
     *is_new_topic = target.is_new;
     if (target.key && strcmp(target.key, topic) != 0) {
         struct message *moved = move_to_topic(*message, target.key, definitions->tree);
@@ -46,5 +61,8 @@ bool publish_admit(const struct matching *matching, struct message **message, bo
         message_unref(*message);
         *message = moved;
     }
+    if (!read_payload(matching, target.rules, &(*message)->asked, error))
+        return false;
+    message_qos_complete(&(*message)->asked, matching->catalog->wiring->settings);
     return true;
 }

@@ -16,6 +16,7 @@ struct pending_publication {
     bool synced;      /* with the other nodes, after a topic was not found */
     bool best_effort; /* all of it */
     int64_t bytes;
+    size_t decided;               /* of the matches */
     size_t prepared;              /* of the publication's messages */
     int64_t filter_work;          /* steps, in this turn */
     struct map new_topics;        /* the keys are all that counts */
@@ -34,9 +35,13 @@ void publish_again(struct broker *broker, struct publication *publication, struc
 void publish_rematch(struct broker *broker, struct store_op *op);
 
 /* Checks a message against its topic, and settles its qualities of service. An alias replaces `*message`.
- * Under the catalog's read lock. */
+ * Under the catalog's read lock, which it releases for a while if the payload is large. */
 bool publish_admit(const struct matching *matching, struct message **message, bool system, bool *is_new_topic,
                    struct error *error);
+
+/* publish_undecided.c. Evaluates, on the pool, some of the filters that the matches have left undecided, and
+ * then runs `done` as that of the publication's job. False if there are none. */
+bool publish_decide(struct pending_publication *pending, void (*done)(struct job *job));
 
 /* publish_store.c. Once it is written, the publisher is answered and `pending` is freed. */
 void publish_submit(struct pending_publication *pending, bool transient);

@@ -104,6 +104,9 @@ json_t *resource_record(const struct resource *resource)
     json_t *record = json_loads(text, 0, NULL);
 
     free(text);
+    /* The change that set the filter could not know its own position. */
+    if (resource->filter_since)
+        json_object_set_new(record, "filter_since", json_integer((json_int_t)resource->filter_since));
     return record ? record : json_object();
 }
 
@@ -175,7 +178,7 @@ static struct compiled_filter *read_filter(const struct resource *resource, cons
 
     if (previous && has_same_filter(previous, filter))
         return compiled_filter_ref(previous->filter);
-    struct compiled_filter *compiled = compiled_filter_new(filter, SIZE_MAX, &error);
+    struct compiled_filter *compiled = compiled_filter_new(filter, NULL, &error);
     if (compiled)
         return compiled;
     log_error("%s %.8s matches nothing, since its stored filter cannot be read: %s",
@@ -215,6 +218,9 @@ struct resource *resource_decode(enum resource_kind kind, const char *id, const 
         json_is_integer(json_object_get(record, "expires")) ? number(record, "expires") : TIME_NEVER;
     resource->queue = (uint64_t)number(record, "queue");
     resource->paused_at = (uint64_t)number(record, "paused_at");
+    resource->filter_since = (uint64_t)number(record, "filter_since");
+    if (!resource->filter_since && json_object_get(record, "former_filters"))
+        resource->filter_since = version;
     resource->paused = json_is_true(json_object_get(record, "paused"));
     resource->suspended = json_is_true(json_object_get(record, "suspended"));
     resource->ended = json_is_true(json_object_get(record, "ended"));

@@ -21,7 +21,7 @@
  *   "form"        the front end's own: versions, reference parameters and so on
  *
  * The core adds "created", "queue", "defaults" (the policy of its pull point or topic), "paused_at",
- * "suspended" and "ended". */
+ * "suspended", "ended", and "former_filters" and "filter_since" (core/catalog/history.c). */
 #pragma once
 
 #include "base/random.h"
@@ -62,8 +62,9 @@ struct resource {
     uint64_t queue;
     uint64_t version;
     uint64_t paused_at;
-    bool ended;       /* for all callers; it remains only until its pull point has read what it holds */
-    bool batch_asked; /* MaximumBatchSize is not just the broker's default, so it limits pulls too */
+    uint64_t filter_since; /* the position at which its filter last changed; 0 if it never did */
+    bool ended;            /* for all callers; it remains only until its pull point has read what it holds */
+    bool batch_asked;      /* MaximumBatchSize is not just the broker's default, so it limits pulls too */
     struct compiled_filter *filter;
     struct resource_state *state;
     atomic_uint references;

@@ -55,15 +55,25 @@ static struct store_call *store_call_new(enum store_kind kind, char *text, struc
     return call;
 }
 
+static bool changes_property(const struct record_change *changes, size_t count)
+{
+    while (count && !text_equal(changes[count - 1].kind, RECORD_PROPERTY))
+        count--;
+    return count > 0;
+}
+
 void broker_change_records(struct broker *broker, const struct record_change *changes, size_t count,
                            struct completion *completion)
 {
     struct store_op *op = &store_call_new(STORE_WRITE, NULL, completion)->op;
 
-    op->write.records = memory_array(count, sizeof *op->write.records);
-    op->write.record_count = count;
+    if (changes_property(changes, count))
+        op->write.records = history_log_properties(
+            &broker->catalog, changes, count, shard_set_horizon(&broker->shards), &op->write.record_count);
+    op->write.records =
+        memory_resize(op->write.records, op->write.record_count + count + 1, sizeof *op->write.records);
     for (size_t i = 0; i < count; i++)
-        op->write.records[i] = record_copy(&changes[i]);
+        op->write.records[op->write.record_count++] = record_copy(&changes[i]);
     store_submit(broker->wiring.store, op);
 }
 

@@ -91,6 +91,21 @@ void broker_current(struct broker *broker, const char *topic, struct message_res
     store_submit(broker->wiring.store, &lookup->op);
 }
 
+char *broker_resolve_alias(struct broker *broker, const char *topic)
+{
+    struct topic_target target;
+
+    if (!topic)
+        return NULL;
+    catalog_read(&broker->catalog);
+    const struct topic_tree *tree = broker->catalog.definitions->tree;
+    bool is_alias =
+        topic_tree_kind(tree, topic) == TOPIC_ALIAS && topic_tree_check_publish(tree, topic, &target, NULL);
+    char *key = text_duplicate(is_alias ? target.key : topic);
+    catalog_unlock(&broker->catalog);
+    return key;
+}
+
 static bool may_create(const struct broker *broker, const char *topic, struct error *error)
 {
     const struct topic_tree *tree = broker->catalog.definitions->tree;

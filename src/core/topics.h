@@ -37,3 +37,7 @@ json_t *broker_types(struct broker *broker);
  * no `visible`, it is left out. `visible` must not call the broker. */
 void broker_write_properties(struct broker *broker, bool (*visible)(void *context, const char *topic),
                              void *context, struct buffer *document);
+
+/* The topic that a message published on `topic` goes to, for free(): itself, unless it is an alias of one.
+ * NULL gives NULL. */
+char *broker_resolve_alias(struct broker *broker, const char *topic);

@@ -1,5 +1,6 @@
 #include "filter/event.h"
 
+#include "filter/meter.h"
 #include "xml/document.h"
 
 #include <libxml/xpath.h>
@@ -25,6 +26,11 @@ void event_fini(struct event *event)
     if (event->owns_document)
         xmlFreeDoc(event->document);
     *event = (struct event){0};
+}
+
+void event_charge(struct event *event, int64_t nanoseconds)
+{
+    event->inline_work += 1 + nanoseconds / METER_NANOSECONDS_PER_STEP;
 }
 
 xmlNode *event_root(struct event *event)

@@ -35,6 +35,9 @@ void event_init_document(struct event *event, const xmlDoc *document, size_t siz
 
 void event_fini(struct event *event);
 
+/* Counts other work against what selectors may spend on the event under the inline budget. */
+void event_charge(struct event *event, int64_t nanoseconds);
+
 /* The root element, or NULL if the payload cannot be read; then no selector matches it. */
 xmlNode *event_root(struct event *event);
 

@@ -15,6 +15,11 @@ static int64_t nanoseconds(clockid_t clock)
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+int64_t meter_thread_time(void)
+{
+    return nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+}
+
 bool meter_add_steps(struct meter *meter, size_t steps)
 {
     meter->steps += (int64_t)steps;
@@ -29,7 +34,7 @@ bool meter_check_time(struct meter *meter)
     if (now < meter->next_look)
         return !meter->overran;
     if (meter->next_look) {
-        int64_t used = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+        int64_t used = meter_thread_time();
         if (!meter->started)
             meter->started = used;
         meter->time = used - meter->started;

@@ -1,4 +1,4 @@
-/* Counts the work of one evaluation against its budget. Private to src/filter.
+/* Counts the work of one evaluation against its budget.
  *
  * Each function returns false once the budget has run out, and `overran` then stays set. */
 #pragma once
@@ -23,6 +23,9 @@ struct meter {
     int64_t next_look; /* by the monotonic clock, which is cheap to read */
     int64_t started;   /* by the thread's processor clock, which is not */
 };
+
+/* The processor time that this thread has used, in nanoseconds. */
+int64_t meter_thread_time(void);
 
 bool meter_add_steps(struct meter *meter, size_t steps);
 bool meter_check_time(struct meter *meter);

@@ -1,6 +1,9 @@
 #include "frontend/publish_access.h"
 
 #include "base/text.h"
+#include "core/topics.h"
+
+#include <stdlib.h>
 
 static const char *topic_name(const struct message *message)
 {
@@ -8,12 +11,21 @@ static const char *topic_name(const struct message *message)
     return parts->topic_text ? parts->topic_text : parts->topic ? parts->topic : "(no topic)";
 }
 
+/* Rights are those of the topic that a message reaches, by whatever alias it names it. */
+static bool covers(struct broker *broker, const struct resource *registration, const struct message *message)
+{
+    char *topic = broker_resolve_alias(broker, message->parts.topic);
+    bool covered = broker_covers(broker, registration, topic);
+    free(topic);
+    return covered;
+}
+
 static bool has_registration(struct broker *broker, const struct resource_list *registrations,
                              const char *user, const struct message *message)
 {
     for (size_t i = 0; user && i < registrations->count; i++)
         if (text_equal(registrations->items[i]->owner, user) &&
-            broker_covers(broker, registrations->items[i], message->parts.topic))
+            covers(broker, registrations->items[i], message))
             return true;
     return false;
 }
@@ -37,13 +49,16 @@ static bool check_registrations(struct broker *broker, const struct identity *ca
     return false;
 }
 
-static bool check_grants(const struct identity *caller, struct message *const *messages, size_t count,
-                         struct error *error)
+static bool check_grants(struct broker *broker, const struct identity *caller,
+                         struct message *const *messages, size_t count, struct error *error)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!identity_require(caller, GRANT_PUBLISH, messages[i]->parts.topic, error))
-            return false;
-    return true;
+    bool granted = true;
+    for (size_t i = 0; granted && i < count; i++) {
+        char *topic = broker_resolve_alias(broker, messages[i]->parts.topic);
+        granted = identity_require(caller, GRANT_PUBLISH, topic, error);
+        free(topic);
+    }
+    return granted;
 }
 
 static bool charge(const struct identity *publisher, struct message *const *messages, size_t count,
@@ -59,7 +74,7 @@ static bool charge(const struct identity *publisher, struct message *const *mess
 bool publish_access_check(const struct module_wiring *wiring, const struct identity *caller,
                           struct message *const *messages, size_t count, struct error *error)
 {
-    return check_grants(caller, messages, count, error) &&
+    return check_grants(wiring->broker, caller, messages, count, error) &&
            (!wiring->settings->publishers_require_registration ||
             check_registrations(wiring->broker, caller, messages, count, error)) &&
            charge(caller, messages, count, error);
@@ -69,11 +84,12 @@ bool publish_access_check_registered(const struct module_wiring *wiring, const s
                                      struct message *const *messages, size_t count, struct error *error)
 {
     for (size_t i = 0; i < count; i++)
-        if (!broker_covers(wiring->broker, registration, messages[i]->parts.topic))
+        if (!covers(wiring->broker, registration, messages[i]))
             return error_set(error, ERROR_TOPIC_NOT_SUPPORTED,
                              "%.200s is not among the topics of this registration", topic_name(messages[i]));
     struct identity *owner = identity_new(wiring->auth, registration->owner, NULL);
-    bool allowed = check_grants(owner, messages, count, error) && charge(owner, messages, count, error);
+    bool allowed =
+        check_grants(wiring->broker, owner, messages, count, error) && charge(owner, messages, count, error);
     identity_unref(owner);
     return allowed;
 }

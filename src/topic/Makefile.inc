@@ -9,6 +9,7 @@ libwsnd_a_SOURCES += \
 	src/topic/index.c src/topic/index.h \
 	src/topic/key.c src/topic/key.h \
 	src/topic/label.c src/topic/label.h \
+	src/topic/listing.c src/topic/listing.h \
 	src/topic/loader.c src/topic/loader.h \
 	src/topic/node.h \
 	src/topic/path.c src/topic/path.h \

@@ -226,3 +226,13 @@ bool topic_expression_is_literal(const struct topic_expression *expression, json
     }
     return literal;
 }
+
+bool topic_expression_is_query(const struct topic_expression *expression)
+{
+    return expression->query != NULL;
+}
+
+bool topic_expression_names_system(const struct topic_expression *query)
+{
+    return query_names_system(query->query);
+}

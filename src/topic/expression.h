@@ -24,6 +24,12 @@ void topic_expression_unref(struct topic_expression *expression);
 /* The same whatever the dialect, the prefixes, and the order or repetition of a union's members. */
 const char *topic_expression_canonical(const struct topic_expression *expression);
 
+/* Whether it is a query, whose meaning can depend on which topics exist. */
+bool topic_expression_is_query(const struct topic_expression *expression);
+
+/* Whether a query names the system namespace, without which it selects no system topic. */
+bool topic_expression_names_system(const struct topic_expression *query);
+
 /* The key, if the expression names exactly one topic in any topic set; else NULL. */
 const char *topic_expression_key(const struct topic_expression *expression);
 

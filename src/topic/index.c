@@ -258,7 +258,7 @@ void topic_index_match(const struct topic_index *index, const struct topic_tree 
     search_paths(&search, index->paths);
     MAP_EACH (entry, &index->queries->children) {
         const struct branch *branch = entry->value;
-        if (view_selects(tree, branch->query, &search.key))
+        if (view_selects(tree, branch->query, &search.key, NULL))
             report(&search, branch);
     }
     if (search.seen.buckets != search.seen.inline_buckets)

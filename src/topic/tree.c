@@ -430,5 +430,18 @@ bool topic_tree_selects(const struct topic_tree *tree, const struct topic_expres
     struct path path;
     path_split(&path, key);
     return expression_paths_match(expression, &path) ||
-           (expression->query && view_selects(tree, expression->query, &path));
+           (expression->query && view_selects(tree, expression->query, &path, NULL));
+}
+
+bool topic_tree_query_is_local(const struct topic_tree *tree, const struct topic_expression *expression)
+{
+    return expression->query && query_is_local(expression->query) && list_empty(&tree->aliases);
+}
+
+bool topic_tree_query_selects(const struct topic_tree *tree, const struct topic_expression *expression,
+                              const char *key, topic_test *visible, void *context)
+{
+    struct path path;
+    path_split(&path, key);
+    return view_selects(tree, expression->query, &path, &(struct viewer){visible, context});
 }

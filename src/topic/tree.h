@@ -115,6 +115,15 @@ struct topic_expression *topic_tree_expand(const struct topic_tree *tree,
 bool topic_tree_selects(const struct topic_tree *tree, const struct topic_expression *expression,
                         const char *key);
 
+typedef bool topic_test(void *context, const char *key);
+
+/* Whether the expression is a query whose answer for a topic takes only that topic's path in this tree. */
+bool topic_tree_query_is_local(const struct topic_tree *tree, const struct topic_expression *expression);
+
+/* topic_tree_selects() for such a query, in the tree as it would be with only the `visible` topics. */
+bool topic_tree_query_selects(const struct topic_tree *tree, const struct topic_expression *expression,
+                              const char *key, topic_test *visible, void *context);
+
 /* Appends a wstop:TopicSet element that declares all it needs, using the `preferred` prefixes (may be NULL).
  * A topic is left out unless `visible` (may be NULL) passes it; so is one that no XML name can spell. */
 void topic_tree_write(const struct topic_tree *tree, struct buffer *output,

@@ -31,7 +31,6 @@ struct view {
     struct map selections; /* by canonical text */
     size_t cached_bytes;
     struct map failures; /* from canonical text to the tree's size then: no use in trying a larger tree */
-    struct log_gate gate;
 };
 
 struct view *view_new(void)
@@ -104,9 +103,19 @@ static bool is_selected(const xmlXPathObject *result, const xmlNode *element)
     return false;
 }
 
+static bool is_visible(const struct viewer *viewer, const struct path *key, size_t count)
+{
+    if (!viewer)
+        return true;
+    char *ancestor = memory_copy(key->steps[0].text, path_size(key, count));
+    bool visible = viewer->visible(viewer->context, ancestor);
+    free(ancestor);
+    return visible;
+}
+
 /* Judges by a document that holds the topic and its ancestors alone. */
 static bool path_selects(const struct topic_tree *tree, const struct query *query, const struct path *key,
-                         bool *selected, struct error *error)
+                         const struct viewer *viewer, bool *selected, struct error *error)
 {
     xmlDoc *document = document_new();
     xmlNode *element = xmlDocGetRootElement(document);
@@ -114,7 +123,8 @@ static bool path_selects(const struct topic_tree *tree, const struct query *quer
     for (size_t i = 0; i < key->count; i++) {
         element = add_element(tree, element, &key->steps[i]);
         node = node ? map_get(&node->children, key->steps[i].text, key->steps[i].size) : NULL;
-        if (!tree || i + 1 == key->count || (node && node->kind != TOPIC_ABSENT))
+        if (!tree || i + 1 == key->count ||
+            (node && node->kind != TOPIC_ABSENT && is_visible(viewer, key, i + 1)))
             mark_as_topic(element);
     }
     xmlXPathObject *result = query_run(query, document, key->count, error);
@@ -243,8 +253,11 @@ static bool whole_set_selects(const struct topic_tree *tree, const struct query 
     return true;
 }
 
-bool view_selects(const struct topic_tree *tree, const struct query *query, const struct path *key)
+bool view_selects(const struct topic_tree *tree, const struct query *query, const struct path *key,
+                  const struct viewer *viewer)
 {
+    static struct log_gate gate;
+
     if (step_is_system(&key->steps[0]) && !query_names_system(query))
         return false;
     for (size_t i = 0; i < key->count; i++)
@@ -255,13 +268,13 @@ bool view_selects(const struct topic_tree *tree, const struct query *query, cons
     bool ran;
     struct error error;
     if (!tree || query_is_local(query)) {
-        ran = path_selects(tree, query, key, &selected, &error);
+        ran = path_selects(tree, query, key, viewer, &selected, &error);
     } else {
         pthread_mutex_lock(&tree->view->lock);
         ran = whole_set_selects(tree, query, key, &selected, &error);
         pthread_mutex_unlock(&tree->view->lock);
     }
-    if (!ran && tree && log_gate_pass(&tree->view->gate, LOG_INTERVAL))
+    if (!ran && tree && log_gate_pass(&gate, LOG_INTERVAL))
         log_warning("messages are not delivered: %s", error.text);
     return selected;
 }
@@ -279,7 +292,7 @@ static void try_topic(const char *key, enum topic_kind kind, const struct topic_
     struct probe *probe = context;
     struct path path;
     path_split(&path, key);
-    probe->selects = probe->selects || view_selects(probe->tree, probe->query, &path);
+    probe->selects = probe->selects || view_selects(probe->tree, probe->query, &path, NULL);
 }
 
 bool view_try(const struct topic_tree *tree, const struct query *query, bool *selects, struct error *error)
@@ -288,7 +301,7 @@ bool view_try(const struct topic_tree *tree, const struct query *query, bool *se
     if (query_is_local(query)) {
         struct path sample;
         path_split(&sample, "a/b/c/d/e/f/g/h");
-        ran = path_selects(NULL, query, &sample, selects, error);
+        ran = path_selects(NULL, query, &sample, NULL, selects, error);
     } else if (!check_size(tree, query, error)) {
         ran = false;
     } else {

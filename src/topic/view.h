@@ -11,12 +11,19 @@
 
 struct view;
 
+/* Who asks a local query: an ancestor that is not `visible` is mere path. */
+struct viewer {
+    topic_test *visible;
+    void *context;
+};
+
 struct view *view_new(void);
 void view_free(struct view *view);
 
-/* Whether the query selects `key` in the tree as it would be with that topic in it. `tree` may be NULL.
- * A query that fails selects nothing, and that is logged. */
-bool view_selects(const struct topic_tree *tree, const struct query *query, const struct path *key);
+/* Whether the query selects `key` in the tree as it would be with that topic in it. `tree` and `viewer`
+ * may be NULL. A query that fails selects nothing, and that is logged. */
+bool view_selects(const struct topic_tree *tree, const struct query *query, const struct path *key,
+                  const struct viewer *viewer);
 
 /* Runs a new query, to see that it can run. In a fixed set, `*selects` tells whether it selects any topic. */
 bool view_try(const struct topic_tree *tree, const struct query *query, bool *selects, struct error *error);

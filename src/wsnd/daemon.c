@@ -50,6 +50,11 @@ static void claim_nonce(void *context, struct loop *loop, const char *key, int64
     broker_claim(daemon->parts.broker, key, expires, &claim->completion);
 }
 
+static bool may_see(void *auth, const char *owner, const char *topic)
+{
+    return auth_allows(auth, owner, GRANT_SUBSCRIBE, topic);
+}
+
 static bool may_read(void *auth, const char *owner, const struct message *message)
 {
     return auth_may_read(auth, owner, message->parts.topic, message_own_text(&message->parts, HEADER_CAMERA));
@@ -109,6 +114,7 @@ static bool create_broker(struct daemon *daemon, struct snapshot *snapshot, stru
         .loops = daemon->loops,
         .loop_count = reactor_loop_count(parts->reactor),
         .may_read = may_read,
+        .may_see = may_see,
         .context = parts->auth,
     };
     parts->broker = broker_new_take(&broker_wiring, snapshot->definitions);

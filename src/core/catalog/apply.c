@@ -62,6 +62,7 @@ static void match_here(struct broker *broker, struct match *match, const struct 
     if (broker->catalog.local.groups.count && stored->topic && decode_message(match, stored)) {
         event_init(&event, match->message->parts.payload, match->message->parts.payload_size,
                    match->message->published);
+        event.document_forbidden = event.size > CATALOG_LARGEST_DOCUMENT;
         match_local(match, &(struct matching){.catalog = &broker->catalog,
                                               .evaluator = broker->store_evaluator,
                                               .event = &event});
@@ -87,6 +88,8 @@ static void on_message(void *context, const struct store_message *stored, const 
         match_reset(stored->local, true);
         return;
     }
+    if (replay && !replay_budget_admit(&broker->replay, &broker->shards, stored, replay))
+        return;
     /* Only this thread changes the owned slots, so it reads them without the lock. */
     for (size_t i = 0; i < stored->target_count; i++) {
         uint64_t target = stored->targets[i] & ~TARGET_RESERVED;
@@ -108,6 +111,7 @@ static void on_caught_up(void *context, uint64_t position)
 {
     struct broker *broker = context;
 
+    replay_budget_finish(&broker->replay, &broker->shards, broker->inboxes);
     shard_set_post(&broker->shards, broker->inboxes);
     atomic_store(&broker->shards.dispatched, position);
 }
@@ -177,6 +181,7 @@ static void on_lost(void *context, const struct slot_set *slots)
 {
     struct broker *broker = context;
 
+    replay_budget_finish(&broker->replay, &broker->shards, broker->inboxes); /* it may have been cut short */
     slot_handover_lose(&broker->shards, broker->inboxes, slots);
     observers_note(broker, CHANGED_DRIVING);
 }

@@ -2,41 +2,24 @@
 
 #include "core/catalog/catalog.h"
 #include "core/records.h"
+#include "topic/listing.h"
 #include "xml/document.h"
 #include "xml/escape.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define BASE_NAMESPACE "http://docs.oasis-open.org/wsn/b-2"
 #define BROKERED_NAMESPACE "http://docs.oasis-open.org/wsn/br-2"
 
-struct snapshot {
-    xmlDoc *document; /* NULL if a stored property is not XML */
-    size_t size;
-    uint64_t stamp;
-    atomic_uint references;
+enum {
+    RESULT_BITS = 2
 };
 
 struct topic_writer {
-    bool (*visible)(void *context, const char *topic);
-    void *context;
     const struct topic_tree *tree;
     struct buffer *document;
 };
-
-static bool is_visible(const char *topic, void *context)
-{
-    const struct topic_writer *writer = context;
-
-    return writer->visible(writer->context, topic);
-}
-
-static bool any_topic(void *context, const char *topic)
-{
-    (void)context;
-    (void)topic;
-    return true;
-}
 
 static void write_topic_expression(const char *topic, enum topic_kind kind, const struct topic_rules *rules,
                                    void *context)
@@ -46,8 +29,6 @@ static void write_topic_expression(const char *topic, enum topic_kind kind, cons
 
     (void)kind;
     (void)rules;
-    if (!is_visible(topic, writer))
-        return;
     topic_key_spell(topic, topic_tree_prefixes(writer->tree), &spelling);
     const char *prefix = namespaces_lookup(spelling.namespaces, "wsnt") ? "wsnt-2" : "wsnt";
     buffer_printf(writer->document, "<%s:TopicExpression Dialect=\"" TOPIC_DIALECT_CONCRETE_URI "\"", prefix);
@@ -60,152 +41,117 @@ static void write_topic_expression(const char *topic, enum topic_kind kind, cons
     topic_spelling_fini(&spelling);
 }
 
-static void write_document(struct catalog *catalog, struct topic_writer *writer)
+void broker_properties_render(const struct settings *settings, json_t *values, const struct topic_tree *tree,
+                              struct buffer *document)
 {
-    struct buffer *document = writer->document;
-    json_t *values = catalog_records(catalog, RECORD_PROPERTY);
     const char *name = NULL;
     json_t *value = NULL;
 
-    writer->tree = catalog->definitions->tree;
     buffer_append_text(document,
                        "<wsnd:BrokerRP xmlns:wsnd=\"urn:wsnd:properties:1\" xmlns:wsnbr=\"" BROKERED_NAMESPACE
                        "\" xmlns:wsnt=\"" BASE_NAMESPACE "\">");
-    if (writer->visible)
-        topic_tree_each(writer->tree, NULL, write_topic_expression, writer);
+    if (tree)
+        topic_tree_each(tree, NULL, write_topic_expression, &(struct topic_writer){tree, document});
     buffer_printf(document, "<wsnt:FixedTopicSet>%s</wsnt:FixedTopicSet>",
-                  topic_tree_is_fixed(writer->tree) ? "true" : "false");
+                  settings->topics_fixed ? "true" : "false");
     for (enum topic_dialect dialect = TOPIC_SIMPLE; dialect < TOPIC_DIALECT_COUNT; dialect++)
         buffer_printf(document, "<wsnt:TopicExpressionDialect>%s</wsnt:TopicExpressionDialect>",
                       topic_dialect_uri(dialect, TOPIC_GENERATION_1_3));
-    if (writer->visible)
-        topic_tree_write(writer->tree, document, topic_tree_prefixes(writer->tree), is_visible, writer);
+    if (tree)
+        topic_tree_write(tree, document, topic_tree_prefixes(tree), NULL, NULL);
     buffer_printf(document, "<wsnbr:RequiresRegistration>%s</wsnbr:RequiresRegistration>",
-                  catalog->wiring->settings->publishers_require_registration ? "true" : "false");
+                  settings->publishers_require_registration ? "true" : "false");
     json_object_foreach (values, name, value)
         buffer_append_text(document, json_string_value(value));
     buffer_append_text(document, "</wsnd:BrokerRP>");
-    json_decref(values);
 }
 
-void broker_properties_write(struct broker_properties *properties,
-                             bool (*visible)(void *context, const char *topic), void *context,
+void broker_properties_write(struct broker_properties *properties, topic_test *visible, void *context,
                              struct buffer *document)
 {
-    struct topic_writer writer = {.visible = visible, .context = context, .document = document};
+    struct catalog *catalog = properties->catalog;
 
-    catalog_read(properties->catalog);
-    write_document(properties->catalog, &writer);
-    catalog_unlock(properties->catalog);
-}
+    catalog_read(catalog);
+    json_t *values = catalog_records(catalog, RECORD_PROPERTY);
+    struct topic_listing *listing =
+        visible ? topic_listing_new(catalog->definitions->tree, NULL, NULL) : NULL;
+    catalog_unlock(catalog);
 
-static void snapshot_unref(struct snapshot *snapshot)
-{
-    if (!snapshot || atomic_fetch_sub(&snapshot->references, 1) != 1)
-        return;
-    xmlFreeDoc(snapshot->document);
-    free(snapshot);
+    struct topic_tree *tree = listing ? topic_listing_build_take(listing, visible, context) : NULL;
+    broker_properties_render(catalog->wiring->settings, values, tree, document);
+    topic_tree_free(tree);
+    json_decref(values);
 }
 
 void broker_properties_init(struct broker_properties *properties, struct catalog *catalog)
 {
-    *properties = (struct broker_properties){.catalog = catalog, .values_changed = 1, .changes = 1};
+    *properties = (struct broker_properties){.catalog = catalog, .changes = 1};
     pthread_mutex_init(&properties->lock, NULL);
 }
 
 void broker_properties_fini(struct broker_properties *properties)
 {
-    for (size_t i = 0; i < COUNT_OF(properties->snapshots); i++)
-        snapshot_unref(properties->snapshots[i]);
+    xmlFreeDoc(properties->document);
     pthread_mutex_destroy(&properties->lock);
 }
 
-void broker_properties_note_values(struct broker_properties *properties)
+void broker_properties_note_change(struct broker_properties *properties)
 {
-    properties->values_changed = ++properties->changes;
+    xmlFreeDoc(properties->document);
+    properties->document = NULL;
+    properties->made = false;
+    properties->changes++;
 }
 
-void broker_properties_note_topics(struct broker_properties *properties)
-{
-    properties->topics_changed = ++properties->changes;
-}
-
-static bool reads_topics(const struct selector *precondition)
+bool precondition_reads_topics(const struct selector *precondition)
 {
     return selector_may_read(precondition, "TopicSet") || selector_may_read(precondition, "TopicExpression");
 }
 
-static uint64_t stamp_of(const struct broker_properties *properties, bool with_topics)
+static void make_document(struct broker_properties *properties)
 {
-    return with_topics ? properties->changes : properties->values_changed;
+    const struct catalog *catalog = properties->catalog;
+    struct buffer text = {0};
+
+    properties->size = 0;
+    MAP_EACH (entry, catalog_kind(catalog, RECORD_PROPERTY))
+        properties->size += strlen(((const struct kept_record *)entry->value)->value);
+    if (properties->size > CATALOG_LARGEST_DOCUMENT)
+        return;
+    json_t *values = catalog_records(catalog, RECORD_PROPERTY);
+    broker_properties_render(catalog->wiring->settings, values, NULL, &text);
+    properties->document = xml_document_parse(text.data, text.size, XML_DOCUMENT_PORTABLE, NULL);
+    properties->size = text.size;
+    buffer_fini(&text);
+    json_decref(values);
 }
 
-/* Under the catalog's read lock. */
-static struct snapshot *take_snapshot(struct broker_properties *properties, bool with_topics)
+enum filter_result broker_properties_evaluate(struct broker_properties *properties,
+                                              const struct selector *precondition,
+                                              struct evaluator *evaluator, struct event *message,
+                                              struct precondition_cache *cache)
 {
-    pthread_mutex_lock(&properties->lock);
-    struct snapshot *snapshot = properties->snapshots[with_topics];
-    if (!snapshot || snapshot->stamp != stamp_of(properties, with_topics)) {
-        struct buffer text = {0};
-        struct topic_writer writer = {.visible = with_topics ? any_topic : NULL, .document = &text};
-
-        write_document(properties->catalog, &writer);
-        snapshot_unref(snapshot);
-        snapshot = properties->snapshots[with_topics] = memory_new(sizeof *snapshot);
-        snapshot->document = xml_document_parse(text.data, text.size, XML_DOCUMENT_PORTABLE, NULL);
-        snapshot->size = text.size;
-        snapshot->stamp = stamp_of(properties, with_topics);
-        atomic_init(&snapshot->references, 1);
-        buffer_fini(&text);
-    }
-    atomic_fetch_add(&snapshot->references, 1);
-    pthread_mutex_unlock(&properties->lock);
-    return snapshot;
-}
-
-static enum filter_result evaluate_take(const struct broker_properties *properties, struct snapshot *snapshot,
-                                        const struct selector *precondition, struct evaluator *evaluator,
-                                        enum budget budget)
-{
-    enum filter_result result = FILTER_FALSE;
+    uint64_t cached = cache ? atomic_load(&cache->stamped_result) : 0;
     struct event event;
 
-    if (snapshot->document) {
-        event_init_document(&event, snapshot->document, snapshot->size,
-                            clock_wall(properties->catalog->wiring->clock));
-        result = selector_evaluate(precondition, evaluator, &event, budget);
-        event_fini(&event);
-    }
-    snapshot_unref(snapshot);
-    return result;
-}
-
-enum filter_result broker_properties_judge(struct broker_properties *properties,
-                                           const struct selector *precondition, struct evaluator *evaluator,
-                                           struct precondition_cache *cache)
-{
-    enum {
-        RESULT_BITS = 2
-    };
-    bool with_topics = reads_topics(precondition);
-    uint64_t stamp = stamp_of(properties, with_topics);
-    uint64_t cached = cache ? atomic_load(&cache->stamped_result) : 0;
-
-    if (cached >> RESULT_BITS == stamp)
+    if (cached >> RESULT_BITS == properties->changes)
         return (enum filter_result)(cached & ((1U << RESULT_BITS) - 1));
-    enum filter_result result = evaluate_take(properties, take_snapshot(properties, with_topics),
-                                              precondition, evaluator, BUDGET_INLINE);
-    if (cache && !selector_uses_time(precondition))
-        atomic_store(&cache->stamped_result, stamp << RESULT_BITS | result);
-    return result;
-}
+    if (precondition_reads_topics(precondition) ||
+        message->inline_work >= properties->catalog->wiring->settings->limits_inline_filter_total_steps)
+        return FILTER_OVERRAN;
+    pthread_mutex_lock(&properties->lock);
+    if (!properties->made)
+        make_document(properties);
+    properties->made = true;
+    pthread_mutex_unlock(&properties->lock);
+    if (!properties->document)
+        return FILTER_OVERRAN;
 
-enum filter_result broker_properties_judge_slowly(struct broker_properties *properties,
-                                                  const struct selector *precondition,
-                                                  struct evaluator *evaluator)
-{
-    catalog_read(properties->catalog);
-    struct snapshot *snapshot = take_snapshot(properties, reads_topics(precondition));
-    catalog_unlock(properties->catalog);
-    return evaluate_take(properties, snapshot, precondition, evaluator, BUDGET_POOL);
+    event_init_document(&event, properties->document, properties->size, message->now);
+    enum filter_result result = selector_evaluate(precondition, evaluator, &event, BUDGET_INLINE);
+    message->inline_work += event.inline_work;
+    event_fini(&event);
+    if (cache && !selector_uses_time(precondition))
+        atomic_store(&cache->stamped_result, properties->changes << RESULT_BITS | result);
+    return result;
 }

@@ -1,25 +1,25 @@
-/* The broker's resource property document, parsed and kept for preconditions until it changes. */
+/* The broker's resource property document: its text, and the preconditions that can be evaluated on it at
+ * once. Those that read the topics, or a large document, are left to catalog_snapshot.h. */
 #pragma once
 
 #include "filter/selector.h"
+#include "topic/tree.h"
 
+#include <jansson.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
-struct buffer;
 struct catalog;
-struct snapshot;
 
 struct broker_properties {
     struct catalog *catalog;
+    uint64_t changes; /* of the values; under the catalog's lock */
 
-    /* Under the catalog's lock. */
-    uint64_t values_changed; /* each is the value of `changes` when that part last changed */
-    uint64_t topics_changed;
-    uint64_t changes;
-
+    /* The document without its topics. Made by the first reader of the catalog that needs it. */
     pthread_mutex_t lock;
-    struct snapshot *snapshots[2]; /* without and with the topic set, which is large and changes often */
+    bool made;
+    xmlDoc *document; /* NULL if it is large, or a stored property is not XML */
+    size_t size;
 };
 
 /* The last result of one precondition. Zero-initialise it. */
@@ -30,21 +30,21 @@ struct precondition_cache {
 void broker_properties_init(struct broker_properties *properties, struct catalog *catalog);
 void broker_properties_fini(struct broker_properties *properties);
 
-/* As broker_write_properties(); takes the catalog's lock itself. */
-void broker_properties_write(struct broker_properties *properties,
-                             bool (*visible)(void *context, const char *topic), void *context,
+/* From `values`, which are RECORD_PROPERTY records. With no `tree`, it has no topics. Needs no lock. */
+void broker_properties_render(const struct settings *settings, json_t *values, const struct topic_tree *tree,
+                              struct buffer *document);
+
+/* As broker_write_properties(). Takes the catalog's lock only to copy what it needs. */
+void broker_properties_write(struct broker_properties *properties, topic_test *visible, void *context,
                              struct buffer *document);
 
 /* Under the catalog's write lock. */
-void broker_properties_note_values(struct broker_properties *properties);
-void broker_properties_note_topics(struct broker_properties *properties);
+void broker_properties_note_change(struct broker_properties *properties);
 
-/* Under the inline budget and the catalog's read lock. `cache` may be NULL. */
-enum filter_result broker_properties_judge(struct broker_properties *properties,
-                                           const struct selector *precondition, struct evaluator *evaluator,
-                                           struct precondition_cache *cache);
+bool precondition_reads_topics(const struct selector *precondition);
 
-/* Under the pool's budget; takes the catalog's lock only for a moment. */
-enum filter_result broker_properties_judge_slowly(struct broker_properties *properties,
-                                                  const struct selector *precondition,
-                                                  struct evaluator *evaluator);
+/* Under the catalog's read lock and the inline budget of `message`, which it charges. `cache` may be NULL. */
+enum filter_result broker_properties_evaluate(struct broker_properties *properties,
+                                              const struct selector *precondition,
+                                              struct evaluator *evaluator, struct event *message,
+                                              struct precondition_cache *cache);

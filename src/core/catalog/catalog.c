@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "core/records.h"
+#include "core/catalog/history.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -22,6 +22,7 @@ void catalog_init(struct catalog *catalog, const struct broker_wiring *wiring,
     router_init(&catalog->stored);
     router_init(&catalog->local);
     broker_properties_init(&catalog->properties, catalog);
+    snapshot_cache_init(&catalog->snapshots);
 }
 
 static void free_records(void *records)
@@ -45,6 +46,7 @@ void catalog_fini(struct catalog *catalog)
     map_fini(&catalog->usage, free);
     router_fini(&catalog->stored);
     router_fini(&catalog->local);
+    snapshot_cache_fini(&catalog->snapshots);
     broker_properties_fini(&catalog->properties);
     topic_definitions_free(catalog->definitions);
     pthread_rwlock_destroy(&catalog->lock);
@@ -94,19 +96,33 @@ struct resource *catalog_find(const struct catalog *catalog, enum resource_kind 
     return NULL;
 }
 
-const struct kept_record *catalog_record(const struct catalog *catalog, const char *kind, const char *key)
+bool catalog_may_see(void *viewer, const char *topic)
 {
+    const struct catalog_viewer *asking = viewer;
+    const struct broker_wiring *wiring = asking->catalog->wiring;
+
+    return !wiring->may_see || wiring->may_see(wiring->context, asking->owner, topic);
+}
+
+const struct map *catalog_kind(const struct catalog *catalog, const char *kind)
+{
+    static const struct map none = {0};
     const struct map *records = map_get_text(&catalog->records, kind);
 
-    return records ? map_get_text(records, key) : NULL;
+    return records ? records : &none;
+}
+
+const struct kept_record *catalog_record(const struct catalog *catalog, const char *kind, const char *key)
+{
+    return map_get_text(catalog_kind(catalog, kind), key);
 }
 
 json_t *catalog_records(const struct catalog *catalog, const char *kind)
 {
-    const struct map *records = map_get_text(&catalog->records, kind);
+    const struct map *records = catalog_kind(catalog, kind);
     json_t *object = json_object();
 
-    if (!records)
+    if (!records->count)
         return object;
     struct map_entry **sorted = map_sorted(records);
     for (size_t i = 0; i < records->count; i++)
@@ -177,6 +193,8 @@ void catalog_put_resource(struct catalog *catalog, struct resource *resource)
     catalog->ended_count += resource->ended && !(previous && previous->ended);
     if (refile || resource->ended)
         router_remove(router_of(catalog, resource), state);
+    state->usage->filter_bytes +=
+        compiled_filter_charge(resource->filter) - (previous ? compiled_filter_charge(previous->filter) : 0);
     state->current = resource_ref(resource);
     if (refile && !resource->ended)
         router_add(router_of(catalog, resource), catalog->definitions->tree, state);
@@ -192,6 +210,7 @@ void catalog_remove_resource(struct catalog *catalog, struct resource *resource)
     map_remove_text(&catalog->resources[resource->kind], resource->id);
     catalog->ended_count -= current->ended;
     state->usage->resources--;
+    state->usage->filter_bytes -= compiled_filter_charge(current->filter);
     state->current = NULL;
     resource_unref(current);
 }
@@ -221,15 +240,16 @@ void catalog_put_record(struct catalog *catalog, const struct store_record *reco
         memcpy(kept->value, record->value, size);
         map_put_text(records, record->key, kept);
     }
-    if (text_equal(record->kind, RECORD_PROPERTY))
-        broker_properties_note_values(&catalog->properties);
+    if (text_equal(record->kind, RECORD_PROPERTY) || text_equal(record->kind, RECORD_PROPERTY_CHANGE))
+        broker_properties_note_change(&catalog->properties);
     if (!text_equal(record->kind, RECORD_TOPIC))
         return;
     if (record->value)
         add_topic(catalog, record->key);
     else
         topic_tree_remove(catalog->definitions->tree, record->key, NULL);
-    broker_properties_note_topics(&catalog->properties);
+    catalog->snapshots.topic_additions += record->value != NULL;
+    catalog->snapshots.resets += !record->value;
 }
 
 void catalog_replace_definitions(struct catalog *catalog, struct topic_definitions *definitions)
@@ -243,7 +263,7 @@ void catalog_replace_definitions(struct catalog *catalog, struct topic_definitio
             add_topic(catalog, entry->key);
     router_refile(&catalog->stored, definitions->tree);
     router_refile(&catalog->local, definitions->tree);
-    broker_properties_note_topics(&catalog->properties);
+    catalog->snapshots.resets++;
     topic_definitions_free(previous);
 }
 

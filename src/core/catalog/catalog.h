@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/catalog/broker_properties.h"
+#include "core/catalog/catalog_snapshot.h"
 #include "core/catalog/router.h"
 #include "core/catalog/topic_definitions.h"
 
@@ -13,6 +14,10 @@
 /* Only its owner can count a queue with RejectNewEvents. It keeps a record of this kind while the queue is
  * full, by which the other nodes refuse publishers too. */
 #define RECORD_FULL_QUEUE "full_queue"
+
+enum {
+    CATALOG_LARGEST_DOCUMENT = 64 * 1024 /* the most XML that is parsed under the lock */
+};
 
 struct queue_key {
     char text[17];
@@ -31,6 +36,7 @@ struct catalog {
     struct router stored;
     struct router local;
     struct broker_properties properties;
+    struct snapshot_cache snapshots;
     uint64_t position;     /* of the newest record */
     struct slot_set owned; /* whose queues are on this node */
 };
@@ -52,9 +58,18 @@ void catalog_unlock(struct catalog *catalog);
 /* Takes the lock itself. The result lasts as long as the catalog. */
 struct usage *catalog_usage(struct catalog *catalog, const char *owner);
 
+struct catalog_viewer {
+    const struct catalog *catalog;
+    const char *owner;
+};
+
+/* A topic_test whose context is a struct catalog_viewer. Needs no lock. */
+bool catalog_may_see(void *viewer, const char *topic);
+
 /* The rest needs the lock. What is returned is borrowed, unless it is JSON. */
 struct resource *catalog_get(const struct catalog *catalog, enum resource_kind kind, const char *id);
 const struct kept_record *catalog_record(const struct catalog *catalog, const char *kind, const char *key);
+const struct map *catalog_kind(const struct catalog *catalog, const char *kind); /* key to kept_record */
 json_t *catalog_records(const struct catalog *catalog, const char *kind);
 bool catalog_queue_is_full(const struct catalog *catalog, uint64_t queue);
 

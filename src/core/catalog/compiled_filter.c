@@ -4,11 +4,13 @@
 #include "base/text.h"
 #include "core/catalog/action_filter.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MOST_PARTS = 256
+    MOST_PARTS = 256,
+    USUAL_SIZE = 16 * 1024
 };
 
 struct part {
@@ -65,6 +67,7 @@ static bool add_topic(struct compiled_filter *compiled, const struct part *part,
     compiled->topics =
         memory_resize(compiled->topics, compiled->topic_count + 1, sizeof(struct topic_expression *));
     compiled->topics[compiled->topic_count++] = expression;
+    compiled->has_query |= topic_expression_is_query(expression);
     return true;
 }
 
@@ -118,7 +121,23 @@ static const struct part_kind {
     {.name = "action", .failure = ERROR_FILTER, .label = LABEL_ACTION},
 };
 
-static bool add_part(struct compiled_filter *compiled, const json_t *json, size_t max_length,
+/* A compiled name holds its namespace, so a short text can stand for much more. */
+static size_t spelt_size(const char *text, const json_t *namespaces)
+{
+    size_t size = strlen(text) + (namespaces ? json_dumpb(namespaces, NULL, 0, JSON_COMPACT) : 0);
+
+    for (const char *name = text; *name; name += *name != '\0') {
+        name += strspn(name, "-.0123456789");
+        size_t length = strcspn(name, " \t\r\n:/|()[]@,=!<>+*'\"");
+
+        if (name[length] == ':')
+            size += json_string_length(json_object_getn(namespaces, name, length));
+        name += length;
+    }
+    return size;
+}
+
+static bool add_part(struct compiled_filter *compiled, const json_t *json, const struct settings *limits,
                      struct error *error)
 {
     const char *name = json_string_value(json_object_get(json, "kind"));
@@ -136,10 +155,16 @@ static bool add_part(struct compiled_filter *compiled, const json_t *json, size_
             error, ERROR_FILTER,
             "each part of a filter needs a text and a kind: topic, selector, precondition, type, "
             "producer, camera or action");
-    if (strlen(part.text) > max_length)
+    if (limits && (int64_t)strlen(part.text) > limits->limits_max_expression_length)
         return error_set(error, kind->failure,
-                         "the %s has %zu bytes, and limits.max_expression_length allows %zu", kind->name,
-                         strlen(part.text), max_length);
+                         "the %s has %zu bytes, and limits.max_expression_length allows %" PRId64, kind->name,
+                         strlen(part.text), limits->limits_max_expression_length);
+    compiled->size += spelt_size(part.text, json_object_get(json, "namespaces"));
+    if (limits && (int64_t)compiled->size > limits->limits_max_filter_size)
+        return error_set(error, kind->failure,
+                         "the filter has at least %zu bytes, counting each prefix as its namespace, and "
+                         "limits.max_filter_size allows %" PRId64,
+                         compiled->size, limits->limits_max_filter_size);
     if (!kind->add) {
         add_label(compiled, kind->label, &part);
         return true;
@@ -150,7 +175,8 @@ static bool add_part(struct compiled_filter *compiled, const json_t *json, size_
     return added;
 }
 
-struct compiled_filter *compiled_filter_new(const json_t *filter, size_t max_length, struct error *error)
+struct compiled_filter *compiled_filter_new(const json_t *filter, const struct settings *limits,
+                                            struct error *error)
 {
     if (filter && !json_is_array(filter)) {
         error_set(error, ERROR_FILTER, "a filter is an array of parts");
@@ -162,7 +188,7 @@ struct compiled_filter *compiled_filter_new(const json_t *filter, size_t max_len
     }
     struct compiled_filter *compiled = allocate();
     for (size_t i = 0; i < json_array_size(filter); i++) {
-        if (!add_part(compiled, json_array_get(filter, i), max_length, error)) {
+        if (!add_part(compiled, json_array_get(filter, i), limits, error)) {
             compiled_filter_unref(compiled);
             return NULL;
         }
@@ -170,11 +196,32 @@ struct compiled_filter *compiled_filter_new(const json_t *filter, size_t max_len
     return compiled;
 }
 
+int64_t compiled_filter_charge(const struct compiled_filter *compiled)
+{
+    return compiled->size > USUAL_SIZE ? (int64_t)compiled->size - USUAL_SIZE : 0;
+}
+
+bool compiled_filter_can_take(const struct compiled_filter *compiled, const char *topic)
+{
+    return !compiled->broken &&
+           (compiled->topic_count ? topic != NULL : !topic || !topic_key_is_system(topic));
+}
+
+bool compiled_filter_labels_hold(const struct compiled_filter *compiled, const struct message *message,
+                                 const struct event *event, const struct event_types *types)
+{
+    for (size_t i = 0; i < compiled->label_count; i++)
+        if (!label_holds(&compiled->labels[i], message, event, types))
+            return false;
+    return true;
+}
+
 bool compiled_filter_check(const struct compiled_filter *compiled, const struct topic_tree *tree,
                            const struct event_types *types, struct error *error)
 {
     for (size_t i = 0; i < compiled->topic_count; i++)
-        if (!topic_tree_check_subscribe(tree, compiled->topics[i], error))
+        if (!topic_expression_is_query(compiled->topics[i]) &&
+            !topic_tree_check_subscribe(tree, compiled->topics[i], error))
             return false;
     for (size_t i = 0; i < compiled->label_count; i++) {
         const struct label *label = &compiled->labels[i];

@@ -25,17 +25,30 @@ struct compiled_filter {
     size_t label_count;
     struct selector *selector; /* all of them in one; NULL for none */
     struct selector *precondition;
-    bool broken; /* a stored filter that does not compile: it matches nothing */
+    size_t size;    /* of its texts, with each prefix counted as its namespace */
+    bool has_query; /* among its topics */
+    bool broken;    /* a stored filter that does not compile: it matches nothing */
     atomic_uint references;
 };
 
-/* From a record's "filter", which may be NULL. `max_length` bounds each text. */
-struct compiled_filter *compiled_filter_new(const json_t *filter, size_t max_length, struct error *error);
+/* From a record's "filter", which may be NULL. A stored filter has no `limits`. */
+struct compiled_filter *compiled_filter_new(const json_t *filter, const struct settings *limits,
+                                            struct error *error);
 struct compiled_filter *compiled_filter_broken(void);
 struct compiled_filter *compiled_filter_ref(struct compiled_filter *compiled);
 void compiled_filter_unref(struct compiled_filter *compiled);
 
-/* Whether the topics can be subscribed to, the types are known, and the selector fits them. */
+/* What it counts against limits.max_filter_bytes_per_user: nothing, for one of a usual size. */
+int64_t compiled_filter_charge(const struct compiled_filter *compiled);
+
+/* False if it cannot match a message on `topic`, which may be NULL, whatever its topic parts select. */
+bool compiled_filter_can_take(const struct compiled_filter *compiled, const char *topic);
+
+bool compiled_filter_labels_hold(const struct compiled_filter *compiled, const struct message *message,
+                                 const struct event *event, const struct event_types *types);
+
+/* Whether the topics other than queries can be subscribed to, the types are known, and the selector fits
+ * them. */
 bool compiled_filter_check(const struct compiled_filter *compiled, const struct topic_tree *tree,
                            const struct event_types *types, struct error *error);
 

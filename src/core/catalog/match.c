@@ -1,3 +1,7 @@
+/* The router finds the subscriptions; this adds what depends on each one: its owner's grants, and room in a
+ * queue with RejectNewEvents. Such a queue must say before the commit whether it takes the message, and only
+ * a match may count against its limit, so its filter is not deferred: it is left undecided for the publisher.
+ */
 #include "core/catalog/match.h"
 
 #include "base/text.h"
@@ -9,6 +13,7 @@ struct collector {
     struct match *match;
     const struct matching *matching;
     const struct resource *full;
+    int64_t deferred_count;
 
     /* Most matches of one message have the same owner. */
     const struct usage *last_owner;
@@ -46,40 +51,52 @@ static bool reserve_room(struct collector *collector, const struct resource *res
            (!quota || state->usage->bytes + size <= quota);
 }
 
-static void add_target(struct collector *collector, const struct resource *resource, bool unjudged)
+static void add_target(struct collector *collector, const struct resource *resource, bool deferred)
 {
     const struct catalog *catalog = collector->matching->catalog;
-    uint64_t target = resource->queue | (unjudged || resource->suspended ? TARGET_UNJUDGED : 0);
+    uint64_t target = resource->queue | (deferred || resource->suspended ? TARGET_DEFERRED : 0);
+    bool rejects = resource->policy.discard == DISCARD_REJECT && !(target & TARGET_DEFERRED);
 
-    if (resource->policy.discard == DISCARD_REJECT && catalog_runs(catalog, resource->queue)) {
+    if (rejects && catalog_runs(catalog, resource->queue)) {
         target |= TARGET_RESERVED;
         if (!reserve_room(collector, resource))
             collector->full = resource;
-    } else if (resource->policy.discard == DISCARD_REJECT &&
-               catalog_queue_is_full(catalog, resource->queue)) {
+    } else if (rejects && catalog_queue_is_full(catalog, resource->queue)) {
         collector->full = resource;
     }
-    if (unjudged)
-        metrics_add(catalog->wiring->metrics, METRIC_SELECTORS_DEFERRED, 1);
     positions_append(resource->local ? &collector->match->local : &collector->match->targets, target);
 }
 
-static void visit(struct routing *routing, struct resource_state *state, bool unjudged)
+static void leave_undecided(struct match *match, struct resource *subscription)
+{
+    match->undecided = memory_reserve(match->undecided, &match->undecided_capacity,
+                                      match->undecided_count + 1, sizeof(struct resource *));
+    match->undecided[match->undecided_count++] = resource_ref(subscription);
+}
+
+static void add_match(struct collector *collector, struct resource *subscription, bool deferred)
+{
+    collector->deferred_count += deferred;
+    if (deferred && subscription->policy.discard == DISCARD_REJECT && !subscription->suspended &&
+        collector->matching->may_reject)
+        leave_undecided(collector->match, subscription);
+    else
+        add_target(collector, subscription, deferred);
+}
+
+static void visit(struct routing *routing, struct resource_state *state, bool deferred)
 {
     struct collector *collector = CONTAINER_OF(routing, struct collector, routing);
-    const struct resource *subscription = state->current;
+    struct resource *subscription = state->current;
 
     if (subscription->expires > routing->event->now && may_read(collector, subscription))
-        add_target(collector, subscription, unjudged);
+        add_match(collector, subscription, deferred);
 }
 
 static struct collector collector_for(struct match *match, const struct matching *matching)
 {
-    struct catalog *catalog = matching->catalog;
-
     return (struct collector){
-        .routing = {catalog->definitions, &catalog->properties, matching->evaluator, match->message,
-                    matching->event, visit},
+        .routing = {matching->catalog, matching->evaluator, match->message, matching->event, visit},
         .match = match,
         .matching = matching,
     };
@@ -91,9 +108,28 @@ static void match_one(struct collector *collector, struct resource *only)
         add_target(collector, only, false);
         return;
     }
-    enum filter_result result = router_judge(only->filter, &collector->routing);
+    if (!only->state->current) /* it ended while the lock was released */
+        return;
+    enum filter_result result = router_evaluate(only->state->current, &collector->routing);
     if (result != FILTER_FALSE)
         visit(&collector->routing, only->state, result == FILTER_OVERRAN);
+}
+
+static bool check_room(const struct collector *collector, struct error *error)
+{
+    if (collector->full && collector->matching->may_reject)
+        return error_set(error, ERROR_QUEUE_FULL,
+                         "a %s with RejectNewEvents is full, so nothing was published; try again when its "
+                         "consumer has caught up",
+                         resource_noun(collector->full->kind));
+    return true;
+}
+
+static void count_deferred(const struct collector *collector)
+{
+    if (collector->deferred_count)
+        metrics_add(collector->matching->catalog->wiring->metrics, METRIC_SELECTORS_DEFERRED,
+                    collector->deferred_count);
 }
 
 bool match_all(struct match *match, const struct matching *matching, struct error *error)
@@ -106,12 +142,22 @@ bool match_all(struct match *match, const struct matching *matching, struct erro
         router_match(&matching->catalog->stored, &collector.routing);
         router_match(&matching->catalog->local, &collector.routing);
     }
-    if (collector.full && matching->may_reject)
-        return error_set(error, ERROR_QUEUE_FULL,
-                         "a %s with RejectNewEvents is full, so nothing was published; try again when its "
-                         "consumer has caught up",
-                         resource_noun(collector.full->kind));
-    return true;
+    if (!matching->will_retry || !event_lacks_document(matching->event))
+        count_deferred(&collector);
+    return check_room(&collector, error);
+}
+
+bool match_decide(struct match *match, struct catalog *catalog, enum filter_result result,
+                  struct error *error)
+{
+    struct resource *subscription = match->undecided[--match->undecided_count];
+    const struct matching matching = {.catalog = catalog, .may_reject = true};
+    struct collector collector = collector_for(match, &matching);
+
+    if (result != FILTER_FALSE && subscription->state->current)
+        add_target(&collector, subscription->state->current, result == FILTER_OVERRAN);
+    resource_unref(subscription);
+    return check_room(&collector, error);
 }
 
 void match_local(struct match *match, const struct matching *matching)
@@ -119,6 +165,7 @@ void match_local(struct match *match, const struct matching *matching)
     struct collector collector = collector_for(match, matching);
 
     router_match(&matching->catalog->local, &collector.routing);
+    count_deferred(&collector);
 }
 
 void match_reset(struct match *match, bool dispatched)
@@ -128,6 +175,9 @@ void match_reset(struct match *match, bool dispatched)
             atomic_fetch_sub(&match->reserved[i]->backlog, 1);
         resource_state_unref(match->reserved[i]);
     }
+    for (size_t i = 0; i < match->undecided_count; i++)
+        resource_unref(match->undecided[i]);
+    free(match->undecided);
     free(match->reserved);
     free(match->targets.items);
     free(match->local.items);

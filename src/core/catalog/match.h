@@ -10,6 +10,9 @@ struct match {
     struct positions local;           /* this node's local queues */
     struct resource_state **reserved; /* the queues with RejectNewEvents that have promised it room */
     size_t reserved_count;
+    struct resource **undecided; /* with RejectNewEvents, and a filter that was too costly for the router */
+    size_t undecided_count;
+    size_t undecided_capacity;
     char *claim;
 };
 
@@ -20,11 +23,17 @@ struct matching {
     struct resource *only; /* a pull point, or a subscription; NULL for whatever matches */
     bool unfiltered;       /* `only` takes it whatever its filter says */
     bool may_reject;
+    bool will_retry; /* with the event's document, if that is wanted and forbidden */
 };
 
 /* Fails with ERROR_QUEUE_FULL. */
 bool match_all(struct match *match, const struct matching *matching, struct error *error);
 void match_local(struct match *match, const struct matching *matching);
+
+/* Takes the last undecided subscription off, and makes it a target unless `result` is false. Fails likewise.
+ */
+bool match_decide(struct match *match, struct catalog *catalog, enum filter_result result,
+                  struct error *error);
 
 /* Forgets the targets; unless they have been `dispatched`, also gives back the room that was promised. */
 void match_reset(struct match *match, bool dispatched);

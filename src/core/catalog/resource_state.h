@@ -17,6 +17,7 @@ struct usage {
     size_t resources;     /* under the catalog's lock */
     atomic_size_t coming; /* resources that have been granted, and are not yet committed */
     _Atomic int64_t bytes;
+    _Atomic int64_t filter_bytes; /* by compiled_filter_charge(), those that are coming too */
 };
 
 struct resource_state {
@@ -36,6 +37,9 @@ struct resource_state {
     _Atomic int64_t dropped[DROP_REASONS];
     _Atomic enum health health;
     atomic_uchar sink_memo;
+    atomic_bool suspended; /* set before the record says so */
+    uint8_t overruns;      /* of its filter on the pool, in a row */
+    int64_t last_overrun;  /* steady time */
 
     /* Under the shard set's lock. */
     char *last_error;

@@ -1,16 +1,22 @@
+/* All that is evaluated here runs under the catalog's lock, so it shares one small budget for each message:
+ * selectors, preconditions, and XPath topic expressions (queries). What does not fit is reported as deferred.
+ * A query sees only the topics that its owner may, so the members of a group with one have the same owner. */
 #include "core/catalog/router.h"
 
-#include "core/catalog/broker_properties.h"
-#include "core/catalog/topic_definitions.h"
+#include "base/text.h"
+#include "core/catalog/catalog.h"
 #include "filter/index.h"
+#include "filter/meter.h"
 
 #include <stdlib.h>
 
 struct group {
     struct compiled_filter *filter;   /* of its first member; the selector is not the group's */
-    struct topic_expression **topics; /* those of the filter, expanded */
+    struct topic_expression **topics; /* those of the filter, expanded; NULL for a query */
+    size_t indexed;                   /* the one of them that it is in the index under, or their count */
+    char *owner;                      /* if it has a query */
     struct topic_entry *entry;
-    struct list link; /* when it has no topic */
+    struct list link; /* when it is not in the index */
     struct selector_index *members;
     struct precondition_cache precondition;
 };
@@ -18,12 +24,13 @@ struct group {
 struct search {
     const struct router *router;
     struct routing *routing;
-    bool precondition_unjudged;
+    bool group_deferred;
 };
 
 void router_init(struct router *router)
 {
     *router = (struct router){.by_topic = topic_index_new()};
+    list_init(&router->queries);
     list_init(&router->anywhere);
 }
 
@@ -41,7 +48,7 @@ static void append_key_part(struct buffer *key, char kind, const char *text)
     buffer_append_byte(key, '\0');
 }
 
-static struct buffer group_key(const struct compiled_filter *compiled)
+static struct buffer group_key(const struct compiled_filter *compiled, const char *owner)
 {
     struct buffer key = {0};
 
@@ -51,6 +58,8 @@ static struct buffer group_key(const struct compiled_filter *compiled)
         append_key_part(&key, (char)('0' + compiled->labels[i].kind), compiled->labels[i].text);
     if (compiled->precondition)
         append_key_part(&key, 'p', selector_canonical(compiled->precondition));
+    if (compiled->has_query && owner)
+        append_key_part(&key, 'o', owner);
     return key;
 }
 
@@ -72,10 +81,19 @@ static struct list *list_without_topic(struct router *router, const struct compi
 
 static void file_group(struct router *router, const struct topic_tree *tree, struct group *group)
 {
-    for (size_t i = 0; i < group->filter->topic_count; i++)
-        group->topics[i] = topic_tree_expand(tree, group->filter->topics[i]);
-    if (group->filter->topic_count)
-        group->entry = topic_index_add(router->by_topic, group->topics[0], group);
+    const struct compiled_filter *compiled = group->filter;
+
+    group->indexed = compiled->topic_count;
+    for (size_t i = compiled->topic_count; i-- > 0;) {
+        if (topic_expression_is_query(compiled->topics[i]))
+            continue;
+        group->topics[i] = topic_tree_expand(tree, compiled->topics[i]);
+        group->indexed = i;
+    }
+    if (group->indexed < compiled->topic_count)
+        group->entry = topic_index_add(router->by_topic, group->topics[group->indexed], group);
+    else if (compiled->topic_count)
+        list_append(&router->queries, &group->link);
     else
         list_append(list_without_topic(router, group->filter), &group->link);
 }
@@ -108,12 +126,13 @@ void router_add(struct router *router, const struct topic_tree *tree, struct res
 
     if (compiled->broken)
         return;
-    struct buffer key = group_key(compiled);
+    struct buffer key = group_key(compiled, state->current->owner);
     struct group *group = map_get(&router->groups, key.data, key.size);
     if (!group) {
         group = memory_new(sizeof *group);
         group->filter = compiled_filter_ref(compiled);
         group->topics = memory_array(compiled->topic_count, sizeof(struct topic_expression *));
+        group->owner = compiled->has_query ? text_duplicate(state->current->owner) : NULL;
         group->members = selector_index_new();
         list_init(&group->link);
         file_group(router, tree, group);
@@ -139,29 +158,88 @@ void router_remove(struct router *router, struct resource_state *state)
     if (selector_index_count(group->members))
         return;
 
-    struct buffer key = group_key(group->filter);
+    struct buffer key = group_key(group->filter, group->owner);
     map_remove(&router->groups, key.data, key.size);
     buffer_fini(&key);
     unfile_group(router, group);
     selector_index_free(group->members);
     compiled_filter_unref(group->filter);
+    free(group->owner);
     free(group->topics);
     free(group);
 }
 
-static bool labels_hold(const struct compiled_filter *compiled, const struct routing *routing)
+bool router_tree_selects(const struct topic_tree *tree, const struct topic_expression *expression,
+                         const char *topic)
 {
-    for (size_t i = 0; i < compiled->label_count; i++)
-        if (!label_holds(&compiled->labels[i], routing->message, routing->event, routing->definitions->types))
-            return false;
-    return true;
+    struct topic_expression *expanded = topic_tree_expand(tree, expression);
+    bool selects = topic_tree_selects(tree, expanded, topic);
+
+    topic_expression_unref(expanded);
+    return selects;
+}
+
+static enum filter_result result_of(bool holds)
+{
+    return holds ? FILTER_TRUE : FILTER_FALSE;
+}
+
+static enum filter_result both(enum filter_result first, enum filter_result second)
+{
+    return second == FILTER_TRUE || first == FILTER_FALSE ? first : second;
+}
+
+enum filter_result router_evaluate_topic(const struct catalog *catalog,
+                                         const struct topic_expression *expression, const char *owner,
+                                         const char *topic)
+{
+    const struct topic_tree *tree = catalog->definitions->tree;
+
+    if (!topic_expression_is_query(expression))
+        return result_of(router_tree_selects(tree, expression, topic));
+    if (!topic_tree_query_is_local(tree, expression))
+        return FILTER_OVERRAN;
+    return result_of(topic_tree_query_selects(tree, expression, topic, catalog_may_see,
+                                              &(struct catalog_viewer){catalog, owner}));
+}
+
+static enum filter_result evaluate_query(const struct topic_expression *query, const char *owner,
+                                         struct routing *routing)
+{
+    const char *topic = routing->message->parts.topic;
+
+    if (topic_key_is_system(topic) && !topic_expression_names_system(query))
+        return FILTER_FALSE;
+    if (routing->event->inline_work >= routing->catalog->wiring->settings->limits_inline_filter_total_steps)
+        return FILTER_OVERRAN;
+    int64_t start = meter_thread_time();
+    enum filter_result result = router_evaluate_topic(routing->catalog, query, owner, topic);
+    event_charge(routing->event, meter_thread_time() - start);
+    return result;
+}
+
+/* All but the selector and the topic parts that are paths. `cache` may be NULL. */
+static enum filter_result evaluate_shared(const struct compiled_filter *compiled, const char *owner,
+                                          struct routing *routing, struct precondition_cache *cache)
+{
+    enum filter_result result = result_of(compiled_filter_labels_hold(
+        compiled, routing->message, routing->event, routing->catalog->definitions->types));
+
+    for (size_t i = 0; compiled->has_query && result != FILTER_FALSE && i < compiled->topic_count; i++)
+        if (topic_expression_is_query(compiled->topics[i]))
+            result = both(result, evaluate_query(compiled->topics[i], owner, routing));
+    if (compiled->precondition && result != FILTER_FALSE)
+        result =
+            both(result, broker_properties_evaluate(&routing->catalog->properties, compiled->precondition,
+                                                    routing->evaluator, routing->event, cache));
+    return result;
 }
 
 static void visit_member(void *state, enum filter_result result, void *context)
 {
     struct search *search = context;
 
-    search->routing->visit(search->routing, state, result == FILTER_OVERRAN || search->precondition_unjudged);
+    search->routing->visit(search->routing, state, result == FILTER_OVERRAN || search->group_deferred);
 }
 
 static void visit_group(void *value, void *context)
@@ -169,18 +247,13 @@ static void visit_group(void *value, void *context)
     struct group *group = value;
     struct search *search = context;
     struct routing *routing = search->routing;
-    const struct compiled_filter *compiled = group->filter;
-    enum filter_result result = FILTER_TRUE;
 
-    for (size_t i = 1; i < compiled->topic_count; i++)
-        if (!topic_tree_selects(routing->definitions->tree, group->topics[i], routing->message->parts.topic))
+    for (size_t i = group->indexed + 1; i < group->filter->topic_count; i++)
+        if (group->topics[i] && !topic_tree_selects(routing->catalog->definitions->tree, group->topics[i],
+                                                    routing->message->parts.topic))
             return;
-    if (!labels_hold(compiled, routing))
-        return;
-    if (compiled->precondition)
-        result = broker_properties_judge(routing->properties, compiled->precondition, routing->evaluator,
-                                         &group->precondition);
-    search->precondition_unjudged = result == FILTER_OVERRAN;
+    enum filter_result result = evaluate_shared(group->filter, group->owner, routing, &group->precondition);
+    search->group_deferred = result == FILTER_OVERRAN;
     if (result != FILTER_FALSE)
         selector_index_match(group->members, routing->evaluator, routing->event, visit_member, search);
 }
@@ -207,42 +280,31 @@ void router_match(const struct router *router, struct routing *routing)
 
     if (!router->groups.count)
         return;
-    if (topic)
-        topic_index_match(router->by_topic, routing->definitions->tree, topic, visit_group, &search);
+    if (topic) {
+        topic_index_match(router->by_topic, routing->catalog->definitions->tree, topic, visit_group, &search);
+        visit_list(&router->queries, &search);
+    }
     if (topic && topic_key_is_system(topic))
         return;
     if (router->by_type.count)
-        event_types_of(routing->definitions->types, routing->event, visit_type, &search);
+        event_types_of(routing->catalog->definitions->types, routing->event, visit_type, &search);
     visit_list(&router->anywhere, &search);
 }
 
-bool router_topics_hold(const struct compiled_filter *compiled, const struct topic_tree *tree,
-                        const char *topic)
+enum filter_result router_evaluate(const struct resource *subscription, struct routing *routing)
 {
-    bool hold =
-        !compiled->broken && (compiled->topic_count ? topic != NULL : !topic || !topic_key_is_system(topic));
+    const struct compiled_filter *compiled = subscription->filter;
+    const char *topic = routing->message->parts.topic;
 
-    for (size_t i = 0; hold && i < compiled->topic_count; i++) {
-        struct topic_expression *expanded = topic_tree_expand(tree, compiled->topics[i]);
-
-        hold = topic_tree_selects(tree, expanded, topic);
-        topic_expression_unref(expanded);
-    }
-    return hold;
-}
-
-enum filter_result router_judge(const struct compiled_filter *compiled, struct routing *routing)
-{
-    enum filter_result precondition = FILTER_TRUE;
-    enum filter_result selector = FILTER_TRUE;
-
-    if (!router_topics_hold(compiled, routing->definitions->tree, routing->message->parts.topic) ||
-        !labels_hold(compiled, routing))
+    if (!compiled_filter_can_take(compiled, topic))
         return FILTER_FALSE;
-    if (compiled->precondition)
-        precondition =
-            broker_properties_judge(routing->properties, compiled->precondition, routing->evaluator, NULL);
-    if (compiled->selector && precondition != FILTER_FALSE)
-        selector = selector_evaluate(compiled->selector, routing->evaluator, routing->event, BUDGET_INLINE);
-    return selector == FILTER_TRUE || precondition == FILTER_FALSE ? precondition : selector;
+    for (size_t i = 0; i < compiled->topic_count; i++)
+        if (!topic_expression_is_query(compiled->topics[i]) &&
+            !router_tree_selects(routing->catalog->definitions->tree, compiled->topics[i], topic))
+            return FILTER_FALSE;
+    enum filter_result result = evaluate_shared(compiled, subscription->owner, routing, NULL);
+    if (!compiled->selector || result == FILTER_FALSE)
+        return result;
+    return both(result,
+                selector_evaluate(compiled->selector, routing->evaluator, routing->event, BUDGET_INLINE));
 }

@@ -1,8 +1,8 @@
 /* Finds the subscriptions that a message matches.
  *
  * Subscriptions that differ only in their selectors form a group. The topic index, or failing that the
- * event's types, lead to the groups; each group judges its other conditions once, and has a selector index of
- * its own. Any number of threads may match at once, while none adds or removes. */
+ * event's types, lead to the groups; each group evaluates its other conditions once, and has a selector index
+ * of its own. Any number of threads may match at once, while none adds or removes. */
 #pragma once
 
 #include "base/list.h"
@@ -11,26 +11,25 @@
 #include "core/catalog/resource_state.h"
 #include "topic/index.h"
 
-struct broker_properties;
-struct topic_definitions;
+struct catalog;
 
 struct router {
     struct map groups;
     struct topic_index *by_topic;
-    struct map by_type; /* to a list of groups */
+    struct map by_type;  /* to a list of groups */
+    struct list queries; /* the groups whose topic expressions are all queries */
     struct list anywhere;
     size_t unindexed; /* selectors */
 };
 
 struct routing {
-    const struct topic_definitions *definitions;
-    struct broker_properties *properties;
+    struct catalog *catalog;
     struct evaluator *evaluator;
     const struct message *message;
     struct event *event;
 
-    /* Once for each match. `unjudged`: its selector or precondition is too costly to evaluate here. */
-    void (*visit)(struct routing *routing, struct resource_state *state, bool unjudged);
+    /* Once for each match. `deferred`: a part of its filter is too costly to evaluate here. */
+    void (*visit)(struct routing *routing, struct resource_state *state, bool deferred);
 };
 
 void router_init(struct router *router);
@@ -46,8 +45,13 @@ void router_refile(struct router *router, const struct topic_tree *tree);
 void router_match(const struct router *router, struct routing *routing);
 
 /* The same result for one filter, without any index. */
-enum filter_result router_judge(const struct compiled_filter *compiled, struct routing *routing);
+enum filter_result router_evaluate(const struct resource *subscription, struct routing *routing);
 
-/* Whether every topic part of the filter selects `topic`, which may be NULL. */
-bool router_topics_hold(const struct compiled_filter *compiled, const struct topic_tree *tree,
-                        const char *topic);
+/* One topic part, as its owner sees the topics. FILTER_OVERRAN for a query that needs the whole topic set. */
+enum filter_result router_evaluate_topic(const struct catalog *catalog,
+                                         const struct topic_expression *expression, const char *owner,
+                                         const char *topic);
+
+/* Whether the expression, with its aliases expanded, selects the topic. */
+bool router_tree_selects(const struct topic_tree *tree, const struct topic_expression *expression,
+                         const char *topic);

@@ -81,15 +81,22 @@ struct topic_definitions *topic_definitions_load(const struct settings *settings
 {
     struct topic_definitions *definitions = memory_new(sizeof *definitions);
 
+    atomic_init(&definitions->references, 1);
     if (load(definitions, settings, error))
         return definitions;
     topic_definitions_free(definitions);
     return NULL;
 }
 
+struct topic_definitions *topic_definitions_ref(struct topic_definitions *definitions)
+{
+    atomic_fetch_add(&definitions->references, 1);
+    return definitions;
+}
+
 void topic_definitions_free(struct topic_definitions *definitions)
 {
-    if (!definitions)
+    if (!definitions || atomic_fetch_sub(&definitions->references, 1) != 1)
         return;
     for (size_t i = 0; i < definitions->pattern_count; i++)
         selector_unref(definitions->patterns[i]);

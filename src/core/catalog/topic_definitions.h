@@ -19,7 +19,12 @@ struct topic_definitions {
     size_t pattern_count;
     struct topic_policy *policies; /* parents first */
     size_t policy_count;
+    atomic_uint references;
 };
+
+/* Keeps the immutable part, topics' rules included, past a reload. topic_definitions_free() is its opposite.
+ */
+struct topic_definitions *topic_definitions_ref(struct topic_definitions *definitions);
 
 /* Refuses a payload that its topic's rules forbid. */
 bool topic_definitions_check_payload(const struct topic_definitions *definitions,

@@ -121,6 +121,8 @@ static void begin(struct shard_task *task, struct shard *shard)
         shard->stopped = true;
         timer_stop(shard->loop, &shard->sweep);
     }
+    if (!shard->stopped) /* a stop writes one more floor, which must stay below what waits */
+        deferred_filter_forget_slots(shard, &handover->op.release);
     idle_queue_forget_slots(shard, &handover->op.release);
     MAP_EACH (entry, &shard->active_queues) {
         struct active_queue *active = entry->value;

@@ -181,14 +181,24 @@ struct active_queue *active_queue_new(struct shard *shard, struct resource *reso
     return active;
 }
 
-void active_queue_change(struct active_queue *active, struct resource *resource)
+void active_queue_set_rules(struct active_queue *active, const struct resource *resource)
 {
     struct queue_rules rules = rules_of(resource, active->shard->set->wiring->settings);
+
+    queue_set_rules(&active->queue, &rules);
+    active_queue_touch(active);
+}
+
+void active_queue_change(struct active_queue *active, struct resource *resource)
+{
     struct resource *previous = active->resource;
 
     active->resource = resource_ref(resource);
-    active->suspending = false;
-    queue_set_rules(&active->queue, &rules);
+    resource->state->suspended = resource->suspended;
+    if (resource->filter != previous->filter)
+        resource->state->overruns = 0;
+    if (!deferred_filter_take_change(active))
+        active_queue_set_rules(active, resource);
     push_changed(active->push, previous);
     resource_unref(previous);
     active_queue_touch(active);
@@ -276,18 +286,14 @@ void active_queue_end(struct active_queue *active)
     active_queue_free(active);
 }
 
-void active_queue_receive(struct active_queue *active, struct message *message, uint64_t target)
+void active_queue_receive(struct active_queue *active, struct message *message, uint64_t position,
+                          uint32_t tie, uint64_t target)
 {
     active->reservations += (target & TARGET_RESERVED) != 0;
     active_queue_touch(active);
     if (active->leaving || ((target & TARGET_REPLAYED) && active->queue.rules.best_effort))
         return;
-    if ((target & TARGET_UNJUDGED) && active_queue_is_suspended(active)) {
-        active_queue_count_drop(active, DROP_FILTER_SUSPENDED, message->topic_hash);
-        return;
-    }
-    queue_push(&active->queue, message, active->shard->position, active->shard->tie,
-               (target & TARGET_UNJUDGED) != 0);
+    queue_push(&active->queue, message, position, tie, false);
     shard_store_hold(active);
 }
 
@@ -298,24 +304,17 @@ void active_queue_touch(struct active_queue *active)
         list_append(&active->shard->touched, &active->touched);
 }
 
-static void drop_unjudged(struct active_queue *active, const struct entry *entry)
-{
-    active_queue_count_drop(active, DROP_FILTER_SUSPENDED, entry->message->topic_hash);
-    queue_judge(&active->queue, entry->message, false);
-}
-
 const struct entry *active_queue_peek(struct active_queue *active, size_t index)
 {
+    /* What a pause has let pile up is sorted out when the resume reaches the queue. */
+    if (active->queue.rules.paused && !active->resource->paused)
+        return NULL;
     const struct entry *entry = queue_peek(&active->queue, index);
 
-    while (entry && entry->unjudged && active_queue_is_suspended(active)) {
-        drop_unjudged(active, entry);
-        entry = queue_peek(&active->queue, index);
-    }
     if (!entry || !entry->unjudged)
         return entry;
     if (!active->judging)
-        deferred_filter_start(active, index);
+        deferred_filter_evaluate_row(active, index);
     return NULL;
 }
 
@@ -336,8 +335,6 @@ bool active_queue_is_stopped_by_pause(struct active_queue *active)
             if (!active->resource->ended || queue_front_is_oldest(queue))
                 return true;
             queue_drop_front(queue, DROP_ENDED); /* no resume will come, and earlier ones may be behind it */
-        } else if (front->unjudged && active_queue_is_suspended(active)) {
-            drop_unjudged(active, front);
         } else {
             break;
         }
@@ -367,7 +364,7 @@ static bool is_spent(struct active_queue *active)
 {
     const struct queue *queue = &active->queue;
 
-    return active->resource->ended && !queue->away.count &&
+    return active->resource->ended && !queue->away.count && !deferred_filter_holds(active) &&
            (active_queue_is_stopped_by_pause(active) || !queue->waiting.count);
 }
 
@@ -386,6 +383,8 @@ static void set_alarm(struct active_queue *active, int64_t end, int64_t now)
     }
     if (active->scan_not_before > now)
         time = active->scan_not_before;
+    if (resource->ended && deferred_filter_holds(active) && end > now + END_RETRY_INTERVAL)
+        end = now + END_RETRY_INTERVAL; /* it may be spent by then */
     if (end < time)
         time = end;
     if (time == active->alarm_time)

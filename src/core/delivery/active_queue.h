@@ -31,23 +31,26 @@ struct active_queue {
     struct amount leftover; /* to its pull point's */
     int64_t reservations;   /* arrivals that the state has counted already */
     uint32_t unannounced[DROP_REASONS];
-    bool moved; /* something was sent, loaded or first held since the last sweep */
-    bool judging;
-    bool said_full;  /* to the other nodes */
-    bool suspending; /* its filter overran, and the record does not say so yet */
-    bool leaving;    /* its slot is being handed over: it takes nothing in, and starts nothing */
+    bool moved;     /* something was sent, loaded or first held since the last sweep */
+    bool judging;   /* an unjudged row, which only version 1.0 wrote, is being evaluated */
+    bool said_full; /* to the other nodes */
+    bool leaving;   /* its slot is being handed over: it takes nothing in, and starts nothing */
 };
 
 struct active_queue *active_queue_new(struct shard *shard, struct resource *resource,
                                       const struct store_queue *state);
 void active_queue_change(struct active_queue *active, struct resource *resource);
 
+/* The part of a change that waits behind deferred messages. */
+void active_queue_set_rules(struct active_queue *active, const struct resource *resource);
+
 /* Frees it. active_queue_end() is for a resource that has ended, and counts what it still held as dropped. */
 void active_queue_end(struct active_queue *active);
 void active_queue_free(struct active_queue *active);
 
-/* The message stands at the shard's `position` and `tie`. */
-void active_queue_receive(struct active_queue *active, struct message *message, uint64_t target);
+/* A match, at `position` and `tie` as queue_push() takes them. */
+void active_queue_receive(struct active_queue *active, struct message *message, uint64_t position,
+                          uint32_t tie, uint64_t target);
 
 /* Marks it for active_queue_serve(), which does whatever can be done now. */
 void active_queue_touch(struct active_queue *active);
@@ -57,7 +60,7 @@ void active_queue_serve(struct active_queue *active);
 void active_queue_prepare(struct active_queue *active, int64_t now);
 void active_queue_conclude(struct active_queue *active, int64_t now);
 
-/* As queue_peek(), but only what has been judged. */
+/* As queue_peek(), but only what may be sent. */
 const struct entry *active_queue_peek(struct active_queue *active, size_t index);
 
 /* Its next message came during a pause. Those from before one count as being in the pull point already, so
@@ -77,8 +80,3 @@ void active_queue_announce_drops(struct active_queue *active);
 
 /* `cause` is NULL for HEALTH_OK, which leaves the last error to be seen. */
 void active_queue_set_health(struct active_queue *active, enum health health, const char *cause);
-
-static inline bool active_queue_is_suspended(const struct active_queue *active)
-{
-    return active->resource->suspended || active->suspending;
-}

@@ -57,6 +57,8 @@ static bool can_idle(const struct resource *resource)
 
 void idle_queue_admit(struct shard *shard, struct resource *resource, const struct store_queue *state)
 {
+    resource->state->suspended = resource->suspended;
+
     /* Its former node may have told the others that it is full, which only an active queue takes back. */
     bool may_be_full = shard->set->shared && resource->policy.discard == DISCARD_REJECT;
 
@@ -99,13 +101,20 @@ struct active_queue *idle_queue_activate(struct shard *shard, uint64_t queue)
     return active;
 }
 
+struct resource *idle_queue_resource(const struct shard *shard, uint64_t queue)
+{
+    const struct idle_queue *idle = map_get(&shard->idle_queues, &queue, sizeof queue);
+
+    return idle ? idle->resource : NULL;
+}
+
 static bool is_idle(const struct active_queue *active)
 {
     const struct queue *queue = &active->queue;
 
     return can_idle(active->resource) && !queue->waiting.count && !queue->away.count &&
-           queue->scan == SCAN_NONE && !active->judging && !active->suspending && !active->leaving &&
-           !active->end_retry && !push_is_waiting(active->push);
+           queue->scan == SCAN_NONE && !active->judging && !deferred_filter_holds(active) &&
+           !active->leaving && !active->end_retry && !push_is_waiting(active->push);
 }
 
 void idle_queue_consider(struct active_queue *active)

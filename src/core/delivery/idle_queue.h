@@ -16,3 +16,6 @@ void idle_queue_consider(struct active_queue *active);
 
 void idle_queue_forget(struct shard *shard, uint64_t queue);
 void idle_queue_forget_slots(struct shard *shard, const struct slot_set *slots);
+
+/* The resource of an idle queue, which stays idle; or NULL. */
+struct resource *idle_queue_resource(const struct shard *shard, uint64_t queue);

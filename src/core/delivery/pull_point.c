@@ -157,6 +157,7 @@ void pull_point_begin(struct shard *shard, struct pull_call *call)
     take_over(pull_point->pull_state, call->pull);
     call->pull_point = pull_point;
     call->ticket = ++shard->last_ticket;
+    call->deferred = deferred_filter_begin_wait(pull_point);
     call->deadline.fire = on_deadline;
     call->wait_is_over = wait <= 0 || !call->pull->limit;
     if (!call->wait_is_over)
@@ -329,7 +330,8 @@ void pull_point_serve(struct active_queue *pull_point, int64_t now)
     }
     LIST_EACH (link, &pull_state->calls) {
         struct pull_call *call = call_at(link);
-        bool complete = may_deliver && gather(call);
+        bool complete =
+            may_deliver && !deferred_filter_must_wait(pull_point, &call->deferred) && gather(call);
         bool store_is_away = !complete && (!may_deliver || has_failed_scan(pull_state, now));
 
         if (shards->draining || call->lacks_room ||

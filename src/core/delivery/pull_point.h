@@ -20,6 +20,7 @@ struct pull_call {
     struct list link;
     struct timer deadline;
     bool wait_is_over;
+    struct deferred_wait deferred;
     uint32_t ticket;
     size_t capacity;
     size_t bytes;

@@ -12,11 +12,13 @@ void shard_init(struct shard *shard, struct shard_set *set, struct loop *loop)
     list_init(&shard->unused);
     destinations_init(&shard->destinations, loop, set->wiring->settings, set->wiring->metrics);
     permit_queue_init(&shard->permits, &set->connections, loop);
+    deferred_filter_init(&shard->deferred);
     shard_store_init(shard);
 }
 
 void shard_fini(struct shard *shard)
 {
+    deferred_filter_fini(&shard->deferred);
     map_fini(&shard->active_queues, NULL);
     map_fini(&shard->idle_queues, NULL);
     map_fini(&shard->pull_points, NULL);
@@ -42,6 +44,7 @@ void shard_serve(struct shard *shard)
         list_remove(&active->touched);
         active_queue_serve(active);
     }
+    deferred_filter_serve(shard);
     shard->serving = false;
 }
 
@@ -62,6 +65,7 @@ static void on_end(struct shard *shard, uint64_t queue)
     if (active)
         active_queue_end(active);
     idle_queue_forget(shard, queue);
+    deferred_filter_forget(shard, queue);
     if (!(queue & QUEUE_LOCAL) && !shard->stopped)
         shard_store_end_queue(shard, queue);
 }
@@ -74,10 +78,11 @@ static void on_message(struct shard *shard, const struct shard_update *update, c
     shard->position = update->position ? update->position : newest;
     shard->tie = update->position ? 0 : tie + 1;
     for (size_t i = 0; i < update->target_count; i++) {
+        if (deferred_filter_take_message(shard, update->message, targets[i]))
+            continue;
         struct active_queue *active = idle_queue_activate(shard, targets[i] & QUEUE_ID_BITS);
-
         if (active)
-            active_queue_receive(active, update->message, targets[i]);
+            active_queue_receive(active, update->message, shard->position, shard->tie, targets[i]);
     }
     if (shard->position < newest) { /* it was replayed */
         shard->position = newest;

@@ -5,6 +5,7 @@
 #include "base/connection_budget.h"
 #include "base/list.h"
 #include "base/map.h"
+#include "core/delivery/deferred_filter.h"
 #include "core/delivery/destination.h"
 #include "core/delivery/shard_inbox.h"
 
@@ -24,6 +25,7 @@ struct shard {
     size_t unused_count;
     struct destinations destinations;
     struct permit_queue permits;
+    struct deferred_filters deferred;
     uint64_t position;   /* in the journal: no new message at or below it is still to come */
     uint32_t tie;        /* counts the messages that bypassed the journal since */
     uint64_t generation; /* of this node's slots */

@@ -59,3 +59,17 @@ void shard_set_post(struct shard_set *shards, struct shard_inbox **inboxes)
         inboxes[i] = NULL;
     }
 }
+
+struct history_horizon shard_set_horizon(struct shard_set *shards)
+{
+    /* The other nodes' floors are not known here, so on a shared store only the time counts. */
+    struct history_horizon horizon = {UINT64_MAX, shard_set_now(shards) -
+                                                      2 * shards->wiring->settings->limits_max_filter_delay};
+
+    pthread_mutex_lock(&shards->lock);
+    for (size_t i = 0; !shards->shared && i < shards->wiring->loop_count; i++)
+        if (shards->items[i].floor < horizon.position)
+            horizon.position = shards->items[i].floor;
+    pthread_mutex_unlock(&shards->lock);
+    return horizon;
+}

@@ -4,6 +4,7 @@
  * asks for everything else through `calls`. */
 #pragma once
 
+#include "core/catalog/history.h"
 #include "core/catalog/match.h"
 #include "core/delivery/shard.h"
 
@@ -65,3 +66,6 @@ void shard_set_dispatch(const struct shard_set *shards, struct shard_inbox **inb
 
 /* Takes each inbox that is not NULL, and leaves NULL. */
 void shard_set_post(struct shard_set *shards, struct shard_inbox **inboxes);
+
+/* Up to where no deferred filter will look back. */
+struct history_horizon shard_set_horizon(struct shard_set *shards);

@@ -201,6 +201,8 @@ static uint64_t raise_floor(struct shard *shard, uint64_t floor)
 
 static void sweep(struct shard *shard, uint64_t position)
 {
+    uint64_t waiting = deferred_filter_sweep(shard);
+
     LIST_EACH (link, &shard->holding) {
         struct active_queue *active = CONTAINER_OF(link, struct active_queue, holding);
         struct queue *queue = &active->queue;
@@ -217,7 +219,7 @@ static void sweep(struct shard *shard, uint64_t position)
     /* The rows go first: another shard may build on this floor as soon as it can see it. */
     shard_store_flush(shard);
     if (!shard->set->handovers)
-        flush(shard, raise_floor(shard, position));
+        flush(shard, raise_floor(shard, waiting < position ? waiting : position));
 }
 
 static void on_sweep(struct timer *timer)

@@ -12,9 +12,9 @@
 /* A target is a queue's id with marks. */
 #define TARGET_REPLAYED (UINT64_C(1) << 61) /* read back from the journal */
 #define TARGET_RESERVED                                                                                      \
-    (UINT64_C(1) << 62) /* already counted in `backlog`, by the node that published it                       \
-                         */
-#define TARGET_UNJUDGED (UINT64_C(1) << 63)
+    (UINT64_C(1) << 62)                     /* already counted in `backlog`, by the node that published it   \
+                                             */
+#define TARGET_DEFERRED (UINT64_C(1) << 63) /* its filter has yet to be evaluated */
 
 static inline unsigned queue_id_lane(uint64_t queue)
 {

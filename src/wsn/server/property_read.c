@@ -140,9 +140,24 @@ static bool select_by_query(struct property_read *retrieval, const struct buffer
     return done;
 }
 
-static bool may_name_topics(const struct xml_element *operation)
+static bool names_topics(const struct xml_element *request)
 {
-    return operation->children || strstr(operation->text, "Topic");
+    char *qname = text_trimmed(request->text, strlen(request->text));
+    const char *name = strchr(qname, ':') ? strchr(qname, ':') + 1 : qname;
+    bool names =
+        text_equal(name, "TopicSet") || text_equal(name, "TopicExpression") || text_equal(name, "Topic");
+    free(qname);
+    return names;
+}
+
+/* The topics are most of the document, so it is written without them where that gives the same answer. */
+static bool may_read_topics(const struct property_read *retrieval)
+{
+    const struct xml_element *operation = retrieval->call->envelope.operation;
+    bool may_read = retrieval->select == select_by_query || names_topics(operation);
+    for (const struct xml_element *name = operation->children; !may_read && name; name = name->next)
+        may_read = names_topics(name);
+    return may_read;
 }
 
 static void read_properties(struct job *job)
@@ -153,8 +168,7 @@ static void read_properties(struct job *job)
         return;
     }
     struct buffer document = {0};
-    property_document_write(&document, retrieval->call, retrieval->resource,
-                            may_name_topics(retrieval->call->envelope.operation));
+    property_document_write(&document, retrieval->call, retrieval->resource, may_read_topics(retrieval));
     retrieval->failed = !retrieval->select(retrieval, &document);
     buffer_fini(&document);
 }

@@ -23,6 +23,10 @@ def wait_until_suspended(daemon, subscription):
     wait_until(lambda: state(daemon, subscription) == "suspended", "the filter to be suspended")
 
 
+def dead_letters(client):
+    return Api(client).get("dead-letters", limit=100)["dead_letters"]
+
+
 def query(client, text):
     content = expression("rp:QueryExpression", text, XPATH)
     return client.call(f"<rp:QueryResourceProperties>{content}</rp:QueryResourceProperties>")
@@ -35,7 +39,7 @@ def test_a_runaway_selector_is_suspended_reported_and_can_be_revived(new_daemon,
     daemon.subscribe(watcher, "sys:FilterSuspended")
     daemon.subscribe(bystander, "t:A")
     subscription = daemon.subscribe(greedy, "t:A", selector=RUNAWAY)
-    daemon.publish("t:A", 1, event(2, MANY))
+    daemon.publish("t:A", 1, *[event(2, MANY)] * 3)
     (report,) = watcher.wait_for(1)
     assert report.payload.get("subscription") == id_of(subscription)
     assert "limits.max_filter_time" in report.payload.get("reason")
@@ -43,8 +47,9 @@ def test_a_runaway_selector_is_suspended_reported_and_can_be_revived(new_daemon,
     assert daemon.log.count("is suspended") == 1
 
     daemon.publish("t:A", 3)
-    assert bystander.wait_for_number(3) == [1, 2, 3]
-    wait_until(lambda: metric(daemon, "wsnd_messages_dropped_total", reason="filter_suspended") == 2)
+    assert bystander.wait_for_number(3) == [1, 2, 2, 2, 3]
+    wait_until(lambda: metric(daemon, "wsnd_messages_dropped_total", reason="filter_suspended") == 1)
+    assert metric(daemon, "wsnd_messages_dropped_total", reason="dead_letter") == 3
     explained = Api(daemon).post(
         f"subscriptions/{id_of(subscription)}/explain", topic="{urn:test}A", payload="<a/>"
     )
@@ -60,7 +65,7 @@ def test_a_suspension_lets_no_pull_past_a_pause(new_daemon):
     daemon = new_daemon(settings=QUICK_CUT)
     pull_point = daemon.create_pull_point()
     subscription = daemon.subscribe(pull_point, "t:A", selector=f"@n = 2 or {RUNAWAY}")
-    daemon.publish("t:A", event(1, MANY))
+    daemon.publish("t:A", *[event(1, MANY)] * 4)
     daemon.pause(subscription)
     daemon.publish("t:A", 2)
     assert daemon.pull(pull_point) == []
@@ -72,7 +77,7 @@ def test_a_runaway_precondition_is_suspended_until_it_is_changed(new_daemon, con
     daemon = new_daemon(settings=QUICK_CUT)
     daemon.update_property(f"<t:Big>{MANY}</t:Big>")
     subscription = daemon.subscribe(consumer, "t:A", precondition=RUNAWAY)
-    daemon.publish("t:A", 1)
+    daemon.publish("t:A", 1, 1, 1)
     wait_until_suspended(daemon, subscription)
     daemon.update_property(filter_element("t:A", precondition="t:Big"), subscription)
     daemon.publish("t:A", 2)
@@ -95,7 +100,6 @@ def test_filters_that_are_judged_later_keep_their_meaning_and_the_order(new_daem
     wait_until(lambda: numbers.extend(each.number for each in daemon.pull(pulled)) or 299 in numbers)
     assert numbers == selected.numbers
 
-    wait_until(lambda: metric(daemon, "wsnd_backlog_messages") == 0, "the verdicts")
     daemon.update_property(f"<t:Big>{'<t:i/>' * 299}</t:Big>")
     daemon.publish("t:A", 300)
     assert gated.wait_for_number(300) == [300]
@@ -128,10 +132,36 @@ def test_others_go_on_while_runaways_wait_and_a_stop_does_not_wait_for_them(
         hog.subscribe(consumer, "t:Hog", selector=RUNAWAY)
     ann.subscribe(consumer, "t:A", selector="//t:i")
     hog.publish("t:Hog", event(1, MANY))
-    daemon.wait_for_log("is suspended")
+    wait_until(lambda: dead_letters(hog))
 
     late.publish("t:A", event(2, "<t:i/>" + "x" * 300_000))  # a hash, a large scan and a deferred selector
     assert consumer.wait_for_number(2) == [2]
     assert ann.get_property("wsnt:FixedTopicSet")
     daemon.stop()
-    assert daemon.log.count("is suspended") < 50, "one of these steps waited for the runaways"
+    assert len(dead_letters(daemon.start().client(login=("ann", "ann")))) < 50, "a step waited for the runaways"
+
+
+def test_one_bad_message_becomes_a_dead_letter_and_suspends_nobody(new_daemon, new_consumer):
+    daemon = new_daemon(settings={"limits.max_filter_steps": 20000})
+    consumers = new_consumer(), new_consumer()
+    subscriptions = [daemon.subscribe(each, "t:A", selector="//t:level = 'alarm'") for each in consumers]
+    alarm = "<t:level>alarm</t:level>"
+    bad = event(0, "<t:d>" * 200 + "<t:i/>" * 30_000 + "</t:d>" * 200)
+    daemon.publish("t:A", event(1, alarm), bad, event(2, alarm), event(3, alarm + "x" * 70_000))
+    assert [each.wait_for_number(3) for each in consumers] == [[1, 2, 3]] * 2
+    assert [state(daemon, each) for each in subscriptions] == ["active"] * 2
+    wait_until(lambda: len(dead_letters(daemon)) == 2)
+    assert all("limits.max_filter_steps" in letter["cause"] for letter in dead_letters(daemon))
+
+
+def test_a_message_that_waits_too_long_for_filters_is_dropped_and_counted(new_daemon, consumer):
+    daemon = new_daemon(settings=LATE_CUT | {"limits.max_filter_delay": "1s"})
+    for number in range(200):
+        daemon.subscribe(consumer, "t:A", selector=f"@n = 2 or {RUNAWAY} + {number}")
+    daemon.publish("t:A", event(1, MANY))
+
+    def dropped(reason):
+        return metric(daemon, "wsnd_messages_dropped_total", reason=reason)
+
+    wait_until(lambda: dropped("queue_full") + dropped("dead_letter") == 200)
+    assert dropped("queue_full") > 0
