@@ -118,26 +118,39 @@ static void on_held(struct timer *timer)
         attempt(call);
 }
 
-/* A challenge counts as a refused login until its answer is taken, since the camera may count it so. */
+/* Returns whether to answer a challenge. One counts as a refused login until its answer is taken, since the
+ * camera may count it so. But a login that has been working has probably met a stale nonce, as many calls may
+ * at once; that counts only if the answer is refused too. */
+static bool note_refusal(struct camera_call *call, struct client_reply *reply)
+{
+    const struct camera *camera = call->camera;
+    bool can_answer = reply->http->status == 401 && camera_login_challenge(camera->signer, reply->http);
+    explain_refused_login(camera, reply, can_answer);
+    if (!camera->user || call->anonymous)
+        return false;
+    bool answers = can_answer && !call->challenged;
+    call->uncounted++;
+    if (answers && camera_login_is_proven(camera->signer))
+        return true;
+    for (; call->uncounted; call->uncounted--)
+        camera_login_refused(camera->signer, &reply->error);
+    return answers && !is_held(call);
+}
+
 static void finish(struct client_reply *reply, void *context)
 {
     struct camera_call *call = context;
-    const struct camera *camera = call->camera;
     call->pending = NULL;
     if (is_refused_login(reply)) {
-        bool can_answer = reply->http->status == 401 && camera_login_challenge(camera->signer, reply->http);
-        explain_refused_login(camera, reply, can_answer);
-        if (camera->user && !call->anonymous)
-            camera_login_refused(camera->signer, &reply->error);
-        if (can_answer && !call->anonymous && !call->challenged && !is_held(call)) {
+        if (note_refusal(call, reply)) {
             call->challenged = true;
             attempt(call);
             return;
         }
     } else if (call->subscribed && reply->outcome == CLIENT_SUCCESS) {
-        camera_login_reset(camera->signer, NULL);
-    } else if (call->challenged) {
-        camera_login_excuse(camera->signer);
+        camera_login_accepted(call->camera->signer);
+    } else if (call->challenged && !call->uncounted) {
+        camera_login_excuse(call->camera->signer);
     }
     if (reply->outcome == CLIENT_UNREACHABLE)
         explain_unreachable(call, &reply->error);
@@ -184,6 +197,7 @@ static void attempt(struct camera_call *call)
 void camera_call_start(struct camera_call *call)
 {
     call->challenged = false;
+    call->uncounted = 0;
     call->held.fire = on_held;
     if (is_held(call))
         timer_start(call->loop, &call->held, 0);

@@ -26,6 +26,7 @@ struct camera_call {
     struct client_call *pending;
     struct timer held;
     bool challenged;
+    unsigned uncounted; /* refusals */
 };
 
 void camera_call_start(struct camera_call *call);

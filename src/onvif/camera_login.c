@@ -33,6 +33,7 @@ struct camera_login {
     unsigned count;  /* of the uses of its nonce */
     char own_nonce[RANDOM_ID_SIZE];
     unsigned refusals;
+    bool is_proven;
     int64_t pause_end; /* by the steady clock */
     struct error pause_cause;
 };
@@ -69,13 +70,31 @@ void camera_login_free(struct camera_login *signer)
 void camera_login_reset(struct camera_login *signer, const char *password)
 {
     pthread_mutex_lock(&signer->lock);
-    if (password) {
+    if (password && !text_equal(password, signer->password)) {
+        signer->is_proven = false;
         forget_password(signer);
         signer->password = text_duplicate(password);
     }
     signer->refusals = 0;
     signer->pause_end = 0;
     pthread_mutex_unlock(&signer->lock);
+}
+
+void camera_login_accepted(struct camera_login *signer)
+{
+    pthread_mutex_lock(&signer->lock);
+    signer->refusals = 0;
+    signer->pause_end = 0;
+    signer->is_proven = true;
+    pthread_mutex_unlock(&signer->lock);
+}
+
+bool camera_login_is_proven(struct camera_login *signer)
+{
+    pthread_mutex_lock(&signer->lock);
+    bool is_proven = signer->is_proven;
+    pthread_mutex_unlock(&signer->lock);
+    return is_proven;
 }
 
 char *camera_login_password(struct camera_login *signer)
@@ -90,6 +109,7 @@ void camera_login_refused(struct camera_login *signer, struct error *cause)
 {
     char time[XSD_TIME_SIZE];
     pthread_mutex_lock(&signer->lock);
+    signer->is_proven = false;
     if (++signer->refusals == MOST_REFUSALS) {
         error_set(&signer->pause_cause, ERROR_UNAUTHENTICATED,
                   "%s; after %d refused logins wsnd pauses until %s, so as not to be locked out; a reload "

@@ -17,6 +17,10 @@ void camera_login_free(struct camera_login *signer);
 void camera_login_reset(struct camera_login *signer, const char *password);
 char *camera_login_password(struct camera_login *signer); /* a copy, or NULL */
 
+/* The camera has taken the login for a subscription: that resets it too, and proves it until a refusal. */
+void camera_login_accepted(struct camera_login *signer);
+bool camera_login_is_proven(struct camera_login *signer);
+
 /* Counts a refused request that carried our login. If that starts a pause, `cause` is made to say so. */
 void camera_login_refused(struct camera_login *signer, struct error *cause);
 

@@ -359,7 +359,7 @@ static void adopt(struct camera_subscription *driver, const struct client_reply 
                 text_duplicate(holder && *holder->text ? holder->text : driver->discovery.events.address)};
     driver->doubted = false;
     driver->renewed = false;
-    camera_login_reset(driver->camera->signer, NULL);
+    camera_login_accepted(driver->camera->signer);
 }
 
 static void use_subscription(struct camera_subscription *driver, const struct client_reply *reply)

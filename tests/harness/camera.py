@@ -94,6 +94,10 @@ class Camera:
                 self.subscription.queue += messages
                 self._changed.notify_all()
 
+    def frozen(self):
+        """A context in which requests arrive, and none is answered."""
+        return self._changed
+
     def unplug(self):
         """Takes it off the network. It keeps its subscription."""
         for server in self._servers:

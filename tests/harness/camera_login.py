@@ -33,6 +33,9 @@ class Login:
         self._nonces = set()
         self._challenges = itertools.count()
 
+    def forget_nonces(self):
+        self._nonces.clear()
+
     def check(self, request, now):
         token = request.xml.find("{*}Header/{*}Security/{*}UsernameToken")
         algorithm = next((ALGORITHMS[quirk] for quirk in self._quirks if quirk in ALGORITHMS), None)

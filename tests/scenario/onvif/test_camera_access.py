@@ -2,6 +2,7 @@
 
 import hashlib
 import ssl
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -46,15 +47,22 @@ def test_three_refused_logins_start_a_pause_that_a_reload_ends(own, idle):
     assert cameras_down(pacer) == 1
 
 
-def test_a_password_that_changes_at_the_camera_costs_three_logins_until_the_pause_is_over(own, proxy_of):
-    proxy = proxy_of(own(Camera()), login_pause="2s")
-    login = proxy.camera.login
+@pytest.mark.parametrize("habit", ["bosch", "http_digest"])
+def test_a_password_that_changes_at_the_camera_costs_three_logins(own, proxy_of, habit):
+    proxy = proxy_of(own(Camera(habit)), lease="20m")
+    camera = proxy.camera
     proxy.wait_for_events(2)
-    login.password = "another"
-    proxy.camera.motion(False)
+    with camera.frozen():
+        camera.login.password, camera.login.failures = "another", 0
+        camera.motion(False)
     proxy.wait_for_error("pauses until")
-    assert login.failures % 3 == 0
-    login.password = PASSWORD
+    assert camera.login.failures == 3
+
+
+def test_logins_start_again_after_the_pause(own, proxy_of):
+    proxy = proxy_of(own(Camera()), password="later", login_pause="300ms")
+    proxy.wait_for_error("pauses until")
+    proxy.camera.login.password = "later"
     proxy.wait_for(state="up")
 
 
@@ -132,3 +140,15 @@ def test_a_pin_trusts_one_certificate_and_the_status_shows_the_one_that_it_met(o
         status = proxy.wait_for_error(words)
         assert f"pin = {digest.hex()}" in status["last_error"] and status["fingerprint"] == digest.hex()
         assert (status["state"], proxy.camera.calls) == ("down", [])
+
+
+def test_calls_that_meet_a_stale_nonce_together_start_no_pause(own, proxy_of):
+    camera = own(Camera("http_digest"))
+    proxy = proxy_of(camera)
+    proxy.wait_for_events(2)
+    with ThreadPoolExecutor(4) as pool:
+        with camera.frozen():
+            camera.login.forget_nonces()
+            calls = [pool.submit(proxy.client.call, "<trt:GetProfiles/>") for _ in range(4)]
+            camera.wait_for_calls("GetProfiles", 4)
+        assert [call.result().content.findtext(".//{*}Encoding") for call in calls] == ["H264"] * 4

@@ -434,6 +434,35 @@ TEST(xml_scan, repair_mends_what_cameras_send)
     namespaces_unref(usual);
 }
 
+TEST(xml_scan, sloppy_markup_is_mended_only_on_request)
+{
+    static const char *const cases[][2] = {
+        {"<a>x & y &amp; &#65; &#0; &nbsp; 1 < 2</a>",
+         "<a>x &amp; y &amp; &#65; &amp;#0; &amp;nbsp; 1 &lt; 2</a>"},
+        {"<a b=1 c='&' b=2 d e=/f/>", "<a b=\"1\" c=\"&amp;\" e=\"/f\"/>"},
+        {"<a b=\"12\" <pipe\" c=\"d\"e=\"f\"/>", "<a b=\"12&quot; &lt;pipe\" c=\"d\" e=\"f\"/>"},
+        {"before<a><b><c></b></d><![CDATA[&]]></a>after", "<a><b><c></c></b><![CDATA[&]]></a>"},
+        {"<a><v:b/></a>", "<a xmlns:v=\"urn:wsnd:undeclared:v\"><v:b/></a>"},
+        {"<a><b>broken off", NULL},
+        {"<!DOCTYPE a [<!ENTITY e 'x'>]><a>&e;</a>", NULL},
+    };
+    struct xml_scan_options options = {.repair = true};
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        options.sloppy = false;
+        CU_ASSERT_PTR_NULL(xml_scan(cases[i][0], strlen(cases[i][0]), &options, NULL));
+        options.sloppy = true;
+
+        struct xml_tree *tree = xml_scan(cases[i][0], strlen(cases[i][0]), &options, NULL);
+        const struct xml_element *root = tree ? xml_tree_root(tree) : NULL;
+        char *text = root ? memory_copy(root->outer.data, root->outer.size) : NULL;
+
+        CHECK_TEXT(text, cases[i][1]);
+        free(text);
+        xml_tree_free(tree);
+    }
+}
+
 static void *scan_many_names(void *unused)
 {
     struct xml_tree *tree = NULL;
