@@ -2,6 +2,7 @@ libwsnd_a_SOURCES += \
 	src/onvif/api.c src/onvif/api.h \
 	src/onvif/camera.c src/onvif/camera.h \
 	src/onvif/camera_client.c src/onvif/camera_client.h \
+	src/onvif/camera_lease.c src/onvif/camera_lease.h \
 	src/onvif/camera_login.c src/onvif/camera_login.h \
 	src/onvif/camera_prefixes.c src/onvif/camera_prefixes.h \
 	src/onvif/camera_profile.c src/onvif/camera_profile.h \

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "onvif/camera_lease.h"
 #include "onvif/camera_login.h"
 #include "onvif/camera_profile.h"
 #include "onvif/camera_pull.h"
@@ -10,10 +11,8 @@
 #include "onvif/names.h"
 #include "onvif/status.h"
 #include "soapH.h"
-#include "xml/times.h"
 
 enum {
-    SHORTEST_RENEWAL = 500,
     MOST_DEAD_PULL_POINTS = 2, /* in a row; one alone may have met a reboot */
     CHECKS_PER_PROBE = 30      /* of a camera that has pushed nothing, and has refused a pull point before */
 };
@@ -48,13 +47,7 @@ struct camera_subscription {
     struct error unreleased; /* why the subscription before could not be ended */
     struct camera_pull pull;
     unsigned checks; /* for a first push */
-
-    struct camera_call renewal;
-    struct timer renewal_timer;
-    int64_t renewal_interval;
-    bool renewed;  /* at least once in this session */
-    bool absolute; /* leases are asked for as times, not as durations */
-    bool tried_both;
+    struct camera_lease lease;
 };
 
 /* For a commit, which may outlast the session. */
@@ -72,25 +65,17 @@ static struct camera_subscription *driver_of(struct camera_call *call)
     return CONTAINER_OF(call, struct camera_subscription, call);
 }
 
-static int64_t camera_time(const struct camera_subscription *driver)
-{
-    return clock_wall(driver->camera->wiring->clock) + driver->discovery.offset;
-}
-
-static void prepare(struct camera_subscription *driver, struct camera_call *call, const struct reference *to,
-                    struct client_call *(*send)(struct camera_call *, const struct client_request *),
-                    void (*done)(struct camera_call *, struct client_reply *))
-{
-    const struct camera *camera = driver->camera;
-    *call = (struct camera_call){camera,       camera->loop, to, .offset = driver->discovery.offset,
-                                 .send = send, .done = done};
-}
-
 static void ask(struct camera_subscription *driver, const struct reference *to,
                 struct client_call *(*send)(struct camera_call *, const struct client_request *),
                 void (*done)(struct camera_call *, struct client_reply *))
 {
-    prepare(driver, &driver->call, to, send, done);
+    const struct camera *camera = driver->camera;
+    driver->call = (struct camera_call){.camera = camera,
+                                        .loop = camera->loop,
+                                        .to = to,
+                                        .offset = driver->discovery.offset,
+                                        .send = send,
+                                        .done = done};
     camera_call_start(&driver->call);
 }
 
@@ -114,10 +99,9 @@ static void end_session(struct camera_subscription *driver)
     driver->switched = false;
     camera_profile_cancel(&driver->discovery);
     camera_call_cancel(&driver->call);
-    camera_call_cancel(&driver->renewal);
+    camera_lease_cancel(&driver->lease);
     camera_pull_cancel(&driver->pull);
     timer_stop(driver->camera->loop, &driver->pause);
-    timer_stop(driver->camera->loop, &driver->renewal_timer);
 }
 
 static void on_doubt(struct timer *timer)
@@ -210,69 +194,16 @@ static void release(struct camera_subscription *driver)
         subscribe(driver);
 }
 
-/* In whole seconds, since not every camera reads a fraction. */
-static char *lease_text(const struct camera_subscription *driver, char text[XSD_TIME_SIZE])
+static void on_renewed(struct camera_lease *lease)
 {
-    int64_t end = camera_time(driver) + driver->camera->lease + 999;
-    return driver->absolute ? xsd_format_time(text, end - end % 1000)
-                            : xsd_format_duration(text, driver->camera->lease / 1000 * 1000);
-}
-
-/* After a refusal. Returns false, with the first form again, if both have been tried. */
-static bool try_other_form(struct camera_subscription *driver, const struct client_reply *reply)
-{
-    bool again = !driver->tried_both && camera_client_refused(reply);
-    if (again || driver->tried_both)
-        driver->absolute = !driver->absolute;
-    driver->tried_both = again;
-    return again;
-}
-
-static void note_lease(struct camera_subscription *driver, const struct client_reply *reply)
-{
-    int64_t asked = driver->camera->lease;
-    int64_t granted = client_read_lease(reply, camera_time(driver), asked);
-    if (granted <= 0 || granted > asked)
-        granted = asked;
-    if (granted < asked / 2)
-        driver->absolute = true;
-    driver->tried_both = false;
-    driver->renewal_interval = granted / 2 > SHORTEST_RENEWAL ? granted / 2 : SHORTEST_RENEWAL;
-    timer_start(driver->camera->loop, &driver->renewal_timer, driver->renewal_interval);
-}
-
-static struct client_call *send_renew(struct camera_call *call, const struct client_request *request)
-{
-    char lease[XSD_TIME_SIZE];
-    return client_renew(request, lease_text(CONTAINER_OF(call, struct camera_subscription, renewal), lease));
-}
-
-/* A pull point may have no Renew, and live by its pulls. Where it has one, a failure tells of a power cut
- * sooner than the pull does, which then just hangs. */
-static void on_renewed(struct camera_call *call, struct client_reply *reply)
-{
-    struct camera_subscription *driver = CONTAINER_OF(call, struct camera_subscription, renewal);
-    if (reply->outcome == CLIENT_SUCCESS) {
-        driver->failures = 0;
-        driver->renewed = true;
-        note_lease(driver, reply);
-    } else if (try_other_form(driver, reply)) {
-        camera_call_start(call);
-    } else if (driver->pushed || (driver->renewed && reply->outcome != CLIENT_FAILED)) {
-        error_prefix(&reply->error, "the subscription could not be renewed: ");
-        fail(driver, &reply->error);
-    } else {
-        timer_start(call->loop, &driver->renewal_timer, driver->renewal_interval / 2);
-    }
-}
-
-static void on_renewal_due(struct timer *timer)
-{
-    struct camera_subscription *driver = CONTAINER_OF(timer, struct camera_subscription, renewal_timer);
-    prepare(driver, &driver->renewal, &driver->subscription, send_renew, on_renewed);
-    driver->renewal.subscribed = driver->pushed || driver->renewed;
+    struct camera_subscription *driver = CONTAINER_OF(lease, struct camera_subscription, lease);
+    driver->failures = 0;
     status_collect_loss(driver->camera->status);
-    camera_call_start(&driver->renewal);
+}
+
+static void on_not_renewed(struct camera_lease *lease, const struct error *error)
+{
+    fail(CONTAINER_OF(lease, struct camera_subscription, lease), error);
 }
 
 static void explain_mode(const struct camera_subscription *driver, const char *why)
@@ -330,14 +261,14 @@ static struct client_call *send_create(struct camera_call *call, const struct cl
 {
     char lease[XSD_TIME_SIZE];
     CAMERA_CLIENT_SEND(request, ONVIF_EVENTS, tev, CreatePullPointSubscription, CreatePullPointSubscription,
-                       .InitialTerminationTime = lease_text(driver_of(call), lease));
+                       .InitialTerminationTime = camera_lease_text(&driver_of(call)->lease, lease));
 }
 
 static struct client_call *send_subscribe(struct camera_call *call, const struct client_request *request)
 {
     struct camera_subscription *driver = driver_of(call);
     char lease[XSD_TIME_SIZE];
-    lease_text(driver, lease);
+    camera_lease_text(&driver->lease, lease);
     struct reference consumer = {
         .address = text_format("%s" CAMERA_PUSH_PATH "/%s", driver->camera->port_url, driver->key)};
     struct client_call *sent =
@@ -358,13 +289,12 @@ static void adopt(struct camera_subscription *driver, const struct client_reply 
             .address =
                 text_duplicate(holder && *holder->text ? holder->text : driver->discovery.events.address)};
     driver->doubted = false;
-    driver->renewed = false;
     camera_login_accepted(driver->camera->signer);
 }
 
 static void use_subscription(struct camera_subscription *driver, const struct client_reply *reply)
 {
-    note_lease(driver, reply);
+    camera_lease_start(&driver->lease, reply, driver->pushed);
     save_subscription(driver, then(driver, synchronize));
 }
 
@@ -394,9 +324,9 @@ static void explain_refusal(const struct camera_subscription *driver, struct err
 static void on_not_subscribed(struct camera_subscription *driver, struct client_reply *reply)
 {
     bool is_refused = camera_client_refused(reply);
-    if (!driver->tried_both && (!driver->switched || says_full(&reply->error)))
+    if (!driver->lease.tried_both && (!driver->switched || says_full(&reply->error)))
         driver->refusal = reply->error;
-    if (try_other_form(driver, reply)) {
+    if (camera_lease_try_other_form(&driver->lease, reply)) {
         driver->subscribing = true;
         camera_call_start(&driver->call);
     } else if (is_refused && !driver->switched && driver->camera->can_push &&
@@ -480,7 +410,7 @@ static void check_pushes(struct camera_subscription *driver)
 static void ask_to_subscribe(struct camera_subscription *driver)
 {
     driver->subscribing = true;
-    driver->tried_both = false;
+    driver->lease.tried_both = false;
     ask(driver, &driver->discovery.events, driver->pushed ? send_subscribe : send_create, on_subscribed);
 }
 
@@ -550,7 +480,11 @@ struct camera_subscription *camera_subscription_new(const struct camera *camera)
     driver->observer.changed = on_changed;
     driver->pause.fire = on_pause;
     driver->doubt.fire = on_doubt;
-    driver->renewal_timer.fire = on_renewal_due;
+    driver->lease = (struct camera_lease){.camera = camera,
+                                          .subscription = &driver->subscription,
+                                          .offset = &driver->discovery.offset,
+                                          .renewed = on_renewed,
+                                          .failed = on_not_renewed};
     driver->discovery.done = on_discovered;
     driver->pull.answered = on_pull_answered;
     driver->pull.failed = on_pull_failed;
