@@ -86,9 +86,9 @@ static void send_refusal(const struct module_wiring *wiring, struct http_request
                    json_pack("{s{ss ss}}", "error", "code", refusal_of(error)->code, "message", error->text));
 }
 
-void api_refuse_request(struct http_request *request, int status, const struct error *error, void *wiring)
+void api_refuse_request(struct http_request *request, int status, const struct error *error, void *context)
 {
-    send_refusal(wiring, request, status, &(struct login_outcome){.error = *error});
+    send_refusal(context, request, status, &(struct login_outcome){.error = *error});
 }
 
 static void end_call(struct api_call *call)

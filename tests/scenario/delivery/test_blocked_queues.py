@@ -152,6 +152,15 @@ def test_skip_takes_the_head_of_what_feeds_a_pull_point(daemon):
     assert [message.number for message in daemon.pull(pull_point)] == [2]
 
 
+def test_skip_takes_the_first_of_a_batch_that_is_not_acknowledged(daemon):
+    pull_point = daemon.create_pull_point()
+    subscription = daemon.subscribe(pull_point, TOPIC)
+    daemon.publish(TOPIC, 1, 2, 3)
+    assert len(daemon.pull(pull_point, 2, qos(Acknowledge=""))) == 2
+    daemon.wsnctl("skip", subscription)
+    assert [message.number for message in daemon.pull(pull_point, None, qos(Acknowledge=""))] == [2, 3]
+
+
 def test_skip_says_when_there_is_nothing_to_skip(daemon, consumer):
     with api_refused(409, "no message is due"):
         Api(daemon).post(f"subscriptions/{id_of(daemon.subscribe(consumer, TOPIC))}/skip")
