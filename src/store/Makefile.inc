@@ -1,5 +1,6 @@
 libwsnd_a_SOURCES += \
 	src/store/backlog_changes.c \
+	src/store/check.c src/store/check.h \
 	src/store/checksum.c src/store/checksum.h \
 	src/store/commit.c \
 	src/store/damage.c \
@@ -15,9 +16,11 @@ libwsnd_a_SOURCES += \
 	src/store/sqlite/schema.c \
 	src/store/sqlite/sqlite.c src/store/sqlite/sqlite.h \
 	src/store/sqlite/statements.def \
+	src/store/sqlite/tables.c \
 	src/store/sqlite/write.c \
 	src/store/store.c src/store/store.h \
-	src/store/store_private.h
+	src/store/store_private.h \
+	src/store/tables.h
 
 unit_tests_SOURCES += \
 	tests/unit/support/faulty_disk.c tests/unit/support/faulty_disk.h \
@@ -38,6 +41,7 @@ libwsnd_a_SOURCES += \
 	src/store/postgres/read.c \
 	src/store/postgres/schema.c \
 	src/store/postgres/statements.def \
+	src/store/postgres/tables.c \
 	src/store/postgres/wire.c \
 	src/store/postgres/write.c
 unit_tests_SOURCES += tests/unit/store/shared_test.c

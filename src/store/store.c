@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "store/tables.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -281,6 +282,13 @@ struct engine *postgres_open(const struct settings *settings, const struct clock
     (void)settings;
     (void)clock;
     (void)metrics;
+    lack_postgres(error);
+    return NULL;
+}
+
+struct tables *postgres_open_tables(const struct settings *settings, struct error *error)
+{
+    (void)settings;
     lack_postgres(error);
     return NULL;
 }

@@ -1,5 +1,6 @@
 bin_PROGRAMS += wsnd
 wsnd_SOURCES = \
+	src/wsnd/check_store.c src/wsnd/check_store.h \
 	src/wsnd/daemon.c src/wsnd/daemon.h \
 	src/wsnd/health.c src/wsnd/health.h \
 	src/wsnd/main.c \

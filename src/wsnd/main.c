@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "store/store.h"
+#include "wsnd/check_store.h"
 #include "wsnd/daemon.h"
 #include "wsnd/options.h"
 #include "wsnd/snapshot.h"
@@ -124,7 +125,9 @@ static bool execute(const struct options *options, struct error *error)
         return false;
     xml_library_init();
     json_set_alloc_funcs(memory_allocate, free); /* or a record could be stored with a member missing */
-    bool done = options->command == COMMAND_RUN          ? serve(config, options, error)
+    bool done = options->command == COMMAND_RUN ? serve(config, options, error)
+                : options->command == COMMAND_CHECK_STORE
+                    ? check_store(config->settings, options->salvage, error)
                 : options->command == COMMAND_MOVE_STORE ? move_store(config->settings, error)
                                                          : check_config(config, error);
     config_free(config);

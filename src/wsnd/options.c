@@ -19,7 +19,7 @@ enum {
 struct flag {
     const char *name;
     const char *argument; /* NULL for a command */
-    const char *setting;  /* that it stands for, with its "="; NULL for --config */
+    const char *setting;  /* that it stands for, with its "="; NULL for --config and --salvage */
     enum command command;
     const char *help;
 };
@@ -34,6 +34,9 @@ static const struct flag flags[] = {
     {"--set", "SECTION.KEY=VALUE", "", COMMAND_RUN, "Any of the settings below"},
     {"--check-config", NULL, NULL, COMMAND_CHECK_CONFIG,
      "Read every file, report the first mistake, and exit"},
+    {"--check-store", NULL, NULL, COMMAND_CHECK_STORE, "Read the whole store, report any damage, and exit"},
+    {"--salvage", "DIR|URL", NULL, COMMAND_CHECK_STORE,
+     "With --check-store: copy what is whole to a new store"},
     {"--move-store", NULL, NULL, COMMAND_MOVE_STORE,
      "Copy the store in --data into the empty --store, and exit"},
     {"--help", NULL, NULL, COMMAND_HELP, "Print this text"},
@@ -58,12 +61,16 @@ static bool refuse_word(const char *word, struct error *error)
 
 static void take_value(struct options *options, const struct flag *flag, char *value)
 {
-    if (!flag->setting) {
+    if (flag->setting) {
+        options->assignments[options->assignment_count++] =
+            (struct assignment){flag->name, text_format("%s%s", flag->setting, value)};
+    } else if (flag->command == COMMAND_CHECK_STORE) {
+        free(options->salvage);
+        options->salvage = text_duplicate(value);
+    } else {
         options->config_path = value;
         return;
     }
-    options->assignments[options->assignment_count++] =
-        (struct assignment){flag->name, text_format("%s%s", flag->setting, value)};
     if (strcasestr(value, "password") || (strstr(value, "://") && strchr(value, '@')))
         memset(value, '*', strlen(value));
 }
@@ -104,11 +111,14 @@ bool options_parse(struct options *options, int count, char **arguments, struct 
         if (!take_flag(options, found, word, error))
             return false;
     }
+    if (options->salvage && (options->command != COMMAND_CHECK_STORE || !*options->salvage))
+        return error_set(error, ERROR_INVALID, "--salvage goes with --check-store, and names the new store");
     return true;
 }
 
 void options_fini(struct options *options)
 {
+    free(options->salvage);
     for (size_t i = 0; i < options->assignment_count; i++)
         free(options->assignments[i].text);
     free(options->assignments);

@@ -6,6 +6,7 @@
 enum command {
     COMMAND_RUN,
     COMMAND_CHECK_CONFIG,
+    COMMAND_CHECK_STORE,
     COMMAND_MOVE_STORE,
     COMMAND_HELP,
     COMMAND_VERSION
@@ -14,6 +15,7 @@ enum command {
 struct options {
     enum command command;
     const char *config_path;
+    char *salvage;
     struct assignment {
         const char *flag;
         char *text; /* "section.key=value" */

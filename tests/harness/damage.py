@@ -3,10 +3,14 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
+from . import envelopes
 from .api import Api, id_of
 from .client import refused
 from .envelopes import event
 from .history import QUICK_RETRIES
+from .stored import ONCE
 from .tools import BUILD, run, wait_until
 
 TOPIC = "t:Orders"
@@ -22,6 +26,19 @@ def priced(*numbers, padding=0):
     return (event(number, price(number, padding)) for number in numbers)
 
 
+def sqlite_sql(file, statement):
+    """The result as text, in the form of Postgres.sql()."""
+    with closing(sqlite3.connect(file, isolation_level=None)) as connection:
+        return "\n".join("|".join(map(str, row)) for row in connection.execute(statement))
+
+
+def second_database(database):
+    """The URL of an empty one on the same server."""
+    for statement in "DROP DATABASE IF EXISTS second WITH (FORCE)", "CREATE DATABASE second":
+        database.sql(statement)
+    return database.url.rpartition("/")[0] + "/second"
+
+
 class Store:
     """A daemon and its store. Damage it while the daemon is stopped."""
 
@@ -31,6 +48,17 @@ class Store:
 
     def check(self, *arguments, status):
         return run(BUILD / "wsnd", *self.place, "--check-store", *arguments, status=status)
+
+    def salvage(self):
+        """Returns what it printed. The daemon is then on the new store, which a check finds sound."""
+        new = self.new_place()
+        assert "the store is damaged" in self.check(status=1).stderr
+        printed = self.check("--salvage", new, status=0).stdout
+        assert "holds a store already" in self.check("--salvage", new, status=1).stderr
+        self.place = [self.place[0], new]
+        self.daemon.command += self.place
+        assert "No damage was found" in self.check(status=0).stdout
+        return printed
 
     def replay_all(self):
         """Forgets all progress, as if the broker had been killed before it wrote any."""
@@ -52,18 +80,28 @@ class SqliteStore(Store):
         self.file = daemon.data / "wsnd.db"
 
     def sql(self, statement):
-        with closing(sqlite3.connect(self.file, isolation_level=None)) as connection:
-            return "\n".join("|".join(map(str, row)) for row in connection.execute(statement))
+        return sqlite_sql(self.file, statement)
+
+    def new_place(self):
+        return self.daemon.folder / "salvaged"
 
     def change(self, _table, old, new):
         data = self.file.read_bytes()
         assert old.encode() in data
         self.file.write_bytes(data.replace(old.encode(), new.encode()))
 
+    def leaves(self, table):
+        pages = self.sql(f"SELECT pageno FROM dbstat WHERE name = '{table}' AND pagetype = 'leaf'")
+        return [int(page) for page in pages.split()]
+
     def zero_page(self, table, place=0.5):
-        """Zeroes the leaf that lies so far through the table. Returns what it held."""
-        leaves = self.sql(f"SELECT pageno FROM dbstat WHERE name = '{table}' AND pagetype = 'leaf'").split()
-        start = (int(leaves[int(place * (len(leaves) - 1))]) - 1) * PAGE_SIZE
+        """Zeroes the leaf that lies so far through the table."""
+        leaves = self.leaves(table)
+        return self.zero(leaves[int(place * (len(leaves) - 1))])
+
+    def zero(self, page):
+        """Returns what it held."""
+        start = (page - 1) * PAGE_SIZE
         data = self.file.read_bytes()
         self.file.write_bytes(data[:start] + bytes(PAGE_SIZE) + data[start + PAGE_SIZE :])
         return data[start : start + PAGE_SIZE]
@@ -79,6 +117,9 @@ class PostgresStore(Store):
 
     def sql(self, statement):
         return self.database.sql(f"SET search_path = wsnd; {statement}")
+
+    def new_place(self):
+        return second_database(self.database)
 
     def change(self, table, old, new):
         at = f"position('{old}'::bytea IN data)"
@@ -185,3 +226,43 @@ class DamageStories:
         )
         assert [message.number for message in daemon.start().pull(other)] == [2]
         assert_tells_of_damage(daemon)
+
+    def test_a_salvage_keeps_all_that_is_whole(self, store, new_consumer):
+        daemon, kept, lost = store.daemon, new_consumer(), new_consumer()
+        identity = Api(daemon).get("status")["identity"]
+        once = envelopes.notify(envelopes.message("t:Other", 1))
+        daemon.call(once, headers=ONCE)
+        daemon.pause(daemon.subscribe(f"{lost.url}/gone", TOPIC))
+        subscription = store_backlog(store, kept, range(300))
+        assert "600 deliveries in backlogs" in store.check(status=0).stdout
+        store.change("journal", price(7), price(9))
+        store.change("catalog", "/gone", "/gene")
+
+        printed = store.salvage()
+        assert printed.count("Damage:") == 2 and "Lost with their messages: 2 deliveries" in printed
+        daemon.start().resume(subscription)
+        daemon.publish(TOPIC, 1000)
+        assert kept.wait_for_number(1000) == [*range(7), *range(8, 300), 1000]
+        assert daemon.current("t:Other").get("n") == "1"
+        daemon.call(once, headers=ONCE)
+        status = Api(daemon).get("status")
+        assert status["metrics"]["wsnd_messages_ignored_total"]["duplicate"] == 1
+        assert (status["identity"], status["damage"], status["metrics"]["wsnd_subscriptions"]) == (
+            identity,
+            None,
+            1,
+        )
+        daemon.stop()
+        store.check(status=0)
+
+    @pytest.mark.parametrize(
+        "change",
+        ["pins SET count = count + 1", "queues SET row_count = row_count + 1", "head SET position = 1"],
+    )
+    def test_a_salvage_works_out_the_sums_again(self, store, consumer, change):
+        subscription = store_backlog(store, consumer, [1, 2])
+        store.sql(f"UPDATE {change}")
+        store.salvage()
+        store.daemon.start().resume(subscription)
+        store.daemon.publish(TOPIC, 3)
+        assert consumer.wait_for_number(3) == [1, 2, 3]

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from collections import Counter
 from contextlib import closing
 from urllib.parse import urlsplit
 
@@ -16,6 +17,7 @@ from .users import write_users
 
 FIXTURES = SOURCE / "tests/fixtures"
 FORMATS = sorted(FIXTURES.glob("format-*"))
+COPIES = 10000  # several steps of an upgrade
 LOGIN = ("ann", "ann")
 # A stored address cannot name a port that the system picks, so the test's server is the broker's proxy.
 ELSEWHERE = "http://127.0.0.2"
@@ -88,6 +90,53 @@ def check_whole(daemon, server, contents_file):
         _check_messages(client, server, contents)
         _check_intake(client, server, contents)
         _check_camera(client, OnvifClient(f"http://{camera_port.address}", login=LOGIN))
+
+
+def enlarge_format_1(sql, has_text):
+    """Gives the pull point "direct" a large backlog, of copies of its first message.
+
+    `has_text` makes the SQL that looks for a text in a message. Returns the middle copy's position.
+    """
+    second = 'n="2"'
+    queue, first, size = sql(
+        "SELECT queue, position, size FROM backlog JOIN journal USING (position)"
+        f" WHERE NOT {has_text('Orders')} AND {has_text(second)}"
+    ).split("|")
+    head = int(sql("SELECT position FROM head"))
+    last = head + COPIES
+    each = (
+        f"WITH RECURSIVE new (at) AS (SELECT {head + 1} UNION ALL SELECT at + 1 FROM new WHERE at < {last})"
+    )
+    sql(
+        f"{each} INSERT INTO journal (position, data)"
+        f" SELECT at, data FROM new, journal WHERE position = {first}"
+    )
+    sql(
+        f"{each} INSERT INTO backlog"
+        " SELECT queue, lane, at, topic_hash, starts, expires, size, urgency, unjudged"
+        f" FROM new, backlog WHERE queue = {queue} AND position = {first}"
+    )
+    sql(
+        f"UPDATE queues SET cursor = {last}, row_count = row_count + {COPIES},"
+        f" bytes = bytes + {COPIES * int(size)} WHERE queue = {queue}"
+    )
+    sql(f"UPDATE head SET position = {last}")
+    return head + COPIES // 2
+
+
+def check_enlarged(daemon, server, contents_file):
+    """Starts `daemon`, whose store enlarge_format_1() has been at."""
+    direct = json.loads(contents_file.read_text())["addresses"]["direct"]
+    with closing(Port()) as camera_port:
+        client = configure(daemon, server, camera_port)
+        daemon.start()
+        client.validate = False
+        numbers = []
+        while pulled := client.pull(direct, 1000):
+            numbers += [message.number for message in pulled]
+        assert Counter(numbers) == {2: COPIES + 1, 3: 1, 4: 1}
+        assert Api(client).get("status")["damage"] is None
+        daemon.stop()
 
 
 def _check_catalog(client, contents):

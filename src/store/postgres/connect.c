@@ -81,7 +81,7 @@ static void log_notice(void *context, const PGresult *notice)
     log_debug("the database says: %s", PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY));
 }
 
-bool postgres_connect(struct postgres *postgres)
+bool postgres_dial(struct postgres *postgres)
 {
     /* The URL comes last, and so wins. */
     static const char *const keywords[] = {
@@ -96,8 +96,14 @@ bool postgres_connect(struct postgres *postgres)
                               PQerrorMessage(postgres->connection));
     if (connected)
         PQsetNoticeReceiver(postgres->connection, log_notice, NULL);
-    connected = connected && configure(postgres) && postgres_migrate(postgres) && check_identity(postgres) &&
-                postgres_prepare(postgres) && postgres_upgrade_rows(postgres);
+    return connected;
+}
+
+bool postgres_connect(struct postgres *postgres)
+{
+    bool connected = postgres_dial(postgres) && configure(postgres) && postgres_migrate(postgres) &&
+                     check_identity(postgres) && postgres_prepare(postgres) &&
+                     postgres_upgrade_rows(postgres);
     if (connected)
         postgres->engine.descriptor = PQsocket(postgres->connection);
     else

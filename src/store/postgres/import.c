@@ -76,18 +76,28 @@ static bool copy_table(struct sqlite *source, struct postgres *target, const str
     return copied && sqlite_outcome(source, error);
 }
 
-static bool copy_store(struct sqlite *source, struct postgres *target, struct error *error)
+bool postgres_begin_import(struct postgres *target, const char *identity, uint64_t position, uint64_t floor,
+                           uint64_t trimmed, struct error *error)
 {
     postgres_send(target, PG_BEGIN, "");
     postgres_send(target, PG_ALLOW_IDLING, ""); /* the source's disk may be slow */
     postgres_send(target, PG_LOCK, "t", target->durability);
-    size_t head = postgres_send(target, PG_IMPORT_HEAD, "tiii", source->engine.identity,
-                                source->head.position, source->head.floor, source->head.trimmed);
+    size_t head = postgres_send(target, PG_IMPORT_HEAD, "tiii", identity, position, floor, trimmed);
     if (!postgres_run(target))
         return postgres_fail(target, error);
     if (PQntuples(target->results[head]) == 0)
         return error_set(error, ERROR_CONFLICT,
                          "the database holds a store already, or a node is running on it; use an empty one");
+    return true;
+}
+
+static bool copy_store(struct sqlite *source, struct postgres *target, struct error *error)
+{
+    const struct sqlite_head *head = &source->head;
+
+    if (!postgres_begin_import(target, source->engine.identity, head->position, head->floor, head->trimmed,
+                               error))
+        return false;
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         if (!copy_table(source, target, &tables[i], error))
             return false;

@@ -121,13 +121,19 @@ const char *cell_bytes(const PGresult *result, int row, int column, size_t *size
 struct stored_value cell_value(const PGresult *result, int row);
 
 /* schema.c: creates or migrates the tables; then, once the statements are prepared, their rows. */
+bool postgres_read_format(struct postgres *postgres, size_t *format); /* 0 without a store */
 bool postgres_migrate(struct postgres *postgres);
 bool postgres_upgrade_rows(struct postgres *postgres);
 
 /* connect.c */
 const char *postgres_last_value(const struct postgres *postgres, int column); /* of a script; "" for no row */
 bool postgres_check_url(const char *url, struct error *error);
+bool postgres_dial(struct postgres *postgres); /* only the connection */
 bool postgres_connect(struct postgres *postgres);
+
+/* import.c: begins the transaction that fills an empty database. */
+bool postgres_begin_import(struct postgres *target, const char *identity, uint64_t position, uint64_t floor,
+                           uint64_t trimmed, struct error *error);
 
 /* postgres.c */
 void postgres_drop(struct postgres *postgres); /* closes the connection and gives up the slots */

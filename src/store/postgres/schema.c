@@ -65,7 +65,7 @@ static const char *const migrations[] = {
     "ALTER TABLE nodes ADD format bigint NOT NULL DEFAULT 1; ALTER TABLE nodes ALTER format DROP DEFAULT;",
 };
 
-static bool read_format(struct postgres *postgres, size_t *format)
+bool postgres_read_format(struct postgres *postgres, size_t *format)
 {
     *format = 0;
     if (!postgres_script(postgres,
@@ -104,7 +104,7 @@ bool postgres_migrate(struct postgres *postgres)
 {
     size_t format = 0;
 
-    if (!read_format(postgres, &format))
+    if (!postgres_read_format(postgres, &format))
         return false;
     if (format == COUNT_OF(migrations))
         return true;
@@ -113,7 +113,7 @@ bool postgres_migrate(struct postgres *postgres)
                                               "SELECT pg_advisory_xact_lock(x'77736e64'::int);"
                                               "SELECT 1 FROM pg_namespace WHERE nspname = 'wsnd'") &&
                     (*postgres_last_value(postgres, 0) || postgres_script(postgres, "CREATE SCHEMA wsnd")) &&
-                    read_format(postgres, &format);
+                    postgres_read_format(postgres, &format);
     if (migrated && format > 0 && format < COUNT_OF(migrations))
         migrated = retire_older_nodes(postgres, format);
     for (; migrated && format < COUNT_OF(migrations); format++)

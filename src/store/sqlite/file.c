@@ -73,26 +73,34 @@ bool sqlite_sync_folder_of(const char *path)
     return synced;
 }
 
-/* Under another name until it is complete, so that an empty file is always a damaged one. */
-static bool create(const char *path, struct error *error)
+/* A store has another name until it is complete, so that an empty file is always a damaged one. */
+static bool open_draft(struct sqlite *sqlite, struct error *error)
 {
-    char *draft = text_format("%s.new", path);
-    sqlite3 *connection = NULL;
+    char *draft = text_format("%s.new", sqlite->path);
     int file = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    bool created = (file >= 0 && close(file) == 0) ||
-                   error_set(error, ERROR_SYSTEM, "cannot create %s: %s", path, strerror(errno));
+    bool opened = (file >= 0 && close(file) == 0) ||
+                  error_set(error, ERROR_SYSTEM, "cannot create %s: %s", sqlite->path, strerror(errno));
 
-    created =
-        created && open_file(draft, "", &connection, error) &&
-        sqlite_execute(connection, path, "PRAGMA page_size = 8192; PRAGMA journal_mode = MEMORY", error) &&
-        sqlite_migrate(connection, path, error);
-    sqlite3_close(connection);
-    if (created && (rename(draft, path) != 0 || !sqlite_sync_folder_of(path)))
-        created = error_set(error, ERROR_SYSTEM, "cannot create %s: %s", path, strerror(errno));
-    if (!created)
+    opened = opened && open_file(draft, "", &sqlite->connection, error) &&
+             sqlite_execute(sqlite->connection, sqlite->path,
+                            "PRAGMA page_size = 8192; PRAGMA journal_mode = MEMORY", error) &&
+             sqlite_migrate(sqlite->connection, sqlite->path, error);
+    free(draft);
+    return opened || sqlite_close_draft(sqlite, false, error);
+}
+
+bool sqlite_close_draft(struct sqlite *sqlite, bool complete, struct error *error)
+{
+    char *draft = text_format("%s.new", sqlite->path);
+
+    sqlite3_close(sqlite->connection);
+    sqlite->connection = NULL;
+    if (complete && (rename(draft, sqlite->path) != 0 || !sqlite_sync_folder_of(sqlite->path)))
+        complete = error_set(error, ERROR_SYSTEM, "cannot create %s: %s", sqlite->path, strerror(errno));
+    if (!complete)
         unlink(draft);
     free(draft);
-    return created;
+    return complete;
 }
 
 /* The broker can go around damaged pages of the journal, and of no other table. */
@@ -143,37 +151,47 @@ static bool log_has_page(const char *path, uint32_t page, off_t page_size)
 
 /* SQLite itself reads the missing end of a page as zeros. After a crash in the middle of a checkpoint the
  * file may rightly be short, and the log then has its last page. */
-bool sqlite_check_length(const char *path, struct error *error)
+static int64_t count_missing_bytes(const char *path)
 {
     int file = open(path, O_RDONLY | O_CLOEXEC);
 
     if (file < 0)
-        return error_set(error, ERROR_SYSTEM, "cannot use the store %s: %s", path, strerror(errno));
+        return 0;
     bool is_store = number_at(file, APPLICATION_ID_OFFSET) == APPLICATION_ID;
     off_t page_size = number_at(file, PAGE_SIZE_OFFSET) >> 16;
     uint32_t pages = number_at(file, PAGE_COUNT_OFFSET);
     off_t missing = pages * page_size - lseek(file, 0, SEEK_END);
     close(file);
-    return !is_store || missing <= 0 || log_has_page(path, pages, page_size) ||
-           error_set(error, ERROR_SYSTEM,
-                     "the store %s is damaged (the file is cut short by %jd bytes); " DAMAGE_ADVICE, path,
-                     (intmax_t)missing);
+    return is_store && missing > 0 && !log_has_page(path, pages, page_size) ? missing : 0;
+}
+
+static bool has_log(const char *path)
+{
+    char *log_path = text_format("%s-wal", path);
+    struct stat file;
+    bool found = stat(log_path, &file) == 0 && file.st_size > 0;
+
+    free(log_path);
+    return found;
+}
+
+/* Even a reader creates a log, unless the file is declared immutable. */
+static bool open_to_read(const char *path, sqlite3 **connection, struct error *error)
+{
+    return open_file(path, has_log(path) ? "mode=ro" : "mode=ro&immutable=1", connection, error);
 }
 
 static bool create_or_check(struct sqlite *sqlite, struct error *error)
 {
     const char *path = sqlite->path;
-    char *log_path = text_format("%s-wal", path);
     struct stat file;
-    bool has_log = stat(log_path, &file) == 0 && file.st_size > 0;
     sqlite3 *connection = NULL;
 
-    free(log_path);
     if (stat(path, &file) != 0) {
         if (errno != ENOENT)
             return error_set(error, ERROR_SYSTEM, "cannot use the store %s: %s", path, strerror(errno));
-        if (!has_log)
-            return create(path, error);
+        if (!has_log(path))
+            return open_draft(sqlite, error) && sqlite_close_draft(sqlite, true, error);
         file.st_size = 0;
     }
     if (file.st_size == 0)
@@ -182,10 +200,13 @@ static bool create_or_check(struct sqlite *sqlite, struct error *error)
                          path);
     if (access(path, R_OK | W_OK) != 0)
         return error_set(error, ERROR_SYSTEM, "cannot use the store %s: %s", path, strerror(errno));
-    /* Even a reader creates a log, unless the file is declared immutable. */
-    bool sound = sqlite_check_length(path, error) &&
-                 open_file(path, has_log ? "mode=ro" : "mode=ro&immutable=1", &connection, error) &&
-                 check_contents(sqlite, connection, file.st_size, error);
+    int64_t missing = count_missing_bytes(path);
+    if (missing > 0)
+        return error_set(error, ERROR_SYSTEM,
+                         "the store %s is damaged (the file is cut short by %jd bytes); " DAMAGE_ADVICE, path,
+                         (intmax_t)missing);
+    bool sound =
+        open_to_read(path, &connection, error) && check_contents(sqlite, connection, file.st_size, error);
     sqlite3_close(connection);
     return sound;
 }
@@ -249,4 +270,36 @@ bool sqlite_connect(struct sqlite *sqlite, const char *folder, struct error *err
            open_file(sqlite->path, "", &sqlite->connection, error) &&
            sqlite_execute(sqlite->connection, sqlite->path, tuning, error) &&
            sqlite_migrate(sqlite->connection, sqlite->path, error);
+}
+
+bool sqlite_connect_to_read(struct sqlite *sqlite, const char *folder, int64_t *missing_bytes,
+                            struct error *error)
+{
+    if (!sqlite_exists(folder))
+        return error_set(error, ERROR_NOT_FOUND, "there is no store in %s; name its folder with --data",
+                         folder);
+    sqlite->path = path_in(folder);
+    if (!lock_folder(sqlite, folder, error))
+        return false;
+    *missing_bytes = count_missing_bytes(sqlite->path);
+    /* With that pragma, SQLite reads what is left of a file that is cut short. */
+    return open_to_read(sqlite->path, &sqlite->connection, error) &&
+           sqlite_execute(sqlite->connection, sqlite->path, "PRAGMA writable_schema = ON", error) &&
+           sqlite_check_format(sqlite->connection, sqlite->path, error);
+}
+
+bool sqlite_open_draft(struct sqlite *sqlite, const char *folder, struct error *error)
+{
+    sqlite->path = path_in(folder);
+    if (sqlite_exists(folder) || has_log(sqlite->path))
+        return error_set(error, ERROR_CONFLICT, "%s holds a store already; name a new folder", folder);
+    return lock_folder(sqlite, folder, error) && open_draft(sqlite, error);
+}
+
+void sqlite_disconnect(struct sqlite *sqlite)
+{
+    sqlite3_close(sqlite->connection);
+    if (sqlite->folder >= 0)
+        close(sqlite->folder);
+    free(sqlite->path);
 }

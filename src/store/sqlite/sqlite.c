@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
-#include <unistd.h>
 
 enum {
     COLLECT_INTERVAL = 500,
@@ -219,11 +218,8 @@ static void free_engine(struct engine *engine)
 
     for (size_t i = 0; i < STATEMENT_COUNT; i++)
         sqlite3_finalize(sqlite->statements[i]);
-    sqlite3_close(sqlite->connection);
-    if (sqlite->folder >= 0)
-        close(sqlite->folder);
+    sqlite_disconnect(sqlite);
     free(sqlite->pins.pins);
-    free(sqlite->path);
     free(sqlite->removals);
     free(sqlite);
 }

@@ -98,7 +98,12 @@ bool sqlite_migrate(sqlite3 *connection, const char *path, struct error *error);
 
 /* file.c: locks the folder, and creates, checks and migrates the database. */
 bool sqlite_connect(struct sqlite *sqlite, const char *folder, struct error *error);
-bool sqlite_check_length(const char *path, struct error *error); /* before any connection is open */
+bool sqlite_connect_to_read(struct sqlite *sqlite, const char *folder, int64_t *missing_bytes,
+                            struct error *error); /* damaged or not */
+void sqlite_disconnect(struct sqlite *sqlite);
+bool sqlite_open_draft(struct sqlite *sqlite, const char *folder, struct error *error); /* of a new store */
+bool sqlite_close_draft(struct sqlite *sqlite, bool complete,
+                        struct error *error); /* true if it became the store */
 bool sqlite_exists(const char *folder);
 bool sqlite_sync_folder_of(const char *path);
 

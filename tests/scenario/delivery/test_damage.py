@@ -1,12 +1,22 @@
 """Damage in an SQLite store is noticed, and costs no more than what it hit."""
 
 import os
+import random
 import re
 
 import pytest
 
-from harness.damage import TOPIC, DamageStories, SqliteStore, assert_tells_of_damage, store_backlog
-from harness.tools import wait_until
+from harness.damage import (
+    PAGE_SIZE,
+    TOPIC,
+    DamageStories,
+    SqliteStore,
+    assert_tells_of_damage,
+    price,
+    priced,
+    store_backlog,
+)
+from harness.tools import BUILD, run, wait_until
 
 NUMBERS = range(300)
 
@@ -75,3 +85,89 @@ def test_a_zeroed_page_that_the_broker_cannot_do_without_is_refused(store, consu
     store_backlog(store, consumer, NUMBERS)
     store.zero_page(table, place)
     assert "--salvage" in store.start_in_vain()
+
+
+@pytest.mark.parametrize("table", ["head", "pins", "queues", "currents", "claims", "runs_highest"])
+def test_a_salvage_loses_no_delivery_to_a_zeroed_page_of_another_table(store, consumer, table):
+    subscription = store_backlog(store, consumer, NUMBERS)
+    store.zero_page(table)
+    store.salvage()
+    store.daemon.start().resume(subscription)
+    store.daemon.publish(TOPIC, 1000)
+    assert consumer.wait_for_number(1000) == [*NUMBERS, 1000]
+
+
+def test_a_salvage_finds_the_pages_between_damaged_ones(store, consumer):
+    subscription = store_backlog(store, consumer, range(1000))
+    pages = store.leaves("journal")
+    lost = set().union(*(numbers_on(store.zero(pages[place])) for place in (0, 5, 7, 8, -1)))
+    before = store.file.read_bytes()
+    assert f"Lost with their messages: {len(lost)} deliveries" in store.salvage()
+    assert store.file.read_bytes() == before
+    store.daemon.start().resume(subscription)
+    store.daemon.publish(TOPIC, 1000)
+    assert consumer.wait_for_number(1000) == sorted(set(range(1001)) - lost)
+
+
+def test_a_salvage_goes_on_after_a_zeroed_page_of_backlogs(store, consumer):
+    for _ in range(150):
+        store.daemon.pause(store.daemon.subscribe(consumer, TOPIC))
+    store_backlog(store, consumer, NUMBERS)
+    pages = store.sql("SELECT pageno, ncell FROM dbstat WHERE name = 'runs' AND pagetype = 'leaf'").split()
+    assert len(pages) > 5
+    lost = 0
+    for page, runs in (pages[place].split("|") for place in (1, 3)):
+        store.zero(int(page))
+        lost += int(runs) + 1  # the run above a leaf, which SQLite reaches only through it
+    whole = int(re.search(r"(\d+) deliveries in backlogs", store.salvage())[1])
+    assert 151 * len(NUMBERS) - 128 * lost <= whole < 151 * len(NUMBERS)
+
+
+def test_a_salvage_passes_a_large_message_that_has_lost_a_page(store, consumer):
+    subscription = store_backlog(store, consumer, [1, 2, 3], padding=40000)
+    pages = store.sql("SELECT pageno FROM dbstat WHERE name = 'journal' AND pagetype = 'overflow'").split()
+    store.zero(int(pages[len(pages) // 2 - 1]))
+    store.salvage()
+    store.daemon.start().resume(subscription)
+    assert consumer.wait_for_number(3) == [1, 3]
+
+
+@pytest.mark.parametrize("missing", [100, 20000])
+def test_what_is_left_of_a_cut_file_is_salvaged(store, consumer, missing):
+    subscription = store_backlog(store, consumer, NUMBERS)
+    store.sql("VACUUM")  # so that no free page is at the end
+    os.truncate(store.file, store.file.stat().st_size - missing)
+    printed = store.salvage()
+    assert f"cut short by {missing} bytes" in printed
+    owed = int(re.search(r"(\d+) deliveries in backlogs", printed)[1])
+    store.daemon.start().resume(subscription)
+    store.daemon.publish(TOPIC, 1000)
+    assert 200 < owed == len(consumer.wait_for_number(1000)) - 1
+
+
+def test_a_check_says_why_it_cannot_begin(store, tmp_path):
+    assert "in use by another wsnd" in store.check(status=1).stderr
+    store.daemon.stop()
+    assert "into a folder" in store.check("--salvage", "postgresql://127.0.0.1/new", status=1).stderr
+    assert "no store in" in run(BUILD / "wsnd", "--check-store", "--data", tmp_path / "none", status=1).stderr
+    assert not (tmp_path / "none").exists()
+    assert "goes with --check-store" in run(BUILD / "wsnd", "--salvage", tmp_path, status=2).stderr
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("WSND_DAMAGE_SEEDS", 3))))
+def test_whatever_is_hit_a_salvage_is_sound_and_delivers_nothing_changed(store, consumer, seed):
+    chance = random.Random(seed)
+    subscription = store_backlog(store, consumer, NUMBERS)
+    data = bytearray(store.file.read_bytes())
+    for _ in range(10):
+        # Most of a small table's page is empty; its header and its rows lie at the two ends.
+        page, near_an_end = chance.randrange(1, len(data) // PAGE_SIZE), chance.randrange(-300, 30)
+        data[page * PAGE_SIZE + near_an_end % PAGE_SIZE] = chance.randrange(256)
+    store.file.write_bytes(data)
+    store.salvage()
+    if store.daemon.start().exists(subscription):
+        store.daemon.resume(subscription)
+        store.daemon.publish(TOPIC, *priced(1000))
+        numbers = consumer.wait_for_number(1000)
+        assert numbers == sorted(set(numbers))
+        assert all(each.payload.text == price(each.number) for each in consumer.messages)

@@ -1,11 +1,22 @@
 """What a release has stored opens whole in this one."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 
 import pytest
 
-from harness.stored import FIXTURES, FORMATS, check_whole, unpack_sqlite
+from harness.damage import sqlite_sql
+from harness.stored import (
+    COPIES,
+    FIXTURES,
+    FORMATS,
+    check_enlarged,
+    check_whole,
+    enlarge_format_1,
+    unpack_sqlite,
+)
+from harness.tools import BUILD, run, wait_until
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
@@ -20,3 +31,45 @@ def test_the_format_that_is_written_has_a_fixture(daemon):
     with closing(sqlite3.connect(daemon.data / "wsnd.db")) as connection:
         ((version,),) = connection.execute("PRAGMA user_version")
     assert (FIXTURES / f"format-{version}/sqlite.db.gz").exists()
+
+
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+def test_a_salvage_of_a_sound_store_is_whole(new_daemon, consumer, folder):
+    old, new = new_daemon(start=False), new_daemon(start=False, topics=None)
+    unpack_sqlite(folder, old)
+    assert (
+        "Damage" not in run(BUILD / "wsnd", "--data", old.data, "--check-store", "--salvage", new.data).stdout
+    )
+    check_whole(new, consumer, folder / "sqlite.json")
+
+
+def test_an_upgrade_that_is_killed_half_way_goes_on_at_the_next_start(new_daemon, consumer):
+    daemon = new_daemon(start=False, topics=None)
+    unpack_sqlite(FIXTURES / "format-1", daemon)
+    sql = partial(sqlite_sql, daemon.data / "wsnd.db")
+    middle = enlarge_format_1(sql, lambda text: f"instr(data, CAST('{text}' AS BLOB))")
+    sql(f"INSERT INTO pins SELECT position, 1 FROM backlog WHERE position > {middle - COPIES // 2}")
+    for_ever = (
+        "WITH RECURSIVE ones (one) AS (SELECT 1 UNION ALL SELECT 1 FROM ones) SELECT count(*) FROM ones"
+    )
+    sql(
+        f"CREATE TRIGGER stall BEFORE UPDATE ON journal WHEN old.position = {middle}"
+        f" BEGIN SELECT ({for_ever}); END"
+    )
+
+    def done():
+        with suppress(sqlite3.OperationalError):
+            return int(sql("SELECT count(checksum) FROM journal"))
+        return 0
+
+    daemon.spawn().wait_for_log("upgrading the store")
+    try:
+        wait_until(done, "a step of the upgrade")
+    finally:
+        daemon.kill()
+    assert done() < COPIES // 2 + 100
+    sql("DROP TRIGGER stall")
+    check = (BUILD / "wsnd", "--data", daemon.data, "--check-store")
+    assert "has not been upgraded" in run(*check).stdout
+    check_enlarged(daemon, consumer, FIXTURES / "format-1/sqlite.json")
+    assert "has not been upgraded" not in run(*check).stdout
