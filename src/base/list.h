@@ -29,6 +29,18 @@ static inline void list_append(struct list *head, struct list *link)
     head->previous = link;
 }
 
+/* Leaves `other` empty. */
+static inline void list_append_all(struct list *head, struct list *other)
+{
+    if (list_empty(other))
+        return;
+    other->next->previous = head->previous;
+    head->previous->next = other->next;
+    other->previous->next = head;
+    head->previous = other->previous;
+    list_init(other);
+}
+
 /* Harmless on an initialised link that is in no list. */
 static inline void list_remove(struct list *link)
 {

@@ -44,6 +44,7 @@ libwsnd_a_SOURCES += \
 	src/core/cluster/remote_pull.c src/core/cluster/remote_pull.h \
 	src/core/cluster/slot_handover.c src/core/cluster/slot_handover.h \
 	src/core/delivery/active_queue.c src/core/delivery/active_queue.h \
+	src/core/delivery/backlog_reader.c src/core/delivery/backlog_reader.h \
 	src/core/delivery/dead_letter_note.c src/core/delivery/dead_letter_note.h \
 	src/core/delivery/deferred_evaluation.c \
 	src/core/delivery/deferred_filter.c src/core/delivery/deferred_filter.h \
@@ -51,8 +52,10 @@ libwsnd_a_SOURCES += \
 	src/core/delivery/deferred_private.h \
 	src/core/delivery/destination.c src/core/delivery/destination.h \
 	src/core/delivery/idle_queue.c src/core/delivery/idle_queue.h \
+	src/core/delivery/message_cache.c src/core/delivery/message_cache.h \
 	src/core/delivery/poison_message.c src/core/delivery/poison_message.h \
 	src/core/delivery/pull_call.c src/core/delivery/pull_call.h \
+	src/core/delivery/pull_merge.c src/core/delivery/pull_merge.h \
 	src/core/delivery/pull_point.c src/core/delivery/pull_point.h \
 	src/core/delivery/push.c src/core/delivery/push.h \
 	src/core/delivery/shard.c src/core/delivery/shard.h \
@@ -61,6 +64,7 @@ libwsnd_a_SOURCES += \
 	src/core/delivery/skip.c src/core/delivery/skip.h \
 	src/core/delivery/shard_store.c src/core/delivery/shard_store.h \
 	src/core/queue/entries.c src/core/queue/entries.h \
+	src/core/queue/key_heap.c src/core/queue/key_heap.h \
 	src/core/queue/queue.c src/core/queue/queue.h \
 	src/core/queue/queue_backlog.c \
 	src/core/queue/queue_discard.c \

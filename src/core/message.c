@@ -180,9 +180,20 @@ struct message *message_ref(struct message *message)
     return message;
 }
 
+struct message *message_ref_unless_freed(struct message *message)
+{
+    unsigned references = atomic_load(&message->references);
+
+    while (references && !atomic_compare_exchange_weak(&message->references, &references, references + 1))
+        ;
+    return references ? message : NULL;
+}
+
 void message_unref(struct message *message)
 {
     if (message && atomic_fetch_sub_explicit(&message->references, 1, memory_order_acq_rel) == 1) {
+        if (message->watcher)
+            message->watcher->freed(message->watcher);
         free((void *)message->parts.headers);
         free(message);
     }

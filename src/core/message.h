@@ -61,6 +61,11 @@ const struct message_header *message_find_header(const struct message_parts *par
 /* The value of one of wsnd's own headers, or NULL. */
 const char *message_own_text(const struct message_parts *parts, const char *name);
 
+/* Embed it in your own struct. `freed` is called on the thread that drops the last reference, just before. */
+struct message_watcher {
+    void (*freed)(struct message_watcher *watcher);
+};
+
 struct message {
     struct message_parts parts;
     char id[MESSAGE_ID_SIZE]; /* the same on every delivery, at every broker */
@@ -76,6 +81,7 @@ struct message {
     struct message_qos asked;
     uint64_t topic_hash;
     atomic_uint references;
+    struct message_watcher *watcher; /* may be NULL */
     size_t stored_size;
     char stored[];
 };
@@ -84,6 +90,7 @@ struct message {
  * for a message that starts here. */
 struct message *message_new(const struct message_parts *parts, const struct message_qos *qos, const char *id);
 struct message *message_ref(struct message *message);
+struct message *message_ref_unless_freed(struct message *message); /* for its watcher; else NULL */
 void message_unref(struct message *message);
 
 /* Settles `asked` into the values in force, and completes the stored form. For the core. */

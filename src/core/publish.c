@@ -241,6 +241,8 @@ static void proceed(struct pending_publication *pending)
         pending->op.write.claim_expires =
             broker_now(pending->broker) + pending->broker->wiring.settings->qos_idempotency_window;
     }
+    for (size_t i = 0; i < pending->count; i++)
+        pending->target_count += pending->matches[i].targets.count + pending->matches[i].local.count;
     if (pending->best_effort)
         publish_best_effort(pending);
     else

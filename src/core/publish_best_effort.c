@@ -58,7 +58,9 @@ void publish_best_effort(struct pending_publication *pending)
     }
     atomic_fetch_add(&broker->unwritten_bytes, pending->bytes);
     struct publication *publication = pending->publication;
+    size_t message_count = pending->count;
+    size_t target_count = pending->target_count;
     pending->publication = NULL;
     publish_submit(pending, !broker->shards.shared);
-    completion_post(&publication->completion, NULL);
+    shard_set_complete(&broker->shards, &publication->completion, message_count, target_count);
 }

@@ -23,6 +23,7 @@ struct pending_publication {
     struct store_record *records; /* with copies of their strings */
     size_t record_count;
     struct store_message *messages;
+    size_t target_count; /* of all its messages */
     size_t count;
     struct match matches[];
 };

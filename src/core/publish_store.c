@@ -26,7 +26,11 @@ void publish_answer(struct pending_publication *pending)
     if (pending->op.error.code != ERROR_NONE && !publication->counts_own_refusals)
         metrics_add(pending->broker->wiring.metrics, METRIC_MESSAGES_REFUSED, (int64_t)publication->count);
     pending->publication = NULL;
-    completion_post(&publication->completion, &pending->op.error);
+    if (pending->op.error.code == ERROR_NONE)
+        shard_set_complete(&pending->broker->shards, &publication->completion, pending->count,
+                           pending->target_count);
+    else
+        completion_post(&publication->completion, &pending->op.error);
 }
 
 void publish_count(const struct pending_publication *pending, const struct message *message, bool repeated)

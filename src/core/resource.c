@@ -51,7 +51,7 @@ const char *drop_reason_name(enum drop_reason reason)
 {
     static const char *const names[DROP_REASONS] = {
         "expired",     "queue_full",       "best_effort",        "paused",
-        "dead_letter", "filter_suspended", "subscription_ended",
+        "dead_letter", "filter_suspended", "subscription_ended", "damaged",
     };
 
     return names[reason];

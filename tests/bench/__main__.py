@@ -13,13 +13,14 @@ from pathlib import Path
 
 from bench import chart, machine, report
 from bench.measure import Bench, BenchError, Options, progress
-from bench.rows import ROWS, Row
+from bench.rows import ROWS
+from bench.targets import Row
 from harness.server import ServerError
 
 PEERS = ["wsnd", "cxf", "nginx"]
 DEFAULT_ROWS = [name for name in ROWS if name != "soak"]
 SMOKE = {
-    "rows": [name for name in ROWS if name not in ("latency", "postgres")],
+    "rows": [name for name in ROWS if name not in ("latency", "postgres", "dead-cluster")],
     "peers": ["wsnd", "nginx"],
     "rounds": 1,
     "seconds": 0.1,

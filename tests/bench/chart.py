@@ -5,7 +5,7 @@ from html import escape
 
 from bench.measure import Result
 from bench.report import figure
-from bench.rows import Row
+from bench.targets import Row
 
 CHARTED = ("single", "fanout", "xpath")
 WIDTH, MARGIN, BAR_LEFT, BAR_WIDTH, LINE = 760, 20, 220, 440, 26

@@ -54,11 +54,15 @@ def _get(port: int, path: str) -> str | None:
     return None
 
 
-def delivered(port: int) -> int:
-    found = re.search(r"^wsnd_messages_delivered_total (\d+)", _get(port, "/metrics") or "", re.MULTILINE)
+def metric(port: int, name: str) -> int:
+    found = re.search(rf"^{name} (\d+)", _get(port, "/metrics") or "", re.MULTILINE)
     if not found:
-        raise ServerError(f"/metrics on port {port} has no wsnd_messages_delivered_total")
+        raise ServerError(f"/metrics on port {port} has no {name}")
     return int(found[1])
+
+
+def delivered(port: int) -> int:
+    return metric(port, "wsnd_messages_delivered_total")
 
 
 def _start_node(program: Path, folder: Path, arguments: list[str], port: int) -> Server:

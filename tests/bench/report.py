@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bench.machine import Machine
 from bench.measure import Options, Result
-from bench.rows import MB, Row, Target
+from bench.targets import MB, Row, Target
 
 
 def figure(value: float) -> str:

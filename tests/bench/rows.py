@@ -3,42 +3,14 @@
 import contextlib
 import itertools
 import statistics
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
 
-from bench import bayeux, machine, peers
+from bench import bayeux, isolation_rows, machine, peers
 from bench.laggard import Laggard
-from bench.measure import Bench, Case, Result, Workload
+from bench.measure import Bench, Case, Workload
+from bench.targets import MB, Target, Targets
 
-MB = 1_000_000
 KIB = 1024
-
-
-@dataclass
-class Target:
-    what: str
-    value: float
-    unit: str
-    at_least: float | None = None
-    at_most: float | None = None
-    met: bool = field(init=False)
-
-    def __post_init__(self) -> None:
-        too_low = self.at_least is not None and self.value < self.at_least
-        too_high = self.at_most is not None and self.value > self.at_most
-        self.met = not too_low and not too_high
-
-
-@dataclass
-class Row:
-    name: str
-    title: str
-    results: list[Result] = field(default_factory=list)
-    targets: list[Target] = field(default_factory=list)
-    error: str = ""
-
-
-Targets = Iterator[Target]
 
 
 def _ratio(quantity: str, above: Case, below: Case) -> float:
@@ -287,5 +259,10 @@ ROWS: dict[str, Callable[[Bench], Targets]] = {
     "backlog": backlog,
     "bayeux": idle_clients,
     "postgres": postgres,
+    "dead": isolation_rows.dead,
+    "dead-cluster": isolation_rows.dead_on_three_nodes,
+    "large-selected": isolation_rows.large_payloads,
+    "unindexed": isolation_rows.unindexed,
+    "large-hanging": isolation_rows.large_for_hanging,
     "soak": soak,
 }

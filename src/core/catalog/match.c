@@ -89,7 +89,7 @@ static void visit(struct routing *routing, struct resource_state *state, bool de
     struct collector *collector = CONTAINER_OF(routing, struct collector, routing);
     struct resource *subscription = state->current;
 
-    if (subscription->expires > routing->event->now && may_read(collector, subscription))
+    if (may_read(collector, subscription))
         add_match(collector, subscription, deferred);
 }
 

@@ -17,6 +17,8 @@
 
 enum {
     WINDOW_MESSAGES = 4096,
+    LEAST_WINDOW_MESSAGES = 256,
+    MESSAGES_IN_ALL_WINDOWS = 512 * 1024,
     WINDOW_BYTES = 8 * 1024 * 1024,
     END_RETRY_INTERVAL = 1000,
     LONGEST_ALARM = 60000, /* so that a step of the wall clock is noticed */
@@ -30,7 +32,7 @@ static void count_drops(struct active_queue *active, enum drop_reason reason, in
     static const enum metric metrics[DROP_REASONS] = {
         METRIC_DROPPED_EXPIRED, METRIC_DROPPED_QUEUE_FULL,  METRIC_DROPPED_BEST_EFFORT,
         METRIC_DROPPED_PAUSED,  METRIC_DROPPED_DEAD_LETTER, METRIC_DROPPED_FILTER_SUSPENDED,
-        METRIC_DROPPED_ENDED,
+        METRIC_DROPPED_ENDED,   METRIC_DROPPED_DAMAGED,
     };
 
     if (!active->resource->sampling)
@@ -51,7 +53,12 @@ void active_queue_count_drop(struct active_queue *active, enum drop_reason reaso
 
 static void on_dropped(struct queue *queue, enum drop_reason reason, uint64_t topic_hash)
 {
-    active_queue_count_drop(CONTAINER_OF(queue, struct active_queue, queue), reason, topic_hash);
+    struct active_queue *active = CONTAINER_OF(queue, struct active_queue, queue);
+
+    active_queue_count_drop(active, reason, topic_hash);
+    if (reason == DROP_DAMAGED)
+        active_queue_set_health(active, active->resource->state->health,
+                                "a stored message was damaged, and could not be delivered");
 }
 
 void active_queue_announce_drops(struct active_queue *active)
@@ -102,7 +109,7 @@ void active_queue_count_delivered(struct active_queue *active, size_t count)
 {
     metrics_add(active->shard->set->wiring->metrics, METRIC_MESSAGES_DELIVERED, (int64_t)count);
     atomic_fetch_add_explicit(&active->resource->state->delivered, (int64_t)count, memory_order_relaxed);
-    active->moved = true;
+    active->moved = active->backlog.responsive = true;
 }
 
 void active_queue_set_health(struct active_queue *active, enum health health, const char *cause)
@@ -165,6 +172,7 @@ struct active_queue *active_queue_new(struct shard *shard, struct resource *reso
     active->alarm.fire = on_alarm;
     active->alarm_time = TIME_NEVER;
     list_init(&active->feeding);
+    list_init(&active->lending);
     list_init(&active->touched);
     list_init(&active->unwritten);
     list_init(&active->holding);
@@ -194,6 +202,7 @@ void active_queue_change(struct active_queue *active, struct resource *resource)
     struct resource *previous = active->resource;
 
     active->resource = resource_ref(resource);
+    active->lapsed = false;
     resource->state->suspended = resource->suspended;
     if (resource->filter != previous->filter)
         resource->state->overruns = 0;
@@ -256,8 +265,8 @@ void active_queue_free(struct active_queue *active)
     report(active, (struct amount){0});
     map_remove(&shard->active_queues, &active->resource->queue, sizeof active->resource->queue);
     list_remove(&active->touched);
-    list_remove(&active->unwritten);
-    list_remove(&active->holding);
+    shard_store_forget(active);
+    backlog_reader_cancel(active);
     mark_used(active);
     timer_stop(shard->loop, &active->alarm);
     queue_fini(&active->queue);
@@ -293,6 +302,13 @@ void active_queue_receive(struct active_queue *active, struct message *message, 
     active_queue_touch(active);
     if (active->leaving || ((target & TARGET_REPLAYED) && active->queue.rules.best_effort))
         return;
+    /* Matching does not look at leases, since the clock may yet come back. A sink gets nothing while the
+     * lease is over, but a pull point keeps what its subscriptions leave. */
+    if (active->reader && !(target & TARGET_REPLAYED) && message->published >= active->resource->expires) {
+        active_queue_count_drop(active, DROP_ENDED, message->topic_hash);
+        active->lapsed = !active->resource->ended;
+        return;
+    }
     queue_push(&active->queue, message, position, tie, false);
     shard_store_hold(active);
 }
@@ -302,6 +318,7 @@ void active_queue_touch(struct active_queue *active)
     mark_used(active);
     if (list_empty(&active->touched))
         list_append(&active->shard->touched, &active->touched);
+    pull_point_note_change(active);
 }
 
 const struct entry *active_queue_peek(struct active_queue *active, size_t index)
@@ -397,9 +414,21 @@ static void set_alarm(struct active_queue *active, int64_t end, int64_t now)
                     time - now < LONGEST_ALARM ? time - now : LONGEST_ALARM);
 }
 
+/* The more queues hold messages, the fewer each may keep in memory. */
+static void share_window(struct active_queue *active)
+{
+    const struct shard *shard = active->shard;
+    size_t share = MESSAGES_IN_ALL_WINDOWS / shard->set->wiring->loop_count / (shard->holding_count + 1);
+
+    active->queue.rules.window_count = share < LEAST_WINDOW_MESSAGES ? LEAST_WINDOW_MESSAGES
+                                       : share < WINDOW_MESSAGES     ? share
+                                                                     : WINDOW_MESSAGES;
+}
+
 void active_queue_prepare(struct active_queue *active, int64_t now)
 {
     apply_quota(active);
+    share_window(active);
     queue_maintain(&active->queue, now);
     skip_serve(active);
 }
@@ -416,8 +445,9 @@ void active_queue_conclude(struct active_queue *active, int64_t now)
         say_full(active, active->queue.rules.discard == DISCARD_REJECT &&
                              (active->reported.count >= active->queue.rules.max_count ||
                               active->reported.bytes >= active->queue.rules.max_bytes));
-    shard_store_note(active, now);
-    set_alarm(active, spent ? now : active->resource->expires, now);
+    backlog_reader_serve(active, now);
+    shard_store_schedule(active);
+    set_alarm(active, spent || active->lapsed ? now : active->resource->expires, now);
 }
 
 void active_queue_serve(struct active_queue *active)

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "core/catalog/resource_state.h"
+#include "core/delivery/backlog_reader.h"
+#include "core/delivery/pull_merge.h"
 #include "core/delivery/push.h"
 #include "core/delivery/shard.h"
 
@@ -12,11 +14,14 @@ struct active_queue {
     uint64_t
         serial; /* tells it from a later active queue of the same queue, for results that come back late */
     struct queue queue;
+    struct backlog_reader backlog;
     struct push *push;             /* made when there is first something to send */
     struct pull_state *pull_state; /* a pull point's */
     struct active_queue *reader;   /* a feeding subscription's pull point */
     struct list feeding;           /* in the reader's list */
-    struct skip *skip;             /* an operator's, while it waits for the head of the queue */
+    struct list lending;           /* in the reader's list of sources with messages taken */
+    struct merge_member merging;
+    struct skip *skip; /* an operator's, while it waits for the head of the queue */
 
     struct list touched;
     struct list unwritten;
@@ -35,6 +40,7 @@ struct active_queue {
     bool judging;   /* an unjudged row, which only version 1.0 wrote, is being evaluated */
     bool said_full; /* to the other nodes */
     bool leaving;   /* its slot is being handed over: it takes nothing in, and starts nothing */
+    bool lapsed;    /* a message came after its lease, so it ends whatever the clock does next */
 };
 
 struct active_queue *active_queue_new(struct shard *shard, struct resource *resource,

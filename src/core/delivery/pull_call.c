@@ -6,17 +6,18 @@
 
 #include <stdlib.h>
 
-static void begin(struct task *task)
+static void begin(struct shard_task *task, struct shard *shard)
 {
     struct pull_call *call = CONTAINER_OF(task, struct pull_call, begin);
 
-    pull_point_begin(shard_set_find(call->shards, call->queue), call);
+    pull_point_begin(shard, call);
 }
 
-static void cancel(struct task *task)
+static void cancel(struct shard_task *task, struct shard *shard)
 {
     struct pull_call *call = CONTAINER_OF(task, struct pull_call, cancel);
 
+    (void)shard;
     pull_point_end_wait(call);
     pull_call_unref(call);
 }
@@ -29,7 +30,7 @@ void pull_call_start(struct shard_set *shards, uint64_t queue, struct pull *pull
         .shards = shards, .pull = pull, .queue = queue, .begin.run = begin, .cancel.run = cancel};
     atomic_init(&call->references, 2);
     pull->call = call;
-    loop_post(shard_set_find(shards, call->queue)->loop, &call->begin);
+    shard_post_task(shard_set_find(shards, call->queue), &call->begin);
 }
 
 void pull_call_cancel(struct pull_call *call)
@@ -38,7 +39,7 @@ void pull_call_cancel(struct pull_call *call)
         return;
     call->cancelled = true;
     atomic_fetch_add(&call->references, 1);
-    loop_post(shard_set_find(call->shards, call->queue)->loop, &call->cancel);
+    shard_post_task(shard_set_find(call->shards, call->queue), &call->cancel);
 }
 
 void pull_fini(struct pull *pull)

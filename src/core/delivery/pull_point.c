@@ -13,9 +13,12 @@ enum {
 
 struct pull_state {
     struct list sources; /* active queues, by their `feeding` link; the pull point's own is the first */
-    struct list calls;   /* the oldest first */
+    struct list lending; /* those of them that have messages taken, by their `lending` link */
+    struct pull_merge merge;
+    struct list calls; /* the oldest first */
     char unacknowledged[PULL_BATCH_SIZE];
     uint32_t unacknowledged_ticket;
+    int64_t unacknowledged_since; /* steady time */
 };
 
 static struct active_queue *source_at(struct list *link)
@@ -60,6 +63,28 @@ static void refuse(struct pull_call *call, bool moved)
     answer(call, &error);
 }
 
+/* Of the pull point that it is a source of, which may be itself; or NULL. */
+static struct pull_state *state_of(const struct active_queue *source)
+{
+    return source->reader ? source->reader->pull_state : source->pull_state;
+}
+
+void pull_point_note_change(struct active_queue *active)
+{
+    if (!list_empty(&active->feeding))
+        pull_merge_note_change(&state_of(active)->merge, active);
+}
+
+static void remove_source(struct active_queue *source)
+{
+    if (list_empty(&source->feeding))
+        return;
+    pull_merge_leave(&state_of(source)->merge, source);
+    list_remove(&source->feeding);
+    list_remove(&source->lending);
+    active_queue_set_leftover(source, (struct amount){0});
+}
+
 void pull_point_join(struct active_queue *active)
 {
     const struct resource *resource = active->resource;
@@ -68,12 +93,15 @@ void pull_point_join(struct active_queue *active)
         active->pull_state = memory_new(sizeof *active->pull_state);
         list_init(&active->pull_state->sources);
         list_init(&active->pull_state->calls);
-        list_append(&active->pull_state->sources, &active->feeding);
+        list_init(&active->pull_state->lending);
+        pull_merge_init(&active->pull_state->merge);
         map_put_text(&active->shard->pull_points, resource->id, active);
     } else if (resource->pull_point) {
         active->reader = map_get_text(&active->shard->pull_points, resource->pull_point);
-        if (active->reader)
-            list_append(&active->reader->pull_state->sources, &active->feeding);
+    }
+    if (state_of(active)) {
+        list_append(&state_of(active)->sources, &active->feeding);
+        pull_merge_join(&state_of(active)->merge, active);
     }
 }
 
@@ -81,8 +109,7 @@ void pull_point_leave(struct active_queue *active)
 {
     struct pull_state *pull_state = active->pull_state;
 
-    list_remove(&active->feeding);
-    active_queue_set_leftover(active, (struct amount){0});
+    remove_source(active);
     if (active->reader)
         active_queue_touch(active->reader);
     if (!pull_state)
@@ -90,27 +117,40 @@ void pull_point_leave(struct active_queue *active)
     LIST_EACH (link, &pull_state->calls)
         refuse(call_at(link), active->leaving);
     LIST_EACH (link, &pull_state->sources) {
-        active_queue_set_leftover(source_at(link), (struct amount){0});
+        remove_source(source_at(link));
         source_at(link)->reader = NULL;
         active_queue_touch(source_at(link));
-        list_remove(link);
     }
+    pull_merge_fini(&pull_state->merge);
     map_remove_text(&active->shard->pull_points, active->resource->id);
     free(pull_state);
 }
 
 static void conclude_ticket(struct pull_state *pull_state, uint32_t ticket, bool received)
 {
-    LIST_EACH (link, &pull_state->sources) {
-        struct active_queue *source = source_at(link);
+    LIST_EACH (link, &pull_state->lending) {
+        struct active_queue *source = CONTAINER_OF(link, struct active_queue, lending);
 
-        if (!source->queue.away.count)
-            continue;
         if (received)
             active_queue_count_delivered(source, queue_settle(&source->queue, ticket));
         else
             queue_return(&source->queue, ticket);
+        if (!source->queue.away.count)
+            list_remove(link);
+        active_queue_touch(source);
     }
+}
+
+void pull_point_take_back_old_batch(struct active_queue *active)
+{
+    struct pull_state *pull_state = state_of(active);
+    const struct broker_wiring *wiring = active->shard->set->wiring;
+
+    if (!pull_state || !pull_state->unacknowledged[0] || active->resource->local ||
+        clock_steady(wiring->clock) - pull_state->unacknowledged_since < wiring->settings->delivery_timeout)
+        return;
+    conclude_ticket(pull_state, pull_state->unacknowledged_ticket, false);
+    pull_state->unacknowledged[0] = '\0';
 }
 
 static void forget_results(struct pull_call *call)
@@ -190,36 +230,7 @@ static size_t limit_of(const struct resource *resource, size_t limit)
                : limit;
 }
 
-struct choice {
-    struct active_queue *source; /* NULL if none has a message */
-    struct message *message;
-    bool unsure; /* a source's front is being read or judged, and might come first */
-};
-
-static struct choice choose(struct active_queue *pull_point)
-{
-    enum store_order order = delivery_order((enum order_policy)pull_point->resource->policy.order);
-    struct sort_key best = SORT_KEY_LAST;
-    struct choice choice = {0};
-
-    LIST_EACH (link, &pull_point->pull_state->sources) {
-        struct active_queue *source = source_at(link);
-
-        if (!source->queue.waiting.count || active_queue_is_stopped_by_pause(source))
-            continue;
-        const struct entry *front = active_queue_peek(source, 0);
-        if (!front) {
-            choice.unsure = choice.unsure || source->judging || queue_is_loading(&source->queue);
-        } else if (!choice.source || sort_key_compare(entry_key(order, front), best) < 0) {
-            best = entry_key(order, front);
-            choice.source = source;
-            choice.message = front->message;
-        }
-    }
-    return choice;
-}
-
-static void add_result(struct pull_call *call, struct choice choice)
+static void add_result(struct pull_call *call, struct pull_choice choice)
 {
     struct pull *pull = call->pull;
 
@@ -246,20 +257,21 @@ static bool has_room_for(const struct pull_call *call, const struct message *mes
            !buffered_is_tight(wiring->metrics, wiring->settings);
 }
 
-/* Returns false if it must wait to learn what comes next. */
-static bool gather(struct pull_call *call)
+/* Returns the source that it must wait for to learn what comes next, or NULL. */
+static const struct active_queue *gather(struct pull_call *call, int64_t now)
 {
     struct active_queue *pull_point = call->pull_point;
     const struct settings *settings = pull_point->shard->set->wiring->settings;
+    struct pull_state *pull_state = pull_point->pull_state;
     struct pull *pull = call->pull;
     size_t most = (size_t)settings->delivery_pull_messages;
     size_t limit = limit_of(pull_point->resource, pull->limit < most ? pull->limit : most);
 
     while (pull->count < limit || (pull->count && pull_point->resource->local)) {
-        struct choice choice = choose(pull_point);
+        struct pull_choice choice = pull_merge_choose(&pull_state->merge, now);
 
-        if (choice.unsure || !choice.source)
-            return !choice.unsure;
+        if (!choice.message)
+            return choice.source;
         bool is_copy = pull_point->resource->local && pull->count &&
                        pull->items[pull->count - 1].message == choice.message;
         limit = limit_of(choice.source->resource, limit);
@@ -273,8 +285,11 @@ static bool gather(struct pull_call *call)
         if (!is_copy)
             add_result(call, choice);
         queue_take(&choice.source->queue, 0, call->ticket);
+        pull_merge_note_change(&pull_state->merge, choice.source);
+        if (list_empty(&choice.source->lending))
+            list_append(&pull_state->lending, &choice.source->lending);
     }
-    return true;
+    return NULL;
 }
 
 static void hand_over(struct pull_state *pull_state, struct pull_call *call)
@@ -291,6 +306,7 @@ static void hand_over(struct pull_state *pull_state, struct pull_call *call)
         random_id(pull->batch);
         memcpy(pull_state->unacknowledged, pull->batch, sizeof pull->batch);
         pull_state->unacknowledged_ticket = call->ticket;
+        pull_state->unacknowledged_since = clock_steady(call->shards->wiring->clock);
     } else if (pull->count) {
         conclude_ticket(pull_state, call->ticket, true);
     }
@@ -308,14 +324,6 @@ static void answer_served(struct pull_call *call)
     answer(call, &error);
 }
 
-static bool has_failed_scan(struct pull_state *pull_state, int64_t now)
-{
-    LIST_EACH (link, &pull_state->sources)
-        if (source_at(link)->scan_not_before > now)
-            return true;
-    return false;
-}
-
 void pull_point_serve(struct active_queue *pull_point, int64_t now)
 {
     struct pull_state *pull_state = pull_point->pull_state;
@@ -324,26 +332,24 @@ void pull_point_serve(struct active_queue *pull_point, int64_t now)
     struct list finished;
 
     list_init(&finished);
-    LIST_EACH (link, &pull_state->sources) {
-        list_remove(&source_at(link)->touched);
-        active_queue_prepare(source_at(link), now);
-    }
+    pull_merge_prepare(&pull_state->merge,
+                       delivery_order((enum order_policy)pull_point->resource->policy.order), now);
     LIST_EACH (link, &pull_state->calls) {
         struct pull_call *call = call_at(link);
-        bool complete =
-            may_deliver && !deferred_filter_must_wait(pull_point, &call->deferred) && gather(call);
-        bool store_is_away = !complete && (!may_deliver || has_failed_scan(pull_state, now));
+        bool is_early = may_deliver && deferred_filter_must_wait(pull_point, &call->deferred);
+        const struct active_queue *awaited = may_deliver && !is_early ? gather(call, now) : NULL;
+        bool nothing_is_coming = !is_early && (!awaited || awaited->scan_not_before > now);
+        bool waits_for_memory = awaited && awaited->backlog.state == READER_WAITING;
 
-        if (shards->draining || call->lacks_room ||
-            ((complete || store_is_away) && (call->pull->count || call->wait_is_over))) {
+        if (shards->draining || call->lacks_room || (waits_for_memory && call->pull->count) ||
+            (nothing_is_coming && (call->pull->count || call->wait_is_over))) {
             hand_over(pull_state, call);
             list_remove(link);
             list_append(&finished, link);
         }
     }
     /* The counts first, so that a caller who has its answer finds them right. */
-    LIST_EACH (link, &pull_state->sources)
-        active_queue_conclude(source_at(link), now);
+    pull_merge_conclude(&pull_state->merge, now);
     LIST_EACH (link, &finished)
         answer_served(call_at(link));
 }

@@ -10,8 +10,8 @@ struct pull_call {
     struct shard_set *shards;
     struct pull *pull; /* the pull point's loop writes the results, until it posts the completion */
     uint64_t queue;
-    struct task begin;
-    struct task cancel;
+    struct shard_task begin;
+    struct shard_task cancel;
     bool cancelled; /* the caller's loop */
     atomic_uint references;
 
@@ -33,6 +33,13 @@ void pull_call_unref(struct pull_call *call);
 /* For any active queue, when it is made and before it is freed. */
 void pull_point_join(struct active_queue *active);
 void pull_point_leave(struct active_queue *active);
+
+/* For any active queue, when it is touched. */
+void pull_point_note_change(struct active_queue *active);
+
+/* For any active queue, while memory is short. A batch that has gone unacknowledged for `delivery.timeout`
+ * goes back to its queues, and will be given again. */
+void pull_point_take_back_old_batch(struct active_queue *active);
 
 /* Takes the call's reference. */
 void pull_point_begin(struct shard *shard, struct pull_call *call);

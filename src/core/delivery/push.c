@@ -408,6 +408,8 @@ void push_serve(struct active_queue *active)
             send_attempt(push);
             continue;
         }
+        if (active->backlog.state == READER_WAITING)
+            break;
         if (!active->judging && queue_is_loading(&active->queue))
             return;
         if (!active->judging && push->poison.trial) {
@@ -475,6 +477,7 @@ static void finish_failed(struct attempt *attempt, enum delivery_outcome outcome
         forget_failures(push);
     } else {
         queue_return(&push->active->queue, attempt->ticket);
+        backlog_reader_note_failure(push->active);
     }
     if (step == POISON_WAIT || retry_after)
         back_off(push, retry_after);

@@ -1,9 +1,24 @@
+/* A shard works in steps, each in a turn of its own, so that its loop keeps answering requests. A step serves
+ * some of the touched queues; or, when none is left, sweeps some and applies some of the waiting updates. So
+ * queues shed what does not fit their windows before they get more. While the store is behind with those
+ * rows, updates with many targets wait. A message always reaches all its queues in one step. */
 #include "core/delivery/shard.h"
 
 #include "core/delivery/active_queue.h"
 #include "core/delivery/idle_queue.h"
 #include "core/delivery/shard_set.h"
 #include "core/delivery/shard_store.h"
+
+enum {
+    STEP_QUEUES = 2048,
+    STEP_TARGETS = 128 * 1024,
+    TARGETS_PER_UPDATE = 16, /* that cost as much */
+    FEW_TARGETS = 1024,
+    STALL_INTERVAL = 2,
+};
+
+static void on_next_step(struct task *task);
+static void on_stall(struct timer *timer);
 
 void shard_init(struct shard *shard, struct shard_set *set, struct loop *loop)
 {
@@ -13,7 +28,10 @@ void shard_init(struct shard *shard, struct shard_set *set, struct loop *loop)
     destinations_init(&shard->destinations, loop, set->wiring->settings, set->wiring->metrics);
     permit_queue_init(&shard->permits, &set->connections, loop);
     deferred_filter_init(&shard->deferred);
+    shard->next_step.run = on_next_step;
+    shard->stall.fire = on_stall;
     shard_store_init(shard);
+    backlog_reader_init_shard(shard);
 }
 
 void shard_fini(struct shard *shard)
@@ -38,7 +56,7 @@ void shard_serve(struct shard *shard)
     if (shard->serving)
         return;
     shard->serving = true;
-    while (!list_empty(&shard->touched)) {
+    for (size_t left = STEP_QUEUES; left && !list_empty(&shard->touched); left--) {
         struct active_queue *active = CONTAINER_OF(shard->touched.next, struct active_queue, touched);
 
         list_remove(&active->touched);
@@ -46,6 +64,13 @@ void shard_serve(struct shard *shard)
     }
     deferred_filter_serve(shard);
     shard->serving = false;
+    bool has_more = !list_empty(&shard->touched) || shard->is_sweeping ||
+                    (shard->first_inbox && !timer_running(&shard->stall));
+    if (has_more && !shard->next_step_is_posted) {
+        shard->next_step_is_posted = true;
+        atomic_fetch_add(&shard->set->background_tasks, 1);
+        loop_post(shard->loop, &shard->next_step);
+    }
 }
 
 static void on_resource(struct shard *shard, const struct shard_update *update)
@@ -96,6 +121,7 @@ static void on_generation(struct shard *shard, uint64_t generation)
     if (shard->stopped)
         return;
     shard->generation = generation;
+    shard->replaying = true;
     shard_store_start(shard);
 }
 
@@ -105,50 +131,132 @@ static void on_drain(struct shard *shard)
         active_queue_touch(entry->value);
 }
 
-static void process_inbox(struct task *task)
+static void apply_update(struct shard *shard, struct shard_inbox *inbox)
 {
-    struct shard_inbox *inbox = CONTAINER_OF(task, struct shard_inbox, task);
-    struct shard *shard = inbox->shard;
-    const uint64_t *targets = inbox->targets;
+    const struct shard_update *update = &inbox->updates[inbox->applied++];
+
+    switch (update->kind) {
+    case UPDATE_RESOURCE:
+        on_resource(shard, update);
+        break;
+    case UPDATE_ENDED:
+        on_end(shard, update->queue);
+        break;
+    case UPDATE_MESSAGE:
+        on_message(shard, update, inbox->targets + inbox->applied_targets);
+        inbox->applied_targets += update->target_count;
+        break;
+    case UPDATE_GENERATION:
+        on_generation(shard, update->generation);
+        break;
+    case UPDATE_TASK:
+        update->task->run(update->task, shard);
+        break;
+    case UPDATE_DRAIN:
+        on_drain(shard);
+        break;
+    }
+}
+
+/* Returns how much of `budget` it used. */
+static size_t apply_inbox(struct shard *shard, struct shard_inbox *inbox, size_t budget)
+{
+    size_t targets_before = inbox->applied_targets;
+    size_t cost = 0;
 
     /* A message that bypasses the journal comes after those of the last run too, and after a pause began. */
     if (inbox->dispatched > shard->position) {
         shard->position = inbox->dispatched;
         shard->tie = 0;
     }
-    for (size_t i = 0; i < inbox->count; i++) {
-        const struct shard_update *update = &inbox->updates[i];
-
-        switch (update->kind) {
-        case UPDATE_RESOURCE:
-            on_resource(shard, update);
-            break;
-        case UPDATE_ENDED:
-            on_end(shard, update->queue);
-            break;
-        case UPDATE_MESSAGE:
-            on_message(shard, update, targets);
-            targets += update->target_count;
-            break;
-        case UPDATE_GENERATION:
-            on_generation(shard, update->generation);
-            break;
-        case UPDATE_TASK:
-            update->task->run(update->task, shard);
-            break;
-        case UPDATE_DRAIN:
-            on_drain(shard);
-            break;
-        }
+    for (size_t updates = 1; inbox->applied < inbox->count && cost < budget; updates++) {
+        apply_update(shard, inbox);
+        cost = updates * TARGETS_PER_UPDATE + inbox->applied_targets - targets_before;
     }
-    shard_inbox_free(inbox);
+    atomic_fetch_sub(&shard->set->waiting_targets, inbox->applied_targets - targets_before);
+    return cost;
+}
+
+static bool must_stall(const struct shard *shard, const struct shard_inbox *inbox)
+{
+    return inbox->target_count - inbox->applied_targets > FEW_TARGETS && !shard->set->draining &&
+           store_is_behind(shard->set->wiring->store);
+}
+
+static void apply_inboxes(struct shard *shard)
+{
+    timer_stop(shard->loop, &shard->stall);
+    for (size_t cost = 0; shard->first_inbox && cost < STEP_TARGETS;) {
+        struct shard_inbox *inbox = shard->first_inbox;
+
+        if (must_stall(shard, inbox)) {
+            timer_start(shard->loop, &shard->stall, STALL_INTERVAL);
+            return;
+        }
+        cost += apply_inbox(shard, inbox, STEP_TARGETS - cost);
+        if (inbox->applied < inbox->count)
+            return;
+        shard->first_inbox = inbox->next;
+        shard->replaying = false;
+        shard_inbox_free(inbox);
+    }
+}
+
+static void take_step(struct shard *shard)
+{
+    if (list_empty(&shard->touched)) {
+        shard_store_continue_sweep(shard);
+        apply_inboxes(shard);
+    }
     shard_serve(shard);
+}
+
+static void on_next_step(struct task *task)
+{
+    struct shard *shard = CONTAINER_OF(task, struct shard, next_step);
+
+    shard->next_step_is_posted = false;
+    take_step(shard);
+    atomic_fetch_sub(&shard->set->background_tasks, 1);
+}
+
+static void on_stall(struct timer *timer)
+{
+    shard_serve(CONTAINER_OF(timer, struct shard, stall));
+}
+
+static void receive_inbox(struct task *task)
+{
+    struct shard_inbox *inbox = CONTAINER_OF(task, struct shard_inbox, task);
+    struct shard *shard = inbox->shard;
+    bool is_only = !shard->first_inbox;
+
+    *(is_only ? &shard->first_inbox : &shard->last_inbox->next) = inbox;
+    shard->last_inbox = inbox;
+    if (is_only && !shard->next_step_is_posted)
+        take_step(shard);
+}
+
+uint64_t shard_floor_limit(const struct shard *shard)
+{
+    if (shard->replaying)
+        return 0;
+    return shard->first_inbox ? shard->first_inbox->dispatched : UINT64_MAX;
 }
 
 void shard_post(struct shard *shard, struct shard_inbox *inbox)
 {
     inbox->shard = shard;
     inbox->dispatched = shard->set->dispatched;
-    inbox->task.run = process_inbox;
+    inbox->task.run = receive_inbox;
+    atomic_fetch_add(&shard->set->waiting_targets, inbox->target_count);
     loop_post(shard->loop, &inbox->task);
+}
+
+void shard_post_task(struct shard *shard, struct shard_task *task)
+{
+    struct shard_inbox *inbox = NULL;
+
+    shard_inbox_add(&inbox, (struct shard_update){.kind = UPDATE_TASK, .task = task});
+    shard_post(shard, inbox);
 }

@@ -50,6 +50,11 @@ struct shard_inbox {
     uint64_t *targets;
     size_t target_count;
     size_t target_capacity;
+
+    /* The shard's, while it applies them. */
+    struct shard_inbox *next;
+    size_t applied;
+    size_t applied_targets;
 };
 
 /* Each makes the inbox if there is none yet. The inbox takes over the references in `update`. */

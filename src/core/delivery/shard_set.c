@@ -5,6 +5,17 @@
 
 #include <stdlib.h>
 
+enum {
+    MOST_WAITING_TARGETS = 256 * 1024,
+    WIDE_FAN_OUT = 8, /* targets for each message; with fewer, the commits are what sets the pace */
+};
+
+struct late_completion {
+    struct shard_task task;
+    struct completion *completion;
+    atomic_size_t shards_left;
+};
+
 void shard_set_init(struct shard_set *shards, struct catalog *catalog, const struct shard_set_calls *calls)
 {
     const struct broker_wiring *wiring = catalog->wiring;
@@ -13,6 +24,7 @@ void shard_set_init(struct shard_set *shards, struct catalog *catalog, const str
         .wiring = wiring,
         .catalog = catalog,
         .calls = calls,
+        .cache = message_cache_new(wiring->settings, wiring->metrics),
         .items = memory_array(wiring->loop_count, sizeof *shards->items),
         .shared = store_is_shared(wiring->store),
         .connections = {.purpose = "deliveries",
@@ -33,6 +45,7 @@ void shard_set_fini(struct shard_set *shards)
         shard_fini(&shards->items[i]);
     connection_budget_fini(&shards->connections);
     pthread_mutex_destroy(&shards->lock);
+    message_cache_release(shards->cache);
     free(shards->items);
 }
 
@@ -72,4 +85,31 @@ struct history_horizon shard_set_horizon(struct shard_set *shards)
             horizon.position = shards->items[i].floor;
     pthread_mutex_unlock(&shards->lock);
     return horizon;
+}
+
+static void on_shard_reached(struct shard_task *task, struct shard *shard)
+{
+    struct late_completion *late = CONTAINER_OF(task, struct late_completion, task);
+
+    (void)shard;
+    if (atomic_fetch_sub(&late->shards_left, 1) != 1)
+        return;
+    completion_post(late->completion, NULL);
+    free(late);
+}
+
+void shard_set_complete(struct shard_set *shards, struct completion *completion, size_t message_count,
+                        size_t target_count)
+{
+    size_t shard_count = shards->wiring->loop_count;
+
+    if (target_count <= WIDE_FAN_OUT * message_count || shards->waiting_targets <= MOST_WAITING_TARGETS ||
+        shards->draining) {
+        completion_post(completion, NULL);
+        return;
+    }
+    struct late_completion *late = memory_new(sizeof *late);
+    *late = (struct late_completion){{on_shard_reached}, completion, shard_count};
+    for (size_t i = 0; i < shard_count; i++)
+        shard_post_task(&shards->items[i], &late->task);
 }

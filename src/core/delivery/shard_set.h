@@ -26,13 +26,15 @@ struct shard_set {
     const struct broker_wiring *wiring;
     struct catalog *catalog;
     const struct shard_set_calls *calls;
+    struct message_cache *cache;
     struct sink *sinks[SHARD_SET_MAX_SINKS];
     size_t sink_count;
     struct shard *items; /* one for each loop */
     bool shared;         /* other nodes use the store too */
 
     /* Any thread. */
-    _Atomic uint64_t dispatched; /* every message up to this position has been posted to the shards */
+    _Atomic uint64_t dispatched;   /* every message up to this position has been posted to the shards */
+    atomic_size_t waiting_targets; /* in inboxes */
     atomic_uint handovers;
     atomic_uint background_tasks; /* pool jobs and posted tasks that a stop waits for */
     atomic_bool draining;
@@ -69,3 +71,8 @@ void shard_set_post(struct shard_set *shards, struct shard_inbox **inboxes);
 
 /* Up to where no deferred filter will look back. */
 struct history_horizon shard_set_horizon(struct shard_set *shards);
+
+/* Completes a publication that has been dispatched. While the shards are behind, one with a wide fan-out
+ * completes only when they have taken it in, which slows its publisher and nobody else. */
+void shard_set_complete(struct shard_set *shards, struct completion *completion, size_t message_count,
+                        size_t target_count);

@@ -1,6 +1,10 @@
+/* Once a second a sweep picks a position that every queue of the shard has seen, and goes through the queues
+ * that hold messages, a step at a time. It gives rows to their messages up to that position, and empties the
+ * windows that have stood still. Once all those rows have been submitted, the position is the shard's floor.
+ */
 #include "core/delivery/shard_store.h"
 
-#include "base/log.h"
+#include "core/delivery/pull_point.h"
 #include "core/delivery/shard_set.h"
 
 #include <stdlib.h>
@@ -8,14 +12,10 @@
 enum {
     FLUSH_DELAY = 20, /* what is delivered and not yet written is delivered again after a crash */
     SWEEP_INTERVAL = 1000,
-    SCAN_RETRY_INTERVAL = 250,
-};
-
-struct scan {
-    struct store_op op;
-    struct task task;
-    struct shard *shard;
-    uint64_t serial;
+    FLUSH_QUEUES = 1024,
+    FLUSH_ROWS = 64, /* of one queue; so many are not kept waiting for the others */
+    SWEEP_STEP_MESSAGES = 64 * 1024,
+    MESSAGES_PER_QUEUE = 32, /* that cost as much to sweep */
 };
 
 static void free_progress(struct store_op *op)
@@ -50,6 +50,7 @@ static void collect(struct active_queue *active, struct store_op *op)
 
     queue_collect(&active->queue, progress);
     progress->queue = active->resource->queue;
+    active->shard->unwritten_count -= !list_empty(&active->unwritten);
     list_remove(&active->unwritten);
 }
 
@@ -64,11 +65,9 @@ static void submit(struct shard *shard, struct store_op *op)
 
 static void flush(struct shard *shard, uint64_t floor)
 {
-    size_t count = 0;
+    size_t count = shard->unwritten_count;
 
     timer_stop(shard->loop, &shard->flush);
-    LIST_EACH (link, &shard->unwritten)
-        count++;
     if (!count && !floor && !shard->note_count)
         return;
     struct store_op *op = progress_new(shard, count);
@@ -88,14 +87,28 @@ static void on_flush(struct timer *timer)
     shard_store_flush(CONTAINER_OF(timer, struct shard, flush));
 }
 
+void shard_store_write_now(struct active_queue *active)
+{
+    if (!queue_has_progress(&active->queue))
+        return;
+    struct store_op *op = progress_new(active->shard, 1);
+
+    collect(active, op);
+    submit(active->shard, op);
+}
+
 void shard_store_schedule(struct active_queue *active)
 {
     struct shard *shard = active->shard;
 
+    if (active->queue.insert_count >= FLUSH_ROWS)
+        shard_store_write_now(active);
     if (!queue_has_progress(&active->queue) || !list_empty(&active->unwritten))
         return;
     list_append(&shard->unwritten, &active->unwritten);
-    if (!timer_running(&shard->flush))
+    if (++shard->unwritten_count >= FLUSH_QUEUES)
+        shard_store_flush(shard);
+    else if (!timer_running(&shard->flush))
         timer_start(shard->loop, &shard->flush, FLUSH_DELAY);
 }
 
@@ -104,7 +117,16 @@ void shard_store_hold(struct active_queue *active)
     if (!list_empty(&active->holding))
         return;
     list_append(&active->shard->holding, &active->holding);
+    active->shard->holding_count++;
     active->moved = true;
+}
+
+void shard_store_forget(struct active_queue *active)
+{
+    active->shard->unwritten_count -= !list_empty(&active->unwritten);
+    active->shard->holding_count -= !list_empty(&active->holding);
+    list_remove(&active->unwritten);
+    list_remove(&active->holding);
 }
 
 void shard_store_add_note(struct shard *shard, struct store_note note)
@@ -119,61 +141,6 @@ void shard_store_end_queue(struct shard *shard, uint64_t queue)
 
     op->progress.queues[op->progress.queue_count++] = (struct store_progress){.queue = queue, .ended = true};
     submit(shard, op);
-}
-
-static void use_scan(struct task *task)
-{
-    static struct log_gate gate;
-    struct scan *scan = CONTAINER_OF(task, struct scan, task);
-    struct shard *shard = scan->shard;
-    struct active_queue *active = shard_active_queue(shard, scan->op.scan.queue);
-
-    if (active && active->serial == scan->serial) {
-        int64_t now = shard_set_now(shard->set);
-
-        if (scan->op.error.code != ERROR_NONE) {
-            active->scan_not_before = now + SCAN_RETRY_INTERVAL;
-            if (log_gate_pass(&gate, 30000))
-                log_warning("cannot read a backlog, and will keep trying: %s", scan->op.error.text);
-        }
-        queue_end_scan(&active->queue, now, &scan->op);
-        shard_store_hold(active);
-        active->moved = true;
-        active_queue_touch(active);
-    }
-    store_op_fini(&scan->op);
-    free(scan);
-    shard_serve(shard);
-}
-
-static void scanned(struct store_op *op)
-{
-    struct scan *scan = CONTAINER_OF(op, struct scan, op);
-
-    scan->task.run = use_scan;
-    loop_post(scan->shard->loop, &scan->task);
-}
-
-void shard_store_note(struct active_queue *active, int64_t now)
-{
-    struct shard *shard = active->shard;
-    struct store_op op;
-
-    if (active->scan_not_before > now || !queue_begin_scan(&active->queue, now, &op)) {
-        shard_store_schedule(active);
-        return;
-    }
-    if (queue_has_progress(&active->queue)) {
-        struct store_op *progress = progress_new(shard, 1);
-
-        collect(active, progress);
-        submit(shard, progress);
-    }
-    struct scan *scan = memory_new(sizeof *scan);
-    *scan = (struct scan){.op = op, .shard = shard, .serial = active->serial};
-    scan->op.scan.queue = active->resource->queue;
-    scan->op.done = scanned;
-    store_submit(shard->set->wiring->store, &scan->op);
 }
 
 /* The node's floor is the lowest of its shards'. One that was found before the latest slots came says nothing
@@ -199,35 +166,65 @@ static uint64_t raise_floor(struct shard *shard, uint64_t floor)
     return after > before ? after : 0;
 }
 
-static void sweep(struct shard *shard, uint64_t position)
+/* Returns what it cost. */
+static size_t sweep_queue(struct shard *shard, struct active_queue *active)
 {
-    uint64_t waiting = deferred_filter_sweep(shard);
+    struct queue *queue = &active->queue;
+    size_t cost = MESSAGES_PER_QUEUE + queue->window.count + queue->transient.count + queue->away.count;
+    bool memory_is_short = message_cache_is_short(shard->set->cache);
 
-    LIST_EACH (link, &shard->holding) {
-        struct active_queue *active = CONTAINER_OF(link, struct active_queue, holding);
-        struct queue *queue = &active->queue;
+    if (memory_is_short)
+        pull_point_take_back_old_batch(active);
+    queue_sweep(queue, shard->sweep_position, (!active->moved || memory_is_short) && !active->judging);
+    active->moved = false;
+    active_queue_announce_drops(active);
+    shard_store_schedule(active);
+    list_remove(&active->holding);
+    if (queue->window.count || queue->transient.count || queue->away.count)
+        list_append(&shard->holding, &active->holding);
+    else
+        shard->holding_count--;
+    if (queue->cold_count)
+        active_queue_touch(active);
+    return cost;
+}
 
-        queue_sweep(queue, position, !active->moved && !active->judging);
-        active->moved = false;
-        active_queue_announce_drops(active);
-        shard_store_schedule(active);
-        if (!queue->window.count && !queue->transient.count && !queue->away.count)
-            list_remove(link);
-        if (queue->cold_count)
-            active_queue_touch(active);
+static void begin_sweep(struct shard *shard, uint64_t position)
+{
+    uint64_t limit = shard_floor_limit(shard);
+    uint64_t deferred =
+        deferred_filter_sweep(shard); /* now, since a queue that has been swept may yet get these */
+
+    limit = deferred < limit ? deferred : limit;
+    shard->is_sweeping = true;
+    shard->sweep_position = position < limit ? position : limit;
+    shard->sweep_generation = shard->generation;
+    list_append_all(&shard->sweeping, &shard->holding);
+}
+
+void shard_store_continue_sweep(struct shard *shard)
+{
+    if (!shard->is_sweeping)
+        return;
+    for (size_t cost = 0; !list_empty(&shard->sweeping);) {
+        if (cost >= SWEEP_STEP_MESSAGES)
+            return;
+        cost += sweep_queue(shard, CONTAINER_OF(shard->sweeping.next, struct active_queue, holding));
     }
+    shard->is_sweeping = false;
     /* The rows go first: another shard may build on this floor as soon as it can see it. */
     shard_store_flush(shard);
-    if (!shard->set->handovers)
-        flush(shard, raise_floor(shard, waiting < position ? waiting : position));
+    if (!shard->set->handovers && shard->sweep_generation == shard->generation)
+        flush(shard, raise_floor(shard, shard->sweep_position));
 }
 
 static void on_sweep(struct timer *timer)
 {
     struct shard *shard = CONTAINER_OF(timer, struct shard, sweep);
 
-    /* The mark was read a whole turn ago, so every inbox up to it has been opened. */
-    sweep(shard, shard->sweep_mark);
+    /* The mark was read a whole turn ago, so every inbox up to it has come. */
+    if (!shard->is_sweeping)
+        begin_sweep(shard, shard->sweep_mark);
     shard->sweep_mark = shard->set->dispatched;
     timer_start(shard->loop, &shard->sweep, SWEEP_INTERVAL);
     shard_serve(shard);
@@ -237,6 +234,7 @@ void shard_store_init(struct shard *shard)
 {
     list_init(&shard->unwritten);
     list_init(&shard->holding);
+    list_init(&shard->sweeping);
     shard->flush.fire = on_flush;
     shard->sweep.fire = on_sweep;
 }
@@ -249,5 +247,7 @@ void shard_store_start(struct shard *shard)
 
 void shard_store_stop(struct shard *shard, uint64_t position)
 {
-    sweep(shard, position);
+    begin_sweep(shard, position);
+    while (shard->is_sweeping)
+        shard_store_continue_sweep(shard);
 }

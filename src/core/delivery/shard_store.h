@@ -1,5 +1,5 @@
-/* A shard's dealings with the store: writing what its queues have done, reading their backlogs, and the sweep
- * that trails the journal's head and gives rows to what is still undelivered. */
+/* What a shard writes to the store: what its queues have done, and the sweep that trails the journal's head
+ * and gives rows to what is still undelivered. */
 #pragma once
 
 #include "core/delivery/active_queue.h"
@@ -13,8 +13,14 @@ void shard_store_hold(struct active_queue *active);
 /* Has the next flush write its progress. */
 void shard_store_schedule(struct active_queue *active);
 
-/* After serving: schedules the write of its progress, and runs the scan that it needs. */
-void shard_store_note(struct active_queue *active, int64_t now);
+/* Submits its progress now, as a scan needs. */
+void shard_store_write_now(struct active_queue *active);
+
+/* Before it is freed. */
+void shard_store_forget(struct active_queue *active);
+
+/* One step of the sweep, if one is under way. */
+void shard_store_continue_sweep(struct shard *shard);
 
 /* Takes the note, to be written together with the next progress. */
 void shard_store_add_note(struct shard *shard, struct store_note note);

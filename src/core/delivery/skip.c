@@ -11,7 +11,7 @@ enum {
 };
 
 struct skip {
-    struct task begin;
+    struct shard_task begin;
     struct shard *shard;
     uint64_t queue;
     struct report *report;
@@ -99,10 +99,9 @@ void skip_serve(struct active_queue *active)
     free(cause);
 }
 
-static void begin(struct task *task)
+static void begin(struct shard_task *task, struct shard *shard)
 {
     struct skip *skip = CONTAINER_OF(task, struct skip, begin);
-    struct shard *shard = skip->shard;
     struct active_queue *active = idle_queue_activate(shard, skip->queue);
 
     if (!active) {
@@ -127,5 +126,5 @@ void skip_start(struct shard_set *shards, uint64_t queue, struct report *report)
                           .queue = queue,
                           .report = report,
                           .deadline.fire = on_deadline};
-    loop_post(skip->shard->loop, &skip->begin);
+    shard_post_task(skip->shard, &skip->begin);
 }

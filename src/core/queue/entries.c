@@ -92,6 +92,14 @@ static size_t find_place(const struct entries *entries, struct sort_key key, enu
     return low;
 }
 
+size_t entries_find(const struct entries *entries, struct sort_key key, enum store_order order)
+{
+    size_t place = find_place(entries, key, order);
+
+    return place && sort_key_compare(entry_key(order, &entries->items[place - 1]), key) == 0 ? place - 1
+                                                                                             : entries->count;
+}
+
 void entries_insert_sorted(struct entries *entries, struct entry entry, enum store_order order)
 {
     size_t place = find_place(entries, entry_key(order, &entry), order);

@@ -49,6 +49,8 @@ struct entries {
 void entries_fini(struct entries *entries); /* unrefs the messages */
 void entries_append(struct entries *entries, struct entry entry);
 void entries_insert_sorted(struct entries *entries, struct entry entry, enum store_order order);
+/* Of entries that are sorted in `order`: the index of the one with that key, or `count`. */
+size_t entries_find(const struct entries *entries, struct sort_key key, enum store_order order);
 void entries_sort(struct entries *entries, enum store_order order);
 struct entry entries_remove(struct entries *entries, size_t index);
 

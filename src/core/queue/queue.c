@@ -1,7 +1,11 @@
+/* The part of a queue that is in memory. A waiting message is ready, held until its StartTime, or cold: only
+ * a row in the store. A ready one may be sent only if it sorts at or before `loaded`, since a cold one might
+ * otherwise have to go first. */
 #include "core/queue/queue_private.h"
 
 #include "base/memory.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 static void amount_add(struct amount *amount, const struct entry *entry)
@@ -22,6 +26,7 @@ void queue_count_in(struct queue *queue, const struct entry *entry)
     amount_add(entry->transient ? &queue->transient : &queue->window, entry);
     if (entry->message->expires < queue->next_expiry)
         queue->next_expiry = entry->message->expires;
+    queue_note_victim(queue, entry);
 }
 
 void queue_count_out(struct queue *queue, const struct entry *entry)
@@ -56,6 +61,7 @@ void queue_fini(struct queue *queue)
     entries_fini(&queue->ready);
     entries_fini(&queue->held);
     entries_fini(&queue->taken);
+    queue_forget_victims(queue);
     free(queue->inserts);
     free(queue->removes.items);
     free(queue->gone.items);
@@ -74,12 +80,15 @@ void queue_set_rules(struct queue *queue, const struct queue_rules *rules)
         queue->missed_until = rules->version;
         queue->must_prune = rules->on_resume == RESUME_LATEST;
     }
-    if (queue->scan != SCAN_NONE && (reordered || rules->discard != queue->rules.discard))
-        queue->scan_is_stale = true;
+    if (reordered || rules->discard != queue->rules.discard) {
+        queue->scan_is_stale = queue->scan != SCAN_NONE;
+        queue_forget_victims(queue);
+    }
     queue->rules = *rules;
     if (reordered) {
         entries_sort(&queue->ready, delivery_order(rules->order));
         queue->loaded = queue->cold_count ? SORT_KEY_FIRST : SORT_KEY_LAST;
+        queue->knows_first_cold = false;
     }
 }
 
@@ -110,7 +119,7 @@ void queue_push(struct queue *queue, struct message *message, uint64_t position,
         entries_insert_sorted(&queue->ready, entry, delivery_order(queue->rules.order));
         return;
     }
-    entries_append(&queue->held, entry);
+    entries_insert_sorted(&queue->held, entry, STORE_OLDEST);
     if (message->starts < queue->next_start)
         queue->next_start = message->starts;
 }
@@ -171,7 +180,7 @@ void queue_maintain(struct queue *queue, int64_t now)
     if (!queue->cold_count) {
         queue->loaded = SORT_KEY_LAST;
         queue->cold_start = queue->cold_expiry = TIME_NEVER;
-        queue->released = false;
+        queue->released = queue->knows_first_cold = false;
         if (queue_needs_prune(queue))
             queue_prune(queue, &none);
         if (queue_is_over(queue))
@@ -179,6 +188,9 @@ void queue_maintain(struct queue *queue, int64_t now)
     }
     queue_trim_transient(queue);
     queue_shrink(queue, queue->rules.window_count, queue->rules.window_bytes);
+    assert(queue->ready.count + queue->held.count == queue->window.count + queue->transient.count);
+    assert(queue->waiting.count == queue->window.count + queue->transient.count + queue->cold_count);
+    assert(queue->taken.count == queue->away.count);
 }
 
 int64_t queue_next_event(const struct queue *queue)
@@ -212,6 +224,17 @@ const struct entry *queue_peek(struct queue *queue, size_t index)
         return &queue->ready.items[index];
     queue->wants_refill = queue_is_loading(queue);
     return NULL;
+}
+
+bool queue_front_row(const struct queue *queue, struct store_row *row, uint32_t *tie)
+{
+    bool in_memory = is_loaded(queue, 0);
+
+    if (is_unsettled(queue) || !(in_memory || queue->knows_first_cold))
+        return false;
+    *row = in_memory ? entry_row(&queue->ready.items[0]) : queue->first_cold;
+    *tie = in_memory ? queue->ready.items[0].tie : 0;
+    return true;
 }
 
 bool queue_is_loading(const struct queue *queue)

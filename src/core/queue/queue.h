@@ -5,7 +5,7 @@
  * must be submitted before the scan. A queue belongs to one loop, and no other thread may touch it. */
 #pragma once
 
-#include "core/queue/entries.h"
+#include "core/queue/key_heap.h"
 
 enum drop_reason {
     DROP_EXPIRED,
@@ -15,6 +15,7 @@ enum drop_reason {
     DROP_DEAD_LETTER,
     DROP_FILTER_SUSPENDED,
     DROP_ENDED,
+    DROP_DAMAGED,
     DROP_REASONS
 };
 
@@ -30,7 +31,7 @@ struct queue_rules {
     uint64_t max_bytes;
     uint64_t max_transient_count;
     uint64_t max_transient_bytes;
-    size_t window_count; /* of stored messages in memory; a scan reads an eighth of the window */
+    size_t window_count; /* of stored messages in memory; a scan reads a part of the window */
     size_t window_bytes;
 };
 
@@ -60,7 +61,7 @@ struct queue {
     void (*dropped)(struct queue *queue, enum drop_reason reason, uint64_t topic_hash);
 
     struct entries ready;    /* in delivery order */
-    struct entries held;     /* waiting for their StartTime */
+    struct entries held;     /* waiting for their StartTime; the oldest first */
     struct entries taken;    /* on their way to the consumer */
     struct amount waiting;   /* all but the taken, in memory or not */
     struct amount away;      /* the taken */
@@ -72,6 +73,8 @@ struct queue {
     /* Cold messages have a row and are not in memory. None that may be sent sorts at or before `loaded`. */
     uint64_t cold_count;
     struct sort_key loaded;
+    bool knows_first_cold; /* then `loaded` lies just before it */
+    struct store_row first_cold;
     int64_t cold_start;
     int64_t cold_expiry;
     size_t last_expired; /* how many the last scan for them found, which sizes the next */
@@ -92,6 +95,11 @@ struct queue {
     bool just_scanned;
     size_t wanted; /* how many from the front the last queue_peek() needed */
     bool wants_refill;
+
+    /* queue_discard.c: the waiting messages in memory, and those of them that are transient, by which goes
+     * first. Each is made when it is first needed. */
+    struct key_heap victims;
+    struct key_heap transient_victims;
 
     /* OnResume Latest: of the messages in these positions, only the last of each topic is owed. */
     uint64_t missed_after;
@@ -119,6 +127,10 @@ int64_t queue_next_event(const struct queue *queue);
 /* The message that is `index` places from the front, or NULL. Valid until the queue next changes. */
 const struct entry *queue_peek(struct queue *queue, size_t index);
 
+/* The row of the message at the front, which need not be in memory. False if there is none, or if it takes a
+ * scan to tell. */
+bool queue_front_row(const struct queue *queue, struct store_row *row, uint32_t *tie);
+
 /* After queue_peek() gave NULL: whether a scan may yet bring one. */
 bool queue_is_loading(const struct queue *queue);
 
@@ -139,8 +151,7 @@ void queue_return(struct queue *queue, uint32_t ticket);
 /* Gives the verdict on an unjudged message, if it is still in memory. One that fails leaves uncounted. */
 void queue_judge(struct queue *queue, const struct message *message, bool passed);
 
-/* Gives a row to each message up to `position` that has none; with `evict`, also forgets the window. A front
- * that has been peeked during a pause stays, since the next look at it would load the window again. */
+/* Gives a row to each message up to `position` that has none; with `evict`, also forgets the window. */
 void queue_sweep(struct queue *queue, uint64_t position, bool evict);
 
 static inline bool queue_has_progress(const struct queue *queue)
@@ -153,5 +164,9 @@ void queue_collect(struct queue *queue, struct store_progress *progress);
 
 /* Fills in `op->scan`, all but the queue's id, if a scan is needed and none is out.
  * Call it last in each round of changes and peeks. */
-bool queue_begin_scan(struct queue *queue, int64_t now, struct store_op *op);
-void queue_end_scan(struct queue *queue, int64_t now, const struct store_op *op);
+bool queue_begin_scan(struct queue *queue, int64_t now, bool may_refill, struct store_op *op);
+
+/* A refill brings the messages of its first `message_count` rows, with NULL for one that is damaged. The
+ * queue takes references. The other rows stay cold. */
+void queue_end_scan(struct queue *queue, int64_t now, const struct store_op *op,
+                    struct message *const *messages, size_t message_count);

@@ -1,17 +1,21 @@
 /* The part of a queue that is in the store.
  *
  * A message above the cursor needs no row, since the journal names this queue. So a queue that keeps up
- * writes only its cursor, and whatever is still owed when the cursor passes it gets a row at that moment. */
+ * writes only its cursor, and whatever is still owed when the cursor passes it gets a row at that moment.
+ *
+ * Cold messages are reached by scans, one at a time: a refill reads the next page in delivery order, and the
+ * others find what to drop. A scan may return rows that are not cold, because they are in memory or were
+ * removed while it was out; those are passed over. */
 #include "core/queue/queue_private.h"
 
-#include "base/log.h"
 #include "base/memory.h"
 
-#include <inttypes.h>
+#include <assert.h>
 #include <stdlib.h>
 
 enum {
     PAGES_IN_WINDOW = 8,
+    LEAST_PAGE_ROWS = 128, /* a batch, unless that is more than half of the window */
     DROP_SCAN_ROWS = 4096,
     PRUNE_SCAN_ROWS = 1 << 24,
     SPARE_ROWS = 8, /* few, since thousands of queues may each drop a row for every message published */
@@ -71,6 +75,9 @@ void queue_note_done(struct queue *queue, const struct entry *entry)
 
 static void count_out_cold(struct queue *queue, const struct store_row *row)
 {
+    assert(queue->cold_count > 0);
+    if (row->position == queue->first_cold.position)
+        queue->knows_first_cold = false;
     queue->cold_count--;
     queue->waiting.count--;
     queue->waiting.bytes -= row->size;
@@ -83,9 +90,22 @@ void queue_drop_row(struct queue *queue, const struct store_row *row, enum drop_
     queue->dropped(queue, reason, row->topic_hash);
 }
 
+/* Every cold message that may be sent, other than this one, sorts after it or after `loaded`. */
+static void note_cold(struct queue *queue, const struct store_row *row)
+{
+    struct sort_key before = row_key(delivery_order(queue->rules.order), row, UINT32_MAX);
+
+    before.position--;
+    if (sort_key_compare(before, queue->loaded) > 0)
+        return;
+    queue->loaded = before;
+    queue->first_cold = *row;
+    queue->knows_first_cold = true;
+}
+
 static void evict(struct queue *queue, struct entry *entry)
 {
-    give_row(queue, entry);
+    assert(entry->has_row && queue->scan == SCAN_NONE);
     queue->window.count--;
     queue->window.bytes -= entry->message->parts.payload_size;
     queue->cold_count++;
@@ -118,17 +138,16 @@ void queue_shrink(struct queue *queue, size_t count, size_t bytes)
 {
     if (queue->scan != SCAN_NONE || fits(queue, count, bytes))
         return;
+    give_rows_up_to(queue, UINT64_MAX);
     evict_held(queue);
-    for (size_t i = queue->ready.count; i-- > queue->wanted && !fits(queue, count, bytes);) {
+    /* Well below the limit, so that the next arrivals go to the store together. */
+    for (size_t i = queue->ready.count; i-- > queue->wanted && !fits(queue, count / 2, bytes / 2);) {
         struct entry *entry = &queue->ready.items[i];
 
         if (entry->transient)
             continue;
-        struct sort_key before = entry_key(delivery_order(queue->rules.order), entry);
-        before.position--;
-        before.tie = UINT32_MAX;
-        if (sort_key_compare(before, queue->loaded) < 0)
-            queue->loaded = before;
+        struct store_row row = entry_row(entry);
+        note_cold(queue, &row);
         evict(queue, entry);
     }
     entries_compact(&queue->ready);
@@ -138,10 +157,11 @@ void queue_sweep(struct queue *queue, uint64_t position, bool evict_window)
 {
     give_rows_up_to(queue, position);
     if (evict_window) {
-        if (!queue->rules.paused)
-            queue->wanted = 0;
+        queue->wanted = 0;
         queue_shrink(queue, 0, 0);
     }
+    if (!queue->ready.count && !queue->held.count)
+        queue_forget_victims(queue);
     struct entries *const all[] = {&queue->taken, &queue->ready, &queue->held};
     for (size_t list = 0; list < COUNT_OF(all); list++)
         if (!all[list]->count)
@@ -165,7 +185,7 @@ void queue_collect(struct queue *queue, struct store_progress *progress)
     queue->removes = (struct positions){0};
 }
 
-static enum queue_scan choose_scan(const struct queue *queue, int64_t now)
+static enum queue_scan choose_scan(const struct queue *queue, int64_t now, bool may_refill)
 {
     if (!queue->cold_count)
         return SCAN_NONE;
@@ -175,7 +195,15 @@ static enum queue_scan choose_scan(const struct queue *queue, int64_t now)
         return SCAN_PRUNE;
     if (queue_is_over(queue))
         return SCAN_TRIM;
-    return queue->wants_refill ? SCAN_REFILL : SCAN_NONE;
+    return queue->wants_refill && may_refill ? SCAN_REFILL : SCAN_NONE;
+}
+
+static size_t page_rows(const struct queue *queue)
+{
+    size_t window = queue->rules.window_count;
+    size_t least = window / 2 < LEAST_PAGE_ROWS ? window / 2 : LEAST_PAGE_ROWS;
+
+    return window / PAGES_IN_WINDOW < least ? least : window / PAGES_IN_WINDOW + 1;
 }
 
 static void describe_refill(struct queue *queue, int64_t now, struct store_op *op)
@@ -186,9 +214,10 @@ static void describe_refill(struct queue *queue, int64_t now, struct store_op *o
     op->scan.after_rank = after.rank;
     op->scan.after_position = after.position;
     op->scan.ready_at = now;
-    op->scan.limit = queue->rules.window_count / PAGES_IN_WINDOW + 1;
+    op->scan.limit = page_rows(queue);
     op->scan.byte_limit = queue->rules.window_bytes / PAGES_IN_WINDOW + 1;
     queue->loaded = after;
+    queue->knows_first_cold &= !queue->released;
     queue->released = false;
     queue->wants_refill = false;
 }
@@ -208,16 +237,15 @@ static size_t rows_to_trim(const struct queue *queue)
 
     if (waiting->bytes > queue->rules.max_bytes)
         excess += (waiting->bytes - queue->rules.max_bytes) / (waiting->bytes / waiting->count + 1);
-    return rows_to_drop(queue, excess) +
-           (queue->wants_refill ? queue->rules.window_count / PAGES_IN_WINDOW : 0);
+    return rows_to_drop(queue, excess) + (queue->wants_refill ? page_rows(queue) : 0);
 }
 
-bool queue_begin_scan(struct queue *queue, int64_t now, struct store_op *op)
+bool queue_begin_scan(struct queue *queue, int64_t now, bool may_refill, struct store_op *op)
 {
     queue->just_scanned = false;
     if (queue->scan != SCAN_NONE)
         return false;
-    queue->scan = choose_scan(queue, now);
+    queue->scan = choose_scan(queue, now, may_refill);
     if (queue->scan == SCAN_NONE)
         return false;
 
@@ -264,23 +292,45 @@ static struct positions take_warm_rows(struct queue *queue)
     return warm;
 }
 
-static void load(struct queue *queue, const struct store_row *row, const struct store_blob *blob)
+static bool is_warm(const struct positions *warm, uint64_t position)
+{
+    return warm->count && bsearch(&position, warm->items, warm->count, sizeof position, compare_positions);
+}
+
+static void load(struct queue *queue, const struct store_row *row, struct message *message)
 {
     struct entry entry = {
-        .message = message_decode(blob->data, blob->size),
-        .position = row->position,
-        .has_row = true,
-        .unjudged = row->unjudged,
-    };
+        .message = message, .position = row->position, .has_row = true, .unjudged = row->unjudged};
 
-    count_out_cold(queue, row);
-    if (!entry.message) {
-        log_error("the stored message at position %" PRIu64 " is damaged, and is skipped", row->position);
-        remove_row(queue, row->position);
+    if (!message) {
+        queue_drop_row(queue, row, DROP_DAMAGED);
         return;
     }
+    message_ref(message);
+    count_out_cold(queue, row);
     queue_count_in(queue, &entry);
-    entries_append(&queue->ready, entry);
+    entries_insert_sorted(&queue->ready, entry, delivery_order(queue->rules.order));
+}
+
+static void refill(struct queue *queue, const struct store_op *op, struct message *const *messages,
+                   size_t message_count, const struct positions *warm)
+{
+    const struct store_row *rows = op->scan.rows;
+
+    queue->knows_first_cold = false;
+    queue->loaded = op->scan.more && op->scan.count
+                        ? row_key(op->scan.order, &rows[op->scan.count - 1], UINT32_MAX)
+                        : SORT_KEY_LAST;
+    for (size_t i = 0; i < op->scan.count && queue->cold_count && !queue->knows_first_cold; i++) {
+        if (is_warm(warm, rows[i].position))
+            continue;
+        if (i < message_count)
+            load(queue, &rows[i], messages[i]);
+        else
+            note_cold(queue, &rows[i]);
+    }
+    queue->cold_start = op->scan.next_start;
+    queue->just_scanned = true;
 }
 
 static void expire_rows(struct queue *queue, int64_t now, const struct cold_rows *cold)
@@ -299,50 +349,40 @@ static void expire_rows(struct queue *queue, int64_t now, const struct cold_rows
         queue->cold_expiry = now + EXPIRY_SCAN_INTERVAL;
 }
 
-static void use_scan(struct queue *queue, enum queue_scan scan, int64_t now, const struct store_op *op,
-                     const struct positions *warm)
+static void drop_by_scan(struct queue *queue, enum queue_scan scan, int64_t now, const struct store_op *op,
+                         const struct positions *warm)
 {
     struct store_row *rows = memory_array(op->scan.count, sizeof *rows);
     struct cold_rows cold = {.rows = rows, .more = op->scan.more && op->scan.count};
 
     if (cold.more)
         cold.last = row_key(op->scan.order, &op->scan.rows[op->scan.count - 1], 0);
-    for (size_t i = 0; i < op->scan.count && cold.count < queue->cold_count; i++) {
-        const struct store_row *row = &op->scan.rows[i];
-
-        if (warm->count &&
-            bsearch(&row->position, warm->items, warm->count, sizeof *warm->items, compare_positions))
-            continue;
-        if (scan == SCAN_REFILL)
-            load(queue, row, &op->scan.messages[i]);
-        else
-            rows[cold.count++] = *row;
-    }
-    if (scan == SCAN_REFILL) {
-        entries_sort(&queue->ready, op->scan.order);
-        queue->loaded =
-            cold.more ? (struct sort_key){cold.last.rank, cold.last.position, UINT32_MAX} : SORT_KEY_LAST;
-        queue->cold_start = op->scan.next_start;
-    } else if (scan == SCAN_TRIM) {
+    for (size_t i = 0; i < op->scan.count && cold.count < queue->cold_count; i++)
+        if (!is_warm(warm, op->scan.rows[i].position))
+            rows[cold.count++] = op->scan.rows[i];
+    if (scan == SCAN_TRIM)
         queue_trim(queue, &cold);
-    } else if (scan == SCAN_EXPIRE) {
+    else if (scan == SCAN_EXPIRE)
         expire_rows(queue, now, &cold);
-    } else {
+    else
         queue_prune(queue, &cold);
-    }
-    queue->just_scanned =
-        scan == SCAN_REFILL || (scan == SCAN_TRIM && !queue->released && !queue_is_over(queue));
+    queue->just_scanned = scan == SCAN_TRIM && !queue->released && !queue_is_over(queue);
     free(rows);
 }
 
-void queue_end_scan(struct queue *queue, int64_t now, const struct store_op *op)
+void queue_end_scan(struct queue *queue, int64_t now, const struct store_op *op,
+                    struct message *const *messages, size_t message_count)
 {
     enum queue_scan scan = queue->scan;
     struct positions warm = take_warm_rows(queue);
+    bool usable = op->error.code == ERROR_NONE && !queue->scan_is_stale;
 
+    assert(scan != SCAN_NONE);
     queue->scan = SCAN_NONE;
-    if (op->error.code == ERROR_NONE && !queue->scan_is_stale)
-        use_scan(queue, scan, now, op, &warm);
+    if (usable && scan == SCAN_REFILL)
+        refill(queue, op, messages, message_count, &warm);
+    else if (usable)
+        drop_by_scan(queue, scan, now, op, &warm);
     queue->scan_is_stale = false;
     free(warm.items);
 }

@@ -1,13 +1,20 @@
-/* Chooses what a queue drops: when it is full, and when only the last message of each topic is owed. */
+/* Chooses what a queue drops: when it is full, and when only the last message of each topic is owed.
+ *
+ * A full queue drops by merging two lines, both in the discard order: the cold rows that a scan has brought,
+ * and a heap of the messages in memory. Arrivals are added to the heap. Nothing is taken out when a message
+ * is sent or evicted; an item whose message is no longer there is passed over when it comes up, and the heap
+ * is made anew once such items are the greater part. */
 #include "core/queue/queue_private.h"
 
 #include "base/map.h"
 #include "base/memory.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum {
-    MISSED_BETWEEN_PRUNES = 1024
+    MISSED_BETWEEN_PRUNES = 1024,
+    SPARE_VICTIMS = 16,
 };
 
 /* A waiting message: in memory, or cold. */
@@ -27,8 +34,9 @@ static int compare_candidates(const void *left, const void *right)
     return sort_key_compare(((const struct candidate *)left)->key, ((const struct candidate *)right)->key);
 }
 
-static struct candidates line_up(struct queue *queue, const struct cold_rows *cold, enum store_order order)
+static struct candidates list_newest_first(struct queue *queue, const struct cold_rows *cold)
 {
+    const enum store_order order = STORE_NEWEST;
     struct entries *const all[] = {&queue->ready, &queue->held};
     struct candidates line = {
         memory_array(queue->ready.count + queue->held.count + cold->count, sizeof *line.items), 0};
@@ -53,13 +61,6 @@ static void drop(struct queue *queue, const struct candidate *candidate, enum dr
         queue_drop_entry(queue, candidate->entry, reason);
     else
         queue_drop_row(queue, candidate->row, reason);
-}
-
-static void dismiss(struct queue *queue, struct candidates *line)
-{
-    free(line->items);
-    entries_compact(&queue->ready);
-    entries_compact(&queue->held);
 }
 
 bool queue_is_over(const struct queue *queue)
@@ -87,7 +88,7 @@ enum store_order queue_discard_order(const struct queue *queue)
     return orders[queue->rules.discard];
 }
 
-/* The usual case needs no sorting: the message to drop is the one that would be sent first. */
+/* The usual case needs no heap: the message to drop is the one that would be sent first. */
 static bool front_goes_first(const struct queue *queue)
 {
     return queue->ready.count && !queue->held.count &&
@@ -101,36 +102,107 @@ void queue_drop_front(struct queue *queue, enum drop_reason reason)
     queue_drop_entry(queue, &entry, reason);
 }
 
+/* The detail is the rank in delivery order, by which the entry is found again. */
+static void add_victim(struct queue *queue, struct key_heap *heap, const struct entry *entry)
+{
+    if (entry->transient || heap == &queue->victims)
+        key_heap_add(heap,
+                     (struct heap_item){.key = entry_key(queue_discard_order(queue), entry),
+                                        .detail = entry_key(delivery_order(queue->rules.order), entry).rank});
+}
+
+void queue_note_victim(struct queue *queue, const struct entry *entry)
+{
+    struct key_heap *const heaps[] = {&queue->victims, &queue->transient_victims};
+
+    for (size_t i = 0; i < COUNT_OF(heaps); i++) {
+        if (heaps[i]->count > 2 * (queue->window.count + queue->transient.count) + SPARE_VICTIMS)
+            key_heap_fini(heaps[i]);
+        if (heaps[i]->items)
+            add_victim(queue, heaps[i], entry);
+    }
+}
+
+void queue_forget_victims(struct queue *queue)
+{
+    key_heap_fini(&queue->victims);
+    key_heap_fini(&queue->transient_victims);
+}
+
+struct victim {
+    struct entries *list; /* NULL if no message waits in memory */
+    size_t index;
+    struct sort_key key;
+};
+
+static struct victim find_victim(struct queue *queue, const struct heap_item *item)
+{
+    enum store_order order = queue_discard_order(queue);
+    struct sort_key key = {item->detail, item->key.position, item->key.tie};
+
+    if (order == STORE_NEWEST || order == STORE_LOWEST_PRIORITY)
+        key = (struct sort_key){key.rank, ~key.position, ~key.tie};
+    size_t index = entries_find(&queue->ready, key, delivery_order(queue->rules.order));
+    if (index < queue->ready.count)
+        return (struct victim){&queue->ready, index, item->key};
+    key.rank = 0;
+    index = entries_find(&queue->held, key, STORE_OLDEST);
+    return (struct victim){index < queue->held.count ? &queue->held : NULL, index, item->key};
+}
+
+static struct victim next_victim(struct queue *queue, struct key_heap *heap)
+{
+    if (!heap->items) {
+        for (size_t i = 0; i < queue->ready.count; i++)
+            add_victim(queue, heap, &queue->ready.items[i]);
+        for (size_t i = 0; i < queue->held.count; i++)
+            add_victim(queue, heap, &queue->held.items[i]);
+    }
+    for (; heap->count > 0; key_heap_remove(heap, 0)) {
+        struct victim victim = find_victim(queue, &heap->items[0]);
+
+        if (victim.list)
+            return victim;
+    }
+    return (struct victim){0};
+}
+
+static void drop_victim(struct queue *queue, struct victim victim, enum drop_reason reason)
+{
+    struct entry entry = entries_remove(victim.list, victim.index);
+
+    queue_drop_entry(queue, &entry, reason);
+}
+
 void queue_trim(struct queue *queue, const struct cold_rows *cold)
 {
+    enum store_order order = queue_discard_order(queue);
+
     while (!queue->cold_count && queue_is_over(queue) && front_goes_first(queue))
         queue_drop_front(queue, DROP_QUEUE_FULL);
-    if (!queue_is_over(queue))
-        return;
+    for (size_t next = 0; queue_is_over(queue);) {
+        struct victim victim = next_victim(queue, &queue->victims);
 
-    struct candidates line = line_up(queue, cold, queue_discard_order(queue));
-    for (size_t i = 0; i < line.count && queue_is_over(queue); i++) {
-        if (cold->more && sort_key_compare(line.items[i].key, cold->last) > 0)
+        if (next < cold->count &&
+            (!victim.list || sort_key_compare(row_key(order, &cold->rows[next], 0), victim.key) < 0))
+            queue_drop_row(queue, &cold->rows[next++], DROP_QUEUE_FULL);
+        else if (victim.list && !(cold->more && sort_key_compare(victim.key, cold->last) > 0))
+            drop_victim(queue, victim, DROP_QUEUE_FULL);
+        else
             break;
-        drop(queue, &line.items[i], DROP_QUEUE_FULL);
     }
-    dismiss(queue, &line);
 }
 
 void queue_trim_transient(struct queue *queue)
 {
-    const struct cold_rows none = {0};
-
     while (has_too_many_transient(queue) && front_goes_first(queue) && queue->ready.items[0].transient)
         queue_drop_front(queue, DROP_BEST_EFFORT);
-    if (!has_too_many_transient(queue))
-        return;
+    while (has_too_many_transient(queue)) {
+        struct victim victim = next_victim(queue, &queue->transient_victims);
 
-    struct candidates line = line_up(queue, &none, queue_discard_order(queue));
-    for (size_t i = 0; i < line.count && has_too_many_transient(queue); i++)
-        if (line.items[i].entry && line.items[i].entry->transient)
-            drop(queue, &line.items[i], DROP_BEST_EFFORT);
-    dismiss(queue, &line);
+        assert(victim.list && victim.list->items[victim.index].transient);
+        drop_victim(queue, victim, DROP_BEST_EFFORT);
+    }
 }
 
 /* Pruning during the pause keeps the queue small, and keeps a busy topic from pushing out a quiet one. */
@@ -154,7 +226,7 @@ static bool was_missed(const struct queue *queue, const struct candidate *candid
 
 void queue_prune(struct queue *queue, const struct cold_rows *cold)
 {
-    struct candidates line = line_up(queue, cold, STORE_NEWEST);
+    struct candidates line = list_newest_first(queue, cold);
     struct map topics = {0};
 
     for (size_t i = 0; i < line.count; i++) {
@@ -170,7 +242,9 @@ void queue_prune(struct queue *queue, const struct cold_rows *cold)
             map_put(&topics, &row.topic_hash, sizeof row.topic_hash, queue);
     }
     map_fini(&topics, NULL);
-    dismiss(queue, &line);
+    free(line.items);
+    entries_compact(&queue->ready);
+    entries_compact(&queue->held);
     queue->must_prune = false;
     queue->missed_since_prune = 0;
 }

@@ -23,8 +23,12 @@ void queue_drop_row(struct queue *queue, const struct store_row *row, enum drop_
 /* Records that an entry is no longer owed. */
 void queue_note_done(struct queue *queue, const struct entry *entry);
 
-/* Sends held messages and the back of the window to the backlog, until no more than that is left. */
+/* If the window holds more than that, sends held messages and its back to the backlog until half is left. */
 void queue_shrink(struct queue *queue, size_t count, size_t bytes);
+
+/* For each entry that begins to wait in memory; and for when the orders change. */
+void queue_note_victim(struct queue *queue, const struct entry *entry);
+void queue_forget_victims(struct queue *queue);
 
 bool queue_is_over(const struct queue *queue);
 bool queue_needs_prune(const struct queue *queue);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -75,6 +76,33 @@ TEST(push, a_pause_holds_messages_until_the_resume)
     CHECK_TEXT(broker_rig_in_flight(rig), "a b");
     resource_unref(subscription);
     broker_rig_free(rig);
+}
+
+TEST(push, a_subscription_that_misses_a_message_because_the_clock_jumps_has_ended)
+{
+    for (int to_pull_point = 0; to_pull_point < 2; to_pull_point++) {
+        struct broker_rig *rig = broker_rig_new();
+        const int64_t hour = 3600000;
+
+        broker_rig_start(rig, false);
+        struct resource *pull_point = broker_rig_create_pull_point(rig);
+        char *members =
+            text_format("{\"expires\": %" PRId64 ", \"%s\": \"%s\"}", clock_wall(&rig->clock) + hour,
+                        to_pull_point ? "pull_point" : "name", pull_point->id);
+        struct resource *subscription = broker_rig_subscribe(rig, "news", members);
+
+        rig->wall_error = 2 * hour;
+        broker_rig_publish(rig, "news", "a");
+        rig->wall_error = 0;
+        broker_rig_advance(rig, 3000);
+        CHECK_TEXT(broker_rig_in_flight(rig), "");
+        CU_ASSERT_EQUAL(metrics_get(&rig->metrics, METRIC_DROPPED_ENDED), 1);
+        CU_ASSERT_PTR_NULL(broker_find(rig->broker, RESOURCE_SUBSCRIPTION, subscription->id, NULL));
+        resource_unref(subscription);
+        resource_unref(pull_point);
+        free(members);
+        broker_rig_free(rig);
+    }
 }
 
 TEST(push, a_message_that_expires_while_it_waits_is_counted_and_not_sent)

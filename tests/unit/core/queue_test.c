@@ -44,6 +44,7 @@ struct world {
     struct store_op scan;
     bool scanning;
     size_t scans;
+    size_t cold_fronts;
     size_t drops;
     size_t expected_drops;
 };
@@ -111,6 +112,8 @@ static void model_settle(struct world *world)
             model_drop(world, &world->known[i]);
     while (world->rules.discard != DISCARD_REJECT && (model_waiting(world).count > world->rules.max_count ||
                                                       model_waiting(world).bytes > world->rules.max_bytes))
+        model_drop(world, first_waiting(world, victims[world->rules.discard], false));
+    while (world->rules.best_effort && model_waiting(world).count > world->rules.max_transient_count)
         model_drop(world, first_waiting(world, victims[world->rules.discard], false));
 }
 
@@ -202,7 +205,7 @@ static void run_scan(struct world *world, struct store_op *op)
 static void serve(struct world *world)
 {
     queue_maintain(&world->queue, world->now);
-    if (world->scanning || !queue_begin_scan(&world->queue, world->now, &world->scan))
+    if (world->scanning || !queue_begin_scan(&world->queue, world->now, true, &world->scan))
         return;
     write_progress(world);
     run_scan(world, &world->scan);
@@ -210,13 +213,41 @@ static void serve(struct world *world)
     world->scans++;
 }
 
+/* Now and then there is memory for only some of the messages, or for none. */
 static void finish_scan(struct world *world)
 {
+    struct store_op *op = &world->scan;
+
     if (!world->scanning)
         return;
+    size_t count = op->scan.messages ? op->scan.count : 0;
+    struct message **messages = memory_array(count, sizeof(struct message *));
+
+    if (count && !unit_random(&world->seed, 3))
+        count = unit_random(&world->seed, (uint32_t)count);
+    for (size_t i = 0; i < count; i++)
+        messages[i] = message_decode(op->scan.messages[i].data, op->scan.messages[i].size);
     world->scanning = false;
-    queue_end_scan(&world->queue, world->now, &world->scan);
-    store_op_fini(&world->scan);
+    queue_end_scan(&world->queue, world->now, op, messages, count);
+    for (size_t i = 0; i < count; i++)
+        message_unref(messages[i]);
+    free((void *)messages);
+    store_op_fini(op);
+}
+
+/* A front that the queue names without reading it must be the true one. */
+static void check_front_row(struct world *world)
+{
+    const struct known *front = first_waiting(world, delivery_order(world->rules.order), true);
+    struct store_row row;
+    uint32_t tie = 0;
+
+    if (!queue_front_row(&world->queue, &row, &tie)) {
+        REQUIRE(!front || queue_is_loading(&world->queue));
+        return;
+    }
+    REQUIRE(front && front->row.position == row.position && front->tie == tie);
+    world->cold_fronts += !world->queue.ready.count;
 }
 
 static void come_to_rest(struct world *world)
@@ -233,6 +264,7 @@ static void come_to_rest(struct world *world)
     REQUIRE(world->queue.waiting.bytes == model_waiting(world).bytes);
     REQUIRE(world->drops == world->expected_drops);
     REQUIRE(world->queue.window.count <= world->rules.window_count);
+    check_front_row(world);
 }
 
 /* Times are whole seconds, which is longer than the queue waits between scans for what has expired. */
@@ -383,7 +415,16 @@ static void step(struct world *world, bool reorders)
     come_to_rest(world);
 }
 
-static void run(struct queue_rules rules, uint64_t seed, bool reorders)
+static void world_free(struct world *world)
+{
+    queue_fini(&world->queue);
+    for (size_t i = 0; i < world->count; i++)
+        message_unref(world->known[i].message);
+    free(world);
+}
+
+/* Returns how often the front was known without being in memory. */
+static size_t run(struct queue_rules rules, uint64_t seed, bool reorders)
 {
     struct world *world = memory_new(sizeof *world);
 
@@ -397,10 +438,9 @@ static void run(struct queue_rules rules, uint64_t seed, bool reorders)
     for (int i = 0; i < STEPS; i++)
         step(world, reorders);
     CU_ASSERT(world->scans > 10);
-    queue_fini(&world->queue);
-    for (size_t i = 0; i < world->count; i++)
-        message_unref(world->known[i].message);
-    free(world);
+    size_t cold_fronts = world->cold_fronts;
+    world_free(world);
+    return cold_fronts;
 }
 
 TEST(queue, agrees_with_the_model_for_every_order_and_discard_policy)
@@ -421,11 +461,14 @@ TEST(queue, agrees_with_the_model_for_every_order_and_discard_policy)
 
 TEST(queue, agrees_with_the_model_when_the_order_changes)
 {
+    size_t cold_fronts = 0;
+
     for (uint64_t seed = 1; seed <= 4; seed++)
-        run((struct queue_rules){.discard = (enum discard_policy)(seed - 1),
-                                 .max_count = 30,
-                                 .max_bytes = UINT64_MAX},
-            seed, true);
+        cold_fronts += run((struct queue_rules){.discard = (enum discard_policy)(seed - 1),
+                                                .max_count = 30,
+                                                .max_bytes = UINT64_MAX},
+                           seed, true);
+    CU_ASSERT(cold_fronts > 10);
 }
 
 TEST(queue, agrees_with_the_model_for_every_way_to_resume)
@@ -454,36 +497,61 @@ TEST(queue, best_effort_messages_are_bounded_by_memory)
     CU_ASSERT_EQUAL(world->queue.waiting.count, 5);
     CU_ASSERT_EQUAL(world->drops, 15);
     CU_ASSERT_FALSE(queue_has_progress(&world->queue));
-    queue_fini(&world->queue);
-    for (size_t i = 0; i < world->count; i++)
-        message_unref(world->known[i].message);
-    free(world);
+    world_free(world);
 }
 
-/* Each sweep makes a waiting pull look again, so each would cost a page of the backlog. */
-TEST(queue, a_paused_queue_keeps_its_front_in_memory_only_for_one_who_looks)
+TEST(queue, agrees_with_the_model_on_what_a_full_best_effort_queue_drops)
+{
+    for (unsigned seed = 0; seed < 16; seed++) {
+        struct world *world = memory_new(sizeof *world);
+
+        *world = (struct world){.seed = seed, .now = 1000};
+        world->rules = (struct queue_rules){.order = (enum order_policy)(seed / 4),
+                                            .discard = (enum discard_policy)(seed % 4),
+                                            .best_effort = true,
+                                            .max_count = UINT64_MAX,
+                                            .max_bytes = UINT64_MAX,
+                                            .max_transient_count = 12,
+                                            .max_transient_bytes = UINT64_MAX};
+        queue_init(&world->queue, &world->rules, NULL, count_drop);
+        for (int i = 0; i < STEPS; i++) {
+            uint32_t choice = unit_random(&world->seed, 20);
+
+            if (choice < 14)
+                publish(world, true);
+            else if (choice < 17)
+                take(world, 0);
+            else if (choice < 19)
+                conclude(world, 0, choice == 17 ? GONE : WAITING);
+            else
+                world->now += 1000;
+            come_to_rest(world);
+        }
+        CU_ASSERT(world->drops > STEPS / 4);
+        world_free(world);
+    }
+}
+
+/* Making the heap looks at every message, and adding to it at one. */
+TEST(queue, a_full_queue_is_not_ordered_anew_for_each_message)
 {
     struct world *world = memory_new(sizeof *world);
+    const struct key_heap *heap = &world->queue.transient_victims;
+    size_t makings = 0;
 
-    world->now = 1000000;
-    world->rules = (struct queue_rules){
-        .max_count = 100, .max_bytes = UINT64_MAX, .window_count = 9, .window_bytes = 300};
+    world->rules = (struct queue_rules){.discard = DISCARD_PRIORITY,
+                                        .best_effort = true,
+                                        .max_count = UINT64_MAX,
+                                        .max_bytes = UINT64_MAX,
+                                        .max_transient_count = 500,
+                                        .max_transient_bytes = UINT64_MAX};
     queue_init(&world->queue, &world->rules, NULL, count_drop);
-    queue_peek(&world->queue, 0);
-    toggle_pause(world);
-    for (int i = 0; i < 20; i++)
+    for (int i = 0; i < MOST_MESSAGES; i++) {
         publish(world, false);
-    come_to_rest(world);
-    queue_sweep(&world->queue, world->position, true);
-    CU_ASSERT_EQUAL(world->queue.window.count, 0);
-
-    queue_peek(&world->queue, 0);
-    come_to_rest(world);
-    queue_sweep(&world->queue, world->position, true);
-    CU_ASSERT_EQUAL(world->queue.window.count, 1);
-    CU_ASSERT_PTR_NOT_NULL(queue_peek(&world->queue, 0));
-    queue_fini(&world->queue);
-    for (size_t i = 0; i < world->count; i++)
-        message_unref(world->known[i].message);
-    free(world);
+        makings += world->drops && !heap->count;
+        queue_maintain(&world->queue, 0);
+    }
+    CU_ASSERT_EQUAL(world->drops, MOST_MESSAGES - 500);
+    CU_ASSERT(makings <= MOST_MESSAGES / 500);
+    world_free(world);
 }

@@ -22,7 +22,9 @@ static const int64_t first_wall_time = INT64_C(1700000000000);
 
 static int64_t wall(const struct clock *clock)
 {
-    return first_wall_time + ((const struct broker_rig *)clock)->elapsed;
+    const struct broker_rig *rig = (const struct broker_rig *)clock;
+
+    return first_wall_time + rig->elapsed + rig->wall_error;
 }
 
 static int64_t steady(const struct clock *clock)

@@ -19,7 +19,8 @@ enum {
 struct broker_rig {
     struct clock clock;
     _Atomic int64_t elapsed;
-    struct settings *settings; /* may be changed before broker_rig_start() */
+    _Atomic int64_t wall_error; /* how far the wall clock is ahead */
+    struct settings *settings;  /* may be changed before broker_rig_start() */
     struct metrics metrics;
     struct scripted_engine script;
     struct store *store;
