@@ -11,7 +11,7 @@ noinst_PROGRAMS =
 check_PROGRAMS = unit-tests
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = .ci/layers bootstrap docs
+EXTRA_DIST = .ci/layers CONTRIBUTING.md bootstrap docs
 
 # Everything but the programs' own folders. Libraries that it needs come after it.
 noinst_LIBRARIES = libwsnd.a
