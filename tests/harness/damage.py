@@ -140,6 +140,10 @@ def metric(daemon, name):
     return Api(daemon).get("status")["metrics"][name]
 
 
+def delivery_of(daemon, subscription):
+    return Api(daemon).get(f"subscriptions/{id_of(subscription)}")["delivery"]
+
+
 def assert_tells_of_damage(daemon):
     health = daemon.get("/healthz")
     assert health.status == 200 and b"the store is damaged" in health.body
@@ -159,6 +163,8 @@ class DamageStories:
         assert consumer.wait_for_number(3) == [1, 3]
         assert daemon.log.count("is damaged, and is set aside") == 1
         assert metric(daemon, "wsnd_store_damaged_total") == 1
+        delivery = delivery_of(daemon, subscription)
+        assert delivery["dropped"]["damaged"] == 1 and "damaged" in delivery["last_error"]
         assert_tells_of_damage(daemon)
         daemon.stop()
         assert store.sql("SELECT count(*) FROM notes WHERE kind = 'set_aside'") == "1"

@@ -12,6 +12,7 @@ from harness.damage import (
     DamageStories,
     SqliteStore,
     assert_tells_of_damage,
+    delivery_of,
     price,
     priced,
     store_backlog,
@@ -78,6 +79,24 @@ def test_garbage_is_collected_around_a_zeroed_page(store, consumer):
     daemon.publish(TOPIC, *range(500))
     wait_until(lambda: messages_kept(store) < 100, lambda: f"the garbage to go: {messages_kept(store)}")
     assert_tells_of_damage(daemon)
+
+
+def test_a_backlog_that_cannot_be_read_shows_in_its_health_and_stops_no_other(store, new_consumer):
+    stopped, other = new_consumer(), new_consumer()
+    subscription = store.daemon.subscribe(stopped, TOPIC)
+    store.daemon.pause(subscription)
+    for number in range(20):  # over the size up to which a start checks every page
+        store.daemon.publish(TOPIC, *priced(number, padding=900000))
+    store.daemon.stop()
+    store.zero_page("runs")
+    daemon = store.daemon.start()
+    daemon.resume(subscription)
+    wait_until(lambda: delivery_of(daemon, subscription)["health"] == "retrying", "its health to tell")
+    assert "damaged" in delivery_of(daemon, subscription)["last_error"]
+    assert_tells_of_damage(daemon)
+    daemon.subscribe(other, TOPIC)
+    daemon.publish(TOPIC, 100)
+    assert other.wait_for_number(100) == [100]
 
 
 @pytest.mark.parametrize(("table", "place"), [("journal", 1), ("catalog", 0), ("pins", 0), ("currents", 0)])
