@@ -262,9 +262,8 @@ static void release(struct shard *shard, const struct item *item, const struct c
     }
 }
 
-static void remove_first(struct worklist *worklist)
+static void remove_candidate(struct worklist *worklist, struct item *item)
 {
-    struct item *item = CONTAINER_OF(worklist->items.next, struct item, link);
     const struct candidate *candidate = &item->candidates[item->next++];
 
     charge(worklist, -(int64_t)(sizeof *candidate + sizeof *candidate->hold));
@@ -272,8 +271,10 @@ static void remove_first(struct worklist *worklist)
     candidate->hold->released++;
     hold_close_if_empty(candidate->hold);
     resource_unref(candidate->resource);
-    if (item->next < item->count)
-        return;
+}
+
+static void remove_item(struct worklist *worklist, struct item *item)
+{
     charge(worklist, -size_of(item));
     list_remove(&item->link);
     message_unref(item->message);
@@ -283,18 +284,22 @@ static void remove_first(struct worklist *worklist)
 
 void worklist_release_first(struct worklist *worklist)
 {
-    const struct item *item = CONTAINER_OF(worklist->items.next, struct item, link);
+    struct item *item = CONTAINER_OF(worklist->items.next, struct item, link);
 
     release(worklist->shard, item, &item->candidates[item->next]);
-    remove_first(worklist);
+    remove_candidate(worklist, item);
+    if (item->next == item->count)
+        remove_item(worklist, item);
 }
 
 void deferred_filter_serve(struct shard *shard)
 {
     int64_t most = shard->set->wiring->settings->limits_max_deferred_bytes;
 
-    while (!list_empty(&shard->deferred.startable) && !shard->set->draining) {
-        struct worklist *worklist = CONTAINER_OF(shard->deferred.startable.next, struct worklist, startable);
+    if (shard->set->draining)
+        return;
+    LIST_EACH (link, &shard->deferred.startable) {
+        struct worklist *worklist = CONTAINER_OF(link, struct worklist, startable);
 
         list_remove(&worklist->startable);
         if (!worklist->evaluating && !list_empty(&worklist->items))
@@ -395,8 +400,13 @@ void deferred_filter_fini(struct deferred_filters *deferred)
     MAP_EACH (entry, &deferred->worklists) {
         struct worklist *worklist = entry->value;
 
-        while (!list_empty(&worklist->items))
-            remove_first(worklist);
+        LIST_EACH (link, &worklist->items) {
+            struct item *item = CONTAINER_OF(link, struct item, link);
+
+            while (item->next < item->count)
+                remove_candidate(worklist, item);
+            remove_item(worklist, item);
+        }
         list_remove(&worklist->startable);
         worklist_free(worklist);
     }

@@ -73,3 +73,24 @@ def test_an_upgrade_that_is_killed_half_way_goes_on_at_the_next_start(new_daemon
     assert "has not been upgraded" in run(*check).stdout
     check_enlarged(daemon, consumer, FIXTURES / "format-1/sqlite.json")
     assert "has not been upgraded" not in run(*check).stdout
+
+
+def test_rows_that_format_1_left_unjudged_are_evaluated(new_daemon, consumer):
+    """The subscription with `@n > 3` is given the rows of the one without a filter, marked as unjudged."""
+    folder = FIXTURES / "format-1"
+    daemon = new_daemon(start=False, topics=None)
+    unpack_sqlite(folder, daemon)
+    with closing(sqlite3.connect(daemon.data / "wsnd.db")) as connection, connection:
+        ((selective,),) = connection.execute(
+            "SELECT value ->> 'queue' FROM catalog WHERE value LIKE '%@n > 3%'"
+        )
+        ((plain,),) = connection.execute(
+            "SELECT value ->> 'queue' FROM catalog WHERE kind = 'subscription' AND value LIKE '%/plain%'"
+        )
+        connection.execute("DELETE FROM backlog WHERE queue = ?", [selective])
+        for table, changes in ("backlog", ", unjudged = 1"), ("queues", ""):
+            connection.execute(f"CREATE TEMP TABLE copy AS SELECT * FROM {table} WHERE queue = {plain}")
+            assert connection.execute(f"UPDATE copy SET queue = {selective}{changes}").rowcount
+            connection.execute(f"REPLACE INTO {table} SELECT * FROM copy")
+            connection.execute("DROP TABLE copy")
+    check_whole(daemon, consumer, folder / "sqlite.json")

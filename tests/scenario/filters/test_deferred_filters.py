@@ -12,7 +12,11 @@ from harness.tools import wait_until
 
 ALWAYS_DEFER = {"limits.inline_filter_steps": 1, "limits.max_filter_time": "1m"}
 RUNAWAY = "count(//*[count(//*[count(//*[count(//*) > 0]) > 0]) > 0]) > 0"
-BLOCKING = ALWAYS_DEFER | {"limits.max_filter_time": "400ms", "limits.max_filter_steps": 10**9, "server.threads": 1}
+BLOCKING = ALWAYS_DEFER | {
+    "limits.max_filter_time": "400ms",
+    "limits.max_filter_steps": 10**9,
+    "server.threads": 1,
+}
 
 
 def numbers(daemon, pull_point):
@@ -20,7 +24,7 @@ def numbers(daemon, pull_point):
 
 
 def block_filters(daemon):
-    """Keeps the anonymous user's deferred filters waiting for a while. The daemon has the BLOCKING settings."""
+    """Keeps the anonymous user's deferred filters waiting for a while, under the BLOCKING settings."""
     daemon.subscribe(daemon.create_pull_point(), "t:Block", selector=RUNAWAY)
     daemon.publish("t:Block", event(0, "<t:i/>" * 300))
 
@@ -182,7 +186,9 @@ class Modelled:
 
 def publish_to_both(daemon, models, topic, batch, gate, chance):
     matched = [(each, [n for n in batch if each.matches(topic, n, gate)]) for each in models]
-    full = any(each.discard == "RejectNewEvents" and len(each.queue + new) > each.limit for each, new in matched)
+    full = any(
+        each.discard == "RejectNewEvents" and len(each.queue + new) > each.limit for each, new in matched
+    )
     try:
         daemon.publish(f"t:{topic}", *(event(n, "<t:i/>" * chance.choice([0, 5, 300])) for n in batch))
     except Fault as fault:
@@ -266,6 +272,6 @@ def test_filters_are_bounded_and_stored_ones_outlive_a_lower_limit(new_daemon, c
 
 def test_a_long_namespace_counts_each_time_that_it_is_named(daemon, consumer):
     names = "|".join(["l:a"] * 2000)
-    selector = f'<wsnt:MessageContent xmlns:l="urn:{"x" * 4000}" Dialect="{XPATH}">{names}</wsnt:MessageContent>'
+    selector = selectors(1, names).replace(" Dialect", f' xmlns:l="urn:{"x" * 4000}" Dialect')
     with refused("InvalidMessageContentExpressionFault", "limits.max_filter_size"):
         daemon.subscribe(consumer, "t:A", filters=selector)

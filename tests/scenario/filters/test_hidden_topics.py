@@ -92,7 +92,9 @@ def test_a_query_cannot_confirm_a_hidden_alias(new_daemon, tmp_path):
 
 
 def test_a_fixed_topic_set_does_not_confirm_a_hidden_topic_at_subscribe(new_daemon, tmp_path):
-    _, root, ann = start(new_daemon, tmp_path, topics=write_aliases(tmp_path), settings={"topics.fixed": "yes"})
+    _, root, ann = start(
+        new_daemon, tmp_path, topics=write_aliases(tmp_path), settings={"topics.fixed": "yes"}
+    )
     probe = "*[starts-with(local-name(), 'Sec')]"
     root.subscribe(root.create_pull_point(), probe, dialect=XPATH)
     with refused("TopicNotSupportedFault", "selects no topic"):

@@ -138,7 +138,9 @@ def test_others_go_on_while_runaways_wait_and_a_stop_does_not_wait_for_them(
     assert consumer.wait_for_number(2) == [2]
     assert ann.get_property("wsnt:FixedTopicSet")
     daemon.stop()
-    assert len(dead_letters(daemon.start().client(login=("ann", "ann")))) < 50, "a step waited for the runaways"
+    assert len(dead_letters(daemon.start().client(login=("ann", "ann")))) < 50, (
+        "a step waited for the runaways"
+    )
 
 
 def test_one_bad_message_becomes_a_dead_letter_and_suspends_nobody(new_daemon, new_consumer):
