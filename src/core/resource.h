@@ -55,7 +55,7 @@ struct resource {
     bool single;
     bool local;
     bool sampling;
-    char *record; /* as JSON text, in shorthand (core/catalog/record_packing.h): what users wrote stands in it
+    char *record; /* as JSON text, packed (core/catalog/record_packing.h): what users wrote stands in it
                      as it is */
 
     /* The core's own. */

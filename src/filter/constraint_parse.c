@@ -1,3 +1,5 @@
+/* Recursive descent, with a function for each level of precedence, the tightest first. Operands that can
+ * never fit their operator are refused; a field's type is left for the event to tell. */
 #include "filter/constraint.h"
 
 #include "base/text.h"

@@ -22,7 +22,7 @@ bool selector_index_remove(struct selector_index *index, const struct selector *
 size_t selector_index_count(const struct selector_index *index);     /* values */
 size_t selector_index_unindexed(const struct selector_index *index); /* distinct selectors that have no key */
 
-/* `result` is FILTER_TRUE, or FILTER_OVERRAN for a selector that is yet to be judged on the pool. */
+/* `result` is FILTER_TRUE, or FILTER_OVERRAN for a selector that is yet to be evaluated on the pool. */
 typedef void selector_index_visit(void *value, enum filter_result result, void *context);
 
 /* Calls `visit` once for each value whose selector holds or is undecided, under BUDGET_INLINE and in no

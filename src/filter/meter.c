@@ -1,3 +1,5 @@
+/* The processor clock costs a system call, so the monotonic one decides when to read it: not at all in the
+ * first 20 microseconds, and then at intervals that grow with the time used. */
 #include "filter/meter.h"
 
 #include <time.h>

@@ -23,7 +23,7 @@ struct term *xpath_parse(const char *text, const struct namespaces *namespaces, 
 bool xpath_leave_envelope(struct term *tree, bool soap_1_2, struct error *error);
 
 /* Whether a tree has only logic, and paths of plain names that are perhaps compared with a literal or
- * searched for one. Such a tree can be judged without libxml2's evaluator. The result means nothing if the
+ * searched for one. Such a tree can be evaluated without libxml2's evaluator. The result means nothing if the
  * meter has overrun. */
 bool xpath_is_plain(const struct term *tree);
 bool xpath_plain_holds(const struct term *tree, const xmlNode *root, struct meter *meter);

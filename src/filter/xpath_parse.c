@@ -1,3 +1,5 @@
+/* Recursive descent, with a function for each level of precedence, the tightest first. XPath 1.0 has no
+ * variables here, so every term's type is known as it is made, and wrong arguments are refused at once. */
 #include "filter/xpath.h"
 
 #include "base/memory.h"

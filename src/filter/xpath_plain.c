@@ -1,5 +1,5 @@
-/* The commonest XPaths, judged straight from the tree. Among 100,000 selectors the one that matches is seldom
- * in a thread's cache, and compiling it costs as much as all the rest of the match. */
+/* The commonest XPaths, evaluated straight from the tree. Among 100,000 selectors the one that matches is
+ * seldom in a thread's cache, and compiling it costs as much as all the rest of the match. */
 #include "filter/xpath.h"
 
 #include "base/text.h"

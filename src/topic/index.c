@@ -3,7 +3,6 @@
 #include "base/list.h"
 #include "base/map.h"
 #include "topic/compiled.h"
-#include "topic/view.h"
 
 #include <stdlib.h>
 
@@ -14,7 +13,6 @@ struct branch {
     struct branch *any;
     struct branch *gap;
     struct list members;
-    struct query *query; /* set in the branch of a query, which has no children */
     char step[];
 };
 
@@ -32,7 +30,6 @@ struct topic_entry {
 
 struct topic_index {
     struct branch *paths;
-    struct branch *queries; /* its children go by canonical text */
     struct list entries;
 };
 
@@ -62,7 +59,6 @@ static struct branch *branch_child(struct branch *parent, const char *step, size
 static void branch_free(struct branch *branch)
 {
     map_fini(&branch->children, NULL);
-    query_unref(branch->query);
     free(branch);
 }
 
@@ -86,7 +82,6 @@ struct topic_index *topic_index_new(void)
 {
     struct topic_index *index = memory_new(sizeof *index);
     index->paths = branch_new(NULL, "", 0);
-    index->queries = branch_new(NULL, "", 0);
     list_init(&index->entries);
     return index;
 }
@@ -98,7 +93,6 @@ void topic_index_free(struct topic_index *index)
     LIST_EACH (link, &index->entries)
         topic_index_remove(index, CONTAINER_OF(link, struct topic_entry, link));
     branch_free(index->paths);
-    branch_free(index->queries);
     free(index);
 }
 
@@ -114,7 +108,7 @@ struct topic_entry *topic_index_add(struct topic_index *index, const struct topi
                                     void *value)
 {
     struct path path;
-    size_t count = topic_expression_path_count(expression) + (expression->query ? 1 : 0);
+    size_t count = topic_expression_path_count(expression);
     struct topic_entry *entry = memory_new(sizeof *entry + count * sizeof entry->members[0]);
     list_append(&index->entries, &entry->link);
 
@@ -123,13 +117,6 @@ struct topic_entry *topic_index_add(struct topic_index *index, const struct topi
         struct branch *branch = index->paths;
         for (size_t i = 0; i < path.count; i++)
             branch = branch_child(branch, path.steps[i].text, path.steps[i].size);
-        add_member(entry, branch, value);
-    }
-    if (expression->query) {
-        const char *canonical = query_canonical(expression->query);
-        struct branch *branch = branch_child(index->queries, canonical, strlen(canonical));
-        if (!branch->query)
-            branch->query = query_ref(expression->query);
         add_member(entry, branch, value);
     }
     return entry;
@@ -246,7 +233,7 @@ static void search_paths(struct search *search, const struct branch *top)
         descend(search, top->any, after_root);
 }
 
-void topic_index_match(const struct topic_index *index, const struct topic_tree *tree, const char *key,
+void topic_index_match(const struct topic_index *index, const char *key,
                        void (*visit)(void *value, void *context), void *context)
 {
     struct search search; /* not zeroed as a whole: most of it is room for steps */
@@ -256,11 +243,6 @@ void topic_index_match(const struct topic_index *index, const struct topic_tree 
     search.context = context;
 
     search_paths(&search, index->paths);
-    MAP_EACH (entry, &index->queries->children) {
-        const struct branch *branch = entry->value;
-        if (view_selects(tree, branch->query, &search.key, NULL))
-            report(&search, branch);
-    }
     if (search.seen.buckets != search.seen.inline_buckets)
         free((void *)search.seen.buckets);
 }

@@ -1,10 +1,10 @@
 /* Finds the values, such as subscriptions, whose expressions select a topic.
  *
- * Paths are kept in a trie, so the cost follows the matches. Each distinct query is judged once for each
- * match. Any number of threads may match at once, while none changes the index or the tree. */
+ * Paths are kept in a trie, so the cost follows the matches. A query has no paths, and is never found.
+ * Any number of threads may match at once, while none changes the index. */
 #pragma once
 
-#include "topic/tree.h"
+#include "topic/expression.h"
 
 struct topic_index;
 struct topic_entry;
@@ -17,6 +17,6 @@ struct topic_entry *topic_index_add(struct topic_index *index, const struct topi
                                     void *value);
 void topic_index_remove(struct topic_index *index, struct topic_entry *entry); /* accepts NULL */
 
-/* Calls `visit` once for each value that matches. The topic need not be in the tree yet. */
-void topic_index_match(const struct topic_index *index, const struct topic_tree *tree, const char *key,
+/* Calls `visit` once for each value that matches. */
+void topic_index_match(const struct topic_index *index, const char *key,
                        void (*visit)(void *value, void *context), void *context);

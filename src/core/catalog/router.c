@@ -281,7 +281,7 @@ void router_match(const struct router *router, struct routing *routing)
     if (!router->groups.count)
         return;
     if (topic) {
-        topic_index_match(router->by_topic, routing->catalog->definitions->tree, topic, visit_group, &search);
+        topic_index_match(router->by_topic, topic, visit_group, &search);
         visit_list(&router->queries, &search);
     }
     if (topic && topic_key_is_system(topic))

@@ -11,7 +11,6 @@
 #include "core/delivery/deferred_private.h"
 #include "core/delivery/idle_queue.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -73,9 +72,8 @@ static void take_back(const struct page *page, const struct store_message *store
             stored->position > hold->skipped_until)
             continue;
         if (!message && !(message = message_decode(stored->data, stored->size))) {
-            log_error("the stored message at position %" PRIu64 " is damaged, and is skipped",
-                      stored->position);
-            return;
+            active_queue_count_drop(idle_queue_activate(shard, resource->queue), DROP_DAMAGED, 0);
+            continue;
         }
         bool replayed = stored->position <= hold->replayed_until;
         merge_later(hold, stored->position - 1);

@@ -88,6 +88,7 @@ def test_rows_that_format_1_left_unjudged_are_evaluated(new_daemon, consumer):
             "SELECT value ->> 'queue' FROM catalog WHERE kind = 'subscription' AND value LIKE '%/plain%'"
         )
         connection.execute("DELETE FROM backlog WHERE queue = ?", [selective])
+        connection.execute("UPDATE pins SET count = count + 1")
         for table, changes in ("backlog", ", unjudged = 1"), ("queues", ""):
             connection.execute(f"CREATE TEMP TABLE copy AS SELECT * FROM {table} WHERE queue = {plain}")
             assert connection.execute(f"UPDATE copy SET queue = {selective}{changes}").rowcount

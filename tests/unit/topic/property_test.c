@@ -198,7 +198,7 @@ TEST(topic, the_index_agrees_with_a_naive_model_while_entries_come_and_go)
         }
         const struct topic *topic = &world[unit_random(&seed, round % 2 ? WORLD_SIZE : 78)];
         memset(visits, 0, sizeof visits);
-        topic_index_match(index, NULL, topic->key, count_visit, NULL);
+        topic_index_match(index, topic->key, count_visit, NULL);
         for (size_t i = 0; i < SLOTS; i++)
             if (slots[i].entry && naive_matches(&slots[i].model, topic) && visits[i / 2] != 2)
                 REQUIRE(visits[i / 2]++ == 1);
@@ -272,23 +272,18 @@ TEST(topic, the_short_cuts_for_xpath_agree_with_the_whole_document)
 
 struct reader {
     pthread_t thread;
-    const struct topic_index *index;
+    struct topic_expression *const *expressions; /* up to a NULL */
     const struct topic_tree *tree;
     unsigned matches;
 };
 
-static void count_match(void *value, void *context)
-{
-    (void)value;
-    ((struct reader *)context)->matches++;
-}
-
-static void *read_index(void *context)
+static void *read_tree(void *context)
 {
     static const char *const keys[] = {"x/old", "x/new", "y/new"};
     struct reader *reader = context;
     for (size_t i = 0; i < 300; i++)
-        topic_index_match(reader->index, reader->tree, keys[i % COUNT_OF(keys)], count_match, reader);
+        for (struct topic_expression *const *each = reader->expressions; *each; each++)
+            reader->matches += topic_tree_selects(reader->tree, *each, keys[i % COUNT_OF(keys)]);
     return NULL;
 }
 
@@ -297,21 +292,19 @@ TEST(topic, threads_match_at_once_and_queries_catch_new_topics)
     static const char *const texts[] = {"x/*", "x/*[2]", "//*[local-name() = 'new']", "x/*[2]"};
     struct topic_tree *tree = topic_tree_new(NULL, 0, false, NULL);
     REQUIRE(topic_tree_add(tree, "x/old", NULL));
-    struct topic_index *index = topic_index_new();
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        struct topic_expression *expression = test_topic_parse(XPATH, texts[i]);
-        topic_index_add(index, expression, (void *)&texts[i]);
-        topic_expression_unref(expression);
-    }
+    struct topic_expression *expressions[COUNT_OF(texts) + 1] = {0};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        expressions[i] = test_topic_parse(XPATH, texts[i]);
     struct reader readers[4];
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
-        readers[i] = (struct reader){.index = index, .tree = tree};
-        REQUIRE(pthread_create(&readers[i].thread, NULL, read_index, &readers[i]) == 0);
+        readers[i] = (struct reader){.expressions = expressions, .tree = tree};
+        REQUIRE(pthread_create(&readers[i].thread, NULL, read_tree, &readers[i]) == 0);
     }
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
         pthread_join(readers[i].thread, NULL);
         CU_ASSERT_EQUAL(readers[i].matches, 100 * (1 + 4 + 1));
     }
-    topic_index_free(index);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        topic_expression_unref(expressions[i]);
     topic_tree_free(tree);
 }
