@@ -118,6 +118,7 @@ static bool publish(struct api_call *call, struct error *error)
     api_await(call, answer_published);
     call->wait.publication.messages = &call->message;
     call->wait.publication.count = 1;
+    call->wait.publication.publisher = identity_account(call->caller);
     broker_publish(call->broker, &call->wait.publication);
     return true;
 }

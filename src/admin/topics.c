@@ -179,7 +179,7 @@ bool topics_create(struct api_call *call, struct error *error)
     if (!read_topic(call, error) || !identity_require(call->caller, GRANT_CREATE, call->object, error))
         return false;
     api_await(call, answer_created);
-    broker_create_topic(call->broker, call->object, &call->wait.completion);
+    broker_create_topic(call->broker, call->object, identity_name(call->caller), &call->wait.completion);
     return true;
 }
 

@@ -130,6 +130,11 @@ const char *identity_name(const struct identity *identity)
     return identity->name;
 }
 
+const char *identity_account(const struct identity *identity)
+{
+    return identity->name ? identity->name : "";
+}
+
 bool identity_is_admin(const struct identity *identity)
 {
     return any_role(identity->auth, identity->name, NULL, NULL);

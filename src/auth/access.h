@@ -32,6 +32,7 @@ struct identity *identity_ref(const struct identity *identity);
 void identity_unref(struct identity *identity);
 
 const char *identity_name(const struct identity *identity); /* NULL when anonymous; store it as the owner */
+const char *identity_account(const struct identity *identity); /* the same, but "" when anonymous */
 bool identity_is_admin(const struct identity *identity);
 
 /* Whether its federation stamps are trusted. */

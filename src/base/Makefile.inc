@@ -24,6 +24,7 @@ libwsnd_a_SOURCES += \
 	src/base/pool.c src/base/pool.h \
 	src/base/quantity.c src/base/quantity.h \
 	src/base/random.c src/base/random.h \
+	src/base/recent_ids.c src/base/recent_ids.h \
 	src/base/sections.def \
 	src/base/setting.h \
 	src/base/settings.c src/base/settings.def src/base/settings.h \

@@ -154,3 +154,23 @@ struct map_entry **map_sorted(const struct map *map)
     qsort(entries, count, sizeof(struct map_entry *), compare_keys);
     return entries;
 }
+
+/* The cursor counts with its bits reversed. When the table doubles, each bucket splits into two that are next
+ * to each other in that order, so what has been visited stays behind the cursor. */
+bool map_scan(const struct map *map, size_t *cursor, size_t step,
+              void (*visit)(struct map_entry *entry, void *context), void *context)
+{
+    for (size_t visited = 0, buckets = 0; map->bucket_count && visited < step && buckets < 4 * step;
+         buckets++) {
+        size_t bit = map->bucket_count / 2;
+
+        for (struct map_entry *entry = map->buckets[*cursor]; entry; entry = entry->next, visited++)
+            visit(entry, context);
+        for (; *cursor & bit; bit /= 2)
+            *cursor &= ~bit;
+        *cursor |= bit;
+        if (!*cursor)
+            break;
+    }
+    return *cursor != 0;
+}

@@ -3,6 +3,7 @@
  * Any number of threads may read while none writes. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -33,6 +34,11 @@ void *map_remove_text(struct map *map, const char *key);
 
 /* The entry after `entry`, or the first for NULL, in no useful order. */
 struct map_entry *map_next(const struct map *map, const struct map_entry *entry);
+
+/* Visits about `step` entries, and returns whether there are more. `*cursor` starts as 0, and ends so. The
+ * map may change between calls: an entry that is there throughout is visited exactly once. */
+bool map_scan(const struct map *map, size_t *cursor, size_t step,
+              void (*visit)(struct map_entry *entry, void *context), void *context);
 
 /* The `count` entries of a map with text keys, in the order of those; for free(). */
 struct map_entry **map_sorted(const struct map *map);

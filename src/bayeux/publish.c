@@ -117,6 +117,7 @@ void publish_start(struct session *session, struct command *command)
     publishing->each = (struct publish_each){.wiring = session->per_loop->bayeux->wiring,
                                              .loop = session->per_loop->loop,
                                              .messages = memory_array(length, sizeof(struct message *)),
+                                             .publisher = identity_account(session->identity),
                                              .may_pass = may_pass,
                                              .settled = on_settled,
                                              .done = on_done};

@@ -12,7 +12,6 @@ libwsnd_a_SOURCES += \
 	src/core/publish_admit.c \
 	src/core/publish_best_effort.c \
 	src/core/publish_private.h \
-	src/core/publish_recent_ids.c src/core/publish_recent_ids.h \
 	src/core/publish_store.c \
 	src/core/publish_undecided.c \
 	src/core/pull.c src/core/pull.h \
@@ -23,18 +22,22 @@ libwsnd_a_SOURCES += \
 	src/core/statuses.c \
 	src/core/store_calls.c \
 	src/core/system_events.c \
+	src/core/topic_quota.c src/core/topic_quota.h \
 	src/core/topics.c src/core/topics.h \
+	src/core/topics_delete.c \
 	src/core/catalog/action_filter.c src/core/catalog/action_filter.h \
 	src/core/catalog/apply.c src/core/catalog/apply.h \
 	src/core/catalog/apply_resource.c \
 	src/core/catalog/broker_properties.c src/core/catalog/broker_properties.h \
 	src/core/catalog/catalog.c src/core/catalog/catalog.h \
+	src/core/catalog/catalog_reload.c \
 	src/core/catalog/catalog_snapshot.c src/core/catalog/catalog_snapshot.h \
 	src/core/catalog/compiled_filter.c src/core/catalog/compiled_filter.h \
 	src/core/catalog/full_evaluation.c src/core/catalog/full_evaluation.h \
 	src/core/catalog/history.c src/core/catalog/history.h \
 	src/core/catalog/match.c src/core/catalog/match.h \
 	src/core/catalog/record_packing.c src/core/catalog/record_packing.h \
+	src/core/catalog/registration_index.c src/core/catalog/registration_index.h \
 	src/core/catalog/resource_state.h \
 	src/core/catalog/router.c src/core/catalog/router.h \
 	src/core/catalog/topic_definitions.c src/core/catalog/topic_definitions.h \
@@ -45,6 +48,7 @@ libwsnd_a_SOURCES += \
 	src/core/cluster/slot_handover.c src/core/cluster/slot_handover.h \
 	src/core/delivery/active_queue.c src/core/delivery/active_queue.h \
 	src/core/delivery/backlog_reader.c src/core/delivery/backlog_reader.h \
+	src/core/delivery/dead_letter_ledger.c src/core/delivery/dead_letter_ledger.h \
 	src/core/delivery/dead_letter_note.c src/core/delivery/dead_letter_note.h \
 	src/core/delivery/deferred_evaluation.c \
 	src/core/delivery/deferred_filter.c src/core/delivery/deferred_filter.h \
@@ -73,6 +77,8 @@ libwsnd_a_SOURCES += \
 
 unit_tests_SOURCES += \
 	tests/unit/core/core_test.c \
+	tests/unit/core/catalog_test.c \
+	tests/unit/core/dead_letter_test.c \
 	tests/unit/core/handover_test.c \
 	tests/unit/core/publish_test.c \
 	tests/unit/core/pull_test.c \

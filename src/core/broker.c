@@ -90,7 +90,9 @@ struct broker *broker_new_take(const struct broker_wiring *wiring, struct topic_
     catalog_init(&broker->catalog, &broker->wiring, definitions);
     shard_set_init(&broker->shards, &broker->catalog, &shard_calls);
     catalog_report(&broker->catalog, wiring->metrics);
-    recent_ids_init(&broker->recent);
+    recent_ids_init(&broker->recent_requests);
+    recent_ids_init(&broker->recent_messages);
+    pthread_mutex_init(&broker->coming_topics.lock, NULL);
     node_rpc_init(&broker->rpc, &broker->shards, rpc_handlers);
     pthread_mutex_init(&broker->status_lock, NULL);
     return broker;
@@ -106,15 +108,15 @@ bool broker_start(struct broker *broker, struct error *error)
 {
     struct store_hooks hooks = apply_hooks(broker);
 
-    return store_start(broker->wiring.store, &hooks, error);
+    if (!store_start(broker->wiring.store, &hooks, error))
+        return false;
+    dead_letter_ledger_count(&broker->shards.dead_letters);
+    return true;
 }
 
 void broker_reload_take(struct broker *broker, struct topic_definitions *definitions)
 {
-    catalog_write(&broker->catalog);
     catalog_replace_definitions(&broker->catalog, definitions);
-    catalog_report(&broker->catalog, broker->wiring.metrics);
-    catalog_unlock(&broker->catalog);
     observers_note(broker, CHANGED_SUBSCRIPTIONS);
 }
 
@@ -181,7 +183,10 @@ void broker_free(struct broker *broker)
         shard_inbox_free(broker->inboxes[i]);
     shard_set_fini(&broker->shards);
     catalog_fini(&broker->catalog);
-    recent_ids_fini(&broker->recent);
+    recent_ids_fini(&broker->recent_requests);
+    recent_ids_fini(&broker->recent_messages);
+    map_fini(&broker->coming_topics.steps, NULL);
+    pthread_mutex_destroy(&broker->coming_topics.lock);
     node_rpc_fini(&broker->rpc);
     map_fini(&broker->statuses, free_statuses);
     map_fini(&broker->topic_counts, free);

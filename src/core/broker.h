@@ -93,7 +93,7 @@ enum end_reason {
 };
 enum {
     CHANGED_SUBSCRIPTIONS = 1,
-    CHANGED_REGISTRATIONS = 2,
+    CHANGED_REGISTRATIONS = 2, /* only those of demand-based publishers */
     CHANGED_RECORDS = 4,
     CHANGED_DRIVING = 8
 };

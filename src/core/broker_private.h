@@ -2,12 +2,13 @@
  * do not see it. */
 #pragma once
 
+#include "base/recent_ids.h"
 #include "core/catalog/catalog.h"
 #include "core/cluster/node_rpc.h"
 #include "core/delivery/deferred_journal.h"
 #include "core/delivery/shard_set.h"
 #include "core/publish.h"
-#include "core/publish_recent_ids.h"
+#include "core/topic_quota.h"
 
 struct broker {
     /* Fixed before the start. */
@@ -31,7 +32,9 @@ struct broker {
     _Atomic int64_t looked_up_bytes; /* of current messages that are on their way to a loop */
     atomic_bool stopping;
     _Atomic(struct observer *) observers;
-    struct recent_ids recent; /* keys of best-effort messages */
+    struct recent_ids recent_requests; /* these two for best-effort messages: idempotency keys, and ids */
+    struct recent_ids recent_messages;
+    struct coming_topics coming_topics;
 
     pthread_mutex_t status_lock;
     struct map statuses;     /* kind to a map of name to JSON */
@@ -65,5 +68,5 @@ node_rpc_handler manage_inspect_serve;
 /* manage_skip.c */
 node_rpc_handler manage_skip_serve;
 
-/* topics.c. Ends the subscriptions that keep within the topic. */
-void topics_end_subscriptions(struct broker *broker, const char *topic, bool only_local);
+/* topics_delete.c. Soon ends this node's local subscriptions that keep within the topic. Any thread. */
+void topics_end_local_subscriptions(struct broker *broker, const char *topic);

@@ -32,9 +32,10 @@ struct round {
     int64_t began; /* a letter that dies again during a retry is left for the next one */
 
     struct dead_letters page;
-    size_t next; /* in the page */
-    size_t run;  /* how many from there are being written */
-    struct store_note removals[PAGE_LETTERS];
+    char **bodies; /* for each letter of the page: the key of its body, or NULL */
+    size_t next;   /* in the page */
+    size_t run;    /* how many from there are being written */
+    struct store_note removals[2 * PAGE_LETTERS];
     struct message *messages[PAGE_LETTERS];
 };
 
@@ -50,10 +51,21 @@ void dead_letters_fini(struct dead_letters *result)
     result->count = 0;
 }
 
+static void forget_page(struct round *round)
+{
+    for (size_t i = 0; i < round->page.count; i++)
+        free(round->bodies[i]);
+    free(round->bodies);
+    round->bodies = NULL;
+    dead_letters_fini(&round->page);
+}
+
 static void finish(struct round *round, const struct error *error)
 {
+    if (round->kind != LIST)
+        dead_letter_ledger_count(&round->broker->shards.dead_letters);
     completion_post(&round->result->completion, error);
-    dead_letters_fini(&round->page);
+    forget_page(round);
     free(round->which);
     free(round->after);
     free(round);
@@ -119,19 +131,25 @@ static void continue_page(struct round *round)
         return;
     }
     const struct dead_letter *first = &page->items[round->next];
+    size_t removals = 0;
     for (round->run = 0; round->next + round->run < page->count; round->run++) {
         const struct dead_letter *letter = first + round->run;
 
         if (round->kind == RETRY &&
             (letter->time > round->began || !text_equal(letter->subscription, first->subscription)))
             break;
-        round->removals[round->run] = (struct store_note){.kind = NOTE_DEAD_LETTER, .key = letter->id};
+        round->removals[removals++] = (struct store_note){.kind = NOTE_DEAD_LETTER, .key = letter->id};
+        if (round->bodies[round->next + round->run])
+            round->removals[removals++] = (struct store_note){.kind = NOTE_RELEASED_BODY,
+                                                              .key = round->bodies[round->next + round->run],
+                                                              .data = "-",
+                                                              .size = 1,
+                                                              .expires = TIME_NEVER};
         round->messages[round->run] = letter->message;
     }
     if (round->kind == PURGE) {
-        round->op = (struct store_op){.kind = STORE_WRITE,
-                                      .done = stored,
-                                      .write = {.notes = round->removals, .note_count = round->run}};
+        round->op = (struct store_op){
+            .kind = STORE_WRITE, .done = stored, .write = {.notes = round->removals, .note_count = removals}};
         round->step.done = purged;
         store_submit(round->broker->wiring.store, &round->op);
         return;
@@ -142,29 +160,118 @@ static void continue_page(struct round *round)
         .count = round->run,
         .subscription = first->subscription,
     };
-    publish_again(round->broker, &round->publication, round->removals, round->run);
+    publish_again(round->broker, &round->publication, round->removals, removals);
+}
+
+/* Leaves out the letters whose messages are damaged or gone, unless they are only to be purged. */
+static void use_page(struct round *round)
+{
+    struct dead_letters *page = &round->page;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < page->count; i++) {
+        if (page->items[i].message || round->kind == PURGE) {
+            round->bodies[kept] = round->bodies[i];
+            page->items[kept++] = page->items[i];
+        } else {
+            free(page->items[i].id);
+            free(page->items[i].cause);
+            free(round->bodies[i]);
+        }
+    }
+    page->count = kept;
+    round->next = 0;
+    if (round->kind != LIST) {
+        continue_page(round);
+    } else if (!kept && page->more) {
+        read_page(round);
+    } else {
+        round->result->items = page->items;
+        round->result->count = kept;
+        round->result->more = page->more;
+        page->items = NULL;
+        finish(round, NULL);
+    }
+}
+
+static void body_read(struct completion *step);
+
+static void read_next_body(struct round *round)
+{
+    const struct dead_letters *page = &round->page;
+
+    while (round->next < page->count && (!round->bodies[round->next] || page->items[round->next].message))
+        round->next++;
+    if (round->next == page->count || round->kind == PURGE) {
+        use_page(round);
+        return;
+    }
+    round->op = (struct store_op){
+        .kind = STORE_NOTES,
+        .done = stored,
+        .notes = {.kind = NOTE_DEAD_BODY, .prefix = round->bodies[round->next], .limit = 1, .byte_limit = 1},
+    };
+    round->step.done = body_read;
+    store_submit(round->broker->wiring.store, &round->op);
+}
+
+static void body_read(struct completion *step)
+{
+    struct round *round = CONTAINER_OF(step, struct round, step);
+    const char *body = round->bodies[round->next];
+    struct message *message =
+        round->op.notes.count && text_equal(round->op.notes.keys[0], body)
+            ? message_decode(round->op.notes.values[0].data, round->op.notes.values[0].size)
+            : NULL;
+
+    for (size_t i = round->next++; message && i < round->page.count; i++)
+        if (!round->page.items[i].message && text_equal(round->bodies[i], body))
+            round->page.items[i].message = message_ref(message);
+    message_unref(message);
+    store_op_fini(&round->op);
+    if (completion_failed(step))
+        finish(round, &step->error);
+    else
+        read_next_body(round);
+}
+
+/* Returns the size of its message. */
+static int64_t add_letter(struct round *round, const char *key, const struct store_blob *value)
+{
+    struct dead_letter *letter = &round->page.items[round->page.count];
+    struct dead_letter_note note;
+
+    if (!dead_letter_note_read(&note, value))
+        return 0;
+    letter->id = text_duplicate(key);
+    text_copy(letter->subscription, sizeof letter->subscription, key);
+    letter->time = note.time;
+    letter->cause = text_duplicate(note.cause);
+    letter->message = note.body ? NULL : message_decode(note.message, (size_t)note.size);
+    round->bodies[round->page.count++] = text_duplicate(note.body);
+    return note.size;
 }
 
 static void page_read(struct completion *step)
 {
     struct round *round = CONTAINER_OF(step, struct round, step);
-    struct dead_letters *page = round->kind == LIST ? round->result : &round->page;
     size_t count = round->op.notes.count;
+    size_t used = 0;
 
-    dead_letters_fini(page);
-    page->items = memory_array(count, sizeof *page->items);
-    page->more = round->op.notes.more && count;
-    for (size_t i = 0; i < count; i++)
-        page->count += dead_letter_note_decode(&page->items[page->count], round->op.notes.keys[i],
-                                               &round->op.notes.values[i]);
+    forget_page(round);
+    round->page.items = memory_array(count, sizeof *round->page.items);
+    round->bodies = memory_array(count, sizeof *round->bodies);
+    for (int64_t bytes = 0; used < count && (bytes < PAGE_BYTES || round->kind == PURGE); used++)
+        bytes += add_letter(round, round->op.notes.keys[used], &round->op.notes.values[used]);
+    round->page.more = used < count || (round->op.notes.more && count);
     free(round->after);
-    round->after = count ? text_duplicate(round->op.notes.keys[count - 1]) : NULL;
+    round->after = used ? text_duplicate(round->op.notes.keys[used - 1]) : NULL;
     round->next = 0;
     store_op_fini(&round->op);
-    if (completion_failed(step) || round->kind == LIST)
+    if (completion_failed(step))
         finish(round, &step->error);
     else
-        continue_page(round);
+        read_next_body(round);
 }
 
 static void begin(struct broker *broker, enum action kind, const char *which, const char *after, size_t limit,

@@ -3,6 +3,8 @@
 
 #include "core/broker.h"
 
+#define NOTE_DEAD_LETTER "dead_letter" /* their kind in the store */
+
 struct dead_letter {
     char *id; /* "SUBSCRIPTION-NUMBER" */
     char subscription[RANDOM_ID_SIZE];

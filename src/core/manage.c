@@ -237,6 +237,44 @@ static bool reserve_quota(struct change *change, const json_t *record, struct er
                                               count, most);
 }
 
+static int64_t size_of(const json_t *value)
+{
+    return value ? (int64_t)json_dumpb(value, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY) : 0;
+}
+
+/* `members` are a whole record, or what a patch puts in place of the same members of `previous`. What does
+ * not grow passes, so a resource that is over the limits can still be renewed, paused and changed. */
+static bool check_size(struct broker *broker, json_t *members, const struct resource *previous,
+                       struct error *error)
+{
+    const struct settings *settings = broker->wiring.settings;
+    const json_t *filter = json_object_get(members, "filter");
+    const json_t *form = json_object_get(members, "form");
+
+    if (previous && !filter && !form)
+        return true;
+    json_t *before = previous ? resource_record(previous) : NULL;
+    int64_t filter_growth = filter ? size_of(filter) - size_of(json_object_get(before, "filter")) : 0;
+    int64_t size = previous ? size_of(form) : size_of(members) - size_of(filter);
+    int64_t growth = form || !previous ? size - size_of(json_object_get(before, "form")) : 0;
+    const char *owner = previous ? previous->owner : json_string_value(json_object_get(members, "owner"));
+    int64_t held = catalog_usage(&broker->catalog, owner)->record_bytes;
+
+    json_decref(before);
+    if (growth > 0 && size > settings->limits_max_record_size)
+        return error_set(error, ERROR_TOO_LARGE,
+                         "its addresses, reference parameters and the like come to %" PRId64
+                         " bytes, and limits.max_record_size allows %" PRId64,
+                         size, settings->limits_max_record_size);
+    growth += filter_growth;
+    if (growth > 0 && held + growth > settings->limits_max_record_bytes_per_user)
+        return error_set(error, ERROR_QUOTA,
+                         "your subscriptions, pull points and registrations come to %" PRId64
+                         " bytes, and limits.max_record_bytes_per_user allows %" PRId64 "; end some first",
+                         held, settings->limits_max_record_bytes_per_user);
+    return true;
+}
+
 void broker_create_take(struct broker *broker, enum resource_kind kind, json_t *record,
                         struct resource_result *result)
 {
@@ -246,7 +284,8 @@ void broker_create_take(struct broker *broker, enum resource_kind kind, json_t *
     random_id(change->id);
     if (!check_policy(broker, record, error) ||
         !check_filter(change, json_object_get(record, "filter"), record, NULL, error) ||
-        !reserve_quota(change, record, error) || !place(broker, record, error)) {
+        !check_size(broker, record, NULL, error) || !reserve_quota(change, record, error) ||
+        !place(broker, record, error)) {
         json_decref(record);
         finish(&change->op);
         return;
@@ -300,6 +339,7 @@ static bool check_patch(struct change *change, const struct resource *resource, 
         if (json_object_get(patch, fixed[i]))
             return error_set(error, ERROR_INVALID, "\"%s\" cannot be changed", fixed[i]);
     return check_policy(change->broker, patch, error) &&
+           check_size(change->broker, change->patch, resource, error) &&
            (!filter || check_filter(change, filter, NULL, resource, error));
 }
 

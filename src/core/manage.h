@@ -35,7 +35,8 @@ struct resource_list {
     size_t count;
 };
 
-/* Every resource of that kind, in no order. Cheap enough for a loop; searching through them may not be. */
+/* Every resource of that kind, in no order. It holds the catalog's lock for a step at a time, so one that
+ * is made or ended meanwhile may be there or not. */
 struct resource_list broker_list(struct broker *broker, enum resource_kind kind);
 void resource_list_fini(struct resource_list *list);
 
@@ -47,6 +48,9 @@ bool broker_has_demand(struct broker *broker, const struct topic_expression *top
 /* Whether the topic parts of a resource's filter, if it has any, select `topic`. For a registration, whose
  * parts are a list, one is enough. */
 bool broker_covers(struct broker *broker, const struct resource *resource, const char *topic);
+
+/* Whether any registration of `owner` covers the topic, which is not an alias. */
+bool broker_has_registration(struct broker *broker, const char *owner, const char *topic);
 
 struct report {
     struct completion completion;

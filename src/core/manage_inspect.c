@@ -21,21 +21,27 @@ struct resource *broker_find(struct broker *broker, enum resource_kind kind, con
     return resource;
 }
 
+struct listing {
+    struct resource_list list;
+    size_t capacity;
+};
+
+static void add_to_list(struct resource *resource, void *context)
+{
+    struct listing *listing = context;
+    struct resource_list *list = &listing->list;
+
+    list->items = memory_reserve(list->items, &listing->capacity, list->count + 1, sizeof(struct resource *));
+    list->items[list->count++] = resource_ref(resource);
+}
+
 struct resource_list broker_list(struct broker *broker, enum resource_kind kind)
 {
-    struct catalog *catalog = &broker->catalog;
-    int64_t now = broker_now(broker);
+    struct listing listing = {{memory_array(1, sizeof(struct resource *)), 0}, 1};
 
-    catalog_read(catalog);
-    struct resource_list list = {memory_array(catalog->resources[kind].count, sizeof(struct resource *)), 0};
-    MAP_EACH (entry, &catalog->resources[kind]) {
-        struct resource *resource = ((struct resource_state *)entry->value)->current;
-
-        if (catalog_is_alive(catalog, resource, now))
-            list.items[list.count++] = resource_ref(resource);
-    }
-    catalog_unlock(catalog);
-    return list;
+    for (size_t cursor = 0; catalog_scan(&broker->catalog, kind, &cursor, add_to_list, &listing);)
+        ;
+    return listing.list;
 }
 
 void resource_list_fini(struct resource_list *list)
@@ -60,29 +66,38 @@ static bool could_match(const struct compiled_filter *compiled, const struct top
     return overlap;
 }
 
+struct demand_search {
+    const struct catalog *catalog;
+    struct topic_expression *topics; /* expanded */
+    bool (*ignore)(void *context, const struct resource *subscription);
+    void *context;
+    bool found;
+};
+
+static void look_for_demand(struct resource *subscription, void *context)
+{
+    struct demand_search *search = context;
+
+    search->found = search->found ||
+                    (!subscription->paused && !subscription->suspended &&
+                     could_match(subscription->filter, search->catalog->definitions->tree, search->topics) &&
+                     !(search->ignore && search->ignore(search->context, subscription)));
+}
+
 bool broker_has_demand(struct broker *broker, const struct topic_expression *topics,
                        bool (*ignore)(void *context, const struct resource *subscription), void *context)
 {
     struct catalog *catalog = &broker->catalog;
-    int64_t now = broker_now(broker);
-    bool found = false;
+    struct demand_search search = {.catalog = catalog, .ignore = ignore, .context = context};
+    size_t cursor = 0;
 
     catalog_read(catalog);
-    const struct topic_tree *tree = catalog->definitions->tree;
-    struct topic_expression *expanded = topics ? topic_tree_expand(tree, topics) : NULL;
-    MAP_EACH (entry, &catalog->resources[RESOURCE_SUBSCRIPTION]) {
-        const struct resource *subscription = ((struct resource_state *)entry->value)->current;
-
-        found = !subscription->paused && !subscription->suspended &&
-                catalog_is_alive(catalog, subscription, now) &&
-                could_match(subscription->filter, tree, expanded) &&
-                !(ignore && ignore(context, subscription));
-        if (found)
-            break;
-    }
+    search.topics = topics ? topic_tree_expand(catalog->definitions->tree, topics) : NULL;
     catalog_unlock(catalog);
-    topic_expression_unref(expanded);
-    return found;
+    while (catalog_scan(catalog, RESOURCE_SUBSCRIPTION, &cursor, look_for_demand, &search) && !search.found)
+        ;
+    topic_expression_unref(search.topics);
+    return search.found;
 }
 
 bool broker_covers(struct broker *broker, const struct resource *resource, const char *topic)
@@ -97,6 +112,22 @@ bool broker_covers(struct broker *broker, const struct resource *resource, const
             &broker->catalog, &(struct compiled_filter){.topics = &compiled->topics[i], .topic_count = 1},
             resource->owner, topic, SNAPSHOT_NOW);
     return covers;
+}
+
+bool broker_has_registration(struct broker *broker, const char *owner, const char *topic)
+{
+    struct registration_search search = {.owner = owner, .topic = topic, .now = broker_now(broker)};
+
+    catalog_read(&broker->catalog);
+    search.tree = broker->catalog.definitions->tree;
+    registration_index_search(&broker->catalog.registrations, &search);
+    catalog_unlock(&broker->catalog);
+    for (size_t i = 0; i < search.query_count; i++) {
+        search.found = search.found || broker_covers(broker, search.queries[i], topic);
+        resource_unref(search.queries[i]);
+    }
+    free(search.queries);
+    return search.found;
 }
 
 static json_t *inspect_state(struct broker *broker, struct resource_state *state)

@@ -158,6 +158,7 @@ struct message *message_new(const struct message_parts *parts, const struct mess
     char *end = message->stored + sizeof(struct preamble);
     size_t capacity = 0;
 
+    message->stored[0] = LAYOUT;
     for (size_t i = 0; i < COUNT_OF(text_parts); i++)
         if (get_part(parts, i))
             set_part(&message->parts, i, put(&end, get_part(parts, i), strlen(get_part(parts, i))));
@@ -197,6 +198,11 @@ void message_unref(struct message *message)
         free((void *)message->parts.headers);
         free(message);
     }
+}
+
+size_t message_size(const struct message *message)
+{
+    return message->stored[0] == 1 ? message->parts.payload_size : message->stored_size;
 }
 
 void message_seal(struct message *message, int64_t now)

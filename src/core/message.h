@@ -93,6 +93,10 @@ struct message *message_ref(struct message *message);
 struct message *message_ref_unless_freed(struct message *message); /* for its watcher; else NULL */
 void message_unref(struct message *message);
 
+/* What it counts for in quotas, queues and batches: all that is stored of it. One that wsnd 1.0 stored counts
+ * for its payload, as its backlog rows do. */
+size_t message_size(const struct message *message);
+
 /* Settles `asked` into the values in force, and completes the stored form. For the core. */
 void message_seal(struct message *message, int64_t now);
 

@@ -45,15 +45,13 @@ static void add_record(struct pending_publication *pending, const struct record_
 
 static bool add_topic(struct pending_publication *pending, const char *topic, struct error *error)
 {
-    int64_t most = pending->broker->wiring.settings->limits_max_topics;
-
     if (map_put_text(&pending->new_topics, topic, pending))
         return true;
-    if ((int64_t)(topic_tree_size(pending->broker->catalog.definitions->tree) + pending->new_topics.count) >
-        most)
-        return error_set(error, ERROR_TOO_LARGE,
-                         "the topic would be new, and limits.max_topics allows only %" PRId64, most);
-    add_record(pending, &(struct record_change){.kind = RECORD_TOPIC, .key = topic, .value = ""});
+    char *value = topic_quota_reserve(&pending->topic_quota, &pending->broker->catalog, topic, error);
+    if (!value)
+        return false;
+    add_record(pending, &(struct record_change){.kind = RECORD_TOPIC, .key = topic, .value = value});
+    free(value);
     return true;
 }
 
@@ -229,6 +227,12 @@ static void proceed(struct pending_publication *pending)
     /* On a shared store even best effort needs the database, so it would be lost for certain. */
     if (pending->op.error.code == ERROR_NONE && pending->best_effort && pending->broker->shards.shared)
         store_is_healthy(pending->broker->wiring.store, &pending->op.error);
+    if (publication->idempotency_key)
+        pending->op.write.claim = text_format("i:%s", publication->idempotency_key);
+    if (pending->op.error.code == ERROR_QUEUE_FULL && pending->op.write.claim) {
+        publish_ask_if_repeated(pending);
+        return;
+    }
     if (pending->op.error.code != ERROR_NONE || (!pending->count && !publication->change_count)) {
         publish_answer(pending);
         publish_free(pending);
@@ -236,11 +240,8 @@ static void proceed(struct pending_publication *pending)
     }
     for (size_t i = 0; i < publication->change_count; i++)
         add_record(pending, &publication->changes[i]);
-    if (publication->idempotency_key) {
-        pending->op.write.claim = text_format("i:%s", publication->idempotency_key);
-        pending->op.write.claim_expires =
-            broker_now(pending->broker) + pending->broker->wiring.settings->qos_idempotency_window;
-    }
+    pending->op.write.claim_expires =
+        broker_now(pending->broker) + pending->broker->wiring.settings->qos_idempotency_window;
     for (size_t i = 0; i < pending->count; i++)
         pending->target_count += pending->matches[i].targets.count + pending->matches[i].local.count;
     if (pending->best_effort)
@@ -275,6 +276,8 @@ static struct pending_publication *pending_new(struct broker *broker, struct pub
 
     pending->broker = broker;
     pending->publication = publication;
+    pending->topic_quota =
+        (struct topic_quota){.coming = &broker->coming_topics, .user = publication->publisher};
     pending->best_effort = !publication->change_count;
     pending->only_kind = publication->pull_point ? RESOURCE_PULL_POINT : RESOURCE_SUBSCRIPTION;
     if (only)

@@ -14,14 +14,15 @@ static void bypass_store(struct pending_publication *pending)
     struct shard_inbox **inboxes = memory_array(broker->wiring.loop_count, sizeof(struct shard_inbox *));
     int64_t now = broker_now(broker);
     char *key = (char *)pending->op.write.claim;
-    bool all_repeated = key && !recent_ids_claim(&broker->recent, key, now, pending->op.write.claim_expires);
+    bool all_repeated =
+        key && !recent_ids_claim(&broker->recent_requests, key, now, pending->op.write.claim_expires);
     size_t kept = 0;
 
     for (size_t i = 0; i < pending->count; i++) {
         struct match match = pending->matches[i];
         bool repeated =
             all_repeated ||
-            (match.claim && !recent_ids_claim(&broker->recent, match.claim, now,
+            (match.claim && !recent_ids_claim(&broker->recent_messages, match.claim, now,
                                               now + broker->wiring.settings->federation_remember_ids));
 
         publish_count(pending, match.message, repeated);

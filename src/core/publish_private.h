@@ -16,10 +16,11 @@ struct pending_publication {
     bool synced;      /* with the other nodes, after a topic was not found */
     bool best_effort; /* all of it */
     int64_t bytes;
-    size_t decided;               /* of the matches */
-    size_t prepared;              /* of the publication's messages */
-    int64_t filter_work;          /* steps, in this turn */
-    struct map new_topics;        /* the keys are all that counts */
+    size_t decided;        /* of the matches */
+    size_t prepared;       /* of the publication's messages */
+    int64_t filter_work;   /* steps, in this turn */
+    struct map new_topics; /* the keys are all that counts */
+    struct topic_quota topic_quota;
     struct store_record *records; /* with copies of their strings */
     size_t record_count;
     struct store_message *messages;
@@ -46,7 +47,8 @@ bool publish_decide(struct pending_publication *pending, void (*done)(struct job
 
 /* publish_store.c. Once it is written, the publisher is answered and `pending` is freed. */
 void publish_submit(struct pending_publication *pending, bool transient);
-void publish_written(struct store_op *op); /* the `done` of such a write */
+void publish_ask_if_repeated(struct pending_publication *pending); /* else it is refused with its error */
+void publish_written(struct store_op *op);                         /* the `done` of such a write */
 void publish_describe_targets(struct pending_publication *pending);
 void publish_answer(struct pending_publication *pending); /* with the error in its `op`; at most once */
 void publish_count(const struct pending_publication *pending, const struct message *message, bool repeated);

@@ -11,6 +11,7 @@ void publish_free(struct pending_publication *pending)
         free(pending->matches[i].claim);
     }
     map_fini(&pending->new_topics, NULL);
+    topic_quota_fini(&pending->topic_quota);
     records_free(pending->records, pending->record_count);
     free(pending->messages);
     free((char *)pending->op.write.claim);
@@ -26,6 +27,7 @@ void publish_answer(struct pending_publication *pending)
     if (pending->op.error.code != ERROR_NONE && !publication->counts_own_refusals)
         metrics_add(pending->broker->wiring.metrics, METRIC_MESSAGES_REFUSED, (int64_t)publication->count);
     pending->publication = NULL;
+    topic_quota_fini(&pending->topic_quota); /* before the publisher can ask again */
     if (pending->op.error.code == ERROR_NONE)
         shard_set_complete(&pending->broker->shards, &publication->completion, pending->count,
                            pending->target_count);
@@ -68,6 +70,49 @@ void publish_written(struct store_op *op)
                           op->write.repeated || pending->messages[i].repeated);
     publish_answer(pending);
     publish_free(pending);
+}
+
+static void answer_if_repeated(struct pending_publication *pending, bool repeated)
+{
+    if (repeated) {
+        pending->op.error = (struct error){0};
+        metrics_add(pending->broker->wiring.metrics, METRIC_MESSAGES_REPEATED,
+                    (int64_t)pending->publication->count);
+    }
+    publish_answer(pending);
+    publish_free(pending);
+}
+
+struct inquiry {
+    struct store_op op;
+    struct pending_publication *pending;
+};
+
+/* If the store cannot tell, that is the cause to name: the first copy may well have been published. */
+static void on_inquired(struct store_op *op)
+{
+    struct inquiry *inquiry = CONTAINER_OF(op, struct inquiry, op);
+
+    if (op->error.code != ERROR_NONE)
+        inquiry->pending->op.error = op->error;
+    answer_if_repeated(inquiry->pending, op->error.code == ERROR_NONE && op->write.repeated);
+    free(inquiry);
+}
+
+void publish_ask_if_repeated(struct pending_publication *pending)
+{
+    struct broker *broker = pending->broker;
+
+    for (size_t i = 0; i < pending->count; i++)
+        match_reset(&pending->matches[i], false);
+    if (recent_ids_has(&broker->recent_requests, pending->op.write.claim, broker_now(broker))) {
+        answer_if_repeated(pending, true);
+        return;
+    }
+    struct inquiry *inquiry = memory_new(sizeof *inquiry);
+    *inquiry = (struct inquiry){
+        {.kind = STORE_WRITE, .done = on_inquired, .write.claim = pending->op.write.claim}, pending};
+    store_submit(broker->wiring.store, &inquiry->op);
 }
 
 void publish_describe_targets(struct pending_publication *pending)

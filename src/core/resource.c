@@ -227,6 +227,7 @@ struct resource *resource_decode(enum resource_kind kind, const char *id, const 
     resource->single = json_is_true(json_object_get(record, "single"));
     resource->local = json_is_true(json_object_get(record, "local"));
     resource->sampling = json_is_true(json_object_get(record, "sampling"));
+    resource->on_demand = json_is_true(json_object_get(json_object_get(record, "form"), "demand"));
     read_policy(resource, record, settings);
     resource->filter = read_filter(resource, json_object_get(record, "filter"), previous);
     resource->state = resource_state_ref(previous ? previous->state : memory_new(sizeof *resource->state));

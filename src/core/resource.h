@@ -55,8 +55,9 @@ struct resource {
     bool single;
     bool local;
     bool sampling;
-    char *record; /* as JSON text, packed (core/catalog/record_packing.h): what users wrote stands in it
-                     as it is */
+    bool on_demand; /* a registration whose form has "demand": true */
+    char *record;   /* as JSON text, packed (core/catalog/record_packing.h): what users wrote stands in it
+                       as it is */
 
     /* The core's own. */
     uint64_t queue;

@@ -2,9 +2,7 @@
 
 #include "base/text.h"
 #include "core/broker_private.h"
-#include "core/manage.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 struct lookup {
@@ -14,12 +12,6 @@ struct lookup {
     struct broker *broker;
     int64_t size;
     struct task taken;
-};
-
-struct removal {
-    struct record_change *changes;
-    size_t count;
-    size_t capacity;
 };
 
 struct walk {
@@ -106,106 +98,45 @@ char *broker_resolve_alias(struct broker *broker, const char *topic)
     return key;
 }
 
-static bool may_create(const struct broker *broker, const char *topic, struct error *error)
-{
-    const struct topic_tree *tree = broker->catalog.definitions->tree;
-    int64_t most = broker->wiring.settings->limits_max_topics;
-
-    if (topic_tree_kind(tree, topic) != TOPIC_ABSENT)
-        return error_set(error, ERROR_CONFLICT, "the topic %s exists already", topic);
-    if ((int64_t)topic_tree_size(tree) >= most)
-        return error_set(error, ERROR_TOO_LARGE, "limits.max_topics allows only %" PRId64 " topics", most);
-    return topic_tree_can_add(tree, topic, error);
-}
-
-void broker_create_topic(struct broker *broker, const char *topic, struct completion *completion)
-{
-    struct error error;
-
-    catalog_read(&broker->catalog);
-    bool allowed = may_create(broker, topic, &error);
-    catalog_unlock(&broker->catalog);
-    if (allowed)
-        broker_change_records(
-            broker, &(struct record_change){.kind = RECORD_TOPIC, .key = topic, .value = ""}, 1, completion);
-    else
-        completion_post(completion, &error);
-}
-
-static void add_removal(const char *topic, enum topic_kind kind, const struct topic_rules *rules,
-                        void *context)
-{
-    struct removal *removal = context;
-
-    (void)kind;
-    (void)rules;
-    removal->changes =
-        memory_reserve(removal->changes, &removal->capacity, removal->count + 1, sizeof *removal->changes);
-    removal->changes[removal->count++] =
-        (struct record_change){.kind = RECORD_TOPIC, .key = text_duplicate(topic)};
-}
-
-void topics_end_subscriptions(struct broker *broker, const char *topic, bool only_local)
-{
-    struct resource_list all = broker_list(broker, RESOURCE_SUBSCRIPTION);
-
-    for (size_t i = 0; i < all.count; i++) {
-        const struct compiled_filter *compiled = all.items[i]->filter;
-        bool within = false;
-
-        for (size_t part = 0; part < compiled->topic_count; part++)
-            within = within || topic_expression_is_within(compiled->topics[part], topic);
-        if (within && (all.items[i]->local || !only_local))
-            broker_destroy(broker, RESOURCE_SUBSCRIPTION, all.items[i]->id, END_TOPIC_DELETED, NULL);
-    }
-    resource_list_fini(&all);
-}
-
-struct deletion {
+struct creation {
     struct completion stored;
     struct completion *completion;
-    struct broker *broker;
-    char *topic;
+    struct topic_quota quota;
 };
 
-static void on_deleted(struct completion *stored)
+static void on_created(struct completion *stored)
 {
-    struct deletion *deletion = CONTAINER_OF(stored, struct deletion, stored);
+    struct creation *creation = CONTAINER_OF(stored, struct creation, stored);
 
-    if (!completion_failed(stored))
-        broker_announce(deletion->broker, "TopicDeleted",
-                        (const char *const[]){"topic", deletion->topic, NULL});
-    completion_post(deletion->completion, &stored->error);
-    free(deletion->topic);
-    free(deletion);
+    topic_quota_fini(&creation->quota);
+    completion_post(creation->completion, &stored->error);
+    free(creation);
 }
 
-void broker_delete_topic(struct broker *broker, const char *topic, struct completion *completion)
+void broker_create_topic(struct broker *broker, const char *topic, const char *user,
+                         struct completion *completion)
 {
-    struct removal removal = {0};
+    struct creation *creation = memory_new(sizeof *creation);
+    struct catalog *catalog = &broker->catalog;
+    char *value = NULL;
     struct error error;
 
-    catalog_read(&broker->catalog);
-    bool allowed = topic_tree_can_remove(broker->catalog.definitions->tree, topic, &error);
-    if (allowed)
-        topic_tree_each(broker->catalog.definitions->tree, topic, add_removal, &removal);
-    catalog_unlock(&broker->catalog);
-    if (!allowed || !store_is_healthy(broker->wiring.store, &error)) {
-        completion_post(completion, &error);
-    } else {
-        struct deletion *deletion = memory_new(sizeof *deletion);
-
-        *deletion = (struct deletion){
-            {.loop = completion->loop, .done = on_deleted}, completion, broker, text_duplicate(topic)};
-        /* The store keeps the order, so all of this is done when the last write is. */
-        topics_end_subscriptions(broker, topic, false);
-        for (size_t i = 0; i < removal.count; i++)
-            store_call_forget_current(broker, removal.changes[i].key);
-        broker_change_records(broker, removal.changes, removal.count, &deletion->stored);
-    }
-    for (size_t i = 0; i < removal.count; i++)
-        free((char *)removal.changes[i].key);
-    free(removal.changes);
+    *creation = (struct creation){{.loop = completion->loop, .done = on_created},
+                                  completion,
+                                  {.coming = &broker->coming_topics, .user = user ? user : ""}};
+    catalog_read(catalog);
+    if (topic_tree_kind(catalog->definitions->tree, topic) != TOPIC_ABSENT)
+        error_set(&error, ERROR_CONFLICT, "the topic %s exists already", topic);
+    else if (topic_tree_can_add(catalog->definitions->tree, topic, &error))
+        value = topic_quota_reserve(&creation->quota, catalog, topic, &error);
+    catalog_unlock(catalog);
+    if (value)
+        broker_change_records(broker,
+                              &(struct record_change){.kind = RECORD_TOPIC, .key = topic, .value = value}, 1,
+                              &creation->stored);
+    else
+        completion_post(&creation->stored, &error);
+    free(value);
 }
 
 static void visit_topic(const char *topic, enum topic_kind kind, const struct topic_rules *rules,

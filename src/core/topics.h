@@ -13,11 +13,14 @@ struct message_result {
  */
 void broker_current(struct broker *broker, const char *topic, struct message_result *result);
 
-/* Adds a topic, also to a fixed set. Fails with ERROR_CONFLICT when it is there already. */
-void broker_create_topic(struct broker *broker, const char *topic, struct completion *completion);
+/* Adds a topic, also to a fixed set, and charges it to `user` (NULL: a caller without a name). Fails with
+ * ERROR_CONFLICT when it is there already. */
+void broker_create_topic(struct broker *broker, const char *topic, const char *user,
+                         struct completion *completion);
 
 /* Removes a topic that was made at run time, with those below it and their current messages, ends the
- * subscriptions that can match nothing else, and announces it. */
+ * subscriptions that can match nothing else, and announces it. It works in steps, so a failure may leave a
+ * part done. */
 void broker_delete_topic(struct broker *broker, const char *topic, struct completion *completion);
 
 /* Calls `visit` for each topic of the set, with the messages published on it since the process started.

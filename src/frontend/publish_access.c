@@ -20,25 +20,20 @@ static bool covers(struct broker *broker, const struct resource *registration, c
     return covered;
 }
 
-static bool has_registration(struct broker *broker, const struct resource_list *registrations,
-                             const char *user, const struct message *message)
+static bool has_registration(struct broker *broker, const char *user, const struct message *message)
 {
-    for (size_t i = 0; user && i < registrations->count; i++)
-        if (text_equal(registrations->items[i]->owner, user) &&
-            covers(broker, registrations->items[i], message))
-            return true;
-    return false;
+    char *topic = broker_resolve_alias(broker, message->parts.topic);
+    bool registered = broker_has_registration(broker, user, topic);
+    free(topic);
+    return registered;
 }
 
 static bool check_registrations(struct broker *broker, const struct identity *caller,
                                 struct message *const *messages, size_t count, struct error *error)
 {
-    struct resource_list registrations = broker_list(broker, RESOURCE_REGISTRATION);
     size_t covered = 0;
-    while (covered < count &&
-           has_registration(broker, &registrations, identity_name(caller), messages[covered]))
+    while (covered < count && has_registration(broker, identity_name(caller), messages[covered]))
         covered++;
-    resource_list_fini(&registrations);
     if (covered == count)
         return true;
     error_set(error, ERROR_FORBIDDEN,
@@ -67,7 +62,7 @@ static bool charge(const struct identity *publisher, struct message *const *mess
     size_t bytes = 0;
 
     for (size_t i = 0; i < count; i++)
-        bytes += messages[i]->stored_size;
+        bytes += message_size(messages[i]);
     return identity_charge_publish(publisher, count, bytes, error);
 }
 

@@ -12,6 +12,7 @@ static void try_run(struct publish_each *each, size_t length)
         .completion = {.loop = each->loop, .done = published},
         .messages = each->messages + each->next,
         .count = MIN(length, each->count - each->next),
+        .publisher = each->publisher,
         .counts_own_refusals = true,
     };
     broker_publish(each->wiring->broker, &each->publication);

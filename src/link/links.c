@@ -105,6 +105,8 @@ static void read_publishers(struct links *links)
 
     for (size_t i = 0; i < registrations.count; i++) {
         struct resource *registration = registrations.items[i];
+        if (!registration->on_demand)
+            continue;
         struct source *known = map_get_text(&links->publishers, registration->id);
         struct source *source = known && known->registration == registration
                                     ? source_ref(known)

@@ -161,6 +161,13 @@ static bool trusts_stamps(const struct republish_request *request)
     return trusted;
 }
 
+static const char *publisher_of(const struct source *source)
+{
+    if (!source->registration)
+        return NULL;
+    return source->registration->owner ? source->registration->owner : "";
+}
+
 bool republish_start(const struct republish_request *request, const struct envelope *envelope,
                      struct error *error)
 {
@@ -185,6 +192,7 @@ bool republish_start(const struct republish_request *request, const struct envel
                                             .loop = request->loop,
                                             .messages = republish->batch.messages,
                                             .count = republish->batch.count,
+                                            .publisher = publisher_of(request->feed->source),
                                             .may_pass = run_may_pass,
                                             .settled = on_settled,
                                             .done = on_done,

@@ -23,6 +23,7 @@ struct client_request upstream_client_request(const struct module_wiring *wiring
     return (struct client_request){
         .http = wiring->client,
         .loop = loop,
+        .pool = wiring->pool,
         .to = to,
         .envelope = source->envelope,
         .version = source->version,

@@ -124,7 +124,7 @@ static bool take_note(struct checker *checker, struct cell *row, struct error *e
         return true;
     if (text_equal(row[0].data, NOTE_SET_ASIDE))
         checker->check->set_aside++;
-    else
+    else if (text_equal(row[0].data, checker->check->note_kind))
         checker->check->notes++;
     return keep(checker, TABLE_NOTES, row, error);
 }

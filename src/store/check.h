@@ -11,6 +11,7 @@
 struct store_check {
     const char *salvage; /* for SQLite a folder without a store, for PostgreSQL an empty database; or NULL */
     void (*report)(const struct store_check *check, const char *problem); /* after it has been counted */
+    const char *note_kind;                                                /* the one that `notes` counts */
     bool (*is_message)(const void *data, size_t size); /* judges one that has no checksum */
 
     /* Results. */

@@ -85,7 +85,7 @@ static bool is_claimed(const struct index_plan *plan, const char *key)
 
 static void take_claim(struct index_plan *plan, const char *key, int64_t expires)
 {
-    if (!key)
+    if (!key || !expires)
         return;
     struct claim *claim = map_get_text(&plan->claims, key);
     claim->taken = true;

@@ -189,9 +189,9 @@ struct store_op {
             struct store_message *messages;
             size_t message_count;
             const char *forget_topic; /* removes that topic's current message */
-            const char *claim; /* when set and taken already, nothing is written and `repeated` is set */
-            int64_t claim_expires;
-            uint64_t matched_at; /* the last catalog position that matching saw: see the `rematch` hook */
+            const char *claim;     /* when set and taken already, nothing is written and `repeated` is set */
+            int64_t claim_expires; /* 0 only asks, and leaves the claim free */
+            uint64_t matched_at;   /* the last catalog position that matching saw: see the `rematch` hook */
             bool repeated;
         } write;
         struct {

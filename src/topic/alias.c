@@ -70,6 +70,21 @@ struct topic_expression *topic_tree_expand(const struct topic_tree *tree,
     return expanded;
 }
 
+bool topic_tree_has_aliases(const struct topic_tree *tree)
+{
+    return !list_empty(&tree->aliases);
+}
+
+void topic_tree_each_alias_of(const struct topic_tree *tree, const char *key, topic_key_visit *visit,
+                              void *context)
+{
+    LIST_EACH (link, &tree->aliases) {
+        const struct declaration *alias = CONTAINER_OF(link, struct declaration, link);
+        if (topic_tree_selects(tree, alias->resolved, key))
+            visit(alias->key, context);
+    }
+}
+
 void tree_resolve_aliases(struct topic_tree *tree)
 {
     LIST_EACH (link, &tree->aliases) {

@@ -232,6 +232,20 @@ struct node *tree_make_path(struct topic_tree *tree, const struct path *path)
     return node;
 }
 
+void topic_tree_each_missing_step(const struct topic_tree *tree, const char *key, topic_key_visit *visit,
+                                  void *context)
+{
+    struct path path;
+    size_t depth;
+    path_split(&path, key);
+    tree_walk(tree, &path, path.count, &depth);
+    while (depth < path.count) {
+        char *step = memory_copy(key, path_size(&path, ++depth));
+        visit(step, context);
+        free(step);
+    }
+}
+
 bool topic_tree_can_add(const struct topic_tree *tree, const char *key, struct error *error)
 {
     struct path path;

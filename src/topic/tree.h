@@ -81,6 +81,11 @@ enum topic_kind topic_tree_kind(const struct topic_tree *tree, const char *key);
 bool topic_tree_can_add(const struct topic_tree *tree, const char *key, struct error *error);
 bool topic_tree_add(struct topic_tree *tree, const char *key, struct error *error);
 
+/* Visits the key of each step by which adding the topic would raise topic_tree_size(). */
+typedef void topic_key_visit(const char *key, void *context);
+void topic_tree_each_missing_step(const struct topic_tree *tree, const char *key, topic_key_visit *visit,
+                                  void *context);
+
 /* Removes the topic and all below it. Fails as ERROR_NOT_FOUND, or as ERROR_CONFLICT if any is declared. */
 bool topic_tree_can_remove(const struct topic_tree *tree, const char *key, struct error *error);
 bool topic_tree_remove(struct topic_tree *tree, const char *key, struct error *error);
@@ -110,6 +115,12 @@ bool topic_tree_check_subscribe(const struct topic_tree *tree, const struct topi
  */
 struct topic_expression *topic_tree_expand(const struct topic_tree *tree,
                                            const struct topic_expression *expression);
+
+bool topic_tree_has_aliases(const struct topic_tree *tree);
+
+/* Visits the aliases that stand for the topic, directly or through others. */
+void topic_tree_each_alias_of(const struct topic_tree *tree, const char *key, topic_key_visit *visit,
+                              void *context);
 
 /* Whether the expression selects the topic, which need not be in the tree yet. `tree` may be NULL. */
 bool topic_tree_selects(const struct topic_tree *tree, const struct topic_expression *expression,

@@ -1,5 +1,6 @@
 #include "wsnd/check_store.h"
 
+#include "core/dead_letter.h"
 #include "core/message.h"
 #include "store/check.h"
 
@@ -31,7 +32,8 @@ static bool is_message(const void *data, size_t size)
 
 bool check_store(const struct settings *settings, const char *salvage, struct error *error)
 {
-    struct store_check check = {.salvage = salvage, .report = report, .is_message = is_message};
+    struct store_check check = {
+        .salvage = salvage, .report = report, .note_kind = NOTE_DEAD_LETTER, .is_message = is_message};
 
     if (!store_check(settings, &check, error))
         return false;

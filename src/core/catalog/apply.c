@@ -41,7 +41,7 @@ static void on_record(void *context, const struct store_record *record)
     else if (!record->value)
         statuses_forget_count(broker, record->key);
     if (ends_local)
-        topics_end_subscriptions(broker, record->key, true);
+        topics_end_local_subscriptions(broker, record->key);
 }
 
 static bool decode_message(struct match *match, const struct store_message *stored)

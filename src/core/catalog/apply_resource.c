@@ -11,6 +11,7 @@ static uint64_t change_resource(struct broker *broker, enum resource_kind kind, 
     struct catalog *catalog = &broker->catalog;
     struct resource *previous = catalog_get(catalog, kind, id);
     uint64_t queue = 0;
+    bool on_demand = resource ? resource->on_demand : previous && previous->on_demand;
 
     if (resource) {
         queue = resource->queue;
@@ -23,7 +24,10 @@ static uint64_t change_resource(struct broker *broker, enum resource_kind kind, 
         *update = (struct shard_update){.kind = UPDATE_ENDED, .queue = queue};
     }
     catalog_report(catalog, broker->wiring.metrics);
-    observers_note(broker, kind == RESOURCE_REGISTRATION ? CHANGED_REGISTRATIONS : CHANGED_SUBSCRIPTIONS);
+    if (kind != RESOURCE_REGISTRATION)
+        observers_note(broker, CHANGED_SUBSCRIPTIONS);
+    else if (on_demand)
+        observers_note(broker, CHANGED_REGISTRATIONS);
     return queue;
 }
 

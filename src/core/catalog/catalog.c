@@ -9,6 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    RESOURCES_IN_STEP = 256
+};
+
 void catalog_init(struct catalog *catalog, const struct broker_wiring *wiring,
                   struct topic_definitions *definitions)
 {
@@ -46,6 +50,7 @@ void catalog_fini(struct catalog *catalog)
     map_fini(&catalog->usage, free);
     router_fini(&catalog->stored);
     router_fini(&catalog->local);
+    registration_index_fini(&catalog->registrations);
     snapshot_cache_fini(&catalog->snapshots);
     broker_properties_fini(&catalog->properties);
     topic_definitions_free(catalog->definitions);
@@ -94,6 +99,33 @@ struct resource *catalog_find(const struct catalog *catalog, enum resource_kind 
     error_set(error, ERROR_NOT_FOUND, "there is no %s \"%.64s\"; it may have expired or been ended",
               resource_noun(kind), id);
     return NULL;
+}
+
+struct scan {
+    const struct catalog *catalog;
+    int64_t now;
+    void (*visit)(struct resource *resource, void *context);
+    void *context;
+};
+
+static void visit_if_alive(struct map_entry *entry, void *context)
+{
+    const struct scan *scan = context;
+    struct resource *resource = ((struct resource_state *)entry->value)->current;
+
+    if (catalog_is_alive(scan->catalog, resource, scan->now))
+        scan->visit(resource, scan->context);
+}
+
+bool catalog_scan(struct catalog *catalog, enum resource_kind kind, size_t *cursor,
+                  void (*visit)(struct resource *resource, void *context), void *context)
+{
+    struct scan scan = {catalog, clock_wall(catalog->wiring->clock), visit, context};
+
+    catalog_read(catalog);
+    bool more = map_scan(&catalog->resources[kind], cursor, RESOURCES_IN_STEP, visit_if_alive, &scan);
+    catalog_unlock(catalog);
+    return more;
 }
 
 bool catalog_may_see(void *viewer, const char *topic)
@@ -195,6 +227,13 @@ void catalog_put_resource(struct catalog *catalog, struct resource *resource)
         router_remove(router_of(catalog, resource), state);
     state->usage->filter_bytes +=
         compiled_filter_charge(resource->filter) - (previous ? compiled_filter_charge(previous->filter) : 0);
+    state->usage->record_bytes +=
+        (int64_t)strlen(resource->record) - (previous ? (int64_t)strlen(previous->record) : 0);
+    if (resource->kind == RESOURCE_REGISTRATION) {
+        if (previous)
+            registration_index_remove(&catalog->registrations, previous);
+        registration_index_add(&catalog->registrations, resource);
+    }
     state->current = resource_ref(resource);
     if (refile && !resource->ended)
         router_add(router_of(catalog, resource), catalog->definitions->tree, state);
@@ -211,16 +250,45 @@ void catalog_remove_resource(struct catalog *catalog, struct resource *resource)
     catalog->ended_count -= current->ended;
     state->usage->resources--;
     state->usage->filter_bytes -= compiled_filter_charge(current->filter);
+    state->usage->record_bytes -= (int64_t)strlen(current->record);
+    if (current->kind == RESOURCE_REGISTRATION)
+        registration_index_remove(&catalog->registrations, current);
     state->current = NULL;
     resource_unref(current);
 }
 
-static void add_topic(struct catalog *catalog, const char *topic)
+void catalog_add_topic(struct topic_tree *tree, const char *topic)
 {
     struct error error;
 
-    if (!topic_tree_add(catalog->definitions->tree, topic, &error))
+    if (!topic_tree_add(tree, topic, &error))
         log_warning("a topic that was made at run time is left out of the topic set: %s", error.text);
+}
+
+static void charge_topic(struct catalog *catalog, const struct kept_record *kept, int64_t sign)
+{
+    if (kept && text_starts(kept->value, RECORD_TOPIC_BY))
+        usage_of(catalog, kept->value + strlen(RECORD_TOPIC_BY))->topics += sign * kept->steps;
+}
+
+/* `before` and `after` are its records, of which either may be NULL. */
+static void change_topic(struct catalog *catalog, const char *topic, const struct kept_record *before,
+                         struct kept_record *after)
+{
+    struct topic_tree *const trees[] = {catalog->definitions->tree, catalog->next_tree};
+    size_t size = topic_tree_size(trees[0]);
+
+    for (size_t i = 0; i < COUNT_OF(trees) && trees[i]; i++)
+        if (after)
+            catalog_add_topic(trees[i], topic);
+        else
+            topic_tree_remove(trees[i], topic, NULL);
+    if (after)
+        after->steps = before ? before->steps : (int64_t)(topic_tree_size(trees[0]) - size);
+    charge_topic(catalog, before, -1);
+    charge_topic(catalog, after, 1);
+    catalog->snapshots.topic_additions += after != NULL;
+    catalog->snapshots.resets += !after;
 }
 
 void catalog_put_record(struct catalog *catalog, const struct store_record *record)
@@ -231,40 +299,22 @@ void catalog_put_record(struct catalog *catalog, const struct store_record *reco
         records = memory_new(sizeof *records);
         map_put_text(&catalog->records, record->kind, records);
     }
-    free(map_remove_text(records, record->key));
+    struct kept_record *before = map_remove_text(records, record->key);
+    struct kept_record *kept = NULL;
+
     if (record->value) {
         size_t size = strlen(record->value) + 1;
-        struct kept_record *kept = memory_new(sizeof *kept + size);
 
+        kept = memory_new(sizeof *kept + size);
         kept->version = record->version;
         memcpy(kept->value, record->value, size);
         map_put_text(records, record->key, kept);
     }
     if (text_equal(record->kind, RECORD_PROPERTY) || text_equal(record->kind, RECORD_PROPERTY_CHANGE))
         broker_properties_note_change(&catalog->properties);
-    if (!text_equal(record->kind, RECORD_TOPIC))
-        return;
-    if (record->value)
-        add_topic(catalog, record->key);
-    else
-        topic_tree_remove(catalog->definitions->tree, record->key, NULL);
-    catalog->snapshots.topic_additions += record->value != NULL;
-    catalog->snapshots.resets += !record->value;
-}
-
-void catalog_replace_definitions(struct catalog *catalog, struct topic_definitions *definitions)
-{
-    struct topic_definitions *previous = catalog->definitions;
-    const struct map *added = map_get_text(&catalog->records, RECORD_TOPIC);
-
-    catalog->definitions = definitions;
-    if (added)
-        MAP_EACH (entry, added)
-            add_topic(catalog, entry->key);
-    router_refile(&catalog->stored, definitions->tree);
-    router_refile(&catalog->local, definitions->tree);
-    catalog->snapshots.resets++;
-    topic_definitions_free(previous);
+    if (text_equal(record->kind, RECORD_TOPIC))
+        change_topic(catalog, record->key, before, kept);
+    free(before);
 }
 
 void catalog_report(const struct catalog *catalog, struct metrics *metrics)

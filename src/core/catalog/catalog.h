@@ -6,10 +6,13 @@
 
 #include "core/catalog/broker_properties.h"
 #include "core/catalog/catalog_snapshot.h"
+#include "core/catalog/registration_index.h"
 #include "core/catalog/router.h"
 #include "core/catalog/topic_definitions.h"
 
+/* A topic that was made at run time. The value is empty, or RECORD_TOPIC_BY and the user who is charged. */
 #define RECORD_TOPIC "topic"
+#define RECORD_TOPIC_BY "by "
 
 /* Only its owner can count a queue with RejectNewEvents. It keeps a record of this kind while the queue is
  * full, by which the other nodes refuse publishers too. */
@@ -29,12 +32,14 @@ struct catalog {
     const struct broker_wiring *wiring;
     pthread_rwlock_t lock;
     struct topic_definitions *definitions;
+    struct topic_tree *next_tree;         /* during a reload */
     struct map resources[RESOURCE_KINDS]; /* id to state */
     size_t ended_count;                   /* subscriptions among those that only await a pull */
     struct map records;                   /* kind to a map of key to struct kept_record */
     struct map usage;                     /* owner to usage */
     struct router stored;
     struct router local;
+    struct registration_index registrations;
     struct broker_properties properties;
     struct snapshot_cache snapshots;
     uint64_t position;     /* of the newest record */
@@ -43,6 +48,7 @@ struct catalog {
 
 struct kept_record {
     uint64_t version;
+    int64_t steps; /* of a topic: how many it added to the tree */
     char value[];
 };
 
@@ -57,6 +63,14 @@ void catalog_unlock(struct catalog *catalog);
 
 /* Takes the lock itself. The result lasts as long as the catalog. */
 struct usage *catalog_usage(struct catalog *catalog, const char *owner);
+
+/* One step through the living resources of a kind, as map_scan() makes it. Takes the read lock itself, and
+ * calls `visit` under it. */
+bool catalog_scan(struct catalog *catalog, enum resource_kind kind, size_t *cursor,
+                  void (*visit)(struct resource *resource, void *context), void *context);
+
+/* Blocks, and takes the write lock for one step at a time. One thread at a time. */
+void catalog_replace_definitions(struct catalog *catalog, struct topic_definitions *definitions);
 
 struct catalog_viewer {
     const struct catalog *catalog;
@@ -88,5 +102,5 @@ void catalog_put_resource(struct catalog *catalog, struct resource *resource);
 void catalog_remove_resource(struct catalog *catalog,
                              struct resource *resource); /* the caller holds a reference */
 void catalog_put_record(struct catalog *catalog, const struct store_record *record);
-void catalog_replace_definitions(struct catalog *catalog, struct topic_definitions *definitions);
+void catalog_add_topic(struct topic_tree *tree, const char *topic); /* logs one that the tree forbids */
 void catalog_report(const struct catalog *catalog, struct metrics *metrics);

@@ -40,7 +40,7 @@ static bool reserve_room(struct collector *collector, const struct resource *res
     const struct settings *settings = collector->matching->catalog->wiring->settings;
     struct match *match = collector->match;
     struct resource_state *state = resource->state;
-    int64_t size = (int64_t)match->message->parts.payload_size;
+    int64_t size = (int64_t)message_size(match->message);
     int64_t quota = settings->limits_max_stored_bytes_per_user;
 
     match->reserved =

@@ -14,9 +14,12 @@ enum health {
 
 /* What one user has. */
 struct usage {
-    size_t resources;     /* under the catalog's lock */
-    atomic_size_t coming; /* resources that have been granted, and are not yet committed */
-    _Atomic int64_t bytes;
+    size_t resources;      /* under the catalog's lock */
+    atomic_size_t coming;  /* resources that have been granted, and are not yet committed */
+    _Atomic int64_t bytes; /* of the messages in its queues, and of its dead letters */
+    _Atomic int64_t record_bytes;
+    int64_t topics;               /* steps of the tree; under the catalog's lock */
+    int64_t coming_topics;        /* under the lock of struct coming_topics */
     _Atomic int64_t filter_bytes; /* by compiled_filter_charge(), those that are coming too */
 };
 

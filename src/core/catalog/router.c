@@ -10,13 +10,19 @@
 
 #include <stdlib.h>
 
+enum {
+    GROUPS_IN_STEP = 512
+};
+
 struct group {
     struct compiled_filter *filter;   /* of its first member; the selector is not the group's */
     struct topic_expression **topics; /* those of the filter, expanded; NULL for a query */
     size_t indexed;                   /* the one of them that it is in the index under, or their count */
     char *owner;                      /* if it has a query */
     struct topic_entry *entry;
-    struct list link; /* when it is not in the index */
+    struct list link;               /* when it is not in the index */
+    struct topic_entry *next_entry; /* while it is moving */
+    struct list moving;
     struct selector_index *members;
     struct precondition_cache precondition;
 };
@@ -32,6 +38,7 @@ void router_init(struct router *router)
     *router = (struct router){.by_topic = topic_index_new()};
     list_init(&router->queries);
     list_init(&router->anywhere);
+    list_init(&router->moving);
 }
 
 void router_fini(struct router *router)
@@ -101,17 +108,66 @@ static void file_group(struct router *router, const struct topic_tree *tree, str
 static void unfile_group(struct router *router, struct group *group)
 {
     topic_index_remove(router->by_topic, group->entry);
+    topic_index_remove(router->by_topic, group->next_entry);
+    group->next_entry = NULL;
     list_remove(&group->link);
+    list_remove(&group->moving);
     for (size_t i = 0; i < group->filter->topic_count; i++)
         topic_expression_unref(group->topics[i]);
 }
 
-void router_refile(struct router *router, const struct topic_tree *tree)
+static bool changes_meaning(const struct group *group, const struct topic_tree *tree)
 {
-    MAP_EACH (entry, &router->groups) {
-        unfile_group(router, entry->value);
-        file_group(router, tree, entry->value);
+    bool changes = false;
+
+    for (size_t i = 0; !changes && i < group->filter->topic_count; i++) {
+        struct topic_expression *next =
+            group->topics[i] ? topic_tree_expand(tree, group->filter->topics[i]) : NULL;
+
+        changes = next != group->topics[i] &&
+                  !text_equal(topic_expression_canonical(next), topic_expression_canonical(group->topics[i]));
+        topic_expression_unref(next);
     }
+    return changes;
+}
+
+static void prepare_group(struct router *router, struct group *group)
+{
+    if (group->next_entry || !changes_meaning(group, router->next_tree))
+        return;
+    struct topic_expression *next =
+        topic_tree_expand(router->next_tree, group->filter->topics[group->indexed]);
+
+    group->next_entry = topic_index_add(router->by_topic, next, group);
+    list_append(&router->moving, &group->moving);
+    topic_expression_unref(next);
+}
+
+static void prepare_entry(struct map_entry *entry, void *router)
+{
+    prepare_group(router, entry->value);
+}
+
+bool router_prepare_step(struct router *router, const struct topic_tree *next_tree, size_t *cursor)
+{
+    router->next_tree = next_tree;
+    return map_scan(&router->groups, cursor, GROUPS_IN_STEP, prepare_entry, router);
+}
+
+void router_switch(struct router *router)
+{
+    router->next_tree = NULL;
+}
+
+bool router_finish_step(struct router *router, const struct topic_tree *tree)
+{
+    for (int left = GROUPS_IN_STEP; left && !list_empty(&router->moving); left--) {
+        struct group *group = CONTAINER_OF(router->moving.next, struct group, moving);
+
+        unfile_group(router, group);
+        file_group(router, tree, group);
+    }
+    return !list_empty(&router->moving);
 }
 
 /* A suspended subscription is filed without its selector, so that what it misses can be counted. */
@@ -135,7 +191,10 @@ void router_add(struct router *router, const struct topic_tree *tree, struct res
         group->owner = compiled->has_query ? text_duplicate(state->current->owner) : NULL;
         group->members = selector_index_new();
         list_init(&group->link);
+        list_init(&group->moving);
         file_group(router, tree, group);
+        if (router->next_tree)
+            prepare_group(router, group);
         map_put(&router->groups, key.data, key.size, group);
     }
     buffer_fini(&key);
@@ -242,16 +301,25 @@ static void visit_member(void *state, enum filter_result result, void *context)
     search->routing->visit(search->routing, state, result == FILTER_OVERRAN || search->group_deferred);
 }
 
+/* The index has judged one of them, unless the group is moving. */
+static bool other_paths_select(const struct group *group, const struct topic_tree *tree, const char *topic)
+{
+    for (size_t i = group->next_entry ? 0 : group->indexed + 1; i < group->filter->topic_count; i++)
+        if (group->topics[i] &&
+            !(group->next_entry ? router_tree_selects(tree, group->filter->topics[i], topic)
+                                : topic_tree_selects(tree, group->topics[i], topic)))
+            return false;
+    return true;
+}
+
 static void visit_group(void *value, void *context)
 {
     struct group *group = value;
     struct search *search = context;
     struct routing *routing = search->routing;
 
-    for (size_t i = group->indexed + 1; i < group->filter->topic_count; i++)
-        if (group->topics[i] && !topic_tree_selects(routing->catalog->definitions->tree, group->topics[i],
-                                                    routing->message->parts.topic))
-            return;
+    if (!other_paths_select(group, routing->catalog->definitions->tree, routing->message->parts.topic))
+        return;
     enum filter_result result = evaluate_shared(group->filter, group->owner, routing, &group->precondition);
     search->group_deferred = result == FILTER_OVERRAN;
     if (result != FILTER_FALSE)

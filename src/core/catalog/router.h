@@ -20,6 +20,10 @@ struct router {
     struct list queries; /* the groups whose topic expressions are all queries */
     struct list anywhere;
     size_t unindexed; /* selectors */
+
+    /* During a reload. */
+    const struct topic_tree *next_tree;
+    struct list moving; /* groups whose aliases change; they are filed under both meanings */
 };
 
 struct routing {
@@ -39,8 +43,11 @@ void router_fini(struct router *router); /* once it is empty */
 void router_add(struct router *router, const struct topic_tree *tree, struct resource_state *state);
 void router_remove(struct router *router, struct resource_state *state);
 
-/* Expands aliases again, for a new tree. */
-void router_refile(struct router *router, const struct topic_tree *tree);
+/* For a new tree, whose aliases may differ: prepare until that returns false, switch when the catalog does,
+ * and finish likewise. Between the calls the router may be used and changed. `cursor` is map_scan()'s. */
+bool router_prepare_step(struct router *router, const struct topic_tree *next_tree, size_t *cursor);
+void router_switch(struct router *router);
+bool router_finish_step(struct router *router, const struct topic_tree *tree);
 
 void router_match(const struct router *router, struct routing *routing);
 

@@ -88,16 +88,14 @@ void active_queue_announce_drops(struct active_queue *active)
 }
 
 char *active_queue_dead_letter(struct active_queue *active, const struct message *message, uint32_t ticket,
-                               const char *cause)
+                               const char *cause, bool insists)
 {
     static struct log_gate gate;
-    struct store_note note = dead_letter_note(active->shard, active->resource, message, cause);
-    char *id = text_duplicate(note.key);
+    char *id = dead_letter_note_add(active->shard, active->resource, message, cause, insists);
 
     if (log_gate_pass(&gate, DEAD_LETTER_LOG_INTERVAL))
         log_warning("subscription %.8s: message %s is a dead letter: %s", active->resource->id, message->id,
                     cause);
-    shard_store_add_note(active->shard, note);
     active_queue_count_drop(active, DROP_DEAD_LETTER, message->topic_hash);
     queue_settle(&active->queue, ticket);
     shard_store_schedule(active);

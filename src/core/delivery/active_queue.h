@@ -76,9 +76,10 @@ bool active_queue_is_stopped_by_pause(struct active_queue *active);
 /* Sets how much of it shows in its pull point's backlog. */
 void active_queue_set_leftover(struct active_queue *active, struct amount now);
 
-/* Makes a dead letter of `message`, which is the only one under `ticket`. Returns its id, for free(). */
+/* Makes a dead letter of `message`, which is the only one under `ticket`. Returns what dead_letter_note_add()
+ * does. */
 char *active_queue_dead_letter(struct active_queue *active, const struct message *message, uint32_t ticket,
-                               const char *cause);
+                               const char *cause, bool insists);
 
 void active_queue_count_delivered(struct active_queue *active, size_t count);
 void active_queue_count_drop(struct active_queue *active, enum drop_reason reason, uint64_t topic_hash);

@@ -3,44 +3,117 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "core/delivery/shard_set.h"
+#include "core/delivery/shard_store.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-struct store_note dead_letter_note(struct shard *shard, const struct resource *subscription,
-                                   const struct message *message, const char *cause)
-{
-    int64_t now = shard_set_now(shard->set);
-    uint64_t serial = ++shard->last_serial;
-    struct buffer value = {0};
+enum {
+    SMALLEST_BODY = 4096,
+    SHARING_PERIOD = 10 * 60 * 1000
+};
 
-    buffer_printf(&value, "%" PRId64 " %s", now, cause ? cause : "");
-    buffer_append_byte(&value, '\0');
-    buffer_append(&value, message->stored, message->stored_size);
-    return (struct store_note){
-        .kind = NOTE_DEAD_LETTER,
-        .key = text_format("%s-%013" PRId64 "%06" PRIu64, subscription->id, now, serial % 1000000),
-        .size = value.size,
-        .data = value.data,
-        .expires = now + shard->set->wiring->settings->delivery_dead_letter_retention,
-    };
+int64_t dead_letter_body_closes(const char *body)
+{
+    return strtoll(body, NULL, 10);
 }
 
-bool dead_letter_note_decode(struct dead_letter *letter, const char *key, const struct store_blob *value)
+static char *body_key(const struct message *message, int64_t now)
 {
-    const char *text = value->data;
-    const char *end = memchr(text, '\0', value->size);
+    return text_format("%013" PRId64 " %" PRId64 " %zu %s", (now / SHARING_PERIOD + 1) * SHARING_PERIOD,
+                       message->published, message->stored_size, message->id);
+}
+
+/* Each shard writes it once in each generation: only then is it sure to be stored no later than the letter.
+ */
+static void add_body(struct shard *shard, const char *body, const struct message *message, int64_t now)
+{
+    char *writing = text_format("%zu %" PRIu64 " %s", loop_index(shard->loop), shard->generation, body);
+    int64_t closes = dead_letter_body_closes(body);
+
+    if (recent_ids_claim(&shard->set->dead_letters.written, writing, now, closes))
+        shard_store_add_note(
+            shard, (struct store_note){
+                       .kind = NOTE_DEAD_BODY,
+                       .key = text_duplicate(body),
+                       .data = memory_copy(message->stored, message->stored_size),
+                       .size = message->stored_size,
+                       .expires = closes + shard->set->wiring->settings->delivery_dead_letter_retention,
+                   });
+    free(writing);
+}
+
+char *dead_letter_note_add(struct shard *shard, const struct resource *subscription,
+                           const struct message *message, const char *cause, bool insists)
+{
+    int64_t now = shard_set_now(shard->set);
+    const char *owner = subscription->owner ? subscription->owner : "";
+    char *body = message->stored_size >= SMALLEST_BODY ? body_key(message, now) : NULL;
+    struct buffer value = {0};
+    char *id = NULL;
+
+    buffer_printf(&value, "%" PRId64 " %s%c#%zu%c%s%c%s%c", now, cause ? cause : "", 0, message->stored_size,
+                  0, owner, 0, body ? body : "", 0);
+    if (!body)
+        buffer_append(&value, message->stored, message->stored_size);
+
+    const struct dead_letter_note note = {
+        .size = (int64_t)message->stored_size, .own_size = (int64_t)value.size, .owner = owner, .body = body};
+    if (dead_letter_ledger_charge(&shard->set->dead_letters, subscription->state->usage, &note, insists)) {
+        if (body)
+            add_body(shard, body, message, now);
+        id =
+            text_format("%s-%013" PRId64 "%06" PRIu64, subscription->id, now, ++shard->last_serial % 1000000);
+        shard_store_add_note(
+            shard, (struct store_note){
+                       .kind = NOTE_DEAD_LETTER,
+                       .key = text_duplicate(id),
+                       .size = value.size,
+                       .data = value.data,
+                       .expires = now + shard->set->wiring->settings->delivery_dead_letter_retention,
+                   });
+    } else {
+        buffer_fini(&value);
+    }
+    free(body);
+    return id;
+}
+
+/* NULL when no NUL ends it. */
+static const char *take_field(const char **at, const char *end)
+{
+    const char *field = *at;
+    const char *stop = memchr(field, '\0', (size_t)(end - field));
+
+    *at = stop ? stop + 1 : end;
+    return stop ? field : NULL;
+}
+
+bool dead_letter_note_read(struct dead_letter_note *note, const struct store_blob *value)
+{
+    const char *at = value->data;
+    const char *end = at + value->size;
+    const char *first = take_field(&at, end);
     char *cause = NULL;
 
-    if (!end)
+    if (!first || at == end)
         return false;
-    letter->message = message_decode(end + 1, value->size - (size_t)(end + 1 - text));
-    if (!letter->message)
-        return false;
-    letter->id = text_duplicate(key);
-    text_copy(letter->subscription, sizeof letter->subscription, key);
-    letter->time = strtoll(text, &cause, 10);
-    letter->cause = text_duplicate(cause + (*cause == ' '));
+    *note = (struct dead_letter_note){.time = strtoll(first, &cause, 10), .own_size = (int64_t)value->size};
+    note->cause = cause + (*cause == ' ');
+    if (*at == '#') {
+        const char *size = take_field(&at, end);
+
+        note->owner = take_field(&at, end);
+        note->body = take_field(&at, end);
+        if (!size || !note->body)
+            return false;
+        note->size = strtoll(size + 1, NULL, 10);
+    }
+    if (!note->body || !*note->body) {
+        note->body = NULL;
+        note->message = at;
+        note->size = end - at;
+    }
     return true;
 }

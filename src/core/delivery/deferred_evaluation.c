@@ -193,7 +193,7 @@ static void give_up(struct active_queue *active, const struct message *message, 
     active_queue_count_drop(active, DROP_DEAD_LETTER, message->topic_hash);
     if (active->resource->local)
         return;
-    shard_store_add_note(active->shard, dead_letter_note(active->shard, active->resource, message, cause));
+    free(dead_letter_note_add(active->shard, active->resource, message, cause, false));
     shard_store_flush(active->shard);
 }
 

@@ -239,7 +239,7 @@ static void add_result(struct pull_call *call, struct pull_choice choice)
     *item = (struct pulled){.message = message_ref(choice.message)};
     if (choice.source != call->pull_point)
         memcpy(item->subscription, choice.source->resource->id, sizeof item->subscription);
-    call->bytes += choice.message->parts.payload_size;
+    call->bytes += message_size(choice.message);
 }
 
 static size_t reply_size(size_t count, size_t bytes)
@@ -252,8 +252,7 @@ static bool has_room_for(const struct pull_call *call, const struct message *mes
 {
     const struct broker_wiring *wiring = call->shards->wiring;
 
-    return reply_size(call->pull->count + 1, call->bytes + message->parts.payload_size) <=
-               BUFFERED_SMALL_SIZE ||
+    return reply_size(call->pull->count + 1, call->bytes + message_size(message)) <= BUFFERED_SMALL_SIZE ||
            !buffered_is_tight(wiring->metrics, wiring->settings);
 }
 
@@ -277,7 +276,7 @@ static const struct active_queue *gather(struct pull_call *call, int64_t now)
         limit = limit_of(choice.source->resource, limit);
         if (!is_copy && pull->count &&
             (pull->count >= limit ||
-             call->bytes + choice.message->parts.payload_size > (size_t)settings->delivery_pull_bytes))
+             call->bytes + message_size(choice.message) > (size_t)settings->delivery_pull_bytes))
             break;
         call->lacks_room = !is_copy && !has_room_for(call, choice.message);
         if (call->lacks_room)

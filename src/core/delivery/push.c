@@ -342,7 +342,7 @@ static void dead_letter_if_poison(struct push *push)
     uint32_t ticket = ++active->shard->last_ticket;
 
     queue_take(&active->queue, 0, ticket);
-    free(active_queue_dead_letter(active, message, ticket, push->refusal_cause));
+    free(active_queue_dead_letter(active, message, ticket, push->refusal_cause, false));
     forget_failures(push);
 }
 
@@ -357,7 +357,7 @@ static void fill(struct push *push, struct attempt *attempt)
     attempt->ticket = ++active->shard->last_ticket;
     for (const struct entry *entry;
          delivery->count < limit && (entry = active_queue_peek(active, push->poison.trial));) {
-        bytes += entry->message->parts.payload_size;
+        bytes += message_size(entry->message);
         if (delivery->count && bytes > room)
             break;
         if (!delivery->messages)
@@ -473,7 +473,8 @@ static void finish_failed(struct attempt *attempt, enum delivery_outcome outcome
                                                    : HEALTH_RETRYING,
                  cause);
     if (step == POISON_DEAD_LETTER) {
-        free(active_queue_dead_letter(push->active, attempt->delivery.messages[0], attempt->ticket, cause));
+        free(active_queue_dead_letter(push->active, attempt->delivery.messages[0], attempt->ticket, cause,
+                                      false));
         forget_failures(push);
     } else {
         queue_return(&push->active->queue, attempt->ticket);

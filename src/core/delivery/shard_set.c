@@ -34,6 +34,7 @@ void shard_set_init(struct shard_set *shards, struct catalog *catalog, const str
                         .waiting = METRIC_DELIVERIES_WAITING},
     };
     connection_budget_init(&shards->connections);
+    dead_letter_ledger_init(&shards->dead_letters, shards);
     pthread_mutex_init(&shards->lock, NULL);
     for (size_t i = 0; i < wiring->loop_count; i++)
         shard_init(&shards->items[i], shards, wiring->loops[i]);
@@ -44,6 +45,7 @@ void shard_set_fini(struct shard_set *shards)
     for (size_t i = 0; i < shards->wiring->loop_count; i++)
         shard_fini(&shards->items[i]);
     connection_budget_fini(&shards->connections);
+    dead_letter_ledger_fini(&shards->dead_letters);
     pthread_mutex_destroy(&shards->lock);
     message_cache_release(shards->cache);
     free(shards->items);

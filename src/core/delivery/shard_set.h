@@ -6,6 +6,7 @@
 
 #include "core/catalog/history.h"
 #include "core/catalog/match.h"
+#include "core/delivery/dead_letter_ledger.h"
 #include "core/delivery/shard.h"
 
 enum {
@@ -39,6 +40,7 @@ struct shard_set {
     atomic_uint background_tasks; /* pool jobs and posted tasks that a stop waits for */
     atomic_bool draining;
     struct connection_budget connections;
+    struct dead_letter_ledger dead_letters;
     pthread_mutex_t lock; /* for the shards' floors and the resources' last errors */
 };
 

@@ -226,6 +226,7 @@ static void on_sweep(struct timer *timer)
     if (!shard->is_sweeping)
         begin_sweep(shard, shard->sweep_mark);
     shard->sweep_mark = shard->set->dispatched;
+    dead_letter_ledger_count_if_due(&shard->set->dead_letters);
     timer_start(shard->loop, &shard->sweep, SWEEP_INTERVAL);
     shard_serve(shard);
 }

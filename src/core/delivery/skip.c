@@ -91,7 +91,7 @@ void skip_serve(struct active_queue *active)
     char *cause = describe_cause(active->resource->state);
 
     push_restart(active->push); /* first, since a request in flight borrows the message */
-    char *id = active_queue_dead_letter(active, message, ticket, cause);
+    char *id = active_queue_dead_letter(active, message, ticket, cause, true);
     json_object_set_new(json, "dead_letter", json_string(id));
     skip->report->json = json;
     finish(skip, NULL);

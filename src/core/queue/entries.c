@@ -22,7 +22,7 @@ struct store_row entry_row(const struct entry *entry)
         .topic_hash = message->topic_hash,
         .starts = message->starts,
         .expires = message->expires,
-        .size = (uint32_t)message->parts.payload_size,
+        .size = (uint32_t)message_size(message),
         .priority = message->priority,
         .unjudged = entry->unjudged,
     };

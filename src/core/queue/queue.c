@@ -11,13 +11,13 @@
 static void amount_add(struct amount *amount, const struct entry *entry)
 {
     amount->count++;
-    amount->bytes += entry->message->parts.payload_size;
+    amount->bytes += message_size(entry->message);
 }
 
 static void amount_subtract(struct amount *amount, const struct entry *entry)
 {
     amount->count--;
-    amount->bytes -= entry->message->parts.payload_size;
+    amount->bytes -= message_size(entry->message);
 }
 
 void queue_count_in(struct queue *queue, const struct entry *entry)

@@ -107,7 +107,7 @@ static void evict(struct queue *queue, struct entry *entry)
 {
     assert(entry->has_row && queue->scan == SCAN_NONE);
     queue->window.count--;
-    queue->window.bytes -= entry->message->parts.payload_size;
+    queue->window.bytes -= message_size(entry->message);
     queue->cold_count++;
     if (entry->message->expires < queue->cold_expiry)
         queue->cold_expiry = entry->message->expires;

@@ -10,7 +10,17 @@
 #include <stdlib.h>
 
 enum {
-    MAX_UNWRAPPED_SIZE = 64 * 1024 * 1024
+    MAX_UNWRAPPED_SIZE = 64 * 1024 * 1024,
+    INLINE_SCAN_SIZE = 256 * 1024
+};
+
+/* A reply that is being scanned on the pool. */
+struct large_reply {
+    struct job job;
+    struct client_call *call;
+    bool cancelled;
+    struct http_response response; /* with copies of its headers and body */
+    struct client_reply reply;
 };
 
 struct client_call {
@@ -28,6 +38,7 @@ struct client_call {
     struct buffer text;
     struct http_exchange *exchange;
     struct timer failure;
+    struct large_reply *scanning;
 };
 
 static void call_free(struct client_call *call)
@@ -192,11 +203,56 @@ void client_blank_soap_action(struct client_call *call)
 
 static void transmit(struct client_call *call);
 
+static void scan_large_reply(struct job *job)
+{
+    struct large_reply *large = CONTAINER_OF(job, struct large_reply, job);
+    judge_answer(&large->reply, large->call);
+}
+
+static void on_large_reply_scanned(struct job *job)
+{
+    struct large_reply *large = CONTAINER_OF(job, struct large_reply, job);
+    if (large->cancelled) {
+        envelope_fini(&large->reply.envelope);
+        call_free(large->call);
+    } else {
+        conclude(large->call, &large->reply);
+    }
+    for (size_t i = 0; i < large->response.header_count; i++) {
+        free((char *)large->response.headers[i].name);
+        free((char *)large->response.headers[i].value);
+    }
+    free((void *)large->response.headers);
+    free((char *)large->response.body);
+    free(large);
+}
+
+static void scan_on_pool(struct client_call *call, const struct http_response *response)
+{
+    struct large_reply *large = memory_new(sizeof *large);
+    struct http_header *headers = memory_array(response->header_count, sizeof *headers);
+    for (size_t i = 0; i < response->header_count; i++)
+        headers[i] = (struct http_header){text_duplicate(response->headers[i].name),
+                                          text_duplicate(response->headers[i].value)};
+    *large = (struct large_reply){.job = {.work = scan_large_reply, .done = on_large_reply_scanned},
+                                  .call = call,
+                                  .response = *response,
+                                  .reply = {.http = &large->response, .fault_name = ""}};
+    large->response.headers = headers;
+    large->response.body = memory_copy(response->body, response->body_size);
+    call->scanning = large;
+    pool_submit(call->request.pool, call->request.loop, &large->job);
+}
+
 static void on_response(const struct http_response *response, void *context)
 {
     struct client_call *call = context;
     if (!(response = action_choice_judge(&call->choice, response))) {
         transmit(call);
+        return;
+    }
+    if (call->request.pool && response->outcome == HTTP_ANSWERED && response->body_size > INLINE_SCAN_SIZE) {
+        scan_on_pool(call, response);
         return;
     }
     struct client_reply reply = {.http = response, .fault_name = ""};
@@ -271,6 +327,10 @@ void client_cancel(struct client_call *call)
 {
     if (!call)
         return;
+    if (call->scanning) {
+        call->scanning->cancelled = true;
+        return;
+    }
     timer_stop(call->request.loop, &call->failure);
     http_exchange_cancel(call->exchange);
     call_free(call);

@@ -8,6 +8,7 @@
  *   client_send(call); */
 #pragma once
 
+#include "base/pool.h"
 #include "net/http/client.h"
 #include "soap/action_choice.h"
 #include "soap/envelope.h"
@@ -78,6 +79,7 @@ struct client_request {
     /* For the reply; `content_type` is filled in. By default the payloads of NotificationMessages are opaque.
      */
     struct xml_scan_options scan;
+    struct pool *pool; /* if set, a large reply is scanned there; it too must outlive the call */
 };
 
 /* Between client_begin() and client_send(), call exactly one stub, and nothing else that writes through

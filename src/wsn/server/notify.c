@@ -16,6 +16,7 @@ struct notify {
     struct notifications notifications;
     struct publication publication;
     char *idempotency_key;
+    char *publisher;
 };
 
 static void finish(struct notify *notify, const struct error *error)
@@ -26,6 +27,7 @@ static void finish(struct notify *notify, const struct error *error)
         call_accept(notify->call);
     notifications_fini(&notify->notifications);
     free(notify->idempotency_key);
+    free(notify->publisher);
     free(notify);
 }
 
@@ -103,9 +105,11 @@ static bool check_target(struct notify *notify, struct error *error)
 {
     const struct wsn_target *target = wsn_target(notify->call);
     const struct notifications *batch = &notify->notifications;
-    if (target->kind == WSN_BROKER)
+    if (target->kind == WSN_BROKER) {
+        notify->publication.publisher = identity_account(notify->call->caller);
         return publish_access_check(target->services->wiring, notify->call->caller, batch->messages,
                                     batch->count, error);
+    }
     if (target->kind == RESOURCE_SUBSCRIPTION)
         return error_set(error, ERROR_INVALID, "a subscription takes no Notify; send it to " WSN_PATH);
     const struct module_wiring *wiring = target->services->wiring;
@@ -115,6 +119,8 @@ static bool check_target(struct notify *notify, struct error *error)
         notify->publication.pull_point = target->id;
         allowed = publish_access_check_pull_point(wiring, resource, batch->messages, batch->count, error);
     } else if (resource) {
+        notify->publication.publisher = notify->publisher =
+            text_duplicate(resource->owner ? resource->owner : "");
         allowed = publish_access_check_registered(wiring, resource, batch->messages, batch->count, error);
     }
     resource_unref(resource);

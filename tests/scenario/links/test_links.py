@@ -282,6 +282,14 @@ def test_a_pull_link_gets_past_a_message_that_is_too_large(far, near_to, consume
     assert links(near)["far"]["refused"] == 1
 
 
+def test_a_pull_link_takes_replies_that_are_too_large_to_scan_on_a_loop(far, near_to, consumer):
+    near_to(far, mode="pull")
+    for number in range(3):
+        far.publish("t:Orders", event(2 * number, "x" * 400_000), 2 * number + 1)
+    assert consumer.wait_for_number(5) == list(range(6))
+    assert sum(each.body.count(b"x" * 400_000) for each in consumer.requests) == 3
+
+
 def test_the_address_of_a_link_takes_only_its_topics(far, relay, near_to, consumer):
     near = near_to(relay, settings={"publishers.require_registration": "yes"})
     address = relay.attempts[0].text("//wsnt:ConsumerReference/wsa:Address")

@@ -1,12 +1,12 @@
 #include "../support/unit.h"
 
 #include "base/memory.h"
+#include "base/recent_ids.h"
 #include "core/catalog/record_packing.h"
 #include "core/catalog/resource_state.h"
 #include "core/cluster/error_names.h"
 #include "core/delivery/destination.h"
 #include "core/delivery/poison_message.h"
-#include "core/publish_recent_ids.h"
 
 #include <stdlib.h>
 #include <string.h>

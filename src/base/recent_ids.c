@@ -1,4 +1,4 @@
-#include "core/publish_recent_ids.h"
+#include "base/recent_ids.h"
 
 #include <sodium.h>
 #include <stdlib.h>
