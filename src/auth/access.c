@@ -31,9 +31,17 @@ struct expression_question {
     const struct topic_expression *expression; /* NULL for any message */
 };
 
+static const char *own_camera_of(const char *user)
+{
+    return user && text_starts(user, CAMERA_CALLER) ? user + strlen(CAMERA_CALLER) : NULL;
+}
+
 /* An administrator's role passes every test, and is the only one to pass NULL. */
 static bool any_role(struct auth *auth, const char *user, role_test *test, const void *question)
 {
+    if (own_camera_of(user))
+        return test && test(&(struct role){.own_camera = own_camera_of(user)}, question);
+
     const struct account *account = roles_account(auth_enter(auth), user);
     bool found = false;
 
@@ -53,9 +61,19 @@ static bool grants_topic(const struct role *role, const void *pointer)
     return topics && topic_expression_matches(topics, question->topic);
 }
 
+static bool names_camera(const struct role *role, const struct map *names, const char *camera)
+{
+    return text_equal(role->own_camera, camera) || map_get_text(names, camera) || map_get_text(names, "*");
+}
+
 static bool grants_camera(const struct role *role, const void *camera)
 {
-    return map_get_text(&role->cameras, camera) || map_get_text(&role->cameras, "*");
+    return names_camera(role, &role->cameras, camera);
+}
+
+static bool grants_control(const struct role *role, const void *camera)
+{
+    return names_camera(role, &role->control, camera);
 }
 
 static bool grants_whole_camera(const struct role *role, const void *camera)
@@ -76,7 +94,7 @@ static bool grants_some(const struct role *role, const void *pointer)
     const char *topic = question->expression ? topic_expression_key(question->expression) : NULL;
 
     if (!granted)
-        return question->grant == GRANT_SUBSCRIBE && role->cameras.count &&
+        return question->grant == GRANT_SUBSCRIBE && (role->cameras.count || role->own_camera) &&
                !(topic && topic_key_is_system(topic));
     if (topic)
         return topic_expression_matches(granted, topic);
@@ -154,7 +172,7 @@ static bool is_still_admitted(const struct identity *identity)
                                    : !roles->has_users || roles->allows_anonymous;
 
     auth_leave(identity->auth);
-    return admitted;
+    return admitted || own_camera_of(identity->name);
 }
 
 bool identity_may_manage(const struct identity *identity, const char *owner)
@@ -215,6 +233,18 @@ bool identity_require_camera(const struct identity *identity, const char *camera
 {
     return any_role(identity->auth, identity->name, grants_camera, camera) ||
            refuse_take(identity, "camera", camera, text_format("has no role with \"cameras = %s\"", camera),
+                       error);
+}
+
+bool identity_may_control(const struct identity *identity, const char *camera)
+{
+    return any_role(identity->auth, identity->name, grants_control, camera);
+}
+
+bool identity_require_control(const struct identity *identity, const char *camera, struct error *error)
+{
+    return identity_may_control(identity, camera) ||
+           refuse_take(identity, "control", camera, text_format("has no role with \"control = %s\"", camera),
                        error);
 }
 

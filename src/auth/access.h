@@ -38,6 +38,9 @@ bool identity_is_admin(const struct identity *identity);
 /* Whether its federation stamps are trusted. */
 bool identity_may_federate(const struct identity *identity);
 
+/* Whether it may use the services that a camera's port forwards, such as PTZ. */
+bool identity_may_control(const struct identity *identity, const char *camera);
+
 /* Whether it is `owner` (NULL: anonymous) or an administrator. */
 bool identity_may_manage(const struct identity *identity, const char *owner);
 
@@ -47,6 +50,7 @@ bool identity_require(const struct identity *identity, enum grant grant, const c
                       struct error *error);
 bool identity_require_admin(const struct identity *identity, const char *action, struct error *error);
 bool identity_require_camera(const struct identity *identity, const char *camera, struct error *error);
+bool identity_require_control(const struct identity *identity, const char *camera, struct error *error);
 bool identity_require_owner(const struct identity *identity, const char *owner, const char *action,
                             const char *object, struct error *error);
 

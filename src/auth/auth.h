@@ -52,5 +52,8 @@ void auth_stop(struct auth *auth);
 /* After the last login has been answered. */
 void auth_free(struct auth *auth);
 
+/* The roles that are in force, for roles_free(). Any thread. */
+struct roles *auth_current_roles(struct auth *auth);
+
 /* Whether `auth.users` is set. Any thread. */
 bool auth_has_users(struct auth *auth);

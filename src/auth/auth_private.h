@@ -5,6 +5,9 @@
 
 #include <pthread.h>
 
+/* Before a camera's name: the caller who gave that camera's own login. No user's name has a colon. */
+#define CAMERA_CALLER "camera:"
+
 struct auth {
     struct auth_wiring wiring;
     struct throttle *throttle;
@@ -15,7 +18,6 @@ struct auth {
     struct roles *roles;
 };
 
-/* The current roles: until auth_leave(), or as a reference of the caller's own. */
+/* The current roles, until auth_leave(). */
 struct roles *auth_enter(struct auth *auth);
 void auth_leave(struct auth *auth);
-struct roles *auth_current_roles(struct auth *auth);

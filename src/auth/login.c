@@ -24,6 +24,7 @@ struct attempt {
     char *peer;
     struct credentials credentials;
     const struct account *account; /* NULL for an unknown user */
+    char *camera_caller;           /* set if the credentials are those of a camera_account */
     struct throttle_subject subject;
     struct verdict verdict;
     bool charged;
@@ -50,13 +51,16 @@ static void conclude(struct attempt *attempt)
     struct login_outcome *outcome = &attempt->outcome;
 
     if (outcome->error.code == ERROR_NONE)
-        outcome->identity = identity_new(attempt->auth, attempt->credentials.user, attempt->peer);
+        outcome->identity = identity_new(
+            attempt->auth, attempt->camera_caller ? attempt->camera_caller : attempt->credentials.user,
+            attempt->peer);
     else if (!outcome->stale)
         record_failure(attempt);
     attempt->done(outcome, attempt->context);
     identity_unref(outcome->identity);
     credentials_fini(&attempt->credentials);
     roles_free(attempt->roles);
+    free(attempt->camera_caller);
     free(attempt->peer);
     free(attempt);
 }
@@ -89,6 +93,15 @@ static void fail_wrong(struct attempt *attempt)
                "not set up with wsnctl passwd --digest");
 }
 
+static void fail_and_charge(struct attempt *attempt, enum throttle_verdict allowance)
+{
+    throttle_charge(attempt->auth->throttle, &attempt->subject, allowance);
+    if (allowance == THROTTLE_OPEN)
+        fail_wrong(attempt);
+    else
+        fail_throttled(attempt);
+}
+
 static void on_verdict(struct task *task)
 {
     struct attempt *attempt = CONTAINER_OF(task, struct attempt, verdict.task);
@@ -115,17 +128,12 @@ static void check_password(struct attempt *attempt, enum throttle_verdict allowa
                           .hash = real ? attempt->account->hash : attempt->roles->decoy_hash,
                           .decoy = !real};
 
-    if (!guess.hash) {
-        fail_wrong(attempt);
-        return;
-    }
-    if (verifier_remembers(auth->verifier, &guess)) {
+    if (attempt->camera_caller || (guess.hash && verifier_remembers(auth->verifier, &guess))) {
         succeed(attempt);
         return;
     }
-    if (allowance != THROTTLE_OPEN) {
-        throttle_charge(auth->throttle, &attempt->subject, allowance);
-        fail_throttled(attempt);
+    if (!guess.hash || allowance != THROTTLE_OPEN) {
+        fail_and_charge(attempt, allowance);
         return;
     }
     attempt->verdict = (struct verdict){.loop = attempt->loop, .task.run = on_verdict};
@@ -190,12 +198,9 @@ static void check_digest(struct attempt *attempt, enum throttle_verdict allowanc
 
     if (credentials->kind == CREDENTIALS_TOKEN_DIGEST && !is_timely(attempt, made)) {
         fail_untimely(attempt);
-    } else if (!credentials_digest_matches(credentials, secret ? secret : "") || !secret) {
-        throttle_charge(attempt->auth->throttle, &attempt->subject, allowance);
-        if (allowance == THROTTLE_OPEN)
-            fail_wrong(attempt);
-        else
-            fail_throttled(attempt);
+    } else if (!attempt->camera_caller &&
+               (!credentials_digest_matches(credentials, secret ? secret : "") || !secret)) {
+        fail_and_charge(attempt, allowance);
     } else if (credentials->kind == CREDENTIALS_HTTP_DIGEST &&
                !(credentials_read_nonce(credentials->nonce, attempt->roles->nonce_key, &made) &&
                  is_timely(attempt, made))) {
@@ -226,13 +231,29 @@ static void check_certificate(struct attempt *attempt)
     conclude(attempt);
 }
 
-static void check_credentials(struct attempt *attempt)
+/* A user who has the same login, and may read the camera, stays that user. */
+static bool is_camera_login(const struct attempt *attempt, const struct camera_account *own)
+{
+    const struct credentials *credentials = &attempt->credentials;
+    const char *secret = attempt->account ? attempt->account->secret : NULL;
+
+    if (!own || !text_equal(own->user, credentials->user) ||
+        (secret && secret_equal(secret, own->password) &&
+         auth_may_read(attempt->auth, own->user, NULL, own->camera)))
+        return false;
+    return credentials->kind == CREDENTIALS_PASSWORD ? secret_equal(credentials->password, own->password)
+                                                     : credentials_digest_matches(credentials, own->password);
+}
+
+static void check_credentials(struct attempt *attempt, const struct camera_account *own)
 {
     attempt->account = roles_account(attempt->roles, attempt->credentials.user);
     if (attempt->credentials.kind == CREDENTIALS_CERTIFICATE) {
         check_certificate(attempt);
         return;
     }
+    if (is_camera_login(attempt, own))
+        attempt->camera_caller = text_format(CAMERA_CALLER "%s", own->camera);
     attempt->subject =
         (struct throttle_subject){attempt->peer, attempt->credentials.user, attempt->roles->max_failures};
 
@@ -262,7 +283,7 @@ void auth_login(struct auth *auth, struct loop *loop, const struct login_request
     else if (attempt->credentials.kind == CREDENTIALS_NONE)
         check_absence(attempt);
     else
-        check_credentials(attempt);
+        check_credentials(attempt, given->camera_account);
 }
 
 void auth_challenge(struct auth *auth, unsigned schemes, bool stale,
@@ -273,7 +294,7 @@ void auth_challenge(struct auth *auth, unsigned schemes, bool stale,
     struct roles *roles = auth_current_roles(auth);
     bool digest = (schemes & CHALLENGE_DIGEST) && roles->has_secrets;
 
-    if (digest) {
+    if (digest || (schemes & CHALLENGE_CAMERA)) {
         char *nonce = credentials_make_nonce(roles->nonce_key, clock_wall(auth->wiring.clock));
 
         for (size_t i = 0; i < COUNT_OF(algorithms); i++) {

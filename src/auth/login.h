@@ -6,6 +6,14 @@
 
 #define WSSE_NAMESPACE "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-secext-1.0.xsd"
 
+/* The login that wsnd has at a camera. Whoever gives it is the caller "camera:NAME", who may read and control
+ * that camera, and nothing else. */
+struct camera_account {
+    const char *camera;
+    const char *user;
+    const char *password;
+};
+
 /* What a request offers; any of it may be NULL. The first kind that is present decides alone. */
 struct login_request {
     const struct xml_element *security; /* the wsse:Security header; counts if it holds a UsernameToken */
@@ -17,6 +25,7 @@ struct login_request {
     const char *query;
     const char *certificate_name; /* of a verified client certificate; it must be a user's name */
 
+    const struct camera_account *camera_account; /* on a camera's port: good beside the users' logins */
     const char *peer; /* the IP address, for the limit on failures and the audit log */
 };
 
@@ -35,7 +44,8 @@ void auth_login(struct auth *auth, struct loop *loop, const struct login_request
 
 enum {
     CHALLENGE_BASIC = 1,
-    CHALLENGE_DIGEST = 2 /* a browser prefers it, and it works only for users who have a digest secret */
+    CHALLENGE_DIGEST = 2, /* a browser prefers it, and it works only for users who have a digest secret */
+    CHALLENGE_CAMERA = 4  /* Digest, whatever the users have: for a camera_account */
 };
 
 /* Calls `add` with the value of each WWW-Authenticate header of a 401. Digest is left out, and Basic offered

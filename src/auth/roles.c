@@ -29,6 +29,7 @@ static void role_free(void *pointer)
     for (size_t i = 0; i < GRANT_COUNT; i++)
         topic_expression_unref(role->topics[i]);
     map_fini(&role->cameras, NULL);
+    map_fini(&role->control, NULL);
     free(role);
 }
 
@@ -63,6 +64,12 @@ static bool includes_all_topics(const struct topic_expression *expression)
     return found;
 }
 
+static void read_names(struct map *set, const char *list)
+{
+    for (char *name; list && (name = users_next_name(&list)); free(name))
+        map_put_text(set, name, set);
+}
+
 static bool read_role(struct role *role, const struct section *section, const struct namespaces *namespaces,
                       struct error *error)
 {
@@ -76,11 +83,8 @@ static bool read_role(struct role *role, const struct section *section, const st
             return section_blame(section, grant_name(i), error);
         role->all_topics[i] = includes_all_topics(role->topics[i]);
     }
-
-    const char *cameras = section_text(section, "cameras");
-
-    for (char *name; cameras && (name = users_next_name(&cameras)); free(name))
-        map_put_text(&role->cameras, name, role);
+    read_names(&role->cameras, section_text(section, "cameras"));
+    read_names(&role->control, section_text(section, "control"));
     role->federate = section_flag(section, "federate");
     role->admin = section_flag(section, "admin");
     return true;
@@ -119,10 +123,8 @@ static bool add_account(const struct user_line *line, void *context, struct erro
     account->secret = text_duplicate(line->secret);
     if (!roles->decoy_hash)
         roles->decoy_hash = account->hash;
-    if (account->secret) {
-        roles->has_secrets = true;
-        secret_fingerprint(roles->nonce_key, (const char *[]){roles->nonce_key, account->hash, NULL});
-    }
+    roles->has_secrets = roles->has_secrets || account->secret;
+    secret_fingerprint(roles->nonce_key, (const char *[]){roles->nonce_key, account->hash, NULL});
     for (char *name; sound && (name = users_next_name(&names)); free(name)) {
         const struct role *role = map_get_text(&roles->by_name, name);
 

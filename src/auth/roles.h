@@ -9,6 +9,8 @@ struct role {
     struct topic_expression *topics[GRANT_COUNT]; /* NULL where nothing is granted */
     bool all_topics[GRANT_COUNT];                 /* which also grants messages without one */
     struct map cameras;                           /* a set of names; "*" is all */
+    struct map control;                           /* the same */
+    const char *own_camera;                       /* only in the role of a camera's own login */
     bool federate;
     bool admin;
 };

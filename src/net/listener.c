@@ -212,23 +212,40 @@ static uint16_t bound_port(int descriptor)
     return ntohs(local.any.sa_family == AF_INET ? local.ipv4.sin_port : local.ipv6.sin6_port);
 }
 
-struct listener *listener_bind(struct listener_group *group, const struct listener_options *options,
-                               struct error *error)
+/* Returns the descriptor, or -1. */
+static int bind_address(const char *address, struct address *local, struct error *error)
 {
-    const char *address = options->address;
     char host[ADDRESS_HOST_SIZE];
-    struct address local;
     uint16_t port = 0;
 
-    if (!address_split(address, host, &port, error) || !resolve(host, &local, error))
-        return NULL;
-    int descriptor = bind_to(&local, port);
-    if (descriptor < 0) {
+    if (!address_split(address, host, &port, error) || !resolve(host, local, error))
+        return -1;
+    int descriptor = bind_to(local, port);
+    if (descriptor < 0)
         error_set(error, errno == EADDRINUSE ? ERROR_CONFLICT : ERROR_SYSTEM, "cannot listen on %s: %s%s",
                   address, strerror(errno),
                   errno == EADDRINUSE ? "; stop the program that has it, or choose another port" : "");
+    return descriptor;
+}
+
+bool listener_probe(const char *address, struct error *error)
+{
+    int descriptor = bind_address(address, &(struct address){0}, error);
+
+    if (descriptor >= 0)
+        close(descriptor);
+    return descriptor >= 0;
+}
+
+struct listener *listener_bind(struct listener_group *group, const struct listener_options *options,
+                               struct error *error)
+{
+    char host[ADDRESS_HOST_SIZE];
+    struct address local;
+    int descriptor = bind_address(options->address, &local, error);
+
+    if (descriptor < 0)
         return NULL;
-    }
 
     struct listener *listener = memory_new(sizeof *listener);
     bool bracketed = !address_is_ipv4(&local);
@@ -247,17 +264,23 @@ struct listener *listener_bind(struct listener_group *group, const struct listen
     return listener;
 }
 
-static void start_accepting(struct loop *loop, void *context)
+void listener_open(struct listener *listener)
 {
-    struct listener *listener = context;
+    struct loop *loop = reactor_loop(listener->group->reactor, 0);
 
-    if (loop_index(loop) != 0)
+    if (listener->descriptor < 0)
         return;
     listener->poll = memory_new(sizeof *listener->poll);
     if (uv_poll_init_socket(reactor_uv_loop(loop), listener->poll, listener->descriptor) != 0)
         abort(); /* the kernel is out of memory */
     listener->poll->data = listener;
     resume_accepting(&listener->pause);
+}
+
+static void start_accepting(struct loop *loop, void *listener)
+{
+    if (loop_index(loop) == 0)
+        listener_open(listener);
 }
 
 void listener_start(struct listener *listener)
@@ -285,7 +308,7 @@ static void free_handle(uv_handle_t *handle)
     free(handle);
 }
 
-static void close_listener(struct listener *listener)
+void listener_close(struct listener *listener)
 {
     if (listener->descriptor < 0)
         return;
@@ -296,22 +319,25 @@ static void close_listener(struct listener *listener)
     listener->descriptor = -1;
 }
 
+void listener_free(struct listener *listener)
+{
+    list_remove(&listener->link);
+    free(listener->url);
+    free(listener);
+}
+
 void listener_group_close(struct listener_group *group)
 {
     LIST_EACH (link, &group->listeners)
-        close_listener(CONTAINER_OF(link, struct listener, link));
+        listener_close(CONTAINER_OF(link, struct listener, link));
 }
 
 void listener_group_free(struct listener_group *group)
 {
     if (!group)
         return;
-    LIST_EACH (link, &group->listeners) {
-        struct listener *listener = CONTAINER_OF(link, struct listener, link);
-
-        free(listener->url);
-        free(listener);
-    }
+    LIST_EACH (link, &group->listeners)
+        listener_free(CONTAINER_OF(link, struct listener, link));
     admission_free(group->admission);
     free(group);
 }

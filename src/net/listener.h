@@ -49,7 +49,17 @@ struct listener *listener_bind(struct listener_group *group, const struct listen
                                struct error *error);
 void listener_start(struct listener *listener);
 
+/* For a port that comes and goes while the loops turn. On loop 0, where it may also be bound. After closing,
+ * connections that are on their way to another loop still arrive; free it once they have. */
+void listener_open(struct listener *listener);
+void listener_close(struct listener *listener);
+void listener_free(struct listener *listener);
+
 /* The rest is for any thread. */
+
+/* Whether `address` could be bound at this moment. May block. */
+bool listener_probe(const char *address, struct error *error);
+
 uint16_t listener_port(const struct listener *listener);
 bool listener_is_loopback(const struct listener *listener);
 const char *listener_url(const struct listener *listener); /* "http://127.0.0.1:8420", as bound */

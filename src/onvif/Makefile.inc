@@ -7,6 +7,10 @@ libwsnd_a_SOURCES += \
 	src/onvif/camera_prefixes.c src/onvif/camera_prefixes.h \
 	src/onvif/camera_profile.c src/onvif/camera_profile.h \
 	src/onvif/camera_pull.c src/onvif/camera_pull.h \
+	src/onvif/camera_removal.c src/onvif/camera_removal.h \
+	src/onvif/camera_report.c src/onvif/camera_report.h \
+	src/onvif/camera_runner.c src/onvif/camera_runner.h \
+	src/onvif/camera_set.c src/onvif/camera_set.h \
 	src/onvif/camera_state.c src/onvif/camera_state.h \
 	src/onvif/camera_subscription.c src/onvif/camera_subscription.h \
 	src/onvif/camera_topic.c src/onvif/camera_topic.h \
@@ -14,11 +18,12 @@ libwsnd_a_SOURCES += \
 	src/onvif/event_reader.c src/onvif/event_reader.h \
 	src/onvif/module.c src/onvif/module.h \
 	src/onvif/names.c src/onvif/names.h \
-	src/onvif/port.c src/onvif/port.h \
-	src/onvif/port_device.c \
-	src/onvif/port_events.c \
-	src/onvif/port_media.c \
-	src/onvif/port_push.c \
+	src/onvif/port/device.c \
+	src/onvif/port/events.c \
+	src/onvif/port/forward.c \
+	src/onvif/port/kept_answers.c src/onvif/port/kept_answers.h \
+	src/onvif/port/port.c src/onvif/port/port.h \
+	src/onvif/port/push.c \
 	src/onvif/property.c src/onvif/property.h \
 	src/onvif/status.c src/onvif/status.h \
 	src/onvif/uri.c src/onvif/uri.h

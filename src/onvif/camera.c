@@ -1,14 +1,17 @@
 #include "onvif/camera.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/textfile.h"
 #include "core/records.h"
+#include "onvif/names.h"
 #include "wsn/message_reader.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #define DEVICE_PATH "/onvif/device_service"
 
@@ -29,13 +32,19 @@ static bool read_url(struct camera *camera, const struct section *section, struc
     camera->address = text_format("%s://%s%s", camera->url->scheme, camera->url->authority,
                                   text_equal(camera->url->target, "/") ? DEVICE_PATH : camera->url->target);
     return !camera->url->user ||
-           refuse(section, "url", "leave the login out of it; give user and password_file", error);
+           refuse(section, "url",
+                  camera->configured ? "leave the login out of it; give user and password_file"
+                                     : "leave the login out of it; give user and password",
+                  error);
 }
 
 static bool read_login(struct camera *camera, const struct section *section, struct error *error)
 {
     const char *file = section_text(section, "password_file");
     camera->user = text_duplicate(section_text(section, "user"));
+    if (!camera->configured)
+        return !camera->user == !camera->password ||
+               refuse(section, "user", "give both user and password, or neither", error);
     if (camera->user && !file)
         return refuse(section, "user", "it needs a password_file", error);
     if (!file)
@@ -96,16 +105,39 @@ static bool read_port(struct camera *camera, const struct section *section, stru
                   error);
 }
 
-struct camera *camera_read(const struct section *section, const struct settings *settings,
-                           struct error *error)
+static bool read_forward(struct camera *camera, const struct section *section, struct error *error)
 {
-    struct camera *camera = memory_new(sizeof *camera);
+    const char *at = section_text(section, "forward");
+    for (size_t size; at && (size = strcspn(at += strspn(at, " \t,"), " \t,")); at += size) {
+        enum onvif_service service = SERVICE_PTZ;
+        while (service < SERVICE_COUNT && (strlen(onvif_services[service].name) != size ||
+                                           strncasecmp(at, onvif_services[service].name, size) != 0))
+            service++;
+        if (service == SERVICE_COUNT)
+            return refuse(section, "forward", "it takes ptz and imaging", error);
+        camera->forward |= 1U << service;
+    }
+    return true;
+}
+
+char *camera_producer(const char *name)
+{
     struct buffer producer = {0};
     buffer_append_text(&producer, "urn:wsnd:camera:");
-    url_encode(&producer, section_name(section), "");
+    url_encode(&producer, name, "");
+    return buffer_take(&producer);
+}
+
+/* `added` is NULL for a section of the file. */
+static struct camera *read_section(const struct section *section, const json_t *added, struct error *error)
+{
+    struct camera *camera = memory_new(sizeof *camera);
     *camera = (struct camera){
         .name = text_duplicate(section_name(section)),
-        .producer = buffer_take(&producer),
+        .producer = camera_producer(section_name(section)),
+        .configured = !added,
+        .password = text_duplicate(json_member_text(added, "password")),
+        .fail_when_down = section_flag(section, "fail_when_down"),
         .push = section_number(section, "mode") == 1,
         .rewrite_addresses = section_flag(section, "rewrite_addresses"),
         .drop_repeats = section_flag(section, "drop_repeats"),
@@ -117,12 +149,41 @@ struct camera *camera_read(const struct section *section, const struct settings 
     };
     if (read_url(camera, section, error) && read_login(camera, section, error) &&
         read_pin(camera, section, error) && read_public_url(camera, section, error) &&
-        read_port(camera, section, error) &&
-        (!camera->tls || settings->tls_certificate ||
-         refuse(section, "tls", "it needs a certificate in [tls]", error)))
+        read_port(camera, section, error) && read_forward(camera, section, error))
         return camera;
     camera_free(camera);
     return NULL;
+}
+
+struct camera *camera_read(const struct section *section, struct error *error)
+{
+    return read_section(section, NULL, error);
+}
+
+struct camera *camera_read_added(const char *name, json_t *record, struct error *error)
+{
+    struct section *section = section_new("camera", name);
+    bool sound = json_is_object(record) || error_set(error, ERROR_INVALID, "a camera is an object");
+    const char *key;
+    json_t *value;
+    json_object_foreach (record, key, value)
+        sound = sound &&
+                (json_is_string(value) || error_set(error, ERROR_INVALID, "%.60s must be a string", key)) &&
+                (text_equal(key, "password") || section_set(section, key, json_string_value(value), error));
+    struct camera *camera = sound ? read_section(section, record, error) : NULL;
+    section_free(section);
+    return camera;
+}
+
+struct camera *camera_copy(const struct camera *definition)
+{
+    struct camera *camera = memory_copy(definition, sizeof *definition);
+    char **texts[] = {&camera->name,     &camera->producer, &camera->address,   &camera->user,
+                      &camera->password, &camera->listen,   &camera->public_url};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = text_duplicate(*texts[i]);
+    camera->url = url_parse(camera->address, NULL);
+    return camera;
 }
 
 void camera_free(struct camera *camera)
@@ -139,6 +200,8 @@ void camera_free(struct camera *camera)
     free(camera->password);
     free(camera->listen);
     free(camera->public_url);
+    free(camera->port_url);
+    free(camera->port_problem);
     free(camera);
 }
 
@@ -150,7 +213,9 @@ bool camera_equal(const struct camera *left, const struct camera *right)
            left->login_pause == right->login_pause && text_equal(left->listen, right->listen) &&
            text_equal(left->public_url, right->public_url) && left->push == right->push &&
            left->rewrite_addresses == right->rewrite_addresses && left->tls == right->tls &&
-           left->lease == right->lease && left->patience == right->patience;
+           left->forward == right->forward && left->configured == right->configured &&
+           left->fail_when_down == right->fail_when_down && left->lease == right->lease &&
+           left->patience == right->patience;
 }
 
 json_t *camera_record(const struct camera *camera, const char *kind, uint64_t *version)
@@ -169,6 +234,14 @@ void camera_save_take(const struct camera *camera, const char *kind, json_t *rec
     broker_change_records(camera->wiring->broker, &change, 1, completion);
     free(text);
     json_decref(record);
+}
+
+bool camera_is_down(const struct camera *camera)
+{
+    char *outage = broker_record(camera->wiring->broker, RECORD_CAMERA_OUTAGE, camera->name, NULL);
+    bool is_down = outage != NULL;
+    free(outage);
+    return is_down;
 }
 
 struct xml_scan_options camera_scan_options(const struct camera *camera)

@@ -1,14 +1,25 @@
-/* One [camera NAME]: its configuration, and the records that all nodes share about it.
- * It does not change once made, so any thread may read it. */
+/* One camera, from a [camera NAME] section or added to a running broker: its definition, and the records that
+ * all nodes share about it. It does not change once it runs, so any thread may read it. */
 #pragma once
 
 #include "frontend/module.h"
 #include "xml/scan.h"
 
-/* Each is JSON under the camera's name. The ledger has records of its own. */
-#define RECORD_CAMERA_PROFILE "camera_profile"           /* "media" (an address), "topics" (XML), "offset" */
+/* The definition of an added camera, under its name: the keys of a section as strings, with "password" in
+ * place of "password_file". Never show it. The statuses of all cameras are of this kind too. */
+#define RECORD_CAMERA "camera"
+
+/* What a camera gathers while it runs; camera_removal.c lists them again. Each is JSON under its name. */
+#define RECORD_CAMERA_PROFILE "camera_profile"           /* see camera_profile.h */
 #define RECORD_CAMERA_SUBSCRIPTION "camera_subscription" /* "reference", and for pushes "key" */
-#define RECORD_CAMERA_LOSS "camera_loss" /* "cause": of an event lost on a node that does not drive it */
+#define RECORD_CAMERA_LOSS "camera_loss"     /* "cause": of an event lost on a node that does not drive it */
+#define RECORD_CAMERA_OUTAGE "camera_outage" /* it is there while the camera is down */
+#define RECORD_CAMERA_STATE "camera_state"   /* "epoch", "heard", "order" */
+#define RECORD_CAMERA_EVENTS "camera_events" /* see camera_report.h */
+
+/* Before its name, each of these makes a kind with many records. */
+#define RECORD_CAMERA_PROPERTIES "camera_property:"
+#define RECORD_CAMERA_ANSWERS "camera_answer:"
 
 #define CAMERA_PUSH_PATH "/n" /* short, since some cameras limit the length of the address */
 
@@ -22,6 +33,9 @@ struct camera {
     char *listen;
     char *public_url;               /* with no final "/" */
     char pin[TLS_FINGERPRINT_SIZE]; /* "" for none */
+    unsigned forward;               /* a bit for each enum onvif_service */
+    bool configured;                /* it is in the file, so its host needs no leave of the egress gate */
+    bool fail_when_down;
     bool push;
     bool can_push; /* there is an address that the camera can be told */
     bool drop_repeats;
@@ -32,7 +46,7 @@ struct camera {
     int64_t auto_off; /* 0 for never */
     int64_t login_pause;
 
-    /* The module sets these. */
+    /* Its runner sets these. */
     const struct module_wiring *wiring;
     struct loop *loop; /* of its driver, ledger and status */
     struct namespaces *assumed;
@@ -40,12 +54,17 @@ struct camera {
     struct camera_login *signer;
     struct status *status;
     struct event_publisher *ledger;
-    const char *port_url; /* NULL without `listen` */
+    char *port_url;     /* NULL without a port */
+    char *port_problem; /* why there is none, in spite of `listen` */
 };
 
 /* Reads the password file, so it blocks. Errors name the file and line. */
-struct camera *camera_read(const struct section *section, const struct settings *settings,
-                           struct error *error);
+struct camera *camera_read(const struct section *section, struct error *error);
+
+/* From what RECORD_CAMERA holds. */
+struct camera *camera_read_added(const char *name, json_t *record, struct error *error);
+
+struct camera *camera_copy(const struct camera *definition); /* of one that does not run */
 void camera_free(struct camera *camera);
 
 /* But for the password, which can change while it runs. */
@@ -57,6 +76,11 @@ json_t *camera_record(const struct camera *camera, const char *kind, uint64_t *v
 /* `completion` may be NULL. */
 void camera_save_take(const struct camera *camera, const char *kind, json_t *record,
                       struct completion *completion);
+
+char *camera_producer(const char *name); /* for free() */
+
+/* As the node that drives it last found. */
+bool camera_is_down(const struct camera *camera);
 
 /* For what the camera sends. */
 struct xml_scan_options camera_scan_options(const struct camera *camera);

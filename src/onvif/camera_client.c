@@ -179,11 +179,12 @@ static void attempt(struct camera_call *call)
         .headers = token,
         .http_headers = &(struct http_header){"Authorization", authorization},
         .http_header_count = authorization != NULL,
-        .trusted = url && text_equal(url->host, camera->url->host), /* another host is on the camera's word */
-        .once = call->wait > 0, /* a camera that cuts a long poll has used up its nonce */
+        /* Another host is on the camera's word. */
+        .trusted = camera->configured && url && text_equal(url->host, camera->url->host),
+        .once = call->once || call->wait > 0, /* a camera that cuts a long poll has used up its nonce */
         .sloppy = true,
         .tls = camera->trust,
-        .timeout = call->wait + CALL_TIMEOUT,
+        .timeout = call->wait + (call->timeout ? call->timeout : CALL_TIMEOUT),
         .max_reply_size = MAX_REPLY_SIZE,
         .scan = camera_scan_options(camera),
     };

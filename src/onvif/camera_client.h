@@ -12,6 +12,8 @@ struct camera_call {
     const struct reference *to; /* as the camera wrote it; it must outlive the call */
     int64_t offset;             /* of the camera's clock from ours */
     int64_t wait;               /* how long the camera may hold the call */
+    int64_t timeout;            /* beyond that; 0 for the usual */
+    bool once;                  /* it changes something, so it is not sent again on a broken connection */
     bool anonymous;
     bool subscribed; /* it keeps a working subscription, so no pause holds it, and its success ends one */
 

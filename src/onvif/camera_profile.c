@@ -9,10 +9,13 @@
 #include "xml/capture.h"
 #include "xml/values.h"
 
+#include <string.h>
 #include <time.h>
 
 enum {
     MAX_TOPIC_SET_SIZE = 1024 * 1024,
+    MAX_CAPABILITIES_SIZE = 16 * 1024,
+    MAX_DEVICE_TEXT_SIZE = 256,
     CLOCK_PRECISION = 2000 /* a camera tells whole seconds */
 };
 
@@ -30,6 +33,61 @@ static void ask(struct camera_profile *discovery, const struct reference *to,
     discovery->call.send = send;
     discovery->call.done = done;
     camera_call_start(&discovery->call);
+}
+
+/* What the camera would not tell this time stays as it was. */
+static void save_profile(struct camera_profile *discovery)
+{
+    static const char *const lasting[] = {"topics", "device"};
+    const struct camera *camera = discovery->call.camera;
+    json_t *profile = discovery->found;
+    json_t *known = camera_record(camera, RECORD_CAMERA_PROFILE, NULL);
+    for (size_t i = 0; i < COUNT_OF(lasting); i++)
+        if (!json_object_get(profile, lasting[i]))
+            json_object_set(profile, lasting[i], json_object_get(known, lasting[i]));
+    json_object_set_new(profile, "offset", json_integer(discovery->offset));
+    if (!json_equal(profile, known))
+        camera_save_take(camera, RECORD_CAMERA_PROFILE, json_incref(profile), NULL);
+    json_decref(known);
+    json_decref(profile);
+    discovery->found = NULL;
+    discovery->done(discovery, NULL);
+}
+
+static void keep_xml(json_t *object, const char *key, const struct xml_element *element, size_t most)
+{
+    struct buffer text = {0};
+    if (!element || element->outer.size > most)
+        return;
+    xml_capture(&text, element);
+    json_object_set_new(object, key, json_string(text.data));
+    buffer_fini(&text);
+}
+
+static struct client_call *send_device(struct camera_call *call, const struct client_request *request)
+{
+    (void)call;
+    CAMERA_CLIENT_SEND(request, ONVIF_DEVICE, tds, GetDeviceInformation, GetDeviceInformation, );
+}
+
+static void on_device(struct camera_call *call, struct client_reply *reply)
+{
+    static const char *const members[][2] = {{"manufacturer", "Manufacturer"},
+                                             {"model", "Model"},
+                                             {"firmware", "FirmwareVersion"},
+                                             {"serial_number", "SerialNumber"},
+                                             {"hardware", "HardwareId"}};
+    struct camera_profile *discovery = discovery_of(call);
+    if (reply->outcome == CLIENT_SUCCESS) {
+        json_t *device = json_object();
+        for (size_t i = 0; i < COUNT_OF(members); i++) {
+            const char *text = xml_child_text(reply->envelope.operation, NULL, members[i][1]);
+            if (text && strlen(text) <= MAX_DEVICE_TEXT_SIZE)
+                json_object_set_new(device, members[i][0], json_string(text));
+        }
+        json_object_set_new(discovery->found, "device", device);
+    }
+    save_profile(discovery);
 }
 
 static struct client_call *send_topics(struct camera_call *call, const struct client_request *request)
@@ -60,28 +118,29 @@ static void on_topics(struct camera_call *call, struct client_reply *reply)
         return;
     }
     const struct xml_element *topics = xml_child(reply->envelope.operation, NULL, "TopicSet");
-    struct buffer text = {0};
-    if (topics && topics->outer.size <= MAX_TOPIC_SET_SIZE)
-        xml_capture(&text, topics);
+    keep_xml(discovery->found, "topics", topics, MAX_TOPIC_SET_SIZE);
     learn_prefixes(call->camera, topics);
-    json_t *known = camera_record(call->camera, RECORD_CAMERA_PROFILE, NULL);
-    const char *latest =
-        reply->outcome == CLIENT_SUCCESS ? text.data : json_string_value(json_object_get(known, "topics"));
-    json_t *profile = json_pack("{ss* ss* sI}", "media", discovery->media, "topics", latest, "offset",
-                                (json_int_t)discovery->offset);
-    if (!json_equal(profile, known))
-        camera_save_take(call->camera, RECORD_CAMERA_PROFILE, json_incref(profile), NULL);
-    json_decref(known);
-    json_decref(profile);
-    buffer_fini(&text);
-    discovery->done(discovery, NULL);
+    if (reply->error.code == ERROR_UNAUTHENTICATED) /* no refused login is spent on the make */
+        save_profile(discovery);
+    else
+        ask(discovery, &discovery->device, send_device, on_device);
 }
 
-static void keep_address(char **address, const struct xml_element *service)
+/* The first address that the camera gives for a service holds. */
+static void keep_address(struct camera_profile *discovery, enum onvif_service service,
+                         const struct xml_element *entry)
 {
-    const char *text = xml_child_text(service, NULL, "XAddr");
-    if (!*address && text && *text)
-        *address = text_duplicate(text);
+    const char *name = onvif_services[service].name;
+    const char *text = xml_child_text(entry, NULL, "XAddr");
+    if (!text || !*text)
+        return;
+    if (service == SERVICE_EVENTS && !discovery->events.address)
+        discovery->events.address = text_duplicate(text);
+    if (service == SERVICE_EVENTS || json_object_get(discovery->found, name))
+        return;
+    json_object_set_new(discovery->found, name, json_string(text));
+    keep_xml(json_object_get(discovery->found, "capabilities"), name,
+             xml_first_child(xml_child(entry, NULL, "Capabilities")), MAX_CAPABILITIES_SIZE);
 }
 
 static struct client_call *send_capabilities(struct camera_call *call, const struct client_request *request)
@@ -96,8 +155,8 @@ static void on_capabilities(struct camera_call *call, struct client_reply *reply
 {
     struct camera_profile *discovery = discovery_of(call);
     const struct xml_element *capabilities = xml_child(reply->envelope.operation, NULL, "Capabilities");
-    keep_address(&discovery->events.address, xml_child(capabilities, NULL, "Events"));
-    keep_address(&discovery->media, xml_child(capabilities, NULL, "Media"));
+    for (enum onvif_service each = SERVICE_EVENTS; each < SERVICE_COUNT; each++)
+        keep_address(discovery, each, xml_child(capabilities, NULL, onvif_services[each].category));
     if (discovery->events.address) {
         ask(discovery, &discovery->events, send_topics, on_topics);
         return;
@@ -112,7 +171,7 @@ static void on_capabilities(struct camera_call *call, struct client_reply *reply
 static struct client_call *send_services(struct camera_call *call, const struct client_request *request)
 {
     (void)call;
-    CAMERA_CLIENT_SEND(request, ONVIF_DEVICE, tds, GetServices, GetServices, xsd__boolean__false_);
+    CAMERA_CLIENT_SEND(request, ONVIF_DEVICE, tds, GetServices, GetServices, xsd__boolean__true_);
 }
 
 static void on_services(struct camera_call *call, struct client_reply *reply)
@@ -120,10 +179,9 @@ static void on_services(struct camera_call *call, struct client_reply *reply)
     struct camera_profile *discovery = discovery_of(call);
     XML_EACH_CHILD(service, reply->envelope.operation)
     {
-        if (text_equal(xml_child_text(service, NULL, "Namespace"), ONVIF_EVENTS))
-            keep_address(&discovery->events.address, service);
-        if (text_equal(xml_child_text(service, NULL, "Namespace"), ONVIF_MEDIA))
-            keep_address(&discovery->media, service);
+        for (enum onvif_service each = SERVICE_EVENTS; each < SERVICE_COUNT; each++)
+            if (text_equal(xml_child_text(service, NULL, "Namespace"), onvif_services[each].uri))
+                keep_address(discovery, each, service);
     }
     if (discovery->events.address)
         ask(discovery, &discovery->events, send_topics, on_topics);
@@ -196,6 +254,7 @@ void camera_profile_start(struct camera_profile *discovery, const struct camera 
 {
     camera_profile_fini(discovery);
     discovery->offset = 0;
+    discovery->found = json_pack("{s{}}", "capabilities");
     discovery->device.address = text_duplicate(camera->address);
     discovery->call = (struct camera_call){.camera = camera, .loop = camera->loop, .anonymous = true};
     ask(discovery, &discovery->device, send_clock, on_clock);
@@ -210,6 +269,6 @@ void camera_profile_fini(struct camera_profile *discovery)
 {
     reference_fini(&discovery->device);
     reference_fini(&discovery->events);
-    free(discovery->media);
-    discovery->media = NULL;
+    json_decref(discovery->found);
+    discovery->found = NULL;
 }

@@ -1,5 +1,9 @@
-/* What comes before subscribing: the camera's clock, the addresses of its services, and its topics.
- * What other nodes need of that is saved as its profile. On the camera's loop. */
+/* What comes before subscribing: the camera's clock, the addresses of its services, its topics and its
+ * make. On the camera's loop.
+ *
+ * What other nodes need of that is saved as its profile: "offset", "topics" (XML), "device" (an object), the
+ * address of each service from media on under the service's name, and under "capabilities" the XML of each.
+ */
 #pragma once
 
 #include "onvif/camera_client.h"
@@ -16,7 +20,7 @@ struct camera_profile {
     /* Its own. */
     struct camera_call call;
     struct reference device;
-    char *media;
+    json_t *found; /* the profile so far */
 };
 
 void camera_profile_start(struct camera_profile *discovery, const struct camera *camera);

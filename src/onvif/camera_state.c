@@ -3,17 +3,14 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "onvif/camera_report.h"
 #include "onvif/property.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Under the camera's name: {"epoch", "heard", "order"}. */
-#define RECORD_STATE "camera_state"
-
-/* Before the camera's name, as a kind. Each record is that of property_to_json(), with "epoch", "value",
- * "order" if it is keyed, "on_since" if it is detecting, and "implied". */
-#define RECORD_PROPERTIES "camera_property:"
+/* Each record of RECORD_CAMERA_PROPERTIES is that of property_to_json(), with "epoch", "value", "order" if it
+ * is keyed, "on_since" if it is detecting, and "implied". */
 
 enum {
     MAX_PROPERTIES = 1000,
@@ -171,6 +168,7 @@ void state_draft_events(struct state_draft *draft, struct message *const *events
         make_room(draft);
     draft->guarded = json_object_size(draft->properties) || draft->heard != draft->epoch;
     draft->heard = draft->epoch;
+    draft->last_events = camera_report_note_events(camera, draft->messages, draft->count);
 }
 
 void state_draft_replay(struct state_draft *draft)
@@ -247,20 +245,25 @@ void state_draft_seal(struct state_draft *draft, struct publication *publication
 {
     publication->messages = draft->messages;
     publication->count = draft->count;
-    if (!draft->guarded)
-        return;
     const char *key;
     json_t *record;
-    draft->changes = memory_array(json_object_size(draft->properties) + 1, sizeof *draft->changes);
+    draft->changes = memory_array(json_object_size(draft->properties) + 2, sizeof *draft->changes);
+    if (draft->last_events)
+        draft->changes[draft->change_count++] =
+            (struct record_change){.kind = RECORD_CAMERA_EVENTS,
+                                   .key = draft->camera->name,
+                                   .value = json_dumps(draft->last_events, JSON_COMPACT)};
     json_object_foreach (draft->properties, key, record) {
         const char *value = json_is_null(record) ? NULL : json_dumps(record, JSON_COMPACT);
         draft->changes[draft->change_count++] =
             (struct record_change){.kind = draft->kind, .key = key, .value = value};
     }
-    const char *state = text_format("{\"epoch\":%lld,\"heard\":%lld,\"order\":%lld}", draft->epoch,
-                                    draft->heard, draft->order);
-    draft->changes[draft->change_count++] =
-        (struct record_change){RECORD_STATE, draft->camera->name, state, true, draft->version};
+    if (draft->guarded) {
+        const char *state = text_format("{\"epoch\":%lld,\"heard\":%lld,\"order\":%lld}", draft->epoch,
+                                        draft->heard, draft->order);
+        draft->changes[draft->change_count++] =
+            (struct record_change){RECORD_CAMERA_STATE, draft->camera->name, state, true, draft->version};
+    }
     publication->changes = draft->changes;
     publication->change_count = draft->change_count;
 }
@@ -268,14 +271,14 @@ void state_draft_seal(struct state_draft *draft, struct publication *publication
 void state_draft_init(struct state_draft *draft, const struct camera *camera)
 {
     uint64_t version = 0;
-    json_t *state = camera_record(camera, RECORD_STATE, &version);
+    json_t *state = camera_record(camera, RECORD_CAMERA_STATE, &version);
     *draft = (struct state_draft){
         .next_expiry = TIME_NEVER,
         .properties = json_object(),
         .camera = camera,
         .origin = {.producer = camera->producer, .headers = &draft->camera_header, .header_count = 1},
         .camera_header = message_own_header(HEADER_CAMERA, camera->name),
-        .kind = text_format(RECORD_PROPERTIES "%s", camera->name),
+        .kind = text_format(RECORD_CAMERA_PROPERTIES "%s", camera->name),
         .version = version,
         .epoch = number(state, "epoch"),
         .heard = number(state, "heard"),
@@ -294,12 +297,13 @@ void state_draft_fini(struct state_draft *draft)
     free(draft->changes);
     free(draft->kind);
     json_decref(draft->properties);
+    json_decref(draft->last_events);
     *draft = (struct state_draft){0};
 }
 
 bool camera_state_has_heard(const struct camera *camera)
 {
-    json_t *state = camera_record(camera, RECORD_STATE, NULL);
+    json_t *state = camera_record(camera, RECORD_CAMERA_STATE, NULL);
     bool heard = number(state, "heard") == number(state, "epoch");
     json_decref(state);
     return heard;

@@ -20,6 +20,7 @@ struct state_draft {
     const struct camera *camera;
     struct message_parts origin;
     struct message_header camera_header; /* that of `origin` */
+    json_t *last_events;
     char *kind;
     uint64_t version;
     json_int_t epoch;

@@ -21,10 +21,11 @@ typedef void step(struct camera_subscription *driver);
 
 struct camera_subscription {
     const struct camera *camera;
-    struct observer observer;
     bool started;
     bool driving;
-    sem_t *left;       /* set while it is leaving */
+    bool leaving;
+    bool has_left;
+    unsigned waits;    /* for commits */
     unsigned failures; /* of sessions, in a row */
     struct timer pause;
     step *after_pause;
@@ -138,6 +139,7 @@ static void fail(struct camera_subscription *driver, const struct error *cause)
 static void on_waited(struct completion *completion)
 {
     struct wait *wait = CONTAINER_OF(completion, struct wait, completion);
+    wait->driver->waits--;
     if (wait->session == wait->driver->session && completion_failed(completion))
         fail(wait->driver, &completion->error);
     else if (wait->session == wait->driver->session)
@@ -149,6 +151,7 @@ static struct completion *then(struct camera_subscription *driver, step *next)
 {
     struct wait *wait = memory_new(sizeof *wait);
     *wait = (struct wait){{.loop = driver->camera->loop, .done = on_waited}, driver, driver->session, next};
+    driver->waits++;
     return &wait->completion;
 }
 
@@ -177,8 +180,8 @@ static void on_released(struct camera_call *call, struct client_reply *reply)
     } else {
         driver->unreleased = reply->error;
     }
-    if (driver->left)
-        sem_post(driver->left);
+    if (driver->leaving)
+        driver->has_left = true;
     else
         subscribe(driver);
 }
@@ -188,8 +191,8 @@ static void release(struct camera_subscription *driver)
     driver->unreleased.code = ERROR_NONE;
     if (driver->subscription.address)
         ask(driver, &driver->subscription, send_unsubscribe, on_released);
-    else if (driver->left)
-        sem_post(driver->left);
+    else if (driver->leaving)
+        driver->has_left = true;
     else
         subscribe(driver);
 }
@@ -353,7 +356,7 @@ static void on_subscribed(struct camera_call *call, struct client_reply *reply)
         error_prefix(&driver->refusal, "it refused %s: ", driver->pushed ? "a pull point" : "to push");
         explain_mode(driver, driver->refusal.text);
     }
-    if (driver->left)
+    if (driver->leaving)
         release(driver);
     else if (subscribed)
         use_subscription(driver, reply);
@@ -462,10 +465,9 @@ static void let_go(struct camera_subscription *driver)
     status_withdraw(driver->camera->status);
 }
 
-static void on_changed(struct observer *observer, unsigned changes)
+void camera_subscription_review(struct camera_subscription *driver)
 {
-    struct camera_subscription *driver = CONTAINER_OF(observer, struct camera_subscription, observer);
-    if (!(changes & CHANGED_DRIVING) || !driver->started ||
+    if (!driver->started ||
         driver->driving == broker_drives(driver->camera->wiring->broker, driver->camera->producer))
         return;
     driver->driving = !driver->driving;
@@ -476,8 +478,6 @@ struct camera_subscription *camera_subscription_new(const struct camera *camera)
 {
     struct camera_subscription *driver = memory_new(sizeof *driver);
     driver->camera = camera;
-    driver->observer.loop = camera->loop;
-    driver->observer.changed = on_changed;
     driver->pause.fire = on_pause;
     driver->doubt.fire = on_doubt;
     driver->lease = (struct camera_lease){.camera = camera,
@@ -488,15 +488,14 @@ struct camera_subscription *camera_subscription_new(const struct camera *camera)
     driver->discovery.done = on_discovered;
     driver->pull.answered = on_pull_answered;
     driver->pull.failed = on_pull_failed;
-    driver->pushed = camera->push;
+    driver->pushed = camera->push && camera->can_push;
     return driver;
 }
 
 void camera_subscription_start(struct camera_subscription *driver)
 {
     driver->started = true;
-    broker_observe(driver->camera->wiring->broker, &driver->observer);
-    on_changed(&driver->observer, CHANGED_DRIVING);
+    camera_subscription_review(driver);
 }
 
 void camera_subscription_retry(struct camera_subscription *driver)
@@ -505,10 +504,10 @@ void camera_subscription_retry(struct camera_subscription *driver)
         pause_before(driver, begin_session, 0);
 }
 
-void camera_subscription_leave(struct camera_subscription *driver, sem_t *left)
+void camera_subscription_leave(struct camera_subscription *driver)
 {
     driver->started = false;
-    driver->left = left;
+    driver->leaving = true;
     timer_stop(driver->camera->loop, &driver->doubt);
     if (driver->subscribing)
         return;
@@ -519,6 +518,16 @@ void camera_subscription_leave(struct camera_subscription *driver, sem_t *left)
 void camera_subscription_stop(struct camera_subscription *driver)
 {
     let_go(driver);
+}
+
+bool camera_subscription_has_left(const struct camera_subscription *driver)
+{
+    return driver->has_left;
+}
+
+bool camera_subscription_is_idle(const struct camera_subscription *driver)
+{
+    return !driver->waits;
 }
 
 void camera_subscription_free(struct camera_subscription *driver)

@@ -10,19 +10,22 @@
 
 #include "onvif/camera.h"
 
-#include <semaphore.h>
-
-/* These two are for the main thread, while the loops stand still. */
+/* These two are for any thread: before it starts, and once it has stopped and is idle. */
 struct camera_subscription *camera_subscription_new(const struct camera *camera);
 void camera_subscription_free(struct camera_subscription *driver);
 
 void camera_subscription_start(struct camera_subscription *driver);
 
+/* Takes over or lets go, if it has changed which node drives the camera. */
+void camera_subscription_review(struct camera_subscription *driver);
+
 /* Cuts short the wait between two sessions. */
 void camera_subscription_retry(struct camera_subscription *driver);
 
-/* Unsubscribes, and then posts `left`. */
-void camera_subscription_leave(struct camera_subscription *driver, sem_t *left);
+/* Unsubscribes. */
+void camera_subscription_leave(struct camera_subscription *driver);
+bool camera_subscription_has_left(const struct camera_subscription *driver);
 
-/* Gives up whatever is still running. */
+/* Gives up whatever is still running, but for commits: it is idle once those have ended. */
 void camera_subscription_stop(struct camera_subscription *driver);
+bool camera_subscription_is_idle(const struct camera_subscription *driver);

@@ -44,6 +44,7 @@ struct event_publisher {
     const struct camera *camera;
     struct list chores;
     size_t chore_count;
+    atomic_size_t unfinished; /* those too that are still on their way to the loop */
     struct state_draft draft; /* one attempt at the first chore */
     struct publication publication;
     struct completion synchronized;
@@ -83,6 +84,7 @@ static void plan(struct chore *chore, struct state_draft *draft)
 
 static void chore_end(struct chore *chore, const struct error *error)
 {
+    chore->ledger->unfinished--;
     completion_post(chore->completion, error);
     camera_events_fini(&chore->events);
     free(chore->unannounced);
@@ -253,6 +255,7 @@ static struct chore *chore_new(struct event_publisher *ledger, enum chore_kind k
     struct chore *chore = memory_new(sizeof *chore);
     chore->arrival.run = on_arrival;
     chore->ledger = ledger;
+    ledger->unfinished++;
     chore->kind = kind;
     chore->completion = completion;
     return chore;
@@ -319,6 +322,11 @@ void event_publisher_stop(struct event_publisher *ledger)
         timer_stop(ledger->camera->loop, &ledger->retry);
         attempt(ledger);
     }
+}
+
+bool event_publisher_is_idle(const struct event_publisher *ledger)
+{
+    return ledger->unfinished == 0;
 }
 
 void event_publisher_free(struct event_publisher *ledger)

@@ -13,6 +13,7 @@ void event_publisher_free(struct event_publisher *ledger);
 /* On the camera's loop. Between the two it applies `auto_off`; after them chores fail. */
 void event_publisher_start(struct event_publisher *ledger);
 void event_publisher_stop(struct event_publisher *ledger);
+bool event_publisher_is_idle(const struct event_publisher *ledger);
 
 /* The chores. Any loop may ask, and `completion` may be NULL. They wait while the store is away. */
 

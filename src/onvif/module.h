@@ -1,4 +1,4 @@
-/* ONVIF cameras. For each [camera NAME]:
+/* ONVIF cameras. camera_set.h keeps a runner for each:
  *
  *   the camera -> driver -> ledger -> the core -> port -> its clients
  *

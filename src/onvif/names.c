@@ -16,25 +16,30 @@ static const struct namespace_binding own_prefixes[ONVIF_PREFIX_COUNT - WSN_FAMI
     {"wstop", TOPIC_SET_NAMESPACE},
 };
 
+const struct onvif_service_names onvif_services[SERVICE_COUNT] = {
+    [SERVICE_DEVICE] = {"device", ONVIF_DEVICE, "tds", "Device", "/onvif/device_service"},
+    [SERVICE_EVENTS] = {"events", ONVIF_EVENTS, "tev", "Events", "/onvif/event_service"},
+    [SERVICE_MEDIA] = {"media", ONVIF_MEDIA, "trt", "Media", "/onvif/media_service"},
+    [SERVICE_PTZ] = {"ptz", ONVIF_ROOT "ver20/ptz/wsdl", "tptz", "PTZ", "/onvif/ptz_service"},
+    [SERVICE_IMAGING] = {"imaging", ONVIF_ROOT "ver20/imaging/wsdl", "timg", "Imaging",
+                         "/onvif/imaging_service"},
+};
+
 static const struct onvif_operation operations[] = {
     {ONVIF_DEVICE, {.name = "GetSystemDateAndTime"}},
     {ONVIF_DEVICE, {.name = "GetServices"}},
     {ONVIF_DEVICE, {.name = "GetCapabilities"}},
     {ONVIF_DEVICE, {.name = "GetDeviceInformation"}},
     {ONVIF_DEVICE, {.name = "GetNetworkInterfaces"}},
+    {ONVIF_DEVICE, {.name = "GetServiceCapabilities"}},
+    {ONVIF_DEVICE, {.name = "GetScopes"}},
+    {ONVIF_DEVICE, {.name = "GetHostname"}},
+    {ONVIF_DEVICE, {.name = "GetDiscoveryMode"}},
     {ONVIF_EVENTS, {.name = "GetServiceCapabilities", .port_type = "EventPortType"}},
     {ONVIF_EVENTS, {.name = "GetEventProperties", .port_type = "EventPortType"}},
     {ONVIF_EVENTS, {.name = "CreatePullPointSubscription", .port_type = "EventPortType"}},
     {ONVIF_EVENTS, {.name = "PullMessages", .port_type = "PullPointSubscription"}},
     {ONVIF_EVENTS, {.name = "SetSynchronizationPoint", .port_type = "PullPointSubscription"}},
-    {ONVIF_MEDIA, {.name = "GetServiceCapabilities"}},
-    {ONVIF_MEDIA, {.name = "GetProfiles"}},
-    {ONVIF_MEDIA, {.name = "GetProfile"}},
-    {ONVIF_MEDIA, {.name = "GetVideoSources"}},
-    {ONVIF_MEDIA, {.name = "GetVideoSourceConfigurations"}},
-    {ONVIF_MEDIA, {.name = "GetVideoEncoderConfigurations"}},
-    {ONVIF_MEDIA, {.name = "GetStreamUri"}},
-    {ONVIF_MEDIA, {.name = "GetSnapshotUri"}},
 };
 
 void onvif_prefixes(struct namespace_binding prefixes[ONVIF_PREFIX_COUNT])

@@ -19,6 +19,25 @@ void onvif_prefixes(struct namespace_binding prefixes[ONVIF_PREFIX_COUNT]);
 /* A new set of the prefixes that cameras use without declaring them. */
 struct namespaces *onvif_assumed_namespaces(void);
 
+enum onvif_service {
+    SERVICE_DEVICE,
+    SERVICE_EVENTS,
+    SERVICE_MEDIA,
+    SERVICE_PTZ,
+    SERVICE_IMAGING,
+    SERVICE_COUNT
+};
+
+struct onvif_service_names {
+    const char *name; /* in `forward`, and in a camera's profile */
+    const char *uri;
+    const char *prefix;
+    const char *category; /* its element in the answer to GetCapabilities */
+    const char *path;     /* on a camera's port */
+};
+
+extern const struct onvif_service_names onvif_services[SERVICE_COUNT];
+
 /* An operation of wsdl/onvif.wsdl. */
 struct onvif_operation {
     const char *uri;

@@ -23,12 +23,13 @@ struct status {
     int64_t offset;
     char *mode_reason;
     bool awaits_push;
+    bool outage_noted;
     struct timer degradation; /* runs from the last loss */
     struct log_gate loss_records;
 };
 
 static const struct peer_kind camera_kind = {
-    .name = "camera",
+    .name = RECORD_CAMERA,
     .up_event = "CameraUp",
     .down_event = "CameraDown",
     .down_words = " is down: ",
@@ -61,7 +62,7 @@ static void describe(const struct status *status)
     char *title = text_format("camera %s", camera->name);
     char met[TLS_FINGERPRINT_SIZE];
     json_t *clock = describe_clock(status->offset);
-    const char *remarks[] = {status->mode_reason,
+    const char *remarks[] = {camera->port_problem, status->mode_reason,
                              status->pushed && status->awaits_push ? "no push has arrived yet" : NULL,
                              json_string_value(clock)};
     struct buffer note = {0};
@@ -70,10 +71,10 @@ static void describe(const struct status *status)
             buffer_printf(&note, "%s%s", note.size ? "; " : "", remarks[i]);
     tls_peer_fingerprint(camera->trust, met);
     peer_status_describe_take(status->peer, title,
-                              json_pack("{ss ss ss? ss ss? ss?}", "url", camera->address, "mode",
+                              json_pack("{ss ss ss? ss ss? ss? sb}", "url", camera->address, "mode",
                                         status->pushed ? "push" : "pull", "listen", camera->port_url,
                                         "producer", camera->producer, "note", note.data, "fingerprint",
-                                        *met ? met : NULL));
+                                        *met ? met : NULL, "configured", camera->configured));
     buffer_fini(&note);
     json_decref(clock);
     free(title);
@@ -144,6 +145,17 @@ void status_withdraw(struct status *status)
     enter(status, PEER_NOT_DRIVEN);
 }
 
+/* For the ports of all nodes. A note that is not yet committed cannot be read back. */
+static void note_outage(struct status *status, bool is_down)
+{
+    const struct camera *camera = status->camera;
+    const struct record_change change = {
+        .kind = RECORD_CAMERA_OUTAGE, .key = camera->name, .value = is_down ? "{}" : NULL};
+    if (is_down != status->outage_noted || is_down != camera_is_down(camera))
+        broker_change_records(camera->wiring->broker, &change, 1, NULL);
+    status->outage_noted = is_down;
+}
+
 void status_up(struct status *status, bool pushed, int64_t offset)
 {
     json_t *clock = is_up(status) ? NULL : describe_clock(offset);
@@ -152,6 +164,7 @@ void status_up(struct status *status, bool pushed, int64_t offset)
     json_decref(clock);
     status->pushed = pushed;
     status->offset = offset;
+    note_outage(status, false);
     enter(status, PEER_UP);
 }
 
@@ -159,6 +172,7 @@ void status_down(struct status *status, const char *cause, int64_t offset)
 {
     status->offset = offset;
     note_error(status, cause);
+    note_outage(status, true);
     enter(status, PEER_DOWN);
 }
 
@@ -221,6 +235,8 @@ void status_collect_loss(struct status *status)
     json_t *record = camera_record(camera, RECORD_CAMERA_LOSS, NULL);
     const char *problem = json_member_text(record, "cause");
     const struct record_change removal = {.kind = RECORD_CAMERA_LOSS, .key = camera->name};
+    if (is_up(status))
+        note_outage(status, false); /* in case the store was away when the camera came back */
     if (problem) {
         degrade(status, 1, problem);
         broker_change_records(camera->wiring->broker, &removal, 1, NULL);

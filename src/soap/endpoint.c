@@ -43,10 +43,11 @@ static void finish_login(const struct login_outcome *outcome, void *context)
     }
 }
 
-static void log_in(struct call *call)
+void endpoint_log_in(struct call *call, const struct camera_account *camera_account)
 {
     struct login_request credentials = http_login_credentials(call->request);
     credentials.security = envelope_header(&call->envelope, WSSE_NAMESPACE, "Security");
+    credentials.camera_account = camera_account;
     auth_login(call->endpoint->wiring.auth, call->request->loop, &credentials, finish_login, call);
 }
 
@@ -214,8 +215,10 @@ static void finish_scan(struct job *job)
         refuse_header(call, header);
     else if (call->reply_address.elsewhere && *call->reply_action) /* a one-way operation has no reply */
         refuse_reply_address(call);
+    else if (call->service->log_in)
+        call->service->log_in(call);
     else
-        log_in(call);
+        endpoint_log_in(call, NULL);
 }
 
 static struct call *call_new(const struct endpoint *endpoint, struct http_request *request)

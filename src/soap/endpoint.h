@@ -26,6 +26,9 @@ struct service {
     /* Headers beyond those of WS-Addressing and WS-Security. */
     bool (*understands)(const struct xml_element *header);
 
+    /* Runs in place of the usual login. It must call endpoint_log_in(). */
+    void (*log_in)(struct call *call);
+
     /* Answers a failed login, in place of the usual 401. */
     void (*refuse_login)(struct call *call, const struct login_outcome *outcome);
 
@@ -61,4 +64,6 @@ void endpoint_add(struct endpoint *endpoint, const struct service *service);
 void endpoint_handle(struct http_request *request, void *endpoint);
 void endpoint_refuse(struct http_request *request, int status, const struct error *error, void *endpoint);
 
+/* `camera_account` may be NULL, and is needed only until this returns. */
+void endpoint_log_in(struct call *call, const struct camera_account *camera_account);
 void endpoint_dispatch(struct call *call);

@@ -66,11 +66,17 @@ bool subscription_terms_read_topics(struct subscription_terms *terms, const stru
 {
     struct expression expression;
     terms->offender = element;
+    if (terms->for_onvif && text_equal(element->text, "//.")) /* every topic, which needs no part */
+        return true;
     if (!check_topic_dialect(terms, element, error) ||
         !expression_read(&expression, element, terms->settings, terms->prefixes, ERROR_TOPIC_EXPRESSION,
                          error))
         return false;
     struct topic_expression *topics = expression_topics(&expression, terms->leniency, error);
+    if (!topics && terms->for_onvif && (terms->dialect == TOPIC_SIMPLE || terms->dialect == TOPIC_CONCRETE)) {
+        expression.source.dialect = TOPIC_DIALECT_CONCRETE_SET_URI;
+        topics = expression_topics(&expression, terms->leniency, error);
+    }
     bool done = topics && (!terms->check_topics || terms->check_topics(terms->context, topics, error)) &&
                 add_part(terms, "topic", &expression.source, error);
     topic_expression_unref(topics);
@@ -291,6 +297,17 @@ bool subscription_terms_is_unknown(const struct xml_element *element)
            error.code == ERROR_POLICY_UNKNOWN;
 }
 
+/* ONVIF's policy that leaves out Initialized and Deleted. */
+static bool read_changed_only(struct subscription_terms *terms, const struct xml_element *element,
+                              struct error *error)
+{
+    const struct topic_source changed = {.dialect = SELECTOR_DIALECT_XPATH,
+                                         .text = "not(//@PropertyOperation[. != 'Changed'])"};
+    bool is_wanted;
+    return read_flag(element, &is_wanted, error) &&
+           (!is_wanted || add_part(terms, "selector", &changed, error));
+}
+
 bool subscription_terms_read_quality(struct subscription_terms *terms, const struct xml_element *element,
                                      struct error *error)
 {
@@ -302,6 +319,8 @@ bool subscription_terms_read_quality(struct subscription_terms *terms, const str
                (!xml_next(element, element->uri, element->name) ||
                 error_set(error, ERROR_POLICY_UNSUPPORTED, "%s is given twice", element->name));
 
+    if (terms->for_onvif && text_equal(element->name, "ChangedOnly"))
+        return read_changed_only(terms, element, error);
     if (!is_raw_choice(element))
         return error_set(
             error, ERROR_POLICY_UNKNOWN,

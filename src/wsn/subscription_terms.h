@@ -11,6 +11,9 @@ struct subscription_terms {
     struct prefixes *prefixes;
     struct leniency *leniency;
 
+    /* Takes what ONVIF's clients write too: ChangedOnly, and under Simple or Concrete any ConcreteSet. */
+    bool for_onvif;
+
     /* Optional: may refuse each topic expression that is read. */
     bool (*check_topics)(void *context, const struct topic_expression *topics, struct error *error);
     void *context;

@@ -49,7 +49,7 @@ static void reload(struct daemon *daemon, const struct options *options)
     struct config *config = options_configure(options, &error);
 
     if (config && daemon_reload(daemon, config, &error)) {
-        log_info("reloaded certificates, users, roles and topic documents");
+        log_info("reloaded certificates, users, roles, topic documents, links and cameras");
         configure_log(config->settings);
     } else {
         log_error("reload refused, and nothing has changed: %s", error.text);

@@ -3,11 +3,14 @@
 import contextlib
 import itertools
 import statistics
+import tempfile
+import time
 from collections.abc import Callable
+from pathlib import Path
 
-from bench import bayeux, isolation_rows, machine, peers
+from bench import bayeux, cameras, isolation_rows, machine, peers
 from bench.laggard import Laggard
-from bench.measure import Bench, Case, Workload
+from bench.measure import Bench, BenchError, Case, Workload
 from bench.targets import MB, Target, Targets
 
 KIB = 1024
@@ -202,6 +205,29 @@ def idle_clients(bench: Bench) -> Targets:
     yield Target("threads added", added, "threads", at_most=0)
 
 
+def many_cameras(bench: Bench) -> Targets:
+    """1,000 simulated cameras, each with a port of its own, 20 topics and 8 properties; no clients"""
+    if "wsnd" not in bench.options.peers:
+        return
+    with cameras.running(bench.count(1000)) as urls, tempfile.TemporaryDirectory(dir=bench.folder) as name:
+        folder = Path(name)
+        (folder / "secret").write_text("sesame")
+        keys = "user = viewer\npassword_file = secret\nlisten = 127.0.0.1:0"
+        sections = (f"[camera c{number}]\nurl = {url}\n{keys}\n" for number, url in enumerate(urls))
+        (folder / "wsnd.ini").write_text("".join(sections))
+        arguments = ["--config", str(folder / "wsnd.ini"), *bench.options.wsnd_arguments]
+        with peers.wsnd(bench.options.wsnd_program, folder, arguments) as peer:
+            expected, deadline = len(urls) * cameras.EVENTS, time.monotonic() + 300
+            while (count := peers.metric(peer.ports[0], "wsnd_camera_events_total")) < expected:
+                if time.monotonic() > deadline:
+                    raise BenchError(f"only {count:,} of {expected:,} events arrived")
+                time.sleep(0.1)
+            memory = machine.peak_bytes(peer.process)
+    yield Target(
+        f"peak memory, from the start until {expected:,} events are in", memory / MB, "MB", at_most=100
+    )
+
+
 def _shares(case: Case, since: list[int]) -> list[float]:
     counts = [peers.delivered(port) - start for port, start in zip(case.peer.ports, since, strict=True)]
     return [count / max(1, sum(counts)) for count in counts]
@@ -258,6 +284,7 @@ ROWS: dict[str, Callable[[Bench], Targets]] = {
     "payloads": payloads,
     "backlog": backlog,
     "bayeux": idle_clients,
+    "cameras": many_cameras,
     "postgres": postgres,
     "dead": isolation_rows.dead,
     "dead-cluster": isolation_rows.dead_on_three_nodes,

@@ -48,7 +48,8 @@ class Subscription:
 class Camera:
     """`habits` are names of profiles and of quirks. `tls` is a server's SSLContext.
 
-    `calls` holds the name of each operation that was sent to it; `made` counts its subscriptions.
+    `calls` holds the name of each operation that was sent to it, and `last_request` the last of each name;
+    `made` counts its subscriptions.
     """
 
     def __init__(self, *habits, clock_offset=0, tls=None):
@@ -58,6 +59,7 @@ class Camera:
         self.login = Login(self.quirks)
         self.clock_offset = clock_offset
         self.calls = []
+        self.last_request = {}
         self.made = 0
         self.renewals = 0
         self.stream_uri = f"rtsp://{USER}:{PASSWORD}@127.0.0.1:8554/main"
@@ -172,6 +174,7 @@ class Camera:
 
     def _respond(self, request):
         name = local_name(request.content)
+        self.last_request[name] = request
         self.calls.append(name)
         if name == "GetSystemDateAndTime" and "cuts_clock" in self.quirks:
             return None
@@ -206,7 +209,7 @@ class Camera:
     def _operate(self, name, request):
         operations = {
             "GetSystemDateAndTime": lambda: replies.date_and_time(datetime.fromtimestamp(self._now(), UTC)),
-            "GetServices": lambda: replies.services(self._base()),
+            "GetServices": lambda: replies.services(self._base(), request.content),
             "GetCapabilities": lambda: replies.capabilities(self._base()),
             "GetStreamUri": lambda: replies.media_uri(request.content, self.stream_uri),
             "GetSnapshotUri": lambda: replies.media_uri(request.content, self.stream_uri),

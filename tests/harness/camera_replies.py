@@ -7,7 +7,11 @@ from .envelopes import NS, SOAP12, local_name
 from .onvif import CONCRETE_SET, ITEM_FILTER, MOTION, NAMESPACES
 
 PREFIXES = NAMESPACES | VENDOR_NAMESPACES | {prefix: NS[prefix] for prefix in ("wsa", "wsnt", "wstop")}
-SERVICES = {"tds": "device_service", "trt": "media", "tev": "events"}
+SERVICES = {"tds": "device_service", "trt": "media", "tev": "events", "tptz": "ptz", "timg": "imaging"}
+MEDIA_CAPABILITIES = (
+    '<trt:Capabilities SnapshotUri="true"><trt:ProfileCapabilities/><trt:StreamingCapabilities/>'
+    "</trt:Capabilities>"
+)
 RESOLUTION = "<tt:Resolution><tt:Width>1280</tt:Width><tt:Height>720</tt:Height></tt:Resolution>"
 
 
@@ -64,13 +68,14 @@ def date_and_time(now):
     return elements("tds", GetSystemDateAndTimeResponse=elements("tds", SystemDateAndTime=content))
 
 
-def services(base):
-    version = elements("tt", Major=2, Minor=60)
-    entries = (
-        elements("tds", Namespace=NAMESPACES[prefix], XAddr=f"{base}/onvif/{path}", Version=version)
-        for prefix, path in SERVICES.items()
-    )
-    return elements("tds", GetServicesResponse="".join(elements("tds", Service=each) for each in entries))
+def services(base, request):
+    def entry(prefix, path):
+        parts = {"Namespace": NAMESPACES[prefix], "XAddr": f"{base}/onvif/{path}"}
+        if prefix == "trt" and request.findtext("{*}IncludeCapability") == "true":
+            parts["Capabilities"] = MEDIA_CAPABILITIES
+        return elements("tds", Service=elements("tds", **parts, Version=elements("tt", Major=2, Minor=60)))
+
+    return elements("tds", GetServicesResponse="".join(entry(*each) for each in SERVICES.items()))
 
 
 def capabilities(base):
@@ -115,10 +120,14 @@ FIXED = {
         ),
     ),
     "GetNetworkInterfaces": "<tds:GetNetworkInterfacesResponse/>",
-    "GetServiceCapabilities": (
-        '<trt:GetServiceCapabilitiesResponse><trt:Capabilities SnapshotUri="true"><trt:ProfileCapabilities/>'
-        "<trt:StreamingCapabilities/></trt:Capabilities></trt:GetServiceCapabilitiesResponse>"
-    ),
+    "GetServiceCapabilities": elements("trt", GetServiceCapabilitiesResponse=MEDIA_CAPABILITIES),
+    "GetScopes": "<tds:GetScopesResponse/>",
+    "GetNetworkProtocols": "<tds:GetNetworkProtocolsResponse/>",
+    "GetAudioSources": "<trt:GetAudioSourcesResponse/>",
+    "GetAudioEncoderConfigurations": "<trt:GetAudioEncoderConfigurationsResponse/>",
+    "GetVideoEncoderConfiguration": "<trt:GetVideoEncoderConfigurationResponse/>",
+    "ContinuousMove": "<tptz:ContinuousMoveResponse/>",
+    "SetImagingSettings": "<timg:SetImagingSettingsResponse/>",
     "GetProfiles": (
         '<trt:GetProfilesResponse><trt:Profiles token="main"><tt:Name>Main</tt:Name>'
         '<tt:VideoSourceConfiguration token="source">'

@@ -17,6 +17,8 @@ NAMESPACES = {
     "tds": f"{ONVIF}/device/wsdl",
     "tev": f"{ONVIF}/events/wsdl",
     "trt": f"{ONVIF}/media/wsdl",
+    "tptz": "http://www.onvif.org/ver20/ptz/wsdl",
+    "timg": "http://www.onvif.org/ver20/imaging/wsdl",
     "ter": f"{ONVIF}/error",
     "tns1": f"{ONVIF}/topics",
     "wsse": f"{WSS}-wssecurity-secext-1.0.xsd",

@@ -35,6 +35,10 @@ class Process:
         return self._child.pid
 
     @property
+    def is_running(self):
+        return self._child.poll() is None
+
+    @property
     def output(self):
         return (self.folder / "stdout").read_text(errors="replace")
 

@@ -1,11 +1,14 @@
 """In a cluster one node drives a camera, and every node serves its port."""
 
+import re
+
 import pytest
 
 from harness import camera_wire
-from harness.camera import Camera
+from harness.api import Api
+from harness.camera import PASSWORD, USER, Camera
 from harness.cluster import Cluster, path
-from harness.onvif import motion
+from harness.onvif import OnvifClient, motion
 from harness.proxy import QUICK_RETRIES, Proxy
 from harness.tools import wait_until
 
@@ -61,3 +64,23 @@ def test_a_push_that_another_node_cannot_read_degrades_the_camera(database, own,
     (other,) = [proxy for proxy in proxies if not address.startswith(f"{proxy.url}/")]
     assert camera_wire.push(set(), other.url + path(address), b"<broken") == 400
     assert "an event was left out" in other.wait_for(state="degraded")["last_error"]
+
+
+def test_a_camera_that_is_added_on_one_node_is_shown_and_removed_on_another(database, own, new_daemon):
+    camera = own(Camera())
+    nodes = Cluster(new_daemon, database, size=2, settings=QUICK_RETRIES).nodes
+    first, second = map(Api, nodes)
+    first.post("cameras", name="door", url=camera.url, user=USER, password=PASSWORD, listen="127.0.0.1:0")
+    for node in nodes:
+        node.wait_for_log("camera door is served at")
+        client = OnvifClient(re.search(r"camera door is served at (\S+)", node.log)[1])
+        client.create_pull_point().until(motion("Initialized", False))
+    camera.motion(True)
+    for api in (first, second):
+        wait_until(lambda api=api: api.get("cameras/door")["last_events"][-1]["data"] == {"IsMotion": "true"})
+    assert camera.made == 1
+
+    second.delete("cameras/door")
+    wait_until(lambda: any("camera door is removed" in node.log for node in nodes))
+    wait_until(lambda: first.get("subscriptions")["total"] == 0 and first.get("cameras")["cameras"] == [])
+    assert not camera.subscription

@@ -1,4 +1,4 @@
-"""Two real ONVIF clients: first straight at the simulated camera, to show that it is a fair one; then through
+"""Real ONVIF clients: first straight at the simulated camera, to show that it is a fair one; then through
 wsnd, all at once."""
 
 import json
@@ -117,3 +117,17 @@ def test_one_camera_serves_them_all_through_a_reboot_and_a_restart(own, new_daem
     for client in clients:
         client.process.stop()
     assert camera.made == 3
+
+
+def test_onvif_nvt_connects_and_moves_the_camera(own, new_daemon):
+    camera = own(Camera())
+    daemon = new_daemon(start=False, config="[auth]\nusers = users.db\n")
+    (daemon.folder / "users.db").touch()
+    proxy = own(Proxy(daemon, camera, forward="ptz"))
+    daemon.start()
+    camera.wait_for_calls("PullMessages", 2)
+    result = run(
+        require("node"), HERE / "connect.cjs", proxy.port.number, USER, PASSWORD, env=node_environment()
+    )
+    assert json.loads(result.stdout) == {"name": "yard", "stream": "rtsp://127.0.0.1:8554/main"}
+    assert camera.last_request["ContinuousMove"].content.find(".//{*}PanTilt").get("x") == "0.5"

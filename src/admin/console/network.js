@@ -73,18 +73,34 @@ export function links(context) {
 }
 
 /** @type {ViewMaker} */
-export function cameras() {
+export function cameras(context) {
+  /** @param {string} name */
+  async function remove(name) {
+    const effect = "Its port closes, and its clients' subscriptions end.";
+    if (!(await confirmed(`Remove the camera ${name}?`, effect, "Remove"))) return;
+    await call("DELETE", `cameras/${encodeURIComponent(name)}`);
+    context.refresh();
+    return `Removed the camera ${name}.`;
+  }
   const table = new Table("name", [
     ...STATE_COLUMNS,
     ["Served at", "short", (camera) => (camera.listen ? code(camera.listen) : muted("no port of its own"))],
     ["Events", "number", (camera) => count(camera.events)],
+    [
+      "",
+      "actions",
+      (camera) =>
+        camera.configured
+          ? element("small", {}, "in the file")
+          : button("Remove", () => remove(camera.name), { class: "danger" }),
+    ],
   ]);
   return {
     content: [heading("Cameras", "ONVIF devices whose events enter the topic tree."), table.element],
     async refresh() {
       table.show(
         (await call("GET", "cameras")).cameras,
-        "There are no cameras. Each is a [camera NAME] section of the configuration.",
+        "There are no cameras. Add one with wsnctl camera add.",
       );
     },
   };

@@ -27,7 +27,6 @@ enum phase {
 
 struct http_connection {
     struct http_inbound inbound;
-    const struct http_listener *listener;
     struct stream *stream;          /* NULL once closed, while a handler still has the request */
     struct http_incoming *incoming; /* NULL between requests */
     struct timer timer;
@@ -205,7 +204,8 @@ static int dispatch(struct http_connection *connection, struct error *error)
 
 static void begin_request(struct http_connection *connection)
 {
-    struct http_incoming *incoming = http_incoming_new(connection->inbound.per_loop, connection->listener);
+    struct http_incoming *incoming =
+        http_incoming_new(connection->inbound.per_loop, connection->inbound.listener);
 
     incoming->connection = connection;
     incoming->request.secure = connection->secure;
@@ -434,7 +434,7 @@ void http_connection_open(struct http_server_loop *per_loop, const struct http_l
     connection->inbound =
         (struct http_inbound){.per_loop = per_loop, .ticket = arrival->ticket, .stop = stop};
     list_append(&per_loop->connections, &connection->inbound.link);
-    connection->listener = listener;
+    connection->inbound.listener = listener;
     connection->secure = arrival->secure;
     connection->timer.fire = on_timer;
     address_format(&arrival->peer, connection->peer);

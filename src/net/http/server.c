@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    DRAIN_STEP = 2
+    DRAIN_STEP = 2,
+    CLOSING_STEP = 10
 };
 
 /* Set before it starts. */
@@ -18,6 +19,13 @@ struct http_listener {
     struct http_route *routes; /* prefixes are our copies, without a final "/" */
     size_t route_count;
     const char *sloppy_start;
+
+    /* While it closes, `round` goes from loop to loop, until one whole round meets no connection of it. */
+    struct task *closed;
+    struct task round;
+    size_t round_loop;
+    bool met_connection;
+    struct timer next_round;
 };
 
 struct http_server {
@@ -115,6 +123,11 @@ void http_listener_start(struct http_listener *listener)
     listener_start(listener->socket);
 }
 
+void http_listener_open(struct http_listener *listener)
+{
+    listener_open(listener->socket);
+}
+
 uint16_t http_listener_port(const struct http_listener *listener)
 {
     return listener_port(listener->socket);
@@ -130,15 +143,12 @@ const char *http_listener_url(const struct http_listener *listener)
     return listener_url(listener->socket);
 }
 
-static void stop_loop(struct loop *loop, void *context)
+/* Those of `only`, or all for NULL. Returns whether there were any. */
+static bool stop_connections(struct http_server_loop *per_loop, const struct http_listener *only,
+                             enum http_stop how)
 {
-    struct http_server *server = context;
-    struct http_server_loop *per_loop = &server->loops[loop_index(loop)];
     struct list untold;
-
-    if (loop_index(loop) == 0)
-        listener_group_close(server->sockets);
-    per_loop->draining = true;
+    bool any = false;
 
     /* One callback may end any connection, so each is taken afresh from a list of those not yet told. */
     list_append(&per_loop->connections, &untold);
@@ -148,8 +158,71 @@ static void stop_loop(struct loop *loop, void *context)
 
         list_remove(&inbound->link);
         list_append(&per_loop->connections, &inbound->link);
-        inbound->stop(inbound, server->stop);
+        if (!only || inbound->listener == only) {
+            any = true;
+            inbound->stop(inbound, how);
+        }
     }
+    return any;
+}
+
+/* On loop 0. */
+static void free_listener(struct http_listener *listener)
+{
+    timer_stop(listener->server->loops[0].loop, &listener->next_round);
+    list_remove(&listener->link);
+    for (size_t i = 0; i < listener->route_count; i++)
+        free((char *)listener->routes[i].prefix);
+    free(listener->routes);
+    listener_free(listener->socket);
+    free(listener);
+}
+
+static void continue_round(struct task *task)
+{
+    struct http_listener *listener = CONTAINER_OF(task, struct http_listener, round);
+    struct http_server *server = listener->server;
+    size_t count = reactor_loop_count(server->reactor);
+
+    if (listener->round_loop < count) {
+        if (stop_connections(&server->loops[listener->round_loop++], listener, HTTP_STOP_NOW))
+            listener->met_connection = true;
+        loop_post(server->loops[listener->round_loop % count].loop, task);
+    } else if (listener->met_connection) {
+        timer_start(server->loops[0].loop, &listener->next_round, CLOSING_STEP);
+    } else {
+        loop_post(server->loops[0].loop, listener->closed);
+        free_listener(listener);
+    }
+}
+
+static void begin_round(struct timer *timer)
+{
+    struct http_listener *listener = CONTAINER_OF(timer, struct http_listener, next_round);
+
+    listener->round_loop = 0;
+    listener->met_connection = false;
+    loop_post(listener->server->loops[0].loop, &listener->round);
+}
+
+void http_listener_close(struct http_listener *listener, struct task *closed)
+{
+    listener_close(listener->socket);
+    listener->closed = closed;
+    listener->round.run = continue_round;
+    listener->next_round.fire = begin_round;
+    begin_round(&listener->next_round);
+}
+
+static void stop_loop(struct loop *loop, void *context)
+{
+    struct http_server *server = context;
+    struct http_server_loop *per_loop = &server->loops[loop_index(loop)];
+
+    if (loop_index(loop) == 0)
+        listener_group_close(server->sockets);
+    per_loop->draining = true;
+    stop_connections(per_loop, NULL, server->stop);
 }
 
 static void stop_loops(struct http_server *server, enum http_stop how)
@@ -182,14 +255,8 @@ void http_server_free(struct http_server *server)
         http_incoming_free_spares(&server->loops[i]);
         buffer_fini(&server->loops[i].scratch);
     }
-    LIST_EACH (link, &server->listeners) {
-        struct http_listener *listener = CONTAINER_OF(link, struct http_listener, link);
-
-        for (size_t i = 0; i < listener->route_count; i++)
-            free((char *)listener->routes[i].prefix);
-        free(listener->routes);
-        free(listener);
-    }
+    LIST_EACH (link, &server->listeners)
+        free_listener(CONTAINER_OF(link, struct http_listener, link));
     listener_group_free(server->sockets);
     free(server->loops);
     free(server);

@@ -60,6 +60,12 @@ struct http_listener *http_server_listen(struct http_server *server, const char 
 void http_listener_route(struct http_listener *listener, const struct http_route *route); /* copied */
 void http_listener_start(struct http_listener *listener);
 
+/* For a port that comes and goes while the loops turn: on loop 0, where it may also be bound and given its
+ * routes. Closing frees the address at once, and cuts the port's connections; it must have no WebSockets.
+ * Once no handler has a request of it any more, it is freed and `closed` is posted to loop 0. */
+void http_listener_open(struct http_listener *listener);
+void http_listener_close(struct http_listener *listener, struct task *closed);
+
 /* Before it starts: requests that begin with the constant `start`, such as "POST /n/", are a camera's, and
  * are read as sloppy.h describes. */
 void http_listener_allow_sloppy(struct http_listener *listener, const char *start);

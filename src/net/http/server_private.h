@@ -32,6 +32,7 @@ enum http_stop {
 struct http_inbound {
     struct list link;
     struct http_server_loop *per_loop;
+    const struct http_listener *listener; /* NULL for a WebSocket */
     struct admission_ticket ticket;
     size_t charged; /* its part of `limits.max_buffered_bytes` */
     void (*stop)(struct http_inbound *inbound, enum http_stop how);

@@ -30,10 +30,13 @@ bool lease_grant(const struct wsn_services *services, enum resource_kind kind, i
         return error_set(error, ERROR_TERMINATION_TIME,
                          "the termination time %.60s is not in the future; the broker's clock says %s",
                          text ? text : "", xsd_format_time(time, now));
-    if (*expires > lease_limit(settings, kind, now))
-        return error_set(
-            error, ERROR_TERMINATION_TIME, "the longest lease is %s (%s); ask for less, and renew",
-            xsd_format_duration(time, settings->subscriptions_max_lease), services->lease_limit_cause);
+    int64_t limit = lease_limit(settings, kind, now);
+    if (*expires > limit && !services->for_onvif)
+        return error_set(error, ERROR_TERMINATION_TIME,
+                         "the longest lease is %s (subscriptions.max_lease); ask for less, and renew",
+                         xsd_format_duration(time, settings->subscriptions_max_lease));
+    if (*expires > limit)
+        *expires = limit;
     return true;
 }
 

@@ -130,7 +130,6 @@ static void *create(const struct module_wiring *wiring, struct error *error)
         .wiring = wiring,
         .settings = wiring->settings,
         .leniency.strict = wiring->settings->server_strict,
-        .lease_limit_cause = "subscriptions.max_lease",
     };
     wsn->endpoint = wsn_endpoint(&wsn->services);
     wsn_service_init(&wsn->service, &wsn->services, NULL);

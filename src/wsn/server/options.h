@@ -10,7 +10,7 @@ struct wsn_services {
     const struct module_wiring *wiring;
     const struct settings *settings; /* the wiring's, or a copy with the limits of a camera's port */
     struct leniency leniency;
-    const char *lease_limit_cause; /* for a refusal: where the longest lease in `settings` comes from */
+    bool for_onvif; /* on a camera's port: a lease that is too long is shortened, and terms are ONVIF's */
 
     /* Set only in the copy that a camera's port makes: Subscribe calls it in place of wsn_create_take(), and
      * reads a nil termination time as a wish for the default lease. */

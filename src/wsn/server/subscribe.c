@@ -159,6 +159,7 @@ int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request,
     struct subscription_terms terms;
     subscription_terms_init(&terms, target->services->settings, target->services->wiring->prefixes,
                             &target->services->leniency);
+    terms.for_onvif = target->services->for_onvif;
     struct consumer_form form = {.version = target->version,
                                  .envelope = call->envelope.version,
                                  .blank_action = !target->version->draft && !names_action(call->request),

@@ -1,4 +1,4 @@
-/* link add, list and remove; camera list; cluster. */
+/* link add, list and remove; cluster. */
 #include "auth/secret.h"
 #include "base/text.h"
 #include "wsnctl/api.h"
@@ -133,23 +133,6 @@ static bool run_link_remove(struct session *session, struct error *error)
     return done;
 }
 
-static bool run_camera_list(struct session *session, struct error *error)
-{
-    static const struct column columns[] = {
-        {"NAME", "name"},
-        {"STATE", "state"},
-        {"MODE", "mode"},
-        {"EVENTS", "events"},
-        {"URL", "url"},
-        {"SERVED AT", "listen"},
-        {"NOTE", "note"},
-        {"ERROR AT", "last_error_time"},
-        {"LAST ERROR", "last_error"},
-        {0},
-    };
-    return table_fetch(session, "/cameras", "cameras", columns, "no cameras", error);
-}
-
 static bool run_cluster(struct session *session, struct error *error)
 {
     static const struct column columns[] = {
@@ -221,13 +204,6 @@ static const struct command commands[] = {
         .run = run_link_remove,
     },
     {
-        .name = "camera list",
-        .synopsis = "",
-        .summary = "List the cameras, with their state and last error",
-        .examples = "wsnctl camera list\n",
-        .run = run_camera_list,
-    },
-    {
         .name = "cluster",
         .synopsis = "",
         .summary = "List the nodes that share the store, with their slots and lag",
@@ -237,4 +213,4 @@ static const struct command commands[] = {
     {0},
 };
 
-const struct command_group network_commands = {"Links, cameras and nodes (needs the admin role)", commands};
+const struct command_group network_commands = {"Links and nodes (needs the admin role)", commands};

@@ -4,14 +4,15 @@ import socket
 import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import pytest
 
 from harness import camera_replies
 from harness.api import Api, id_of
-from harness.camera import PASSWORD, Camera
+from harness.camera import PASSWORD, USER, Camera
 from harness.client import refused
-from harness.envelopes import NIL, SOAP11, SOAP12, envelope, expression
+from harness.envelopes import NIL, SIMPLE, SOAP11, SOAP12, envelope, expression
 from harness.onvif import (
     CONCRETE_SET,
     INPUT,
@@ -20,6 +21,7 @@ from harness.onvif import (
     NAMESPACES,
     Event,
     OnvifClient,
+    PullPoint,
     digest_fields,
     http_digest,
     motion,
@@ -171,10 +173,6 @@ def test_every_subscription_has_a_lease_and_leaves_nothing_behind(proxy, consume
     pushed = [proxy.client.subscribe(consumer, lease=lease) for lease in (None, NIL)]
     assert [pull_point.lease for pull_point in pulled] == [600, 600]
     assert all(api.get(f"subscriptions/{id_of(address)}")["expires"] for address in pushed)
-    with refused("UnacceptableTerminationTimeFault"):
-        proxy.client.renew(pushed[0], NIL)
-    with refused("UnacceptableInitialTerminationTimeFault", "longest lease"):
-        proxy.client.create_pull_point("P2D")
     with refused("Sender", "pushed to"):
         proxy.client.call("<tev:PullMessages/>", pushed[0])
     with refused("Sender", "MessageLimit"):
@@ -332,21 +330,20 @@ def test_a_client_with_one_url_names_its_pull_point_in_wsa_to(proxy):
     assert len(proxy.client.post(pull).checked().all("//wsnt:NotificationMessage")) == 2
 
 
-@pytest.mark.parametrize(
-    ("max_lease", "words"),
-    [("7d", "PT86400S (a camera's port allows no more)"), ("1h", "PT3600S (subscriptions.max_lease)")],
-)
-def test_a_lease_that_is_too_long_names_the_limit_that_it_met(
-    own, new_daemon, camera, consumer, max_lease, words
-):
+@pytest.mark.parametrize(("max_lease", "granted"), [("7d", 86400), ("1h", 3600)])
+def test_a_lease_that_is_too_long_is_shortened(own, new_daemon, camera, consumer, max_lease, granted):
     proxy = own(Proxy(new_daemon(start=False, settings={"subscriptions.max_lease": max_lease}), camera))
     proxy.daemon.start()
-    with refused("UnacceptableInitialTerminationTimeFault", words):
-        proxy.client.create_pull_point("P2D")
-    with refused("UnacceptableInitialTerminationTimeFault", words):
-        proxy.client.subscribe(consumer, lease="P2D")
-    with refused("UnacceptableTerminationTimeFault", words):
-        proxy.client.renew(proxy.client.subscribe(consumer), "P2D")
+    assert proxy.client.create_pull_point("P2D").lease == granted
+    subscription = proxy.client.subscribe(consumer, lease="P2D")
+    for asked in ("P2D", NIL):
+        reply = proxy.client.renew(subscription, asked)
+        now, end = (
+            datetime.fromisoformat(reply.text(f"//wsnt:{name}Time")) for name in ("Current", "Termination")
+        )
+        assert granted - 60 < (end - now).total_seconds() <= granted
+    with refused("UnacceptableInitialTerminationTimeFault", "subscriptions.max_lease"):
+        proxy.daemon.subscribe(consumer, lease="P8D")
 
 
 def test_a_subscription_that_an_operator_changes_stays_the_ports(proxy, camera, consumer):
@@ -359,3 +356,98 @@ def test_a_subscription_that_an_operator_changes_stays_the_ports(proxy, camera, 
     assert consumer.requests[-1].all("//wsnt:Topic/@Dialect") == [CONCRETE_SET]
     proxy.daemon.wsnctl("change", id_of(subscription), "--raw")
     proxy.client.renew(subscription, "PT1M")
+
+
+def test_what_onvif_clients_write_for_a_filter_is_accepted_on_the_port_alone(proxy, camera, consumer):
+    def create(content):
+        body = f"<tev:CreatePullPointSubscription>{content}</tev:CreatePullPointSubscription>"
+        return PullPoint(proxy.client, proxy.client.call(body))
+
+    path = expression("wsnt:TopicExpression", MOTION, SIMPLE)
+    by_path = create(f"<tev:Filter>{path}</tev:Filter>")
+    everything = proxy.client.create_pull_point(topic="//.")
+    changes = create("<tev:SubscriptionPolicy><tev:ChangedOnly/></tev:SubscriptionPolicy>")
+    unchanged = create(
+        "<tev:SubscriptionPolicy><tev:ChangedOnly>false</tev:ChangedOnly></tev:SubscriptionPolicy>"
+    )
+    proxy.client.subscribe(consumer, filters=path)
+    consumer.wait_for(1)
+    camera.set(INPUT, True)
+    camera.motion(True)
+    assert by_path.until(ON) == [motion("Initialized", False), ON]
+    assert len(everything.until(ON)) == len(unchanged.until(ON)) == 4
+    assert changes.until(ON) == [Event(INPUT, "Changed", "true"), ON]
+    assert Event.of(consumer.wait_for(2)[1]) == ON
+    with refused("InvalidTopicExpressionFault"):
+        proxy.daemon.subscribe(consumer, filters=path)
+
+
+def test_pulls_can_be_made_to_fail_while_the_camera_is_down(own, idle):
+    cameras = {"yard": own(Camera()), "door": own(Camera())}
+    yard = own(Proxy(idle, cameras["yard"], fail_when_down="yes", patience="50ms"))
+    door = own(Proxy(idle, cameras["door"], "door"))
+    idle.start()
+    strict, usual = yard.client.create_pull_point(), door.client.create_pull_point()
+    yard.wait_for_events(4)
+    yard.camera.motion(True)
+    strict.until(ON)
+    for proxy in (yard, door):
+        proxy.camera.unplug()
+        proxy.wait_for(state="down")
+    wait_until(lambda: len(yard.api.get("cameras/yard")["properties"]) == 0, "the end of the motion")
+    assert strict.pull() == [motion("Deleted", False)]
+    with refused("Receiver", "the camera is down"):
+        strict.pull()
+    usual.pull("PT0S")
+    assert usual.pull("PT0S") == []
+
+    yard.camera.plug_in()
+    yard.wait_for_events(7)
+    strict.until(motion("Initialized", True))
+
+
+def test_the_cameras_own_login_is_good_on_its_port_alone(own, new_daemon, camera, consumer):
+    config = "[auth]\nusers = users.db\n[egress]\nallow = 127.0.0.0/8\n[role guard]\ncameras = door\n"
+    daemon = new_daemon(start=False, config=config)
+    yard = own(Proxy(daemon, camera))
+    door = own(Proxy(daemon, own(Camera()), "door", password="another"))
+    add_user(daemon, USER, "namesake", "guard")
+    daemon.start()
+    own_login = OnvifClient(yard.url, (USER, PASSWORD))
+
+    pull_point = own_login.create_pull_point()
+    own_login.subscribe(consumer, topic=MOTION)
+    OnvifClient(yard.url, login=(USER, PASSWORD)).call("<tds:GetHostname/>")
+    pull_point.until(motion("Initialized", False))
+    consumer.wait_for(1)
+    daemon.stop()
+    daemon.start()
+    camera.wait_for_subscriber(2)
+    camera.motion(True)
+    pull_point.until(ON)
+    wait_until(lambda: ON in map(Event.of, consumer.messages))
+
+    OnvifClient(door.url, (USER, "namesake")).call("<tds:GetHostname/>")
+    for url, login in [
+        (door.url, (USER, PASSWORD)),
+        (yard.url, (USER, "namesake")),
+        (yard.url, ("camera:yard", PASSWORD)),
+    ]:
+        with refused("Sender") as raised:
+            OnvifClient(url, login).call("<tds:GetHostname/>")
+        assert subcode(raised) == (400, "NotAuthorized")
+    assert daemon.client(login=(USER, PASSWORD)).get("/api/v1/subscriptions").status == 401
+
+
+def test_the_cameras_own_login_works_by_http_digest_with_no_user_set_up_for_that(own, new_daemon, camera):
+    daemon = new_daemon(start=False, config="[auth]\nusers = users.db\n")
+    (daemon.folder / "users.db").touch()
+    proxy = own(Proxy(daemon, camera))
+    daemon.start()
+    body = proxy.client.envelope("<tds:GetHostname/>")
+    fields = digest_fields(proxy.client.post(body).headers["WWW-Authenticate"])
+    fields |= {"username": USER, "uri": "/onvif/device_service", "nc": "00000001", "cnonce": "c"}
+    for password, status in [("no", 401), (PASSWORD, 200), (PASSWORD, 401)]:  # the last is a replay
+        fields["response"] = http_digest(fields, password)
+        header = "Digest " + ", ".join(f'{name}="{value}"' for name, value in fields.items())
+        assert proxy.client.post(body, headers={"Authorization": header}).status == status

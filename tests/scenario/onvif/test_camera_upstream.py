@@ -313,13 +313,6 @@ def test_links_and_browsers_get_its_events(own, new_daemon, consumer, join):
     assert "IsMotion" in str(browser.wait_for_count(1))
 
 
-def test_a_reload_says_that_a_changed_camera_takes_a_restart(own, proxy_of):
-    daemon = proxy_of(own(Camera())).daemon
-    assert daemon.reload() and "takes a restart" not in daemon.log
-    daemon.configure(daemon.config.read_text() + "lease = 2m\n")
-    assert daemon.reload() and "the cameras have changed" in daemon.log
-
-
 @pytest.mark.parametrize(
     ("keys", "words"),
     [

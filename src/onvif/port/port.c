@@ -1,8 +1,10 @@
-#include "onvif/port.h"
+#include "onvif/port/port.h"
 
+#include "auth/secret.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "frontend/http_login.h"
+#include "onvif/camera_login.h"
 #include "wsn/server/fault.h"
 
 #include <stdlib.h>
@@ -57,6 +59,9 @@ static bool accept_call(const struct service *service, struct call *call)
         accept_onvif(port, call, operation);
     else if (is_standard(element))
         port->standard.service.accept(&port->standard.service, call);
+    else if (port_forwarded_service(element) != SERVICE_COUNT)
+        onvif_action(call->reply_action, &(struct onvif_operation){element->uri, {.name = element->name}},
+                     true);
     call->form.prefixes = port->prefixes;
     call->form.prefix_count = ONVIF_PREFIX_COUNT;
     return true;
@@ -78,9 +83,21 @@ static void refuse_caller(struct call *call, const struct error *error, bool cha
         fault.subcode = "ter:NotAuthorized";
         fault.status = challenge ? 401 : 400;
     }
+    const struct camera *camera = port_of(call)->camera;
     if (fault.status == 401)
-        http_login_challenge(port_of(call)->services.wiring->auth, call->request, CHALLENGE_DIGEST, stale);
+        http_login_challenge(camera->wiring->auth, call->request,
+                             CHALLENGE_DIGEST | (camera->user ? CHALLENGE_CAMERA : 0), stale);
     call_fault(call, &fault);
+}
+
+/* Clients such as Home Assistant have one login for a camera, and send it to the camera's RTSP port too. */
+static void log_in(struct call *call)
+{
+    const struct camera *camera = port_of(call)->camera;
+    char *password = camera_login_password(camera->signer);
+    const struct camera_account own = {camera->name, camera->user, password};
+    endpoint_log_in(call, password && *password ? &own : NULL);
+    secret_free(password);
 }
 
 static void refuse_login(struct call *call, const struct login_outcome *outcome)
@@ -92,7 +109,9 @@ static void refuse_login(struct call *call, const struct login_outcome *outcome)
 static void finish_sync(struct completion *completion)
 {
     struct sync *sync = CONTAINER_OF(completion, struct sync, completion);
-    if (!completion_failed(completion) && port_check_subscription(sync->call, &completion->error))
+    if (!sync->call->family) /* a kept answer will do while the store is away */
+        port_forward(sync->call, port_forwarded_service(sync->call->envelope.operation));
+    else if (!completion_failed(completion) && port_check_subscription(sync->call, &completion->error))
         endpoint_dispatch(sync->call);
     else
         wsn_refuse(sync->call, &completion->error, NULL);
@@ -102,13 +121,20 @@ static void finish_sync(struct completion *completion)
 static void prepare(struct call *call)
 {
     const struct port *port = port_of(call);
+    const struct camera *camera = port->camera;
+    enum onvif_service service =
+        call->family ? SERVICE_COUNT : port_forwarded_service(call->envelope.operation);
+    bool is_forwarded = camera->forward & 1U << service;
     struct error error;
     if (call->login_optional) {
         endpoint_dispatch(call);
-    } else if (!identity_require_camera(call->caller, port->camera->name, &error)) {
+    } else if (!identity_require_camera(call->caller, camera->name, &error) ||
+               (is_forwarded && !identity_require_control(call->caller, camera->name, &error))) {
         refuse_caller(call, &error, error.code == ERROR_UNAUTHENTICATED, false);
-    } else if (!call->family) {
+    } else if (!call->family && service == SERVICE_COUNT) {
         port_refuse_action(call, "this port serves a camera's events, and changes nothing on the camera");
+    } else if (port_is_controlled(service) && !is_forwarded) {
+        port_refuse_action(call, "that service is not among those that the camera's \"forward\" names");
     } else {
         struct sync *sync = memory_new(sizeof *sync);
         *sync = (struct sync){{.loop = call->request->loop, .done = finish_sync}, call};
@@ -129,6 +155,10 @@ static void adapt_settings(struct settings *settings, const struct camera *camer
 struct port *port_new(const struct camera *camera, struct error *error)
 {
     const struct module_wiring *wiring = camera->wiring;
+    if (camera->tls && !wiring->tls) {
+        error_set(error, ERROR_INVALID, "tls needs a certificate in [tls], and a restart after that is set");
+        return NULL;
+    }
     struct http_listener *listener =
         http_server_listen(wiring->server, camera->listen, camera->tls ? wiring->tls : NULL, error);
     if (!listener)
@@ -140,18 +170,16 @@ struct port *port_new(const struct camera *camera, struct error *error)
     adapt_settings(&port->settings, camera);
     port->services = *wsn_shared_services(module_state(wiring, &wsn_module));
     port->services.settings = &port->settings;
-    if (port->settings.subscriptions_max_lease != wiring->settings->subscriptions_max_lease)
-        port->services.lease_limit_cause = "a camera's port allows no more";
+    port->services.for_onvif = true;
     port->services.subscribe_take = port_subscribe_take;
     wsn_service_init(&port->standard, &port->services, NULL);
     port->service = (struct service){.accept = accept_call,
                                      .state_size = sizeof(struct wsn_target),
+                                     .log_in = log_in,
                                      .refuse_login = refuse_login,
                                      .prepare = prepare};
     port->endpoint = wsn_endpoint(&port->services);
     endpoint_add(&port->endpoint, &port->service);
-    port->observer.loop = camera->loop;
-    port->observer.ended = port_note_end;
     onvif_prefixes(port->prefixes);
 
     http_listener_route(listener,
@@ -160,12 +188,6 @@ struct port *port_new(const struct camera *camera, struct error *error)
                         &(struct http_route){CAMERA_PUSH_PATH, port_take_push, port_refuse_push, port});
     http_listener_allow_sloppy(listener, "POST " CAMERA_PUSH_PATH "/");
     return port;
-}
-
-void port_start(struct port *port)
-{
-    broker_observe(port->services.wiring->broker, &port->observer);
-    http_listener_start(port->listener);
 }
 
 void port_free(struct port *port)

@@ -1,8 +1,8 @@
 /* A camera's own port, where clients find what looks like that camera. Every node serves it.
  *
  * Subscribe, Renew and Unsubscribe are those of src/wsn, under settings of the port's own. The other
- * operations are the functions that the generated skeleton calls, in port_device.c, port_events.c and
- * port_media.c. */
+ * operations are the functions that the generated skeleton calls, in device.c and events.c; or they
+ * go on to the camera, through forward.c. */
 #pragma once
 
 #include "onvif/camera.h"
@@ -18,14 +18,15 @@ struct port {
     struct wsn_service standard;
     struct service service;
     struct endpoint endpoint;
-    struct observer observer;
     struct namespace_binding prefixes[ONVIF_PREFIX_COUNT];
 };
 
-/* Binds it. */
+/* Binds it. Its owner opens and closes the listener. */
 struct port *port_new(const struct camera *camera, struct error *error);
-void port_start(struct port *port);
 void port_free(struct port *port);
+
+/* For an observer's `ended`: the pull point of a port's subscription goes with it. */
+void port_note_end(struct broker *broker, const struct resource *resource, enum end_reason reason);
 
 /* Among the port's files. */
 
@@ -37,9 +38,20 @@ void port_refuse_action(struct call *call, const char *reason);
 /* Whether the call is addressed to no subscription, or to one of this port's. Keeps its pull point alive. */
 bool port_check_subscription(struct call *call, struct error *error);
 
-/* The `subscribe` of its services, and the `ended` of its observer. */
+/* The `subscribe` of its services. */
 void port_subscribe_take(struct call *call, json_t *record, wsn_answer *answer);
-void port_note_end(struct observer *observer, struct resource *resource, enum end_reason reason);
+
+/* The service to which such an operation may be passed on; SERVICE_COUNT for none. */
+enum onvif_service port_forwarded_service(const struct xml_element *operation);
+
+/* Whether `forward` and `control` decide who may use it. */
+static inline bool port_is_controlled(enum onvif_service service)
+{
+    return service == SERVICE_PTZ || service == SERVICE_IMAGING;
+}
+
+/* Passes such a call on, and answers it. The caller's grants have been checked. */
+void port_forward(struct call *call, enum onvif_service service);
 
 /* The handlers of CAMERA_PUSH_PATH, whose context is the port. */
 void port_take_push(struct http_request *request, void *port);

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "core/pull.h"
 #include "onvif/event_publisher.h"
-#include "onvif/port.h"
+#include "onvif/port/port.h"
 #include "soapH.h"
 #include "wsn/message_writer.h"
 #include "wsn/server/fault.h"
@@ -89,12 +89,12 @@ bool port_check_subscription(struct call *call, struct error *error)
                      "this camera's port has no such subscription; it may have expired, so subscribe again");
 }
 
-void port_note_end(struct observer *observer, struct resource *resource, enum end_reason reason)
+void port_note_end(struct broker *broker, const struct resource *resource, enum end_reason reason)
 {
-    const struct port *port = CONTAINER_OF(observer, struct port, observer);
-    if (pull_lease(port, resource))
-        broker_destroy(port->services.wiring->broker, RESOURCE_PULL_POINT, resource->pull_point, reason,
-                       NULL);
+    json_t *form = resource->pull_point ? resource_form(resource) : NULL;
+    if (json_object_get(form, "camera") && json_object_get(form, "lease"))
+        broker_destroy(broker, RESOURCE_PULL_POINT, resource->pull_point, reason, NULL);
+    json_decref(form);
 }
 
 static struct errand *errand_new(struct call *call, wsn_answer *answer, void (*done)(struct completion *))
@@ -209,6 +209,7 @@ static bool read_child(struct subscription_terms *terms, const struct xml_elemen
 
 static bool read_terms(struct call *call, struct subscription_terms *terms, struct error *error)
 {
+    terms->for_onvif = true;
     terms->check_topics = wsn_check_subscribe;
     terms->context = call;
     XML_EACH_CHILD(child, call->envelope.operation)
@@ -284,12 +285,22 @@ static void answer_pull(struct call *call, const struct pull *pull, const struct
     buffer_fini(&content);
 }
 
+/* What is waiting is handed out all the same, such as the end of a detection. */
+static bool fails_when_empty(const struct call *call)
+{
+    const struct camera *camera = port_of(call)->camera;
+    return camera->fail_when_down && camera_is_down(camera);
+}
+
 static void end_fetch(struct fetch *fetch, const struct error *error)
 {
-    if (error->code == ERROR_NONE)
-        answer_pull(fetch->call, &fetch->pull, fetch->extension.resource);
-    else
+    if (error->code != ERROR_NONE)
         wsn_refuse(fetch->call, error, NULL);
+    else if (!fetch->pull.count && fails_when_empty(fetch->call))
+        call_fault(fetch->call, &(struct fault){.code = FAULT_RECEIVER,
+                                                .reason = "the camera is down; wsnctl camera list says why"});
+    else
+        answer_pull(fetch->call, &fetch->pull, fetch->extension.resource);
     resource_unref(fetch->extension.resource);
     pull_fini(&fetch->pull);
     free(fetch);
@@ -319,6 +330,8 @@ static void on_extended(struct completion *completion)
         end_fetch(fetch, &completion->error);
         return;
     }
+    if (fails_when_empty(call))
+        fetch->pull.wait = 0;
     fetch->pull.completion = (struct completion){.loop = call->request->loop, .done = on_pulled};
     http_request_owe_reply(call->request);
     broker_pull(broker_of(call), pull_point, &fetch->pull);

@@ -4,7 +4,7 @@
 #include "base/pool.h"
 #include "base/text.h"
 #include "onvif/event_publisher.h"
-#include "onvif/port.h"
+#include "onvif/port/port.h"
 
 #include <openssl/crypto.h>
 #include <stdlib.h>
