@@ -11,6 +11,7 @@ libwsnd_a_SOURCES += \
 	src/core/publish.c src/core/publish.h \
 	src/core/publish_admit.c \
 	src/core/publish_best_effort.c \
+	src/core/publish_documents.c src/core/publish_documents.h \
 	src/core/publish_private.h \
 	src/core/publish_store.c \
 	src/core/publish_undecided.c \

@@ -90,6 +90,7 @@ struct broker *broker_new_take(const struct broker_wiring *wiring, struct topic_
     catalog_init(&broker->catalog, &broker->wiring, definitions);
     shard_set_init(&broker->shards, &broker->catalog, &shard_calls);
     catalog_report(&broker->catalog, wiring->metrics);
+    document_budget_init(&broker->documents);
     recent_ids_init(&broker->recent_requests);
     recent_ids_init(&broker->recent_messages);
     pthread_mutex_init(&broker->coming_topics.lock, NULL);
@@ -183,6 +184,7 @@ void broker_free(struct broker *broker)
         shard_inbox_free(broker->inboxes[i]);
     shard_set_fini(&broker->shards);
     catalog_fini(&broker->catalog);
+    document_budget_fini(&broker->documents);
     recent_ids_fini(&broker->recent_requests);
     recent_ids_fini(&broker->recent_messages);
     map_fini(&broker->coming_topics.steps, NULL);

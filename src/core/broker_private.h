@@ -8,6 +8,7 @@
 #include "core/delivery/deferred_journal.h"
 #include "core/delivery/shard_set.h"
 #include "core/publish.h"
+#include "core/publish_documents.h"
 #include "core/topic_quota.h"
 
 struct broker {
@@ -31,6 +32,7 @@ struct broker {
     _Atomic int64_t unwritten_bytes; /* of best-effort messages that have been answered and not yet stored */
     _Atomic int64_t looked_up_bytes; /* of current messages that are on their way to a loop */
     atomic_bool stopping;
+    struct document_budget documents;
     _Atomic(struct observer *) observers;
     struct recent_ids recent_requests; /* these two for best-effort messages: idempotency keys, and ids */
     struct recent_ids recent_messages;

@@ -69,7 +69,8 @@ static void give_id(struct pending_publication *pending, struct match *match)
 
 /* Whether a filter needs a large payload's document shows only in matching. Then it is built with the lock
  * released, and matching starts again. */
-static bool find_targets(struct match *match, const struct matching *matching, struct error *error)
+static bool find_targets(struct pending_publication *pending, struct match *match,
+                         const struct matching *matching, struct error *error)
 {
     struct event *event = matching->event;
     struct error refusal;
@@ -85,6 +86,10 @@ static bool find_targets(struct match *match, const struct matching *matching, s
     event->document_forbidden = false;
     event->inline_work = 0;
     catalog_unlock(matching->catalog);
+    if (event->size >= LARGE_PUBLICATION) {
+        document_budget_take(&pending->broker->documents, event->size);
+        pending->document_bytes = event->size;
+    }
     event_root(event);
     catalog_read(matching->catalog);
     return match_all(match, matching, error);
@@ -99,6 +104,9 @@ static void finish_event(struct pending_publication *pending, struct event *even
     if (is_large)
         catalog_unlock(&pending->broker->catalog);
     event_fini(event);
+    if (pending->document_bytes)
+        document_budget_return(&pending->broker->documents, pending->document_bytes);
+    pending->document_bytes = 0;
     if (is_large)
         catalog_read(&pending->broker->catalog);
 }
@@ -121,7 +129,7 @@ static bool prepare_message(struct pending_publication *pending, struct matching
         message_seal(match->message, event.now);
     }
     good = good && (!is_new_topic || add_topic(pending, match->message->parts.topic, error)) &&
-           find_targets(match, matching, error);
+           find_targets(pending, match, matching, error);
     matching->event = NULL;
     finish_event(pending, &event);
     pending->best_effort = pending->best_effort && match->message->best_effort;

@@ -16,6 +16,7 @@ struct pending_publication {
     bool synced;      /* with the other nodes, after a topic was not found */
     bool best_effort; /* all of it */
     int64_t bytes;
+    size_t document_bytes; /* taken from the broker's budget */
     size_t decided;        /* of the matches */
     size_t prepared;       /* of the publication's messages */
     int64_t filter_work;   /* steps, in this turn */

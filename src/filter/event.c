@@ -4,10 +4,12 @@
 #include "xml/document.h"
 
 #include <libxml/xpath.h>
+#include <malloc.h>
 #include <string.h>
 
 enum {
-    ORDERED_SIZE = 4096
+    ORDERED_SIZE = 4096,
+    TRIMMED_SIZE = 1024 * 1024
 };
 
 void event_init(struct event *event, const char *payload, size_t size, int64_t now)
@@ -25,6 +27,11 @@ void event_fini(struct event *event)
 {
     if (event->owns_document)
         xmlFreeDoc(event->document);
+#ifdef __GLIBC__
+    /* Or each thread that has ever built a large document would keep that much memory. */
+    if (event->owns_document && event->size > TRIMMED_SIZE)
+        malloc_trim(0);
+#endif
     *event = (struct event){0};
 }
 
