@@ -52,9 +52,10 @@ static json_t *new_record(const struct api_call *call)
 {
     int64_t cap = call->wiring->settings->qos_max_events_per_consumer;
 
-    return json_pack("{ss* sb sb s{sb} s{ss ss ss so}}", "owner", identity_name(call->caller), "local", true,
-                     "sampling", true, "form", "tail", true, "policy", "EventReliability", "BestEffort",
-                     "OrderPolicy", "FifoOrder", "DiscardPolicy", "FifoOrder", "MaxEventsPerConsumer",
+    return json_pack("{ss* sb sb sb s{sb} s{ss ss ss so}}", "owner", identity_name(call->caller), "local",
+                     true, "ends_quietly", true, "sampling", true, "form", "tail", true, "policy",
+                     "EventReliability", "BestEffort", "OrderPolicy", "FifoOrder", "DiscardPolicy",
+                     "FifoOrder", "MaxEventsPerConsumer",
                      json_sprintf("%d", cap < CAPACITY ? (int)cap : CAPACITY));
 }
 

@@ -1,4 +1,4 @@
-/* Inside src/auth: hashing, comparing and forgetting secrets. Any thread. */
+/* Hashing, comparing and forgetting secrets. Any thread. */
 #pragma once
 
 #include "base/buffer.h"

@@ -12,4 +12,5 @@ libwsnd_a_SOURCES += \
 	src/bayeux/reply.c src/bayeux/reply.h \
 	src/bayeux/session.c src/bayeux/session.h \
 	src/bayeux/socket.c src/bayeux/socket.h \
+	src/bayeux/stored.c src/bayeux/stored.h \
 	src/bayeux/subscribe.c src/bayeux/subscribe.h

@@ -2,12 +2,16 @@
 
 #include "bayeux/channel.h"
 #include "bayeux/reply.h"
+#include "bayeux/stored.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 enum {
+    BATCH_NUMBER_BITS = 48,         /* JavaScript keeps such a number exactly */
     MOST_STREAMED_BYTES = 64 * 1024 /* after more than this, the client must ask before it gets more */
 };
 
@@ -75,13 +79,19 @@ static void write_delivery(struct buffer *output, const struct session *session,
     buffer_fini(&name);
 }
 
-static int64_t count_dropped(const struct session *session)
+/* What waits for a stored session may be much older than its user's grants. */
+static void write_pulled(struct buffer *output, const struct session *session, const struct pulled *item)
 {
-    int64_t count = session->polling.dropped;
+    const struct message_parts *parts = &item->message->parts;
+    const char *notice = item->subscription[0] ? NULL : message_own_text(parts, HEADER_JSON);
 
-    MAP_EACH (entry, &session->channels)
-        count += resource_dropped(((const struct channel *)entry->value)->subscription);
-    return count;
+    if (!parts->topic && notice)
+        buffer_printf(output, "%s,", notice);
+    else if (parts->topic &&
+             (!session->stored || !item->subscription[0] ||
+              auth_may_read(session->per_loop->bayeux->wiring->auth, identity_name(session->identity),
+                            parts->topic, message_own_text(parts, HEADER_CAMERA))))
+        write_delivery(output, session, item);
 }
 
 static void write_members(struct buffer *members, const struct session *session, int64_t dropped)
@@ -104,16 +114,19 @@ static void deliver(struct session *session)
     struct exchange *exchange = command->exchange;
     struct buffer *deliveries = &exchange->deliveries;
     struct buffer members = {0};
-    int64_t dropped = count_dropped(session);
+    int64_t dropped = polling->pull.dropped;
 
     /* Notices first: the client may have subscribed again since, and these messages be for that. */
     buffer_append_text(deliveries, buffer_text(&polling->notices));
     polling->notices_sent = polling->notices.size;
     for (size_t i = 0; i < polling->pull.count; i++)
-        if (polling->pull.items[i].message->parts.topic)
-            write_delivery(deliveries, session, &polling->pull.items[i]);
+        write_pulled(deliveries, session, &polling->pull.items[i]);
     memcpy(polling->batch, polling->pull.batch, sizeof polling->batch);
-    polling->batch_number += deliveries->size > 0;
+    polling->unsent = false;
+    if (!session->stored)
+        polling->batch_number += deliveries->size > 0;
+    else if (polling->pull.count)
+        polling->batch_number = strtoll(polling->batch, NULL, 10);
 
     exchange->may_stream = !session->acknowledges && dropped == polling->dropped_told && deliveries->size &&
                            deliveries->size <= MOST_STREAMED_BYTES &&
@@ -132,6 +145,9 @@ static void on_pulled(struct completion *completion)
     struct polling *polling = &session->polling;
     bool is_wanted = polling->held && polling->pulling_for == polling->connects;
 
+    polling->unsent = polling->pull.count > 0;
+    if (is_wanted && session->stored && !completion_failed(completion) && !stored_refresh(session))
+        session_unknown(&completion->error);
     if (is_wanted && completion_failed(completion)) {
         if (completion->error.code == ERROR_NOT_FOUND)
             session_unknown(&completion->error);
@@ -143,11 +159,29 @@ static void on_pulled(struct completion *completion)
     }
     pull_fini(&polling->pull);
     polling->pulling_for = 0;
-    if (polling->held)
+    if (polling->held || (polling->unsent && session->stored && !session->acknowledges && !session->ended))
         start_pull(session);
     session_unref(session);
 }
 
+static void name_batches(struct session *session)
+{
+    struct polling *polling = &session->polling;
+    struct pull *pull = &polling->pull;
+
+    if (!session->stored) {
+        memcpy(pull->acknowledge, polling->batch, sizeof polling->batch);
+    } else if (session->acknowledges) {
+        (void)snprintf(pull->acknowledge, sizeof pull->acknowledge, "%" PRId64, polling->batch_number);
+        (void)snprintf(pull->name, sizeof pull->name, "%" PRIu64,
+                       (random_number() >> (64 - BATCH_NUMBER_BITS)) + 1);
+    } else {
+        pull->name[0] = '0';
+        pull->acknowledge[0] = polling->unsent ? '\0' : '0';
+    }
+}
+
+/* With no connect held, it only gives back what the last pull got. */
 static void start_pull(struct session *session)
 {
     struct polling *polling = &session->polling;
@@ -155,11 +189,13 @@ static void start_pull(struct session *session)
 
     polling->pull = (struct pull){
         .completion = {.loop = session->per_loop->loop, .done = on_pulled},
-        .limit = (size_t)bayeux->settings->qos_batch_size_cap,
-        .wait = polling->notices.size ? 0 : polling->held->exchange->connect_deadline - now_of(session),
+        .limit = polling->held ? (size_t)bayeux->settings->qos_batch_size_cap : 0,
+        .wait = !polling->held || polling->notices.size
+                    ? 0
+                    : polling->held->exchange->connect_deadline - now_of(session),
         .acknowledged = true,
     };
-    memcpy(polling->pull.acknowledge, polling->batch, sizeof polling->batch);
+    name_batches(session);
     polling->pulling_for = polling->connects;
     broker_pull(bayeux->wiring->broker, session_ref(session)->pull_point, &polling->pull);
 }
@@ -168,8 +204,11 @@ static void take_acknowledgement(struct session *session, const struct command *
 {
     struct polling *polling = &session->polling;
     struct buffer *notices = &polling->notices;
+    int64_t named = span_count(span_member(command->ext, "ack"));
 
-    if (session->acknowledges && span_count(span_member(command->ext, "ack")) != polling->batch_number) {
+    if (session->stored) {
+        polling->batch_number = MAX(named, 0);
+    } else if (session->acknowledges && named != polling->batch_number) {
         polling->batch[0] = '\0';
     } else if (polling->notices_sent) {
         memmove(notices->data, notices->data + polling->notices_sent, notices->size - polling->notices_sent);
@@ -210,12 +249,17 @@ void connect_start(struct session *session, struct command *command)
         start_pull(session);
 }
 
-void connect_tell_unsubscribed(struct session *session, const char *channel, const char *reason)
+void connect_write_unsubscribed(struct buffer *output, const char *channel, enum end_reason reason)
 {
-    struct buffer *notices = &session->polling.notices;
+    buffer_append_text(output, "{\"channel\":\"/meta/unsubscribe\",\"successful\":true,\"subscription\":");
+    span_quote(output, channel, strlen(channel));
+    buffer_printf(output, ",\"ext\":{\"reason\":\"%s\"}}",
+                  reason == END_TOPIC_DELETED ? "topic_deleted" : "ended");
+}
 
-    buffer_append_text(notices, "{\"channel\":\"/meta/unsubscribe\",\"successful\":true,\"subscription\":");
-    span_quote(notices, channel, strlen(channel));
-    buffer_printf(notices, ",\"ext\":{\"reason\":\"%s\"}},", reason);
+void connect_tell_unsubscribed(struct session *session, const char *channel, enum end_reason reason)
+{
+    connect_write_unsubscribed(&session->polling.notices, channel, reason);
+    buffer_append_byte(&session->polling.notices, ',');
     pull_cancel(&session->polling.pull);
 }

@@ -98,7 +98,8 @@ void exchange_start(struct exchange *exchange)
     } else if (!batch->client.size) {
         handshake_start(exchange->home, &batch->commands[0]);
     } else {
-        exchange->home = session_home(exchange->origin, batch->client);
+        /* A string has its two quotes, so two bytes follow the first. */
+        exchange->home = session_home(exchange->origin->bayeux, batch->client.data + 1);
         travel(exchange, exchange->home, arrive);
     }
 }

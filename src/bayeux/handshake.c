@@ -1,7 +1,9 @@
 #include "bayeux/handshake.h"
 
+#include "base/text.h"
 #include "bayeux/connect.h"
 #include "bayeux/reply.h"
+#include "bayeux/stored.h"
 #include "core/manage.h"
 
 #include <inttypes.h>
@@ -13,6 +15,8 @@ struct handshake {
     struct command *command;
     struct identity *identity;
     bool has_own_credentials;
+    char *peer;
+    char secret[RANDOM_ID_SIZE]; /* of a stored session */
 };
 
 static const char *const connection_types[] = {"websocket", "long-polling", "callback-polling"};
@@ -47,22 +51,27 @@ static void finish(struct handshake *handshake, const struct error *error)
     else
         exchange_settle(handshake->command, NULL);
     identity_unref(handshake->identity);
+    free(handshake->peer);
     free(handshake);
 }
 
-static void welcome(struct session *session, struct command *command)
+static bool asks_to_acknowledge(const struct command *command)
 {
-    const struct settings *settings = session->per_loop->bayeux->settings;
     struct span ack = span_member(command->ext, "ack");
+
+    return span_kind(ack) == SPAN_BOOLEAN && *ack.data == 't';
+}
+
+static void welcome(const struct handshake *handshake, const char *client)
+{
+    const struct settings *settings = handshake->per_loop->bayeux->settings;
+    struct command *command = handshake->command;
     struct buffer members = {0};
 
-    session->acknowledges = span_kind(ack) == SPAN_BOOLEAN && *ack.data == 't';
-    /* faye crashes on a channel with a dot in it. CometD allows dots, and its handshake has this member. */
-    session->alphabet = command->minimum_version.size ? TOPIC_CHANNEL_COMETD : TOPIC_CHANNEL_PORTABLE;
-    buffer_printf(&members, ",\"clientId\":\"%s\"", session->client);
+    buffer_printf(&members, ",\"clientId\":\"%s%s\"", client, handshake->secret);
     write_offer(&members, settings);
     connect_write_advice(&members, settings);
-    if (session->acknowledges)
+    if (asks_to_acknowledge(command))
         buffer_append_text(&members, ",\"ext\":{\"ack\":true}");
     reply_success(command, members.data);
     buffer_fini(&members);
@@ -81,9 +90,32 @@ static void on_pull_point(struct completion *completion)
         finish(handshake, &completion->error);
         return;
     }
-    welcome(session_new(handshake->per_loop, handshake->identity, handshake->result.resource),
-            handshake->command);
+    struct resource *pull_point = handshake->result.resource;
+    if (pull_point->local) {
+        welcome(handshake, session_new(handshake->per_loop, handshake->identity, pull_point)->client);
+    } else {
+        welcome(handshake, pull_point->id);
+        resource_unref(pull_point);
+        handshake->per_loop->bayeux->sessions--;
+    }
     finish(handshake, NULL);
+}
+
+static json_t *describe_pull_point(struct handshake *handshake)
+{
+    const struct settings *settings = handshake->per_loop->bayeux->settings;
+    /* faye crashes on a channel with a dot in it. CometD allows dots, and its handshake has this member. */
+    bool takes_dots = handshake->command->minimum_version.size;
+    json_t *record =
+        json_pack("{ss* sb sb s{ss} s{sb sb sb}}", "owner", identity_name(handshake->identity), "one_copy",
+                  true, "ends_quietly", true, "policy", "OrderPolicy", "FifoOrder", "form", "bayeux", true,
+                  "acknowledges", asks_to_acknowledge(handshake->command), "dots", takes_dots);
+
+    if (settings->bayeux_sessions == SESSIONS_STORED)
+        stored_describe(record, settings, handshake->peer, handshake->secret);
+    else
+        json_object_set_new(record, "local", json_true());
+    return record;
 }
 
 static void on_login(const struct login_outcome *outcome, void *context)
@@ -98,7 +130,8 @@ static void on_login(const struct login_outcome *outcome, void *context)
         finish(handshake, &outcome->error);
         return;
     }
-    if (++bayeux->sessions > bayeux->settings->bayeux_max_sessions) {
+    int64_t stored = (int64_t)broker_count_idle_timeouts(bayeux->wiring->broker);
+    if (++bayeux->sessions + stored > bayeux->settings->bayeux_max_sessions) {
         bayeux->sessions--;
         error_set(&error, ERROR_UNAVAILABLE, "bayeux.max_sessions allows only %" PRId64 " clients; try later",
                   bayeux->settings->bayeux_max_sessions);
@@ -108,9 +141,8 @@ static void on_login(const struct login_outcome *outcome, void *context)
     handshake->identity = identity_ref(outcome->identity);
     handshake->result.completion =
         (struct completion){.loop = handshake->per_loop->loop, .done = on_pull_point};
-    json_t *record = json_pack("{ss* sb s{ss} s{sb}}", "owner", identity_name(outcome->identity), "local",
-                               true, "policy", "OrderPolicy", "FifoOrder", "form", "bayeux", true);
-    broker_create_take(bayeux->wiring->broker, RESOURCE_PULL_POINT, record, &handshake->result);
+    broker_create_take(bayeux->wiring->broker, RESOURCE_PULL_POINT, describe_pull_point(handshake),
+                       &handshake->result);
 }
 
 static bool check_connection_types(struct span wanted, const struct settings *settings, struct error *error)
@@ -152,6 +184,7 @@ void handshake_start(struct bayeux_loop *per_loop, struct command *command)
 
         handshake->per_loop = per_loop;
         handshake->command = command;
+        handshake->peer = text_duplicate(credentials.peer);
         handshake->has_own_credentials = user && password;
         if (handshake->has_own_credentials)
             credentials =

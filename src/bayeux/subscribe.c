@@ -2,6 +2,7 @@
 
 #include "bayeux/connect.h"
 #include "bayeux/filter.h"
+#include "bayeux/stored.h"
 #include "core/manage.h"
 
 #include <inttypes.h>
@@ -18,6 +19,14 @@ struct subscribing {
     struct channel **order;
     size_t new_count;
     size_t done_count;
+};
+
+/* An unsubscribe of a stored session, until the store has ended each of its channels. */
+struct unsubscribing {
+    struct session *session;
+    struct command *command;
+    size_t waiting;
+    struct error error;
 };
 
 static void take_next(struct subscribing *subscribing);
@@ -42,34 +51,32 @@ static void free_channel(void *channel)
     channel_free(channel);
 }
 
-static void forget(struct session *session, struct channel *channel)
+static void destroy(struct session *session, const struct channel *channel)
 {
-    map_remove_text(&session->channels, channel->name);
-    map_remove_text(&session->subscriptions, channel->subscription->id);
-    channel_free(channel);
+    if (session->stored)
+        stored_cancel(session, channel, NULL, NULL);
+    else
+        broker_destroy(broker_of(session), RESOURCE_SUBSCRIPTION, channel->subscription->id, END_REQUESTED,
+                       NULL);
 }
 
-static void destroy(const struct session *session, const struct channel *channel)
-{
-    broker_destroy(broker_of(session), RESOURCE_SUBSCRIPTION, channel->subscription->id, END_REQUESTED, NULL);
-}
-
-static void report_end(struct session *session, struct channel *channel, const char *reason)
+static void report_end(struct session *session, struct channel *channel, enum end_reason reason)
 {
     connect_tell_unsubscribed(session, channel->name, reason);
-    forget(session, channel);
+    session_remove_channel(session, channel);
 }
 
 static void adopt(struct session *session, struct channel *channel)
 {
-    map_put_text(&session->channels, channel->name, channel);
-    map_put_text(&session->subscriptions, channel->subscription->id, channel);
+    session_add_channel(session, channel);
+    if (session->stored)
+        return;
 
     /* If it has ended already, nobody was there to hear of it. */
     struct resource *found =
         broker_find(broker_of(session), RESOURCE_SUBSCRIPTION, channel->subscription->id, NULL);
     if (!found)
-        report_end(session, channel, "ended");
+        report_end(session, channel, END_REQUESTED);
     resource_unref(found);
 }
 
@@ -124,7 +131,7 @@ static void take_next(struct subscribing *subscribing)
     struct error error;
 
     if (session->ended) {
-        session_unknown(&error);
+        session_explain_end(session, &error);
         finish_later(subscribing, &error);
         return;
     }
@@ -218,7 +225,7 @@ void subscribe_start(struct session *session, struct command *command)
         return;
     }
     session_pause(session);
-    if (broker_is_shared(broker_of(session)))
+    if (broker_is_shared(broker_of(session)) && !session->stored)
         broker_sync(broker_of(session), &subscribing->result.completion);
     else
         completion_post(&subscribing->result.completion, NULL);
@@ -241,6 +248,20 @@ static bool check_names(const struct session *session, struct span subscription,
     return true;
 }
 
+static void on_cancelled(void *context, const struct error *error)
+{
+    struct unsubscribing *unsubscribing = context;
+
+    if (error)
+        unsubscribing->error = *error;
+    if (--unsubscribing->waiting)
+        return;
+    exchange_settle(unsubscribing->command,
+                    unsubscribing->error.code == ERROR_NONE ? NULL : &unsubscribing->error);
+    session_resume(unsubscribing->session);
+    free(unsubscribing);
+}
+
 void subscribe_cancel(struct session *session, struct command *command)
 {
     struct error error;
@@ -249,18 +270,28 @@ void subscribe_cancel(struct session *session, struct command *command)
         exchange_settle(command, &error);
         return;
     }
+    struct unsubscribing *unsubscribing = memory_new(sizeof *unsubscribing);
+    *unsubscribing = (struct unsubscribing){.session = session, .command = command};
     for (struct span name = {0}; next_name(command->subscription, &name);) {
         char *text = span_text(name);
         struct channel *channel = map_get_text(&session->channels, text);
 
         if (channel) {
             identity_audit(session->identity, "Unsubscribe", text, NULL);
-            session->polling.dropped += resource_dropped(channel->subscription);
-            destroy(session, channel);
-            forget(session, channel);
+            unsubscribing->waiting += session->stored;
+            if (session->stored)
+                stored_cancel(session, channel, on_cancelled, unsubscribing);
+            else
+                destroy(session, channel);
+            session_remove_channel(session, channel);
         }
         free(text);
     }
+    if (unsubscribing->waiting) {
+        session_pause(session);
+        return;
+    }
+    free(unsubscribing);
     exchange_settle(command, NULL);
 }
 
@@ -270,8 +301,7 @@ void subscribe_ended(struct session *session, const struct resource *subscriptio
 
     if (!channel || reason == END_PULL_POINT_GONE)
         return;
-    session->polling.dropped += resource_dropped(subscription);
-    report_end(session, channel, reason == END_TOPIC_DELETED ? "topic_deleted" : "ended");
+    report_end(session, channel, reason);
 }
 
 void subscribe_fini(struct session *session)

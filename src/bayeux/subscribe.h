@@ -1,4 +1,4 @@
-/* /meta/subscribe and /meta/unsubscribe: each channel of a session is one local subscription. */
+/* /meta/subscribe and /meta/unsubscribe: each channel of a session is one subscription. */
 #pragma once
 
 #include "bayeux/session.h"
@@ -8,7 +8,7 @@
 void subscribe_start(struct session *session, struct command *command);
 void subscribe_cancel(struct session *session, struct command *command);
 
-/* The core has ended a subscription of the session's pull point. */
+/* The core has ended a subscription of a session in memory. */
 void subscribe_ended(struct session *session, const struct resource *subscription, enum end_reason reason);
 
 void subscribe_fini(struct session *session);

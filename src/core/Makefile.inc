@@ -41,6 +41,7 @@ libwsnd_a_SOURCES += \
 	src/core/catalog/registration_index.c src/core/catalog/registration_index.h \
 	src/core/catalog/resource_state.h \
 	src/core/catalog/router.c src/core/catalog/router.h \
+	src/core/catalog/source_index.c src/core/catalog/source_index.h \
 	src/core/catalog/topic_definitions.c src/core/catalog/topic_definitions.h \
 	src/core/cluster/error_names.c src/core/cluster/error_names.h \
 	src/core/cluster/node_rpc.c src/core/cluster/node_rpc.h \

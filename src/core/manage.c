@@ -56,7 +56,7 @@ static void announce_end(struct broker *broker, struct resource *resource, enum 
     };
 
     observers_note_end(broker, resource, reason);
-    if (resource->kind == RESOURCE_SUBSCRIPTION && !resource->local)
+    if (resource->kind == RESOURCE_SUBSCRIPTION && !resource->ends_quietly)
         broker_announce(broker, "SubscriptionEnded",
                         (const char *const[]){"subscription", resource->id, "reason", reasons[reason], NULL});
 }
@@ -185,6 +185,8 @@ static void inherit_from_pull_point(json_t *record, const struct resource *pull_
         json_object_update(json_object_get(record, "defaults"), policy);
     if (pull_point->local)
         json_object_set_new(record, "local", json_true());
+    if (pull_point->ends_quietly)
+        json_object_set_new(record, "ends_quietly", json_true());
     json_decref(theirs);
 }
 
@@ -331,8 +333,8 @@ static void attempt_update(struct change *change)
 static bool check_patch(struct change *change, const struct resource *resource, struct error *error)
 {
     const json_t *patch = change->patch;
-    static const char *const fixed[] = {"owner", "consumer", "sink",   "pull_point",
-                                        "local", "queue",    "created"};
+    static const char *const fixed[] = {"owner", "consumer", "sink",    "pull_point",
+                                        "local", "queue",    "created", "idle_timeout"};
     const json_t *filter = json_object_get(patch, "filter");
 
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
@@ -364,7 +366,7 @@ void broker_update_take(struct broker *broker, enum resource_kind kind, const ch
  * until that has been read. NULL when nothing is to stay. */
 static json_t *remains_of(const struct resource *resource, enum end_reason reason)
 {
-    if (!resource->pull_point || resource->local || resource->ended || reason == END_PULL_POINT_GONE ||
+    if (!resource->pull_point || resource->ends_quietly || resource->ended || reason == END_PULL_POINT_GONE ||
         reason == END_BY_OPERATOR)
         return NULL;
     json_t *record = resource_record(resource);

@@ -17,12 +17,13 @@ void broker_create_take(struct broker *broker, enum resource_kind kind, json_t *
                         struct resource_result *result);
 
 /* Replaces the members that `patch` has, and removes those that are null in it. "owner", "consumer", "sink",
- * "pull_point" and "local" cannot change. Fails as creating does. `result` may be NULL. */
+ * "pull_point", "local" and "idle_timeout" cannot change. Fails as creating does. `result` may be NULL. */
 void broker_update_take(struct broker *broker, enum resource_kind kind, const char *id, json_t *patch,
                         struct resource_result *result);
 
-/* Ends it, with its undelivered messages and, for a pull point, its subscriptions. A stored pull point keeps
- * the messages of a subscription that ends, unless an operator ends it. `completion` may be NULL. */
+/* Ends it, with its undelivered messages and, for a pull point, its subscriptions. A pull point keeps the
+ * messages of a subscription that ends, unless that ends quietly or by an operator. `completion` may be NULL.
+ */
 void broker_destroy(struct broker *broker, enum resource_kind kind, const char *id, enum end_reason reason,
                     struct completion *completion);
 
@@ -39,6 +40,12 @@ struct resource_list {
  * is made or ended meanwhile may be there or not. */
 struct resource_list broker_list(struct broker *broker, enum resource_kind kind);
 void resource_list_fini(struct resource_list *list);
+
+/* The subscriptions that feed a pull point, in no order. It costs only as much as there are of them. */
+struct resource_list broker_list_sources(struct broker *broker, const struct resource *pull_point);
+
+/* How many pull points have an "idle_timeout", on all nodes together. */
+size_t broker_count_idle_timeouts(struct broker *broker);
 
 /* Whether a running subscription, other than those that `ignore` (may be NULL) picks, could match a topic of
  * `topics`; NULL stands for all. `ignore` must not call the broker. */

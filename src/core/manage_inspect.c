@@ -44,6 +44,29 @@ struct resource_list broker_list(struct broker *broker, enum resource_kind kind)
     return listing.list;
 }
 
+struct resource_list broker_list_sources(struct broker *broker, const struct resource *pull_point)
+{
+    struct catalog *catalog = &broker->catalog;
+    int64_t now = broker_now(broker);
+
+    catalog_read(catalog);
+    const struct map *sources = source_index_get(&catalog->sources, pull_point->id);
+    struct resource_list list = {memory_array(sources->count, sizeof(struct resource *)), 0};
+    MAP_EACH (entry, sources) {
+        struct resource *resource = ((struct resource_state *)entry->value)->current;
+
+        if (catalog_is_alive(catalog, resource, now))
+            list.items[list.count++] = resource_ref(resource);
+    }
+    catalog_unlock(catalog);
+    return list;
+}
+
+size_t broker_count_idle_timeouts(struct broker *broker)
+{
+    return broker->catalog.idle_timeout_count;
+}
+
 void resource_list_fini(struct resource_list *list)
 {
     for (size_t i = 0; i < list->count; i++)

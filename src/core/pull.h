@@ -22,11 +22,13 @@ struct pull {
      * it in `acknowledge`; a pull that does not gets those messages again. */
     bool acknowledged;
     char acknowledge[PULL_BATCH_SIZE]; /* may be empty */
+    char name[PULL_BATCH_SIZE];        /* for the batch that this pull gets; empty for a random one */
 
     /* Results. */
     struct pulled *items;
     size_t count;
     char batch[PULL_BATCH_SIZE]; /* names these messages; empty when there are none */
+    int64_t dropped;             /* by its subscriptions while they lasted, since its node began to run it */
 
     /* The core's own. */
     struct pull_call *call;

@@ -28,15 +28,6 @@ enum resource_kind resource_kind_of(const char *record_kind)
     return kind;
 }
 
-int64_t resource_dropped(const struct resource *resource)
-{
-    int64_t count = 0;
-
-    for (enum drop_reason reason = 0; reason < DROP_REASONS; reason++)
-        count += resource->state->dropped[reason];
-    return count;
-}
-
 atomic_uchar *resource_sink_memo(const struct resource *resource)
 {
     return &resource->state->sink_memo;
@@ -226,6 +217,9 @@ struct resource *resource_decode(enum resource_kind kind, const char *id, const 
     resource->ended = json_is_true(json_object_get(record, "ended"));
     resource->single = json_is_true(json_object_get(record, "single"));
     resource->local = json_is_true(json_object_get(record, "local"));
+    resource->one_copy = json_is_true(json_object_get(record, "one_copy"));
+    resource->ends_quietly = json_is_true(json_object_get(record, "ends_quietly"));
+    resource->idle_timeout = (int32_t)number(record, "idle_timeout");
     resource->sampling = json_is_true(json_object_get(record, "sampling"));
     resource->on_demand = json_is_true(json_object_get(json_object_get(record, "form"), "demand"));
     read_policy(resource, record, settings);

@@ -15,8 +15,11 @@
  *   "sink"        name of the sink that sends there
  *   "single"      true when a request can carry only one message
  *   "pull_point"  instead of a sink: the id of the pull point that reads this subscription, and ends it
- *   "local"       true: kept in this node's memory only, as a browser's session is. A local pull point gets
- *                 one copy of a message however many of its subscriptions, which must be local too, match it
+ *   "local"       true: kept in this node's memory only. A pull point's subscriptions inherit it
+ *   "one_copy"    true: a pull point gives a message once, however many of its subscriptions match it
+ *   "ends_quietly" true: what it holds goes with it, and no system event tells of its end. Inherited likewise
+ *   "idle_timeout" milliseconds without a pull after which a pull point ends. The node that runs it counts
+ *                 them in memory, from 0 again after a restart or a change of node
  *   "sampling"    true: its reader expects gaps, so its drops show in its own state and nowhere else
  *   "form"        the front end's own: versions, reference parameters and so on
  *
@@ -50,10 +53,13 @@ struct resource {
     int64_t created;
     int64_t expires;          /* or TIME_NEVER */
     struct qos_policy policy; /* in force, complete */
+    int32_t idle_timeout;     /* 0 for none */
     bool paused;
     bool suspended; /* its selector overran the time budget */
     bool single;
     bool local;
+    bool one_copy;
+    bool ends_quietly;
     bool sampling;
     bool on_demand; /* a registration whose form has "demand": true */
     char *record;   /* as JSON text, packed (core/catalog/record_packing.h): what users wrote stands in it
@@ -79,9 +85,6 @@ json_t *resource_record(const struct resource *resource);
 
 /* Only its "form", which costs less; NULL if it has none. */
 json_t *resource_form(const struct resource *resource);
-
-/* How many messages it has matched and not got, for whatever reason, since this process started. */
-int64_t resource_dropped(const struct resource *resource);
 
 /* A byte, at first 0, for what its sink learns of the consumer. It outlasts changes, and is not stored. */
 atomic_uchar *resource_sink_memo(const struct resource *resource);

@@ -169,7 +169,7 @@ static void on_end(struct observer *observer, struct resource *resource, enum en
 {
     struct endings *endings = CONTAINER_OF(observer, struct endings, observer);
     bool may_be_ours =
-        text_equal(resource->sink, EVENTING_SINK_NAME) || (resource->pull_point && !resource->local);
+        text_equal(resource->sink, EVENTING_SINK_NAME) || (resource->pull_point && !resource->ends_quietly);
     if (!may_be_ours || !causes[reason].status)
         return;
     if (endings->waiting_count == MOST_WAITING) {

@@ -44,6 +44,11 @@ class Client:
         self.call("/meta/subscribe", subscription=CHANNEL)
         self._poll()
 
+    def come_back(self) -> None:
+        """After a restart: on a new connection, and with no handshake."""
+        self.connection.close()
+        self._poll()
+
     def _poll(self) -> None:
         self._send("/meta/connect", connectionType="long-polling")
 

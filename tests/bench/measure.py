@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -184,8 +184,8 @@ class Bench:
     def _new_folder(self, stack: contextlib.ExitStack) -> Path:
         return Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self.folder)))
 
-    def start_wsnd(self, postgres_nodes: int = 0) -> peers.Peer:
-        program, arguments = self.options.wsnd_program, self.options.wsnd_arguments
+    def start_wsnd(self, postgres_nodes: int = 0, more: Sequence[str] = ()) -> peers.Peer:
+        program, arguments = self.options.wsnd_program, [*self.options.wsnd_arguments, *more]
         return self._row.enter_context(
             peers.wsnd(program, self._new_folder(self._row), arguments, postgres_nodes)
         )

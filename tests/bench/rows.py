@@ -228,6 +228,44 @@ def many_cameras(bench: Bench) -> Targets:
     )
 
 
+def stored_sessions(bench: Bench) -> Targets:
+    """10,000 stored Bayeux sessions, each with a channel and a held connect"""
+    if "wsnd" not in bench.options.peers:
+        return
+    # The first client must last until the last has been made, however slow the disk is.
+    settings = "bayeux.sessions=stored bayeux.hold=5m bayeux.session_timeout=1h limits.idle_timeout=1h"
+    peer = bench.start_wsnd(more=[word for setting in settings.split() for word in ("--set", setting)])
+    with contextlib.ExitStack() as stack:
+        publisher, *clients = (
+            stack.enter_context(contextlib.closing(bayeux.Client(peer.ports[0])))
+            for _ in range(bench.count(10_000) + 1)
+        )
+        for client in clients:
+            client.start_waiting()
+        publisher.handshake()
+        before = _wake(publisher, clients, peer, "before")
+        peers.restart(peer)
+        publisher.close()
+        for client in clients:
+            client.come_back()
+        after = _wake(publisher, clients, peer, "after")
+    yield Target("peak memory", before / MB, "MB", at_most=200)
+    yield Target("peak memory after a restart, with all of them back", after / MB, "MB", at_most=200)
+
+
+def _wake(publisher: bayeux.Client, clients: list[bayeux.Client], peer: peers.Peer, data: str) -> int:
+    """Returns the peak of memory once every client has got a message."""
+    for client in clients:
+        client.keep_waiting()
+    publisher.call(bayeux.CHANNEL, data=data)
+    for client in clients:
+        client.expect(data)
+    peak = machine.peak_bytes(peer.process)
+    for client in clients:
+        client.call("/meta/connect", connectionType="long-polling", advice={"timeout": 0})
+    return peak
+
+
 def _shares(case: Case, since: list[int]) -> list[float]:
     counts = [peers.delivered(port) - start for port, start in zip(case.peer.ports, since, strict=True)]
     return [count / max(1, sum(counts)) for count in counts]
@@ -285,6 +323,9 @@ ROWS: dict[str, Callable[[Bench], Targets]] = {
     "backlog": backlog,
     "bayeux": idle_clients,
     "cameras": many_cameras,
+
+
+    "stored-sessions": stored_sessions,
     "postgres": postgres,
     "dead": isolation_rows.dead,
     "dead-cluster": isolation_rows.dead_on_three_nodes,

@@ -119,6 +119,11 @@ class Session:
     def close(self):
         self.transport.close()
 
+    def move_to(self, transport):
+        """Cuts its connections, and goes on over another transport, or at another node."""
+        self.transport.close()
+        self.transport = transport
+
     def message(self, channel, **members):
         return {"channel": channel, "id": next(self._ids), **self.identity, **members}
 

@@ -1,43 +1,23 @@
 """The npm clients cometd and faye, unchanged, in Node.js; and cometd in Chromium, from another origin."""
 
 import functools
-import json
 import signal
 import socket
 import threading
 from contextlib import suppress
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 
 from harness.api import Api
+from harness.bayeux_libraries import NodeClient
 from harness.metrics import metric
 from harness.node import node_environment
 from harness.tools import wait_until
 from harness.users import write_users
 
-SCRIPT = Path(__file__).parent / "bayeux" / "client.cjs"
 both_transports = pytest.mark.parametrize("transport", ["long-polling", "websocket"])
 both_libraries = pytest.mark.parametrize("library", ["cometd", "faye"])
-
-
-class NodeClient:
-    def __init__(self, background, library, transport, url, channel, ext=None):
-        arguments = (library, transport, f"{url}/cometd", channel, json.dumps(ext or {}))
-        direct = {name: "" for scheme in ("http_proxy", "https_proxy") for name in (scheme, scheme.upper())}
-        self.process = background("node", SCRIPT, *arguments, env=node_environment() | direct)
-
-    def events(self, name):
-        lines = map(json.loads, self.process.output.split("\n")[:-1])
-        return [line for line in lines if line["event"] == name]
-
-    def wait_for(self, name, count=1):
-        wait_until(
-            lambda: len(self.events(name)) >= count,
-            lambda: f"{count} of {name}: {self.process.output[-2000:]}{self.process.log}",
-        )
-        return self.events(name)
 
 
 class Relay:

@@ -53,6 +53,7 @@ void catalog_fini(struct catalog *catalog)
     registration_index_fini(&catalog->registrations);
     snapshot_cache_fini(&catalog->snapshots);
     broker_properties_fini(&catalog->properties);
+    source_index_fini(&catalog->sources);
     topic_definitions_free(catalog->definitions);
     pthread_rwlock_destroy(&catalog->lock);
 }
@@ -219,6 +220,8 @@ void catalog_put_resource(struct catalog *catalog, struct resource *resource)
 
     if (!previous) {
         map_put_text(&catalog->resources[resource->kind], resource->id, state);
+        source_index_add(&catalog->sources, resource);
+        catalog->idle_timeout_count += resource->idle_timeout != 0;
         state->usage = usage_of(catalog, resource->owner);
         state->usage->resources++;
     }
@@ -247,6 +250,8 @@ void catalog_remove_resource(struct catalog *catalog, struct resource *resource)
 
     router_remove(router_of(catalog, resource), state);
     map_remove_text(&catalog->resources[resource->kind], resource->id);
+    source_index_remove(&catalog->sources, current);
+    catalog->idle_timeout_count -= current->idle_timeout != 0;
     catalog->ended_count -= current->ended;
     state->usage->resources--;
     state->usage->filter_bytes -= compiled_filter_charge(current->filter);

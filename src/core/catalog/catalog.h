@@ -8,6 +8,7 @@
 #include "core/catalog/catalog_snapshot.h"
 #include "core/catalog/registration_index.h"
 #include "core/catalog/router.h"
+#include "core/catalog/source_index.h"
 #include "core/catalog/topic_definitions.h"
 
 /* A topic that was made at run time. The value is empty, or RECORD_TOPIC_BY and the user who is charged. */
@@ -41,6 +42,8 @@ struct catalog {
     struct router local;
     struct registration_index registrations;
     struct broker_properties properties;
+    struct source_index sources;
+    atomic_size_t idle_timeout_count; /* resources that have one; may be read without the lock */
     struct snapshot_cache snapshots;
     uint64_t position;     /* of the newest record */
     struct slot_set owned; /* whose queues are on this node */

@@ -73,6 +73,7 @@ static void pulled_here(struct completion *completion)
     if (!completion_failed(completion)) {
         pull->items = remote->here.items;
         pull->count = remote->here.count;
+        pull->dropped = remote->here.dropped;
         memcpy(pull->batch, remote->here.batch, sizeof pull->batch);
         remote->here.items = NULL;
         remote->here.count = 0;
@@ -94,6 +95,7 @@ static void read_answer(struct pull *pull, const struct node_rpc_call *call)
     size_t offset = 0;
 
     copy_member(pull->batch, sizeof pull->batch, call->answer, "batch");
+    pull->dropped = json_integer_value(json_object_get(call->answer, "dropped"));
     pull->items = memory_array(json_array_size(items), sizeof *pull->items);
     for (size_t i = 0; i < json_array_size(items); i++) {
         size_t size = (size_t)json_integer_value(json_object_get(json_array_get(items, i), "size"));
@@ -144,6 +146,7 @@ static void attempt(struct remote_pull *remote)
                                      .wait = wait,
                                      .acknowledged = pull->acknowledged};
         memcpy(remote->here.acknowledge, pull->acknowledge, sizeof pull->acknowledge);
+        memcpy(remote->here.name, pull->name, sizeof pull->name);
         pull_call_start(shards, remote->queue, &remote->here);
         return;
     }
@@ -152,9 +155,9 @@ static void attempt(struct remote_pull *remote)
                                .queue = remote->queue,
                                .timeout = wait + 2 * shards->wiring->settings->store_lease};
     node_rpc_send_take(remote->rpc, &remote->there, NODE_RPC_PULL,
-                       json_pack("{sI sI sb so?}", "limit", (json_int_t)pull->limit, "wait", (json_int_t)wait,
-                                 "acknowledged", pull->acknowledged, "acknowledge",
-                                 json_string(pull->acknowledge)));
+                       json_pack("{sI sI sb so? ss}", "limit", (json_int_t)pull->limit, "wait",
+                                 (json_int_t)wait, "acknowledged", pull->acknowledged, "acknowledge",
+                                 json_string(pull->acknowledge), "name", pull->name));
 }
 
 void remote_pull_start(struct node_rpc *rpc, const struct resource *pull_point, struct pull *pull)
@@ -216,7 +219,9 @@ static void answer(struct completion *completion)
         error_set(&completion->error, ERROR_UNAVAILABLE, "the node that serves it is stopping; try again");
     map_remove(served_by(served->request, &key), &key, sizeof key);
     timer_stop(completion->loop, &served->check);
-    node_rpc_reply_take(served->request, json_pack("{ss so}", "batch", served->pull.batch, "items", items),
+    node_rpc_reply_take(served->request,
+                        json_pack("{ss so sI}", "batch", served->pull.batch, "items", items, "dropped",
+                                  (json_int_t)served->pull.dropped),
                         &stored, &completion->error);
     buffer_fini(&stored);
     pull_fini(&served->pull);
@@ -248,6 +253,7 @@ void remote_pull_serve(struct node_rpc_request *request)
                       .wait = json_integer_value(json_object_get(request->body, "wait")),
                       .acknowledged = json_is_true(json_object_get(request->body, "acknowledged"))};
     copy_member(served->pull.acknowledge, sizeof served->pull.acknowledge, request->body, "acknowledge");
+    copy_member(served->pull.name, sizeof served->pull.name, request->body, "name");
     map_put(served_by(request, &key), &key, sizeof key, served);
     timer_start(loop, &served->check, ASKER_CHECK_INTERVAL);
     pull_call_start(request->rpc->shards, request->queue, &served->pull);

@@ -38,6 +38,8 @@ static void count_drops(struct active_queue *active, enum drop_reason reason, in
     if (!active->resource->sampling)
         metrics_add(active->shard->set->wiring->metrics, metrics[reason], count);
     atomic_fetch_add(&active->resource->state->dropped[reason], count);
+    if (active->reader && reason != DROP_ENDED)
+        pull_point_count_drops(active->reader, count);
 }
 
 void active_queue_count_drop(struct active_queue *active, enum drop_reason reason, uint64_t topic_hash)
@@ -286,7 +288,7 @@ void active_queue_end(struct active_queue *active)
     count_drops(active, DROP_ENDED, (int64_t)count);
     count += active->unannounced[DROP_ENDED];
     active->unannounced[DROP_ENDED] = count < UINT32_MAX ? (uint32_t)count : UINT32_MAX;
-    if (!active->resource->local)
+    if (!active->resource->ends_quietly)
         active_queue_announce_drops(active);
     say_full(active, false);
     active->leaving = false;

@@ -18,6 +18,11 @@ struct pull_state {
     struct list calls; /* the oldest first */
     char unacknowledged[PULL_BATCH_SIZE];
     uint32_t unacknowledged_ticket;
+    struct sort_key
+        last; /* the place of the last message taken, while a source may still have a copy of it */
+    int64_t dropped;
+    struct active_queue *pull_point;
+    struct timer idle;            /* since the last pull ended, if it has an idle timeout */
     int64_t unacknowledged_since; /* steady time */
 };
 
@@ -40,9 +45,36 @@ void pull_call_unref(struct pull_call *call)
     free(call);
 }
 
+static void restart_idle_timer(struct active_queue *pull_point)
+{
+    if (pull_point->resource->idle_timeout)
+        timer_start(pull_point->shard->loop, &pull_point->pull_state->idle,
+                    pull_point->resource->idle_timeout);
+}
+
+/* A reader who could not be served is not to blame. The timer runs on, since the store may refuse the end. */
+static void on_idle(struct timer *timer)
+{
+    struct pull_state *pull_state = CONTAINER_OF(timer, struct pull_state, idle);
+    struct active_queue *pull_point = pull_state->pull_point;
+    struct shard_set *shards = pull_point->shard->set;
+
+    restart_idle_timer(pull_point);
+    if (list_empty(&pull_state->calls) && !pull_point->leaving && !shards->draining &&
+        store_leases_hold(shards->wiring->store))
+        shards->calls->end(shards, pull_point->resource, END_EXPIRED);
+}
+
+void pull_point_count_drops(struct active_queue *pull_point, int64_t count)
+{
+    pull_point->pull_state->dropped += count;
+}
+
 static void answer(struct pull_call *call, const struct error *error)
 {
     if (call->pull_point) {
+        call->pull->dropped = call->pull_point->pull_state->dropped;
+        restart_idle_timer(call->pull_point);
         list_remove(&call->link);
         timer_stop(call->pull_point->shard->loop, &call->deadline);
     }
@@ -96,6 +128,10 @@ void pull_point_join(struct active_queue *active)
         list_init(&active->pull_state->lending);
         pull_merge_init(&active->pull_state->merge);
         map_put_text(&active->shard->pull_points, resource->id, active);
+        active->pull_state->pull_point = active;
+        active->pull_state->last = SORT_KEY_FIRST;
+        active->pull_state->idle.fire = on_idle;
+        restart_idle_timer(active);
     } else if (resource->pull_point) {
         active->reader = map_get_text(&active->shard->pull_points, resource->pull_point);
     }
@@ -123,11 +159,14 @@ void pull_point_leave(struct active_queue *active)
     }
     pull_merge_fini(&pull_state->merge);
     map_remove_text(&active->shard->pull_points, active->resource->id);
+    timer_stop(active->shard->loop, &pull_state->idle);
     free(pull_state);
 }
 
 static void conclude_ticket(struct pull_state *pull_state, uint32_t ticket, bool received)
 {
+    if (!received)
+        pull_state->last = SORT_KEY_FIRST;
     LIST_EACH (link, &pull_state->lending) {
         struct active_queue *source = CONTAINER_OF(link, struct active_queue, lending);
 
@@ -266,13 +305,15 @@ static const struct active_queue *gather(struct pull_call *call, int64_t now)
     size_t most = (size_t)settings->delivery_pull_messages;
     size_t limit = limit_of(pull_point->resource, pull->limit < most ? pull->limit : most);
 
-    while (pull->count < limit || (pull->count && pull_point->resource->local)) {
+    while (pull->count < limit || (pull->count && pull_point->resource->one_copy)) {
         struct pull_choice choice = pull_merge_choose(&pull_state->merge, now);
 
         if (!choice.message)
             return choice.source;
-        bool is_copy = pull_point->resource->local && pull->count &&
-                       pull->items[pull->count - 1].message == choice.message;
+        /* Each queue may have read the message back for itself, so only its place shows that it is the same.
+         */
+        struct sort_key place = entry_key(STORE_OLDEST, queue_peek(&choice.source->queue, 0));
+        bool is_copy = pull_point->resource->one_copy && !sort_key_compare(place, pull_state->last);
         limit = limit_of(choice.source->resource, limit);
         if (!is_copy && pull->count &&
             (pull->count >= limit ||
@@ -283,10 +324,13 @@ static const struct active_queue *gather(struct pull_call *call, int64_t now)
             break;
         if (!is_copy)
             add_result(call, choice);
+        pull_state->last = place;
         queue_take(&choice.source->queue, 0, call->ticket);
         pull_merge_note_change(&pull_state->merge, choice.source);
         if (list_empty(&choice.source->lending))
             list_append(&pull_state->lending, &choice.source->lending);
+        if (!pull->count) /* a copy of the message that ended the last batch */
+            conclude_ticket(pull_state, call->ticket, true);
     }
     return NULL;
 }
@@ -302,7 +346,10 @@ static void hand_over(struct pull_state *pull_state, struct pull_call *call)
         metrics_add(call->shards->wiring->metrics, METRIC_HTTP_BUFFERED_BYTES, (int64_t)size);
     }
     if (pull->count && pull->acknowledged) {
-        random_id(pull->batch);
+        if (pull->name[0])
+            memcpy(pull->batch, pull->name, sizeof pull->batch);
+        else
+            random_id(pull->batch);
         memcpy(pull_state->unacknowledged, pull->batch, sizeof pull->batch);
         pull_state->unacknowledged_ticket = call->ticket;
         pull_state->unacknowledged_since = clock_steady(call->shards->wiring->clock);
@@ -337,6 +384,8 @@ void pull_point_serve(struct active_queue *pull_point, int64_t now)
         struct pull_call *call = call_at(link);
         bool is_early = may_deliver && deferred_filter_must_wait(pull_point, &call->deferred);
         const struct active_queue *awaited = may_deliver && !is_early ? gather(call, now) : NULL;
+        if (may_deliver && !is_early && !awaited && call->pull->limit)
+            pull_state->last = SORT_KEY_FIRST;
         bool nothing_is_coming = !is_early && (!awaited || awaited->scan_not_before > now);
         bool waits_for_memory = awaited && awaited->backlog.state == READER_WAITING;
 

@@ -41,6 +41,9 @@ void pull_point_note_change(struct active_queue *active);
  * goes back to its queues, and will be given again. */
 void pull_point_take_back_old_batch(struct active_queue *active);
 
+/* For `dropped` in the results of its pulls. */
+void pull_point_count_drops(struct active_queue *pull_point, int64_t count);
+
 /* Takes the call's reference. */
 void pull_point_begin(struct shard *shard, struct pull_call *call);
 void pull_point_end_wait(struct pull_call *call);
