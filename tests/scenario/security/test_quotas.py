@@ -206,7 +206,12 @@ def test_reference_parameters_are_limited_for_each_subscription_and_each_user(li
     subscribe(ann, 15_000)
 
     daemon.stop()
-    daemon.command += ["--set", "limits.max_record_size=1KiB", "--set", "limits.max_record_bytes_per_user=1KiB"]
+    daemon.command += [
+        "--set",
+        "limits.max_record_size=1KiB",
+        "--set",
+        "limits.max_record_bytes_per_user=1KiB",
+    ]
     daemon.start()
     ann.renew(second, "PT1H")
     ann.publish("t:A", 1)
