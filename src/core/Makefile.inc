@@ -75,6 +75,7 @@ libwsnd_a_SOURCES += \
 	src/core/queue/queue_backlog.c \
 	src/core/queue/queue_discard.c \
 	src/core/queue/queue_id.h \
+	src/core/queue/queue_prune.c \
 	src/core/queue/queue_private.h
 
 unit_tests_SOURCES += \

@@ -14,7 +14,7 @@ enum {
     LOG_INTERVAL = 10000
 };
 
-struct index_plan {
+struct commit_plan {
     struct store *store;
     struct changes changes;
     struct claim *asked; /* each claim that a write names, once */
@@ -24,7 +24,7 @@ struct index_plan {
     struct map currents; /* topic -> its place in `changes` */
 };
 
-static void ask_claim(struct index_plan *plan, const char *key)
+static void ask_claim(struct commit_plan *plan, const char *key)
 {
     if (key && !map_get_text(&plan->claims, key)) {
         plan->asked[plan->asked_count].key = key;
@@ -33,14 +33,14 @@ static void ask_claim(struct index_plan *plan, const char *key)
 }
 
 /* The arrays get their full size at once, because the maps point into them. */
-static void plan_init(struct index_plan *plan, struct store *store, struct store_op **writes, size_t count,
+static void plan_init(struct commit_plan *plan, struct store *store, struct store_op **writes, size_t count,
                       size_t notes)
 {
     struct changes *changes = &plan->changes;
     size_t records = 0;
     size_t messages = 0;
 
-    *plan = (struct index_plan){.store = store};
+    *plan = (struct commit_plan){.store = store};
     for (size_t i = 0; i < count; i++) {
         records += writes[i]->write.record_count;
         messages += writes[i]->write.message_count;
@@ -64,7 +64,7 @@ static void plan_init(struct index_plan *plan, struct store *store, struct store
     }
 }
 
-static void plan_fini(struct index_plan *plan)
+static void plan_fini(struct commit_plan *plan)
 {
     free(plan->changes.records);
     free(plan->changes.messages);
@@ -78,12 +78,12 @@ static void plan_fini(struct index_plan *plan)
     map_fini(&plan->currents, NULL);
 }
 
-static bool is_claimed(const struct index_plan *plan, const char *key)
+static bool is_claimed(const struct commit_plan *plan, const char *key)
 {
     return key && ((const struct claim *)map_get_text(&plan->claims, key))->taken;
 }
 
-static void take_claim(struct index_plan *plan, const char *key, int64_t expires)
+static void take_claim(struct commit_plan *plan, const char *key, int64_t expires)
 {
     if (!key || !expires)
         return;
@@ -93,7 +93,7 @@ static void take_claim(struct index_plan *plan, const char *key, int64_t expires
     plan->changes.claims[plan->changes.claim_count++] = *claim;
 }
 
-static void set_current(struct index_plan *plan, const char *topic, uint64_t position)
+static void set_current(struct commit_plan *plan, const char *topic, uint64_t position)
 {
     if (!topic)
         return;
@@ -105,7 +105,7 @@ static void set_current(struct index_plan *plan, const char *topic, uint64_t pos
     *current = (struct current){topic, position};
 }
 
-static bool check_version(struct index_plan *plan, const struct store_record *record, struct error *error)
+static bool check_version(struct commit_plan *plan, const struct store_record *record, struct error *error)
 {
     struct engine *engine = plan->store->engine;
     uint64_t version = 0;
@@ -125,7 +125,7 @@ static bool check_version(struct index_plan *plan, const struct store_record *re
                      record->version == 0 ? "exists already" : "was changed or removed meanwhile");
 }
 
-static void add_record(struct index_plan *plan, const struct store_record *record)
+static void add_record(struct commit_plan *plan, const struct store_record *record)
 {
     struct store_record *change = &plan->changes.records[plan->changes.record_count++];
     char *name = record_name(record);
@@ -136,7 +136,7 @@ static void add_record(struct index_plan *plan, const struct store_record *recor
     free(name);
 }
 
-static void add_message(struct index_plan *plan, struct store_message *message)
+static void add_message(struct commit_plan *plan, struct store_message *message)
 {
     message->repeated = is_claimed(plan, message->claim);
     if (message->repeated)
@@ -147,13 +147,13 @@ static void add_message(struct index_plan *plan, struct store_message *message)
     plan->changes.messages[plan->changes.message_count++] = *message;
 }
 
-static void add_notes(struct index_plan *plan, const struct store_note *notes, size_t count)
+static void add_notes(struct commit_plan *plan, const struct store_note *notes, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         plan->changes.notes[plan->changes.note_count++] = notes[i];
 }
 
-static void add_write(struct index_plan *plan, struct store_op *op)
+static void add_write(struct commit_plan *plan, struct store_op *op)
 {
     struct store *store = plan->store;
 
@@ -229,7 +229,7 @@ static bool transact(struct store *store, struct store_op **writes, size_t count
 {
     struct engine *engine = store->engine;
     struct error error = {0};
-    struct index_plan plan;
+    struct commit_plan plan;
     struct progress_step step = {0};
 
     plan_init(&plan, store, writes, count, store->progress.note_count);

@@ -170,7 +170,7 @@ struct engine_calls {
                  struct error *error);
     /* Takes up to `limit` rows whose start is at or before `ready_at` out of the held row class, if it can.
      */
-    void (*ripen)(struct engine *engine, const struct row_range *range);
+    void (*promote)(struct engine *engine, const struct row_range *range);
     bool (*messages)(struct engine *engine, const struct store_row *rows, size_t count,
                      struct store_blob *messages, struct error *error);
 
@@ -236,7 +236,7 @@ bool store_unpack_run(struct store *store, const struct run *run, struct row_lis
 
 /* For an engine that has to keep the thread: fails the operations that wait. False once the store is
  * stopping. */
-bool store_turn_away(struct store *store, const struct error *cause);
+bool store_refuse_waiting(struct store *store, const struct error *cause);
 
 /* Has `maintain` called soon. Any thread. */
 void store_wake(struct store *store);

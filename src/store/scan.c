@@ -11,8 +11,8 @@
 #include <stdlib.h>
 
 enum {
-    FEW_RIPE_ROWS = 256, /* so many held rows whose time has come are simply all read */
-    RIPEN_STEP = 4096,
+    FEW_DUE_ROWS = 256, /* so many held rows whose time has come are simply all read */
+    PROMOTE_STEP = 4096,
 };
 
 struct scan {
@@ -115,21 +115,21 @@ static bool read_in_order(struct scan *scan, unsigned row_class)
     return read_range(scan, range, &scan->found);
 }
 
-/* Going through a held row class in order would pass every row that is still waiting. So the ripe rows are
+/* Going through a held row class in order would pass every row that is still waiting. So the due rows are
  * taken by their start while they are few; when they are many, they move out, a step with each scan. */
 static bool read_held(struct scan *scan, unsigned row_class)
 {
     size_t first = scan->found.count;
 
-    if (!read_range(scan, whole_row_class(scan->op, row_class, BY_START, FEW_RIPE_ROWS), &scan->found))
+    if (!read_range(scan, whole_row_class(scan->op, row_class, BY_START, FEW_DUE_ROWS), &scan->found))
         return false;
-    if (scan->found.count - first < FEW_RIPE_ROWS)
+    if (scan->found.count - first < FEW_DUE_ROWS)
         return true;
     scan->found.count = first;
     if (!read_in_order(scan, row_class))
         return false;
-    struct row_range ripe = whole_row_class(scan->op, row_class, BY_START, RIPEN_STEP);
-    scan->engine->calls->ripen(scan->engine, &ripe);
+    struct row_range due = whole_row_class(scan->op, row_class, BY_START, PROMOTE_STEP);
+    scan->engine->calls->promote(scan->engine, &due);
     return true;
 }
 
@@ -154,7 +154,7 @@ static bool find_next_start(struct scan *scan, unsigned row_class)
     return read;
 }
 
-/* The held row classes come last, so that rows that ripen are not met twice. */
+/* The held row classes come last, so that rows that are promoted are not met twice. */
 static bool read_row_classes(struct scan *scan)
 {
     unsigned row_classes = 0;

@@ -391,7 +391,7 @@ static bool refuse_waiting(struct store *store, const char *cause)
     return !stopping;
 }
 
-bool store_turn_away(struct store *store, const struct error *cause)
+bool store_refuse_waiting(struct store *store, const struct error *cause)
 {
     update_health(store);
     return refuse_waiting(store, cause->text) && !store->draining;

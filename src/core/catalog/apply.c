@@ -148,6 +148,10 @@ static void on_acquired(void *context, const struct slot_set *slots, uint64_t ge
     catalog_write(&broker->catalog);
     for (size_t i = 0; i < COUNT_OF(slots->bits); i++)
         broker->catalog.owned.bits[i] |= slots->bits[i];
+    catalog_unlock(&broker->catalog);
+
+    /* Publishers go on meanwhile. Only this thread changes stored resources. */
+    catalog_read(&broker->catalog);
     hand_out(broker, RESOURCE_PULL_POINT, slots, &states);
     hand_out(broker, RESOURCE_SUBSCRIPTION, slots, &states);
     hand_out(broker, RESOURCE_REGISTRATION, slots, &states);

@@ -11,7 +11,7 @@
 
 enum {
     STEP_QUEUES = 2048,
-    STEP_TARGETS = 128 * 1024,
+    STEP_TARGETS = 64 * 1024,
     TARGETS_PER_UPDATE = 16, /* that cost as much */
     FEW_TARGETS = 1024,
     STALL_INTERVAL = 2,

@@ -62,6 +62,7 @@ void queue_fini(struct queue *queue)
     entries_fini(&queue->held);
     entries_fini(&queue->taken);
     queue_forget_victims(queue);
+    queue_end_prune(queue);
     free(queue->inserts);
     free(queue->removes.items);
     free(queue->gone.items);
@@ -84,6 +85,8 @@ void queue_set_rules(struct queue *queue, const struct queue_rules *rules)
         queue->scan_is_stale = queue->scan != SCAN_NONE;
         queue_forget_victims(queue);
     }
+    queue->scan_is_stale |= queue->scan == SCAN_PRUNE;
+    queue_end_prune(queue);
     queue->rules = *rules;
     if (reordered) {
         entries_sort(&queue->ready, delivery_order(rules->order));

@@ -80,7 +80,7 @@ struct queue {
     size_t last_expired; /* how many the last scan for them found, which sizes the next */
     bool released;       /* a cold message's StartTime has come, so `loaded` no longer holds */
 
-    /* Progress that the store has yet to hear of. */
+    /* Progress that the store has yet to be given. */
     uint64_t cursor;
     bool cursor_moved;
     struct store_row *inserts;
@@ -106,6 +106,7 @@ struct queue {
     uint64_t missed_until;
     uint64_t missed_since_prune;
     bool must_prune;
+    struct prune_pass *prune; /* between two of its pages */
 };
 
 /* `state` is what the store has of it, or NULL. */

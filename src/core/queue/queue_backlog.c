@@ -17,7 +17,6 @@ enum {
     PAGES_IN_WINDOW = 8,
     LEAST_PAGE_ROWS = 128, /* a batch, unless that is more than half of the window */
     DROP_SCAN_ROWS = 4096,
-    PRUNE_SCAN_ROWS = 1 << 24,
     SPARE_ROWS = 8, /* few, since thousands of queues may each drop a row for every message published */
     EXPIRY_SCAN_INTERVAL = 500, /* leaves room for refills when messages expire all the time */
 };
@@ -136,7 +135,7 @@ static bool fits(const struct queue *queue, size_t count, size_t bytes)
 
 void queue_shrink(struct queue *queue, size_t count, size_t bytes)
 {
-    if (queue->scan != SCAN_NONE || fits(queue, count, bytes))
+    if (queue->scan != SCAN_NONE || queue->prune || fits(queue, count, bytes))
         return;
     give_rows_up_to(queue, UINT64_MAX);
     evict_held(queue);
@@ -189,9 +188,9 @@ static enum queue_scan choose_scan(const struct queue *queue, int64_t now, bool 
 {
     if (!queue->cold_count)
         return SCAN_NONE;
-    if (now >= queue->cold_expiry)
+    if (now >= queue->cold_expiry && !queue->prune)
         return SCAN_EXPIRE;
-    if (queue_needs_prune(queue))
+    if (queue->prune || queue_needs_prune(queue))
         return SCAN_PRUNE;
     if (queue_is_over(queue))
         return SCAN_TRIM;
@@ -261,8 +260,8 @@ bool queue_begin_scan(struct queue *queue, int64_t now, bool may_refill, struct 
     } else {
         op->scan.order = STORE_OLDEST;
         op->scan.after_rank = 0;
-        op->scan.after_position = queue->missed_after;
-        op->scan.limit = PRUNE_SCAN_ROWS;
+        op->scan.after_position = queue_prune_position(queue);
+        op->scan.limit = queue->rules.window_count;
     }
     return true;
 }

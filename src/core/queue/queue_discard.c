@@ -1,4 +1,4 @@
-/* Chooses what a queue drops: when it is full, and when only the last message of each topic is owed.
+/* Chooses what a full queue drops.
  *
  * A full queue drops by merging two lines, both in the discard order: the cold rows that a scan has brought,
  * and a heap of the messages in memory. Arrivals are added to the heap. Nothing is taken out when a message
@@ -6,62 +6,13 @@
  * is made anew once such items are the greater part. */
 #include "core/queue/queue_private.h"
 
-#include "base/map.h"
 #include "base/memory.h"
 
 #include <assert.h>
-#include <stdlib.h>
 
 enum {
-    MISSED_BETWEEN_PRUNES = 1024,
     SPARE_VICTIMS = 16,
 };
-
-/* A waiting message: in memory, or cold. */
-struct candidate {
-    struct sort_key key;
-    struct entry *entry;
-    const struct store_row *row;
-};
-
-struct candidates {
-    struct candidate *items;
-    size_t count;
-};
-
-static int compare_candidates(const void *left, const void *right)
-{
-    return sort_key_compare(((const struct candidate *)left)->key, ((const struct candidate *)right)->key);
-}
-
-static struct candidates list_newest_first(struct queue *queue, const struct cold_rows *cold)
-{
-    const enum store_order order = STORE_NEWEST;
-    struct entries *const all[] = {&queue->ready, &queue->held};
-    struct candidates line = {
-        memory_array(queue->ready.count + queue->held.count + cold->count, sizeof *line.items), 0};
-
-    for (size_t list = 0; list < COUNT_OF(all); list++) {
-        for (size_t i = 0; i < all[list]->count; i++) {
-            struct entry *entry = &all[list]->items[i];
-
-            line.items[line.count++] = (struct candidate){.key = entry_key(order, entry), .entry = entry};
-        }
-    }
-    for (size_t i = 0; i < cold->count; i++)
-        line.items[line.count++] =
-            (struct candidate){.key = row_key(order, &cold->rows[i], 0), .row = &cold->rows[i]};
-    qsort(line.items, line.count, sizeof *line.items, compare_candidates);
-    return line;
-}
-
-static void drop(struct queue *queue, const struct candidate *candidate, enum drop_reason reason)
-{
-    if (candidate->entry)
-        queue_drop_entry(queue, candidate->entry, reason);
-    else
-        queue_drop_row(queue, candidate->row, reason);
-}
 
 bool queue_is_over(const struct queue *queue)
 {
@@ -69,7 +20,7 @@ bool queue_is_over(const struct queue *queue)
            (queue->waiting.count > queue->rules.max_count || queue->waiting.bytes > queue->rules.max_bytes);
 }
 
-static bool has_too_many_transient(const struct queue *queue)
+bool queue_has_too_many_transient(const struct queue *queue)
 {
     return queue->transient.count > queue->rules.max_transient_count ||
            queue->transient.bytes > queue->rules.max_transient_bytes;
@@ -195,56 +146,12 @@ void queue_trim(struct queue *queue, const struct cold_rows *cold)
 
 void queue_trim_transient(struct queue *queue)
 {
-    while (has_too_many_transient(queue) && front_goes_first(queue) && queue->ready.items[0].transient)
+    while (queue_has_too_many_transient(queue) && front_goes_first(queue) && queue->ready.items[0].transient)
         queue_drop_front(queue, DROP_BEST_EFFORT);
-    while (has_too_many_transient(queue)) {
+    while (queue_has_too_many_transient(queue)) {
         struct victim victim = next_victim(queue, &queue->transient_victims);
 
         assert(victim.list && victim.list->items[victim.index].transient);
         drop_victim(queue, victim, DROP_BEST_EFFORT);
     }
-}
-
-/* Pruning during the pause keeps the queue small, and keeps a busy topic from pushing out a quiet one. */
-bool queue_needs_prune(const struct queue *queue)
-{
-    if (queue->must_prune)
-        return true;
-    return queue->rules.paused && queue->rules.on_resume == RESUME_LATEST && queue->missed_since_prune &&
-           (queue->missed_since_prune >= MISSED_BETWEEN_PRUNES || queue_is_over(queue) ||
-            has_too_many_transient(queue));
-}
-
-static bool was_missed(const struct queue *queue, const struct candidate *candidate)
-{
-    uint64_t position = candidate->entry ? candidate->entry->position : candidate->row->position;
-
-    if (candidate->entry && candidate->entry->tie)
-        return candidate->entry->missed && position >= queue->missed_after;
-    return position > queue->missed_after && position <= queue->missed_until;
-}
-
-void queue_prune(struct queue *queue, const struct cold_rows *cold)
-{
-    struct candidates line = list_newest_first(queue, cold);
-    struct map topics = {0};
-
-    for (size_t i = 0; i < line.count; i++) {
-        const struct candidate *candidate = &line.items[i];
-        struct store_row row = candidate->entry ? entry_row(candidate->entry) : *candidate->row;
-
-        if (!was_missed(queue, candidate))
-            continue;
-        /* An unjudged message may turn out not to match, so it cannot stand in for older ones. */
-        if (map_get(&topics, &row.topic_hash, sizeof row.topic_hash))
-            drop(queue, candidate, DROP_PAUSED);
-        else if (!row.unjudged)
-            map_put(&topics, &row.topic_hash, sizeof row.topic_hash, queue);
-    }
-    map_fini(&topics, NULL);
-    free(line.items);
-    entries_compact(&queue->ready);
-    entries_compact(&queue->held);
-    queue->must_prune = false;
-    queue->missed_since_prune = 0;
 }

@@ -1,5 +1,5 @@
-/* Shared by the files that make up the queue: queue.c (its memory), queue_backlog.c (its rows and scans) and
- * queue_discard.c (choosing what to drop). */
+/* Shared by the files that make up the queue: queue.c (its memory), queue_backlog.c (its rows and scans),
+ * queue_discard.c (what a full one drops) and queue_prune.c (what a pause drops). */
 #pragma once
 
 #include "core/queue/queue.h"
@@ -31,10 +31,16 @@ void queue_note_victim(struct queue *queue, const struct entry *entry);
 void queue_forget_victims(struct queue *queue);
 
 bool queue_is_over(const struct queue *queue);
-bool queue_needs_prune(const struct queue *queue);
+bool queue_has_too_many_transient(const struct queue *queue);
 enum store_order queue_discard_order(const struct queue *queue);
 
-/* `cold` has the first cold rows in the discard order, or all of the pause. */
+/* `cold` has the first cold rows in the discard order. */
 void queue_trim(struct queue *queue, const struct cold_rows *cold);
 void queue_trim_transient(struct queue *queue);
-void queue_prune(struct queue *queue, const struct cold_rows *cold);
+
+bool queue_needs_prune(const struct queue *queue);
+
+/* `page` has the oldest cold rows after queue_prune_position(). */
+uint64_t queue_prune_position(const struct queue *queue);
+void queue_prune(struct queue *queue, const struct cold_rows *page);
+void queue_end_prune(struct queue *queue); /* gives up the pass, if one is under way */

@@ -38,7 +38,7 @@ static bool take_epoch(struct postgres *postgres, uint64_t *last_commit)
     postgres_send(postgres, PG_COMMIT, "");
     if (!postgres_run(postgres))
         return false;
-    postgres->doubts_catalog = postgres->epoch != 0;
+    postgres->catalog_is_unverified = postgres->epoch != 0;
     postgres->epoch = (uint64_t)cell_number(postgres->results[joined], 0, 0);
     *last_commit = (uint64_t)cell_number(postgres->results[joined], 0, 1);
     if ((uint64_t)cell_number(postgres->results[joined], 0, 2) < postgres->position)
@@ -227,7 +227,7 @@ static bool acquire(struct postgres *postgres, unsigned count)
     return postgres_run(postgres);
 }
 
-static void shed(struct postgres *postgres, unsigned count)
+static void begin_release(struct postgres *postgres, unsigned count)
 {
     struct slot_set slots = {0};
 
@@ -251,7 +251,7 @@ bool postgres_balance(struct postgres *postgres)
     unsigned share = STORE_SLOTS / survey.nodes + (survey.rank < STORE_SLOTS % survey.nodes);
     unsigned kept = slot_set_count(&postgres->owned) - slot_set_count(&postgres->releasing);
     if (kept > share)
-        shed(postgres, kept - share);
+        begin_release(postgres, kept - share);
     return kept >= share || survey.unowned == 0 || acquire(postgres, share - kept);
 }
 

@@ -271,7 +271,7 @@ static bool compare_catalogs(struct postgres *postgres)
 {
     uint32_t sum = 0;
 
-    if (!postgres->doubts_catalog || postgres->needs_catalog)
+    if (!postgres->catalog_is_unverified || postgres->needs_catalog)
         return true;
     postgres_send(postgres, PG_CATALOG_SUM, "");
     if (!postgres_run(postgres))
@@ -281,7 +281,7 @@ static bool compare_catalogs(struct postgres *postgres)
     if ((size_t)cell_number(postgres->results[0], 0, 0) != postgres->versions.count ||
         cell_number(postgres->results[0], 0, 1) != sum)
         postgres_note_lost_commits(postgres);
-    postgres->doubts_catalog = false;
+    postgres->catalog_is_unverified = false;
     return true;
 }
 

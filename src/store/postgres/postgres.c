@@ -65,7 +65,7 @@ static int64_t earliest(int64_t left, int64_t right)
     return left < right ? left : right;
 }
 
-static void do_chores(struct postgres *postgres, int64_t now)
+static void do_upkeep(struct postgres *postgres, int64_t now)
 {
     postgres_listen(postgres);
     if (now >= postgres->poll_at) {
@@ -90,7 +90,7 @@ static int64_t maintain(struct engine *engine)
     int64_t now = clock_steady(engine->clock);
 
     if (postgres->connection) {
-        do_chores(postgres, now);
+        do_upkeep(postgres, now);
     } else if (now >= postgres->connect_at) {
         reconnect(postgres);
         return 0;
@@ -146,7 +146,7 @@ static const struct engine_calls calls = {
     .runs = postgres_runs,
     .row_classes = postgres_row_classes,
     .rows = postgres_rows,
-    .ripen = postgres_ripen,
+    .promote = postgres_promote,
     .messages = postgres_messages,
     .current = postgres_current,
     .notes = postgres_notes,

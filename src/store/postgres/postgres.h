@@ -51,11 +51,11 @@ struct postgres {
     unsigned wakes;
 
     /* The journal. */
-    uint64_t position;    /* all up to it has been passed on */
-    bool needs_catalog;   /* the journal cannot lead from `position` to the present */
-    bool doubts_catalog;  /* it has not been compared with the database's since this node came back */
-    struct map versions;  /* record_name() -> struct known_record */
-    uint64_t last_commit; /* numbers this node's commits */
+    uint64_t position;          /* all up to it has been passed on */
+    bool needs_catalog;         /* the journal cannot lead from `position` to the present */
+    bool catalog_is_unverified; /* it has not been compared with the database's since this node came back */
+    struct map versions;        /* record_name() -> struct known_record */
+    uint64_t last_commit;       /* numbers this node's commits */
 
     /* The cluster. */
     uint64_t epoch;
@@ -165,7 +165,7 @@ bool postgres_begin(struct engine *engine, bool durable, struct claim *claims, s
 bool postgres_runs_at(struct engine *engine, const struct run_span *spans, size_t count,
                       struct run_list *list, struct error *error);
 bool postgres_commit(struct engine *engine, const struct changes *changes, struct error *error);
-void postgres_ripen(struct engine *engine, const struct row_range *range);
+void postgres_promote(struct engine *engine, const struct row_range *range);
 bool postgres_collect(struct postgres *postgres); /* one step; true when more garbage is left */
 
 /* read.c */

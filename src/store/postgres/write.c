@@ -195,7 +195,7 @@ static bool learn_outcome(struct postgres *postgres)
     uint64_t last_commit = 0;
 
     while (!postgres_join(postgres, &last_commit)) {
-        if (!store_turn_away(postgres->engine.store, &postgres->failure) ||
+        if (!store_refuse_waiting(postgres->engine.store, &postgres->failure) ||
             clock_steady(postgres->engine.clock) > deadline) {
             postgres->engine.in_doubt = true;
             return error_set(&postgres->failure, ERROR_UNAVAILABLE, "the database went away during a commit");
@@ -232,13 +232,13 @@ bool postgres_commit(struct engine *engine, const struct changes *changes, struc
     return true;
 }
 
-void postgres_ripen(struct engine *engine, const struct row_range *range)
+void postgres_promote(struct engine *engine, const struct row_range *range)
 {
     struct postgres *postgres = postgres_of(engine);
 
     if (!postgres_lock(postgres, false, NULL, 0))
         return;
-    postgres_send(postgres, PG_RIPEN, "iiii", range->queue, (int64_t)range->row_class, range->ready_at,
+    postgres_send(postgres, PG_PROMOTE, "iiii", range->queue, (int64_t)range->row_class, range->ready_at,
                   (int64_t)range->limit);
     postgres_send(postgres, PG_COMMIT, "");
     postgres_run(postgres);

@@ -113,7 +113,7 @@ bool sqlite_begin(struct engine *engine, bool durable, struct claim *claims, siz
 bool sqlite_runs_at(struct engine *engine, const struct run_span *spans, size_t count, struct run_list *list,
                     struct error *error);
 bool sqlite_commit(struct engine *engine, const struct changes *changes, struct error *error);
-void sqlite_ripen(struct engine *engine, const struct row_range *range);
+void sqlite_promote(struct engine *engine, const struct row_range *range);
 bool sqlite_collect(struct sqlite *sqlite); /* one step; true when more garbage may be left */
 
 /* read.c */

@@ -283,12 +283,12 @@ bool sqlite_commit(struct engine *engine, const struct changes *changes, struct 
     return commit(sqlite, changes, error);
 }
 
-void sqlite_ripen(struct engine *engine, const struct row_range *range)
+void sqlite_promote(struct engine *engine, const struct row_range *range)
 {
     struct sqlite *sqlite = sqlite_of(engine);
 
     begin(sqlite, false);
-    sqlite_change(sqlite, sqlite_query(sqlite, SQL_RIPEN, "iiii", range->queue, (int64_t)range->row_class,
+    sqlite_change(sqlite, sqlite_query(sqlite, SQL_PROMOTE, "iiii", range->queue, (int64_t)range->row_class,
                                        range->ready_at, (int64_t)range->limit));
     end(sqlite, NULL);
 }

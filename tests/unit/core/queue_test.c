@@ -12,7 +12,8 @@
 enum {
     STEPS = 400,
     MOST_MESSAGES = 8 * STEPS,
-    TICKETS = 3
+    TICKETS = 3,
+    LARGEST_SCAN = 5000 /* rows */
 };
 
 enum fate {
@@ -208,6 +209,7 @@ static void serve(struct world *world)
     if (world->scanning || !queue_begin_scan(&world->queue, world->now, true, &world->scan))
         return;
     write_progress(world);
+    REQUIRE(world->scan.scan.limit <= LARGEST_SCAN);
     run_scan(world, &world->scan);
     world->scanning = true;
     world->scans++;
