@@ -16,6 +16,7 @@
 enum {
     MOST_PARTS = 1024, /* in one system call */
     RECORD_SIZE = 16384,
+    MOST_UNSENT_BYTES = 64 * 1024,
     READS_PER_TURN = 4,
     RECORDS_PER_TURN = 16
 };
@@ -362,6 +363,9 @@ struct stream *stream_connect(struct loop *loop, const struct address *address, 
         return NULL;
     }
 
+    /* Or the kernel would keep megabytes of a shared message for each peer that does not read. What has been
+     * sent and awaits its acknowledgement does not count, so a long link is not slowed. */
+    setsockopt(descriptor, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){MOST_UNSENT_BYTES}, sizeof(int));
     struct stream *stream = stream_new(loop, descriptor, CONNECTING);
     if (!stream)
         error_set(error, ERROR_SYSTEM, "the socket cannot be watched");

@@ -80,9 +80,15 @@ static void take_progress(struct store *store, const struct store_op *op)
     store->submitted_inserts -= inserts_in(op);
 }
 
+/* Neither the last commit nor the last try at progress has failed. */
+static bool can_write(const struct store *store)
+{
+    return store->failure.code == ERROR_NONE && clock_steady(store->clock) >= store->retry_at;
+}
+
 static bool has_progress_to_write(const struct store *store)
 {
-    return !progress_is_empty(&store->progress) && store->failure.code == ERROR_NONE;
+    return !progress_is_empty(&store->progress) && can_write(store);
 }
 
 static bool flush_progress(struct store *store)
@@ -217,7 +223,7 @@ static struct store_op *run_batch(struct store *store, struct store_op *rest)
     sync_batch(store, batch.first);
     update_health(store);
     store->unwritten_inserts = store->progress.insert_count;
-    store->failing = store->failure.code != ERROR_NONE;
+    store->failing = !can_write(store);
     if (release)
         finish(store, release);
     while (batch.first)

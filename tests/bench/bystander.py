@@ -132,7 +132,8 @@ def dead_host() -> str:
 
 
 @contextlib.contextmanager
-def hanging_at(address: str) -> Iterator[None]:
-    """The dead host takes connections meanwhile, and never reads."""
-    with socket.create_server(("127.0.0.1", int(address.rstrip("/").rpartition(":")[2])), backlog=4096):
-        yield
+def hanging_at(address: str) -> Iterator[int]:
+    """The dead host takes connections meanwhile, and never reads. Gives its port."""
+    port = int(address.rstrip("/").rpartition(":")[2])
+    with socket.create_server(("127.0.0.1", port), backlog=4096):
+        yield port

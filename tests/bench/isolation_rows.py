@@ -16,6 +16,7 @@ from bench.bystander import (
 )
 from bench.measure import Bench
 from bench.targets import MB, Target, Targets
+from harness.server import queued_for
 
 MOST_MEGABYTES = 300
 
@@ -96,11 +97,11 @@ def large_for_hanging(bench: Bench) -> Targets:
     time.sleep(bench.options.seconds)  # it leaves memory within two seconds
     for when in ("once all hang", "after a restart, once all hang"):
         failures = peers.metric(peer.ports[0], "wsnd_delivery_failures_total")
-        with hanging_at(address):
+        with hanging_at(address) as port:
             if "restart" in when:
                 peers.restart(peer)
                 failures = 0
             await_total(peer, "wsnd_delivery_requests_total", failures + count)
             time.sleep(bench.options.seconds)
-            peak = machine.peak_bytes(peer.process)
-        yield Target(f"peak memory, {when}", peak / MB, "MB", at_most=MOST_MEGABYTES)
+            peak = machine.peak_bytes(peer.process) + queued_for(port)
+        yield Target(f"peak memory and send buffers, {when}", peak / MB, "MB", at_most=MOST_MEGABYTES)

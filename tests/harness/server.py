@@ -39,6 +39,12 @@ def accepts(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def queued_for(port: int) -> int:
+    """The bytes that the kernel holds in the send buffers of all connections to that loopback port."""
+    sockets = (line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:])
+    return sum(int(each[4].partition(":")[0], 16) for each in sockets if each[2] == f"0100007F:{port:04X}")
+
+
 class Server:
     """Runs `command` in the folder of `log`, and returns once `ready()` holds. `options` go to Popen."""
 

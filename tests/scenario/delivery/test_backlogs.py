@@ -3,11 +3,13 @@
 import socket
 import sqlite3
 from contextlib import closing
+from urllib.parse import urlsplit
 
 import pytest
 
 from harness.envelopes import event, qos
 from harness.metrics import metric
+from harness.server import queued_for
 from harness.tools import wait_until
 
 KIB = 1024
@@ -64,6 +66,7 @@ def test_consumers_that_hang_share_one_copy_of_a_message(new_daemon, silent_host
     wait_until(lambda: metric(daemon, "wsnd_delivery_requests_total") >= 40, "a request to each")
     assert metric(daemon, "wsnd_read_back_messages_total") == 1
     assert 1024 * KIB < metric(daemon, "wsnd_read_back_bytes") < 1025 * KIB
+    assert wait_until(lambda: queued_for(urlsplit(silent_host).port)) < 40 * 256 * KIB
 
 
 def test_consumers_that_hang_keep_to_the_budget_and_starve_nobody(new_daemon, new_consumer, silent_host):
