@@ -109,7 +109,7 @@ static struct victim next_victim(struct queue *queue, struct key_heap *heap)
         for (size_t i = 0; i < queue->held.count; i++)
             add_victim(queue, heap, &queue->held.items[i]);
     }
-    for (; heap->count > 0; key_heap_remove(heap, 0)) {
+    for (; heap->items && heap->count > 0; key_heap_remove(heap, 0)) {
         struct victim victim = find_victim(queue, &heap->items[0]);
 
         if (victim.list)

@@ -106,7 +106,7 @@ static void model_drop(struct world *world, struct known *known)
 static void model_settle(struct world *world)
 {
     static const enum store_order victims[] = {STORE_OLDEST, STORE_NEWEST, STORE_LOWEST_PRIORITY,
-                                               STORE_SOONEST_EXPIRY};
+                                               STORE_SOONEST_EXPIRY, STORE_NEWEST};
 
     for (size_t i = 0; i < world->count; i++)
         if (world->known[i].fate == WAITING && world->known[i].row.expires <= world->now)
