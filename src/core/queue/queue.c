@@ -165,6 +165,15 @@ static void expire(struct queue *queue, struct entries *entries, int64_t now)
     entries_compact(entries);
 }
 
+void queue_expire(struct queue *queue, int64_t now)
+{
+    if (now < queue->next_expiry)
+        return;
+    queue->next_expiry = TIME_NEVER;
+    expire(queue, &queue->ready, now);
+    expire(queue, &queue->held, now);
+}
+
 void queue_maintain(struct queue *queue, int64_t now)
 {
     const struct cold_rows none = {0};
@@ -175,11 +184,7 @@ void queue_maintain(struct queue *queue, int64_t now)
         queue->released = true;
         queue->cold_start = TIME_NEVER;
     }
-    if (now >= queue->next_expiry) {
-        queue->next_expiry = TIME_NEVER;
-        expire(queue, &queue->ready, now);
-        expire(queue, &queue->held, now);
-    }
+    queue_expire(queue, now);
     if (!queue->cold_count) {
         queue->loaded = SORT_KEY_LAST;
         queue->cold_start = queue->cold_expiry = TIME_NEVER;

@@ -359,6 +359,7 @@ static void drop_by_scan(struct queue *queue, enum queue_scan scan, int64_t now,
     for (size_t i = 0; i < op->scan.count && cold.count < queue->cold_count; i++)
         if (!is_warm(warm, op->scan.rows[i].position))
             rows[cold.count++] = op->scan.rows[i];
+    queue_expire(queue, now); /* or one that has expired would cost another its place */
     if (scan == SCAN_TRIM)
         queue_trim(queue, &cold);
     else if (scan == SCAN_EXPIRE)

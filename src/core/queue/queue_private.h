@@ -20,6 +20,9 @@ void queue_count_out(struct queue *queue, const struct entry *entry);
 void queue_drop_entry(struct queue *queue, struct entry *entry, enum drop_reason reason);
 void queue_drop_row(struct queue *queue, const struct store_row *row, enum drop_reason reason);
 
+/* Drops the waiting messages in memory that have expired. */
+void queue_expire(struct queue *queue, int64_t now);
+
 /* Records that an entry is no longer owed. */
 void queue_note_done(struct queue *queue, const struct entry *entry);
 

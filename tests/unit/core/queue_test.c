@@ -432,7 +432,7 @@ static size_t run(struct queue_rules rules, uint64_t seed, bool reorders)
 
     rules.max_transient_count = rules.max_transient_bytes = UINT64_MAX;
     rules.window_count = 9;
-    rules.window_bytes = 1600;
+    rules.window_bytes = rules.window_bytes ? rules.window_bytes : 1600;
     world->rules = rules;
     world->seed = seed;
     world->now = 1000;
@@ -454,6 +454,12 @@ TEST(queue, agrees_with_the_model_for_every_order_and_discard_policy)
             run(
                 (struct queue_rules){
                     .order = order, .discard = discard, .max_count = 25, .max_bytes = UINT64_MAX},
+                seed, false);
+            run((struct queue_rules){.order = order,
+                                     .discard = discard,
+                                     .max_count = 25,
+                                     .max_bytes = UINT64_MAX,
+                                     .window_bytes = 300},
                 seed, false);
             run((struct queue_rules){.order = order, .discard = discard, .max_count = 40, .max_bytes = 3200},
                 seed + 100, false);
