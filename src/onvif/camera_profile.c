@@ -59,7 +59,7 @@ static void keep_xml(json_t *object, const char *key, const struct xml_element *
     struct buffer text = {0};
     if (!element || element->outer.size > most)
         return;
-    xml_capture(&text, element);
+    xml_capture_used(&text, element);
     json_object_set_new(object, key, json_string(text.data));
     buffer_fini(&text);
 }

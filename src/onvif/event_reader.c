@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    MAX_TOTAL_SIZE = 64 * 1024 * 1024, /* each payload inherits all of the envelope's declarations */
+    MAX_TOTAL_SIZE = 64 * 1024 * 1024, /* each payload may inherit all of the envelope's declarations */
     MAX_PREFIXES = 16
 };
 
@@ -32,7 +32,7 @@ static void add_event(struct camera_events *events, struct message_parts parts,
         return;
     }
     struct buffer payload = {0};
-    xml_capture_payload(&payload, element);
+    xml_capture_used(&payload, element);
     parts.payload = payload.data;
     parts.payload_size = payload.size;
     events->messages =

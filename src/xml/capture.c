@@ -18,7 +18,19 @@ static const char *end_of(const struct xml_element *element)
     return element->outer.data + element->outer.size;
 }
 
-static void write_inherited(struct buffer *output, const struct xml_element *element)
+/* It may be in a name, or in a value such as a QName; a character reference could spell any. */
+static bool may_use(const struct xml_element *element, const char *prefix)
+{
+    char *spelling = text_format("%s:", prefix);
+    const struct xml_range *text = &element->outer;
+    bool is_there = !*prefix || memmem(text->data, text->size, spelling, strlen(spelling)) ||
+                    memmem(text->data, text->size, "&#", 2);
+
+    free(spelling);
+    return is_there;
+}
+
+static void write_inherited(struct buffer *output, const struct xml_element *element, bool only_used)
 {
     bool hidden[TREE_MAX_SCOPE + 1];
 
@@ -30,25 +42,31 @@ static void write_inherited(struct buffer *output, const struct xml_element *ele
             const struct namespace_binding *binding = &holder->declarations[i];
 
             hidden[node->hides[i]] = true;
-            if (holder != element && !hidden[node->inherited_count + i + 1] && binding->uri[0])
+            if (holder != element && !hidden[node->inherited_count + i + 1] && binding->uri[0] &&
+                (!only_used || may_use(element, binding->prefix)))
                 namespaces_write_binding(output, binding->prefix, binding->uri);
         }
     }
 }
 
 /* Writes the start tag as far as its name and the inherited declarations, and returns the rest. */
-static const char *open_tag(struct buffer *output, const struct xml_element *element)
+static const char *open_tag(struct buffer *output, const struct xml_element *element, bool only_used)
 {
     const char *rest = markup_skip_tag_name(element->outer.data, end_of(element));
 
     append_between(output, element->outer.data, rest);
-    write_inherited(output, element);
+    write_inherited(output, element, only_used);
     return rest;
 }
 
 void xml_capture(struct buffer *output, const struct xml_element *element)
 {
-    append_between(output, open_tag(output, element), end_of(element));
+    append_between(output, open_tag(output, element, false), end_of(element));
+}
+
+void xml_capture_used(struct buffer *output, const struct xml_element *element)
+{
+    append_between(output, open_tag(output, element, true), end_of(element));
 }
 
 /* A prefix that means `uri` at the element; it is declared here if it is new. */
@@ -86,7 +104,7 @@ static const char *skip_attribute(struct buffer *output, const char *at, const c
 void xml_capture_with(struct buffer *output, const struct xml_element *element,
                       const struct xml_attribute *attribute)
 {
-    const char *rest = open_tag(output, element);
+    const char *rest = open_tag(output, element, false);
     const char *uri = attribute->uri ? attribute->uri : "";
     char *prefix = uri[0] ? settle_prefix(output, element, attribute->prefix, uri) : NULL;
 

@@ -8,13 +8,16 @@
 
 void xml_capture(struct buffer *output, const struct xml_element *element);
 
-/* The same, with `attribute` in place of any of that name. Its prefix is a wish: it is declared if need be,
- * and another is taken if the element uses it for something else. */
+/* The same, but without the inherited prefixes that stand before no colon in it. Devices declare dozens. */
+void xml_capture_used(struct buffer *output, const struct xml_element *element);
+
+/* As xml_capture(), with `attribute` in place of any of that name. Its prefix is a wish: it is declared if
+ * need be, and another is taken if the element uses it for something else. */
 void xml_capture_with(struct buffer *output, const struct xml_element *element,
                       const struct xml_attribute *attribute);
 
-/* The same, with the comments and processing instructions before and after it, as far as the neighbouring
- * elements or the ends of its parent or document. White space at the two outer ends is left out.
+/* As xml_capture(), with the comments and processing instructions before and after it, as far as the
+ * neighbouring elements or the ends of its parent or document. White space at the two outer ends is left out.
  * So is any text: check the parent's has_text first. */
 void xml_capture_payload(struct buffer *output, const struct xml_element *element);
 

@@ -241,6 +241,15 @@ def test_a_camera_shows_its_error_until_it_is_reached(browser, new_daemon, own, 
     browser.find("td .badge", "up")
 
 
+def test_an_added_camera_is_removed(browser, daemon, own, visit):
+    Api(daemon).post("cameras", name="door", url=own(Camera()).url, user=USER, password=PASSWORD)
+    visit("cameras")
+    browser.find("td .badge", "up")
+    browser.click("td button", "Remove")
+    browser.click("dialog button", "Remove")
+    browser.find(".empty", "no cameras")
+
+
 def test_only_an_administrator_gets_in(browser, new_daemon):
     daemon = new_daemon(config="[auth]\nusers = users\n[role boss]\nadmin = yes\n[role guest]\n", start=False)
     for user, role in (("olga", "boss"), ("gil", "guest")):

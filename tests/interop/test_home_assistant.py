@@ -41,7 +41,8 @@ class View:
         seen = [state for state in seen if state not in ("unavailable", "unknown")]
         return [state for state, _ in itertools.groupby(seen)]
 
-    def wait(self, holds, timeout=DEADLINE):
+    def wait(self, holds, timeout=2 * DEADLINE):
+        """After a refused connection it waits a good while before it pulls again."""
         wait_until(holds, lambda: f"another state than {self.lines}\n{self.process.log}", timeout)
 
     def wait_for(self, sensor, states):
@@ -111,7 +112,8 @@ def test_home_assistant_gets_every_alarm_and_no_false_one(own, new_daemon, backg
     for view in views:
         view.camera.plug_in()
         view.camera.wait_for_subscriber(4)
-        view.switch_motion(True)
+        view.camera.motion(True)
+        view.wait(lambda view=view: view.states("Motion")[-1] == "on")
         assert len(view.states("Crossed")) == 1
     process.stop()
     assert "this test stays on" not in process.log

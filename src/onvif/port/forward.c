@@ -209,7 +209,7 @@ static void relay(const struct forward *forward, const struct xml_element *respo
     const struct camera *camera = forward->to_camera.camera;
     struct buffer content = {0};
     struct error error;
-    xml_capture(&content, response);
+    xml_capture_used(&content, response);
     xmlDoc *document = xml_document_parse(content.data, content.size, XML_DOCUMENT_LOCAL, &error);
     char *password = camera_login_password(camera->signer);
     if (document &&

@@ -60,9 +60,17 @@ async def add_camera(
     return step["result"]
 
 
-async def load_again(hass: core.HomeAssistant) -> None:
+def is_pulling(entry: config_entries.ConfigEntry) -> bool:
+    device = getattr(entry, "runtime_data", None)
+    return bool(device) and device.events.pullpoint_manager.state.name == "STARTED"
+
+
+async def load_again(hass: core.HomeAssistant, awaits_webhook: bool = False) -> None:
+    """It pulls too until its webhook has been called, and meanwhile may get an event twice."""
     for entry in hass.config_entries.async_entries("onvif"):
         await hass.config_entries.async_reload(entry.entry_id)
+        while awaits_webhook and entry.options["enable_webhooks"] and is_pulling(entry):
+            await asyncio.sleep(0.05)
         report(port=entry.data["port"], entry=entry.state.value)
 
 
@@ -74,8 +82,7 @@ def watch_states(hass: core.HomeAssistant) -> None:
             return
         registered = entity_registry.async_get(hass).async_get(state.entity_id)
         entry = hass.config_entries.async_get_entry(registered.config_entry_id)
-        device = getattr(entry, "runtime_data", None)
-        pulls = device and device.events.pullpoint_manager.state.name == "STARTED"
+        pulls = is_pulling(entry)
         report(port=entry.data["port"], sensor=registered.original_name, state=state.state, pulls=pulls)
 
     hass.bus.async_listen(EVENT_STATE_CHANGED, on_state)
@@ -93,7 +100,7 @@ async def main(folder: str, http_port: str, user: str, password: str, *cameras: 
     ended = asyncio.Event()
     hass.loop.add_signal_handler(signal.SIGTERM, ended.set)
     hass.loop.add_signal_handler(signal.SIGHUP, lambda: hass.async_create_task(load_again(hass)))
-    await load_again(hass)
+    await load_again(hass, awaits_webhook=True)
     await ended.wait()
     await hass.async_stop()
 

@@ -451,3 +451,14 @@ def test_the_cameras_own_login_works_by_http_digest_with_no_user_set_up_for_that
         fields["response"] = http_digest(fields, password)
         header = "Digest " + ", ".join(f'{name}="{value}"' for name, value in fields.items())
         assert proxy.client.post(body, headers={"Authorization": header}).status == status
+
+
+def test_a_payload_keeps_the_prefixes_that_it_uses_even_in_values_and_no_others(proxy, camera, consumer):
+    proxy.daemon.subscribe(consumer, MOTION)
+    camera.emit(
+        *(camera_replies.message(MOTION, {}, {}, {"Kind": kind}, None) for kind in ("trt:Profile", "@"))
+    )
+    camera.emit(camera_replies.message(MOTION, {}, {}, {"Kind": "@"}, None).replace("@", "tds&#58;Service"))
+    named, plain, escaped = (message.payload.nsmap for message in consumer.wait_for(3))
+    assert named["trt"] == NAMESPACES["trt"] and escaped["tds"] == NAMESPACES["tds"]
+    assert "trt" not in plain and "tds" not in named
