@@ -323,8 +323,6 @@ ROWS: dict[str, Callable[[Bench], Targets]] = {
     "backlog": backlog,
     "bayeux": idle_clients,
     "cameras": many_cameras,
-
-
     "stored-sessions": stored_sessions,
     "postgres": postgres,
     "dead": isolation_rows.dead,
