@@ -97,7 +97,7 @@ def test_an_answer_is_judged_and_quoted_unless_it_redirects(new_daemon, consumer
     consumer.fail(status, {"Content-Type": "text/xml", "Location": consumer.url + "/elsewhere"}, body)
     subscription = daemon.subscribe(consumer, "t:Orders")
     daemon.publish("t:Orders", 1)
-    consumer.wait_for_attempts(2)
+    consumer.wait_for_attempts(3)  # after a fault, the second is the first again, with the other SOAPAction
     state = delivery_state(daemon, subscription)
     assert state["health"] == health
     assert f"HTTP {status}" in state["last_error"]
