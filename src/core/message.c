@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "xml/instructions.h"
 
 #include <endian.h>
 #include <stdlib.h>
@@ -190,11 +191,42 @@ struct message *message_ref_unless_freed(struct message *message)
     return references ? message : NULL;
 }
 
+static struct buffer same_as_payload;
+
+static void free_copy(struct buffer *copy)
+{
+    if (copy && copy != &same_as_payload) {
+        buffer_fini(copy);
+        free(copy);
+    }
+}
+
+const char *message_without_instructions(const struct message *message, size_t *size)
+{
+    const struct message_parts *parts = &message->parts;
+    struct buffer *kept = message->without_instructions;
+
+    if (!kept) {
+        struct buffer rest = {0};
+        struct buffer *made = &same_as_payload;
+
+        if (xml_copy_without_instructions(&rest, parts->payload, parts->payload_size))
+            *(made = memory_new(sizeof *made)) = rest;
+        if (atomic_compare_exchange_strong(&((struct message *)message)->without_instructions, &kept, made))
+            kept = made;
+        else
+            free_copy(made);
+    }
+    *size = kept->size ? kept->size : parts->payload_size;
+    return kept->size ? kept->data : parts->payload;
+}
+
 void message_unref(struct message *message)
 {
     if (message && atomic_fetch_sub_explicit(&message->references, 1, memory_order_acq_rel) == 1) {
         if (message->watcher)
             message->watcher->freed(message->watcher);
+        free_copy(message->without_instructions);
         free((void *)message->parts.headers);
         free(message);
     }

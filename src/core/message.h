@@ -1,6 +1,7 @@
 /* One published event, shared by every queue that holds it. Immutable once published; any thread. */
 #pragma once
 
+#include "base/buffer.h"
 #include "core/qos.h"
 
 #include <stdatomic.h>
@@ -81,7 +82,8 @@ struct message {
     struct message_qos asked;
     uint64_t topic_hash;
     atomic_uint references;
-    struct message_watcher *watcher; /* may be NULL */
+    struct message_watcher *watcher;               /* may be NULL */
+    _Atomic(struct buffer *) without_instructions; /* NULL until asked for; empty if it has none */
     size_t stored_size;
     char stored[];
 };
@@ -99,6 +101,10 @@ size_t message_size(const struct message *message);
 
 /* Settles `asked` into the values in force, and completes the stored form. For the core. */
 void message_seal(struct message *message, int64_t now);
+
+/* The payload as SOAP may carry it, without processing instructions. It is worked out once, and lives as long
+ * as the message. */
+const char *message_without_instructions(const struct message *message, size_t *size);
 
 /* From the stored form; NULL when that is malformed. Its checksum is the store's to keep and to verify. */
 struct message *message_decode(const void *data, size_t size);

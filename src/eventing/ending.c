@@ -138,7 +138,7 @@ static void attempt(struct timer *timer)
     notice->attempts++;
     action_choice_fini(&notice->choice);
     action_choice_init(&notice->choice, (enum soap_action)notice->subscription->policy.soap_action,
-                       &notice->action_memo, true);
+                       &notice->action_memo, true, true);
     transmit(notice);
 }
 

@@ -5,7 +5,10 @@
  * Any fault does that until a form is known to work. From then on only one that speaks of the action does, as
  * when another service has taken the address. A form is known to work once it has been accepted, or has had a
  * fault that is plainly not about the action: one of WS-BaseFaults, the same that the other form got, or any
- * when the other form's did speak of the action. */
+ * when the other form's did speak of the action.
+ *
+ * A one-way message comes to name its action only after a fault that speaks of the action. Were any fault
+ * enough, a passing one in front of CXF would settle on the form in which every message is dropped. */
 #include "soap/action_choice.h"
 
 #include "base/memory.h"
@@ -35,9 +38,10 @@ struct action_refusal {
 };
 
 void action_choice_init(struct action_choice *choice, enum soap_action policy, atomic_uchar *memo,
-                        bool usually_named)
+                        bool usually_named, bool one_way)
 {
-    *choice = (struct action_choice){.named = policy == SOAP_ACTION_SEND, .usually_named = usually_named};
+    *choice = (struct action_choice){
+        .named = policy == SOAP_ACTION_SEND, .usually_named = usually_named, .one_way = one_way};
     if (policy != SOAP_ACTION_AUTO)
         return;
     choice->memo = memo;
@@ -128,6 +132,11 @@ static const struct http_response *compare(const struct action_choice *choice,
     return answer == ANSWER_WRONG_ACTION ? &first->response : second;
 }
 
+static bool may_guess(const struct action_choice *choice)
+{
+    return *choice->memo == ACTION_FORM_UNKNOWN && (choice->named || !choice->one_way);
+}
+
 const struct http_response *action_choice_judge(struct action_choice *choice,
                                                 const struct http_response *response)
 {
@@ -140,8 +149,7 @@ const struct http_response *action_choice_judge(struct action_choice *choice,
         remember(choice, choice->named);
     } else if (choice->refusal) {
         response = compare(choice, response, answer, reason);
-    } else if (answer == ANSWER_WRONG_ACTION ||
-               (answer == ANSWER_FAULT && *choice->memo == ACTION_FORM_UNKNOWN)) {
+    } else if (answer == ANSWER_WRONG_ACTION || (answer == ANSWER_FAULT && may_guess(choice))) {
         keep_refusal(choice, response, answer, reason);
         choice->named = !choice->named;
         response = NULL;

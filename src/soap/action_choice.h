@@ -1,6 +1,6 @@
 /* Whether one call names its action in HTTP too: the SoapAction policy. It does no input or output.
  *
- *   action_choice_init(&choice, policy, memo, usually_named);
+ *   action_choice_init(&choice, policy, memo, usually_named, one_way);
  *   ...send the request, with its action in HTTP if choice.named...
  *   response = action_choice_judge(&choice, response);   NULL: send it again, as choice.named now says
  *   action_choice_fini(&choice); */
@@ -25,13 +25,14 @@ struct action_choice {
 
     /* Its own. */
     bool usually_named;
+    bool one_way;
     atomic_uchar *memo;             /* NULL if there is nothing to find out */
     struct action_refusal *refusal; /* of the first try, during the second */
 };
 
 /* `memo` must outlive the choice. With none, Auto is the usual form and no other. */
 void action_choice_init(struct action_choice *choice, enum soap_action policy, atomic_uchar *memo,
-                        bool usually_named);
+                        bool usually_named, bool one_way);
 
 /* Accepts a zeroed one. */
 void action_choice_fini(struct action_choice *choice);

@@ -5,7 +5,6 @@
 #include "soap/consumer_failure.h"
 #include "soapH.h"
 #include "xml/escape.h"
-#include "xml/instructions.h"
 
 #include <assert.h>
 
@@ -14,7 +13,7 @@ enum {
     MARKUP_PER_MESSAGE = 768 /* a guess, so that the text seldom has to grow */
 };
 
-/* A payload, or a piece of one, that goes between two bytes of the text. */
+/* A payload that goes between two bytes of the text. */
 struct splice {
     size_t offset;
     struct iovec bytes;
@@ -108,7 +107,7 @@ struct soap_delivery *soap_delivery_begin(struct delivery *delivery,
     outgoing->envelope = envelope_template->envelope;
     outgoing->action = text_duplicate(action ? action : envelope_template->action);
     action_choice_init(&outgoing->choice, (enum soap_action)delivery->subscription->policy.soap_action,
-                       resource_sink_memo(delivery->subscription), !envelope_template->usually_unnamed);
+                       resource_sink_memo(delivery->subscription), !envelope_template->usually_unnamed, true);
 
     size_t size = MARKUP_PER_MESSAGE;
     for (size_t i = 0; i < delivery->count; i++) {
@@ -131,19 +130,15 @@ void soap_delivery_begin_content(struct soap_delivery *outgoing)
     add_piece_before(outgoing, GAP_CONTENT);
 }
 
-static void add_bytes(void *context, const char *data, size_t size)
+void soap_delivery_add_payload(struct soap_delivery *outgoing, const struct message *message)
 {
-    struct soap_delivery *outgoing = context;
+    size_t size;
+    const char *data = message_without_instructions(message, &size);
     if (size <= LARGEST_COPY)
         buffer_append(&outgoing->text, data, size);
     else
         buffer_append(&outgoing->splices, &(struct splice){outgoing->text.size, {(char *)data, size}},
                       sizeof(struct splice));
-}
-
-void soap_delivery_add_payload(struct soap_delivery *outgoing, const struct message *message)
-{
-    xml_split_at_instructions(message->parts.payload, message->parts.payload_size, add_bytes, outgoing);
 }
 
 static void transmit(struct soap_delivery *outgoing, const struct url *url);

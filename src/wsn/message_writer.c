@@ -130,8 +130,11 @@ void message_writer_head(struct buffer *output, const struct message *message,
 void message_writer_write(struct buffer *output, const struct message *message,
                           const struct message_writer_form *form)
 {
+    size_t size;
+    const char *payload = message_without_instructions(message, &size);
+
     message_writer_head(output, message, form);
-    buffer_append(output, message->parts.payload, message->parts.payload_size);
+    buffer_append(output, payload, size);
     buffer_append_text(output, HOLDER_TAIL);
 }
 

@@ -51,6 +51,14 @@ static void append(void *context, const char *piece, size_t size)
     buffer_append(context, piece, size);
 }
 
+bool xml_copy_without_instructions(struct buffer *output, const char *data, size_t size)
+{
+    if (!find_instruction(data, data + size))
+        return false;
+    xml_split_at_instructions(data, size, append, output);
+    return true;
+}
+
 void xml_remove_instructions(struct buffer *text, size_t start)
 {
     const char *at = buffer_text(text) + start;

@@ -313,7 +313,8 @@ struct client_call *client_send(struct client_call *call)
 {
     const struct client_request *request = &call->request;
     gsoap_end_write(call->writer);
-    action_choice_init(&call->choice, request->soap_action, request->action_memo, !call->usually_unnamed);
+    action_choice_init(&call->choice, request->soap_action, request->action_memo, !call->usually_unnamed,
+                       request->one_way);
     if (call->url) {
         transmit(call);
     } else {

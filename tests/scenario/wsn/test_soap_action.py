@@ -19,6 +19,7 @@ def fault(reason, code="s:Client"):
 
 
 WRONG_ACTION = fault("The message cannot be processed at the receiver", "wsa:ActionNotSupported")
+TERSE = fault("No.", "s:Server")
 
 
 def is_named(request):
@@ -49,10 +50,16 @@ def publish_singly(daemon, consumer, *numbers):
         consumer.wait_for_number(number)
 
 
-@pytest.mark.parametrize("refusal", [WRONG_ACTION, fault("No.", "s:Server")], ids=["telling", "terse"])
 @pytest.mark.parametrize(
-    ("soap", "headers", "usual"),
-    [(SOAP11, {}, False), (SOAP11, {"SOAPAction": '"urn:test:Subscribe"'}, True), (SOAP12, {}, True)],
+    ("soap", "headers", "usual", "refusal"),
+    [
+        (SOAP11, {}, False, WRONG_ACTION),
+        (SOAP11, {"SOAPAction": '"urn:test:Subscribe"'}, True, WRONG_ACTION),
+        (SOAP11, {"SOAPAction": '"urn:test:Subscribe"'}, True, TERSE),
+        (SOAP12, {}, True, WRONG_ACTION),
+        (SOAP12, {}, True, TERSE),
+    ],
+    ids=["empty", "named", "named_terse", "soap12", "soap12_terse"],
 )
 def test_auto_tries_the_other_form_once_and_keeps_it(daemon, consumer, soap, headers, usual, refusal):
     consumer.respond = insists(not usual, refusal)
@@ -91,6 +98,24 @@ def test_a_form_that_has_worked_outlasts_other_failures(new_daemon, consumer, fa
     assert forms(consumer) == [False] * 5
 
 
+def test_a_passing_fault_before_the_first_delivery_loses_nothing(new_daemon, consumer):
+    """A gateway fails once in front of CXF, which would answer 202 to the other form and drop the message."""
+    daemon = new_daemon(settings=QUICK)
+    answers = iter([TERSE])
+    consumer.respond = lambda _: next(answers, 202)
+    daemon.subscribe(consumer, "t:News")
+    publish_singly(daemon, consumer, 1, 2)
+    assert forms(consumer) == [False] * 3
+
+
+def test_a_call_with_a_reply_names_its_action_after_any_fault(daemon, new_daemon):
+    with closing(Relay(daemon)) as relay:
+        forward = relay.respond
+        relay.respond = lambda request: forward(request) if is_named(request) else TERSE
+        wait_for_links(new_broker(new_daemon, link("far", relay, "t:News")))
+        assert forms(relay)[:2] == [False, True]
+
+
 def test_only_a_fault_leads_to_the_other_form(new_daemon, consumer):
     daemon = new_daemon(settings=QUICK)
     answers = iter([500, (503, *WRONG_ACTION[1:]), 404, 202])
@@ -111,9 +136,9 @@ def test_a_new_service_at_the_address_is_followed(daemon, consumer):
 @pytest.mark.parametrize(
     ("refused", "expected"),
     [
-        (None, [False, True, False, False]),
+        (None, [False] * 4),
         (False, [False, True, True, True]),
-        (True, [False, True, False, False]),
+        (True, [False] * 4),
     ],
     ids=["takes_both", "refuses_empty", "refuses_named"],
 )
