@@ -10,7 +10,9 @@
 #include <string.h>
 
 enum {
-    LONGEST_REASON = 300
+    LONGEST_REASON = 300,
+    TEXT_READ = 4096,     /* of a reply in plain text */
+    LONGEST_CHARACTER = 4 /* in bytes */
 };
 
 /* Each run of white space and control characters becomes one space. */
@@ -38,6 +40,17 @@ static void quote(struct buffer *cause, const char *text, size_t size)
     buffer_fini(&sound);
 }
 
+/* The start of a longer body may end inside a character. */
+static bool read_start(struct buffer *text, const struct http_response *response, const char *charset)
+{
+    if (response->body_size <= TEXT_READ)
+        return charset_convert(text, charset, response->body, response->body_size, NULL);
+    for (size_t size = TEXT_READ; size > TEXT_READ - LONGEST_CHARACTER; size--)
+        if (charset_convert(text, charset, response->body, size, NULL))
+            return true;
+    return false;
+}
+
 /* Servers label a line of text as they like, so under another type than text/plain only markup is left out.
  */
 static void quote_plain_text(struct buffer *cause, const struct http_response *response, const char *type)
@@ -45,7 +58,7 @@ static void quote_plain_text(struct buffer *cause, const struct http_response *r
     char *charset = media_type_parameter(type, "charset");
     struct buffer text = {0};
 
-    if (charset_convert(&text, charset ? charset : "UTF-8", response->body, response->body_size, NULL) &&
+    if (read_start(&text, response, charset ? charset : "UTF-8") &&
         ((type && strcasestr(type, "text/plain")) || !strchr(buffer_text(&text), '<')))
         quote(cause, buffer_text(&text), text.size);
     buffer_fini(&text);

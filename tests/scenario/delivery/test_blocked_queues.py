@@ -181,6 +181,7 @@ def test_the_reason_is_one_bounded_line_of_text(new_daemon, new_consumer):
         (plain, b"  n < 1\r\nforged line\x1b[2J\0\n", "n < 1 forged line\ufffd[2J\ufffd"),
         ("text/plain; charset=ISO-8859-1", "zu groß".encode("latin-1"), "zu groß"),
         (plain, ("x" + "é" * 100_000).encode(), "x" + "é" * 149 + "..."),
+        (plain, ("x" + "é" * 200_000).encode(), "x" + "é" * 149 + "..."),
         ("text/html", b"database is away", "database is away"),
         ("text/html", b"<html><body>Oops</body></html>", ""),
         ("application/octet-stream", b"\xff\xfe\x80", ""),
