@@ -59,6 +59,17 @@ def test_a_filter_follows_its_owners_grants_through_a_reload(new_daemon, tmp_pat
     assert [each.number for each in ann.pull(pull_point)] == [2]
 
 
+def test_the_current_message_is_sought_among_readable_topics_only(new_daemon, tmp_path):
+    _, root, ann = start(new_daemon, tmp_path)
+    root.publish("t:Hidden/Price", 1)
+    with refused("MultipleTopicsSpecifiedFault", "selects none"):
+        ann.current("//Price", dialect=XPATH)
+    root.publish("t:Open/Price", 2)
+    assert ann.current("//Price", dialect=XPATH).get("n") == "2"
+    with refused("MultipleTopicsSpecifiedFault", "selects several"):
+        root.current("//Price", dialect=XPATH)
+
+
 def write_aliases(tmp_path):
     def alias(name, target):
         return f'<Topic name="{name}"><AliasRef>{target}</AliasRef></Topic>'

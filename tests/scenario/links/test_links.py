@@ -403,6 +403,9 @@ def test_a_link_is_added_and_removed_on_a_running_broker(far, new_daemon, consum
             api.post("links", name=name, url=far.endpoint)
     with api_refused(400, "egress"):
         api.post("links", name="other", url=far.endpoint.replace("127.0.0.1", "127.0.0.2"))
+    with api_refused(400, "pull_point_url", "egress"):
+        denied = far.endpoint.replace("127.0.0.1", "127.0.0.2")
+        api.post("links", name="other", url=far.endpoint, mode="pull", pull_point_url=denied)
     with api_refused(400, "password_file"):
         api.post("links", name="other", url=far.endpoint, user="west", password_file=str(near.config))
     api.delete("links/added")
