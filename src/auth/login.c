@@ -14,6 +14,8 @@
 /* A nonce is remembered this much longer than it is valid, since the nodes' clocks differ. */
 #define NONCE_MARGIN 60000
 
+#define BASIC_CHALLENGE "Basic realm=\"" AUTH_REALM "\", charset=\"UTF-8\""
+
 /* Every path through this file ends in conclude(), which frees the attempt. */
 struct attempt {
     struct auth *auth;
@@ -255,7 +257,11 @@ static void check_credentials(struct attempt *attempt, const struct camera_accou
     if (is_camera_login(attempt, own))
         attempt->camera_caller = text_format(CAMERA_CALLER "%s", own->camera);
     attempt->subject =
-        (struct throttle_subject){attempt->peer, attempt->credentials.user, attempt->roles->max_failures};
+        (struct throttle_subject){.peer = attempt->peer,
+                                  .user = attempt->credentials.user,
+                                  .limit = attempt->roles->max_failures,
+                                  .cannot_succeed = attempt->credentials.kind == CREDENTIALS_HTTP_DIGEST &&
+                                                    attempt->account && !attempt->account->secret && !own};
 
     enum throttle_verdict allowance = throttle_ask(attempt->auth->throttle, &attempt->subject);
 
@@ -292,8 +298,12 @@ void auth_challenge(struct auth *auth, unsigned schemes, bool stale,
     /* MD5 comes first for clients that know nothing else and read only the first challenge. */
     static const char *const algorithms[] = {"MD5", "SHA-256"};
     struct roles *roles = auth_current_roles(auth);
-    bool digest = (schemes & CHALLENGE_DIGEST) && roles->has_secrets;
+    bool basic_first = (schemes & CHALLENGE_BASIC) && roles->digest_offer != DIGEST_FIRST;
+    bool withheld = (schemes & CHALLENGE_BASIC) && roles->digest_offer == DIGEST_NEVER;
+    bool digest = (schemes & CHALLENGE_DIGEST) && roles->has_secrets && !withheld;
 
+    if (basic_first)
+        add(context, BASIC_CHALLENGE);
     if (digest || (schemes & CHALLENGE_CAMERA)) {
         char *nonce = credentials_make_nonce(roles->nonce_key, clock_wall(auth->wiring.clock));
 
@@ -307,7 +317,7 @@ void auth_challenge(struct auth *auth, unsigned schemes, bool stale,
         }
         free(nonce);
     }
-    if ((schemes & CHALLENGE_BASIC) || !digest)
-        add(context, "Basic realm=\"" AUTH_REALM "\", charset=\"UTF-8\"");
+    if (!basic_first && ((schemes & CHALLENGE_BASIC) || !digest))
+        add(context, BASIC_CHALLENGE);
     roles_free(roles);
 }

@@ -180,6 +180,7 @@ struct roles *roles_load(const struct config *config, struct error *error)
     roles->everything.admin = true;
     roles->has_users = settings->auth_users != NULL;
     roles->allows_anonymous = settings->auth_anonymous;
+    roles->digest_offer = (enum digest_offer)settings->auth_offer_digest;
     roles->clock_window = settings->auth_clock_window;
     roles->max_failures = settings->auth_max_failures;
     roles->max_publish_rate = settings->limits_max_publish_rate;

@@ -26,6 +26,12 @@ struct account {
     _Atomic int64_t bytes_paid_until;
 };
 
+enum digest_offer {
+    DIGEST_LAST,
+    DIGEST_FIRST,
+    DIGEST_NEVER
+};
+
 struct roles {
     atomic_size_t references;
     struct map by_name;
@@ -35,6 +41,7 @@ struct roles {
     bool has_users;
     bool allows_anonymous;
     bool has_secrets;
+    enum digest_offer digest_offer;
     const char *decoy_hash; /* hashed in place of an unknown user's, so that both take as long */
     char
         nonce_key[SECRET_HEX_SIZE]; /* from the users' salted hashes: the same on nodes that share the file */

@@ -153,10 +153,11 @@ void throttle_charge(struct throttle *throttle, const struct throttle_subject *s
 
     make_keys(subject, &address, &pair);
     pthread_mutex_lock(&throttle->lock);
-    if (verdict == THROTTLE_OPEN) {
+    bool counts = !subject->cannot_succeed || !find(&throttle->regulars, &pair);
+    if (counts && verdict == THROTTLE_OPEN) {
         spend(touch(&throttle->pairs, &pair), subject->limit, now);
         spend(touch(&throttle->addresses, &address), ADDRESS_FACTOR * subject->limit, now);
-    } else if (verdict == THROTTLE_CHEAP_ONLY) {
+    } else if (counts && verdict == THROTTLE_CHEAP_ONLY) {
         spend(touch(&throttle->regulars, &pair), REGULAR_FACTOR * subject->limit, now);
     }
     pthread_mutex_unlock(&throttle->lock);

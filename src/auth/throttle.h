@@ -8,6 +8,8 @@
 
 #include "base/clock.h"
 
+#include <stdbool.h>
+
 struct throttle;
 
 enum throttle_verdict {
@@ -20,6 +22,11 @@ struct throttle_subject {
     const char *peer; /* may be NULL */
     const char *user;
     int64_t limit;
+
+    /* No password would pass, as with a Digest for a user who has no secret. A client that prefers Digest
+     * sends one before each Basic, so it is free where the user has logged in from. Elsewhere it counts, so
+     * that a stranger cannot tell such a user from any other name. */
+    bool cannot_succeed;
 };
 
 struct throttle *throttle_new(const struct clock *clock);

@@ -74,6 +74,44 @@ def test_a_user_with_no_secret_is_left_with_basic(proxy):
         url = f"{proxy.daemon.url}/metrics"
         reply = session.get(url, auth=HTTPDigestAuth("plain", "plain"), timeout=DEADLINE)
         offered = reply.history[0].headers["WWW-Authenticate"]
-        assert offered.startswith("Digest ") and "Basic " in offered
+        assert offered.startswith("Basic ") and "Digest " in offered
         assert reply.status_code == 401 and reply.headers["WWW-Authenticate"].startswith("Basic ")
         assert session.get(url, auth=("plain", "plain"), timeout=DEADLINE).status_code == 200
+
+
+@pytest.mark.parametrize("anonymous", ["no"])
+def test_a_client_that_prefers_digest_is_not_throttled_for_a_user_with_no_secret(proxy):
+    require("curl")
+    login = ["--noproxy", "*", "--anyauth", "-u", "plain:plain"]
+    command = ["curl", "-s", *login, "-o", "/dev/null", "-w", "%{http_code}", f"{proxy.daemon.url}/metrics"]
+    assert [run(*command).stdout for _ in range(15)] == ["200"] * 15
+
+
+@pytest.mark.parametrize("anonymous", ["no"])
+@pytest.mark.parametrize("user", ["ann", "plain", "nobody"])
+def test_a_stranger_s_wrong_digests_count_whatever_the_name(proxy, user):
+    with requests.Session() as session:
+        session.trust_env = False
+        url = f"{proxy.daemon.url}/metrics"
+        replies = [session.get(url, auth=HTTPDigestAuth(user, "wrong"), timeout=DEADLINE) for _ in range(15)]
+    assert 429 in [reply.status_code for reply in replies]
+
+
+def test_the_offer_of_digest_follows_its_setting(new_daemon):
+    def config(offer):
+        return f"[auth]\nusers = users.db\noffer_digest = {offer}\n[role boss]\nadmin = yes\n"
+
+    def offered():
+        with requests.Session() as session:
+            session.trust_env = False
+            reply = session.get(f"{daemon.url}/metrics", timeout=DEADLINE)
+        return [each.split()[0] for each in reply.raw.headers.getlist("WWW-Authenticate")]
+
+    daemon = new_daemon(config=config("first"), start=False)
+    add_user(daemon, "ann", "secret", "boss")
+    daemon.start()
+    assert offered() == ["Digest", "Digest", "Basic"]
+    for offer, expected in ("last", ["Basic", "Digest", "Digest"]), ("never", ["Basic"]):
+        daemon.configure(config(offer))
+        assert daemon.reload()
+        assert offered() == expected
