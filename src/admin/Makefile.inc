@@ -3,6 +3,7 @@ libwsnd_a_SOURCES += \
 	src/admin/backup.c src/admin/backup.h \
 	src/admin/console.c src/admin/console.h \
 	src/admin/dead_letters.c \
+	src/admin/history.c \
 	src/admin/messages.c \
 	src/admin/metrics.c \
 	src/admin/resources.c \

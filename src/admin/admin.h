@@ -5,3 +5,6 @@
 #include "frontend/module.h"
 
 extern const struct module admin_module;
+
+/* The [history] sections, and the route that reads a history. */
+extern const struct module history_module;

@@ -8,6 +8,7 @@
 #include "admin/routes.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "core/history.h"
 #include "core/sink.h"
 #include "frontend/api_arguments.h"
 #include "frontend/api_values.h"
@@ -108,10 +109,11 @@ static json_t *describe(const struct resource *resource, json_t *delivery, const
                                json_pack("{so so*}", "filter", filter ? json_incref(filter) : json_array(),
                                          "unknown_prefixes", resource_unknown_prefixes(resource)));
     if (resource->kind == RESOURCE_SUBSCRIPTION)
-        json_object_update_new(json, json_pack("{ss ss? ss? sb}", "state",
+        json_object_update_new(json, json_pack("{ss ss? ss? sb sb}", "state",
                                                state_names[state_of(resource, is_failing(delivery))],
                                                "consumer", peer, "pull_point", resource->pull_point, "raw",
-                                               json_is_true(json_object_get(form, "raw"))));
+                                               json_is_true(json_object_get(form, "raw")), "replaying",
+                                               resource->replay_until != 0));
     if (resource->kind == RESOURCE_REGISTRATION)
         json_object_update_new(json, json_pack("{ss? sb}", "publisher", peer, "demand",
                                                json_is_true(json_object_get(form, "demand"))));
@@ -375,6 +377,21 @@ bool resources_resume(struct api_call *call, struct error *error)
 {
     (void)error;
     return set_paused(call, false);
+}
+
+bool resources_rewind(struct api_call *call, struct error *error)
+{
+    const char *since = api_argument_required(call->arguments, "since", error);
+    struct resource *subscription =
+        since ? broker_find(call->broker, RESOURCE_SUBSCRIPTION, call->id, error) : NULL;
+    char time[XSD_TIME_SIZE];
+
+    if (!subscription)
+        return false;
+    api_await(call, show_changed);
+    broker_rewind(call->broker, subscription, history_read_place(call, since, time), &call->wait.changed);
+    resource_unref(subscription);
+    return true;
 }
 
 static bool answer_skipped(struct api_call *call, struct error *error)

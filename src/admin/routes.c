@@ -36,6 +36,7 @@ const struct api_route admin_routes[] = {
     {"POST", V1 "/subscriptions/{id}/pause", resources_pause, "", "pause subscription", 0},
     {"POST", V1 "/subscriptions/{id}/resume", resources_resume, "", "resume subscription", 0},
     {"POST", V1 "/subscriptions/{id}/skip", resources_skip, "", "skip message", 0},
+    {"POST", V1 "/subscriptions/{id}/rewind", resources_rewind, "since", "rewind subscription", 0},
     {"POST", V1 "/subscriptions/{id}/explain", messages_explain, MESSAGE " producer camera action", NULL, 0},
     {"GET", V1 "/pull-points", resources_list, PAGE " sort", NULL, API_ANY_USER},
     {"GET", V1 "/pull-points/{id}", resources_show, "", NULL, API_ANY_USER},

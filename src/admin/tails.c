@@ -24,7 +24,7 @@ static const struct filter_argument {
     {0},
 };
 
-static json_t *read_filter(const struct api_call *call, struct error *error)
+json_t *tails_read_filter(const struct api_call *call, struct error *error)
 {
     struct namespaces *prefixes = api_value_read_prefixes(call, error);
     json_t *filter = prefixes ? json_array() : NULL;
@@ -85,7 +85,7 @@ static bool subscribe(struct api_call *call, struct error *error)
     call->resource = call->wait.changed.resource;
     call->object = text_duplicate(call->resource->id);
     call->cleanup = abandon;
-    json_t *filter = read_filter(call, error);
+    json_t *filter = tails_read_filter(call, error);
     if (!filter)
         return false;
     json_t *record = new_record(call);

@@ -15,6 +15,7 @@ struct subscribing {
     struct session *session;
     struct command *command;
     json_t *parts;
+    char *since;
     struct map wanted; /* channels, by name */
     struct channel **order;
     size_t new_count;
@@ -95,6 +96,7 @@ static void finish(struct subscribing *subscribing, const struct error *error)
     exchange_settle(subscribing->command, error);
     map_fini(&subscribing->wanted, free_channel);
     json_decref(subscribing->parts);
+    free(subscribing->since);
     free(subscribing->order);
     free(subscribing);
 }
@@ -160,6 +162,8 @@ static void take_next(struct subscribing *subscribing)
         json_pack("{ss* ss so s{ss} s{sb ss}}", "owner", identity_name(session->identity), "pull_point",
                   session->pull_point->id, "filter", filter, "policy", "DiscardPolicy", "FifoOrder", "form",
                   "bayeux", true, "channel", channel->name);
+    if (subscribing->since)
+        json_object_set_new(json_object_get(record, "policy"), "StartFrom", json_string(subscribing->since));
     broker_create_take(broker_of(session), RESOURCE_SUBSCRIPTION, record, &subscribing->result);
 }
 
@@ -193,6 +197,20 @@ static bool add_wanted(struct subscribing *subscribing, struct span name, struct
     return identity_require_subscribe(session->identity, channel->topics, error);
 }
 
+static bool read_since(struct subscribing *subscribing, struct error *error)
+{
+    struct span since = span_member(subscribing->command->ext, "since");
+
+    subscribing->since = span_text(since);
+    if (!subscribing->since)
+        return span_kind(since) <= SPAN_NULL ||
+               error_set(error, ERROR_INVALID,
+                         "ext.since must be a string: Earliest, a time, or the id of a message");
+    return subscribing->new_count == subscribing->wanted.count ||
+           error_set(error, ERROR_INVALID,
+                     "ext.since is for a new subscription; unsubscribe from the channel first");
+}
+
 static bool prepare(struct subscribing *subscribing, struct error *error)
 {
     const struct session *session = subscribing->session;
@@ -209,7 +227,7 @@ static bool prepare(struct subscribing *subscribing, struct error *error)
             entry->value;
     subscribing->parts =
         filter_from_ext(subscribing->command->ext, bayeux_prefixes(session->per_loop), error);
-    return subscribing->parts != NULL;
+    return subscribing->parts && read_since(subscribing, error);
 }
 
 void subscribe_start(struct session *session, struct command *command)

@@ -2,6 +2,7 @@ libwsnd_a_SOURCES += \
 	src/core/broker.c src/core/broker.h \
 	src/core/broker_private.h \
 	src/core/dead_letter.c src/core/dead_letter.h \
+	src/core/history.c src/core/history.h \
 	src/core/manage.c src/core/manage.h \
 	src/core/manage_explain.c \
 	src/core/manage_inspect.c \
@@ -36,6 +37,7 @@ libwsnd_a_SOURCES += \
 	src/core/catalog/compiled_filter.c src/core/catalog/compiled_filter.h \
 	src/core/catalog/full_evaluation.c src/core/catalog/full_evaluation.h \
 	src/core/catalog/history.c src/core/catalog/history.h \
+	src/core/catalog/history_rules.c src/core/catalog/history_rules.h \
 	src/core/catalog/match.c src/core/catalog/match.h \
 	src/core/catalog/record_packing.c src/core/catalog/record_packing.h \
 	src/core/catalog/registration_index.c src/core/catalog/registration_index.h \
@@ -57,6 +59,8 @@ libwsnd_a_SOURCES += \
 	src/core/delivery/deferred_journal.c src/core/delivery/deferred_journal.h \
 	src/core/delivery/deferred_private.h \
 	src/core/delivery/destination.c src/core/delivery/destination.h \
+	src/core/delivery/history_page.c src/core/delivery/history_page.h \
+	src/core/delivery/history_replay.c src/core/delivery/history_replay.h \
 	src/core/delivery/idle_queue.c src/core/delivery/idle_queue.h \
 	src/core/delivery/message_cache.c src/core/delivery/message_cache.h \
 	src/core/delivery/poison_message.c src/core/delivery/poison_message.h \
@@ -74,6 +78,7 @@ libwsnd_a_SOURCES += \
 	src/core/queue/queue.c src/core/queue/queue.h \
 	src/core/queue/queue_backlog.c \
 	src/core/queue/queue_discard.c \
+	src/core/queue/queue_replay.c \
 	src/core/queue/queue_id.h \
 	src/core/queue/queue_prune.c \
 	src/core/queue/queue_private.h
@@ -83,6 +88,7 @@ unit_tests_SOURCES += \
 	tests/unit/core/catalog_test.c \
 	tests/unit/core/dead_letter_test.c \
 	tests/unit/core/handover_test.c \
+	tests/unit/core/history_test.c \
 	tests/unit/core/publish_test.c \
 	tests/unit/core/pull_test.c \
 	tests/unit/core/push_test.c \

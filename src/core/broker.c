@@ -6,6 +6,7 @@
 #include "core/cluster/remote_pull.h"
 #include "core/cluster/slot_handover.h"
 #include "core/manage.h"
+#include "core/publish_private.h"
 
 #include <assert.h>
 #include <ctype.h>
@@ -53,7 +54,18 @@ static void on_set_full(struct shard_set *shards, uint64_t queue, bool full)
     broker_change_records(broker_of(shards), &change, 1, NULL);
 }
 
-static const struct shard_set_calls shard_calls = {on_end, on_suspend, on_announce, on_set_full};
+static void on_end_replay(struct shard_set *shards, const struct resource *subscription)
+{
+    manage_end_replay(broker_of(shards), subscription);
+}
+
+static void on_publish_again(struct shard_set *shards, struct publication *publication)
+{
+    publish_again(broker_of(shards), publication, NULL, 0);
+}
+
+static const struct shard_set_calls shard_calls = {on_end,      on_suspend,    on_announce,
+                                                   on_set_full, on_end_replay, on_publish_again};
 
 static node_rpc_handler *const rpc_handlers[NODE_RPC_KINDS] = {
     [NODE_RPC_PULL] = remote_pull_serve,

@@ -1,7 +1,8 @@
 /* The broker, without any protocol: its life, and what it is wired to.
  *
- * Its operations are in publish.h, manage.h, pull.h, topics.h, records.h and dead_letter.h. None of them
- * blocks. One that takes a completion is called on that completion's loop; the others on any thread. */
+ * Its operations are in publish.h, manage.h, pull.h, topics.h, records.h, history.h and dead_letter.h. None
+ * of them blocks. One that takes a completion is called on that completion's loop; the others on any thread.
+ */
 #pragma once
 
 #include "base/completion.h"

@@ -63,6 +63,14 @@ void statuses_forget_count(struct broker *broker, const char *topic);
 
 /* manage.c. Ends the resource, unless it has changed since. */
 void manage_end_unchanged(struct broker *broker, struct resource *resource, enum end_reason reason);
+void manage_end_replay(struct broker *broker, const struct resource *subscription); /* likewise */
+
+/* history.c. Finds what a resource with this filter is to be given from `since` on, as
+ * its record's "replay". `found` takes that, or gets NULL and the cause. After a success it runs on the
+ * store's thread, between two commits. */
+typedef void history_found(void *context, json_t *replay, const struct error *error);
+void history_find_replay(struct broker *broker, const struct compiled_filter *filter, const char *since,
+                         history_found *found, void *context);
 
 /* manage_inspect.c */
 node_rpc_handler manage_inspect_serve;

@@ -24,7 +24,8 @@ struct change {
     json_t *patch;          /* of an update: applied again if another change came between */
     struct resource *ended; /* of a removal that is to be announced */
     enum end_reason reason;
-    bool insists; /* on the removal, even if another change came between */
+    bool insists;    /* on the removal, even if another change came between */
+    json_t *joining; /* the record of a creation with StartFrom, while its start is looked for */
 };
 
 static void attempt_update(struct change *change);
@@ -107,7 +108,9 @@ static void commit(struct change *change, json_t *record, uint64_t version, bool
     };
     json_decref(record);
     change->op = (struct store_op){
-        .kind = STORE_WRITE, .done = finish, .write = {.records = &change->record, .record_count = 1}};
+        .kind = STORE_WRITE,
+        .done = finish,
+        .write = {.records = &change->record, .record_count = 1, .is_join = change->joining != NULL}};
     if (local) {
         apply_local(change->broker, change->kind, change->id, change->record.value, version,
                     &change->op.error);
@@ -165,6 +168,9 @@ static bool check_filter(struct change *change, const json_t *filter, json_t *re
     if (defaults)
         json_object_set_new(record, "defaults", qos_policy_to_json(defaults));
     catalog_unlock(&broker->catalog);
+    if (good && previous && previous->replay_until && compiled->precondition)
+        good = error_set(error, ERROR_PRECONDITION,
+                         "a precondition cannot be judged for the past; add it once the replay is over");
     good = good && full_evaluation_check_queries(&broker->catalog, compiled, owner, error) &&
            reserve_filter(change, owner,
                           compiled_filter_charge(compiled) -
@@ -277,6 +283,47 @@ static bool check_size(struct broker *broker, json_t *members, const struct reso
     return true;
 }
 
+static void on_start_found(void *context, json_t *replay, const struct error *error)
+{
+    struct change *change = context;
+    json_t *record = change->joining;
+    bool local = json_is_true(json_object_get(record, "local"));
+    uint64_t head = change->broker->shards.dispatched;
+
+    if (!replay) {
+        change->op.error = *error;
+        error_prefix(&change->op.error, "StartFrom: ");
+        json_decref(record);
+        finish(&change->op);
+        return;
+    }
+    /* A local record takes no position, but no commit can come between this and its place in the catalog. */
+    if (local)
+        json_object_set_new(replay, "until", json_integer((json_int_t)head));
+    if (change->kind == RESOURCE_SUBSCRIPTION && (head || !local))
+        json_object_set(record, "replay", replay);
+    json_decref(replay);
+    commit(change, record, 0, local);
+}
+
+/* Its own, or that of its pull point; NULL for none. */
+static const char *start_of(const json_t *record)
+{
+    const json_t *own = json_object_get(json_object_get(record, "policy"), "StartFrom");
+
+    return json_string_value(own ? own : json_object_get(json_object_get(record, "defaults"), "StartFrom"));
+}
+
+static void find_start_take(struct change *change, json_t *record)
+{
+    const json_t *parts = json_object_get(record, "filter");
+    struct compiled_filter *filter = compiled_filter_new(json_is_null(parts) ? NULL : parts, NULL, NULL);
+
+    change->joining = record;
+    history_find_replay(change->broker, filter, start_of(record), on_start_found, change);
+    compiled_filter_unref(filter);
+}
+
 void broker_create_take(struct broker *broker, enum resource_kind kind, json_t *record,
                         struct resource_result *result)
 {
@@ -293,7 +340,10 @@ void broker_create_take(struct broker *broker, enum resource_kind kind, json_t *
         return;
     }
     json_object_set_new(record, "created", json_integer(broker_now(broker)));
-    commit(change, record, 0, json_is_true(json_object_get(record, "local")));
+    if (start_of(record))
+        find_start_take(change, record);
+    else
+        commit(change, record, 0, json_is_true(json_object_get(record, "local")));
 }
 
 static json_t *patched(struct broker *broker, const struct resource *resource, json_t *patch)
@@ -340,6 +390,11 @@ static bool check_patch(struct change *change, const struct resource *resource, 
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         if (json_object_get(patch, fixed[i]))
             return error_set(error, ERROR_INVALID, "\"%s\" cannot be changed", fixed[i]);
+    const char *start = json_string_value(json_object_get(json_object_get(patch, "policy"), "StartFrom"));
+    if (start && !text_equal(start, resource->policy.start_from))
+        return error_set(
+            error, ERROR_POLICY_UNSUPPORTED,
+            "StartFrom cannot be changed; subscribe again, or have an operator use wsnctl rewind");
     return check_policy(change->broker, patch, error) &&
            check_size(change->broker, change->patch, resource, error) &&
            (!filter || check_filter(change, filter, NULL, resource, error));
@@ -391,6 +446,16 @@ static void end(struct broker *broker, struct resource *resource, enum end_reaso
 void manage_end_unchanged(struct broker *broker, struct resource *resource, enum end_reason reason)
 {
     end(broker, resource, reason, false, NULL);
+}
+
+void manage_end_replay(struct broker *broker, const struct resource *subscription)
+{
+    struct change *change = change_new(broker, RESOURCE_SUBSCRIPTION, NULL);
+    json_t *record = resource_record(subscription);
+
+    memcpy(change->id, subscription->id, sizeof change->id);
+    json_object_del(record, "replay");
+    commit(change, record, subscription->version, subscription->local);
 }
 
 void broker_destroy(struct broker *broker, enum resource_kind kind, const char *id, enum end_reason reason,

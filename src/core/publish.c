@@ -153,8 +153,10 @@ static void prepare(struct pending_publication *pending, struct evaluator *evalu
 
     catalog_read(&broker->catalog);
     pending->filter_work = 0;
-    if (!pending->prepared)
+    if (!pending->prepared) {
         pending->op.write.matched_at = broker->catalog.position;
+        pending->op.write.joins = store_joins(broker->wiring.store);
+    }
     if (good && pending->only[0])
         good = (matching.only = catalog_find(&broker->catalog, pending->only_kind, pending->only,
                                              broker_now(broker), error)) != NULL;

@@ -123,6 +123,12 @@ void publish_describe_targets(struct pending_publication *pending)
     }
 }
 
+static struct store_filing filing_of(struct broker *broker, const struct message *message)
+{
+    return (struct store_filing){history_rules_find(&broker->catalog, message->parts.topic),
+                                 message->topic_hash, message->published, message->id};
+}
+
 void publish_submit(struct pending_publication *pending, bool transient)
 {
     struct broker *broker = pending->broker;
@@ -140,6 +146,8 @@ void publish_submit(struct pending_publication *pending, bool transient)
             .transient = transient,
             .local = match,
         };
+        if (pending->messages[i].topic && !match->message->best_effort)
+            pending->messages[i].filing = filing_of(broker, match->message);
     }
     publish_describe_targets(pending);
     pending->op.kind = STORE_WRITE;

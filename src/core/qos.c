@@ -9,12 +9,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum field_type {
     FIELD_WORD,
     FIELD_NUMBER,
     FIELD_DURATION,
-    FIELD_TIME
+    FIELD_TIME,
+    FIELD_START
 };
 
 /* A field's bit in `given` is its place in its table. */
@@ -52,6 +54,7 @@ static const struct field policy_fields[] = {
     {"OnResume", POLICY(on_resume), FIELD_WORD, resumes, 0, 0},
     {"SoapAction", POLICY(soap_action), FIELD_WORD, soap_action_words, 0, 0},
     {"MaxAttempts", POLICY(max_attempts), FIELD_NUMBER, NULL, 0, INT64_MAX},
+    {"StartFrom", POLICY(start_from), FIELD_START, NULL, 0, 0}, /* last, since it has no default */
 };
 static const struct table policy_table = {"subscription", policy_fields, COUNT_OF(policy_fields)};
 
@@ -70,9 +73,24 @@ static int64_t get(const void *values, const struct field *field)
     return *(const int64_t *)(const void *)((const char *)values + field->offset);
 }
 
-static void put(void *values, const struct field *field, int64_t value)
+static void put(void *values, const struct field *field, const void *value)
 {
-    *(int64_t *)(void *)((char *)values + field->offset) = value;
+    memcpy((char *)values + field->offset, value,
+           field->type == FIELD_START ? START_FROM_SIZE : sizeof(int64_t));
+}
+
+bool qos_start_time(const char *start_from, int64_t *time)
+{
+    *time = INT64_MIN;
+    return strcasecmp(start_from, "Earliest") == 0 || xsd_parse_time(start_from, time, NULL);
+}
+
+static bool parse_start(const char *text, char *start, struct error *error)
+{
+    text_copy(start, START_FROM_SIZE, text);
+    return (*text && strlen(text) < START_FROM_SIZE) ||
+           error_set(error, ERROR_INVALID, "\"%.80s\" is not Earliest, a dateTime or the id of a message",
+                     text);
 }
 
 static bool parse_word(const struct field *field, const char *text, int64_t *value, struct error *error)
@@ -141,12 +159,15 @@ static bool set(const struct table *table, void *values, unsigned *given, const 
         char *text = text_trimmed(value, strlen(value));
         struct error cause;
         int64_t number = 0;
-        bool good = parse(&table->fields[i], text, &number, &cause);
+        char start[START_FROM_SIZE] = "";
+        bool is_start = table->fields[i].type == FIELD_START;
+        bool good =
+            is_start ? parse_start(text, start, &cause) : parse(&table->fields[i], text, &number, &cause);
 
         free(text);
         if (!good)
             return error_set(error, ERROR_POLICY_UNSUPPORTED, "%s: %s", name, cause.text);
-        put(values, &table->fields[i], number);
+        put(values, &table->fields[i], is_start ? (void *)start : &number);
         *given |= 1U << i;
         return true;
     }
@@ -158,7 +179,7 @@ static void inherit(const struct table *table, void *values, unsigned *given, co
 {
     for (size_t i = 0; i < table->count; i++)
         if ((offered & ~*given) >> i & 1U)
-            put(values, &table->fields[i], get(defaults, &table->fields[i]));
+            put(values, &table->fields[i], (const char *)defaults + table->fields[i].offset);
     *given |= offered;
 }
 
@@ -193,7 +214,7 @@ void qos_policy_inherit(struct qos_policy *policy, const struct qos_policy *defa
 void qos_policy_complete(struct qos_policy *policy, const struct settings *settings)
 {
     const struct qos_policy defaults = {
-        .given = (1U << policy_table.count) - 1,
+        .given = (1U << (policy_table.count - 1)) - 1,
         .event_reliability = settings->qos_event_reliability,
         .connection_reliability = settings->qos_connection_reliability,
         .order = settings->qos_order_policy,
@@ -228,6 +249,8 @@ json_t *qos_policy_to_json(const struct qos_policy *policy)
             continue;
         if (field->type == FIELD_WORD)
             json_object_set_new(object, field->name, json_string(field->words[value]));
+        else if (field->type == FIELD_START)
+            json_object_set_new(object, field->name, json_string(policy->start_from));
         else if (field->type == FIELD_DURATION)
             json_object_set_new(object, field->name, json_string(xsd_format_duration(duration, value)));
         else

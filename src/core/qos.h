@@ -36,7 +36,12 @@ enum soap_action {
 };
 extern const char *const soap_action_words[];
 
-/* Zero-initialise it: nothing is given. Each field is an int64_t so that one table can read and write all. */
+enum {
+    START_FROM_SIZE = 64 /* that of a message's id */
+};
+
+/* Zero-initialise it: nothing is given. Each number is an int64_t so that one table can read and write all.
+ */
 struct qos_policy {
     unsigned given; /* a bit for each field that has a value */
     int64_t event_reliability;
@@ -48,12 +53,16 @@ struct qos_policy {
     int64_t pacing;
     int64_t on_resume;
     int64_t soap_action;
-    int64_t max_attempts; /* 0 for no limit */
+    int64_t max_attempts;             /* 0 for no limit */
+    char start_from[START_FROM_SIZE]; /* "Earliest", a dateTime or a message's id; empty for now */
 };
 
 /* Sets one field from an element's local name and text.
  * Fails with ERROR_POLICY_UNKNOWN for the name, and ERROR_POLICY_UNSUPPORTED for the value. */
 bool qos_policy_set(struct qos_policy *policy, const char *name, const char *value, struct error *error);
+
+/* The time that a StartFrom stands for, with INT64_MIN for Earliest. False if it is an id. */
+bool qos_start_time(const char *start_from, int64_t *time);
 
 /* Refuses, with ERROR_POLICY_UNSUPPORTED, what is given and beyond the operator's caps. */
 bool qos_policy_check(const struct qos_policy *policy, const struct settings *settings, struct error *error);

@@ -95,9 +95,12 @@ json_t *resource_record(const struct resource *resource)
     json_t *record = json_loads(text, 0, NULL);
 
     free(text);
-    /* The change that set the filter could not know its own position. */
+    /* The change that set the filter, or began the replay, could not know its own position. */
     if (resource->filter_since)
         json_object_set_new(record, "filter_since", json_integer((json_int_t)resource->filter_since));
+    if (resource->replay_until)
+        json_object_set_new(json_object_get(record, "replay"), "until",
+                            json_integer((json_int_t)resource->replay_until));
     return record ? record : json_object();
 }
 
@@ -212,6 +215,10 @@ struct resource *resource_decode(enum resource_kind kind, const char *id, const 
     resource->filter_since = (uint64_t)number(record, "filter_since");
     if (!resource->filter_since && json_object_get(record, "former_filters"))
         resource->filter_since = version;
+    const json_t *replay = json_object_get(record, "replay");
+    if (replay)
+        resource->replay_until =
+            json_object_get(replay, "until") ? (uint64_t)number(replay, "until") : version;
     resource->paused = json_is_true(json_object_get(record, "paused"));
     resource->suspended = json_is_true(json_object_get(record, "suspended"));
     resource->ended = json_is_true(json_object_get(record, "ended"));

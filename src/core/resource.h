@@ -24,7 +24,8 @@
  *   "form"        the front end's own: versions, reference parameters and so on
  *
  * The core adds "created", "queue", "defaults" (the policy of its pull point or topic), "paused_at",
- * "suspended", "ended", and "former_filters" and "filter_since" (core/catalog/history.c). */
+ * "suspended", "ended", "replay" (core/delivery/history_replay.h), and "former_filters" and "filter_since"
+ * (core/catalog/history.c). */
 #pragma once
 
 #include "base/random.h"
@@ -70,6 +71,7 @@ struct resource {
     uint64_t version;
     uint64_t paused_at;
     uint64_t filter_since; /* the position at which its filter last changed; 0 if it never did */
+    uint64_t replay_until; /* it is being given the history up to this position; or 0 */
     bool ended;            /* for all callers; it remains only until its pull point has read what it holds */
     bool batch_asked;      /* MaximumBatchSize is not just the broker's default, so it limits pulls too */
     struct compiled_filter *filter;

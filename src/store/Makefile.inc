@@ -5,12 +5,15 @@ libwsnd_a_SOURCES += \
 	src/store/commit.c \
 	src/store/damage.c \
 	src/store/engine.c src/store/engine.h \
+	src/store/history.c \
 	src/store/hooks.c \
 	src/store/progress.c src/store/progress.h \
+	src/store/retention.c \
 	src/store/runs.c src/store/runs.h \
 	src/store/scan.c \
 	src/store/sqlite/backup.c \
 	src/store/sqlite/file.c \
+	src/store/sqlite/history.c \
 	src/store/sqlite/read.c \
 	src/store/sqlite/removal.c \
 	src/store/sqlite/schema.c \
@@ -34,6 +37,7 @@ if HAVE_LIBPQ
 libwsnd_a_SOURCES += \
 	src/store/postgres/cluster.c \
 	src/store/postgres/connect.c \
+	src/store/postgres/history.c \
 	src/store/postgres/import.c \
 	src/store/postgres/journal.c \
 	src/store/postgres/lease_keeper.c \

@@ -50,7 +50,7 @@ const char *table_types(enum table table)
         [TABLE_CATALOG] = "ITTTI",   [TABLE_NOTES] = "TTIBI", [TABLE_CLAIMS] = "TI",
         [TABLE_JOURNAL] = "ITTBBII", [TABLE_CURRENTS] = "TI", [TABLE_QUEUES] = "IIIIII",
         [TABLE_ADVANCES] = "IIIIII", [TABLE_RUNS] = "IIIIIB", [TABLE_BACKLOG] = "IIIIIIIII",
-        [TABLE_PINS] = "II",
+        [TABLE_HISTORY] = "IIIIIT",  [TABLE_PINS] = "II",
     };
 
     return types[table];
@@ -120,7 +120,7 @@ static bool take_note(struct checker *checker, struct cell *row, struct error *e
     if (!is_whole(checker,
                   &(struct stored_value){row[2].number, row[0].data, row[1].data, row[3].data, row[3].size},
                   &row[4]) ||
-        text_equal(row[0].data, NOTE_DAMAGE))
+        text_equal(row[0].data, NOTE_DAMAGE) || text_equal(row[0].data, NOTE_HISTORIES))
         return true;
     if (text_equal(row[0].data, NOTE_SET_ASIDE))
         checker->check->set_aside++;
@@ -303,6 +303,9 @@ bool checker_take_row(struct checker *checker, enum table table, struct cell *ro
         return take_entry(checker, row, error);
     case TABLE_CURRENTS:
         return take_current(checker, row, error);
+    case TABLE_HISTORY:
+        return !find_message(checker, (uint64_t)row[0].number) || !row[5].data ||
+               keep(checker, table, row, error);
     case TABLE_RUNS:
         return take_run(checker, row, error);
     case TABLE_BACKLOG:

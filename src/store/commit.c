@@ -144,6 +144,10 @@ static void add_message(struct commit_plan *plan, struct store_message *message)
     take_claim(plan, message->claim, message->claim_expires);
     message->position = ++plan->changes.head;
     set_current(plan, message->topic, message->position);
+    if (message->filing.history) {
+        plan->store->retention.new_rows++;
+        plan->store->retention.new_bytes += message->size;
+    }
     plan->changes.messages[plan->changes.message_count++] = *message;
 }
 
@@ -153,6 +157,12 @@ static void add_notes(struct commit_plan *plan, const struct store_note *notes, 
         plan->changes.notes[plan->changes.note_count++] = notes[i];
 }
 
+static bool needs_rematch(const struct store *store, const struct store_op *op)
+{
+    return op->write.joins != store->joins ||
+           (store->engine->shared && op->write.matched_at < store->foreign_change);
+}
+
 static void add_write(struct commit_plan *plan, struct store_op *op)
 {
     struct store *store = plan->store;
@@ -160,7 +170,7 @@ static void add_write(struct commit_plan *plan, struct store_op *op)
     op->write.repeated = is_claimed(plan, op->write.claim);
     if (op->write.repeated)
         return;
-    if (store->engine->shared && op->write.message_count > 0 && op->write.matched_at < store->foreign_change)
+    if (op->write.message_count > 0 && needs_rematch(store, op))
         store->hooks.rematch(store->hooks.context, op);
     for (size_t i = 0; i < op->write.record_count; i++)
         if (!check_version(plan, &op->write.records[i], &op->error))
@@ -181,6 +191,16 @@ static void reset_results(struct store_op *op)
     for (size_t i = 0; i < op->write.message_count; i++) {
         op->write.messages[i].position = 0;
         op->write.messages[i].repeated = false;
+    }
+}
+
+static void add_writes(struct commit_plan *plan, struct store_op **writes, size_t count, bool joins)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (writes[i]->write.is_join != joins)
+            continue;
+        reset_results(writes[i]);
+        add_write(plan, writes[i]);
     }
 }
 
@@ -243,10 +263,8 @@ static bool transact(struct store *store, struct store_op **writes, size_t count
     }
     if (committed) {
         add_notes(&plan, step.notes, step.note_count);
-        for (size_t i = 0; i < count; i++) {
-            reset_results(writes[i]);
-            add_write(&plan, writes[i]);
-        }
+        add_writes(&plan, writes, count, false);
+        add_writes(&plan, writes, count, true);
         committed = engine->calls->commit(engine, &plan.changes, &error);
     }
     note_outcome(store, committed, &error);

@@ -60,6 +60,8 @@ struct changes {
     struct claim *claims; /* each key once */
     size_t claim_count;
     struct backlog_changes backlog;
+    const uint64_t *history_removals; /* positions */
+    size_t history_removal_count;
 };
 
 /* The rows that are in no run are filed by row class, which says what they use. A plain row is in no index,
@@ -109,6 +111,22 @@ struct run_span {
     uint64_t queue;
     uint64_t first;
     uint64_t last;
+};
+
+#define NOTE_HISTORIES "histories" /* their sizes, which can be counted again: see retention.c */
+
+/* The time is the latest at which this message or an earlier kept one was published, so it never falls. */
+struct history_row {
+    uint64_t position;
+    uint64_t history;
+    int64_t time;
+    int64_t size;
+};
+
+struct history_range {
+    uint64_t topic_hash; /* 0 for all topics */
+    uint64_t after;
+    size_t limit;
 };
 
 /* Adds a result to a STORE_NOTES operation; false, with `more` set, once there was no room for it. */
@@ -174,6 +192,12 @@ struct engine_calls {
     bool (*messages)(struct engine *engine, const struct store_row *rows, size_t count,
                      struct store_blob *messages, struct error *error);
 
+    /* `rows` has room for the range's limit. */
+    bool (*history_rows)(struct engine *engine, const struct history_range *range, struct history_row *rows,
+                         size_t *count, struct error *error);
+    /* Of the last kept message with that id; or 0. */
+    bool (*history_position)(struct engine *engine, const char *id, uint64_t *position, struct error *error);
+
     /* These set the operation's results or its error. */
     void (*current)(struct engine *engine, struct store_op *op);
     void (*notes)(struct engine *engine, struct store_op *op);
@@ -195,6 +219,7 @@ struct engine {
     const struct clock *clock;
     char identity[STORE_IDENTITY_SIZE];
     bool shared;
+    bool reads_history;        /* so a message may be gone: another node can remove it at any moment */
     bool in_doubt;             /* set by a `commit` that failed, and may have been stored all the same */
     int descriptor;            /* input on it ends the thread's sleep; -1 for none */
     _Atomic int64_t lease_end; /* steady time */

@@ -38,6 +38,11 @@ void store_op_fini(struct store_op *op)
         free(op->scan.rows);
         op->scan.rows = NULL;
         op->scan.count = 0;
+    } else if (op->kind == STORE_HISTORY) {
+        free_blobs(&op->history.messages, op->history.count);
+        free(op->history.rows);
+        op->history.rows = NULL;
+        op->history.count = 0;
     } else if (op->kind == STORE_CURRENT) {
         free(op->current.message.data);
         op->current.message = (struct store_blob){0};
@@ -112,6 +117,8 @@ static void finish(struct store *store, struct store_op *op)
         engine->calls->notes(engine, op);
     else if (op->kind == STORE_JOURNAL)
         engine->calls->journal(engine, op);
+    else if (op->kind == STORE_SEEK)
+        history_seek(store, op);
     else if (op->kind == STORE_RELEASE && engine->shared)
         engine->calls->release(engine, &op->release, flush_progress(store));
     else if (op->kind == STORE_SEND && engine->shared)
@@ -183,10 +190,12 @@ static struct store_op *run_queue_work(struct store *store)
         if (store->queue_work.first->kind == STORE_RELEASE)
             return has_progress_to_write(store) ? NULL : take_first(&store->queue_work.first);
         struct store_op *op = take_first(&store->queue_work.first);
-        bool is_scan = op->kind == STORE_SCAN;
+        bool is_scan = op->kind != STORE_PROGRESS;
 
-        if (is_scan)
+        if (op->kind == STORE_SCAN)
             scan_run(store, op);
+        else if (op->kind == STORE_HISTORY)
+            history_read(store, op);
         else
             take_progress(store, op);
         op->done(op);
@@ -208,7 +217,8 @@ static struct store_op *run_batch(struct store *store, struct store_op *rest)
 
     while (rest && write_count < BATCH_OPERATIONS && bytes < BATCH_BYTES) {
         struct store_op *op = take_first(&rest);
-        bool of_queues = op->kind == STORE_PROGRESS || op->kind == STORE_SCAN || op->kind == STORE_RELEASE;
+        bool of_queues = op->kind == STORE_PROGRESS || op->kind == STORE_SCAN || op->kind == STORE_HISTORY ||
+                         op->kind == STORE_RELEASE;
 
         append(of_queues ? &store->queue_work : &batch, op);
         if (op->kind != STORE_WRITE)
@@ -266,7 +276,9 @@ static void *run(void *argument)
     while (ops ||
            take_waiting(store, store->queue_work.first || has_progress_to_write(store) ? 0 : timeout, &ops)) {
         ops = run_batch(store, ops);
+        int64_t retention = retention_maintain(store);
         timeout = store->engine->calls->maintain(store->engine);
+        timeout = retention < timeout ? retention : timeout;
     }
     if (!flush_progress(store))
         log_warning("the last deliveries could not be recorded, and will be repeated: %s",
@@ -431,6 +443,7 @@ void store_free(struct store *store)
     store->engine->calls->free(store->engine);
     progress_clear(&store->progress);
     map_fini(&store->damage.met, NULL);
+    free(store->history_limits);
     free(store->node_name);
     json_decref(store->cluster);
     if (store->wake >= 0)

@@ -1,8 +1,8 @@
 /* The broker's durable state, in the broker's own terms. One thread inside the store performs the operations,
  * in the order of submission, and commits together whatever arrived during the last commit. (STORE_CURRENT
  * and STORE_NOTES run after that commit, so they may also see writes that were submitted just after them.)
- * STORE_PROGRESS, STORE_SCAN and STORE_RELEASE keep their order among themselves, but the rest may overtake
- * them, so that thousands of scans do not keep a publisher waiting.
+ * STORE_PROGRESS, STORE_SCAN, STORE_HISTORY and STORE_RELEASE keep their order among themselves, but the rest
+ * may overtake them, so that thousands of scans do not keep a publisher waiting.
  *
  * What is kept:
  *   the catalog   keyed records that every node holds in memory and follows through the journal
@@ -10,6 +10,7 @@
  *   queues        for each, a cursor and backlog rows. A journal message above the cursor is still owed;
  *                 one at or below it is owed only if it has a row
  *   notes         keyed values that are read on demand, and claims, which are keys that can be taken once
+ *   the history   which journal messages stay after delivery, by position, topic and id
  *
  * A queue lies in one of 256 slots, and only the node that owns the slot delivers and writes its progress.
  * A store that is not shared gives every slot to its one node at the start. */
@@ -65,6 +66,14 @@ static inline unsigned store_slot(uint64_t queue)
     return (unsigned)(queue % STORE_SLOTS);
 }
 
+/* How a message is filed in the history. */
+struct store_filing {
+    uint64_t history; /* the one whose limits apply; 0 if it is not kept */
+    uint64_t topic_hash;
+    int64_t published;
+    const char *id;
+};
+
 struct store_message {
     const void *data; /* opaque */
     size_t size;
@@ -75,6 +84,7 @@ struct store_message {
     int64_t claim_expires;
     bool transient; /* becomes current, but stays out of the journal and the `message` hook */
     void *local;    /* the submitter's own; NULL in messages that were read back or came from another node */
+    struct store_filing filing;
 
     /* Results. Positions rise in commit order, start above 0, and are never used twice. */
     uint64_t position;
@@ -164,6 +174,8 @@ enum store_kind {
     STORE_CURRENT, /* a topic's current message; ERROR_NOT_FOUND when there is none */
     STORE_NOTES,   /* the notes whose keys start with a prefix, in order */
     STORE_JOURNAL, /* a page of the messages above the floor, with their targets, in order */
+    STORE_HISTORY, /* a page of the kept messages, in order */
+    STORE_SEEK,    /* the position in the history of an id or a time; ERROR_NOT_FOUND for an unknown id */
     STORE_SYNC,    /* done once everything that any node committed before it has been through the hooks */
     STORE_RELEASE, /* gives up slots that the `releasing` hook named; a stop gives up all by itself */
     STORE_BACKUP,  /* a consistent copy in a new file, while other operations go on */
@@ -192,6 +204,8 @@ struct store_op {
             const char *claim;     /* when set and taken already, nothing is written and `repeated` is set */
             int64_t claim_expires; /* 0 only asks, and leaves the claim free */
             uint64_t matched_at;   /* the last catalog position that matching saw: see the `rematch` hook */
+            uint64_t joins;        /* store_joins() as matching saw it */
+            bool is_join;          /* it is placed after all the messages of its commit */
             bool repeated;
         } write;
         struct {
@@ -256,6 +270,27 @@ struct store_op {
             uint64_t end; /* no message up to this position was left out; UINT64_MAX after the last */
         } journal;
         struct {
+            uint64_t topic_hash; /* 0 for all topics */
+            uint64_t after;
+            uint64_t until; /* the last position that is wanted */
+            size_t limit;
+            size_t byte_limit;       /* stops after the message that reaches it */
+            const uint64_t *watched; /* histories, for `overtaken_at` */
+            size_t watched_count;
+
+            /* Results. */
+            struct store_row *rows;      /* only their positions and sizes */
+            struct store_blob *messages; /* NULL data for one that is damaged, or has just been removed */
+            size_t count;
+            uint64_t end;         /* no message up to this position was left out */
+            int64_t overtaken_at; /* when a watched history last removed a message above `after`; or 0 */
+        } history;
+        struct {
+            const char *id;
+            int64_t time; /* without an id: finds what precedes the first message published then or later */
+            uint64_t position; /* result */
+        } seek;
+        struct {
             uint64_t node; /* 0 stands for the owner of `slot`, and is replaced by it */
             unsigned slot;
             const void *data;
@@ -286,9 +321,11 @@ struct store_hooks {
     void (*acquired)(void *context, const struct slot_set *slots, uint64_t generation,
                      const struct store_queue *queues, size_t count);
 
-    /* The rest is for shared stores. `rematch` gives a write new targets, just before it is committed, when
-     * another node changed the catalog after its `matched_at`; those changes have been through `record`. */
+    /* Gives a write new targets, just before it is committed, after a join or when another node changed the
+     * catalog after its `matched_at`; those changes have been through `record`. */
     void (*rematch)(void *context, struct store_op *write);
+
+    /* The rest is for shared stores. */
     void (*releasing)(void *context, const struct slot_set *slots); /* finish, then submit STORE_RELEASE */
     void (*lost)(void *context, const struct slot_set *slots);      /* always all that this node has */
     void (*mail)(void *context, uint64_t sender, const void *data, size_t size);
@@ -319,6 +356,20 @@ void store_submit(struct store *store, struct store_op *op);
 const char *store_identity(const struct store *store);  /* 16 hexadecimal digits, drawn when it was created */
 const char *store_node_name(const struct store *store); /* the host's name, and the port that it listens on */
 bool store_is_shared(const struct store *store);
+
+/* A join is a new subscription that takes all earlier messages from the history, and so must miss no later
+ * one. Note it on the store's thread: each write that was matched before is then matched again. */
+void store_note_join(struct store *store);
+uint64_t store_joins(const struct store *store);
+
+struct store_history_limits {
+    uint64_t history;
+    int64_t keep;      /* milliseconds; 0 for no limit */
+    int64_t max_bytes; /* likewise */
+};
+
+/* Copies them. A history that is not among them keeps its last limits for a day, and is then removed. */
+void store_limit_histories(struct store *store, const struct store_history_limits *limits, size_t count);
 
 /* False once this node's leases may have run out, as after a freeze: nothing may be sent until they are
  * renewed. */

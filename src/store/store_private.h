@@ -20,6 +20,12 @@ struct damage {
     int64_t reported_until;
 };
 
+struct retention {
+    _Atomic int64_t due_at; /* steady time; any thread may bring it forward */
+    size_t new_rows;        /* that this node has kept since the last step */
+    size_t new_bytes;
+};
+
 struct store {
     struct engine *engine;
     const struct clock *clock;
@@ -33,6 +39,7 @@ struct store {
     _Atomic size_t submitted_inserts; /* in progress operations that have not been looked at */
     _Atomic size_t unwritten_inserts; /* in `progress` */
     _Atomic bool failing;
+    _Atomic uint64_t joins;
 
     /* Under `lock`. */
     pthread_mutex_t lock;
@@ -43,6 +50,8 @@ struct store {
     bool stopped;
     struct error trouble; /* why publishers are refused */
     json_t *cluster;
+    struct store_history_limits *history_limits;
+    size_t history_limit_count;
     struct damage damage;
 
     /* The store's thread. */
@@ -55,6 +64,7 @@ struct store {
     uint64_t generation;
     uint64_t acquired_in[STORE_SLOTS]; /* the generation; 0 for a slot of another node */
     struct log_gate failure_gate;
+    struct retention retention;
 };
 
 /* Commits the writes, with a step of the progress that waits, sets their results and calls the hooks. */
@@ -69,3 +79,11 @@ void scan_run(struct store *store, struct store_op *op);
 
 /* Reads what damage an earlier run has met. Before the thread starts. */
 void damage_recall(struct store *store);
+
+/* history.c */
+void history_read(struct store *store, struct store_op *op);
+void history_seek(struct store *store, struct store_op *op);
+
+/* retention.c. The first takes a step if one is due, and returns how long the thread may sleep. */
+int64_t retention_maintain(struct store *store);
+void retention_find_overtaking(struct store *store, struct store_op *op);

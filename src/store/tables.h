@@ -11,6 +11,7 @@ enum table {
     TABLE_CLAIMS,   /* key or digest, expires */
     TABLE_JOURNAL,  /* position, kind, key, data, targets, checksum, targets' checksum */
     TABLE_CURRENTS, /* topic or digest, position */
+    TABLE_HISTORY,  /* position, history, time, size, topic hash, id */
     TABLE_QUEUES,   /* queue, cursor, rows, bytes, row classes, ended */
     TABLE_ADVANCES, /* the same, with nothing but a cursor; never written */
     TABLE_RUNS,     /* queue, first, highest, lowest, soonest, data */

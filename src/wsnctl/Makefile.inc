@@ -5,6 +5,7 @@ wsnctl_SOURCES = \
 	src/wsnctl/command.h \
 	src/wsnctl/commands/camera.c \
 	src/wsnctl/commands/dead_letter.c \
+	src/wsnctl/commands/history.c \
 	src/wsnctl/commands/inspection.c \
 	src/wsnctl/commands/message.c \
 	src/wsnctl/commands/network.c \

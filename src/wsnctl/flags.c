@@ -34,6 +34,8 @@ const struct flag policy_flags[] = {
     {"--on-resume", "WHICH", "OnResume: all, latest or none of what came during a pause", false},
     {"--soap-action", "FORM", "SoapAction: send it, leave it empty, or auto to find out", false},
     {"--max-attempts", "N", "MaxAttempts: failures after which a message is a dead letter", false},
+    {"--since", "WHEN", "StartFrom: kept messages first, from an age, a time, earliest, or after an id",
+     false},
     {"--event-reliability", "LEVEL", "EventReliability: persistent or best-effort", false},
     {"--connection-reliability", "LEVEL", "ConnectionReliability: persistent or best-effort", false},
     {0},
@@ -51,7 +53,8 @@ const struct flag quality_flags[] = {
 enum value_type {
     VALUE_PLAIN,
     VALUE_DURATION,
-    VALUE_TIME
+    VALUE_TIME,
+    VALUE_PAST
 };
 
 /* The element that a flag stands for. */
@@ -70,6 +73,7 @@ static const struct quality policies[] = {
     {"--on-resume", "OnResume", VALUE_PLAIN},
     {"--soap-action", "SoapAction", VALUE_PLAIN},
     {"--max-attempts", "MaxAttempts", VALUE_PLAIN},
+    {"--since", "StartFrom", VALUE_PAST},
     {"--event-reliability", "EventReliability", VALUE_PLAIN},
     {"--connection-reliability", "ConnectionReliability", VALUE_PLAIN},
 };
@@ -122,11 +126,21 @@ static bool read_time(const char *text, int64_t now, int64_t *time, struct error
                text);
 }
 
+const char *flags_past(const char *text, char spare[XSD_TIME_SIZE])
+{
+    int64_t age;
+    if (text && quantity_duration(text, &age, NULL))
+        return xsd_format_time(spare, clock_wall(&system_clock) - age);
+    return text && strcasecmp(text, "earliest") == 0 ? "Earliest" : text;
+}
+
 /* Returns the value as the schema spells it, which may be in `spare`; NULL if it is wrong. */
 static const char *standard_value(const struct quality *quality, const char *text, char spare[XSD_TIME_SIZE],
                                   struct error *error)
 {
     int64_t number;
+    if (quality->type == VALUE_PAST)
+        return flags_past(text, spare);
     if (quality->type == VALUE_DURATION)
         return quantity_duration(text, &number, error) ? xsd_format_duration(spare, number) : NULL;
     if (quality->type == VALUE_TIME)

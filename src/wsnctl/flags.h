@@ -2,6 +2,7 @@
 #pragma once
 
 #include "wsnctl/session.h"
+#include "xml/times.h"
 
 extern const struct flag filter_flags[];
 extern const struct flag policy_flags[];
@@ -21,3 +22,6 @@ bool flags_qualities(const struct session *session, struct buffer *output, struc
 
 /* "10m", "PT10M", a dateTime or "never", as a `termination` of client_operations.h; for free(). */
 char *flags_lease(const char *text, struct error *error);
+
+/* A place in the history, as StartFrom spells it: an age becomes a time in `spare`. NULL stays NULL. */
+const char *flags_past(const char *text, char spare[XSD_TIME_SIZE]);

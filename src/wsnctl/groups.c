@@ -6,6 +6,7 @@
 extern const struct command_group message_commands;
 extern const struct command_group subscription_commands;
 extern const struct command_group pull_commands;
+extern const struct command_group history_commands;
 extern const struct command_group property_commands;
 extern const struct command_group registration_commands;
 extern const struct command_group inspection_commands;
@@ -16,9 +17,19 @@ extern const struct command_group upkeep_commands;
 extern const struct command_group user_commands;
 
 const struct command_group *const command_groups[] = {
-    &message_commands,      &pull_commands,       &subscription_commands, &property_commands,
-    &registration_commands, &inspection_commands, &dead_letter_commands,  &network_commands,
-    &camera_commands,       &upkeep_commands,     &user_commands,         NULL,
+    &message_commands,
+    &pull_commands,
+    &subscription_commands,
+    &history_commands,
+    &property_commands,
+    &registration_commands,
+    &inspection_commands,
+    &dead_letter_commands,
+    &network_commands,
+    &camera_commands,
+    &upkeep_commands,
+    &user_commands,
+    NULL,
 };
 
 const struct command *command_next(const struct command *previous)

@@ -15,6 +15,7 @@ const struct module *const modules[] = {
     &health_module,
     &wsn_module,
     &admin_module,
+    &history_module,
     &wsn_sink_module,
     &bare_module,
     &eventing_module,

@@ -5,7 +5,7 @@ import http.client
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from xml.sax.saxutils import escape
@@ -38,20 +38,34 @@ class Client:
         if response.status >= 300:
             raise BenchError(f"{body[:20]} was answered with {response.status}: {answer[-600:]!r}")
 
-    def subscribe(self, address: str, topic: str, selector: str = "") -> None:
+    def subscribe(self, address: str, topic: str, selector: str = "", start: str = "") -> None:
         content = selector and f"<n:MessageContent {XPATH}>{escape(selector)}</n:MessageContent>"
+        policy = start and f'<q:StartFrom xmlns:q="urn:wsnd:qos:1">{start}</q:StartFrom>'
         self._call(
             f"<n:Subscribe><n:ConsumerReference><a:Address>{address}</a:Address></n:ConsumerReference>"
             f"<n:Filter><n:TopicExpression {SIMPLE}>b:{topic}</n:TopicExpression>{content}</n:Filter>"
-            "</n:Subscribe>"
+            f"<n:SubscriptionPolicy>{policy}</n:SubscriptionPolicy></n:Subscribe>"
         )
 
     def publish(self, topic: str, payload: str, copies: int = 1) -> None:
-        message = (
+        self.publish_all([(topic, payload)] * copies)
+
+    def publish_all(self, messages: Iterable[tuple[str, str]]) -> None:
+        """One Notify, of topics and their payloads."""
+        holders = "".join(
             f"<n:NotificationMessage><n:Topic {SIMPLE}>b:{topic}</n:Topic>"
             f"<n:Message>{payload}</n:Message></n:NotificationMessage>"
+            for topic, payload in messages
         )
-        self._call(f"<n:Notify>{message * copies}</n:Notify>")
+        self._call(f"<n:Notify>{holders}</n:Notify>")
+
+    def get(self, path: str) -> bytes:
+        self._connection.request("GET", path)
+        response = self._connection.getresponse()
+        answer = response.read()
+        if response.status != 200:
+            raise BenchError(f"{path} was answered with {response.status}: {answer[-600:]!r}")
+        return answer
 
 
 def subscribe_many(port: int, count: int, address: str, selector: Callable[[int], str] | None = None) -> None:

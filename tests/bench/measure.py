@@ -190,11 +190,11 @@ class Bench:
             peers.wsnd(program, self._new_folder(self._row), arguments, postgres_nodes)
         )
 
-    def _start(self, name: str, postgres_nodes: int) -> tuple[peers.Peer, float]:
+    def _start(self, name: str, postgres_nodes: int, flags: Sequence[str]) -> tuple[peers.Peer, float]:
         """Returns the peer, and its longest warm-up in seconds."""
         short = min(2, self.options.seconds)
         if name == "wsnd":
-            return self.start_wsnd(postgres_nodes), short
+            return self.start_wsnd(postgres_nodes, flags), short
         if name == "nginx":
             return self._row.enter_context(peers.nginx(self._new_folder(self._row))), short / 2
         if self._cxf:
@@ -203,11 +203,18 @@ class Bench:
         self._cxf = self._jvm.enter_context(peers.cxf(self._new_folder(self._jvm)))
         return self._cxf, self.options.jvm_warm_up
 
-    def case(self, name: str, workload: Workload, variant: str = "", postgres_nodes: int = 0) -> Case | None:
+    def case(
+        self,
+        name: str,
+        workload: Workload,
+        variant: str = "",
+        postgres_nodes: int = 0,
+        flags: Sequence[str] = (),
+    ) -> Case | None:
         """Starts the peer, subscribes and warms it up. None if that peer was not chosen."""
         if name not in self.options.peers:
             return None
-        peer, warm_up = self._start(name, postgres_nodes)
+        peer, warm_up = self._start(name, postgres_nodes, flags)
         result = Result(name, variant, dict(workload), machine.resident_bytes(peer.process))
         arguments = [f"port={port}" for port in peer.ports] + [
             f"{key}={value}" for key, value in workload.items()

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import bayeux, cameras, isolation_rows, machine, peers
+from bench import bayeux, cameras, history_rows, isolation_rows, machine, peers
 from bench.laggard import Laggard
 from bench.measure import Bench, BenchError, Case, Workload
 from bench.targets import MB, Target, Targets
@@ -330,5 +330,8 @@ ROWS: dict[str, Callable[[Bench], Targets]] = {
     "large-selected": isolation_rows.large_payloads,
     "unindexed": isolation_rows.unindexed,
     "large-hanging": isolation_rows.large_for_hanging,
+    "history": history_rows.publishing,
+    "replay": history_rows.replay,
+    "history-page": history_rows.first_page,
     "soak": soak,
 }

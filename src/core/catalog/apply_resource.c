@@ -15,6 +15,8 @@ static uint64_t change_resource(struct broker *broker, enum resource_kind kind, 
 
     if (resource) {
         queue = resource->queue;
+        if (!previous && resource->replay_until)
+            store_note_join(broker->wiring.store);
         catalog_put_resource(catalog, resource);
         *update = (struct shard_update){.kind = UPDATE_RESOURCE, .resource = resource};
     } else if (previous) {

@@ -37,6 +37,7 @@ static void free_records(void *records)
 
 void catalog_fini(struct catalog *catalog)
 {
+    history_rules_fini(&catalog->histories);
     for (size_t kind = 0; kind < RESOURCE_KINDS; kind++) {
         MAP_EACH (entry, &catalog->resources[kind]) {
             struct resource *resource = resource_ref(((struct resource_state *)entry->value)->current);

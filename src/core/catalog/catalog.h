@@ -6,6 +6,7 @@
 
 #include "core/catalog/broker_properties.h"
 #include "core/catalog/catalog_snapshot.h"
+#include "core/catalog/history_rules.h"
 #include "core/catalog/registration_index.h"
 #include "core/catalog/router.h"
 #include "core/catalog/source_index.h"
@@ -45,6 +46,7 @@ struct catalog {
     struct source_index sources;
     atomic_size_t idle_timeout_count; /* resources that have one; may be read without the lock */
     struct snapshot_cache snapshots;
+    struct history_rules histories;
     uint64_t position;     /* of the newest record */
     struct slot_set owned; /* whose queues are on this node */
 };

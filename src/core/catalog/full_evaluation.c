@@ -93,7 +93,7 @@ enum filter_result full_evaluation_selector(struct full_evaluation *evaluation,
     return evaluation->last_result;
 }
 
-static bool labels_hold(struct full_evaluation *evaluation, const struct compiled_filter *filter)
+bool full_evaluation_labels(struct full_evaluation *evaluation, const struct compiled_filter *filter)
 {
     catalog_read(evaluation->catalog);
     bool hold = compiled_filter_labels_hold(filter, evaluation->message, &evaluation->event,
@@ -109,7 +109,7 @@ enum filter_result full_evaluation_run(struct full_evaluation *evaluation,
     /* The router may have seen another filter, if a change was committed while the message waited to be. */
     bool may_differ = subscription->filter_since || subscription->local;
 
-    if ((may_differ && !labels_hold(evaluation, filter)) ||
+    if ((may_differ && !full_evaluation_labels(evaluation, filter)) ||
         ((may_differ || filter->has_query) &&
          !full_evaluation_topics(evaluation->catalog, filter, subscription->owner,
                                  evaluation->message->parts.topic, evaluation->position)))

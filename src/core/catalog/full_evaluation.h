@@ -32,6 +32,8 @@ enum filter_result full_evaluation_precondition(struct full_evaluation *evaluati
 enum filter_result full_evaluation_selector(struct full_evaluation *evaluation,
                                             const struct selector *selector);
 
+bool full_evaluation_labels(struct full_evaluation *evaluation, const struct compiled_filter *filter);
+
 /* Whether every topic part of the filter selects `topic`, which may be NULL. */
 bool full_evaluation_topics(struct catalog *catalog, const struct compiled_filter *filter, const char *owner,
                             const char *topic, uint64_t position);

@@ -23,6 +23,9 @@ static bool read_topic_quality(const struct topic_quality *quality, struct qos_p
     bool good = quality->of_subscriptions ? qos_policy_set(policy, quality->name, quality->value, error)
                                           : message_qos_set(&qos, quality->name, quality->value, error);
 
+    if (good && policy->start_from[0])
+        good = error_set(error, ERROR_POLICY_UNSUPPORTED,
+                         "StartFrom is for a subscriber to ask, and cannot be a default");
     return good || error_prefix(error, "%s: ", quality->place);
 }
 

@@ -65,8 +65,10 @@ static void finish(struct share *share)
     for (size_t i = 0; handover->kind != HANDOVER_LOSS && i < share->queues.count; i++) {
         struct active_queue *active = leaving_queue(share, i);
 
-        if (active)
-            shard_store_schedule(active);
+        if (!active)
+            continue;
+        history_replay_conclude(active);
+        shard_store_schedule(active);
     }
     if (handover->kind == HANDOVER_STOP)
         shard_store_stop(shard, handover->position);

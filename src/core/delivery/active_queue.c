@@ -184,6 +184,7 @@ struct active_queue *active_queue_new(struct shard *shard, struct resource *reso
         active->said_full = catalog_queue_is_full(shard->set->catalog, resource->queue);
         catalog_unlock(shard->set->catalog);
     }
+    history_replay_follow(active);
     pull_point_join(active);
     active_queue_touch(active);
     return active;
@@ -208,6 +209,7 @@ void active_queue_change(struct active_queue *active, struct resource *resource)
         resource->state->overruns = 0;
     if (!deferred_filter_take_change(active))
         active_queue_set_rules(active, resource);
+    history_replay_follow(active);
     push_changed(active->push, previous);
     resource_unref(previous);
     active_queue_touch(active);
@@ -261,6 +263,7 @@ void active_queue_free(struct active_queue *active)
 
     skip_abandon(active);
     push_free(active->push);
+    history_replay_free(active, false);
     pull_point_leave(active);
     report(active, (struct amount){0});
     map_remove(&shard->active_queues, &active->resource->queue, sizeof active->resource->queue);
@@ -290,6 +293,7 @@ void active_queue_end(struct active_queue *active)
     active->unannounced[DROP_ENDED] = count < UINT32_MAX ? (uint32_t)count : UINT32_MAX;
     if (!active->resource->ends_quietly)
         active_queue_announce_drops(active);
+    history_replay_free(active, true);
     say_full(active, false);
     active->leaving = false;
     active_queue_free(active);
@@ -382,7 +386,7 @@ static bool is_spent(struct active_queue *active)
     const struct queue *queue = &active->queue;
 
     return active->resource->ended && !queue->away.count && !deferred_filter_holds(active) &&
-           (active_queue_is_stopped_by_pause(active) || !queue->waiting.count);
+           (active_queue_is_stopped_by_pause(active) || (!queue->waiting.count && !active->replay));
 }
 
 static void set_alarm(struct active_queue *active, int64_t end, int64_t now)
@@ -445,6 +449,7 @@ void active_queue_conclude(struct active_queue *active, int64_t now)
         say_full(active, active->queue.rules.discard == DISCARD_REJECT &&
                              (active->reported.count >= active->queue.rules.max_count ||
                               active->reported.bytes >= active->queue.rules.max_bytes));
+    history_replay_conclude(active);
     backlog_reader_serve(active, now);
     shard_store_schedule(active);
     set_alarm(active, spent || active->lapsed ? now : active->resource->expires, now);

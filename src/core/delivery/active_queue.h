@@ -21,7 +21,8 @@ struct active_queue {
     struct list feeding;           /* in the reader's list */
     struct list lending;           /* in the reader's list of sources with messages taken */
     struct merge_member merging;
-    struct skip *skip; /* an operator's, while it waits for the head of the queue */
+    struct history_replay *replay; /* while its resource has one */
+    struct skip *skip;             /* an operator's, while it waits for the head of the queue */
 
     struct list touched;
     struct list unwritten;

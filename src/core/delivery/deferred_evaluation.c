@@ -272,7 +272,7 @@ static void release_row(struct job *job)
 void deferred_filter_evaluate_row(struct active_queue *active, size_t index)
 {
     struct shard *shard = active->shard;
-    const struct entry *entry = &active->queue.ready.items[index];
+    const struct entry *entry = queue_peek(&active->queue, index);
 
     if (shard->set->draining || active->leaving)
         return;

@@ -52,7 +52,8 @@ static void make_idle(struct shard *shard, struct resource *resource, uint64_t c
 /* A pull point needs its sources at hand. */
 static bool can_idle(const struct resource *resource)
 {
-    return resource->kind != RESOURCE_PULL_POINT && !resource->pull_point && !resource->local;
+    return resource->kind != RESOURCE_PULL_POINT && !resource->pull_point && !resource->local &&
+           !resource->replay_until;
 }
 
 void idle_queue_admit(struct shard *shard, struct resource *resource, const struct store_queue *state)

@@ -386,7 +386,8 @@ void pull_point_serve(struct active_queue *pull_point, int64_t now)
         const struct active_queue *awaited = may_deliver && !is_early ? gather(call, now) : NULL;
         if (may_deliver && !is_early && !awaited && call->pull->limit)
             pull_state->last = SORT_KEY_FIRST;
-        bool nothing_is_coming = !is_early && (!awaited || awaited->scan_not_before > now);
+        bool nothing_is_coming =
+            !is_early && (!awaited || awaited->scan_not_before > now || history_replay_is_slow(awaited));
         bool waits_for_memory = awaited && awaited->backlog.state == READER_WAITING;
 
         if (shards->draining || call->lacks_room || (waits_for_memory && call->pull->count) ||

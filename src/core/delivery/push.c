@@ -267,7 +267,7 @@ static size_t batch_limit(const struct push *push)
 
 static bool has_work(const struct active_queue *active)
 {
-    return active->queue.ready.count || queue_is_loading(&active->queue);
+    return queue_ready_count(&active->queue) || queue_is_loading(&active->queue);
 }
 
 /* PacingInterval: a batch that is not full waits so long for more. */
@@ -275,10 +275,10 @@ static bool batch_is_due(struct push *push)
 {
     const struct queue *queue = &push->active->queue;
     int64_t pacing = push->active->resource->policy.pacing;
-    uint64_t count = queue->ready.count + (queue_is_loading(queue) ? queue->cold_count : 0);
+    uint64_t count = queue_ready_count(queue) + (queue_is_loading(queue) ? queue->cold_count : 0);
 
     if (!pacing || push->batch_is_due || push->failures || push->poison.limited ||
-        count >= batch_limit(push) ||
+        queue->replay.added < queue->replay.until || count >= batch_limit(push) ||
         queue->window.bytes + queue->transient.bytes >= (uint64_t)settings_of(push)->qos_batch_bytes)
         return true;
     if (!timer_running(&push->pacing))
@@ -351,6 +351,7 @@ static void fill(struct push *push, struct attempt *attempt)
     struct active_queue *active = push->active;
     struct delivery *delivery = &attempt->delivery;
     size_t limit = batch_limit(push);
+    size_t ready = queue_ready_count(&active->queue);
     size_t room = (size_t)settings_of(push)->qos_batch_bytes;
     size_t bytes = 0;
 
@@ -361,9 +362,7 @@ static void fill(struct push *push, struct attempt *attempt)
         if (delivery->count && bytes > room)
             break;
         if (!delivery->messages)
-            delivery->messages =
-                memory_resize(NULL, limit < active->queue.ready.count ? limit : active->queue.ready.count,
-                              sizeof(struct message *));
+            delivery->messages = memory_resize(NULL, limit < ready ? limit : ready, sizeof(struct message *));
         delivery->messages[delivery->count++] = entry->message;
         queue_take(&active->queue, push->poison.trial, attempt->ticket);
     }
@@ -408,7 +407,7 @@ void push_serve(struct active_queue *active)
             send_attempt(push);
             continue;
         }
-        if (active->backlog.state == READER_WAITING)
+        if (active->backlog.state == READER_WAITING || history_replay_is_slow(active))
             break;
         if (!active->judging && queue_is_loading(&active->queue))
             return;

@@ -28,6 +28,7 @@ void shard_init(struct shard *shard, struct shard_set *set, struct loop *loop)
     destinations_init(&shard->destinations, loop, set->wiring->settings, set->wiring->metrics);
     permit_queue_init(&shard->permits, &set->connections, loop);
     deferred_filter_init(&shard->deferred);
+    history_replays_init(&shard->replays);
     shard->next_step.run = on_next_step;
     shard->stall.fire = on_stall;
     shard_store_init(shard);
@@ -63,6 +64,7 @@ void shard_serve(struct shard *shard)
         active_queue_serve(active);
     }
     deferred_filter_serve(shard);
+    history_replays_serve(shard);
     shard->serving = false;
     bool has_more = !list_empty(&shard->touched) || shard->is_sweeping ||
                     (shard->first_inbox && !timer_running(&shard->stall));

@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "core/delivery/deferred_filter.h"
 #include "core/delivery/destination.h"
+#include "core/delivery/history_replay.h"
 #include "core/delivery/message_cache.h"
 #include "core/delivery/shard_inbox.h"
 
@@ -27,6 +28,7 @@ struct shard {
     struct destinations destinations;
     struct permit_queue permits;
     struct deferred_filters deferred;
+    struct history_replays replays;
     uint64_t position;   /* in the journal: no new message at or below it is still to come */
     uint32_t tie;        /* counts the messages that bypassed the journal since */
     uint64_t generation; /* of this node's slots */

@@ -13,6 +13,8 @@ enum {
     SHARD_SET_MAX_SINKS = 8
 };
 
+struct publication;
+
 /* Each returns at once, and is called on a shard's loop. */
 struct shard_set_calls {
     /* Ends the resource, unless it has changed since. */
@@ -20,6 +22,9 @@ struct shard_set_calls {
     void (*suspend)(struct shard_set *shards, const struct resource *subscription);
     void (*announce)(struct shard_set *shards, const char *name, const char *const *attributes);
     void (*set_full)(struct shard_set *shards, uint64_t queue, bool full); /* see RECORD_FULL_QUEUE */
+    void (*end_replay)(struct shard_set *shards,
+                       const struct resource *subscription); /* unless it has changed */
+    void (*publish_again)(struct shard_set *shards, struct publication *publication); /* unfiltered */
 };
 
 struct shard_set {

@@ -87,6 +87,12 @@ static void on_flush(struct timer *timer)
     shard_store_flush(CONTAINER_OF(timer, struct shard, flush));
 }
 
+void shard_store_flush_soon(struct shard *shard)
+{
+    if (!timer_running(&shard->flush))
+        timer_start(shard->loop, &shard->flush, FLUSH_DELAY);
+}
+
 void shard_store_write_now(struct active_queue *active)
 {
     if (!queue_has_progress(&active->queue))
@@ -108,8 +114,8 @@ void shard_store_schedule(struct active_queue *active)
     list_append(&shard->unwritten, &active->unwritten);
     if (++shard->unwritten_count >= FLUSH_QUEUES)
         shard_store_flush(shard);
-    else if (!timer_running(&shard->flush))
-        timer_start(shard->loop, &shard->flush, FLUSH_DELAY);
+    else
+        shard_store_flush_soon(shard);
 }
 
 void shard_store_hold(struct active_queue *active)
@@ -225,6 +231,7 @@ static void on_sweep(struct timer *timer)
     /* The mark was read a whole turn ago, so every inbox up to it has come. */
     if (!shard->is_sweeping)
         begin_sweep(shard, shard->sweep_mark);
+    history_replays_sweep(shard);
     shard->sweep_mark = shard->set->dispatched;
     dead_letter_ledger_count_if_due(&shard->set->dead_letters);
     timer_start(shard->loop, &shard->sweep, SWEEP_INTERVAL);

@@ -27,6 +27,7 @@ void shard_store_add_note(struct shard *shard, struct store_note note);
 
 void shard_store_end_queue(struct shard *shard, uint64_t queue);
 void shard_store_flush(struct shard *shard);
+void shard_store_flush_soon(struct shard *shard);
 
 /* The last sweep, up to `position`, which every active queue must have seen. */
 void shard_store_stop(struct shard *shard, uint64_t position);

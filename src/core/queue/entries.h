@@ -9,7 +9,8 @@ struct entry {
     uint64_t position;
     uint32_t tie; /* orders messages that bypassed the journal, and so share a position */
     uint32_t ticket;
-    bool transient; /* best effort: never stored */
+    uint32_t replay; /* the number of the replay that brought it from the history; or 0 */
+    bool transient;  /* best effort: never stored */
     bool has_row;
     bool unjudged; /* its selector has yet to be evaluated */
     bool missed;   /* it came during a pause */

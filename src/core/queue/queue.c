@@ -61,6 +61,7 @@ void queue_fini(struct queue *queue)
     entries_fini(&queue->ready);
     entries_fini(&queue->held);
     entries_fini(&queue->taken);
+    entries_fini(&queue->replay.entries);
     queue_forget_victims(queue);
     queue_end_prune(queue);
     free(queue->inserts);
@@ -172,6 +173,7 @@ void queue_expire(struct queue *queue, int64_t now)
     queue->next_expiry = TIME_NEVER;
     expire(queue, &queue->ready, now);
     expire(queue, &queue->held, now);
+    queue_expire_replayed(queue, now);
 }
 
 void queue_maintain(struct queue *queue, int64_t now)
@@ -227,6 +229,9 @@ static bool is_loaded(const struct queue *queue, size_t index)
 
 const struct entry *queue_peek(struct queue *queue, size_t index)
 {
+    if (index < queue->replay.entries.count || queue_replay_has_more(queue))
+        return queue_peek_replayed(queue, index);
+    index -= queue->replay.entries.count;
     queue->wanted = index + 1;
     if (!is_unsettled(queue) && is_loaded(queue, index))
         return &queue->ready.items[index];
@@ -238,6 +243,12 @@ bool queue_front_row(const struct queue *queue, struct store_row *row, uint32_t 
 {
     bool in_memory = is_loaded(queue, 0);
 
+    if (queue_is_replaying(queue)) {
+        if (queue->replay.entries.count)
+            *row = entry_row(&queue->replay.entries.items[0]);
+        *tie = 0;
+        return queue->replay.entries.count > 0;
+    }
     if (is_unsettled(queue) || !(in_memory || queue->knows_first_cold))
         return false;
     *row = in_memory ? entry_row(&queue->ready.items[0]) : queue->first_cold;
@@ -247,21 +258,28 @@ bool queue_front_row(const struct queue *queue, struct store_row *row, uint32_t 
 
 bool queue_is_loading(const struct queue *queue)
 {
+    if (queue_replay_has_more(queue))
+        return true;
     return queue->cold_count && (is_unsettled(queue) || sort_key_compare(queue->loaded, SORT_KEY_LAST) < 0);
 }
 
 bool queue_front_is_oldest(const struct queue *queue)
 {
+    if (queue_is_replaying(queue))
+        return true;
     return delivery_order(queue->rules.order) == STORE_OLDEST && !queue->held.count &&
            queue->cold_start == TIME_NEVER && !queue->released;
 }
 
 void queue_take(struct queue *queue, size_t index, uint32_t ticket)
 {
-    struct entry entry = entries_remove(&queue->ready, index);
+    size_t replayed = queue->replay.entries.count;
+    struct entry entry = index < replayed ? queue_remove_replayed(queue, index)
+                                          : entries_remove(&queue->ready, index - replayed);
 
     entry.ticket = ticket;
-    queue_count_out(queue, &entry);
+    if (!entry.replay)
+        queue_count_out(queue, &entry);
     amount_add(&queue->away, &entry);
     entries_append(&queue->taken, entry);
 }
@@ -283,6 +301,8 @@ size_t queue_settle(struct queue *queue, uint32_t ticket)
             continue;
         amount_subtract(&queue->away, entry);
         queue_note_done(queue, entry);
+        if (entry->replay == queue->replay.number && entry->position > queue->replay.settled)
+            queue->replay.settled = entry->position;
         message_unref(entry->message);
         entry->message = NULL;
     }
@@ -298,8 +318,12 @@ void queue_return(struct queue *queue, uint32_t ticket)
         if (entry->ticket != ticket)
             continue;
         amount_subtract(&queue->away, entry);
-        queue_count_in(queue, entry);
-        entries_insert_sorted(&queue->ready, *entry, delivery_order(queue->rules.order));
+        if (entry->replay) {
+            queue_return_replayed(queue, *entry);
+        } else {
+            queue_count_in(queue, entry);
+            entries_insert_sorted(&queue->ready, *entry, delivery_order(queue->rules.order));
+        }
         entry->message = NULL;
     }
     entries_compact(&queue->taken);

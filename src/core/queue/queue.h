@@ -56,13 +56,26 @@ struct amount {
     uint64_t bytes;
 };
 
+/* Messages from the history. They go before all others, in the order of their positions, and count against no
+ * limit. The store has no rows for them: the queue's user keeps track of how far they have come. */
+struct queue_replay {
+    struct entries entries;
+    size_t bytes;
+    uint32_t number;
+    uint64_t added;   /* every message up to this position has been added */
+    uint64_t until;   /* the replay's last position */
+    uint64_t settled; /* the highest position that has been */
+    bool wanted;      /* a reader is near the end of the entries; for the user to clear */
+};
+
 struct queue {
     struct queue_rules rules;
     void (*dropped)(struct queue *queue, enum drop_reason reason, uint64_t topic_hash);
 
-    struct entries ready;    /* in delivery order */
-    struct entries held;     /* waiting for their StartTime; the oldest first */
-    struct entries taken;    /* on their way to the consumer */
+    struct entries ready; /* in delivery order */
+    struct entries held;  /* waiting for their StartTime; the oldest first */
+    struct entries taken; /* on their way to the consumer */
+    struct queue_replay replay;
     struct amount waiting;   /* all but the taken, in memory or not */
     struct amount away;      /* the taken */
     struct amount window;    /* the waiting in memory that outlive a crash */
@@ -118,6 +131,24 @@ void queue_set_rules(struct queue *queue, const struct queue_rules *rules);
 /* Takes a reference. Positions rise; a message that bypassed the journal gives the last position before it,
  * and a rising `tie`, which is 0 for all others. A journaled one that the cursor has passed is ignored. */
 void queue_push(struct queue *queue, struct message *message, uint64_t position, uint32_t tie, bool unjudged);
+
+/* Begins a replay of the positions above `after`, in place of any other. */
+void queue_begin_replay(struct queue *queue, uint64_t after, uint64_t until);
+
+/* Takes a reference. Positions rise; set `added` after the last of a page. */
+void queue_add_replayed(struct queue *queue, struct message *message, uint64_t position);
+
+/* Gives up the replayed messages that can simply be added again, and lowers `added`. */
+void queue_shrink_replay(struct queue *queue);
+
+/* The position up to which the replay owes nothing. */
+uint64_t queue_replay_progress(const struct queue *queue);
+
+/* How many messages in memory queue_peek() may come to. */
+static inline size_t queue_ready_count(const struct queue *queue)
+{
+    return queue->ready.count + queue->replay.entries.count;
+}
 
 /* Releases, expires, discards and shrinks the window. Call it after any change, and before queue_peek(). */
 void queue_maintain(struct queue *queue, int64_t now);

@@ -47,3 +47,12 @@ bool queue_needs_prune(const struct queue *queue);
 uint64_t queue_prune_position(const struct queue *queue);
 void queue_prune(struct queue *queue, const struct cold_rows *page);
 void queue_end_prune(struct queue *queue); /* gives up the pass, if one is under way */
+
+/* queue_replay.c. Whether more is to be added; and whether the front, now or later, is a replayed message. */
+bool queue_replay_has_more(const struct queue *queue);
+bool queue_is_replaying(const struct queue *queue);
+
+const struct entry *queue_peek_replayed(struct queue *queue, size_t index);
+struct entry queue_remove_replayed(struct queue *queue, size_t index);
+void queue_return_replayed(struct queue *queue, struct entry entry); /* takes its reference */
+void queue_expire_replayed(struct queue *queue, int64_t now);

@@ -33,6 +33,7 @@ static const struct table {
      "urgency,"
      " unjudged FROM backlog",
      PG_PUT_ROWS, "IIIIIIIII"},
+    {"SELECT position, history, time, size, topic_hash, id FROM history", PG_COPY_HISTORY, "IIIIIB"},
     {"SELECT kind, key, expires, data, checksum FROM notes", PG_PUT_NOTES, "BBIBI"},
     {"SELECT key, expires FROM claims", PG_PUT_CLAIMS, "BI"},
 };

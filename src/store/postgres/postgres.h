@@ -181,6 +181,13 @@ void postgres_current(struct engine *engine, struct store_op *op);
 void postgres_notes(struct engine *engine, struct store_op *op);
 void postgres_journal(struct engine *engine, struct store_op *op);
 
+/* history.c. The first only queues its statements. */
+void postgres_send_history(struct postgres *postgres, const struct changes *changes);
+bool postgres_history_rows(struct engine *engine, const struct history_range *range, struct history_row *rows,
+                           size_t *count, struct error *error);
+bool postgres_history_position(struct engine *engine, const char *id, uint64_t *position,
+                               struct error *error);
+
 /* lease_keeper.c. It alone sets the engine's `lease_end`. The last two accept NULL. */
 struct lease_keeper *lease_keeper_new(struct postgres *node, struct error *error);
 void lease_keeper_note_renewal(struct lease_keeper *keeper, uint64_t epoch, int64_t asked_at);

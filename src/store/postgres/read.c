@@ -20,7 +20,7 @@ static struct store_blob message_at(struct engine *engine, const PGresult *resul
     if (value.data && store_verify(engine->store, &value, cell_number(result, row, 1)))
         return (struct store_blob){memory_copy(value.data, value.size), value.size};
     /* Once this node's lease is over, another may have delivered it. */
-    if (!value.data && store_leases_hold(engine->store))
+    if (!value.data && !engine->reads_history && store_leases_hold(engine->store))
         store_pass_missing_message(engine->store, position);
     return (struct store_blob){0};
 }

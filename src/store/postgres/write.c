@@ -213,6 +213,7 @@ bool postgres_commit(struct engine *engine, const struct changes *changes, struc
 
     send_backlog(postgres, &changes->backlog);
     send_entries(postgres, changes);
+    postgres_send_history(postgres, changes);
     send_keyed(postgres, changes);
     if (awaited)
         postgres_send(postgres, PG_SET_HEAD, "iii", changes->head, postgres->epoch, ++postgres->last_commit);

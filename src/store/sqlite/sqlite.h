@@ -132,6 +132,12 @@ void sqlite_current(struct engine *engine, struct store_op *op);
 void sqlite_notes(struct engine *engine, struct store_op *op);
 void sqlite_journal(struct engine *engine, struct store_op *op);
 
+/* history.c */
+void sqlite_write_history(struct sqlite *sqlite, const struct changes *changes);
+bool sqlite_history_rows(struct engine *engine, const struct history_range *range, struct history_row *rows,
+                         size_t *count, struct error *error);
+bool sqlite_history_position(struct engine *engine, const char *id, uint64_t *position, struct error *error);
+
 /* backup.c */
 bool sqlite_backup(struct engine *engine, struct store_op *op);
 void sqlite_finish_backup(struct sqlite *sqlite, bool cancel);

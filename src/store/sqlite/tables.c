@@ -35,6 +35,8 @@ static const struct layout {
                        "position, NULL, NULL, data, targets, checksum, targets_checksum",
                        "position, NULL, NULL, data, targets, NULL, NULL", "VALUES (?1, ?5, ?4, ?6, ?7)"},
     [TABLE_CURRENTS] = {"currents", "topic", 0, "topic, position", NULL, "VALUES (?, ?)"},
+    [TABLE_HISTORY] = {"history", "position", 1, "position, history, time, size, topic_hash, id", "",
+                       "VALUES (?, ?, ?, ?, ?, ?)"},
     [TABLE_QUEUES] = {"queues", "queue", 1, "queue, cursor, row_count, bytes, lanes, ended", NULL,
                       "VALUES (?, ?, ?, ?, ?, ?)"},
     [TABLE_ADVANCES] = {"advances", "rowid", 1, "queue, cursor, 0, 0, 0, 0", NULL, "VALUES (?, ?)"},
@@ -306,7 +308,8 @@ static bool finish(struct tables *tables, struct error *error)
     char *sql = sqlite3_mprintf("UPDATE head SET identity = coalesce(nullif(%Q, ''), identity), position = "
                                 "%llu, floor = %llu, trimmed = %llu;"
                                 "DELETE FROM journal WHERE position <= (SELECT trimmed FROM head) AND "
-                                "position NOT IN (SELECT position FROM pins);"
+                                "position NOT IN (SELECT position FROM pins) AND "
+                                "position NOT IN (SELECT position FROM history);"
                                 "COMMIT",
                                 tables->identity, (sqlite3_uint64)tables->position,
                                 (sqlite3_uint64)tables->floor, (sqlite3_uint64)tables->trimmed);

@@ -259,6 +259,7 @@ static bool commit(struct sqlite *sqlite, const struct changes *changes, struct 
         write_record(sqlite, &changes->records[i]);
     for (size_t i = 0; i < changes->message_count; i++)
         write_message(sqlite, &changes->messages[i]);
+    sqlite_write_history(sqlite, changes);
     for (size_t i = 0; i < changes->note_count; i++)
         write_note(sqlite, &changes->notes[i]);
     for (size_t i = 0; i < changes->claim_count; i++)

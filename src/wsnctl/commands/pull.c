@@ -30,6 +30,7 @@ struct reader {
     struct session *session;
     char *pull_point;
     char *batch;
+    char last_id[START_FROM_SIZE];
     int64_t wanted; /* 0 for no limit */
     int64_t printed;
     bool output_closed;
@@ -85,6 +86,8 @@ static void print_messages(struct reader *reader, const struct xml_element *resp
             print_as_json(reader->session, holder, payload, info);
         else if (payload)
             output_element(topic ? topic : "-", payload);
+        if (xml_attribute(info, "", "id"))
+            text_copy(reader->last_id, sizeof reader->last_id, xml_attribute(info, "", "id"));
         reader->printed++;
     }
 }
@@ -211,6 +214,8 @@ static bool open_subscription(struct listener *listener, struct error *error)
     if (!reader->pull_point || !extend_pull_point(listener, error))
         return false;
 
+    if (*listener->policy.start_from && *reader->last_id) /* so that subscribing again repeats nothing */
+        memcpy(listener->policy.start_from, reader->last_id, sizeof reader->last_id);
     const struct client_subscription terms = {.consumer = &(struct reference){.address = reader->pull_point},
                                               .filter = listener->filter,
                                               .policy = &listener->policy,

@@ -1,0 +1,200 @@
+/* The [history] sections, and GET /api/v1/history. */
+#include "core/history.h"
+#include "admin/admin.h"
+#include "admin/routes.h"
+#include "base/memory.h"
+#include "base/quantity.h"
+#include "frontend/api_arguments.h"
+#include "frontend/api_values.h"
+#include "topic/expression.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct rules {
+    struct history_rule *items;
+    size_t count;
+};
+
+static void rules_fini(struct rules *rules)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        topic_expression_unref(rules->items[i].topics);
+    free(rules->items);
+}
+
+static bool add_rule(struct rules *rules, const struct section *section, const struct namespaces *prefixes,
+                     struct error *error)
+{
+    const char *topics = section_text(section, "topics");
+    struct history_rule rule = {.name = section_name(section),
+                                .keep = section_number(section, "keep"),
+                                .max_bytes = section_number(section, "max_bytes")};
+
+    if (!topics || (!rule.keep && !rule.max_bytes)) {
+        error_set(error, ERROR_INVALID, "it needs %s",
+                  topics ? "a limit: keep, such as 7d, or max_bytes, such as 10GiB"
+                         : "topics, such as m:Quotes//.");
+        return section_blame(section, NULL, error);
+    }
+    rule.topics = topic_expression_parse_configured(topics, prefixes, error);
+    if (!rule.topics)
+        return section_blame(section, "topics", error);
+    rules->items = memory_resize(rules->items, rules->count + 1, sizeof rule);
+    rules->items[rules->count++] = rule;
+    return true;
+}
+
+static bool read_rules(struct rules *rules, const struct config *config, struct error *error)
+{
+    struct namespaces *prefixes = prefixes_configured(config);
+    bool good = true;
+
+    for (const struct section *section = NULL; good && (section = config_next(config, "history", section));)
+        good = add_rule(rules, section, prefixes, error);
+    namespaces_unref(prefixes);
+    return good;
+}
+
+static bool check(const struct config *config, const struct roles *roles, struct error *error)
+{
+    struct rules rules = {0};
+    bool good = read_rules(&rules, config, error);
+
+    (void)roles;
+    rules_fini(&rules);
+    return good;
+}
+
+static void reload(void *broker, const struct config *config)
+{
+    struct rules rules = {0};
+    struct error error;
+
+    if (read_rules(&rules, config, &error))
+        broker_set_histories(broker, rules.items, rules.count);
+    rules_fini(&rules);
+}
+
+static void *create(const struct module_wiring *wiring, struct error *error)
+{
+    (void)error;
+    reload(wiring->broker, wiring->config);
+    return wiring->broker;
+}
+
+const char *history_read_place(const struct api_call *call, const char *text, char spare[XSD_TIME_SIZE])
+{
+    int64_t age = 0;
+
+    return text && quantity_duration(text, &age, NULL)
+               ? xsd_format_time(spare, clock_wall(call->wiring->clock) - age)
+               : text;
+}
+
+struct request {
+    struct history_listing listing;
+    struct api_call *call;
+    json_t *filter;
+    char since[XSD_TIME_SIZE];
+};
+
+static void clean_request(struct api_call *call)
+{
+    struct request *request = call->state;
+
+    history_listing_fini(&request->listing);
+    json_decref(request->filter);
+}
+
+static bool answer(struct api_call *call, struct error *error)
+{
+    const struct history_listing *listing = &((struct request *)call->state)->listing;
+    struct namespaces *prefixes = prefixes_get(call->wiring->prefixes);
+    json_t *messages = json_array();
+
+    (void)error;
+    for (size_t i = 0; i < listing->count; i++)
+        json_array_append_new(messages, api_value_message(listing->messages[i], prefixes, SIZE_MAX));
+    namespaces_unref(prefixes);
+    return api_reply_take(
+        call, 200,
+        json_pack("{so ss?}", "messages", messages, "next", *listing->next ? listing->next : NULL));
+}
+
+static void on_listed(struct completion *completion)
+{
+    struct api_call *call = CONTAINER_OF(completion, struct request, listing.completion)->call;
+
+    completion_post(&call->wait.completion, &completion->error);
+}
+
+static bool check_grant(const struct api_call *call, const json_t *part, struct error *error)
+{
+    struct namespaces *prefixes = namespaces_from_json(json_object_get(part, "namespaces"), NULL);
+    struct topic_expression *topics =
+        topic_expression_parse_configured(json_string_value(json_object_get(part, "text")), prefixes, error);
+    bool granted = topics && identity_require_subscribe(call->caller, topics, error);
+
+    topic_expression_unref(topics);
+    namespaces_unref(prefixes);
+    return granted;
+}
+
+static bool read_range(const struct api_call *call, struct request *request, struct error *error)
+{
+    struct history_listing *listing = &request->listing;
+    const char *until = NULL;
+    char spare[XSD_TIME_SIZE];
+    int64_t limit = PAGE_DEFAULT_LIMIT;
+
+    if (!api_argument_text(call->arguments, "since", &listing->since, error) ||
+        !api_argument_text(call->arguments, "until", &until, error) ||
+        !api_argument_number(call->arguments, "limit", PAGE_HIGHEST_LIMIT, &limit, error))
+        return false;
+    listing->since = history_read_place(call, listing->since, request->since);
+    listing->limit = (size_t)limit;
+    listing->until = TIME_NEVER;
+    if (until && !xsd_parse_time(history_read_place(call, until, spare), &listing->until, error))
+        return error_prefix(error, "\"until\": ");
+    return api_argument_text(call->arguments, "after", &listing->since, error);
+}
+
+/* In a query the object is JSON text. */
+static bool read_namespaces(struct api_call *call, struct error *error)
+{
+    const char *text = json_string_value(json_object_get(call->arguments, "namespaces"));
+
+    return !text || json_object_set_new(call->arguments, "namespaces", json_loads(text, 0, NULL)) == 0 ||
+           error_set(error, ERROR_INVALID, "\"namespaces\" must be a JSON object of prefixes and their URIs");
+}
+
+static bool list(struct api_call *call, struct error *error)
+{
+    struct request *request = call->state = memory_new(sizeof *request);
+    const char *topics = api_argument_required(call->arguments, "topics", error);
+
+    call->cleanup = clean_request;
+    if (topics && strlen(topics) > (size_t)call->wiring->settings->limits_max_expression_length)
+        return error_set(error, ERROR_TOO_LARGE, "\"topics\" is longer than limits.max_expression_length");
+    if (!topics || !read_range(call, request, error) || !read_namespaces(call, error))
+        return false;
+    request->filter = tails_read_filter(call, error);
+    if (!request->filter || !check_grant(call, json_array_get(request->filter, 0), error))
+        return false;
+    api_await(call, answer);
+    request->call = call;
+    request->listing.completion = (struct completion){.loop = call->wait.completion.loop, .done = on_listed};
+    request->listing.reader = identity_name(call->caller);
+    request->listing.filter = request->filter;
+    broker_list_history(call->broker, &request->listing);
+    return true;
+}
+
+static const struct api_route routes[] = {
+    {"GET", API_PATH "/history", list, "topics since until where selector namespaces after limit", NULL,
+     API_ANY_USER},
+    {0},
+};
+
+const struct module history_module = {.check = check, .create = create, .reload = reload, .routes = routes};
