@@ -7,6 +7,7 @@ import pytest
 from harness.api import Api
 from harness.bayeux import LongPolling, WebSocket, bayeux_refused
 from harness.metrics import metric
+from harness.replay import history_section
 from harness.tools import wait_until
 from harness.users import write_users
 
@@ -122,6 +123,17 @@ def test_subscribing_again_after_a_restart_replaces_the_filter(stored, join):
     session.publish("/news", {"n": 1}, {"n": 2})
     assert session.wait_for({"n": 2}) == [{"n": 1}, {"n": 2}]
     assert metric(stored, "wsnd_subscriptions") == 1
+
+
+def test_catching_up_with_since_goes_on_after_a_crash(new_stored, join):
+    daemon = new_stored({"qos.batch_size_cap": 10, "qos.maximum_batch_size": 10}, config=history_section())
+    publisher = join(daemon)
+    publisher.call_all(*(publisher.message("/t/Orders", data=number) for number in range(50)))
+    session = join(daemon, "/t/Orders", handshake=ACK, since="Earliest")
+    session.wait_for(15)
+    daemon.crash_and_restart()
+    publisher.publish("/t/Orders", 50)
+    assert list(dict.fromkeys(session.wait_for(50))) == list(range(51))
 
 
 def test_a_disconnect_is_for_good(stored, join):
