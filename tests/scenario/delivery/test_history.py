@@ -208,6 +208,15 @@ def test_a_browser_catches_up_with_since(keeper, join):
             session.subscribe(channel, since=since)
 
 
+def test_a_stored_session_keeps_its_replay_across_a_restart(new_daemon, join):
+    daemon = new_daemon(config=history_section(), settings={"bayeux.sessions": "stored"})
+    join(daemon).publish("/t/Orders", 1, 2, 3)
+    session = join(daemon, "/t/Orders", since="Earliest")
+    daemon.crash_and_restart()
+    join(daemon).publish("/t/Orders", 4)
+    assert session.wait_for(4) == [1, 2, 3, 4]
+
+
 @pytest.mark.parametrize("mode", ["push", "pull"])
 def test_a_link_starts_from_the_far_history(keeper, new_daemon, consumer, mode):
     keeper.publish("t:Orders", 1, 2)
