@@ -6,6 +6,7 @@ libwsnd_a_SOURCES += \
 	src/core/manage.c src/core/manage.h \
 	src/core/manage_explain.c \
 	src/core/manage_inspect.c \
+	src/core/manage_queries.c \
 	src/core/manage_skip.c \
 	src/core/message.c src/core/message.h \
 	src/core/observers.c \

@@ -7,6 +7,7 @@
 #include "core/cluster/node_rpc.h"
 #include "core/delivery/deferred_journal.h"
 #include "core/delivery/shard_set.h"
+#include "core/manage.h"
 #include "core/publish.h"
 #include "core/publish_documents.h"
 #include "core/topic_quota.h"
@@ -64,6 +65,12 @@ void statuses_forget_count(struct broker *broker, const char *topic);
 /* manage.c. Ends the resource, unless it has changed since. */
 void manage_end_unchanged(struct broker *broker, struct resource *resource, enum end_reason reason);
 void manage_end_replay(struct broker *broker, const struct resource *subscription); /* likewise */
+
+/* broker_create_take() and broker_update_take(), on the calling thread. */
+void manage_create_take(struct broker *broker, enum resource_kind kind, json_t *record,
+                        struct resource_result *result);
+void manage_update_take(struct broker *broker, enum resource_kind kind, const char *id, json_t *patch,
+                        struct resource_result *result);
 
 /* history.c. Finds what a resource with this filter is to be given from `since` on, as
  * its record's "replay". `found` takes that, or gets NULL and the cause. After a success it runs on the

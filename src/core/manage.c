@@ -324,7 +324,7 @@ static void find_start_take(struct change *change, json_t *record)
     compiled_filter_unref(filter);
 }
 
-void broker_create_take(struct broker *broker, enum resource_kind kind, json_t *record,
+void manage_create_take(struct broker *broker, enum resource_kind kind, json_t *record,
                         struct resource_result *result)
 {
     struct change *change = change_new(broker, kind, result);
@@ -400,7 +400,7 @@ static bool check_patch(struct change *change, const struct resource *resource, 
            (!filter || check_filter(change, filter, NULL, resource, error));
 }
 
-void broker_update_take(struct broker *broker, enum resource_kind kind, const char *id, json_t *patch,
+void manage_update_take(struct broker *broker, enum resource_kind kind, const char *id, json_t *patch,
                         struct resource_result *result)
 {
     struct change *change = change_new(broker, kind, result);
