@@ -291,6 +291,8 @@ static void change_topic(struct catalog *catalog, const char *topic, const struc
             topic_tree_remove(trees[i], topic, NULL);
     if (after)
         after->steps = before ? before->steps : (int64_t)(topic_tree_size(trees[0]) - size);
+    if (after && before) /* publishers that race each write the record, and the first made the topic */
+        after->version = before->version;
     charge_topic(catalog, before, -1);
     charge_topic(catalog, after, 1);
     catalog->snapshots.topic_additions += after != NULL;

@@ -257,3 +257,21 @@ TEST(catalog, deleting_a_topic_ends_its_subscriptions_a_few_in_each_commit)
     CU_ASSERT_EQUAL(metrics_get(&rig->metrics, METRIC_SUBSCRIPTIONS), 1);
     broker_rig_free(rig);
 }
+
+TEST(catalog, a_topic_that_two_publishers_record_dates_from_the_first)
+{
+    struct stage stage;
+
+    stage_init(&stage);
+    for (uint64_t version = 5; version <= 9; version += 4)
+        catalog_put_record(&stage.catalog, &(struct store_record){RECORD_TOPIC, "news", "", version});
+    stage.catalog.position = 9;
+    for (uint64_t position = 4; position <= 9; position++) {
+        struct catalog_snapshot *snapshot = catalog_snapshot_take(&stage.catalog, position, NULL, true);
+
+        CU_ASSERT_EQUAL(topic_tree_kind(catalog_snapshot_topics(snapshot), "news"),
+                        position < 5 ? TOPIC_ABSENT : TOPIC_ADDED);
+        catalog_snapshot_unref(snapshot);
+    }
+    stage_fini(&stage);
+}

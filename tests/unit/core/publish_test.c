@@ -2,6 +2,10 @@
 #include "../support/broker_rig.h"
 #include "../support/unit.h"
 
+#include "core/publish_documents.h"
+
+#include <sched.h>
+
 static struct broker_rig *start_with_subscriber(const char *members)
 {
     struct broker_rig *rig = broker_rig_new();
@@ -121,4 +125,53 @@ TEST(publish, a_subscription_gets_only_what_follows_it_on_its_topic)
     broker_rig_publish(rig, "news", "late");
     CHECK_TEXT(broker_rig_in_flight(rig), "late");
     broker_rig_free(rig);
+}
+
+struct builder {
+    struct document_budget *budget;
+    size_t bytes;
+    pthread_t thread;
+};
+
+static void *take_room(void *context)
+{
+    const struct builder *builder = context;
+
+    document_budget_take(builder->budget, builder->bytes);
+    return NULL;
+}
+
+/* Returns the bytes that have been granted once the builder has its answer, or waits for it. */
+static size_t ask_for_room(struct builder *builder, size_t ticket)
+{
+    size_t granted = 0;
+
+    REQUIRE(pthread_create(&builder->thread, NULL, take_room, builder) == 0);
+    for (bool asked = false; !asked; sched_yield()) {
+        pthread_mutex_lock(&builder->budget->lock);
+        asked = builder->budget->next_ticket > ticket;
+        granted = builder->budget->bytes;
+        pthread_mutex_unlock(&builder->budget->lock);
+    }
+    return granted;
+}
+
+TEST(publish, large_documents_wait_for_room_in_order_and_one_always_fits)
+{
+    const size_t mebibyte = (size_t)1 << 20;
+    struct document_budget budget;
+    struct builder large = {.budget = &budget, .bytes = 4 * mebibyte};
+    struct builder small = {.budget = &budget, .bytes = mebibyte};
+
+    document_budget_init(&budget);
+    document_budget_take(&budget, 100 * mebibyte);
+    document_budget_return(&budget, 100 * mebibyte);
+    document_budget_take(&budget, 4 * mebibyte);
+    CU_ASSERT_EQUAL(ask_for_room(&large, 2), 4 * mebibyte);
+    CU_ASSERT_EQUAL(ask_for_room(&small, 3), 4 * mebibyte);
+    document_budget_return(&budget, 4 * mebibyte);
+    pthread_join(large.thread, NULL);
+    pthread_join(small.thread, NULL);
+    CU_ASSERT_EQUAL(budget.bytes, 5 * mebibyte);
+    document_budget_fini(&budget);
 }
