@@ -66,11 +66,16 @@ void store_op_fini(struct store_op *op)
 
 static size_t inserts_in(const struct store_op *op)
 {
-    size_t rows = 0;
+    size_t rows = op->kind == STORE_PROGRESS ? op->progress.note_count * DATABASE_ROW_COST : 0;
 
     for (size_t i = 0; op->kind == STORE_PROGRESS && i < op->progress.queue_count; i++)
         rows += op->progress.queues[i].insert_count;
     return rows;
+}
+
+static size_t inserts_waiting(const struct progress *progress)
+{
+    return progress->insert_count + progress->note_count * DATABASE_ROW_COST;
 }
 
 static void take_progress(struct store *store, const struct store_op *op)
@@ -81,7 +86,7 @@ static void take_progress(struct store *store, const struct store_op *op)
         if (store->acquired_in[slot] != 0 && store->acquired_in[slot] <= op->progress.generation)
             slot_set_add(&slots, slot);
     progress_add(&store->progress, op, &slots);
-    store->unwritten_inserts = store->progress.insert_count;
+    store->unwritten_inserts = inserts_waiting(&store->progress);
     store->submitted_inserts -= inserts_in(op);
 }
 
@@ -232,7 +237,7 @@ static struct store_op *run_batch(struct store *store, struct store_op *rest)
     commit_writes(store, writes, write_count);
     sync_batch(store, batch.first);
     update_health(store);
-    store->unwritten_inserts = store->progress.insert_count;
+    store->unwritten_inserts = inserts_waiting(&store->progress);
     store->failing = !can_write(store);
     if (release)
         finish(store, release);

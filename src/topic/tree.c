@@ -441,10 +441,7 @@ bool topic_tree_check_subscribe(const struct topic_tree *tree, const struct topi
 bool topic_tree_selects(const struct topic_tree *tree, const struct topic_expression *expression,
                         const char *key)
 {
-    struct path path;
-    path_split(&path, key);
-    return expression_paths_match(expression, &path) ||
-           (expression->query && view_selects(tree, expression->query, &path, NULL));
+    return topic_tree_evaluate(tree, expression, key, NULL, NULL) == FILTER_TRUE;
 }
 
 bool topic_tree_query_is_local(const struct topic_tree *tree, const struct topic_expression *expression)
@@ -452,10 +449,15 @@ bool topic_tree_query_is_local(const struct topic_tree *tree, const struct topic
     return expression->query && query_is_local(expression->query) && list_empty(&tree->aliases);
 }
 
-bool topic_tree_query_selects(const struct topic_tree *tree, const struct topic_expression *expression,
-                              const char *key, topic_test *visible, void *context)
+enum filter_result topic_tree_evaluate(const struct topic_tree *tree,
+                                       const struct topic_expression *expression, const char *key,
+                                       topic_test *visible, void *context)
 {
     struct path path;
     path_split(&path, key);
-    return view_selects(tree, expression->query, &path, &(struct viewer){visible, context});
+    if (expression_paths_match(expression, &path))
+        return FILTER_TRUE;
+    if (!expression->query)
+        return FILTER_FALSE;
+    return view_evaluate(tree, expression->query, &path, visible ? &(struct viewer){visible, context} : NULL);
 }

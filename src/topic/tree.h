@@ -5,6 +5,7 @@
  * To reload, build a new tree, add the run-time topics again, and expand every expression again. */
 #pragma once
 
+#include "filter/evaluator.h"
 #include "topic/expression.h"
 
 #include <stdint.h>
@@ -131,9 +132,11 @@ typedef bool topic_test(void *context, const char *key);
 /* Whether the expression is a query whose answer for a topic takes only that topic's path in this tree. */
 bool topic_tree_query_is_local(const struct topic_tree *tree, const struct topic_expression *expression);
 
-/* topic_tree_selects() for such a query, in the tree as it would be with only the `visible` topics. */
-bool topic_tree_query_selects(const struct topic_tree *tree, const struct topic_expression *expression,
-                              const char *key, topic_test *visible, void *context);
+/* topic_tree_selects(), but FILTER_OVERRAN for a query that exceeds its limits. With `visible`, which is only
+ * for a local query, the tree is taken to have only those topics. */
+enum filter_result topic_tree_evaluate(const struct topic_tree *tree,
+                                       const struct topic_expression *expression, const char *key,
+                                       topic_test *visible, void *context);
 
 /* Appends a wstop:TopicSet element that declares all it needs, using the `preferred` prefixes (may be NULL).
  * A topic is left out unless `visible` (may be NULL) passes it; so is one that no XML name can spell. */

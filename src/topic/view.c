@@ -253,16 +253,16 @@ static bool whole_set_selects(const struct topic_tree *tree, const struct query 
     return true;
 }
 
-bool view_selects(const struct topic_tree *tree, const struct query *query, const struct path *key,
-                  const struct viewer *viewer)
+enum filter_result view_evaluate(const struct topic_tree *tree, const struct query *query,
+                                 const struct path *key, const struct viewer *viewer)
 {
     static struct log_gate gate;
 
     if (step_is_system(&key->steps[0]) && !query_names_system(query))
-        return false;
+        return FILTER_FALSE;
     for (size_t i = 0; i < key->count; i++)
         if (!step_is_qname(&key->steps[i]))
-            return false;
+            return FILTER_FALSE;
 
     bool selected = false;
     bool ran;
@@ -275,8 +275,10 @@ bool view_selects(const struct topic_tree *tree, const struct query *query, cons
         pthread_mutex_unlock(&tree->view->lock);
     }
     if (!ran && tree && log_gate_pass(&gate, LOG_INTERVAL))
-        log_warning("messages are not delivered: %s", error.text);
-    return selected;
+        log_warning("a topic cannot be matched: %s", error.text);
+    if (!ran)
+        return FILTER_OVERRAN;
+    return selected ? FILTER_TRUE : FILTER_FALSE;
 }
 
 struct probe {
@@ -292,7 +294,7 @@ static void try_topic(const char *key, enum topic_kind kind, const struct topic_
     struct probe *probe = context;
     struct path path;
     path_split(&path, key);
-    probe->selects = probe->selects || view_selects(probe->tree, probe->query, &path, NULL);
+    probe->selects = probe->selects || view_evaluate(probe->tree, probe->query, &path, NULL) == FILTER_TRUE;
 }
 
 bool view_try(const struct topic_tree *tree, const struct query *query, bool *selects, struct error *error)

@@ -21,9 +21,9 @@ struct view *view_new(void);
 void view_free(struct view *view);
 
 /* Whether the query selects `key` in the tree as it would be with that topic in it. `tree` and `viewer`
- * may be NULL. A query that fails selects nothing, and that is logged. */
-bool view_selects(const struct topic_tree *tree, const struct query *query, const struct path *key,
-                  const struct viewer *viewer);
+ * may be NULL. A query that fails is FILTER_OVERRAN, and the cause is logged. */
+enum filter_result view_evaluate(const struct topic_tree *tree, const struct query *query,
+                                 const struct path *key, const struct viewer *viewer);
 
 /* Runs a new query, to see that it can run. In a fixed set, `*selects` tells whether it selects any topic. */
 bool view_try(const struct topic_tree *tree, const struct query *query, bool *selects, struct error *error);

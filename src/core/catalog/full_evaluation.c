@@ -16,8 +16,8 @@ void full_evaluation_fini(struct full_evaluation *evaluation)
     event_fini(&evaluation->event);
 }
 
-static bool topic_holds(struct catalog *catalog, const struct topic_expression *expression, const char *owner,
-                        const char *topic, uint64_t position)
+static enum filter_result evaluate_topic(struct catalog *catalog, const struct topic_expression *expression,
+                                         const char *owner, const char *topic, uint64_t position)
 {
     catalog_read(catalog);
     enum filter_result result = topic_expression_is_query(expression) && position < catalog->position
@@ -25,22 +25,37 @@ static bool topic_holds(struct catalog *catalog, const struct topic_expression *
                                     : router_evaluate_topic(catalog, expression, owner, topic);
     catalog_unlock(catalog);
     if (result != FILTER_OVERRAN)
-        return result == FILTER_TRUE;
+        return result;
 
     struct catalog_snapshot *snapshot = catalog_snapshot_take(catalog, position, owner, true);
-    bool holds = router_tree_selects(catalog_snapshot_topics(snapshot), expression, topic);
+    const struct topic_tree *tree = catalog_snapshot_topics(snapshot);
+    struct topic_expression *expanded = topic_tree_expand(tree, expression);
+    result = topic_tree_evaluate(tree, expanded, topic, NULL, NULL);
+    topic_expression_unref(expanded);
     catalog_snapshot_unref(snapshot);
-    return holds;
+    return result;
+}
+
+/* After an overrun only the paths are still evaluated, since one of them may settle it. */
+static enum filter_result evaluate_topics(struct catalog *catalog, const struct compiled_filter *filter,
+                                          const char *owner, const char *topic, uint64_t position)
+{
+    enum filter_result all = compiled_filter_can_take(filter, topic) ? FILTER_TRUE : FILTER_FALSE;
+
+    for (size_t i = 0; all != FILTER_FALSE && i < filter->topic_count; i++) {
+        if (all == FILTER_OVERRAN && topic_expression_is_query(filter->topics[i]))
+            continue;
+        enum filter_result result = evaluate_topic(catalog, filter->topics[i], owner, topic, position);
+        if (result != FILTER_TRUE)
+            all = result;
+    }
+    return all;
 }
 
 bool full_evaluation_topics(struct catalog *catalog, const struct compiled_filter *filter, const char *owner,
                             const char *topic, uint64_t position)
 {
-    bool hold = compiled_filter_can_take(filter, topic);
-
-    for (size_t i = 0; hold && i < filter->topic_count; i++)
-        hold = topic_holds(catalog, filter->topics[i], owner, topic, position);
-    return hold;
+    return evaluate_topics(catalog, filter, owner, topic, position) == FILTER_TRUE;
 }
 
 bool full_evaluation_check_queries(struct catalog *catalog, const struct compiled_filter *filter,
@@ -108,14 +123,13 @@ enum filter_result full_evaluation_run(struct full_evaluation *evaluation,
 {
     /* The router may have seen another filter, if a change was committed while the message waited to be. */
     bool may_differ = subscription->filter_since || subscription->local;
+    enum filter_result result =
+        may_differ && !full_evaluation_labels(evaluation, filter) ? FILTER_FALSE : FILTER_TRUE;
 
-    if ((may_differ && !full_evaluation_labels(evaluation, filter)) ||
-        ((may_differ || filter->has_query) &&
-         !full_evaluation_topics(evaluation->catalog, filter, subscription->owner,
-                                 evaluation->message->parts.topic, evaluation->position)))
-        return FILTER_FALSE;
-    enum filter_result precondition =
-        full_evaluation_precondition(evaluation, subscription->owner, filter->precondition);
-    return precondition == FILTER_TRUE ? full_evaluation_selector(evaluation, filter->selector)
-                                       : precondition;
+    if (result == FILTER_TRUE && (may_differ || filter->has_query))
+        result = evaluate_topics(evaluation->catalog, filter, subscription->owner,
+                                 evaluation->message->parts.topic, evaluation->position);
+    if (result == FILTER_TRUE)
+        result = full_evaluation_precondition(evaluation, subscription->owner, filter->precondition);
+    return result == FILTER_TRUE ? full_evaluation_selector(evaluation, filter->selector) : result;
 }

@@ -258,8 +258,8 @@ enum filter_result router_evaluate_topic(const struct catalog *catalog,
         return result_of(router_tree_selects(tree, expression, topic));
     if (!topic_tree_query_is_local(tree, expression))
         return FILTER_OVERRAN;
-    return result_of(topic_tree_query_selects(tree, expression, topic, catalog_may_see,
-                                              &(struct catalog_viewer){catalog, owner}));
+    return topic_tree_evaluate(tree, expression, topic, catalog_may_see,
+                               &(struct catalog_viewer){catalog, owner});
 }
 
 static enum filter_result evaluate_query(const struct topic_expression *query, const char *owner,

@@ -303,6 +303,7 @@ void active_queue_receive(struct active_queue *active, struct message *message, 
                           uint32_t tie, uint64_t target)
 {
     active->reservations += (target & TARGET_RESERVED) != 0;
+    active->resource->state->overruns = 0;
     active_queue_touch(active);
     if (active->leaving || ((target & TARGET_REPLAYED) && active->queue.rules.best_effort))
         return;

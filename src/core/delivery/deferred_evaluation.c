@@ -6,7 +6,10 @@
  *
  * An overrun may be the message's fault, so that message becomes a dead letter and the subscription goes on.
  * Only a filter that overruns several times in a row is suspended. Anybody who can publish can send large
- * payloads that few filters cope with, so those take more. */
+ * payloads that few filters cope with, so those take more.
+ *
+ * What has waited for too long becomes a dead letter too, so that the journal can be let go. That happens
+ * only as fast as the store takes the letters; while it takes none, the filters are evaluated as usual. */
 #include "core/delivery/deferred_private.h"
 
 #include "base/log.h"
@@ -64,7 +67,7 @@ static enum outcome evaluate_candidate(const struct batch *batch, const struct i
         return OUTCOME_MATCHED;
     if (candidate->hold->state != HOLD_LIVE)
         return OUTCOME_UNMATCHED;
-    if (batch->late_until && item->position <= batch->late_until)
+    if (item->position + (item->tie != 0) <= batch->late_until)
         return OUTCOME_LATE;
     return evaluate_filter(evaluation, candidate->resource, !item->tie);
 }
@@ -127,6 +130,8 @@ static void release_batch(struct job *job)
 
     for (size_t i = 0; i < batch->evaluated && !shard->stopped; i++)
         worklist_release_first(worklist);
+    if (shard->note_count)
+        shard_store_flush(shard);
     worklist->evaluating = false;
     worklist_touch(worklist);
     free(batch);
@@ -137,12 +142,14 @@ static void release_batch(struct job *job)
 void worklist_evaluate(struct worklist *worklist)
 {
     struct shard *shard = worklist->shard;
+    struct store *store = shard->set->wiring->store;
+    bool gives_up = worklist->late_until && !store_is_behind(store) && store_is_healthy(store, NULL);
     struct batch *batch = memory_allocate(sizeof *batch + MOST_ITEMS * sizeof(struct item *));
 
     *batch = (struct batch){.job = {.work = evaluate_batch, .done = release_batch},
                             .worklist = worklist,
                             .shards = shard->set,
-                            .late_until = worklist->late_until,
+                            .late_until = gives_up ? worklist->late_until : 0,
                             .submitted = clock_steady(shard->set->wiring->clock)};
     for (struct list *link = worklist->items.next; link != &worklist->items && batch->count < MOST_ITEMS;
          link = link->next) {
@@ -159,8 +166,9 @@ void worklist_evaluate(struct worklist *worklist)
 static void suspend(struct active_queue *active)
 {
     static const char cause[] =
-        "its filter keeps overrunning limits.max_filter_time or limits.max_filter_steps, and is "
-        "suspended until it is changed or the subscription is resumed";
+        "its filter keeps overrunning limits.max_filter_time, limits.max_filter_steps or the limits of an "
+        "XPath "
+        "topic expression, and is suspended until it is changed or the subscription is resumed";
     struct shard_set *shards = active->shard->set;
     const char *id = active->resource->id;
 
@@ -191,10 +199,8 @@ static void give_up(struct active_queue *active, const struct message *message, 
 {
     active_queue_set_health(active, active->resource->state->health, cause);
     active_queue_count_drop(active, DROP_DEAD_LETTER, message->topic_hash);
-    if (active->resource->local)
-        return;
-    free(dead_letter_note_add(active->shard, active->resource, message, cause, false));
-    shard_store_flush(active->shard);
+    if (!active->resource->local)
+        free(dead_letter_note_add(active->shard, active->resource, message, cause, false));
 }
 
 void deferred_apply_outcome(struct active_queue *active, const struct resource *evaluated,
@@ -205,18 +211,18 @@ void deferred_apply_outcome(struct active_queue *active, const struct resource *
     } else if (outcome == OUTCOME_SUSPENDED) {
         active_queue_count_drop(active, DROP_FILTER_SUSPENDED, message->topic_hash);
     } else if (outcome == OUTCOME_LATE) {
-        active_queue_set_health(
-            active, active->resource->state->health,
-            "a message waited longer than limits.max_filter_delay for its owner's filters");
-        active_queue_count_drop(active, DROP_QUEUE_FULL, message->topic_hash);
+        give_up(
+            active, message,
+            "this message waited longer than limits.max_filter_delay for its owner's filters, so it may or "
+            "may not match");
     } else if (outcome == OUTCOME_FORGOTTEN) {
         give_up(active, message,
                 "the filter changed too often while this message waited, so it may or may not match");
     } else {
-        give_up(active, message,
-                "the filter overran limits.max_filter_time or limits.max_filter_steps on this message, so it "
-                "may or "
-                "may not match");
+        give_up(
+            active, message,
+            "the filter overran limits.max_filter_time, limits.max_filter_steps or the limits of an XPath "
+            "topic expression on this message, so it may or may not match");
         if (evaluated->filter == active->resource->filter)
             count_overrun(active, message);
     }
@@ -257,6 +263,8 @@ static void release_row(struct job *job)
         if (!shard->set->draining && !active->leaving) {
             deferred_apply_outcome(active, row->subscription, row->message, row->outcome);
             queue_judge(&active->queue, row->message, row->outcome == OUTCOME_MATCHED);
+            if (shard->note_count)
+                shard_store_flush(shard);
         }
         active->judging = false;
         active->moved = true;

@@ -1,10 +1,12 @@
 """A filter that costs too much is cut off and reported, and nobody else waits for it."""
 
+from pathlib import Path
+
 import pytest
 
 from harness.api import Api, id_of
 from harness.client import refused
-from harness.envelopes import XPATH, event, expression, filter_element, qos
+from harness.envelopes import XPATH, event, expression, filter_element, message, notify, qos
 from harness.metrics import metric
 from harness.tools import wait_until
 from harness.users import write_users
@@ -156,14 +158,45 @@ def test_one_bad_message_becomes_a_dead_letter_and_suspends_nobody(new_daemon, n
     assert all("limits.max_filter_steps" in letter["cause"] for letter in dead_letters(daemon))
 
 
-def test_a_message_that_waits_too_long_for_filters_is_dropped_and_counted(new_daemon, consumer):
+def test_overruns_with_matches_in_between_suspend_nobody(new_daemon, consumer):
+    daemon = new_daemon(settings=QUICK_CUT)
+    subscription = daemon.subscribe(consumer, "t:A", selector=f"@n > 0 or {RUNAWAY}")
+    for number in range(1, 6):
+        daemon.publish("t:A", event(0, MANY), number)
+    assert consumer.wait_for_number(5) == [1, 2, 3, 4, 5]
+    assert state(daemon, subscription) == "active"
+
+
+def test_a_message_that_waits_too_long_for_filters_becomes_a_dead_letter(new_daemon, consumer):
     daemon = new_daemon(settings=LATE_CUT | {"limits.max_filter_delay": "1s"})
-    for number in range(200):
-        daemon.subscribe(consumer, "t:A", selector=f"@n = 2 or {RUNAWAY} + {number}")
-    daemon.publish("t:A", event(1, MANY))
+    for number in range(90):
+        daemon.subscribe(consumer, "t:Hog", selector=f"{RUNAWAY} + {number}")
+    daemon.subscribe(consumer, "t:A", selector="//t:i")
+    daemon.publish("t:Hog", event(1, MANY))
+    daemon.publish("t:A", event(2, "<t:i/>" + "x" * 70_000))
+    wait_until(lambda: len(dead_letters(daemon)) + len(consumer.numbers) == 91)
+    assert any("limits.max_filter_delay" in letter["cause"] for letter in dead_letters(daemon))
+    assert metric(daemon, "wsnd_messages_dropped_total", reason="queue_full") == 0
 
-    def dropped(reason):
-        return metric(daemon, "wsnd_messages_dropped_total", reason=reason)
 
-    wait_until(lambda: dropped("queue_full") + dropped("dead_letter") == 200)
-    assert dropped("queue_full") > 0
+def test_a_topic_query_that_the_set_outgrows_loses_nothing_unnoticed(daemon, consumer):
+    subscription = daemon.subscribe(consumer, "t:A[not(*)]", dialect=XPATH)
+    daemon.publish("t:A", 1)
+    assert consumer.wait_for_number(1) == [1]
+    daemon.call(notify(*(message(f"t:B{number}" + "/x" * 19, 0) for number in range(510))))
+    wait_until_suspended(daemon, subscription)
+    wait_until(lambda: len(dead_letters(daemon)) == 3)
+    assert all("XPath topic expression" in letter["cause"] for letter in dead_letters(daemon))
+    assert "needs the whole topic set" in daemon.log
+
+
+def test_subscribe_tries_a_topic_query_on_the_pool(daemon, consumer):
+    def pool_ticks():
+        threads = [each.read_text().split() for each in Path(f"/proc/{daemon.pid}/task").glob("*/stat")]
+        return sum(int(fields[13]) + int(fields[14]) for fields in threads if fields[1] == "(filter)")
+
+    daemon.call(notify(*(message(f"t:B{number}", 0) for number in range(300))))
+    assert pool_ticks() == 0
+    with refused("Sender", "costs too much"):
+        daemon.subscribe(consumer, f"t:A[{RUNAWAY}] | //*[{RUNAWAY}]", dialect=XPATH)
+    assert pool_ticks() > 0
