@@ -6,7 +6,6 @@ libwsnd_a_SOURCES += \
 	src/core/manage.c src/core/manage.h \
 	src/core/manage_explain.c \
 	src/core/manage_inspect.c \
-	src/core/manage_queries.c \
 	src/core/manage_skip.c \
 	src/core/message.c src/core/message.h \
 	src/core/observers.c \
@@ -40,6 +39,7 @@ libwsnd_a_SOURCES += \
 	src/core/catalog/history.c src/core/catalog/history.h \
 	src/core/catalog/history_rules.c src/core/catalog/history_rules.h \
 	src/core/catalog/match.c src/core/catalog/match.h \
+	src/core/catalog/query_check.c \
 	src/core/catalog/record_packing.c src/core/catalog/record_packing.h \
 	src/core/catalog/registration_index.c src/core/catalog/registration_index.h \
 	src/core/catalog/resource_state.h \
