@@ -463,6 +463,12 @@ TEST(queue, agrees_with_the_model_for_every_order_and_discard_policy)
                 seed, false);
             run((struct queue_rules){.order = order, .discard = discard, .max_count = 40, .max_bytes = 3200},
                 seed + 100, false);
+            run((struct queue_rules){.order = order,
+                                     .discard = discard,
+                                     .max_count = 40,
+                                     .max_bytes = 600,
+                                     .window_bytes = 300},
+                seed + 100, false);
         }
     }
 }
