@@ -23,7 +23,8 @@ libwsnd_a_SOURCES += \
 	src/store/sqlite/write.c \
 	src/store/store.c src/store/store.h \
 	src/store/store_private.h \
-	src/store/tables.h
+	src/store/tables.h \
+	src/store/unwritable_runs.c
 
 unit_tests_SOURCES += \
 	tests/unit/support/faulty_disk.c tests/unit/support/faulty_disk.h \

@@ -25,6 +25,7 @@ struct merge {
     size_t inserted;
     struct row_list rows; /* of the run in the making */
     bool changed;
+    bool packs; /* false when the queue's runs cannot be written */
 };
 
 static void add_span(struct span_list *list, uint64_t queue, uint64_t first, uint64_t last)
@@ -87,7 +88,7 @@ static void apply_below(struct merge *merge, uint64_t limit)
     while (merge->inserted < step->insert_count && step->inserts[merge->inserted].position < limit) {
         const struct store_row *row = &step->inserts[merge->inserted++];
 
-        if (row->starts) {
+        if (row->starts || !merge->packs) {
             row_list_add(&change->inserts, row);
         } else if (!merge->rows.count || merge->rows.rows[merge->rows.count - 1].position < row->position) {
             row_list_add(&merge->rows, row);
@@ -166,9 +167,12 @@ static void merge_all(struct store *store, struct backlog_changes *changes, cons
                                         .cursor = queues[i].cursor,
                                         .ended = queues[i].ended,
                                         .has_rows = queues[i].insert_count || queues[i].remove_count};
-        used += merge_queue(
-            &(struct merge){.store = store, .changes = changes, .change = change, .step = &queues[i]},
-            found->runs + used, found->count - used);
+        struct merge merge = {.store = store,
+                              .changes = changes,
+                              .change = change,
+                              .step = &queues[i],
+                              .packs = !unwritable_runs_of(store, queues[i].queue)};
+        used += merge_queue(&merge, found->runs + used, found->count - used);
     }
     assert(used == found->count);
     pin_list_merge(&changes->pins);
@@ -181,8 +185,14 @@ bool backlog_changes_make(struct backlog_changes *changes, struct engine *engine
     struct span_list spans = {0};
     struct run_list found = {0};
 
-    for (size_t i = 0; i < step->queue_count; i++)
-        add_spans(&spans, &step->queues[i]);
+    for (size_t i = 0; i < step->queue_count; i++) {
+        struct unwritable_runs *unwritable = unwritable_runs_of(engine->store, step->queues[i].queue);
+
+        if (unwritable)
+            unwritable_runs_note_removes(unwritable, &step->queues[i]);
+        else
+            add_spans(&spans, &step->queues[i]);
+    }
     bool read = spans.count == 0 || engine->calls->runs_at(engine, spans.spans, spans.count, &found, error);
     if (read) {
         merge_all(engine->store, changes, step, &found);

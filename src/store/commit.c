@@ -244,9 +244,27 @@ static int64_t count_backlog_writes(const struct backlog_changes *changes)
     return (int64_t)count;
 }
 
-/* With no writes and no progress, this is a probe of whether the database takes writes again. */
-static bool transact(struct store *store, struct store_op **writes, size_t count, bool with_progress)
+enum step_extent {
+    NO_STEP,
+    FIRST_QUEUE,
+    WHOLE_STEP
+};
+
+static struct progress_step next_step(const struct store *store, enum step_extent extent)
 {
+    struct progress_step step = progress_next_step(&store->progress, STEP_COST >> store->step_halvings);
+
+    if (extent == FIRST_QUEUE && step.queue_count > 1) {
+        step.queue_count = 1;
+        step.floors = NULL;
+    }
+    return step;
+}
+
+/* With no writes and no progress, this is a probe of whether the database takes writes again. */
+static bool transact(struct store *store, struct store_op **writes, size_t count, enum step_extent extent)
+{
+    bool with_progress = extent != NO_STEP;
     struct engine *engine = store->engine;
     struct error error = {0};
     struct commit_plan plan;
@@ -258,7 +276,7 @@ static bool transact(struct store *store, struct store_op **writes, size_t count
     bool committed = engine->calls->begin(engine, plan.changes.durable, plan.asked, plan.asked_count,
                                           &plan.changes.head, &error);
     if (committed && with_progress) {
-        step = progress_next_step(&store->progress, STEP_COST >> store->step_halvings);
+        step = next_step(store, extent);
         committed = backlog_changes_make(&plan.changes.backlog, engine, &step, &error);
     }
     if (committed) {
@@ -301,6 +319,24 @@ static size_t admit(struct store *store, struct store_op **writes, size_t count)
     return kept;
 }
 
+/* Whether the progress has just failed on a damaged page. In a cluster a queue may pass to a node that does
+ * not know what has been removed from its runs. */
+static bool is_stopped_by_damage(const struct store *store)
+{
+    return !store->engine->shared && store->failure.code == ERROR_SYSTEM && store->progress.first;
+}
+
+/* Takes the first queue alone, so that the one whose runs are damaged is found when its turn comes. */
+static bool step_around_damage(struct store *store)
+{
+    if (!is_stopped_by_damage(store))
+        return false;
+    if (transact(store, NULL, 0, FIRST_QUEUE))
+        return true;
+    return is_stopped_by_damage(store) && unwritable_runs_add(store, store->progress.first) &&
+           transact(store, NULL, 0, FIRST_QUEUE);
+}
+
 void commit_writes(struct store *store, struct store_op **writes, size_t count)
 {
     bool may_retry = clock_steady(store->clock) >= store->retry_at;
@@ -310,13 +346,14 @@ void commit_writes(struct store *store, struct store_op **writes, size_t count)
     count = admit(store, writes, count);
     if (count == 0 && !with_progress && !probe)
         return;
-    if (transact(store, writes, count, with_progress))
+    if (transact(store, writes, count, with_progress ? WHOLE_STEP : NO_STEP))
         return;
     /* One of them may be at fault, or too large for what room is left; the progress may make room. */
     bool singly = count + with_progress > 1 && !store->engine->in_doubt;
-    bool progressed = singly && with_progress && transact(store, NULL, 0, true);
+    bool progressed =
+        with_progress && ((singly && transact(store, NULL, 0, WHOLE_STEP)) || step_around_damage(store));
     for (size_t i = 0; singly && i < count; i++)
-        transact(store, &writes[i], 1, false);
+        transact(store, &writes[i], 1, NO_STEP);
     /* Not at each failure, or publishers that keep trying would put the progress off for ever. */
     if (may_retry && !progressed)
         store->retry_at = clock_steady(store->clock) + RETRY_INTERVAL;

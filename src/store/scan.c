@@ -190,6 +190,7 @@ static struct store_row bound_of(const struct row_list *rows, enum store_order o
 static bool add_rows_of_runs(struct scan *scan, const struct run_list *runs, bool are_all)
 {
     enum store_order order = scan->op->scan.order;
+    const struct unwritable_runs *unwritable = unwritable_runs_of(scan->engine->store, scan->op->scan.queue);
     size_t first = scan->found.count;
     struct row_list rows = {0};
     struct store_row bound = {0};
@@ -197,11 +198,14 @@ static bool add_rows_of_runs(struct scan *scan, const struct run_list *runs, boo
     /* The last comes first, for the bound. */
     for (size_t run = runs->count; run-- > 0;) {
         rows.count = 0;
-        if (store_unpack_run(scan->engine->store, &runs->runs[run], &rows) && !bound.position)
+        if (!store_unpack_run(scan->engine->store, &runs->runs[run], &rows))
+            scan->op->scan.lost_rows = true;
+        else if (!bound.position)
             bound = bound_of(&rows, order);
         for (const struct store_row *row = rows.rows; rows.count && row < rows.rows + rows.count; row++)
             if ((are_all || compare_rows(row, &bound, &order) <= 0) && is_wanted(scan->op, row) &&
-                !progress_removes(scan->unwritten, row->position))
+                !progress_removes(scan->unwritten, row->position) &&
+                !unwritable_runs_lack(unwritable, row->position))
                 row_list_add(&scan->found, row);
     }
     free(rows.rows);
@@ -275,7 +279,7 @@ void scan_run(struct store *store, struct store_op *op)
     op->scan.rows = NULL;
     op->scan.messages = NULL;
     op->scan.count = 0;
-    op->scan.more = false;
+    op->scan.more = op->scan.lost_rows = false;
     op->scan.next_start = TIME_NEVER;
     if ((scan.unwritten && scan.unwritten->ended) || !read_row_classes(&scan) || !read_runs(&scan)) {
         free(scan.found.rows);

@@ -448,6 +448,7 @@ void store_free(struct store *store)
     store->engine->calls->free(store->engine);
     progress_clear(&store->progress);
     map_fini(&store->damage.met, NULL);
+    map_fini(&store->damage.unwritable_runs, unwritable_runs_free);
     free(store->history_limits);
     free(store->node_name);
     json_decref(store->cluster);

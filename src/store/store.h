@@ -239,6 +239,7 @@ struct store_op {
             struct store_blob *messages; /* one for each row, when asked for; NULL data if lost or unread */
             size_t count;
             bool more;          /* a limit may have cut it short */
+            bool lost_rows;     /* it met a damaged run, whose rows are still in the queue's stored counts */
             int64_t next_start; /* the soonest start after `ready_at`, or TIME_NEVER */
         } scan;
         struct {

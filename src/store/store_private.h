@@ -13,7 +13,8 @@ struct op_list {
 };
 
 struct damage {
-    struct map met; /* names; the store's thread */
+    struct map met;             /* names; the store's thread */
+    struct map unwritable_runs; /* by queue; likewise */
     struct log_gate gate;
     int64_t retention;
     struct error report; /* these two are under the store's lock */
@@ -79,6 +80,13 @@ void scan_run(struct store *store, struct store_op *op);
 
 /* Reads what damage an earlier run has met. Before the thread starts. */
 void damage_recall(struct store *store);
+
+/* unwritable_runs.c. `runs` may be NULL in unwritable_runs_lack(). */
+struct unwritable_runs *unwritable_runs_of(const struct store *store, uint64_t queue); /* or NULL */
+bool unwritable_runs_add(struct store *store, const struct queue_progress *queue); /* false if it is there */
+void unwritable_runs_note_removes(struct unwritable_runs *runs, const struct queue_step *step);
+bool unwritable_runs_lack(const struct unwritable_runs *runs, uint64_t position);
+void unwritable_runs_free(void *item);
 
 /* history.c */
 void history_read(struct store *store, struct store_op *op);

@@ -127,9 +127,9 @@ class PostgresStore(Store):
         assert self.sql(f"UPDATE {table} SET data = {changed} WHERE {at} > 0 RETURNING 1")
 
 
-def store_backlog(store, consumer, numbers, padding=0):
+def store_backlog(store, consumer, numbers, padding=0, policy=""):
     """Leaves the daemon stopped, and returns the paused subscription that is owed the numbers."""
-    subscription = store.daemon.subscribe(consumer, TOPIC)
+    subscription = store.daemon.subscribe(consumer, TOPIC, policy=policy)
     store.daemon.pause(subscription)
     store.daemon.publish(TOPIC, *priced(*numbers, padding=padding))
     store.daemon.stop()
@@ -180,6 +180,19 @@ class DamageStories:
         store.daemon.publish(TOPIC, 1000)
         assert consumer.wait_for_number(1000) == [*range(128), *range(256, 300), 1000]
         assert_tells_of_damage(store.daemon)
+        wait_until(lambda: metric(store.daemon, "wsnd_backlog_messages") == 0, "the backlog to be empty")
+        assert delivery_of(store.daemon, subscription)["dropped"]["damaged"] == 128
+
+    def test_what_a_changed_backlog_has_lost_leaves_room_in_its_queue(self, store, consumer):
+        policy = envelopes.qos(MaxEventsPerConsumer=20)
+        subscription = store_backlog(store, consumer, range(20), policy=policy)
+        store.sql("UPDATE runs SET first = first - 1")
+        daemon = store.daemon.start()
+        wait_until(lambda: delivery_of(daemon, subscription)["dropped"].get("damaged") == 20, "the count")
+        wait_until(lambda: metric(daemon, "wsnd_backlog_messages") == 0, "the backlog to be empty")
+        daemon.resume(subscription)
+        daemon.publish(TOPIC, 1000)
+        assert consumer.wait_for_number(1000) == [1000]
 
     def test_a_changed_current_message_is_refused_until_the_next(self, store):
         store.daemon.publish(TOPIC, *priced(1))

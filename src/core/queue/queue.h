@@ -92,6 +92,7 @@ struct queue {
     int64_t cold_expiry;
     size_t last_expired; /* how many the last scan for them found, which sizes the next */
     bool released;       /* a cold message's StartTime has come, so `loaded` no longer holds */
+    bool has_lost_rows;  /* a run was damaged, so `cold_count` may count rows that no scan will find */
 
     /* Progress that the store has yet to be given. */
     uint64_t cursor;

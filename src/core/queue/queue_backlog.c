@@ -256,7 +256,8 @@ bool queue_begin_scan(struct queue *queue, int64_t now, bool may_refill, struct 
         op->scan.limit = rows_to_trim(queue);
     } else if (queue->scan == SCAN_EXPIRE) {
         op->scan.order = STORE_SOONEST_EXPIRY;
-        op->scan.limit = rows_to_drop(queue, queue->last_expired);
+        op->scan.limit =
+            rows_to_drop(queue, queue->last_expired) + (queue->has_lost_rows ? queue->window.count : 0);
     } else {
         op->scan.order = STORE_OLDEST;
         op->scan.after_rank = 0;
@@ -330,6 +331,21 @@ static void refill(struct queue *queue, const struct store_op *op, struct messag
     }
     queue->cold_start = op->scan.next_start;
     queue->just_scanned = true;
+    if (queue->has_lost_rows && !op->scan.more)
+        queue->cold_expiry = 0; /* that scan takes rows whatever their start, so it can tell what is left */
+}
+
+/* `cold` has all the cold rows that there are. The others would take up room in the queue for ever. */
+static void drop_lost_rows(struct queue *queue, const struct cold_rows *cold)
+{
+    queue->waiting.bytes = queue->window.bytes + queue->transient.bytes;
+    for (size_t i = 0; i < cold->count; i++)
+        queue->waiting.bytes += cold->rows[i].size;
+    for (; queue->cold_count > cold->count; queue->cold_count--) {
+        queue->waiting.count--;
+        queue->dropped(queue, DROP_DAMAGED, 0);
+    }
+    queue->has_lost_rows = false;
 }
 
 static void expire_rows(struct queue *queue, int64_t now, const struct cold_rows *cold)
@@ -359,6 +375,8 @@ static void drop_by_scan(struct queue *queue, enum queue_scan scan, int64_t now,
     for (size_t i = 0; i < op->scan.count && cold.count < queue->cold_count; i++)
         if (!is_warm(warm, op->scan.rows[i].position))
             rows[cold.count++] = op->scan.rows[i];
+    if (queue->has_lost_rows && !op->scan.more && scan != SCAN_PRUNE)
+        drop_lost_rows(queue, &cold);
     queue_expire(queue, now); /* or one that has expired would cost another its place */
     if (scan == SCAN_TRIM)
         queue_trim(queue, &cold);
@@ -379,6 +397,7 @@ void queue_end_scan(struct queue *queue, int64_t now, const struct store_op *op,
 
     assert(scan != SCAN_NONE);
     queue->scan = SCAN_NONE;
+    queue->has_lost_rows |= op->scan.lost_rows;
     if (usable && scan == SCAN_REFILL)
         refill(queue, op, messages, message_count, &warm);
     else if (usable)

@@ -307,24 +307,31 @@ static int64_t collect_run(struct sqlite *sqlite, uint64_t queue)
     return cost;
 }
 
-/* Returns whether more may be left. */
+/* Returns whether more may be left. In a damaged file a transaction takes one queue, and one that fails waits
+ * until the others have had their turn. */
 static bool collect_ended_queues(struct sqlite *sqlite)
 {
     for (int64_t budget = COLLECT_STEP; budget > 0; budget--) {
-        sqlite3_stmt *query = sqlite_query(sqlite, SQL_ENDED_QUEUE, "");
-        if (!sqlite_next(sqlite, query))
+        sqlite3_stmt *query = sqlite_query(sqlite, SQL_ENDED_QUEUE, "i", sqlite->collect_from);
+        if (!sqlite_next(sqlite, query)) {
+            sqlite->collect_from = 0;
             return false;
+        }
         int64_t queue = sqlite3_column_int64(query, 0);
         sqlite3_reset(query);
         int64_t cost = collect_run(sqlite, (uint64_t)queue);
         budget -= cost;
-        if (cost > 0)
+        if (cost > 0 && sqlite->failure.code == ERROR_NONE)
             continue;
         query = sqlite_query(sqlite, SQL_REMOVE_ROWS, "ii", queue, budget);
         for (; sqlite_next(sqlite, query); budget--)
             pin(sqlite, (uint64_t)sqlite3_column_int64(query, 0), -1);
         if (budget > 0)
             sqlite_change(sqlite, sqlite_query(sqlite, SQL_REMOVE_QUEUE, "i", queue));
+        if (sqlite->failure.code == ERROR_SYSTEM)
+            sqlite->collect_from = queue + 1;
+        if (sqlite->damaged)
+            break;
     }
     return true;
 }

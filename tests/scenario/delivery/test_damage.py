@@ -17,6 +17,7 @@ from harness.damage import (
     priced,
     store_backlog,
 )
+from harness.envelopes import qos
 from harness.tools import BUILD, run, wait_until
 
 NUMBERS = range(300)
@@ -38,6 +39,16 @@ def numbers_on(page):
 def messages_kept(store):
     """From outside, where a count would fail on the damaged page."""
     return int(store.sql("SELECT sum(ncell) FROM dbstat WHERE name = 'journal' AND pagetype = 'leaf'"))
+
+
+def store_large_backlog(store, consumer, policy=""):
+    """Over the size up to which a start checks every page."""
+    subscription = store.daemon.subscribe(consumer, TOPIC, policy=policy)
+    store.daemon.pause(subscription)
+    for number in range(20):
+        store.daemon.publish(TOPIC, *priced(number, padding=900000))
+    store.daemon.stop()
+    return subscription
 
 
 @pytest.mark.parametrize("missing", [1, 100, 4096, 8192, 20000])
@@ -83,11 +94,7 @@ def test_garbage_is_collected_around_a_zeroed_page(store, consumer):
 
 def test_a_backlog_that_cannot_be_read_shows_in_its_health_and_stops_no_other(store, new_consumer):
     stopped, other = new_consumer(), new_consumer()
-    subscription = store.daemon.subscribe(stopped, TOPIC)
-    store.daemon.pause(subscription)
-    for number in range(20):  # over the size up to which a start checks every page
-        store.daemon.publish(TOPIC, *priced(number, padding=900000))
-    store.daemon.stop()
+    subscription = store_large_backlog(store, stopped)
     store.zero_page("runs")
     daemon = store.daemon.start()
     daemon.resume(subscription)
@@ -97,6 +104,55 @@ def test_a_backlog_that_cannot_be_read_shows_in_its_health_and_stops_no_other(st
     daemon.subscribe(other, TOPIC)
     daemon.publish(TOPIC, 100)
     assert other.wait_for_number(100) == [100]
+
+
+def wait_until_all_is_recorded(store):
+    wait_until(lambda: store.sql("SELECT floor = position FROM head") == "1", "the floor to reach the head")
+
+
+@pytest.mark.parametrize("table", ["runs", "runs_highest"])
+def test_runs_that_cannot_be_written_keep_no_delivery_from_being_recorded(store, new_consumer, table):
+    behind, other = new_consumer(), new_consumer()
+    store.daemon.subscribe(other, "t:Other")
+    subscription = store_large_backlog(store, behind)
+    store.zero_page(table)
+    daemon = store.daemon.start()
+    daemon.publish(TOPIC, *range(20, 200))
+    daemon.publish("t:Other", 1)
+    wait_until_all_is_recorded(store)
+    assert_tells_of_damage(daemon)
+    daemon.kill()
+
+    store.salvage()
+    daemon.start().resume(subscription)
+    daemon.publish("t:Other", 2)
+    assert other.wait_for_number(2) == [1, 2]
+    assert behind.wait_for_number(199) == list(range(20 if table == "runs" else 0, 200))
+
+
+def test_what_cannot_be_taken_out_of_a_run_is_not_read_again(store, consumer):
+    subscription = store_large_backlog(store, consumer, qos(OrderPolicy="PriorityOrder"))
+    store.zero_page("runs_lowest")
+    daemon = store.daemon.start()
+    daemon.resume(subscription)
+    consumer.wait_for_number(19)
+    wait_until_all_is_recorded(store)
+    daemon.pause(subscription)
+    daemon.publish(TOPIC, 1000)
+    for number in range(20, 31):  # more than the queue keeps in memory, so it reads from before the old ones
+        daemon.publish(TOPIC, *priced(number, padding=900000), delivery=qos(Priority=5))
+    daemon.resume(subscription)
+    assert consumer.wait_for_number(1000) == [*range(31), 1000]
+
+
+def test_an_ended_queue_with_damaged_runs_keeps_no_other_from_being_collected(store, consumer):
+    damaged = store_large_backlog(store, consumer)
+    store.zero_page("runs_highest")
+    daemon = store.daemon.start()
+    for subscription in damaged, *(daemon.subscribe(consumer, "t:Other") for _ in range(10)):
+        daemon.unsubscribe(subscription)
+    wait_until_all_is_recorded(store)
+    wait_until(lambda: store.sql("SELECT count(*) FROM queues WHERE ended") == "1", "the others to go")
 
 
 @pytest.mark.parametrize(("table", "place"), [("journal", 1), ("catalog", 0), ("pins", 0), ("currents", 0)])
