@@ -11,7 +11,7 @@ WSDL_FILES = \
 	wsdl/eventing.wsdl wsdl/eventing.xsd \
 	wsdl/federation.xsd \
 	wsdl/filter.xsd \
-	wsdl/onvif.wsdl wsdl/onvif-device.xsd wsdl/onvif-events.xsd wsdl/onvif-types.xsd \
+	wsdl/onvif.wsdl wsdl/onvif-device.xsd wsdl/onvif-events.xsd wsdl/onvif-media.xsd wsdl/onvif-types.xsd \
 	wsdl/properties.xsd \
 	wsdl/qos.xsd \
 	wsdl/resource-lifetime.wsdl wsdl/resource-lifetime.xsd \
