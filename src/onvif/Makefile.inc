@@ -4,6 +4,7 @@ libwsnd_a_SOURCES += \
 	src/onvif/camera_client.c src/onvif/camera_client.h \
 	src/onvif/camera_lease.c src/onvif/camera_lease.h \
 	src/onvif/camera_login.c src/onvif/camera_login.h \
+	src/onvif/camera_mode.c src/onvif/camera_mode.h \
 	src/onvif/camera_prefixes.c src/onvif/camera_prefixes.h \
 	src/onvif/camera_profile.c src/onvif/camera_profile.h \
 	src/onvif/camera_pull.c src/onvif/camera_pull.h \

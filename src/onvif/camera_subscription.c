@@ -4,18 +4,13 @@
 #include "base/text.h"
 #include "onvif/camera_lease.h"
 #include "onvif/camera_login.h"
+#include "onvif/camera_mode.h"
 #include "onvif/camera_profile.h"
 #include "onvif/camera_pull.h"
-#include "onvif/camera_state.h"
 #include "onvif/event_publisher.h"
 #include "onvif/names.h"
 #include "onvif/status.h"
 #include "soapH.h"
-
-enum {
-    MOST_DEAD_PULL_POINTS = 2, /* in a row; one alone may have met a reboot */
-    CHECKS_PER_PROBE = 30      /* of a camera that has pushed nothing, and has refused a pull point before */
-};
 
 typedef void step(struct camera_subscription *driver);
 
@@ -30,10 +25,7 @@ struct camera_subscription {
     struct timer pause;
     step *after_pause;
     struct timer doubt;
-    bool pushed;
-    bool pushes_arrive;
-    bool pull_refused;
-    unsigned dead_pull_points;
+    struct camera_mode mode;
     bool doubted; /* and the camera has not been subscribed to since */
 
     /* Of one session. */
@@ -42,12 +34,10 @@ struct camera_subscription {
     struct camera_call call;
     struct reference subscription;
     char key[RANDOM_ID_SIZE]; /* the secret of the address for pushes */
-    bool switched;            /* the other mode is being tried, after a refusal */
     bool subscribing;
     struct error refusal;    /* the first: of the first mode, and the first form of lease */
     struct error unreleased; /* why the subscription before could not be ended */
     struct camera_pull pull;
-    unsigned checks; /* for a first push */
     struct camera_lease lease;
 };
 
@@ -96,8 +86,7 @@ static void end_session(struct camera_subscription *driver)
 {
     driver->session++;
     driver->subscribing = false;
-    driver->pushed = driver->pushed != driver->switched;
-    driver->switched = false;
+    camera_mode_end_trial(&driver->mode);
     camera_profile_cancel(&driver->discovery);
     camera_call_cancel(&driver->call);
     camera_lease_cancel(&driver->lease);
@@ -209,28 +198,17 @@ static void on_not_renewed(struct camera_lease *lease, const struct error *error
     fail(CONTAINER_OF(lease, struct camera_subscription, lease), error);
 }
 
-static void explain_mode(const struct camera_subscription *driver, const char *why)
-{
-    struct error note;
-    error_set(&note, ERROR_UNAVAILABLE, "wsnd %s, since %s", driver->pushed ? "has the camera push" : "pulls",
-              why);
-    status_explain_mode(driver->camera->status, driver->pushed == driver->camera->push ? NULL : note.text);
-}
-
 static void on_pull_answered(struct camera_pull *pull)
 {
     struct camera_subscription *driver = CONTAINER_OF(pull, struct camera_subscription, pull);
-    driver->failures = driver->dead_pull_points = 0;
+    driver->failures = driver->mode.dead_pull_points = 0;
 }
 
 static void on_pull_failed(struct camera_pull *pull, const struct error *error, bool is_dead)
 {
     struct camera_subscription *driver = CONTAINER_OF(pull, struct camera_subscription, pull);
-    driver->dead_pull_points += is_dead;
-    if (is_dead && driver->dead_pull_points >= MOST_DEAD_PULL_POINTS && driver->camera->can_push) {
-        driver->pushed = true;
-        explain_mode(driver, error->text);
-    }
+    if (is_dead)
+        camera_mode_note_dead_pull_point(&driver->mode, error);
     fail(driver, error);
 }
 
@@ -247,11 +225,11 @@ static void on_synchronized(struct camera_call *call, struct client_reply *reply
         fail(driver, &reply->error);
         return;
     }
-    status_up(driver->camera->status, driver->pushed, driver->discovery.offset);
-    driver->checks = 0;
-    if (!driver->pushed)
+    status_up(driver->camera->status, driver->mode.pushed, driver->discovery.offset);
+    driver->mode.checks = 0;
+    if (!driver->mode.pushed)
         camera_pull_start(&driver->pull, driver->camera, &driver->subscription, driver->discovery.offset);
-    else if (!driver->pushes_arrive)
+    else if (!driver->mode.pushes_arrive)
         pause_before(driver, check_pushes, driver->camera->patience);
 }
 
@@ -297,48 +275,24 @@ static void adopt(struct camera_subscription *driver, const struct client_reply 
 
 static void use_subscription(struct camera_subscription *driver, const struct client_reply *reply)
 {
-    camera_lease_start(&driver->lease, reply, driver->pushed);
+    camera_lease_start(&driver->lease, reply, driver->mode.pushed);
     save_subscription(driver, then(driver, synchronize));
-}
-
-/* Cameras have no one fault for being full. */
-static bool says_full(const struct error *error)
-{
-    static const char *const words[] = {"CapabilityViolated", "maximum", "too many", "limit", "exceed"};
-    bool is_full = false;
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        is_full = is_full || strcasestr(error->text, words[i]);
-    return is_full;
-}
-
-static void explain_refusal(const struct camera_subscription *driver, struct error *error)
-{
-    if (driver->unreleased.code != ERROR_NONE)
-        *error = driver->unreleased;
-    else if (says_full(error))
-        error_prefix(error, "the camera has no free subscription; point its other clients at wsnd: ");
-    else if (!driver->camera->can_push)
-        error_prefix(error, "the camera refused a pull point; for it to push, give a listen address that it "
-                            "can be told, or public_url: ");
-    else
-        error_prefix(error, "the camera refused to subscribe, and may have no free subscription: ");
 }
 
 static void on_not_subscribed(struct camera_subscription *driver, struct client_reply *reply)
 {
     bool is_refused = camera_client_refused(reply);
-    if (!driver->lease.tried_both && (!driver->switched || says_full(&reply->error)))
+    if (!driver->lease.tried_both && (!driver->mode.on_trial || camera_mode_says_full(&reply->error)))
         driver->refusal = reply->error;
     if (camera_lease_try_other_form(&driver->lease, reply)) {
         driver->subscribing = true;
         camera_call_start(&driver->call);
-    } else if (is_refused && !driver->switched && driver->camera->can_push &&
-               (driver->pushed || !says_full(&driver->refusal))) {
-        driver->switched = true;
-        driver->pushed = !driver->pushed;
+    } else if (is_refused && camera_mode_try_other(&driver->mode, &driver->refusal)) {
         subscribe(driver);
     } else {
-        explain_refusal(driver, &driver->refusal);
+        camera_mode_explain_refusal(&driver->mode, &driver->refusal);
+        if (driver->unreleased.code != ERROR_NONE)
+            driver->refusal = driver->unreleased;
         fail(driver, is_refused ? &driver->refusal : &reply->error);
     }
 }
@@ -348,13 +302,9 @@ static void on_subscribed(struct camera_call *call, struct client_reply *reply)
     struct camera_subscription *driver = driver_of(call);
     bool subscribed = reply->outcome == CLIENT_SUCCESS;
     driver->subscribing = false;
-    if (subscribed)
+    if (subscribed) {
         adopt(driver, reply);
-    if (subscribed && driver->switched) {
-        driver->switched = false;
-        driver->pull_refused = driver->pushed;
-        error_prefix(&driver->refusal, "it refused %s: ", driver->pushed ? "a pull point" : "to push");
-        explain_mode(driver, driver->refusal.text);
+        camera_mode_keep(&driver->mode, &driver->refusal);
     }
     if (driver->leaving)
         release(driver);
@@ -366,15 +316,9 @@ static void on_subscribed(struct camera_call *call, struct client_reply *reply)
 
 static void give_up_pushes(struct camera_subscription *driver)
 {
-    struct error problem;
-    error_set(&problem, ERROR_UNAVAILABLE,
-              "no push arrived at %s; if the camera had events, check public_url and the firewall",
-              driver->camera->port_url);
-    status_warn(driver->camera->status, problem.text);
     end_session(driver);
-    driver->pushed = false;
     *driver->key = '\0';
-    explain_mode(driver, problem.text);
+    camera_mode_give_up_pushes(&driver->mode);
 }
 
 /* A pull point that is granted takes over, and the other subscription lapses: on some cameras an Unsubscribe
@@ -382,12 +326,12 @@ static void give_up_pushes(struct camera_subscription *driver)
 static void on_probed(struct camera_call *call, struct client_reply *reply)
 {
     struct camera_subscription *driver = driver_of(call);
-    driver->pull_refused = driver->pull_refused || camera_client_unsupported(reply);
+    driver->mode.pull_refused = driver->mode.pull_refused || camera_client_unsupported(reply);
     if (reply->outcome == CLIENT_SUCCESS) {
         give_up_pushes(driver);
         adopt(driver, reply);
         use_subscription(driver, reply);
-    } else if (camera_client_refused(reply) && !driver->pull_refused) {
+    } else if (camera_client_refused(reply) && !driver->mode.pull_refused) {
         give_up_pushes(driver);
         release(driver);
     } else {
@@ -395,16 +339,11 @@ static void on_probed(struct camera_call *call, struct client_reply *reply)
     }
 }
 
-/* A quiet camera and one whose pushes are lost look alike. Pulling is safe with both, if the camera can. */
 static void check_pushes(struct camera_subscription *driver)
 {
-    driver->pushes_arrive = camera_state_has_heard(driver->camera);
-    status_await_push(driver->camera->status, !driver->pushes_arrive);
-    if (driver->pushes_arrive)
+    if (camera_mode_check_pushes(&driver->mode))
         return;
-    bool is_due = ++driver->checks % CHECKS_PER_PROBE == 0 ||
-                  (!driver->pull_refused && driver->dead_pull_points < MOST_DEAD_PULL_POINTS);
-    if (is_due)
+    if (camera_mode_should_probe(&driver->mode))
         ask(driver, &driver->discovery.events, send_create, on_probed);
     else
         pause_before(driver, check_pushes, driver->camera->patience);
@@ -414,14 +353,14 @@ static void ask_to_subscribe(struct camera_subscription *driver)
 {
     driver->subscribing = true;
     driver->lease.tried_both = false;
-    ask(driver, &driver->discovery.events, driver->pushed ? send_subscribe : send_create, on_subscribed);
+    ask(driver, &driver->discovery.events, driver->mode.pushed ? send_subscribe : send_create, on_subscribed);
 }
 
 /* The first push may come before the reply does, and to any node. */
 static void subscribe(struct camera_subscription *driver)
 {
     *driver->key = '\0';
-    if (!driver->pushed) {
+    if (!driver->mode.pushed) {
         ask_to_subscribe(driver);
         return;
     }
@@ -488,7 +427,7 @@ struct camera_subscription *camera_subscription_new(const struct camera *camera)
     driver->discovery.done = on_discovered;
     driver->pull.answered = on_pull_answered;
     driver->pull.failed = on_pull_failed;
-    driver->pushed = camera->push && camera->can_push;
+    driver->mode = (struct camera_mode){.camera = camera, .pushed = camera->push && camera->can_push};
     return driver;
 }
 

@@ -2,10 +2,7 @@
  *
  * Each session goes: discovery; ending the subscription that an earlier session or process left; subscribing;
  * a synchronisation point; then pulling, or waiting for pushes, with renewals beside that. Whatever ends a
- * session, the next one starts after a back-off, for ever. All of it runs on the camera's loop.
- *
- * The mode starts as configured, and changes when the camera refuses it, when pulls never succeed, or when no
- * push arrives. Later sessions start in the mode that was last in use. */
+ * session, the next one starts after a back-off, for ever. All of it runs on the camera's loop. */
 #pragma once
 
 #include "onvif/camera.h"
