@@ -84,8 +84,11 @@ static void check_labels(struct inquiry *inquiry, const struct event *event, boo
             continue;
         holds = label_holds(label, inquiry->message, event, inquiry->broker->catalog.definitions->types);
         free(detail);
-        detail = text_format("the message is %s%s %s", holds ? "" : "not ", of_type ? "of the type" : "from",
-                             label->text);
+        if (label->kind == LABEL_CHANGES)
+            detail = text_format("the message tells of %s change", holds ? "a" : "no");
+        else
+            detail = text_format("the message is %s%s %s", holds ? "" : "not ",
+                                 of_type ? "of the type" : "from", label->text);
     }
     add_check(inquiry, name, holds, detail);
     free(detail);

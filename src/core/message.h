@@ -35,7 +35,8 @@ struct message_header {
 #define HEADER_ACTION "action" /* of a bare event */
 #define HEADER_JSON "json"     /* a JSON publisher's own bytes */
 #define HEADER_CAMERA "camera" /* the name of the camera that it came from, which decides who may read it */
-#define HEADER_BODY "body"     /* a body that is neither XML nor JSON; the payload is its XML view */
+#define HEADER_NO_CHANGE "no-change" /* a camera's property is only restated, or withdrawn */
+#define HEADER_BODY "body"           /* a body that is neither XML nor JSON; the payload is its XML view */
 #define HEADER_CONTENT_TYPE "content-type" /* of that body */
 
 /* What the publisher said. Every string is UTF-8, and all but the payload may be NULL. */

@@ -7,8 +7,8 @@
  *   "expires"     wall time in milliseconds; absent for never
  *   "filter"      [{"kind": K, "text": "...", "dialect": URI, "namespaces": {"prefix": URI}}], all of which
  *                 must hold. K is "topic", "selector", "precondition", "type" (text is {uri}local),
- *                 "producer" (an address), "camera" (a name) or "action" (see catalog/action_filter.h). For a
- *                 registration, its topics
+ *                 "producer" (an address), "camera" (a name), "changes" (any text; see HEADER_NO_CHANGE) or
+ *                 "action" (see catalog/action_filter.h). For a registration, its topics
  *   "policy"      {"OrderPolicy": "FifoOrder", ...}
  *   "paused"      true; false also revives a suspended filter
  *   "consumer"    the URL that a subscription's messages go to

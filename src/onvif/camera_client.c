@@ -11,7 +11,8 @@
 
 enum {
     CALL_TIMEOUT = 10 * 1000,
-    MAX_REPLY_SIZE = 4 * 1024 * 1024 /* it is scanned on a loop */
+    TURN_POLL = 20,
+    MAX_REPLY_SIZE = 4 * 1024 * 1024 /* its events are copied on a loop */
 };
 
 static void attempt(struct camera_call *call);
@@ -107,15 +108,43 @@ static bool is_held(const struct camera_call *call)
     return !call->subscribed && camera_login_pause(call->camera->signer, NULL) > 0;
 }
 
+static int64_t timeout_of(const struct camera_call *call)
+{
+    return call->timeout ? call->timeout : CALL_TIMEOUT;
+}
+
+/* Returns whether the call may go to the camera now. */
+static bool take_turn(struct camera_call *call)
+{
+    if (call->subscribed || call->anonymous || !call->camera->user)
+        return !is_held(call);
+    return call->has_turn = camera_login_take_turn(call->camera->signer);
+}
+
+static void end_turn(struct camera_call *call)
+{
+    if (call->has_turn)
+        camera_login_end_turn(call->camera->signer);
+    call->has_turn = false;
+}
+
 static void on_held(struct timer *timer)
 {
     struct camera_call *call = CONTAINER_OF(timer, struct camera_call, held);
-    const struct http_response response = {.outcome = HTTP_ANSWERED, .status = 401, .body = ""};
+    struct http_response response = {.outcome = HTTP_ANSWERED, .status = 401, .body = ""};
     struct client_reply reply = {.outcome = CLIENT_BAD_REPLY, .http = &response, .fault_name = ""};
-    if (camera_login_pause(call->camera->signer, &reply.error))
+    if (camera_login_pause(call->camera->signer, &reply.error)) {
         call->done(call, &reply);
-    else
+    } else if (take_turn(call)) {
         attempt(call);
+    } else if (clock_steady(call->camera->wiring->clock) - call->started < timeout_of(call)) {
+        timer_start(call->loop, timer, TURN_POLL);
+    } else {
+        error_set(&reply.error, ERROR_UNAVAILABLE, "the camera has not answered an earlier call");
+        response = (struct http_response){HTTP_UNREACHABLE, reply.error.text, .body = ""};
+        reply.outcome = CLIENT_UNREACHABLE;
+        call->done(call, &reply);
+    }
 }
 
 /* Returns whether to answer a challenge. One counts as a refused login until its answer is taken, since the
@@ -154,6 +183,7 @@ static void finish(struct client_reply *reply, void *context)
     }
     if (reply->outcome == CLIENT_UNREACHABLE)
         explain_unreachable(call, &reply->error);
+    end_turn(call);
     call->done(call, reply);
 }
 
@@ -184,9 +214,10 @@ static void attempt(struct camera_call *call)
         .once = call->once || call->wait > 0, /* a camera that cuts a long poll has used up its nonce */
         .sloppy = true,
         .tls = camera->trust,
-        .timeout = call->wait + (call->timeout ? call->timeout : CALL_TIMEOUT),
+        .timeout = call->wait + timeout_of(call),
         .max_reply_size = MAX_REPLY_SIZE,
         .scan = camera_scan_options(camera),
+        .pool = camera->wiring->pool,
     };
     call->pending = call->send(call, &request);
     free(authorization);
@@ -200,10 +231,11 @@ void camera_call_start(struct camera_call *call)
     call->challenged = false;
     call->uncounted = 0;
     call->held.fire = on_held;
-    if (is_held(call))
-        timer_start(call->loop, &call->held, 0);
-    else
+    call->started = clock_steady(call->camera->wiring->clock);
+    if (take_turn(call))
         attempt(call);
+    else
+        timer_start(call->loop, &call->held, 0);
 }
 
 void camera_call_cancel(struct camera_call *call)
@@ -212,4 +244,5 @@ void camera_call_cancel(struct camera_call *call)
         timer_stop(call->loop, &call->held);
     client_cancel(call->pending);
     call->pending = NULL;
+    end_turn(call);
 }

@@ -27,6 +27,8 @@ struct camera_call {
     /* Its own. */
     struct client_call *pending;
     struct timer held;
+    int64_t started;
+    bool has_turn;
     bool challenged;
     unsigned uncounted; /* refusals */
 };
@@ -40,7 +42,7 @@ bool camera_client_refused(const struct client_reply *reply);
 /* Whether it said that it has no such operation. */
 bool camera_client_unsupported(const struct client_reply *reply);
 
-/* client_begin() for an operation of wsdl/onvif.wsdl. `response` must be a constant. */
+/* client_begin() for an operation of wsdl/onvif.wsdl. */
 struct client_call *camera_client_begin(const struct client_request *request, const char *uri,
                                         const char *name, const char *response);
 

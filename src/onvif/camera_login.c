@@ -33,6 +33,7 @@ struct camera_login {
     unsigned count;  /* of the uses of its nonce */
     char own_nonce[RANDOM_ID_SIZE];
     unsigned refusals;
+    unsigned turns;
     bool is_proven;
     int64_t pause_end; /* by the steady clock */
     struct error pause_cause;
@@ -138,6 +139,23 @@ int64_t camera_login_pause(struct camera_login *signer, struct error *cause)
         *cause = signer->pause_cause;
     pthread_mutex_unlock(&signer->lock);
     return left > 0 ? left : 0;
+}
+
+bool camera_login_take_turn(struct camera_login *signer)
+{
+    pthread_mutex_lock(&signer->lock);
+    bool pauses = signer->pause_end && signer->pause_end > clock_steady(signer->clock);
+    bool is_taken = !pauses && (signer->is_proven || !signer->turns);
+    signer->turns += is_taken;
+    pthread_mutex_unlock(&signer->lock);
+    return is_taken;
+}
+
+void camera_login_end_turn(struct camera_login *signer)
+{
+    pthread_mutex_lock(&signer->lock);
+    signer->turns--;
+    pthread_mutex_unlock(&signer->lock);
 }
 
 char *camera_login_token(struct camera_login *signer, int64_t now)

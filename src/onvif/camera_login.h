@@ -30,6 +30,11 @@ void camera_login_excuse(struct camera_login *signer);
 /* What is left of the pause, or 0. During one it fills `cause`, which may be NULL. */
 int64_t camera_login_pause(struct camera_login *signer, struct error *cause);
 
+/* Around a call. Unless the login is proven there is one turn at a time, so that each refusal is counted
+ * before the next try; during a pause there is none. */
+bool camera_login_take_turn(struct camera_login *signer);
+void camera_login_end_turn(struct camera_login *signer);
+
 /* A self-contained wsse:Security header, or NULL; for free(). `now` is by the camera's clock. */
 char *camera_login_token(struct camera_login *signer, int64_t now);
 

@@ -254,7 +254,7 @@ void camera_profile_start(struct camera_profile *discovery, const struct camera 
 {
     camera_profile_fini(discovery);
     discovery->offset = 0;
-    discovery->found = json_pack("{s{}}", "capabilities");
+    discovery->found = json_pack("{ss s{}}", "url", camera->address, "capabilities");
     discovery->device.address = text_duplicate(camera->address);
     discovery->call = (struct camera_call){.camera = camera, .loop = camera->loop, .anonymous = true};
     ask(discovery, &discovery->device, send_clock, on_clock);

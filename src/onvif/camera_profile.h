@@ -1,9 +1,9 @@
 /* What comes before subscribing: the camera's clock, the addresses of its services, its topics and its
  * make. On the camera's loop.
  *
- * What other nodes need of that is saved as its profile: "offset", "topics" (XML), "device" (an object), the
- * address of each service from media on under the service's name, and under "capabilities" the XML of each.
- */
+ * What other nodes need of that is saved as its profile: "url" (the camera's own, then), "offset", "topics"
+ * (XML), "device" (an object), the address of each service from media on under the service's name, and under
+ * "capabilities" the XML of each. */
 #pragma once
 
 #include "onvif/camera_client.h"

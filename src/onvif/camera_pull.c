@@ -127,7 +127,8 @@ static void on_pulled(struct camera_call *call, struct client_reply *reply)
     int64_t elapsed = clock_steady(call->camera->wiring->clock) - pull->asked_at;
     bool is_unreadable = reply->outcome == CLIENT_BAD_REPLY && reply->http->status / 100 == 2;
     bool held_events =
-        is_unreadable && (reply->too_large || strstr(reply->http->body, "NotificationMessage"));
+        reply->http->broke_off ||
+        (is_unreadable && (reply->too_large || strstr(reply->http->body, "NotificationMessage")));
     struct camera_events events = {0};
 
     if (reply->outcome == CLIENT_SUCCESS || held_events) {

@@ -70,15 +70,18 @@ static json_t *make_record(struct state_draft *draft, const struct message_parts
     return record;
 }
 
-/* Returns whether the event tells what is known already. */
+/* Returns whether the event tells what is known already. One that alters a known value, as after a reboot, is
+ * a change whatever the camera calls it, so that clears `restated`. */
 static bool note_property(struct state_draft *draft, const struct message_parts *event,
-                          const struct property *property)
+                          struct property *property)
 {
     bool can_name = strlen(property->key) <= MAX_KEY_SIZE;
     bool can_keep = can_name && event->payload_size <= MAX_PROPERTY_SIZE;
     json_t *before = can_name ? find_record(draft, property->key) : NULL;
-    bool repeats = !property->deleted && before && number(before, "epoch") == draft->epoch &&
-                   text_equal(json_member_text(before, "value"), property->value);
+    bool alters = before && !text_equal(json_member_text(before, "value"), property->value);
+    bool repeats = !property->deleted && before && number(before, "epoch") == draft->epoch && !alters;
+    if (alters && (!property->deleted || number(before, "on_since")))
+        property->restated = false;
     if (can_keep && !property->deleted) {
         json_object_set_new(draft->properties, property->key, make_record(draft, event, property));
         draft->grown = draft->grown || !before;
@@ -158,8 +161,8 @@ void state_draft_events(struct state_draft *draft, struct message *const *events
             property_fini(&property);
         }
         parts.producer = camera->producer;
-        parts.headers = &draft->camera_header;
-        parts.header_count = 1;
+        parts.headers = draft->headers;
+        parts.header_count = property.restated ? 2 : 1;
         draft->repeats += is_dropped;
         if (!is_dropped)
             add_message(draft, message_new(&parts, NULL, NULL));
@@ -173,6 +176,7 @@ void state_draft_events(struct state_draft *draft, struct message *const *events
 
 void state_draft_replay(struct state_draft *draft)
 {
+    draft->origin.header_count = 2;
     json_t *stored = stored_properties(draft);
     const char *key;
     json_t *text;
@@ -276,8 +280,9 @@ void state_draft_init(struct state_draft *draft, const struct camera *camera)
         .next_expiry = TIME_NEVER,
         .properties = json_object(),
         .camera = camera,
-        .origin = {.producer = camera->producer, .headers = &draft->camera_header, .header_count = 1},
-        .camera_header = message_own_header(HEADER_CAMERA, camera->name),
+        .origin = {.producer = camera->producer, .headers = draft->headers, .header_count = 1},
+        .headers = {message_own_header(HEADER_CAMERA, camera->name),
+                    message_own_header(HEADER_NO_CHANGE, "yes")},
         .kind = text_format(RECORD_CAMERA_PROPERTIES "%s", camera->name),
         .version = version,
         .epoch = number(state, "epoch"),

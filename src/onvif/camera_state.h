@@ -19,7 +19,7 @@ struct state_draft {
     /* Its own. */
     const struct camera *camera;
     struct message_parts origin;
-    struct message_header camera_header; /* that of `origin` */
+    struct message_header headers[2]; /* the second is only for what tells of no change */
     json_t *last_events;
     char *kind;
     uint64_t version;

@@ -92,14 +92,18 @@ static void read_holder(struct camera_events *events, const struct xml_element *
     namespaces_unref(declared);
 }
 
+/* A NotificationMessage may be inside a wrapper, or inside one that was never closed. The depth is bounded by
+ * the scan. */
 void event_reader_read(struct camera_events *events, const struct xml_element *operation,
-                       struct prefixes *known)
+                       struct prefixes *known) /* NOLINT(misc-no-recursion) */
 {
     XML_EACH_CHILD(child, operation)
     {
         if (xml_is(child, NULL, "NotificationMessage"))
             read_holder(events, child, known);
-        else if (xml_is(child, NULL, "Message"))
+        if (!xml_is(child, NULL, "Message"))
+            event_reader_read(events, child, known);
+        else if (!xml_is(operation, NULL, "NotificationMessage"))
             lose(events, "a Message stands outside any NotificationMessage");
     }
 }

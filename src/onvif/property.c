@@ -158,6 +158,7 @@ static bool read_message(struct property *property, const char *topic, const xml
             .detecting = is_detection(path) && is_on(message),
             .implied = !operation,
         };
+    property->restated = operation && !text_equal(operation, "Changed");
     free(path);
     free(operation);
     return is_property;
@@ -173,6 +174,7 @@ static xmlDoc *parse(const struct message_parts *event)
 bool property_read(struct property *property, const struct message_parts *event)
 {
     xmlDoc *document = parse(event);
+    *property = (struct property){0};
     bool is_property = document && read_message(property, event->topic, xmlDocGetRootElement(document));
     xmlFreeDoc(document);
     return is_property;

@@ -14,9 +14,10 @@ struct property {
     bool keyed;     /* it has a Key, as each tracked object does */
     bool detecting; /* a detection that is on */
     bool implied;   /* a detection that came with no PropertyOperation */
+    bool restated;  /* its PropertyOperation is not Changed */
 };
 
-/* False, with nothing to finish, if the event is no property. */
+/* False, with nothing to finish, if the event is no property; `restated` is set even then. */
 bool property_read(struct property *property, const struct message_parts *event);
 void property_fini(struct property *property);
 

@@ -297,15 +297,13 @@ bool subscription_terms_is_unknown(const struct xml_element *element)
            error.code == ERROR_POLICY_UNKNOWN;
 }
 
-/* ONVIF's policy that leaves out Initialized and Deleted. */
+/* ONVIF's policy that leaves out what tells of no change. */
 static bool read_changed_only(struct subscription_terms *terms, const struct xml_element *element,
                               struct error *error)
 {
-    const struct topic_source changed = {.dialect = SELECTOR_DIALECT_XPATH,
-                                         .text = "not(//@PropertyOperation[. != 'Changed'])"};
     bool is_wanted;
     return read_flag(element, &is_wanted, error) &&
-           (!is_wanted || add_part(terms, "selector", &changed, error));
+           (!is_wanted || add_part(terms, "changes", &(struct topic_source){.text = "only"}, error));
 }
 
 bool subscription_terms_read_quality(struct subscription_terms *terms, const struct xml_element *element,

@@ -11,6 +11,7 @@ from .envelopes import CONTENT_TYPES, SOAP12
 from .onvif import CONCRETE_SET
 
 SIMPLE = "http://docs.oasis-open.org/wsn/t-1/TopicExpression/Simple"
+BREAK = "<!-- the connection breaks here -->"
 EMPTY_REFERENCE = "<wsnt:SubscriptionReference><wsa:Address/></wsnt:SubscriptionReference>"
 
 # A pattern in the sound text, and what the habit makes of it.
@@ -61,7 +62,9 @@ def message(quirks, first_line, headers, body):
 
 def reply(quirks, now, status, headers, body):
     headers = headers | {"Date": formatdate(now, usegmt=True)}
-    return Raw(message(quirks, f"HTTP/1.1 {status} Answer", headers, body), "long_length" in quirks)
+    data = message(quirks, f"HTTP/1.1 {status} Answer", headers, body)
+    sent, cut, _ = data.partition(BREAK.encode())
+    return Raw(sent, bool(cut) or "long_length" in quirks)
 
 
 def echo(request):

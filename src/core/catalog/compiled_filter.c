@@ -118,6 +118,7 @@ static const struct part_kind {
     {.name = "type", .failure = ERROR_FILTER, .label = LABEL_TYPE},
     {.name = "producer", .failure = ERROR_FILTER, .label = LABEL_PRODUCER},
     {.name = "camera", .failure = ERROR_FILTER, .label = LABEL_CAMERA},
+    {.name = "changes", .failure = ERROR_FILTER, .label = LABEL_CHANGES},
     {.name = "action", .failure = ERROR_FILTER, .label = LABEL_ACTION},
 };
 
@@ -154,7 +155,7 @@ static bool add_part(struct compiled_filter *compiled, const json_t *json, const
         return error_set(
             error, ERROR_FILTER,
             "each part of a filter needs a text and a kind: topic, selector, precondition, type, "
-            "producer, camera or action");
+            "producer, camera, changes or action");
     if (limits && (int64_t)strlen(part.text) > limits->limits_max_expression_length)
         return error_set(error, kind->failure,
                          "the %s has %zu bytes, and limits.max_expression_length allows %" PRId64, kind->name,
@@ -241,6 +242,8 @@ bool label_holds(const struct label *label, const struct message *message, const
 {
     if (label->kind == LABEL_TYPE)
         return event_types_is(types, event, label->text);
+    if (label->kind == LABEL_CHANGES)
+        return !message_own_text(&message->parts, HEADER_NO_CHANGE);
     if (label->kind == LABEL_ACTION)
         return action_filter_matches(label->text, message_own_text(&message->parts, HEADER_ACTION));
     return text_equal(label->text, label->kind == LABEL_PRODUCER

@@ -9,6 +9,7 @@ enum label_kind {
     LABEL_TYPE,
     LABEL_PRODUCER,
     LABEL_CAMERA,
+    LABEL_CHANGES,
     LABEL_ACTION
 };
 

@@ -107,18 +107,26 @@ static void conclude(struct http_exchange *exchange, const struct http_response 
     release_parser(per_loop, parser);
 }
 
+static bool is_accepted(const struct http_exchange *exchange)
+{
+    return exchange->parser && exchange->parser->llhttp.status_code / 100 == 2;
+}
+
+static bool breaks_off(const struct http_exchange *exchange)
+{
+    return is_accepted(exchange) && exchange->parser->body.size > 0;
+}
+
 static void fail(struct http_exchange *exchange, const char *what, const char *problem)
 {
     struct error error;
 
     error_set(&error, ERROR_UNAVAILABLE, "%s port %u %s: %s", exchange->target.host, exchange->target.port,
               what, problem);
-    conclude(exchange, &(struct http_response){.outcome = HTTP_FAILED, .problem = error.text, .body = ""});
-}
-
-static bool is_accepted(const struct http_exchange *exchange)
-{
-    return exchange->parser && exchange->parser->llhttp.status_code / 100 == 2;
+    conclude(exchange, &(struct http_response){.outcome = HTTP_FAILED,
+                                               .problem = error.text,
+                                               .broke_off = breaks_off(exchange),
+                                               .body = ""});
 }
 
 static void succeed(struct http_exchange *exchange, bool reusable)
@@ -319,6 +327,7 @@ static void on_deadline(struct timer *timer)
     conclude(exchange, &(struct http_response){.outcome = exchange->dial ? HTTP_UNREACHABLE : HTTP_FAILED,
                                                .problem = error.text,
                                                .timed_out = true,
+                                               .broke_off = breaks_off(exchange),
                                                .body = ""});
 }
 

@@ -26,7 +26,8 @@ struct http_response {
     enum http_outcome outcome;
     const char *problem; /* a sentence, unless answered; never holds the peer's bytes or our credentials */
     bool timed_out;
-    int status; /* 0 unless answered */
+    bool broke_off; /* it failed in the middle of the body of a 2xx */
+    int status;     /* 0 unless answered */
     const struct http_header *headers;
     size_t header_count;
     const char *body; /* with a NUL after it; never NULL */

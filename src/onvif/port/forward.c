@@ -311,7 +311,9 @@ void port_forward(struct call *call, enum onvif_service service)
     json_t *profile = camera_record(camera, RECORD_CAMERA_PROFILE, NULL);
     const char *address =
         service == SERVICE_DEVICE ? camera->address : json_member_text(profile, onvif_services[service].name);
-    if (!address || !json_object_size(profile))
+    const char *url =
+        json_member_text(profile, "url"); /* another would mean the addresses of another camera */
+    if (!address || !json_object_size(profile) || (url && !text_equal(url, camera->address)))
         port_refuse_action(call, "the camera has not been reached yet, or has no such service");
     else if (call->envelope.operation->inner.size > MAX_ARGUMENTS_SIZE)
         call_fault(call, &(struct fault){

@@ -27,7 +27,7 @@ struct client_call {
     struct client_request request; /* what it borrows is gone once the call is sent */
     struct url *url;
     struct error bad_address;
-    const char *response;
+    char *response;
     bool usually_unnamed;
     struct action_choice choice;
     struct buffer headers;
@@ -46,6 +46,7 @@ static void call_free(struct client_call *call)
     url_free(call->url);
     action_choice_fini(&call->choice);
     buffer_fini(&call->headers);
+    free(call->response);
     free(call->action);
     free(call->to);
     buffer_fini(&call->text);
@@ -106,7 +107,7 @@ void client_write_literal(struct client_call *call, const char *tag, const char 
 
 void client_expect(struct client_call *call, const char *response)
 {
-    call->response = response;
+    call->response = text_duplicate(response);
 }
 
 enum error_code client_code_of_status(int status, enum error_code otherwise)

@@ -94,8 +94,7 @@ void client_write_literal(struct client_call *call, const char *tag, const char 
 /* Returns `call`. `done` runs exactly once, never inside this function, and the call has ended by then. */
 struct client_call *client_send(struct client_call *call);
 
-/* Makes a success of a 2xx depend on the Body's element having this local name, which must outlive the call.
- */
+/* Makes a success of a 2xx depend on the Body's element having this local name. */
 void client_expect(struct client_call *call, const char *response);
 
 /* Before it is sent: makes an empty SOAPAction the usual form in SOAP 1.1. WS-Notification 1.3 binds no

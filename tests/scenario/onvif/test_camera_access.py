@@ -2,12 +2,12 @@
 
 import hashlib
 import ssl
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
 from harness.camera import PASSWORD, Camera
-from harness.onvif import motion
+from harness.onvif import OnvifClient, motion
 from harness.pki import Authority
 from harness.proxy import Proxy
 from harness.tools import wait_until
@@ -152,3 +152,23 @@ def test_calls_that_meet_a_stale_nonce_together_start_no_pause(own, proxy_of):
             calls = [pool.submit(proxy.client.call, "<trt:GetProfiles/>") for _ in range(4)]
             camera.wait_for_calls("GetProfiles", 4)
         assert [call.result().content.findtext(".//{*}Encoding") for call in calls] == ["H264"] * 4
+
+
+def test_clients_that_call_together_cost_no_more_than_three_logins(own, new_daemon):
+    daemon = new_daemon(start=False, settings={"delivery.first_retry": "1m"})
+    proxy = own(Proxy(daemon, own(Camera())))
+    camera, request = proxy.camera, proxy.client.envelope("<trt:GetProfiles/>")
+    daemon.start()
+    proxy.wait_for_events(4)
+    proxy.client.call("<trt:GetProfiles/>")
+    daemon.stop()
+    camera.login.password = "another"
+    daemon.start()
+    proxy.wait_for_error("wrong password")
+    with ThreadPoolExecutor(12) as clients:
+        with camera.frozen():
+            replies = [clients.submit(OnvifClient(proxy.url).post, request) for _ in range(12)]
+            camera.wait_for_calls("GetProfiles", 2)
+            wait(replies, 0.5)
+        assert {reply.result().status for reply in replies} == {200}
+    assert camera.login.failures == 3

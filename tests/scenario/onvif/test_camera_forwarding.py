@@ -1,6 +1,7 @@
 """What a camera's port tells of the device, and what it passes on to the camera."""
 
 import pytest
+import zeep
 
 from harness import camera_replies
 from harness.camera import PASSWORD, USER, Camera
@@ -142,3 +143,25 @@ def test_forward_takes_only_what_it_knows(own, idle, camera):
     idle.configure(idle.config.read_text() + "forward = ptz device\n")
     assert not proxy.daemon.reload()
     assert "it takes ptz and imaging" in idle.log
+
+
+def test_a_client_made_from_the_served_wsdl_has_the_media_calls(proxy):
+    transport = zeep.Transport()
+    transport.session.trust_env = False
+    client = zeep.Client(f"{proxy.daemon.endpoint}/wsdl/onvif.wsdl", transport=transport)
+    port = client.create_service("{urn:wsnd:onvif:1}CameraBinding", proxy.client.endpoint)
+    setup = {"Stream": "RTP-Unicast", "Transport": {"Protocol": "RTSP"}}
+    with client.settings(raw_response=True):
+        assert "rtsp://127.0.0.1:8554/main" in port.GetStreamUri(StreamSetup=setup, ProfileToken="main").text
+
+
+def test_nothing_goes_to_the_camera_that_had_the_name_before(own, proxy_of, camera):
+    proxy = proxy_of(camera, forward="ptz")
+    proxy.wait_for_events(4)
+    other = own(Camera())
+    other.unplug()
+    proxy.daemon.configure(proxy.daemon.config.read_text().replace(camera.url, other.url))
+    assert proxy.daemon.reload()
+    proxy.wait_for(state="down")
+    assert proxy.client.post(proxy.client.envelope(MOVE)).status == 500
+    assert "ContinuousMove" not in camera.calls

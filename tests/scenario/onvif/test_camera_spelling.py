@@ -171,3 +171,30 @@ def test_onvif_and_the_maker_have_prefixes_without_being_configured(own, proxy_o
     wait_until(is_named)
     daemon.configure(f"{daemon.config.read_text()}\n[namespaces]\nzoo = {VENDOR_NAMESPACES['tnsaxis']}\n")
     assert daemon.reload() and "zoo:Storage" in daemon.wsnctl("topics").stdout
+
+
+def test_a_reply_that_breaks_off_degrades_the_camera(own, proxy_of):
+    proxy = proxy_of(own(Camera("forgets_state")))
+    pull_point = listen(proxy)
+    proxy.camera.emit(wire.BREAK, replies.event(MOTION, 2, "Changed", True))
+    assert "cut its reply short" in proxy.wait_for(state="degraded", left_out=1)["last_error"]
+    proxy.camera.motion(True)
+    assert pull_point.until(ON) == [ON] and proxy.camera.made == 1
+
+
+def test_events_inside_a_wrapper_or_an_unclosed_message_arrive(own, proxy_of):
+    proxy = proxy_of(own(Camera("forgets_state")))
+    pull_point = listen(proxy)
+    first, second, last = (replies.event(MOTION, source, "Changed", True) for source in "321")
+    proxy.camera.emit(f"<Events>{first}</Events>", second.removesuffix("</wsnt:NotificationMessage>"), last)
+    assert [event.source for event in pull_point.until(ON)] == ["3", "2", "1"]
+    assert proxy.status["state"] == "up"
+
+
+@pytest.mark.threads
+def test_large_replies_to_pulls_arrive_in_order(own, proxy_of):
+    proxy = proxy_of(own(Camera("forgets_state", "bare_ampersands")))
+    pull_point = listen(proxy)
+    sources = [f"{number:04000}" for number in range(200)]
+    proxy.camera.emit(*(replies.event(MOTION, source, None, True) for source in sources))
+    assert [event.source for event in pull_point.until(Event(MOTION, None, "true", sources[-1]))] == sources

@@ -4,7 +4,7 @@ import pytest
 
 from harness import camera_replies as replies
 from harness.camera import Camera
-from harness.onvif import INPUT, MOTION, Event, motion
+from harness.onvif import INPUT, MOTION, Event, PullPoint, motion
 
 ON, OFF = motion("Changed", True), motion("Changed", False)
 RULE = {"Rule": "Drive"}
@@ -122,3 +122,20 @@ def test_drop_repeats_leaves_out_what_changes_nothing(watched, drop):
     metrics = proxy.api.get("status")["metrics"]
     assert metrics["wsnd_camera_events_total"] == len(expected) + 1
     assert metrics["wsnd_camera_events_left_out_total"] == {"lost": 0, "repeat": 3 * drop}
+
+
+@pytest.mark.parametrize(("ender", "operation"), [("wsnd", "Deleted"), ("camera", "Initialized")])
+def test_a_client_that_wants_only_changes_learns_that_a_detection_is_over(own, proxy_of, ender, operation):
+    proxy = proxy_of(own(Camera()), patience="300ms" if ender == "wsnd" else "5m")
+    proxy.wait_for_events(4)
+    policy = "<tev:SubscriptionPolicy><tev:ChangedOnly/></tev:SubscriptionPolicy>"
+    reply = proxy.client.call(f"<tev:CreatePullPointSubscription>{policy}</tev:CreatePullPointSubscription>")
+    pull_point = PullPoint(proxy.client, reply)
+    proxy.camera.emit(MOMENTARY[0].replace("Changed", "Initialized"))
+    proxy.camera.delete(INPUT, "1")
+    proxy.camera.motion(True)
+    assert pull_point.until(ON) == [ON]
+    proxy.camera.power_off()
+    if ender == "camera":
+        proxy.camera.plug_in()
+    assert pull_point.until(motion(operation, False)) == [motion(operation, False)]
