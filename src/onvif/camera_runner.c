@@ -38,6 +38,7 @@ struct camera_runner {
     bool for_good;
     struct task *retired;
     struct task retire;
+    struct task await_port;
 
     /* The camera's loop. */
     bool leaving;
@@ -229,6 +230,21 @@ static void wind_down(struct task *task)
     timer_start(camera->loop, &runner->watch, 0);
 }
 
+/* A request that waits for the publisher, behind a queue that stays full, would keep the port from closing.
+ */
+static void on_port_overdue(struct timer *timer)
+{
+    event_publisher_stop(CONTAINER_OF(timer, struct camera_runner, watch)->camera->ledger);
+}
+
+static void await_port(struct task *task)
+{
+    struct camera_runner *runner = CONTAINER_OF(task, struct camera_runner, await_port);
+    runner->watch.fire = on_port_overdue;
+    if (!runner->halted)
+        timer_start(runner->camera->loop, &runner->watch, LONGEST_FAREWELL);
+}
+
 static void on_port_closed(struct task *task)
 {
     task->run = wind_down;
@@ -240,6 +256,8 @@ void camera_runner_retire(struct camera_runner *runner, bool for_good, struct ta
     runner->for_good = for_good;
     runner->retired = retired;
     runner->retire.run = on_port_closed;
+    runner->await_port.run = await_port;
+    loop_post(runner->camera->loop, &runner->await_port);
     if (runner->port)
         http_listener_close(runner->port->listener, &runner->retire);
     else

@@ -12,6 +12,7 @@ import pytest
 from harness.api import Api, api_refused
 from harness.camera import PASSWORD, USER, Camera
 from harness.client import Fault
+from harness.envelopes import qos
 from harness.onvif import INPUT, MOTION, Event, OnvifClient, motion
 from harness.proxy import Proxy, add_user
 from harness.server import accepts
@@ -241,3 +242,19 @@ def test_adding_needs_the_admin_role_and_leave_of_the_egress_gate(own, new_daemo
         with api_refused(status, words):
             Api(daemon.client(login=(user, "sesame"))).post("cameras", name="door", url=camera.url)
     assert not camera.calls
+
+
+def test_a_camera_is_removed_while_its_push_waits_for_a_full_queue(own, new_daemon, consumer):
+    daemon = new_daemon(settings={"qos.allow_reject": "yes"})
+    camera = own(Camera("forgets_state"))
+    consumer.go_down()
+    daemon.subscribe(consumer, MOTION, policy=qos(DiscardPolicy="RejectNewEvents", MaxEventsPerConsumer=1))
+    add(daemon, camera, own(Port()), mode="push", patience="5m")
+    camera.wait_for_subscriber()
+    with camera.frozen():
+        camera.motion(True)
+        camera.motion(False)
+    wait_until(lambda: Api(daemon).get("cameras/door").get("events"), "the first event")
+    Api(daemon).delete("cameras/door")
+    wait_until(lambda: "camera door is removed" in daemon.log, "the removal")
+    assert not camera.subscription
