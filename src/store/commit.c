@@ -250,9 +250,25 @@ enum step_extent {
     WHOLE_STEP
 };
 
-static struct progress_step next_step(const struct store *store, enum step_extent extent)
+/* Each target may come to cost an insert and a remove. */
+static int64_t step_budget(const struct store *store, struct store_op *const *writes, size_t count)
 {
-    struct progress_step step = progress_next_step(&store->progress, STEP_COST >> store->step_halvings);
+    size_t budget = STEP_COST;
+
+    for (size_t i = 0; i < count; i++) {
+        size_t targets = 0;
+
+        for (size_t m = 0; m < writes[i]->write.message_count; m++)
+            targets += writes[i]->write.messages[m].target_count;
+        if (targets <= WIDE_FAN_OUT * writes[i]->write.message_count)
+            budget += 2 * targets;
+    }
+    return (int64_t)(budget >> store->step_halvings);
+}
+
+static struct progress_step next_step(const struct store *store, int64_t budget, enum step_extent extent)
+{
+    struct progress_step step = progress_next_step(&store->progress, budget);
 
     if (extent == FIRST_QUEUE && step.queue_count > 1) {
         step.queue_count = 1;
@@ -276,7 +292,7 @@ static bool transact(struct store *store, struct store_op **writes, size_t count
     bool committed = engine->calls->begin(engine, plan.changes.durable, plan.asked, plan.asked_count,
                                           &plan.changes.head, &error);
     if (committed && with_progress) {
-        step = next_step(store, extent);
+        step = next_step(store, step_budget(store, writes, count), extent);
         committed = backlog_changes_make(&plan.changes.backlog, engine, &step, &error);
     }
     if (committed) {

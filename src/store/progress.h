@@ -12,6 +12,12 @@ enum {
     STEP_NOTE_BYTES = 4 << 20,
 };
 
+/* Targets for each message. Up to so many, a step grows with the messages of its commit, and so keeps pace
+ * with them. With more, it is the publishers who wait. */
+enum {
+    WIDE_FAN_OUT = 8
+};
+
 /* To be applied in this order: removes, inserts, cursor. Both lists are in rising order of position. */
 struct queue_progress {
     uint64_t queue;

@@ -2,12 +2,12 @@
 
 #include "base/descriptors.h"
 #include "base/memory.h"
+#include "store/progress.h"
 
 #include <stdlib.h>
 
 enum {
     MOST_WAITING_TARGETS = 256 * 1024,
-    WIDE_FAN_OUT = 8, /* targets for each message; with fewer, the commits are what sets the pace */
 };
 
 struct late_completion {

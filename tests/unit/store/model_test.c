@@ -237,6 +237,46 @@ TEST(store, scans_agree_with_a_naive_model)
     model_finish(model);
 }
 
+/* Nothing else holds such publishers back, so progress that fell behind them would fill the memory. */
+TEST(store, progress_keeps_pace_with_large_writes_for_few_queues)
+{
+    enum {
+        COUNT = STEP_COST
+    };
+    struct rig *rig = rig_new();
+    struct store_message *messages = memory_array(COUNT, sizeof *messages);
+    struct store_row *rows = memory_array(COUNT, sizeof *rows);
+    struct store_progress queues[WIDE_FAN_OUT];
+    uint64_t targets[WIDE_FAN_OUT];
+    struct call hold;
+
+    for (size_t i = 0; i < COUNT; i++) {
+        messages[i] =
+            (struct store_message){.data = "m", .size = 1, .targets = targets, .target_count = WIDE_FAN_OUT};
+        rows[i] = (struct store_row){.position = i + 1, .expires = TIME_NEVER, .size = 1};
+    }
+    for (size_t i = 0; i < WIDE_FAN_OUT; i++) {
+        targets[i] = i + 1;
+        queues[i] = (struct store_progress){targets[i], COUNT, rows, .insert_count = COUNT};
+    }
+    struct call write = {
+        .op = {.kind = STORE_WRITE, .write = {.messages = messages, .message_count = COUNT}}};
+    struct call progress = {
+        .op = {.kind = STORE_PROGRESS, .progress = {rig->generation, queues, WIDE_FAN_OUT}}};
+    int64_t commits = metrics_get(&rig->metrics, METRIC_STORE_COMMITS);
+    rig_hold(rig, &hold);
+    rig_submit(rig, &write);
+    rig_submit(rig, &progress);
+    rig_release(&hold);
+    CU_ASSERT_EQUAL(rig_wait(&write), ERROR_NONE);
+    rig_restart(rig);
+    CU_ASSERT_EQUAL(metrics_get(&rig->metrics, METRIC_STORE_COMMITS) - commits, 1);
+    CU_ASSERT_EQUAL(rig_count(rig, "runs"), WIDE_FAN_OUT * COUNT / RUN_ROWS);
+    rig_free(rig);
+    free(messages);
+    free(rows);
+}
+
 TEST(store, queues_that_lag_cost_a_row_for_each_run_and_are_written_in_steps)
 {
     enum {
