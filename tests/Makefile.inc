@@ -10,7 +10,11 @@ check-local: check-docs
 check-unit: unit-tests
 	cd $(srcdir) && $(abs_builddir)/unit-tests $(UNIT_SUITES)
 
-check-scenario check-interop: check-%: all $(filter-out unit-tests,$(check_PROGRAMS))
+# "all" runs a make of its own, which must end before another builds from the same objects.
+scenario_programs = $(filter-out unit-tests,$(check_PROGRAMS))
+interop_programs = $(check_PROGRAMS)
+check-scenario check-interop: check-%: all
+	$(MAKE) $(AM_MAKEFLAGS) $($*_programs)
 	$(PYTEST) $(PYTEST_FLAGS) $(srcdir)/tests/$*
 
 check-all: check
