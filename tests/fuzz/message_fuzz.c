@@ -4,7 +4,6 @@
 #include "core/message.h"
 
 #include <assert.h>
-#include <stdlib.h>
 #include <string.h>
 
 static bool are_equal(const struct message_header *left, const struct message_header *right)
@@ -39,14 +38,16 @@ static void check_round_trip(const struct message *message)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct message *message = message_decode(data, size);
-    struct dead_letter letter = {0};
+    struct dead_letter_note note;
 
     if (message)
         check_round_trip(message);
     message_unref(message);
-    dead_letter_note_decode(&letter, "key", &(struct store_blob){(void *)data, size});
-    message_unref(letter.message);
-    free(letter.id);
-    free(letter.cause);
+    if (!dead_letter_note_read(&note, &(struct store_blob){(void *)data, size}))
+        return 0;
+    if (note.body)
+        (void)dead_letter_body_closes(note.body);
+    else
+        message_unref(message_decode(note.message, (size_t)note.size));
     return 0;
 }
