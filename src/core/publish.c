@@ -1,8 +1,18 @@
+/* Publishing: from a front end's messages to one write of the store.
+ *
+ * Each message is admitted (publish_admit.c), given an id, and matched against the catalog, which yields the
+ * queues that it is for and reserves room in those that reject when full. A long publication does this in
+ * several turns, and a large one on the pool. Nothing is visible to anybody yet: if one message is refused,
+ * the reservations are given back and the whole publication fails. Otherwise the messages, their targets and
+ * any new topics go to the store as one write (publish_store.c). The queues learn of them from the store's
+ * journal, after the commit and in its order, and only then is the publisher answered. On a shared store, a
+ * write that was matched before another node changed the catalog is matched again just before its commit. */
 #include "core/publish_private.h"
 
 #include "base/log.h"
 #include "base/text.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -114,6 +124,7 @@ static void finish_event(struct pending_publication *pending, struct event *even
 static bool prepare_message(struct pending_publication *pending, struct matching *matching,
                             struct message *message, struct error *error)
 {
+    assert(pending->count < pending->publication->count);
     struct match *match = &pending->matches[pending->count++];
     bool is_new_topic = false;
     struct event event;
@@ -248,6 +259,7 @@ static void proceed(struct pending_publication *pending)
         publish_free(pending);
         return;
     }
+    assert(pending->prepared == publication->count);
     for (size_t i = 0; i < publication->change_count; i++)
         add_record(pending, &publication->changes[i]);
     pending->op.write.claim_expires =

@@ -1,9 +1,17 @@
+/* A handover has three steps. First the slots are struck from those that this node owns, so that no more
+ * messages are dispatched to their queues. Then each shard marks those queues as leaving, which keeps them
+ * from starting a request, and waits until the requests in flight have ended or the deadline has passed.
+ * Last, each shard submits its queues' progress and frees them, and the last one to finish submits the
+ * release. The store keeps that order, so the next owner starts from this progress, and repeats only the
+ * requests that were cut off. A node that has lost its slots neither waits nor writes: the new owner is
+ * already delivering from the last stored progress. */
 #include "core/cluster/slot_handover.h"
 
 #include "core/delivery/idle_queue.h"
 #include "core/delivery/shard_set.h"
 #include "core/delivery/shard_store.h"
 
+#include <assert.h>
 #include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,6 +70,7 @@ static void finish(struct share *share)
     struct slot_handover *handover = share->handover;
     struct shard *shard = share->shard;
 
+    assert(!timer_running(&share->check));
     for (size_t i = 0; handover->kind != HANDOVER_LOSS && i < share->queues.count; i++) {
         struct active_queue *active = leaving_queue(share, i);
 
@@ -81,7 +90,9 @@ static void finish(struct share *share)
             active_queue_free(active);
     }
     free(share->queues.items);
-    if (atomic_fetch_sub(&handover->unfinished, 1) != 1)
+    size_t unfinished = atomic_fetch_sub(&handover->unfinished, 1);
+    assert(unfinished > 0);
+    if (unfinished > 1)
         return;
     if (handover->kind == HANDOVER_RELEASE)
         store_submit(handover->shards->wiring->store, &handover->op);

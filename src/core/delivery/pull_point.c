@@ -1,9 +1,18 @@
+/* Pull delivery: the calls that wait on a pull point, answered in the order of their arrival.
+ *
+ * A call takes messages one by one, under a ticket of its own, from whichever source has the next one
+ * (pull_merge.h). If a source's front is still being read or filtered, the call waits for it, since it might
+ * come first. The call is answered once it has something and nothing more is at hand, or when its wait is
+ * over. A plain pull settles its ticket at once. An acknowledged pull leaves the messages in their queues
+ * until the next pull names the batch; any other pull returns them to their places first. So at most one
+ * batch is unacknowledged at a time. */
 #include "core/delivery/pull_point.h"
 
 #include "base/buffered.h"
 #include "base/text.h"
 #include "core/delivery/shard_set.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -233,6 +242,7 @@ void pull_point_begin(struct shard *shard, struct pull_call *call)
         refuse(call, pull_point || shard->stopped || (shard->set->shared && !(call->queue & QUEUE_LOCAL)));
         return;
     }
+    assert(pull_point->pull_state && !call->pull_point && !call->pull->count);
     take_over(pull_point->pull_state, call->pull);
     call->pull_point = pull_point;
     call->ticket = ++shard->last_ticket;
@@ -346,6 +356,7 @@ static void hand_over(struct pull_state *pull_state, struct pull_call *call)
         metrics_add(call->shards->wiring->metrics, METRIC_HTTP_BUFFERED_BYTES, (int64_t)size);
     }
     if (pull->count && pull->acknowledged) {
+        assert(!pull_state->unacknowledged[0]);
         if (pull->name[0])
             memcpy(pull->batch, pull->name, sizeof pull->batch);
         else

@@ -1,3 +1,12 @@
+/* Push delivery: the requests that carry one subscription's messages to its consumer.
+ *
+ * An attempt first waits for a turn at the consumer's host (destination.h) and for an outbound connection.
+ * Only then does it take a batch from the front of the queue, under a ticket, and give it to the sink. The
+ * messages stay in the queue meanwhile. If the consumer accepts them, the ticket is settled and they leave;
+ * otherwise they return to their places, and the next attempt follows a wait that doubles. One attempt is in
+ * flight at a time, which keeps the order, unless the subscription has AnyOrder and no recent failure.
+ * poison_message.h decides when a message that keeps failing becomes a dead letter. Nothing is sent while the
+ * subscription is paused, its slot is being handed over, or this node's leases may have run out. */
 #include "core/delivery/push.h"
 
 #include "base/log.h"
@@ -6,6 +15,7 @@
 #include "core/delivery/poison_message.h"
 #include "core/delivery/shard_set.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -373,6 +383,9 @@ static void send_attempt(struct push *push)
     struct active_queue *active = push->active;
     struct attempt *attempt = push->next;
 
+    assert(attempt->delivery.count <= batch_limit(push));
+    assert(!push->attempt_count || active->resource->policy.order == ORDER_ANY);
+    assert(!active->resource->paused && !active->leaving);
     push->next = NULL;
     list_append(&push->attempts, &attempt->link);
     push->attempt_count++;
@@ -490,6 +503,7 @@ void delivery_finish(struct delivery *delivery, enum delivery_outcome outcome, i
     struct push *push = attempt->push;
     struct active_queue *active = push->active;
 
+    assert(push->attempt_count && attempt != push->next);
     list_remove(&attempt->link);
     push->attempt_count--;
     if (outcome == DELIVERY_ACCEPTED) {
