@@ -3,7 +3,11 @@
  *
  *   - a cursor never passes a row that has yet to be inserted, so the journal's replay brings that message;
  *   - a floor is written only after all that was submitted up to it, so the journal still has the message;
- *   - a dead letter is written no later than the progress that ends its delivery. */
+ *   - a dead letter is written no later than the progress that ends its delivery.
+ *
+ * A step writes one pin for each message that it names, and queues that lag together name the same ones. So
+ * the queues with many rows share a step, and insert only up to a common position, which the one that is
+ * furthest behind sets. That brings them level, and then one pin serves them all. */
 #include "store/progress.h"
 
 #include "base/memory.h"
@@ -12,6 +16,17 @@
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    LEAST_SHARE = 2 * RUN_ROWS,
+    STEP_QUEUES = STEP_COST / DATABASE_ROW_COST, /* that a step looks at */
+};
+
+/* What a step takes of each queue that has many inserts. */
+struct share {
+    size_t rows;
+    uint64_t last_position;
+};
 
 /* Also compares rows, which begin with their position. */
 static int compare_positions(const void *left_position, const void *right_position)
@@ -191,7 +206,38 @@ bool progress_removes(const struct queue_progress *queue, uint64_t position)
            bsearch(&position, queue->removes, queue->remove_count, sizeof position, compare_positions);
 }
 
-static struct queue_step take_queue(const struct queue_progress *queue, int64_t *budget)
+static struct share find_share(const struct progress *progress)
+{
+    const struct queue_progress *queue = progress->first;
+    const struct row_list *oldest = NULL;
+    size_t sharers = 0;
+
+    for (size_t seen = 0; queue && seen < STEP_QUEUES; queue = queue->next, seen++) {
+        if (queue->inserts.count <= LEAST_SHARE)
+            continue;
+        sharers++;
+        if (!oldest || queue->inserts.rows[0].position < oldest->rows[0].position)
+            oldest = &queue->inserts;
+    }
+    if (!oldest)
+        return (struct share){0};
+    size_t rows = STEP_COST / sharers > LEAST_SHARE ? STEP_COST / sharers : LEAST_SHARE;
+    return (struct share){rows, oldest->rows[(rows < oldest->count ? rows : oldest->count) - 1].position};
+}
+
+static size_t inserts_in_share(const struct row_list *inserts, struct share share)
+{
+    size_t count = 0;
+
+    if (inserts->count <= LEAST_SHARE)
+        return inserts->count;
+    while (count < inserts->count && count < share.rows &&
+           inserts->rows[count].position <= share.last_position)
+        count++;
+    return count;
+}
+
+static struct queue_step take_queue(const struct queue_progress *queue, size_t most_inserts, int64_t *budget)
 {
     struct queue_step step = {queue->queue, queue->cursor, queue->ended, .removes = queue->removes,
                               .inserts = queue->inserts.rows};
@@ -203,7 +249,7 @@ static struct queue_step take_queue(const struct queue_progress *queue, int64_t 
         /* The further from the last, the likelier it is in another run. */
         *budget -= 1 + (int64_t)(gap < RUN_ROWS ? gap : RUN_ROWS) * DATABASE_ROW_COST / RUN_ROWS;
     }
-    while (*budget > 0 && step.insert_count < queue->inserts.count)
+    while (*budget > 0 && step.insert_count < most_inserts)
         *budget -= step.inserts[step.insert_count++].starts ? DATABASE_ROW_COST : 1;
     if (step.insert_count < queue->inserts.count && step.inserts[step.insert_count].position <= step.cursor)
         step.cursor = step.inserts[step.insert_count].position - 1;
@@ -217,6 +263,7 @@ struct progress_step progress_next_step(const struct progress *progress, int64_t
 {
     struct progress_step step = {.notes = progress->notes};
     const struct queue_progress *queue = progress->first;
+    const struct queue_progress *unfinished = NULL; /* the first that the step leaves work for */
     size_t capacity = 0;
 
     for (size_t bytes = 0; step.note_count < progress->note_count; budget -= DATABASE_ROW_COST) {
@@ -224,28 +271,42 @@ struct progress_step progress_next_step(const struct progress *progress, int64_t
             return step;
         bytes += progress->notes[step.note_count++].size;
     }
-    for (; queue && budget > 0; queue = queue->next) {
-        step.queues = memory_reserve(step.queues, &capacity, step.queue_count + 1, sizeof *step.queues);
-        step.queues[step.queue_count] = take_queue(queue, &budget);
-        if (!step.queues[step.queue_count++].is_all)
-            break;
+    struct share share = find_share(progress);
+    for (size_t seen = 0; queue && budget > 0 && seen < STEP_QUEUES; queue = queue->next, seen++) {
+        size_t inserts = inserts_in_share(&queue->inserts, share);
+        bool is_all = false;
+
+        if (inserts > 0 || queue->remove_count > 0 || queue->inserts.count == 0) {
+            step.queues = memory_reserve(step.queues, &capacity, step.queue_count + 1, sizeof *step.queues);
+            step.queues[step.queue_count] = take_queue(queue, inserts, &budget);
+            is_all = step.queues[step.queue_count++].is_all;
+        }
+        if (!is_all && !unfinished)
+            unfinished = queue;
     }
-    if (progress->floors.after && (!queue || queue->since > progress->floors.after))
+    unfinished = unfinished ? unfinished : queue;
+    if (progress->floors.after && (!unfinished || unfinished->since > progress->floors.after))
         step.floors = progress->floors.of_slot;
     return step;
 }
 
-static void forget_first_queue(struct progress *progress, const struct queue_step *step)
+/* Looks for the queue after `before`, or from the first. Returns the `before` for the step's next queue. */
+static struct queue_progress *forget_queue(struct progress *progress, struct queue_progress *before,
+                                           const struct queue_step *step)
 {
-    struct queue_progress *queue = progress->first;
+    struct queue_progress **link = before ? &before->next : &progress->first;
 
-    assert(queue && queue->queue == step->queue);
+    for (; (*link)->queue != step->queue; link = &before->next)
+        before = *link;
+    struct queue_progress *queue = *link;
     progress->insert_count -= step->insert_count;
     progress->remove_count -= step->remove_count;
     if (step->is_all) {
-        progress->first = queue->next;
+        *link = queue->next;
+        if (progress->last == queue)
+            progress->last = before;
         free_queue(map_remove(&progress->queues, &step->queue, sizeof step->queue));
-        return;
+        return before;
     }
     queue->remove_count -= step->remove_count;
     if (queue->remove_count)
@@ -254,15 +315,18 @@ static void forget_first_queue(struct progress *progress, const struct queue_ste
     if (queue->inserts.count)
         memmove(queue->inserts.rows, queue->inserts.rows + step->insert_count,
                 queue->inserts.count * sizeof *queue->inserts.rows);
+    return queue;
 }
 
 void progress_forget_step(struct progress *progress, const struct progress_step *step)
 {
+    struct queue_progress *before = NULL;
+
     if (progress_is_empty(progress))
         return;
     forget_notes(progress, step->note_count);
     for (size_t i = 0; i < step->queue_count; i++)
-        forget_first_queue(progress, &step->queues[i]);
+        before = forget_queue(progress, before, &step->queues[i]);
     if (step->floors) {
         progress->floors = progress->later_floors;
         progress->later_floors = (struct floors){0};

@@ -121,3 +121,47 @@ TEST(store_progress, steps_are_small_and_a_crash_between_any_two_loses_nothing)
     CU_ASSERT_EQUAL(model->floor, model->head);
     free(model);
 }
+
+/* Each message that a step names costs the database a pin. */
+TEST(store_progress, queues_that_lag_together_are_written_level_with_each_other)
+{
+    enum {
+        LAGGARDS = 200,
+        MESSAGES = 3000
+    };
+    struct model *model = memory_new(sizeof *model);
+    struct store_row *rows = memory_array(MESSAGES, sizeof *rows);
+    size_t written = 0;
+    size_t submitted = 0;
+    size_t pin_count = 0;
+
+    model->seed = 7;
+    for (size_t i = 0; i < MESSAGES; i++)
+        rows[i].position = i + 1;
+    for (size_t queue = 0; queue < LAGGARDS; queue++) {
+        size_t stored = unit_random(&model->seed, MESSAGES / 2);
+
+        submit(model,
+               &(struct store_progress){queue, MESSAGES, .inserts = rows + stored,
+                                        .insert_count = MESSAGES - stored},
+               0);
+        submitted += MESSAGES - stored;
+    }
+    while (!progress_is_empty(&model->progress)) {
+        struct progress_step step = progress_next_step(&model->progress, STEP_COST);
+        struct pin_list pins = {0};
+
+        for (size_t i = 0; i < step.queue_count; i++)
+            for (size_t row = 0; row < step.queues[i].insert_count; row++, written++)
+                pin_list_add(&pins, step.queues[i].inserts[row].position, 1);
+        pin_list_merge(&pins);
+        pin_count += pins.count;
+        progress_forget_step(&model->progress, &step);
+        free(pins.pins);
+        free(step.queues);
+    }
+    CU_ASSERT_EQUAL(written, submitted);
+    CU_ASSERT(pin_count < written / 15);
+    free(rows);
+    free(model);
+}
