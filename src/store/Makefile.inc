@@ -30,6 +30,7 @@ unit_tests_SOURCES += \
 	tests/unit/support/faulty_disk.c tests/unit/support/faulty_disk.h \
 	tests/unit/support/store_rig.c tests/unit/support/store_rig.h \
 	tests/unit/store/contract_test.c \
+	tests/unit/store/kept_test.c \
 	tests/unit/store/model_test.c \
 	tests/unit/store/progress_test.c \
 	tests/unit/store/sqlite_test.c

@@ -54,6 +54,7 @@ struct sqlite {
     int64_t room_measured_at;
     bool has_messages; /* the transaction */
     struct backup *backup;
+    int64_t rows_to_index_turn; /* see history.c */
 
     bool damaged;                    /* a page is; see removal.c */
     struct position_range *removals; /* that wait for the end of the transaction */

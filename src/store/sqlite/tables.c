@@ -310,6 +310,8 @@ static bool finish(struct tables *tables, struct error *error)
                                 "DELETE FROM journal WHERE position <= (SELECT trimmed FROM head) AND "
                                 "position NOT IN (SELECT position FROM pins) AND "
                                 "position NOT IN (SELECT position FROM history);"
+                                "INSERT INTO history_topics SELECT topic_hash, position FROM history;"
+                                "UPDATE history_groups SET indexed_to = (SELECT position FROM head);"
                                 "COMMIT",
                                 tables->identity, (sqlite3_uint64)tables->position,
                                 (sqlite3_uint64)tables->floor, (sqlite3_uint64)tables->trimmed);
