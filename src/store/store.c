@@ -122,7 +122,7 @@ static void finish(struct store *store, struct store_op *op)
         engine->calls->notes(engine, op);
     else if (op->kind == STORE_JOURNAL)
         engine->calls->journal(engine, op);
-    else if (op->kind == STORE_SEEK)
+    else if (op->kind == STORE_SEEK && op->error.code == ERROR_NONE)
         history_seek(store, op);
     else if (op->kind == STORE_RELEASE && engine->shared)
         engine->calls->release(engine, &op->release, flush_progress(store));
@@ -154,13 +154,14 @@ static void update_health(struct store *store)
     pthread_mutex_unlock(&store->lock);
 }
 
-/* One look at the journal serves every STORE_SYNC of a batch. */
+/* One look at the journal serves every STORE_SYNC of a batch, and every STORE_SEEK: a reader who starts after
+ * a message that this node has yet to follow would get it as a live one. */
 static void sync_batch(struct store *store, struct store_op *first)
 {
     const struct store_op *synced = NULL;
 
     for (struct store_op *op = first; store->engine->shared && op; op = op->next) {
-        if (op->kind != STORE_SYNC)
+        if (op->kind != STORE_SYNC && op->kind != STORE_SEEK)
             continue;
         if (synced)
             op->error = synced->error;

@@ -328,3 +328,23 @@ SHARED_TEST(an_sqlite_store_moves_whole_and_only_into_an_empty_database)
     free(identity);
     rig_free(rig);
 }
+
+/* Or else a reader who starts after that id would get the message itself again, as a live one. */
+SHARED_TEST(a_node_has_followed_the_journal_up_to_an_id_that_it_finds)
+{
+    struct rig *first = rig_new();
+    struct rig *second = second_node(first, first->settings->store_lease);
+
+    for (unsigned i = 0; i < 50; i++) {
+        struct store_message message = {.filing = {.history = 1, .topic_hash = 1, .id = "id"}};
+        struct store_op write = write_of(&message, "kept");
+        struct store_op seek = {.kind = STORE_SEEK, .seek.id = "id"};
+
+        REQUIRE(rig_run(first, &write) == ERROR_NONE && rig_run(second, &seek) == ERROR_NONE);
+        pthread_mutex_lock(&second->lock);
+        CU_ASSERT(seek.seek.position == message.position && second->position >= message.position);
+        pthread_mutex_unlock(&second->lock);
+    }
+    rig_free(second);
+    rig_free(first);
+}
