@@ -29,6 +29,7 @@ enum {
     SHARD_BYTES = 32 * 1024 * 1024,
     SHARD_READS = 4,
     MANY_EMPTY_PAGES = 16,
+    FIRST_PAGE_TIME = 1000, /* a start at the oldest message means the oldest within so long */
     RETRY_INTERVAL = 250,
     LOG_INTERVAL = 30000,
 };
@@ -198,7 +199,8 @@ static void add_page(struct reading *reading)
         else if (item->verdict == HISTORY_LOST && item->position > replay->handled)
             active_queue_count_drop(active, DROP_DAMAGED, 0);
     }
-    if (page->after && page->op.history.overtaken_at > replay->began && !replay->overtaken)
+    if (page->op.history.overtaken_at > replay->began + (page->after ? 0 : FIRST_PAGE_TIME) &&
+        !replay->overtaken)
         warn_of_gap(replay);
     replay->handled = page->end > replay->handled ? page->end : replay->handled;
     replay->empty_pages = active->queue.replay.entries.count == before ? replay->empty_pages + 1 : 0;

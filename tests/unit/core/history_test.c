@@ -483,3 +483,26 @@ TEST(history, a_replay_that_the_removal_overtakes_says_so)
     broker_rig_free(rig);
     free(model);
 }
+
+TEST(history, one_that_is_overtaken_before_its_first_page_says_so_too)
+{
+    struct broker_rig *rig = start_keeping(HOUR);
+    struct resource_result result = {.completion = {.loop = rig->loop, .done = ignore}};
+    struct model *model = memory_new(sizeof *model);
+    struct test_pull call = {.pull.limit = 10};
+
+    broker_rig_publish(rig, "kept", "old");
+    age(rig, HOUR - 30000);
+    broker_rig_publish(rig, "kept", "young");
+    model->pull_point = broker_rig_create_pull_point(rig);
+    broker_create_take(rig->broker, RESOURCE_SUBSCRIPTION, subscription_record(model, "Earliest"), &result);
+    REQUIRE(outcome(rig, &result));
+    age(rig, 30000);
+    broker_rig_pull(rig, model->pull_point, &call);
+    CHECK_TEXT(broker_rig_pulled(rig, &call), "young");
+    CU_ASSERT_EQUAL(metrics_get(&rig->metrics, METRIC_HISTORY_OVERTAKEN), 1);
+    resource_unref(result.resource);
+    resource_unref(model->pull_point);
+    broker_rig_free(rig);
+    free(model);
+}
