@@ -28,7 +28,7 @@ static void check_topic(struct inquiry *inquiry)
     const struct compiled_filter *compiled = inquiry->subscription->filter;
     const char *topic = inquiry->message->parts.topic;
     bool holds = full_evaluation_topics(&inquiry->broker->catalog, compiled, inquiry->subscription->owner,
-                                        topic, SNAPSHOT_NOW);
+                                        topic, SNAPSHOT_NOW) == FILTER_TRUE;
     char *detail = NULL;
 
     if (!compiled->topic_count)

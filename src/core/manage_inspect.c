@@ -129,11 +129,13 @@ bool broker_covers(struct broker *broker, const struct resource *resource, const
     bool covers = false;
 
     if (resource->kind != RESOURCE_REGISTRATION || !compiled->topic_count)
-        return full_evaluation_topics(&broker->catalog, compiled, resource->owner, topic, SNAPSHOT_NOW);
+        return full_evaluation_topics(&broker->catalog, compiled, resource->owner, topic, SNAPSHOT_NOW) ==
+               FILTER_TRUE;
     for (size_t i = 0; !covers && i < compiled->topic_count; i++)
-        covers = full_evaluation_topics(
-            &broker->catalog, &(struct compiled_filter){.topics = &compiled->topics[i], .topic_count = 1},
-            resource->owner, topic, SNAPSHOT_NOW);
+        covers =
+            full_evaluation_topics(
+                &broker->catalog, &(struct compiled_filter){.topics = &compiled->topics[i], .topic_count = 1},
+                resource->owner, topic, SNAPSHOT_NOW) == FILTER_TRUE;
     return covers;
 }
 

@@ -37,7 +37,7 @@ static enum filter_result evaluate_topic(struct catalog *catalog, const struct t
 }
 
 /* After an overrun only the paths are still evaluated, since one of them may settle it. */
-static enum filter_result evaluate_topics(struct catalog *catalog, const struct compiled_filter *filter,
+enum filter_result full_evaluation_topics(struct catalog *catalog, const struct compiled_filter *filter,
                                           const char *owner, const char *topic, uint64_t position)
 {
     enum filter_result all = compiled_filter_can_take(filter, topic) ? FILTER_TRUE : FILTER_FALSE;
@@ -50,12 +50,6 @@ static enum filter_result evaluate_topics(struct catalog *catalog, const struct 
             all = result;
     }
     return all;
-}
-
-bool full_evaluation_topics(struct catalog *catalog, const struct compiled_filter *filter, const char *owner,
-                            const char *topic, uint64_t position)
-{
-    return evaluate_topics(catalog, filter, owner, topic, position) == FILTER_TRUE;
 }
 
 bool full_evaluation_check_queries(struct catalog *catalog, const struct compiled_filter *filter,
@@ -127,8 +121,8 @@ enum filter_result full_evaluation_run(struct full_evaluation *evaluation,
         may_differ && !full_evaluation_labels(evaluation, filter) ? FILTER_FALSE : FILTER_TRUE;
 
     if (result == FILTER_TRUE && (may_differ || filter->has_query))
-        result = evaluate_topics(evaluation->catalog, filter, subscription->owner,
-                                 evaluation->message->parts.topic, evaluation->position);
+        result = full_evaluation_topics(evaluation->catalog, filter, subscription->owner,
+                                        evaluation->message->parts.topic, evaluation->position);
     if (result == FILTER_TRUE)
         result = full_evaluation_precondition(evaluation, subscription->owner, filter->precondition);
     return result == FILTER_TRUE ? full_evaluation_selector(evaluation, filter->selector) : result;

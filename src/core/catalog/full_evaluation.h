@@ -35,8 +35,8 @@ enum filter_result full_evaluation_selector(struct full_evaluation *evaluation,
 bool full_evaluation_labels(struct full_evaluation *evaluation, const struct compiled_filter *filter);
 
 /* Whether every topic part of the filter selects `topic`, which may be NULL. */
-bool full_evaluation_topics(struct catalog *catalog, const struct compiled_filter *filter, const char *owner,
-                            const char *topic, uint64_t position);
+enum filter_result full_evaluation_topics(struct catalog *catalog, const struct compiled_filter *filter,
+                                          const char *owner, const char *topic, uint64_t position);
 
 /* topic_tree_check_subscribe() for the filter's queries. */
 bool full_evaluation_check_queries(struct catalog *catalog, const struct compiled_filter *filter,

@@ -14,34 +14,38 @@ enum {
 /* Most messages have the topic of the one before. */
 struct last_topic {
     struct message *message;
-    bool is_selected;
+    enum filter_result result;
 };
 
-static bool is_selected(const struct history_page *page, struct last_topic *last, struct message *message)
+static enum filter_result evaluate_topic(const struct history_page *page, struct last_topic *last,
+                                         struct message *message)
 {
     if (!last->message || !text_equal(last->message->parts.topic, message->parts.topic)) {
         message_unref(last->message);
         last->message = message_ref(message);
-        last->is_selected = full_evaluation_topics(page->shards->catalog, page->filter, page->reader,
-                                                   message->parts.topic, SNAPSHOT_NOW);
+        last->result = full_evaluation_topics(page->shards->catalog, page->filter, page->reader,
+                                              message->parts.topic, SNAPSHOT_NOW);
     }
-    return last->is_selected;
+    return last->result;
 }
 
 static enum filter_result evaluate(const struct history_page *page, struct evaluator *evaluator,
-                                   const struct message *message)
+                                   struct last_topic *last, struct message *message)
 {
     const struct broker_wiring *wiring = page->shards->wiring;
     struct full_evaluation evaluation;
+    enum filter_result result = evaluate_topic(page, last, message);
 
-    if (wiring->may_read && !wiring->may_read(wiring->context, page->reader, message))
+    if (result == FILTER_FALSE ||
+        (wiring->may_read && !wiring->may_read(wiring->context, page->reader, message)))
         return FILTER_FALSE;
     if (!page->filter->label_count && !page->filter->selector)
-        return FILTER_TRUE;
+        return result;
     full_evaluation_init(&evaluation, page->shards->catalog, evaluator, message, SNAPSHOT_NOW);
-    enum filter_result result = full_evaluation_labels(&evaluation, page->filter)
-                                    ? full_evaluation_selector(&evaluation, page->filter->selector)
-                                    : FILTER_FALSE;
+    if (!full_evaluation_labels(&evaluation, page->filter))
+        result = FILTER_FALSE;
+    if (result == FILTER_TRUE)
+        result = full_evaluation_selector(&evaluation, page->filter->selector);
     full_evaluation_fini(&evaluation);
     return result;
 }
@@ -73,9 +77,8 @@ static void filter_page(struct job *job)
             break;
         }
         struct message *message = message_decode(op->history.messages[i].data, op->history.messages[i].size);
-        enum filter_result result = message && message->expires > now && is_selected(page, &last, message)
-                                        ? evaluate(page, evaluator, message)
-                                        : FILTER_FALSE;
+        enum filter_result result =
+            message && message->expires > now ? evaluate(page, evaluator, &last, message) : FILTER_FALSE;
         if (!message)
             add_item(page, NULL, position, HISTORY_LOST);
         else if (result == FILTER_OVERRAN)

@@ -9,7 +9,7 @@ from harness.api import Api, api_refused, id_of
 from harness.bayeux import bayeux_refused
 from harness.client import refused
 from harness.damage import SqliteStore, sqlite_sql
-from harness.envelopes import event, qos
+from harness.envelopes import CONCRETE, XPATH, event, expression, message, notify, qos
 from harness.federation import link, new_broker
 from harness.history import QUICK_RETRIES
 from harness.metrics import metric
@@ -70,7 +70,7 @@ def test_the_subscriptions_of_a_pull_point_start_where_it_says(keeper):
     for topic in "t:Orders/A", "t:Orders/B":
         keeper.subscribe(pull_point, topic)
     keeper.publish("t:Orders/A", 4)
-    assert [message.number for message in keeper.pull(pull_point)] == [0, 1, 2, 3, 4]
+    assert [each.number for each in keeper.pull(pull_point)] == [0, 1, 2, 3, 4]
 
 
 def test_what_cannot_be_replayed_is_refused_with_the_cause(keeper, consumer):
@@ -141,6 +141,16 @@ def test_a_rewind_sends_again_what_was_delivered_and_not_what_is_waiting(keeper,
     assert consumer.wait_for_number(6) == [1, 2, 3, 2, 3, 4, 5, 6]
     with api_refused(400, "has a history"):
         Api(keeper).post(f"subscriptions/{id_of(keeper.subscribe(consumer, 't:Other'))}/rewind", since="1h")
+
+
+def test_a_message_that_a_topic_query_cannot_judge_becomes_a_dead_letter(keeper, consumer):
+    keeper.publish("t:Orders", 1)
+    path = expression("wsnt:TopicExpression", "t:Orders", CONCRETE)
+    subscription = keeper.subscribe(consumer, "t:Orders[not(*)]", dialect=XPATH, filters=path)
+    keeper.call(notify(*(message(f"t:B{number}" + "/x" * 19, 0) for number in range(510))))
+    keeper.wsnctl("rewind", subscription, "--since", "Earliest")
+    [letter] = wait_until(lambda: Api(keeper).get("dead-letters")["dead_letters"])
+    assert "XPath topic expression" in letter["cause"]
 
 
 def test_the_api_pages_through_a_range(keeper):
