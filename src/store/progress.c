@@ -2,7 +2,7 @@
  * may come between any two steps, so each leaves the database true by itself:
  *
  *   - a cursor never passes a row that has yet to be inserted, so the journal's replay brings that message;
- *   - a floor is written only after all that was submitted up to it, so the journal still has the message;
+ *   - a floor is written only after all the rows up to it, so the journal still has the message;
  *   - a dead letter is written no later than the progress that ends its delivery.
  *
  * A step writes one pin for each message that it names, and queues that lag together name the same ones. So
@@ -19,6 +19,7 @@
 
 enum {
     LEAST_SHARE = 2 * RUN_ROWS,
+    SHARED_ROWS = STEP_COST * 3 / 4,             /* the rest is kept for the queues with few rows */
     STEP_QUEUES = STEP_COST / DATABASE_ROW_COST, /* that a step looks at */
 };
 
@@ -26,6 +27,7 @@ enum {
 struct share {
     size_t rows;
     uint64_t last_position;
+    size_t left; /* for all of them together */
 };
 
 /* Also compares rows, which begin with their position. */
@@ -221,19 +223,23 @@ static struct share find_share(const struct progress *progress)
     }
     if (!oldest)
         return (struct share){0};
-    size_t rows = STEP_COST / sharers > LEAST_SHARE ? STEP_COST / sharers : LEAST_SHARE;
-    return (struct share){rows, oldest->rows[(rows < oldest->count ? rows : oldest->count) - 1].position};
+    size_t rows = SHARED_ROWS / sharers > LEAST_SHARE ? SHARED_ROWS / sharers : LEAST_SHARE;
+    return (struct share){rows, oldest->rows[(rows < oldest->count ? rows : oldest->count) - 1].position,
+                          SHARED_ROWS};
 }
 
-static size_t inserts_in_share(const struct row_list *inserts, struct share share)
+static size_t take_share(const struct row_list *inserts, struct share *share)
 {
     size_t count = 0;
 
     if (inserts->count <= LEAST_SHARE)
         return inserts->count;
-    while (count < inserts->count && count < share.rows &&
-           inserts->rows[count].position <= share.last_position)
+    while (count < inserts->count && count < share->rows &&
+           inserts->rows[count].position <= share->last_position)
         count++;
+    if (count > share->left)
+        return 0;
+    share->left -= count;
     return count;
 }
 
@@ -259,11 +265,31 @@ static struct queue_step take_queue(const struct queue_progress *queue, size_t m
     return step;
 }
 
+/* Under load a queue with many inserts may never be finished. It is enough that those left are above the
+ * floor. */
+static bool reaches_floors(const struct progress *progress, const struct progress_step *step)
+{
+    const struct floors *floors = &progress->floors;
+    size_t next = 0;
+
+    for (const struct queue_progress *queue = progress->first; queue && queue->since <= floors->after;
+         queue = queue->next) {
+        struct queue_step taken = {0};
+
+        if (next < step->queue_count && step->queues[next].queue == queue->queue)
+            taken = step->queues[next++];
+        if (!taken.is_all &&
+            (queue->inserts.count <= LEAST_SHARE || taken.insert_count == queue->inserts.count ||
+             queue->inserts.rows[taken.insert_count].position <= floors->of_slot[store_slot(queue->queue)]))
+            return false;
+    }
+    return true;
+}
+
 struct progress_step progress_next_step(const struct progress *progress, int64_t budget)
 {
     struct progress_step step = {.notes = progress->notes};
     const struct queue_progress *queue = progress->first;
-    const struct queue_progress *unfinished = NULL; /* the first that the step leaves work for */
     size_t capacity = 0;
 
     for (size_t bytes = 0; step.note_count < progress->note_count; budget -= DATABASE_ROW_COST) {
@@ -273,19 +299,14 @@ struct progress_step progress_next_step(const struct progress *progress, int64_t
     }
     struct share share = find_share(progress);
     for (size_t seen = 0; queue && budget > 0 && seen < STEP_QUEUES; queue = queue->next, seen++) {
-        size_t inserts = inserts_in_share(&queue->inserts, share);
-        bool is_all = false;
+        size_t inserts = take_share(&queue->inserts, &share);
 
-        if (inserts > 0 || queue->remove_count > 0 || queue->inserts.count == 0) {
-            step.queues = memory_reserve(step.queues, &capacity, step.queue_count + 1, sizeof *step.queues);
-            step.queues[step.queue_count] = take_queue(queue, inserts, &budget);
-            is_all = step.queues[step.queue_count++].is_all;
-        }
-        if (!is_all && !unfinished)
-            unfinished = queue;
+        if (inserts == 0 && queue->inserts.count > 0 && queue->remove_count == 0)
+            continue;
+        step.queues = memory_reserve(step.queues, &capacity, step.queue_count + 1, sizeof *step.queues);
+        step.queues[step.queue_count++] = take_queue(queue, inserts, &budget);
     }
-    unfinished = unfinished ? unfinished : queue;
-    if (progress->floors.after && (!unfinished || unfinished->since > progress->floors.after))
+    if (progress->floors.after && reaches_floors(progress, &step))
         step.floors = progress->floors.of_slot;
     return step;
 }
