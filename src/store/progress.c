@@ -19,7 +19,6 @@
 
 enum {
     LEAST_SHARE = 2 * RUN_ROWS,
-    SHARED_ROWS = STEP_COST * 3 / 4,             /* the rest is kept for the queues with few rows */
     STEP_QUEUES = STEP_COST / DATABASE_ROW_COST, /* that a step looks at */
 };
 
@@ -208,8 +207,10 @@ bool progress_removes(const struct queue_progress *queue, uint64_t position)
            bsearch(&position, queue->removes, queue->remove_count, sizeof position, compare_positions);
 }
 
-static struct share find_share(const struct progress *progress)
+static struct share find_share(const struct progress *progress, int64_t budget)
 {
+    /* A quarter is kept for the queues with few rows. A step that was cut down still has room for a share. */
+    size_t total = (size_t)(budget > STEP_COST ? budget : STEP_COST) * 3 / 4;
     const struct queue_progress *queue = progress->first;
     const struct row_list *oldest = NULL;
     size_t sharers = 0;
@@ -223,9 +224,9 @@ static struct share find_share(const struct progress *progress)
     }
     if (!oldest)
         return (struct share){0};
-    size_t rows = SHARED_ROWS / sharers > LEAST_SHARE ? SHARED_ROWS / sharers : LEAST_SHARE;
+    size_t rows = total / sharers > LEAST_SHARE ? total / sharers : LEAST_SHARE;
     return (struct share){rows, oldest->rows[(rows < oldest->count ? rows : oldest->count) - 1].position,
-                          SHARED_ROWS};
+                          total};
 }
 
 static size_t take_share(const struct row_list *inserts, struct share *share)
@@ -297,7 +298,7 @@ struct progress_step progress_next_step(const struct progress *progress, int64_t
             return step;
         bytes += progress->notes[step.note_count++].size;
     }
-    struct share share = find_share(progress);
+    struct share share = find_share(progress, budget);
     for (size_t seen = 0; queue && budget > 0 && seen < STEP_QUEUES; queue = queue->next, seen++) {
         size_t inserts = take_share(&queue->inserts, &share);
 
