@@ -4,7 +4,9 @@
  * for each of its topics. Topics fall into 16 groups by their hash, and after every TURN_ROWS rows that come
  * or go, the next group takes its turn: its recent rows enter the index, and those in history_removed leave
  * it. So a topic's page is written once in 16 turns. A reader joins the index with the table, which hides
- * what was removed, and then scans the rows that have come since its group's last turn. */
+ * what was removed, and then scans the rows that have come since its group's last turn.
+ *
+ * The index by id lags too, which saves each commit a page. It takes in the recent rows at every turn. */
 #include "store/sqlite/sqlite.h"
 
 enum {
@@ -21,6 +23,7 @@ static void count_for_index(struct sqlite *sqlite, size_t rows, uint64_t head)
     sqlite_change(sqlite, sqlite_query(sqlite, SQL_UNINDEX_REMOVED, "i", turn));
     sqlite_change(sqlite, sqlite_query(sqlite, SQL_FORGET_REMOVED, "i", turn));
     sqlite_change(sqlite, sqlite_query(sqlite, SQL_INDEX_RECENT, "i", turn));
+    sqlite_change(sqlite, sqlite_query(sqlite, SQL_INDEX_IDS, ""));
     sqlite_change(sqlite, sqlite_query(sqlite, SQL_END_INDEX_TURN, "ii", turn, head));
     sqlite->rows_to_index_turn = TURN_ROWS;
 }
@@ -28,6 +31,7 @@ static void count_for_index(struct sqlite *sqlite, size_t rows, uint64_t head)
 static void remove_range(struct sqlite *sqlite, struct position_range range)
 {
     sqlite_change(sqlite, sqlite_query(sqlite, SQL_LIST_REMOVED, "ii", range.after, range.last));
+    sqlite_change(sqlite, sqlite_query(sqlite, SQL_UNINDEX_IDS, "ii", range.after, range.last));
     sqlite_change(sqlite, sqlite_query(sqlite, SQL_REMOVE_HISTORY, "ii", range.after, range.last));
     if (range.last > sqlite->head.trimmed)
         range.last = sqlite->head.trimmed;

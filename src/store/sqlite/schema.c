@@ -53,7 +53,7 @@ static const char *const migrations[] = {
     "CREATE INDEX runs_soonest ON runs (queue, soonest, first);"
     "CREATE TABLE history (position INTEGER PRIMARY KEY, history INTEGER NOT NULL, time INTEGER NOT NULL,"
     "  size INTEGER NOT NULL, topic_hash INTEGER NOT NULL, id TEXT NOT NULL);"
-    "CREATE INDEX history_id ON history (id);"
+    "CREATE TABLE history_ids (id TEXT, position INTEGER, PRIMARY KEY (id, position)) WITHOUT ROWID;"
     "CREATE TABLE history_topics (topic_hash INTEGER, position INTEGER, PRIMARY KEY (topic_hash, position))"
     "  WITHOUT ROWID;"
     "CREATE TABLE history_removed (position INTEGER PRIMARY KEY, topic_hash INTEGER NOT NULL);"

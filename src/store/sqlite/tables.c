@@ -311,6 +311,7 @@ static bool finish(struct tables *tables, struct error *error)
                                 "position NOT IN (SELECT position FROM pins) AND "
                                 "position NOT IN (SELECT position FROM history);"
                                 "INSERT INTO history_topics SELECT topic_hash, position FROM history;"
+                                "INSERT INTO history_ids SELECT id, position FROM history;"
                                 "UPDATE history_groups SET indexed_to = (SELECT position FROM head);"
                                 "COMMIT",
                                 tables->identity, (sqlite3_uint64)tables->position,

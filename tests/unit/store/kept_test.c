@@ -1,8 +1,9 @@
-/* One topic's pages of the history, held against a list of all that was written, while rows come and go. */
+/* The history's two indexes, held against a list of all that was written, while rows come and go. */
 #include "../support/store_rig.h"
 #include "../support/unit.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 
@@ -31,6 +32,11 @@ static uint64_t last_removed(const struct model *model)
     return model->last > KEPT ? model->last - KEPT : 0;
 }
 
+static char *id_at(uint64_t position)
+{
+    return text_format("id%llu", (unsigned long long)position);
+}
+
 static void write_some(struct model *model)
 {
     size_t count = 1 + unit_random(&model->seed, LARGEST_WRITE);
@@ -40,9 +46,13 @@ static void write_some(struct model *model)
     for (size_t i = 0; i < count; i++) {
         model->topic_at[++model->last] = any_topic(model);
         messages[i] = (struct store_message){
-            .data = "x", .size = 1, .filing = {.history = 1, model->topic_at[model->last], .id = "id"}};
+            .data = "x",
+            .size = 1,
+            .filing = {.history = 1, model->topic_at[model->last], .id = id_at(model->last)}};
     }
     REQUIRE(rig_run(model->rig, &op) == ERROR_NONE && messages[count - 1].position == model->last);
+    for (size_t i = 0; i < count; i++)
+        free((void *)messages[i].filing.id);
     free(messages);
 }
 
@@ -73,7 +83,18 @@ static void check_topic(struct model *model, uint64_t topic)
     }
 }
 
-TEST(store, a_topics_pages_have_each_of_its_kept_messages_once)
+static void check_id(struct model *model, uint64_t position)
+{
+    char *id = id_at(position);
+    struct store_op op = {.kind = STORE_SEEK, .seek.id = id};
+    bool is_kept = position > last_removed(model);
+
+    CU_ASSERT_EQUAL(rig_run(model->rig, &op), is_kept ? ERROR_NONE : ERROR_NOT_FOUND);
+    CU_ASSERT_EQUAL(op.seek.position, is_kept ? position : 0);
+    free(id);
+}
+
+TEST(store, each_kept_message_is_found_by_its_topic_once_and_by_its_id)
 {
     struct model *model = memory_new(sizeof *model);
     struct rig *rig = model->rig = rig_new();
@@ -83,6 +104,9 @@ TEST(store, a_topics_pages_have_each_of_its_kept_messages_once)
         write_some(model);
         await_removal(model);
         check_topic(model, any_topic(model));
+        check_id(model, model->last);
+        for (unsigned i = 0; i < 20; i++)
+            check_id(model, 1 + unit_random(&model->seed, model->last));
         if (round == 10)
             rig_restart(rig);
     }
