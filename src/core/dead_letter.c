@@ -4,6 +4,8 @@
 #include "core/delivery/dead_letter_note.h"
 #include "core/publish_private.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -307,4 +309,43 @@ void broker_retry_dead_letters(struct broker *broker, const char *which, struct 
 void broker_purge_dead_letters(struct broker *broker, const char *which, struct dead_letters *result)
 {
     begin(broker, PURGE, which, NULL, PAGE_LETTERS, result);
+}
+
+struct setting_aside {
+    struct store_op op;
+    struct store_note note;
+    struct completion *completion;
+};
+
+static void set_aside(struct store_op *op)
+{
+    struct setting_aside *aside = CONTAINER_OF(op, struct setting_aside, op);
+
+    completion_post(aside->completion, &op->error);
+    free((char *)aside->note.key);
+    free((void *)aside->note.data);
+    free(aside);
+}
+
+void broker_set_aside(struct broker *broker, const char *holder, const struct message *message,
+                      const char *cause, struct completion *completion)
+{
+    const struct dead_letter_terms terms = {
+        .holder = holder, .owner = "", .usage = catalog_usage(&broker->catalog, NULL), .cause = cause};
+    struct message *sealed = message_new(&message->parts, NULL, message->id);
+    struct setting_aside *aside = memory_new(sizeof *aside);
+
+    if (!*sealed->id)
+        (void)snprintf(sealed->id, sizeof sealed->id, "%s-%" PRIu64, broker->origin,
+                       atomic_fetch_add(&broker->last_serial, 1) + 1);
+    message_seal(sealed, broker_now(broker));
+    aside->completion = completion;
+    aside->op = (struct store_op){
+        .kind = STORE_WRITE, .done = set_aside, .write = {.notes = &aside->note, .note_count = 1}};
+    if (dead_letter_note_make(&aside->note, &broker->shards.items[loop_index(completion->loop)], &terms,
+                              sealed))
+        store_submit(broker->wiring.store, &aside->op);
+    else
+        set_aside(&aside->op);
+    message_unref(sealed);
 }

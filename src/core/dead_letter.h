@@ -27,4 +27,11 @@ void broker_list_dead_letters(struct broker *broker, const char *which, const ch
 /* Puts them at the end of their subscriptions' queues again. Those whose subscription has ended stay. */
 void broker_retry_dead_letters(struct broker *broker, const char *which, struct dead_letters *result);
 void broker_purge_dead_letters(struct broker *broker, const char *which, struct dead_letters *result);
+
+/* Keeps a message that came in and cannot be published, fresh from message_new(), as a dead letter. `holder`
+ * has the form of a subscription's id and is none, so a retry leaves the letter. It is charged to callers
+ * without a name, and only counted when they have no room. */
+void broker_set_aside(struct broker *broker, const char *holder, const struct message *message,
+                      const char *cause, struct completion *completion);
+
 void dead_letters_fini(struct dead_letters *result);

@@ -43,3 +43,12 @@ struct sink {
 /* `retry_after` is the wait that the consumer asked for, or 0. `cause` is NULL when accepted. */
 void delivery_finish(struct delivery *delivery, enum delivery_outcome outcome, int64_t retry_after,
                      const char *cause);
+
+/* What became of one message, for a consumer that answers for each. Zeroed, it was accepted. */
+struct message_outcome {
+    char *refusal; /* why it can never be sent: it becomes a dead letter at once */
+    bool expired;  /* while the sink held it */
+};
+
+/* In place of delivery_finish(), with an outcome for each message. None of them is tried again. */
+void delivery_finish_each(struct delivery *delivery, const struct message_outcome *outcomes);

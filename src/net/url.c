@@ -14,7 +14,7 @@ enum {
     LONGEST_URL = 8192
 };
 
-static const struct url_scheme schemes[] = {
+static const struct url_scheme web_schemes[] = {
     {"http", 80, false},
     {"https", 443, true},
 };
@@ -60,15 +60,20 @@ static char *decode(const char *text, size_t size, bool plus_is_space)
     return result;
 }
 
-const struct url_scheme *url_scheme_of(const char *text)
+static const struct url_scheme *find_scheme(const char *text, const struct url_scheme schemes[2])
 {
-    for (const struct url_scheme *scheme = schemes; scheme < schemes + COUNT_OF(schemes); scheme++) {
+    for (const struct url_scheme *scheme = schemes; scheme < schemes + 2; scheme++) {
         size_t size = strlen(scheme->name);
 
         if (strncasecmp(text, scheme->name, size) == 0 && text_starts(text + size, "://"))
             return scheme;
     }
     return NULL;
+}
+
+const struct url_scheme *url_scheme_of(const char *text)
+{
+    return find_scheme(text, web_schemes);
 }
 
 char *url_mask(const char *text)
@@ -231,13 +236,19 @@ static struct url *assemble(const struct parts *parts)
 
 struct url *url_parse(const char *text, struct error *error)
 {
+    return url_parse_as(text, web_schemes, error);
+}
+
+struct url *url_parse_as(const char *text, const struct url_scheme schemes[2], struct error *error)
+{
     char *trimmed = text_trimmed(text, strlen(text));
-    struct parts parts = {.scheme = url_scheme_of(trimmed)};
+    struct parts parts = {.scheme = find_scheme(trimmed, schemes)};
     struct url *url = NULL;
 
     trimmed[strcspn(trimmed, "#")] = '\0';
     if (!parts.scheme)
-        error_set(error, ERROR_INVALID, "the URL must start with http:// or https://");
+        error_set(error, ERROR_INVALID, "the URL must start with %s:// or %s://", schemes[0].name,
+                  schemes[1].name);
     else if (read_parts(&parts, trimmed, error))
         url = assemble(&parts);
     free(parts.user);

@@ -35,6 +35,9 @@ struct url {
 struct url *url_parse(const char *text, struct error *error);
 void url_free(struct url *url);
 
+/* The same for another protocol, with its plain and its secure scheme, which outlive the result. */
+struct url *url_parse_as(const char *text, const struct url_scheme schemes[2], struct error *error);
+
 /* A copy of any address, fit to be shown: a password in it becomes "***". NULL for NULL. The caller frees it.
  */
 char *url_mask(const char *text);

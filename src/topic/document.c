@@ -17,6 +17,8 @@ static const char system_document[] = "<TopicNamespace xmlns='" TOPIC_SET_NAMESP
                                       "<Topic name='TopicDeleted' final='true'/>"
                                       "<Topic name='LinkUp' final='true'/>"
                                       "<Topic name='LinkDown' final='true'/>"
+                                      "<Topic name='BridgeUp' final='true'/>"
+                                      "<Topic name='BridgeDown' final='true'/>"
                                       "<Topic name='CameraUp' final='true'/>"
                                       "<Topic name='CameraDown' final='true'/>"
                                       "</TopicNamespace>";

@@ -89,8 +89,8 @@ void active_queue_announce_drops(struct active_queue *active)
     }
 }
 
-char *active_queue_dead_letter(struct active_queue *active, const struct message *message, uint32_t ticket,
-                               const char *cause, bool insists)
+char *active_queue_add_dead_letter(struct active_queue *active, const struct message *message,
+                                   const char *cause, bool insists)
 {
     static struct log_gate gate;
     char *id = dead_letter_note_add(active->shard, active->resource, message, cause, insists);
@@ -99,6 +99,14 @@ char *active_queue_dead_letter(struct active_queue *active, const struct message
         log_warning("subscription %.8s: message %s is a dead letter: %s", active->resource->id, message->id,
                     cause);
     active_queue_count_drop(active, DROP_DEAD_LETTER, message->topic_hash);
+    return id;
+}
+
+char *active_queue_dead_letter(struct active_queue *active, const struct message *message, uint32_t ticket,
+                               const char *cause, bool insists)
+{
+    char *id = active_queue_add_dead_letter(active, message, cause, insists);
+
     queue_settle(&active->queue, ticket);
     shard_store_schedule(active);
     shard_store_flush(active->shard);

@@ -82,6 +82,10 @@ void active_queue_set_leftover(struct active_queue *active, struct amount now);
 char *active_queue_dead_letter(struct active_queue *active, const struct message *message, uint32_t ticket,
                                const char *cause, bool insists);
 
+/* The same, for a caller that settles the ticket and then flushes the shard's store. */
+char *active_queue_add_dead_letter(struct active_queue *active, const struct message *message,
+                                   const char *cause, bool insists);
+
 void active_queue_count_delivered(struct active_queue *active, size_t count);
 void active_queue_count_drop(struct active_queue *active, enum drop_reason reason, uint64_t topic_hash);
 void active_queue_announce_drops(struct active_queue *active);

@@ -44,37 +44,55 @@ static void add_body(struct shard *shard, const char *body, const struct message
     free(writing);
 }
 
+bool dead_letter_note_make(struct store_note *made, struct shard *shard,
+                           const struct dead_letter_terms *terms, const struct message *message)
+{
+    int64_t now = shard_set_now(shard->set);
+    const char *body = terms->body;
+    struct buffer value = {0};
+
+    buffer_printf(&value, "%" PRId64 " %s%c#%zu%c%s%c%s%c", now, terms->cause ? terms->cause : "", 0,
+                  message->stored_size, 0, terms->owner, 0, body ? body : "", 0);
+    if (!body)
+        buffer_append(&value, message->stored, message->stored_size);
+
+    const struct dead_letter_note note = {.size = (int64_t)message->stored_size,
+                                          .own_size = (int64_t)value.size,
+                                          .owner = terms->owner,
+                                          .body = body};
+    if (!dead_letter_ledger_charge(&shard->set->dead_letters, terms->usage, &note, terms->insists)) {
+        buffer_fini(&value);
+        return false;
+    }
+    *made = (struct store_note){
+        .kind = NOTE_DEAD_LETTER,
+        .key = text_format("%s-%013" PRId64 "%06" PRIu64, terms->holder, now, ++shard->last_serial % 1000000),
+        .size = value.size,
+        .data = value.data,
+        .expires = now + shard->set->wiring->settings->delivery_dead_letter_retention,
+    };
+    return true;
+}
+
 char *dead_letter_note_add(struct shard *shard, const struct resource *subscription,
                            const struct message *message, const char *cause, bool insists)
 {
     int64_t now = shard_set_now(shard->set);
-    const char *owner = subscription->owner ? subscription->owner : "";
     char *body = message->stored_size >= SMALLEST_BODY ? body_key(message, now) : NULL;
-    struct buffer value = {0};
+    const struct dead_letter_terms terms = {.holder = subscription->id,
+                                            .owner = subscription->owner ? subscription->owner : "",
+                                            .usage = subscription->state->usage,
+                                            .cause = cause,
+                                            .body = body,
+                                            .insists = insists};
+    struct store_note note;
     char *id = NULL;
 
-    buffer_printf(&value, "%" PRId64 " %s%c#%zu%c%s%c%s%c", now, cause ? cause : "", 0, message->stored_size,
-                  0, owner, 0, body ? body : "", 0);
-    if (!body)
-        buffer_append(&value, message->stored, message->stored_size);
-
-    const struct dead_letter_note note = {
-        .size = (int64_t)message->stored_size, .own_size = (int64_t)value.size, .owner = owner, .body = body};
-    if (dead_letter_ledger_charge(&shard->set->dead_letters, subscription->state->usage, &note, insists)) {
+    if (dead_letter_note_make(&note, shard, &terms, message)) {
         if (body)
             add_body(shard, body, message, now);
-        id =
-            text_format("%s-%013" PRId64 "%06" PRIu64, subscription->id, now, ++shard->last_serial % 1000000);
-        shard_store_add_note(
-            shard, (struct store_note){
-                       .kind = NOTE_DEAD_LETTER,
-                       .key = text_duplicate(id),
-                       .size = value.size,
-                       .data = value.data,
-                       .expires = now + shard->set->wiring->settings->delivery_dead_letter_retention,
-                   });
-    } else {
-        buffer_fini(&value);
+        id = text_duplicate(note.key);
+        shard_store_add_note(shard, note);
     }
     free(body);
     return id;

@@ -27,6 +27,20 @@ struct dead_letter_note {
     const char *message; /* its stored form */
 };
 
+struct dead_letter_terms {
+    const char *holder; /* a subscription's id, or one like it */
+    const char *owner;
+    struct usage *usage; /* that owner's */
+    const char *cause;
+    const char *body; /* the key of its body, or NULL to hold the message itself */
+    bool insists;
+};
+
+/* Charges a letter to its owner, and makes its note, whose key and data are for free(). False, unless the
+ * terms insist, when the owner has no room for it. */
+bool dead_letter_note_make(struct store_note *made, struct shard *shard,
+                           const struct dead_letter_terms *terms, const struct message *message);
+
 /* Adds a letter to the shard's next write, and returns its id, for free(). Returns NULL instead when its
  * owner has no room for it, unless an operator `insists`. */
 char *dead_letter_note_add(struct shard *shard, const struct resource *subscription,

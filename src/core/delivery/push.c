@@ -14,6 +14,7 @@
 #include "core/delivery/active_queue.h"
 #include "core/delivery/poison_message.h"
 #include "core/delivery/shard_set.h"
+#include "core/delivery/shard_store.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -496,8 +497,24 @@ static void finish_failed(struct attempt *attempt, enum delivery_outcome outcome
         back_off(push, retry_after);
 }
 
-void delivery_finish(struct delivery *delivery, enum delivery_outcome outcome, int64_t retry_after,
-                     const char *cause)
+/* Returns how many of the messages were not accepted. */
+static size_t note_outcomes(struct active_queue *active, const struct delivery *delivery,
+                            const struct message_outcome *outcomes)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; outcomes && i < delivery->count; i++) {
+        if (outcomes[i].refusal)
+            free(active_queue_add_dead_letter(active, delivery->messages[i], outcomes[i].refusal, false));
+        else if (outcomes[i].expired)
+            active_queue_count_drop(active, DROP_EXPIRED, delivery->messages[i]->topic_hash);
+        count += outcomes[i].refusal || outcomes[i].expired;
+    }
+    return count;
+}
+
+static void finish(struct delivery *delivery, enum delivery_outcome outcome, int64_t retry_after,
+                   const char *cause, const struct message_outcome *outcomes)
 {
     struct attempt *attempt = CONTAINER_OF(delivery, struct attempt, delivery);
     struct push *push = attempt->push;
@@ -509,11 +526,29 @@ void delivery_finish(struct delivery *delivery, enum delivery_outcome outcome, i
     if (outcome == DELIVERY_ACCEPTED) {
         forget_failures(push);
         poison_message_accepted(&push->poison, delivery->count);
-        active_queue_count_delivered(active, queue_settle(&active->queue, attempt->ticket));
+        size_t dropped = note_outcomes(active, delivery, outcomes);
+        size_t settled = queue_settle(&active->queue, attempt->ticket);
+
+        active_queue_count_delivered(active, settled > dropped ? settled - dropped : 0);
+        if (dropped) {
+            shard_store_schedule(active);
+            shard_store_flush(active->shard);
+        }
     } else {
         finish_failed(attempt, outcome, retry_after, cause);
     }
     turn_end(&attempt->turn, outcome == DELIVERY_UNREACHABLE ? TURN_UNREACHABLE : TURN_REACHED, cause);
     attempt_free(attempt);
     wake(push);
+}
+
+void delivery_finish(struct delivery *delivery, enum delivery_outcome outcome, int64_t retry_after,
+                     const char *cause)
+{
+    finish(delivery, outcome, retry_after, cause, NULL);
+}
+
+void delivery_finish_each(struct delivery *delivery, const struct message_outcome *outcomes)
+{
+    finish(delivery, DELIVERY_ACCEPTED, 0, NULL, outcomes);
 }
