@@ -28,6 +28,7 @@ include src/filter/Makefile.inc
 include src/store/Makefile.inc
 include src/core/Makefile.inc
 include src/net/Makefile.inc
+include src/giop/Makefile.inc
 include src/auth/Makefile.inc
 include src/frontend/Makefile.inc
 include src/soap/Makefile.inc

@@ -19,7 +19,6 @@ enum {
 };
 
 struct admission {
-    struct metrics *metrics;
     int64_t most;
     int64_t most_per_address;
     struct networks proxies;
@@ -40,11 +39,10 @@ bool admission_check_settings(const struct settings *settings, struct error *err
     return good;
 }
 
-struct admission *admission_new(const struct settings *settings, struct metrics *metrics)
+struct admission *admission_new(const struct settings *settings)
 {
     struct admission *admission = memory_new(sizeof *admission);
 
-    admission->metrics = metrics;
     admission->most = descriptor_shares(settings).inbound;
     admission->most_per_address = settings->limits_max_connections_per_address;
     networks_parse(&admission->proxies, settings->limits_proxies, NULL);
@@ -107,7 +105,8 @@ static void count(struct admission *admission, const struct admission_ticket *ti
               : map_remove(&admission->by_source, &ticket->source, sizeof ticket->source));
 }
 
-bool admission_enter(struct admission *admission, const struct address *peer, struct admission_ticket *ticket)
+bool admission_enter(struct admission *admission, const struct address *peer, struct metrics *metrics,
+                     struct admission_ticket *ticket)
 {
     *ticket = (struct admission_ticket){.admission = admission, .source = *peer};
     if (!address_is_ipv4(peer))
@@ -119,7 +118,7 @@ bool admission_enter(struct admission *admission, const struct address *peer, st
     if (enters)
         count(admission, ticket, 1);
     pthread_mutex_unlock(&admission->lock);
-    metrics_add(admission->metrics, enters ? METRIC_HTTP_CONNECTIONS : METRIC_HTTP_REFUSED, 1);
+    metrics_add(metrics, enters ? METRIC_HTTP_CONNECTIONS : METRIC_HTTP_REFUSED, 1);
     return enters;
 }
 

@@ -16,12 +16,12 @@ struct admission_ticket {
     const char *refusal; /* set if it is over a limit, and let in only to be told this */
 };
 
-/* Borrows its arguments for its lifetime. The settings have passed admission_check_settings(). */
-struct admission *admission_new(const struct settings *settings, struct metrics *metrics);
+/* The settings have passed admission_check_settings(). */
+struct admission *admission_new(const struct settings *settings);
 void admission_free(struct admission *admission);
 bool admission_check_settings(const struct settings *settings, struct error *error);
 
 /* False when the connection is to be closed without a word. */
-bool admission_enter(struct admission *admission, const struct address *peer,
+bool admission_enter(struct admission *admission, const struct address *peer, struct metrics *metrics,
                      struct admission_ticket *ticket);
 void admission_leave(const struct admission_ticket *ticket, struct metrics *metrics);

@@ -35,6 +35,7 @@ struct listener {
     struct listener_group *group;
     struct list link;
     struct tls *tls;
+    struct metrics *metrics;
     listener_handler *handle;
     void *context;
     struct address address;
@@ -64,7 +65,7 @@ struct listener_group *listener_group_new(struct reactor *reactor, const struct 
 
     group->reactor = reactor;
     group->metrics = metrics;
-    group->admission = admission_new(settings, metrics);
+    group->admission = admission_new(settings);
     list_init(&group->listeners);
     return group;
 }
@@ -83,7 +84,7 @@ static void hand_over(const struct accepted *accepted)
         return;
     }
     stream_close(arrival.stream);
-    admission_leave(&accepted->ticket, listener->group->metrics);
+    admission_leave(&accepted->ticket, listener->metrics);
 }
 
 static void on_dealt(struct task *task)
@@ -100,7 +101,7 @@ static void deal(struct listener *listener, int descriptor, const struct sockadd
     struct address from = address_from_socket(peer);
     struct admission_ticket ticket;
 
-    if (!admission_enter(group->admission, &from, &ticket)) {
+    if (!admission_enter(group->admission, &from, listener->metrics, &ticket)) {
         close(descriptor);
         return;
     }
@@ -251,6 +252,7 @@ struct listener *listener_bind(struct listener_group *group, const struct listen
     bool bracketed = !address_is_ipv4(&local);
     listener->group = group;
     listener->tls = options->tls;
+    listener->metrics = options->metrics ? options->metrics : group->metrics;
     listener->handle = options->handle;
     listener->context = options->context;
     listener->address = local;

@@ -37,9 +37,10 @@ void listener_group_close(struct listener_group *group);
 void listener_group_free(struct listener_group *group);
 
 struct listener_options {
-    const char *address; /* "HOST:PORT"; with port 0 the system picks */
-    const char *scheme;  /* for its URL */
-    struct tls *tls;     /* borrowed; NULL for none */
+    const char *address;     /* "HOST:PORT"; with port 0 the system picks */
+    const char *scheme;      /* for its URL */
+    struct tls *tls;         /* borrowed; NULL for none */
+    struct metrics *metrics; /* where its connections are counted; by default the group's */
     listener_handler *handle;
     void *context;
 };

@@ -39,6 +39,9 @@ void reactor_call_each(struct reactor *reactor, void (*function)(struct loop *lo
  */
 bool reactor_run(struct reactor *reactor, const bool *done, int64_t timeout);
 
+/* Lets the loops work for `duration`: sleeps while they have threads, and otherwise turns loop 0. */
+void reactor_wait(struct reactor *reactor, int64_t duration);
+
 /* The libuv loop behind a reactor's loop, for signal handles and the like. Close your handles before
  * reactor_free(), which runs their close callbacks. */
 struct uv_loop_s *reactor_uv_loop(const struct loop *loop);

@@ -9,6 +9,3 @@ enum {
 
 /* The one buffer that all of a loop's sockets read into. */
 char *reactor_read_buffer(const struct loop *loop);
-
-/* Lets the loops work for `duration`: sleeps while they have threads, and otherwise turns loop 0. */
-void reactor_wait(struct reactor *reactor, int64_t duration);

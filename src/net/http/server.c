@@ -69,7 +69,11 @@ struct http_listener *http_server_listen(struct http_server *server, const char 
                                          struct error *error)
 {
     struct http_listener *listener = memory_new(sizeof *listener);
-    const struct listener_options options = {address, tls ? "https" : "http", tls, on_arrival, listener};
+    const struct listener_options options = {.address = address,
+                                             .scheme = tls ? "https" : "http",
+                                             .tls = tls,
+                                             .handle = on_arrival,
+                                             .context = listener};
 
     listener->socket = listener_bind(server->sockets, &options, error);
     if (!listener->socket) {
@@ -229,6 +233,11 @@ static void stop_loops(struct http_server *server, enum http_stop how)
 {
     server->stop = how;
     reactor_call_each(server->reactor, stop_loop, server);
+}
+
+struct listener_group *http_server_listeners(const struct http_server *server)
+{
+    return server->sockets;
 }
 
 bool http_server_drain(struct http_server *server, int64_t timeout)

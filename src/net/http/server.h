@@ -106,3 +106,6 @@ void http_reply(struct http_request *request, int status, const char *content_ty
 /* Answers with one line of plain text. */
 void http_reply_text(struct http_request *request, int status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* For a port of another protocol that shares the limits on connections. Draining closes it too. */
+struct listener_group *http_server_listeners(const struct http_server *server);
