@@ -101,6 +101,14 @@ static bool grants_some(const struct role *role, const void *pointer)
     return !question->expression || topic_expression_overlaps(granted, question->expression);
 }
 
+bool auth_knows(struct auth *auth, const char *user)
+{
+    bool known = roles_account(auth_enter(auth), user) != NULL;
+
+    auth_leave(auth);
+    return known;
+}
+
 bool auth_allows(struct auth *auth, const char *user, enum grant grant, const char *topic)
 {
     return any_role(auth, user, grants_topic, &(struct topic_question){grant, topic});

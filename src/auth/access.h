@@ -7,6 +7,9 @@
 #include "auth/auth.h"
 #include "topic/expression.h"
 
+/* The user whom callers on the CORBA port act as when they have `corba.role`. No other can have this name. */
+#define CORBA_CALLER "corba:caller"
+
 enum grant {
     GRANT_SUBSCRIBE,
     GRANT_PUBLISH,
@@ -14,6 +17,8 @@ enum grant {
     GRANT_DELETE,
     GRANT_COUNT
 };
+
+bool auth_knows(struct auth *auth, const char *user);
 
 /* Quick, silent questions, for judging each message or listing topics. */
 bool auth_allows(struct auth *auth, const char *user, enum grant grant, const char *topic);

@@ -157,6 +157,19 @@ static bool read_users(struct roles *roles, const struct config *config, struct 
     return sound;
 }
 
+static bool settle_corba(struct roles *roles, const struct config *config, struct error *error)
+{
+    const char *name = config->settings->corba_role;
+    const struct role *role = name ? map_get_text(&roles->by_name, name) : NULL;
+
+    if (role)
+        account_add_role(&roles->corba, role);
+    if (role || !name)
+        return true;
+    error_set(error, ERROR_INVALID, "the configuration has no [role %s]", name);
+    return config_blame(config, "corba.role", error);
+}
+
 static void settle_anonymous(struct roles *roles)
 {
     const struct role *role = map_get_text(&roles->by_name, ANONYMOUS_ROLE);
@@ -167,7 +180,7 @@ static void settle_anonymous(struct roles *roles)
         account_add_role(&roles->anonymous, &roles->everything);
     else if (roles->allows_anonymous)
         log_warning("auth.anonymous grants nothing beside users until there is a [role " ANONYMOUS_ROLE "]");
-    if (!roles->has_users && roles->by_name.count > (role ? 1 : 0))
+    if (!roles->has_users && roles->by_name.count > (role ? 1 : 0) + roles->corba.role_count)
         log_warning("there are roles, but no auth.users who could have them");
 }
 
@@ -186,7 +199,8 @@ struct roles *roles_load(const struct config *config, struct error *error)
     roles->max_publish_rate = settings->limits_max_publish_rate;
     roles->max_publish_byte_rate = settings->limits_max_publish_byte_rate;
     roles->audit_log = text_duplicate(settings->auth_audit_log);
-    if (!read_roles(roles, config, error) || (settings->auth_users && !read_users(roles, config, error))) {
+    if (!read_roles(roles, config, error) || (settings->auth_users && !read_users(roles, config, error)) ||
+        !settle_corba(roles, config, error)) {
         roles_free(roles);
         return NULL;
     }
@@ -207,6 +221,7 @@ void roles_free(struct roles *roles)
     map_fini(&roles->accounts, account_free);
     map_fini(&roles->by_name, role_free);
     free(roles->anonymous.roles);
+    free(roles->corba.roles);
     free(roles->audit_log);
     free(roles);
 }
@@ -223,5 +238,7 @@ bool roles_check_listener(const struct roles *roles, const char *address, bool l
 
 struct account *roles_account(struct roles *roles, const char *user)
 {
+    if (text_equal(user, CORBA_CALLER))
+        return roles->corba.role_count ? &roles->corba : NULL;
     return user && user[0] ? map_get_text(&roles->accounts, user) : &roles->anonymous;
 }

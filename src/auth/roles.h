@@ -37,6 +37,7 @@ struct roles {
     struct map by_name;
     struct map accounts;
     struct account anonymous;
+    struct account corba;   /* CORBA_CALLER's; without a role there is no such user */
     struct role everything; /* the anonymous caller's where nothing is configured */
     bool has_users;
     bool allows_anonymous;

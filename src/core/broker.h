@@ -108,6 +108,12 @@ struct observer {
     /* Only on the node that ended it. */
     void (*ended)(struct observer *observer, struct resource *resource, enum end_reason reason);
 
+    /* For a module that keeps its own index of the records of one kind; both may be NULL. It is told of each
+     * one that is loaded, changed or (with a NULL value) removed, on the store's thread, before the change's
+     * completion. Observe before broker_start(). It must not call the broker. */
+    const char *record_kind;
+    void (*recorded)(struct observer *observer, const char *key, const char *value, uint64_t version);
+
     /* The core's own. */
     atomic_uint pending;
     struct task task;

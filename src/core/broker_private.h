@@ -51,6 +51,7 @@ static inline int64_t broker_now(const struct broker *broker)
 
 /* observers.c */
 void observers_note(struct broker *broker, unsigned changes);
+void observers_note_record(struct broker *broker, const struct store_record *record);
 void observers_note_end(struct broker *broker, struct resource *resource, enum end_reason reason);
 
 /* store_calls.c. The copies are of changes, in the store's terms. */

@@ -330,7 +330,11 @@ void manage_create_take(struct broker *broker, enum resource_kind kind, json_t *
     struct change *change = change_new(broker, kind, result);
     struct error *error = &change->op.error;
 
-    random_id(change->id);
+    if (json_is_string(json_object_get(record, "id")))
+        text_copy(change->id, sizeof change->id, json_string_value(json_object_get(record, "id")));
+    else
+        random_id(change->id);
+    json_object_del(record, "id");
     if (!check_policy(broker, record, error) ||
         !check_filter(change, json_object_get(record, "filter"), record, NULL, error) ||
         !check_size(broker, record, NULL, error) || !reserve_quota(change, record, error) ||

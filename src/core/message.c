@@ -356,3 +356,14 @@ struct message *message_decode(const void *data, size_t size)
     hash_topic(message);
     return message;
 }
+
+struct message *message_with_terms(struct message *message, int16_t priority, int64_t expires)
+{
+    if (message->priority == priority && message->expires == expires)
+        return message_ref(message);
+    struct message *copy = message_decode(message->stored, message->stored_size);
+
+    copy->priority = priority;
+    copy->expires = expires;
+    return copy;
+}

@@ -103,6 +103,9 @@ size_t message_size(const struct message *message);
 /* Settles `asked` into the values in force, and completes the stored form. For the core. */
 void message_seal(struct message *message, int64_t now);
 
+/* A published message as one queue is to treat it: a new reference, to a copy if it has other values. */
+struct message *message_with_terms(struct message *message, int16_t priority, int64_t expires);
+
 /* The payload as SOAP may carry it, without processing instructions. It is worked out once, and lives as long
  * as the message. */
 const char *message_without_instructions(const struct message *message, size_t *size);

@@ -1,5 +1,7 @@
 #include "core/broker_private.h"
 
+#include "base/text.h"
+
 #include <stdlib.h>
 
 struct ending {
@@ -42,6 +44,13 @@ void observers_note(struct broker *broker, unsigned changes)
          observer = observer->next)
         if (observer->changed && atomic_fetch_or(&observer->pending, changes) == 0)
             loop_post(observer->loop, &observer->task);
+}
+
+void observers_note_record(struct broker *broker, const struct store_record *record)
+{
+    for (struct observer *observer = broker->observers; observer; observer = observer->next)
+        if (text_equal(observer->record_kind, record->kind))
+            observer->recorded(observer, record->key, record->value, record->version);
 }
 
 void observers_note_end(struct broker *broker, struct resource *resource, enum end_reason reason)

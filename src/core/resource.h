@@ -3,12 +3,15 @@
  *
  * Front ends describe a resource as a JSON record, which is also what is stored. Every member is optional:
  *
+ *   "id"          only to create it: 32 hexadecimal digits that cannot be guessed; ERROR_CONFLICT if taken
  *   "owner"       user name
  *   "expires"     wall time in milliseconds; absent for never
  *   "filter"      [{"kind": K, "text": "...", "dialect": URI, "namespaces": {"prefix": URI}}], all of which
  *                 must hold. K is "topic", "selector", "precondition", "type" (text is {uri}local),
  *                 "producer" (an address), "camera" (a name), "changes" (any text; see HEADER_NO_CHANGE) or
  *                 "action" (see catalog/action_filter.h). For a registration, its topics
+ *                 "constraints" is a selector joined from many. A "priority" or "lifetime" always holds, and
+ *                 gives the messages that its text selects its "value", in this queue alone
  *   "policy"      {"OrderPolicy": "FifoOrder", ...}
  *   "paused"      true; false also revives a suspended filter
  *   "consumer"    the URL that a subscription's messages go to

@@ -1,6 +1,7 @@
 libwsnd_a_SOURCES += \
 	src/filter/constraint.h \
 	src/filter/constraint_evaluate.c \
+	src/filter/constraint_omg.c src/filter/constraint_omg.h \
 	src/filter/constraint_parse.c \
 	src/filter/evaluator.c src/filter/evaluator.h \
 	src/filter/event.c src/filter/event.h \

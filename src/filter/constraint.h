@@ -5,7 +5,8 @@
 #include "filter/meter.h"
 #include "filter/term.h"
 
-struct term *constraint_parse(const char *text, struct error *error);
+/* With `omg`, it also takes what filter/constraint_omg.h describes. */
+struct term *constraint_parse(const char *text, bool omg, struct error *error);
 
 /* The event has a root. The result means nothing if the meter has overrun. */
 bool constraint_holds(const struct term *tree, struct event *event, struct meter *meter);

@@ -3,6 +3,7 @@
  * decide. A failure anywhere is a value of its own, which passes up and makes the constraint false. */
 #include "filter/constraint.h"
 
+#include "filter/constraint_omg.h"
 #include "filter/field.h"
 #include "xml/times.h"
 #include "xml/values.h"
@@ -105,6 +106,8 @@ static struct place follow(const struct run *run, struct place place, const stru
 
     if (component->kind == TERM_NAME)
         return (struct place){field_find(place.node, component->text, run->meter), component->text};
+    if (component->kind == TERM_CASE)
+        return (struct place){omg_union_member(place.node, component, run->meter), NULL};
     if (component->kind == TERM_INDEX) {
         node = first_member(run, place);
         for (long i = (long)component->number; node && i; i--)
@@ -117,15 +120,17 @@ static struct place follow(const struct run *run, struct place place, const stru
     return (struct place){node, NULL};
 }
 
-/* Stops before _length and _type_id. */
+/* Stops before _length, _type_id and _repos_id. */
 static struct place locate(const struct run *run, const struct term *field)
 {
     struct place place = {run->root, NULL};
 
     meter_check_time(run->meter);
-    TERM_EACH (component, field)
-        if (place.node && component->kind != TERM_LENGTH && component->kind != TERM_TYPE_ID)
-            place = follow(run, place, component);
+    const struct term *component = field->first;
+    if (field->test == FIELD_OMG)
+        place.node = omg_start(run->root, &component, run->meter);
+    for (; place.node && component && component->kind < TERM_LENGTH; component = component->next)
+        place = follow(run, place, component);
     return place;
 }
 
@@ -143,7 +148,10 @@ static struct value evaluate_field(const struct run *run, const struct term *fie
 {
     struct place place = locate(run, field);
     double length = 0;
+    const char *told = field->test == FIELD_OMG ? omg_field_text(run->root, place.node, field) : NULL;
 
+    if (told)
+        return (struct value){.kind = VALUE_STRING, .text = told};
     if (!place.node || field->type == TYPE_NODES)
         return node_value(run, place.node);
     if (field->type == TYPE_STRING)
@@ -341,6 +349,12 @@ static struct value evaluate(const struct run *run, const struct term *term)
         return number_value(VALUE_TIME, (double)run->now / 1000);
     case TERM_FIELD:
         return evaluate_field(run, term);
+    case TERM_GUARD:
+        return boolean_value(evaluate_as(run, term->first, VALUE_BOOLEAN) == 1);
+    case TERM_DEFAULT:
+        return boolean_value(omg_is_default(locate(run, term->first).node));
+    case TERM_EVENT_TYPE:
+        return boolean_value(omg_has_type(run->root, term->first->text, term->first->next->text, run->meter));
     case TERM_EXIST:
         return boolean_value(exists(run, term->first));
     default:

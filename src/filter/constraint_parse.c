@@ -101,6 +101,26 @@ static struct term *parse_name(struct parser *parser)
     return take_text(parser, TERM_NAME, TYPE_NODES, size);
 }
 
+static bool is_omg(const struct parser *parser)
+{
+    return *(const bool *)parser->language;
+}
+
+/* After the opening bracket of a union's member. */
+static struct term *parse_case(struct parser *parser)
+{
+    const char *place = parser_skip(parser);
+    size_t sign = *place == '-' || *place == '+';
+    size_t size = sign + parser_number_span(place + sign);
+    struct term *term = is_quote(*place)
+                            ? parse_string(parser, TERM_CASE)
+                            : take_text(parser, TERM_CASE, TYPE_STRING, size ? size : identifier_span(place));
+
+    if (term)
+        term->detail = *place == ')';
+    return term && parser_expect(parser, ")") ? term : NULL;
+}
+
 /* What follows a dot. */
 static struct term *parse_member(struct parser *parser)
 {
@@ -110,7 +130,12 @@ static struct term *parse_member(struct parser *parser)
         return parser_term(parser, place, TERM_LENGTH, TYPE_NUMBER);
     if (parser_accept(parser, "_type_id"))
         return parser_term(parser, place, TERM_TYPE_ID, TYPE_STRING);
-    if (parser_accept(parser, "_d") || parser_accept(parser, "_repos_id") || *place == '(')
+    if (is_omg(parser) && parser_accept(parser, "_repos_id"))
+        return parser_term(parser, place, TERM_REPOSITORY_ID, TYPE_STRING);
+    if (is_omg(parser) && parser_accept(parser, "("))
+        return parse_case(parser);
+    if (!is_omg(parser) &&
+        (parser_accept(parser, "_d") || parser_accept(parser, "_repos_id") || *place == '('))
         return parser_fail(parser, place,
                            "unions and repository ids belong to CORBA, and XML events have none; "
                            "put a field of such a name in quotes");
@@ -137,6 +162,7 @@ static struct term *parse_field(struct parser *parser)
         return parser_term(parser, place, TERM_NOW, TYPE_NUMBER);
     struct term *field = parser_term(parser, place, TERM_FIELD, TYPE_NODES);
     struct term **tail = &field->first;
+    field->test = is_omg(parser) ? FIELD_OMG : 0;
     if (identifier_span(parser->cursor)) {
         *tail = parse_name(parser);
         if (!*tail)
@@ -147,7 +173,7 @@ static struct term *parse_field(struct parser *parser)
         *tail = parse_component(parser);
         if (!*tail)
             return NULL;
-        if ((*tail)->kind == TERM_LENGTH || (*tail)->kind == TERM_TYPE_ID)
+        if ((*tail)->kind >= TERM_LENGTH)
             field->type = (*tail)->type;
         tail = &(*tail)->next;
     }
@@ -173,17 +199,48 @@ static struct term *parse_prefixed(struct parser *parser, const char *place, enu
     return term->first ? term : NULL;
 }
 
-static struct term *refuse_factor(struct parser *parser)
+static struct term *parse_guarded(struct parser *parser)
+{
+    struct term *inner = parse_or(parser);
+
+    return inner && parser_expect(parser, "}") ? inner : NULL;
+}
+
+static struct term *parse_pattern(struct parser *parser, const char *before)
+{
+    if (!parser_expect(parser, before))
+        return NULL;
+    return is_quote(*parser_skip(parser)) ? parse_string(parser, TERM_STRING)
+                                          : parser_expected(parser, "a pattern in quotes");
+}
+
+static struct term *parse_patterns(struct parser *parser)
+{
+    struct term *domain = parse_pattern(parser, "(");
+
+    return domain && (domain->next = parse_pattern(parser, ",")) && parser_expect(parser, ")") ? domain
+                                                                                               : NULL;
+}
+
+static struct term *parse_word(struct parser *parser)
 {
     const char *place = parser->cursor;
     int size = (int)identifier_span(place);
 
     if (parser_accept(parser, "default"))
-        return parser_fail(parser, place, "\"default\" tests a CORBA union, and XML events have none");
+        return is_omg(parser)
+                   ? parse_prefixed(parser, place, TERM_DEFAULT, parse_field)
+                   : parser_fail(parser, place, "\"default\" tests a CORBA union, and XML events have none");
     if (!size || parser_accept(parser, "and") || parser_accept(parser, "or") ||
         parser_accept(parser, "not")) {
         parser->cursor = place;
         return parser_expected(parser, "a field, a string or a number");
+    }
+    if (is_omg(parser)) { /* an enumerator */
+        struct term *term = take_text(parser, TERM_STRING, TYPE_STRING, (size_t)size);
+
+        term->number = NAN;
+        return term;
     }
     if (place - parser->text >= 2 && place[-1] == '-' && identifier_span(place - 2))
         return parser_fail(parser, place - 1,
@@ -212,8 +269,12 @@ static struct term *parse_factor(struct parser *parser)
         return new_boolean(parser, place, true);
     if (parser_accept(parser, "FALSE") || parser_accept(parser, "false"))
         return new_boolean(parser, place, false);
+    if (is_omg(parser) && parser_accept(parser, "{"))
+        return parse_prefixed(parser, place, TERM_GUARD, parse_guarded);
+    if (is_omg(parser) && parser_accept(parser, "_event_type"))
+        return parse_prefixed(parser, place, TERM_EVENT_TYPE, parse_patterns);
     if (!parser_accept(parser, "("))
-        return refuse_factor(parser);
+        return parse_word(parser);
     struct term *inner = parse_or(parser);
     return inner && parser_expect(parser, ")") ? inner : NULL;
 }
@@ -336,6 +397,7 @@ static const char *misfit(const struct term *parent, const struct term *operand)
     case TERM_OR:
     case TERM_AND:
     case TERM_NOT:
+    case TERM_GUARD:
         return can_be(operand, TYPE_BOOLEAN) ? NULL : "expected a condition, such as a comparison";
     case TERM_ARITHMETIC:
     case TERM_NEGATE:
@@ -366,9 +428,9 @@ static bool check_types(const struct term *parent, const struct term *term, stru
     return true;
 }
 
-struct term *constraint_parse(const char *text, struct error *error)
+struct term *constraint_parse(const char *text, bool omg, struct error *error)
 {
-    struct term *tree = parser_run(text, parse_constraint, NULL, error);
+    struct term *tree = parser_run(text, parse_constraint, &omg, error);
 
     if (!tree || check_types(NULL, tree, error))
         return tree;

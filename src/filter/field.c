@@ -45,7 +45,8 @@ const char *field_name(const xmlNode *node)
 
 bool field_is_array(const xmlNode *node)
 {
-    return xml_node_is(node, JSON_XML_NAMESPACE, "array");
+    return xml_node_is(node, JSON_XML_NAMESPACE, "array") ||
+           (node->type == XML_ELEMENT_NODE && field_attribute(node, STRUCTURED_EVENT_NAMESPACE, "sequence"));
 }
 
 bool field_is_null(const xmlNode *node)
@@ -105,7 +106,8 @@ const xmlNode *field_find(const xmlNode *parent, const char *name, struct meter 
         return found;
     for (const xmlAttr *attribute = parent->properties; attribute && meter_add_steps(meter, 1);
          attribute = attribute->next)
-        if (text_equal((const char *)attribute->name, name))
+        if (text_equal((const char *)attribute->name, name) &&
+            !(attribute->ns && text_equal((const char *)attribute->ns->href, STRUCTURED_EVENT_NAMESPACE)))
             return (const xmlNode *)attribute;
     return NULL;
 }

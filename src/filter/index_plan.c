@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "filter/constraint_omg.h"
 #include "filter/selector_private.h"
 
 #include <math.h>
@@ -181,6 +182,9 @@ static struct subject follow_field(const struct term *field)
         }
         after_name = component->kind == TERM_NAME;
     }
+    if (field->test == FIELD_OMG && subject.kind == SUBJECT_NAMED)
+        return omg_is_implied(subject.name) ? (struct subject){0}
+                                            : named_within((struct subject){0}, subject.name);
     return subject;
 }
 
@@ -295,6 +299,7 @@ static struct index_plan plan_condition(const struct term *term, struct subject 
     case TERM_FIELD:
         return plan_presence(term, context);
     case TERM_EXIST:
+    case TERM_GUARD:
         return plan_condition(term->first, context, constraint);
     case TERM_FUNCTION:
         return text_equal(term->text, "boolean") ? plan_condition(term->first, context, constraint) : unknown;

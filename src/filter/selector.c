@@ -19,7 +19,8 @@ enum dialect {
     DIALECT_ITEM_FILTER,
     DIALECT_ENVELOPE_1_1,
     DIALECT_ENVELOPE_1_2,
-    DIALECT_CONSTRAINT
+    DIALECT_CONSTRAINT,
+    DIALECT_OMG
 };
 
 static enum dialect find_dialect(const char *uri)
@@ -37,6 +38,8 @@ static enum dialect find_dialect(const char *uri)
         dialect = DIALECT_ENVELOPE_1_2;
     else if (text_equal(trimmed, SELECTOR_DIALECT_CONSTRAINT))
         dialect = DIALECT_CONSTRAINT;
+    else if (text_equal(trimmed, SELECTOR_DIALECT_OMG))
+        dialect = DIALECT_OMG;
     free(trimmed);
     return dialect;
 }
@@ -90,9 +93,9 @@ struct selector *selector_compile(const char *dialect, const char *text, const s
                   dialect);
         return NULL;
     }
-    struct term *tree = found == DIALECT_CONSTRAINT
-                            ? constraint_parse(text, error)
-                            : xpath_parse(text, namespaces, found == DIALECT_ITEM_FILTER, error);
+    bool is_constraint = found == DIALECT_CONSTRAINT || found == DIALECT_OMG;
+    struct term *tree = is_constraint ? constraint_parse(text, found == DIALECT_OMG, error)
+                                      : xpath_parse(text, namespaces, found == DIALECT_ITEM_FILTER, error);
     if (!tree)
         return NULL;
     if ((found == DIALECT_ENVELOPE_1_1 || found == DIALECT_ENVELOPE_1_2) &&
@@ -100,11 +103,11 @@ struct selector *selector_compile(const char *dialect, const char *text, const s
         term_free(tree);
         return NULL;
     }
-    buffer_append_byte(&canonical, found == DIALECT_CONSTRAINT ? '$' : '/');
+    buffer_append_byte(&canonical, is_constraint ? '$' : '/');
     term_write_key(tree, &canonical);
     struct selector *selector = selector_new_take(&canonical);
     selector->tree = tree;
-    selector->is_constraint = found == DIALECT_CONSTRAINT;
+    selector->is_constraint = is_constraint;
     selector->is_plain_xpath = !selector->is_constraint && xpath_is_plain(tree);
     selector->far_reaching = term_any(tree, is_far_step);
     return selector;
@@ -191,7 +194,8 @@ static bool path_may_read(const struct term *path, const char *name)
 static bool term_may_read(const struct term *term, const char *name)
 {
     if (term->kind == TERM_FIELD)
-        return !term->first || term->first->kind != TERM_NAME || text_equal(term->first->text, name);
+        return term->test == FIELD_OMG || !term->first || term->first->kind != TERM_NAME ||
+               text_equal(term->first->text, name);
     if (term->kind == TERM_PATH)
         return path_may_read(term, name);
     if (term->kind == TERM_FILTER || escapes(term))

@@ -16,6 +16,9 @@
 #define SELECTOR_DIALECT_ENVELOPE_1_1 "urn:wsnd:filter:envelope:1.1"
 #define SELECTOR_DIALECT_ENVELOPE_1_2 "urn:wsnd:filter:envelope:1.2"
 
+/* Constraints as a CORBA filter has them: see filter/constraint_omg.h. */
+#define SELECTOR_DIALECT_OMG "urn:wsnd:filter:omg"
+
 struct selector;
 
 /* A `dialect` of NULL or "" means XPath. `namespaces` may be NULL. Every failure is ERROR_SELECTOR, which the

@@ -25,12 +25,17 @@ enum term_kind {
     TERM_UNION,    /* two operands */
     TERM_FUNCTION, /* text: its name; children: arguments */
 
-    TERM_FIELD,    /* children: components, which are the five kinds that follow */
+    TERM_FIELD,    /* children: components, which are the kinds up to TERM_REPOSITORY_ID */
     TERM_NAME,     /* .text */
     TERM_POSITION, /* .number */
     TERM_INDEX,    /* [number] */
+    TERM_CASE,     /* .(text): a union's member; detail: 1 for the default one */
     TERM_LENGTH,
     TERM_TYPE_ID,
+    TERM_REPOSITORY_ID,
+    TERM_DEFAULT,    /* of a union's discriminator */
+    TERM_GUARD,      /* its operand, or false if that fails */
+    TERM_EVENT_TYPE, /* children: patterns for the domain and the type */
     TERM_EXIST,
     TERM_IN,
     TERM_SUBSTRING,
@@ -85,6 +90,11 @@ enum node_test {
     TEST_INSTRUCTION,
     TEST_NAMED_INSTRUCTION,
     TEST_COUNT
+};
+
+/* The `test` of a TERM_FIELD. */
+enum {
+    FIELD_OMG = 1
 };
 
 enum term_type {

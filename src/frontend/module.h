@@ -25,6 +25,7 @@ struct module_wiring {
     struct pool *pool;
     struct reactor *reactor;
     struct tls *tls; /* of the main port; NULL for plain HTTP */
+    struct tls *client_tls;
     struct egress *egress;
     struct http_client *client;
     struct http_server *server;

@@ -22,7 +22,6 @@ struct daemon {
     struct module_wiring parts;
     struct metrics metrics;
     struct loop **loops;
-    struct tls *client_tls;
     struct store *store;
 };
 
@@ -81,7 +80,7 @@ static bool create_network(struct daemon *daemon, struct snapshot *snapshot, str
     const struct settings *settings = parts->settings;
 
     parts->tls = snapshot->server_tls;
-    daemon->client_tls = snapshot->client_tls;
+    parts->client_tls = snapshot->client_tls;
     snapshot->server_tls = snapshot->client_tls = NULL;
     parts->server = http_server_new(parts->reactor, settings, parts->metrics);
     parts->listener = http_server_listen(parts->server, settings->server_listen, parts->tls, error);
@@ -90,7 +89,7 @@ static bool create_network(struct daemon *daemon, struct snapshot *snapshot, str
     parts->egress = egress_new(settings->egress_allow, http_listener_is_loopback(parts->listener), error);
     if (!parts->egress)
         return false;
-    parts->client = http_client_new(parts->reactor, settings, parts->egress, daemon->client_tls, error);
+    parts->client = http_client_new(parts->reactor, settings, parts->egress, parts->client_tls, error);
     return parts->client != NULL;
 }
 
@@ -155,7 +154,7 @@ static void daemon_free(struct daemon *daemon)
     reactor_free(parts->reactor);
     egress_free(parts->egress);
     tls_free(parts->tls);
-    tls_free(daemon->client_tls);
+    tls_free(parts->client_tls);
     prefixes_free(parts->prefixes);
     free(parts->modules);
     free(daemon->loops);
@@ -215,7 +214,7 @@ static bool apply_snapshot(struct daemon *daemon, struct snapshot *snapshot, str
         return false;
     if (snapshot->server_tls)
         tls_replace_take(daemon->parts.tls, snapshot->server_tls);
-    tls_replace_take(daemon->client_tls, snapshot->client_tls);
+    tls_replace_take(daemon->parts.client_tls, snapshot->client_tls);
     broker_reload_take(daemon->parts.broker, snapshot->definitions);
     *snapshot = (struct snapshot){0};
     return true;

@@ -36,6 +36,7 @@ static void on_record(void *context, const struct store_record *record)
         broker->catalog.position = record->version;
     catalog_report(&broker->catalog, broker->wiring.metrics);
     catalog_unlock(&broker->catalog);
+    observers_note_record(broker, record);
     if (!text_equal(record->kind, RECORD_TOPIC))
         observers_note(broker, CHANGED_RECORDS);
     else if (!record->value)

@@ -1,5 +1,6 @@
 #include "core/catalog/compiled_filter.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "core/catalog/action_filter.h"
@@ -7,16 +8,19 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     MOST_PARTS = 256,
-    USUAL_SIZE = 16 * 1024
+    USUAL_SIZE = 16 * 1024,
+    LARGEST_MAPPED = 64 * 1024 /* a loop parses the payload for each queue that maps it */
 };
 
 struct part {
     const char *dialect;
     const char *text;
     struct namespaces *namespaces;
+    int64_t value;
 };
 
 static struct compiled_filter *allocate(void)
@@ -49,6 +53,9 @@ void compiled_filter_unref(struct compiled_filter *compiled)
         topic_expression_unref(compiled->topics[i]);
     for (size_t i = 0; i < compiled->label_count; i++)
         free(compiled->labels[i].text);
+    for (size_t i = 0; i < compiled->mapping_count; i++)
+        selector_unref(compiled->mappings[i].selector);
+    free(compiled->mappings);
     selector_unref(compiled->selector);
     selector_unref(compiled->precondition);
     free(compiled->topics);
@@ -98,6 +105,29 @@ static bool add_precondition(struct compiled_filter *compiled, const struct part
     return false;
 }
 
+static bool add_mapping(struct compiled_filter *compiled, const struct part *part, bool is_lifetime,
+                        struct error *error)
+{
+    struct selector *selector = NULL;
+
+    if (!conjoin(&selector, part, error))
+        return false;
+    compiled->mappings =
+        memory_resize(compiled->mappings, compiled->mapping_count + 1, sizeof *compiled->mappings);
+    compiled->mappings[compiled->mapping_count++] = (struct mapping){selector, is_lifetime, part->value};
+    return true;
+}
+
+static bool add_priority(struct compiled_filter *compiled, const struct part *part, struct error *error)
+{
+    return add_mapping(compiled, part, false, error);
+}
+
+static bool add_lifetime(struct compiled_filter *compiled, const struct part *part, struct error *error)
+{
+    return add_mapping(compiled, part, true, error);
+}
+
 static void add_label(struct compiled_filter *compiled, enum label_kind kind, const struct part *part)
 {
     compiled->labels = memory_resize(compiled->labels, compiled->label_count + 1, sizeof *compiled->labels);
@@ -111,10 +141,14 @@ static const struct part_kind {
                 struct error *error); /* NULL for a label */
     enum error_code failure;
     enum label_kind label;
+    bool is_joined; /* from expressions that were each within the limit on length */
 } part_kinds[] = {
     {.name = "topic", .add = add_topic, .failure = ERROR_TOPIC_EXPRESSION},
     {.name = "selector", .add = add_selector, .failure = ERROR_SELECTOR},
     {.name = "precondition", .add = add_precondition, .failure = ERROR_PRECONDITION},
+    {.name = "constraints", .add = add_selector, .failure = ERROR_SELECTOR, .is_joined = true},
+    {.name = "priority", .add = add_priority, .failure = ERROR_SELECTOR, .is_joined = true},
+    {.name = "lifetime", .add = add_lifetime, .failure = ERROR_SELECTOR, .is_joined = true},
     {.name = "type", .failure = ERROR_FILTER, .label = LABEL_TYPE},
     {.name = "producer", .failure = ERROR_FILTER, .label = LABEL_PRODUCER},
     {.name = "camera", .failure = ERROR_FILTER, .label = LABEL_CAMERA},
@@ -145,6 +179,7 @@ static bool add_part(struct compiled_filter *compiled, const json_t *json, const
     struct part part = {
         .dialect = json_string_value(json_object_get(json, "dialect")),
         .text = json_string_value(json_object_get(json, "text")),
+        .value = json_integer_value(json_object_get(json, "value")),
     };
     const struct part_kind *kind = NULL;
 
@@ -156,7 +191,7 @@ static bool add_part(struct compiled_filter *compiled, const json_t *json, const
             error, ERROR_FILTER,
             "each part of a filter needs a text and a kind: topic, selector, precondition, type, "
             "producer, camera, changes or action");
-    if (limits && (int64_t)strlen(part.text) > limits->limits_max_expression_length)
+    if (limits && !kind->is_joined && (int64_t)strlen(part.text) > limits->limits_max_expression_length)
         return error_set(error, kind->failure,
                          "the %s has %zu bytes, and limits.max_expression_length allows %" PRId64, kind->name,
                          strlen(part.text), limits->limits_max_expression_length);
@@ -215,6 +250,29 @@ bool compiled_filter_labels_hold(const struct compiled_filter *compiled, const s
         if (!label_holds(&compiled->labels[i], message, event, types))
             return false;
     return true;
+}
+
+struct message *compiled_filter_map(const struct compiled_filter *compiled, struct evaluator *evaluator,
+                                    struct message *message)
+{
+    const struct mapping *priority = NULL;
+    const struct mapping *lifetime = NULL;
+    int64_t expires = message->expires;
+    struct event event;
+
+    event_init(&event, message->parts.payload, message->parts.payload_size, message->published);
+    event.document_forbidden = event.size > LARGEST_MAPPED;
+    for (size_t i = 0; i < compiled->mapping_count; i++) {
+        const struct mapping *mapping = &compiled->mappings[i];
+        const struct mapping **first = mapping->is_lifetime ? &lifetime : &priority;
+
+        if (!*first && selector_evaluate(mapping->selector, evaluator, &event, BUDGET_INLINE) == FILTER_TRUE)
+            *first = mapping;
+    }
+    event_fini(&event);
+    if (lifetime)
+        expires = lifetime->value ? MAX(message->starts, message->published) + lifetime->value : TIME_NEVER;
+    return message_with_terms(message, (int16_t)(priority ? priority->value : message->priority), expires);
 }
 
 bool compiled_filter_check(const struct compiled_filter *compiled, const struct topic_tree *tree,

@@ -19,6 +19,13 @@ struct label {
     char *text;
 };
 
+/* A part that lets every message pass, and gives those that its selector matches a value. */
+struct mapping {
+    struct selector *selector;
+    bool is_lifetime; /* in milliseconds, with 0 for no end; otherwise a priority */
+    int64_t value;
+};
+
 struct compiled_filter {
     struct topic_expression **topics; /* aliases not expanded */
     size_t topic_count;
@@ -26,6 +33,8 @@ struct compiled_filter {
     size_t label_count;
     struct selector *selector; /* all of them in one; NULL for none */
     struct selector *precondition;
+    struct mapping *mappings;
+    size_t mapping_count;
     size_t size;    /* of its texts, with each prefix counted as its namespace */
     bool has_query; /* among its topics */
     bool broken;    /* a stored filter that does not compile: it matches nothing */
@@ -47,6 +56,11 @@ bool compiled_filter_can_take(const struct compiled_filter *compiled, const char
 
 bool compiled_filter_labels_hold(const struct compiled_filter *compiled, const struct message *message,
                                  const struct event *event, const struct event_types *types);
+
+/* A new reference to the message, with the priority and the lifetime of the first mappings that match. One
+ * that exceeds the inline budget does not. */
+struct message *compiled_filter_map(const struct compiled_filter *compiled, struct evaluator *evaluator,
+                                    struct message *message);
 
 /* Whether the topics other than queries can be subscribed to, the types are known, and the selector fits
  * them. */

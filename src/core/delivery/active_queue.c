@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "core/catalog/compiled_filter.h"
 #include "core/delivery/dead_letter_note.h"
 #include "core/delivery/deferred_filter.h"
 #include "core/delivery/idle_queue.h"
@@ -322,7 +323,13 @@ void active_queue_receive(struct active_queue *active, struct message *message, 
         active->lapsed = !active->resource->ended;
         return;
     }
-    queue_push(&active->queue, message, position, tie, false);
+    if (active->resource->filter->mapping_count) {
+        message = compiled_filter_map(active->resource->filter, active->shard->evaluator, message);
+        queue_push(&active->queue, message, position, tie, false);
+        message_unref(message);
+    } else {
+        queue_push(&active->queue, message, position, tie, false);
+    }
     shard_store_hold(active);
 }
 

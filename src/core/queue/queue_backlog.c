@@ -306,7 +306,7 @@ static void load(struct queue *queue, const struct store_row *row, struct messag
         queue_drop_row(queue, row, DROP_DAMAGED);
         return;
     }
-    message_ref(message);
+    entry.message = message_with_terms(message, row->priority, row->expires);
     count_out_cold(queue, row);
     queue_count_in(queue, &entry);
     entries_insert_sorted(&queue->ready, entry, delivery_order(queue->rules.order));
