@@ -20,6 +20,7 @@ libwsnd_a_SOURCES += \
 	src/base/loop.c src/base/loop.h \
 	src/base/map.c src/base/map.h \
 	src/base/memory.c src/base/memory.h \
+	src/base/message_header.h \
 	src/base/metrics.def src/base/metrics.h \
 	src/base/pool.c src/base/pool.h \
 	src/base/quantity.c src/base/quantity.h \

@@ -35,6 +35,7 @@ libwsnd_a_SOURCES += \
 	src/core/catalog/catalog_reload.c \
 	src/core/catalog/catalog_snapshot.c src/core/catalog/catalog_snapshot.h \
 	src/core/catalog/compiled_filter.c src/core/catalog/compiled_filter.h \
+	src/core/catalog/declaration.c \
 	src/core/catalog/full_evaluation.c src/core/catalog/full_evaluation.h \
 	src/core/catalog/history.c src/core/catalog/history.h \
 	src/core/catalog/history_rules.c src/core/catalog/history_rules.h \

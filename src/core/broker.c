@@ -237,12 +237,22 @@ bool broker_is_shared(const struct broker *broker)
     return broker->shards.shared;
 }
 
-bool broker_drives(struct broker *broker, const char *name)
+uint64_t broker_place_of(const char *name)
 {
     uint64_t hash = stable_hash(name, strlen(name));
 
+    return (hash ^ hash >> 32) & QUEUE_PLACE_BITS;
+}
+
+struct loop *broker_loop_for(const struct broker *broker, const char *name)
+{
+    return broker->wiring.loops[queue_id_lane(broker_place_of(name)) % broker->wiring.loop_count];
+}
+
+bool broker_drives(struct broker *broker, const char *name)
+{
     catalog_read(&broker->catalog);
-    bool owned = slot_set_has(&broker->catalog.owned, store_slot(hash ^ hash >> 32));
+    bool owned = slot_set_has(&broker->catalog.owned, store_slot(broker_place_of(name)));
     catalog_unlock(&broker->catalog);
     return owned;
 }

@@ -82,6 +82,9 @@ json_t *broker_cluster(struct broker *broker);
 /* Whether this node is the one to drive the link, camera or registration called `name`. */
 bool broker_drives(struct broker *broker, const char *name);
 
+/* The loop on which that node delivers the subscriptions that have this "driver". */
+struct loop *broker_loop_for(const struct broker *broker, const char *name);
+
 void broker_backup(struct broker *broker, const char *file, struct completion *completion);
 
 enum end_reason {

@@ -49,6 +49,9 @@ static inline int64_t broker_now(const struct broker *broker)
     return clock_wall(broker->wiring.clock);
 }
 
+/* broker.c. The slot and the lane that a name falls in, as the low bits of a queue's id. */
+uint64_t broker_place_of(const char *name);
+
 /* observers.c */
 void observers_note(struct broker *broker, unsigned changes);
 void observers_note_record(struct broker *broker, const struct store_record *record);
@@ -72,6 +75,14 @@ void manage_create_take(struct broker *broker, enum resource_kind kind, json_t *
                         struct resource_result *result);
 void manage_update_take(struct broker *broker, enum resource_kind kind, const char *id, json_t *patch,
                         struct resource_result *result);
+
+/* For catalog/declaration.c. `id` is NULL for a new one, and `version` is that of its RECORD_DECLARED. */
+void manage_create_declared_take(struct broker *broker, const char *name, const char *id, uint64_t version,
+                                 json_t *record, struct completion *completion);
+void manage_update_declared_take(struct broker *broker, const struct resource *subscription, json_t *patch,
+                                 struct completion *completion);
+void manage_end_declared(struct broker *broker, struct resource *subscription, uint64_t version,
+                         struct completion *completion);
 
 /* history.c. Finds what a resource with this filter is to be given from `since` on, as
  * its record's "replay". `found` takes that, or gets NULL and the cause. After a success it runs on the

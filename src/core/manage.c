@@ -12,7 +12,7 @@
 /* One change to one resource, until the store has answered. */
 struct change {
     struct store_op op;
-    struct store_record record;
+    struct store_record records[2]; /* its own; and, to make or end a declared one, its RECORD_DECLARED */
     struct broker *broker;
     enum resource_kind kind;
     char id[RANDOM_ID_SIZE];
@@ -67,8 +67,8 @@ static void finish(struct store_op *op)
     struct change *change = CONTAINER_OF(op, struct change, op);
     struct catalog *catalog = &change->broker->catalog;
 
-    free((char *)change->record.value);
-    change->record.value = NULL;
+    free((char *)change->records[0].value);
+    change->records[0].value = NULL;
     if (change->reserved)
         atomic_fetch_sub(&change->reserved->coming, 1);
     if (op->error.code == ERROR_CONFLICT && change->patch) {
@@ -94,25 +94,27 @@ static void finish(struct store_op *op)
     completion_post(change->completion, &op->error);
     resource_unref(change->ended);
     json_decref(change->patch);
+    free((char *)change->records[1].key);
     free(change);
 }
 
 /* Takes `record`; NULL removes the resource. */
 static void commit(struct change *change, json_t *record, uint64_t version, bool local)
 {
-    change->record = (struct store_record){
+    change->records[0] = (struct store_record){
         .kind = resource_record_kind(change->kind),
         .key = change->id,
         .value = record ? json_dumps(record, JSON_COMPACT) : NULL,
         .version = version,
     };
     json_decref(record);
-    change->op = (struct store_op){
-        .kind = STORE_WRITE,
-        .done = finish,
-        .write = {.records = &change->record, .record_count = 1, .is_join = change->joining != NULL}};
+    change->op = (struct store_op){.kind = STORE_WRITE,
+                                   .done = finish,
+                                   .write = {.records = change->records,
+                                             .record_count = change->records[1].kind ? 2 : 1,
+                                             .is_join = change->joining != NULL}};
     if (local) {
-        apply_local(change->broker, change->kind, change->id, change->record.value, version,
+        apply_local(change->broker, change->kind, change->id, change->records[0].value, version,
                     &change->op.error);
         finish(&change->op);
     } else {
@@ -201,6 +203,7 @@ static bool place(struct broker *broker, json_t *record, struct error *error)
 {
     const char *pull_point_id = json_string_value(json_object_get(record, "pull_point"));
     const char *consumer = json_string_value(json_object_get(record, "consumer"));
+    const char *driver = json_string_value(json_object_get(record, "driver"));
     uint64_t queue = (random_number() & (QUEUE_LOCAL - 1)) | (QUEUE_PLACE_BITS + 1);
 
     if (pull_point_id) {
@@ -213,6 +216,8 @@ static bool place(struct broker *broker, json_t *record, struct error *error)
         json_object_del(record, "local");
         inherit_from_pull_point(record, pull_point);
         resource_unref(pull_point);
+    } else if (driver) {
+        queue = (queue & ~QUEUE_PLACE_BITS) | broker_place_of(driver);
     } else if (consumer) {
         char *key = destination_key(consumer);
         uint64_t hash = stable_hash(key, strlen(key));
@@ -324,17 +329,11 @@ static void find_start_take(struct change *change, json_t *record)
     compiled_filter_unref(filter);
 }
 
-void manage_create_take(struct broker *broker, enum resource_kind kind, json_t *record,
-                        struct resource_result *result)
+static void create_take(struct change *change, json_t *record)
 {
-    struct change *change = change_new(broker, kind, result);
+    struct broker *broker = change->broker;
     struct error *error = &change->op.error;
 
-    if (json_is_string(json_object_get(record, "id")))
-        text_copy(change->id, sizeof change->id, json_string_value(json_object_get(record, "id")));
-    else
-        random_id(change->id);
-    json_object_del(record, "id");
     if (!check_policy(broker, record, error) ||
         !check_filter(change, json_object_get(record, "filter"), record, NULL, error) ||
         !check_size(broker, record, NULL, error) || !reserve_quota(change, record, error) ||
@@ -348,6 +347,33 @@ void manage_create_take(struct broker *broker, enum resource_kind kind, json_t *
         find_start_take(change, record);
     else
         commit(change, record, 0, json_is_true(json_object_get(record, "local")));
+}
+
+void manage_create_take(struct broker *broker, enum resource_kind kind, json_t *record,
+                        struct resource_result *result)
+{
+    struct change *change = change_new(broker, kind, result);
+
+    if (json_is_string(json_object_get(record, "id")))
+        text_copy(change->id, sizeof change->id, json_string_value(json_object_get(record, "id")));
+    else
+        random_id(change->id);
+    json_object_del(record, "id");
+    create_take(change, record);
+}
+
+void manage_create_declared_take(struct broker *broker, const char *name, const char *id, uint64_t version,
+                                 json_t *record, struct completion *completion)
+{
+    struct change *change = change_new(broker, RESOURCE_SUBSCRIPTION, NULL);
+
+    if (id)
+        text_copy(change->id, sizeof change->id, id);
+    else
+        random_id(change->id);
+    change->completion = completion;
+    change->records[1] = (struct store_record){RECORD_DECLARED, text_duplicate(name), change->id, version};
+    create_take(change, record);
 }
 
 static json_t *patched(struct broker *broker, const struct resource *resource, json_t *patch)
@@ -384,13 +410,32 @@ static void attempt_update(struct change *change)
     resource_unref(resource);
 }
 
+static bool refuse_declared(const struct resource *resource, const char *verb, struct error *error)
+{
+    return error_set(error, ERROR_CONFLICT,
+                     "this subscription is kept by [%s] in the configuration; %s that section, and reload",
+                     resource_declared_name(resource), verb);
+}
+
+static bool check_terms(struct change *change, const struct resource *resource, struct error *error)
+{
+    const json_t *filter = json_object_get(change->patch, "filter");
+
+    return check_policy(change->broker, change->patch, error) &&
+           check_size(change->broker, change->patch, resource, error) &&
+           (!filter || check_filter(change, filter, NULL, resource, error));
+}
+
 static bool check_patch(struct change *change, const struct resource *resource, struct error *error)
 {
     const json_t *patch = change->patch;
     static const char *const fixed[] = {"owner", "consumer", "sink",    "pull_point",
                                         "local", "queue",    "created", "idle_timeout"};
-    const json_t *filter = json_object_get(patch, "filter");
+    static const char *const declared[] = {"filter", "policy", "expires", "form"};
 
+    for (size_t i = 0; resource_declared_name(resource) && i < COUNT_OF(declared); i++)
+        if (json_object_get(patch, declared[i]))
+            return refuse_declared(resource, "change", error);
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         if (json_object_get(patch, fixed[i]))
             return error_set(error, ERROR_INVALID, "\"%s\" cannot be changed", fixed[i]);
@@ -399,9 +444,7 @@ static bool check_patch(struct change *change, const struct resource *resource, 
         return error_set(
             error, ERROR_POLICY_UNSUPPORTED,
             "StartFrom cannot be changed; subscribe again, or have an operator use wsnctl rewind");
-    return check_policy(change->broker, patch, error) &&
-           check_size(change->broker, change->patch, resource, error) &&
-           (!filter || check_filter(change, filter, NULL, resource, error));
+    return check_terms(change, resource, error);
 }
 
 void manage_update_take(struct broker *broker, enum resource_kind kind, const char *id, json_t *patch,
@@ -421,6 +464,20 @@ void manage_update_take(struct broker *broker, enum resource_kind kind, const ch
     resource_unref(resource);
 }
 
+void manage_update_declared_take(struct broker *broker, const struct resource *subscription, json_t *patch,
+                                 struct completion *completion)
+{
+    struct change *change = change_new(broker, RESOURCE_SUBSCRIPTION, NULL);
+
+    memcpy(change->id, subscription->id, sizeof change->id);
+    change->completion = completion;
+    change->patch = patch;
+    if (check_terms(change, subscription, &change->op.error))
+        attempt_update(change);
+    else
+        finish(&change->op);
+}
+
 /* By the standard, what a subscription has matched is in its pull point already. So its record stays, marked,
  * until that has been read. NULL when nothing is to stay. */
 static json_t *remains_of(const struct resource *resource, enum end_reason reason)
@@ -434,22 +491,30 @@ static json_t *remains_of(const struct resource *resource, enum end_reason reaso
     return record;
 }
 
-static void end(struct broker *broker, struct resource *resource, enum end_reason reason, bool insists,
+static void end(struct change *change, struct resource *resource, enum end_reason reason,
                 struct completion *completion)
 {
-    struct change *change = change_new(broker, resource->kind, NULL);
-
     memcpy(change->id, resource->id, sizeof change->id);
     change->completion = completion;
     change->ended = resource->ended ? NULL : resource_ref(resource);
     change->reason = reason;
-    change->insists = insists;
     commit(change, remains_of(resource, reason), resource->version, resource->local);
 }
 
 void manage_end_unchanged(struct broker *broker, struct resource *resource, enum end_reason reason)
 {
-    end(broker, resource, reason, false, NULL);
+    if (!resource_declared_name(resource))
+        end(change_new(broker, resource->kind, NULL), resource, reason, NULL);
+}
+
+void manage_end_declared(struct broker *broker, struct resource *subscription, uint64_t version,
+                         struct completion *completion)
+{
+    struct change *change = change_new(broker, RESOURCE_SUBSCRIPTION, NULL);
+
+    change->records[1] = (struct store_record){
+        RECORD_DECLARED, text_duplicate(resource_declared_name(subscription)), NULL, version};
+    end(change, subscription, END_BY_OPERATOR, completion);
 }
 
 void manage_end_replay(struct broker *broker, const struct resource *subscription)
@@ -468,10 +533,13 @@ void broker_destroy(struct broker *broker, enum resource_kind kind, const char *
     struct error error;
     struct resource *resource = broker_find(broker, kind, id, &error);
 
-    if (!resource) {
+    if (resource && (!resource_declared_name(resource) || refuse_declared(resource, "remove", &error))) {
+        struct change *change = change_new(broker, kind, NULL);
+
+        change->insists = true;
+        end(change, resource, reason, completion);
+    } else {
         completion_post(completion, &error);
-        return;
     }
-    end(broker, resource, reason, true, completion);
     resource_unref(resource);
 }

@@ -27,6 +27,20 @@ void broker_update_take(struct broker *broker, enum resource_kind kind, const ch
 void broker_destroy(struct broker *broker, enum resource_kind kind, const char *id, enum end_reason reason,
                     struct completion *completion);
 
+/* A declared subscription is known by a name. Only these calls end it, or change its filter, policy or
+ * lifetime: the others fail with ERROR_CONFLICT. These do when another node came between; try again. */
+#define RECORD_DECLARED "declared" /* from each name to its subscription's id */
+
+/* Makes it, or brings those members up to date that `record` has; null stands for an absent one. Its consumer
+ * and sink may change too. StartFrom counts only when it is made. */
+void broker_declare(struct broker *broker, const char *name, json_t *record, struct completion *completion);
+void broker_undeclare(struct broker *broker, const char *name, struct completion *completion);
+struct resource *broker_find_declared(struct broker *broker, const char *name); /* a reference, or NULL */
+
+/* Whether a broker with these definitions would take a record's "filter". */
+bool topic_definitions_check_filter(const struct topic_definitions *definitions, const json_t *filter,
+                                    const struct settings *settings, struct error *error);
+
 /* A reference, or NULL with ERROR_NOT_FOUND when it is unknown, ended or expired. */
 struct resource *broker_find(struct broker *broker, enum resource_kind kind, const char *id,
                              struct error *error);

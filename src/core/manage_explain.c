@@ -86,6 +86,8 @@ static void check_labels(struct inquiry *inquiry, const struct event *event, boo
         free(detail);
         if (label->kind == LABEL_CHANGES)
             detail = text_format("the message tells of %s change", holds ? "a" : "no");
+        else if (label->kind == LABEL_NOT_FROM)
+            detail = text_format("the message %s in by [%s]", holds ? "did not come" : "came", label->text);
         else
             detail = text_format("the message is %s%s %s", holds ? "" : "not ",
                                  of_type ? "of the type" : "from", label->text);
@@ -154,7 +156,7 @@ static void examine(struct job *job)
     struct event event;
     struct error error;
 
-    event_init(&event, original->parts.payload, original->parts.payload_size, broker_now(broker));
+    event_init_message(&event, original, broker_now(broker));
     catalog_read(&broker->catalog);
     bool admitted = publish_admit(
         &(struct matching){.catalog = &broker->catalog, .evaluator = evaluator, .event = &event},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/message_header.h"
 #include "core/qos.h"
 
 #include <stdatomic.h>
@@ -12,32 +13,15 @@ enum {
     MESSAGE_ID_SIZE = 64
 };
 
-/* These numbers are stored. Every value but HEADER_BYTES is UTF-8, as XML Schema spells its type. */
-enum header_type {
-    HEADER_TEXT,
-    HEADER_BYTES,
-    HEADER_BOOLEAN,
-    HEADER_INTEGER,
-    HEADER_DOUBLE,
-    HEADER_TYPE_COUNT
-};
-
-/* A named value that travels beside the payload. */
-struct message_header {
-    const char *name;
-    const char *value; /* NULL leaves the header out. In a message, a NUL follows it */
-    size_t size;
-    enum header_type type;
-    bool own; /* set by wsnd, so that no name of a publisher's can pass for it */
-};
-
 /* The names of wsnd's own headers. They are stored. */
 #define HEADER_ACTION "action" /* of a bare event */
 #define HEADER_JSON "json"     /* a JSON publisher's own bytes */
 #define HEADER_CAMERA "camera" /* the name of the camera that it came from, which decides who may read it */
 #define HEADER_NO_CHANGE "no-change" /* a camera's property is only restated, or withdrawn */
 #define HEADER_BODY "body"           /* a body that is neither XML nor JSON; the payload is its XML view */
-#define HEADER_CONTENT_TYPE "content-type" /* of that body */
+#define HEADER_CONTENT_TYPE "content-type" /* of that body; or of XML or JSON, if it is an unusual one */
+#define HEADER_ORIGIN "origin" /* the section by which it came in, such as "mqtt home"; it may repeat */
+#define HEADER_EVENT_TYPE "event-type" /* of a message that was published as a CloudEvent */
 
 /* What the publisher said. Every string is UTF-8, and all but the payload may be NULL. */
 struct message_parts {

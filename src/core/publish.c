@@ -131,7 +131,7 @@ static bool prepare_message(struct pending_publication *pending, struct matching
 
     /* The caller's reference keeps the payload alive, also when an alias replaces the message. */
     match->message = message_ref(message);
-    event_init(&event, message->parts.payload, message->parts.payload_size, broker_now(pending->broker));
+    event_init_message(&event, message, broker_now(pending->broker));
     matching->event = &event;
     bool good = pending->unfiltered ||
                 publish_admit(matching, &match->message, pending->publication->system, &is_new_topic, error);
@@ -360,7 +360,7 @@ void publish_rematch(struct broker *broker, struct store_op *op)
         const struct message *message = pending->matches[i].message;
 
         match_reset(&pending->matches[i], false);
-        event_init(&event, message->parts.payload, message->parts.payload_size, message->published);
+        event_init_message(&event, message, message->published);
         event.document_forbidden = event.size > CATALOG_LARGEST_DOCUMENT;
         match_all(&pending->matches[i], &matching, NULL);
         event_fini(&event);

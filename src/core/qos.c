@@ -188,6 +188,21 @@ bool qos_policy_set(struct qos_policy *policy, const char *name, const char *val
     return set(&policy_table, policy, &policy->given, name, value, error);
 }
 
+bool qos_policy_parse(struct qos_policy *policy, const char *text, struct error *error)
+{
+    char *words = text_duplicate(text ? text : "");
+    char *rest = NULL;
+    bool sound = true;
+
+    for (char *name = strtok_r(words, " \t,=", &rest); sound && name; name = strtok_r(NULL, " \t,=", &rest)) {
+        const char *value = strtok_r(NULL, " \t,=", &rest);
+        sound = value ? qos_policy_set(policy, name, value, error)
+                      : error_set(error, ERROR_INVALID, "\"%.60s\" has no value; write NAME=VALUE", name);
+    }
+    free(words);
+    return sound;
+}
+
 bool qos_policy_check(const struct qos_policy *policy, const struct settings *settings, struct error *error)
 {
     if (policy->discard == DISCARD_REJECT && !settings->qos_allow_reject)

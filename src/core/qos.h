@@ -61,6 +61,10 @@ struct qos_policy {
  * Fails with ERROR_POLICY_UNKNOWN for the name, and ERROR_POLICY_UNSUPPORTED for the value. */
 bool qos_policy_set(struct qos_policy *policy, const char *name, const char *value, struct error *error);
 
+/* Sets each NAME=VALUE of a list with spaces or commas between them, as an operator writes it. Accepts NULL.
+ */
+bool qos_policy_parse(struct qos_policy *policy, const char *text, struct error *error);
+
 /* The time that a StartFrom stands for, with INT64_MIN for Earliest. False if it is an id. */
 bool qos_start_time(const char *start_from, int64_t *time);
 

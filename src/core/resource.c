@@ -33,6 +33,13 @@ atomic_uchar *resource_sink_memo(const struct resource *resource)
     return &resource->state->sink_memo;
 }
 
+const char *resource_declared_name(const struct resource *resource)
+{
+    const char *owner = resource->owner;
+
+    return owner && text_starts(owner, DECLARED_OWNER) ? owner + strlen(DECLARED_OWNER) : NULL;
+}
+
 const char *resource_noun(enum resource_kind kind)
 {
     return kind == RESOURCE_PULL_POINT ? "pull point" : record_kinds[kind];

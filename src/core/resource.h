@@ -8,14 +8,16 @@
  *   "expires"     wall time in milliseconds; absent for never
  *   "filter"      [{"kind": K, "text": "...", "dialect": URI, "namespaces": {"prefix": URI}}], all of which
  *                 must hold. K is "topic", "selector", "precondition", "type" (text is {uri}local),
- *                 "producer" (an address), "camera" (a name), "changes" (any text; see HEADER_NO_CHANGE) or
- *                 "action" (see catalog/action_filter.h). For a registration, its topics
+ *                 "producer" (an address), "camera" (a name), "changes" (any text; see HEADER_NO_CHANGE),
+ *                 "action" (see catalog/action_filter.h) or "not_from" (a HEADER_ORIGIN that it must
+ *                 not have). For a registration, its topics
  *                 "constraints" is a selector joined from many. A "priority" or "lifetime" always holds, and
  *                 gives the messages that its text selects its "value", in this queue alone
  *   "policy"      {"OrderPolicy": "FifoOrder", ...}
  *   "paused"      true; false also revives a suspended filter
  *   "consumer"    the URL that a subscription's messages go to
  *   "sink"        name of the sink that sends there
+ *   "driver"      a name: it is delivered where broker_drives() holds for that, on broker_loop_for() that
  *   "single"      true when a request can carry only one message
  *   "pull_point"  instead of a sink: the id of the pull point that reads this subscription, and ends it
  *   "local"       true: kept in this node's memory only. A pull point's subscriptions inherit it
@@ -90,6 +92,12 @@ json_t *resource_record(const struct resource *resource);
 
 /* Only its "form", which costs less; NULL if it has none. */
 json_t *resource_form(const struct resource *resource);
+
+/* The owner of a declared subscription is this and its name. No user's name has a colon. */
+#define DECLARED_OWNER "config:"
+
+/* Such as "consumer erp"; NULL unless a section of the configuration keeps it. */
+const char *resource_declared_name(const struct resource *resource);
 
 /* A byte, at first 0, for what its sink learns of the consumer. It outlasts changes, and is not stored. */
 atomic_uchar *resource_sink_memo(const struct resource *resource);

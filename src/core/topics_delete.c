@@ -113,7 +113,7 @@ static void note_if_within(struct resource *subscription, void *context)
 
     for (size_t part = 0; part < subscription->filter->topic_count; part++)
         within = within || topic_expression_is_within(subscription->filter->topics[part], deletion->topic);
-    if (!within ||
+    if (!within || resource_declared_name(subscription) ||
         (!deletion->completion && (!subscription->local || subscription->created > deletion->began)))
         return;
     ending->items = memory_reserve(ending->items, &deletion->ending_capacity, ending->count + 1,

@@ -39,7 +39,7 @@ struct place {
 
 struct run {
     const xmlNode *root;
-    int64_t now;
+    const struct event *event;
     struct meter *meter;
 };
 
@@ -134,6 +134,23 @@ static struct place locate(const struct run *run, const struct term *field)
     return place;
 }
 
+/* For a field that the payload lacks: the header of its name after `previous`, if it is a plain $name. */
+static const struct message_header *next_header(const struct run *run, const struct term *field,
+                                                const struct message_header *previous)
+{
+    if (field->detail != FIELD_OR_HEADER || field->first->next ||
+        !meter_add_steps(run->meter, run->event->header_count))
+        return NULL;
+    return event_next_header(run->event, field->first->text, previous);
+}
+
+static struct value header_value(const struct run *run, const struct message_header *header)
+{
+    if (!header || !meter_add_steps(run->meter, header->size / METER_BYTES_PER_STEP))
+        return failed;
+    return (struct value){.kind = VALUE_FIELD, .text = header->value};
+}
+
 static struct value type_of(const xmlNode *node)
 {
     const char *name =
@@ -152,7 +169,9 @@ static struct value evaluate_field(const struct run *run, const struct term *fie
 
     if (told)
         return (struct value){.kind = VALUE_STRING, .text = told};
-    if (!place.node || field->type == TYPE_NODES)
+    if (!place.node)
+        return header_value(run, next_header(run, field, NULL));
+    if (field->type == TYPE_NODES)
         return node_value(run, place.node);
     if (field->type == TYPE_STRING)
         return type_of(place.node);
@@ -248,6 +267,18 @@ static struct value calculate(enum operation operation, const struct value *left
     }
 }
 
+static struct value find_header(const struct run *run, const struct value *wanted, const struct term *field)
+{
+    const struct message_header *header = next_header(run, field, NULL);
+    struct value found = failed;
+
+    for (; header && found.number == 0; header = next_header(run, field, header)) {
+        struct value value = header_value(run, header);
+        found = boolean_value(compare(OPERATION_EQUAL, wanted, &value).number != 0);
+    }
+    return found;
+}
+
 static struct value find_member(const struct run *run, const struct value *wanted, const struct term *field)
 {
     struct place place = locate(run, field);
@@ -255,7 +286,7 @@ static struct value find_member(const struct run *run, const struct value *wante
     bool found = false;
 
     if (!place.node)
-        return failed;
+        return find_header(run, wanted, field);
     for (const xmlNode *member = first_member(run, place);
          member && !found && meter_add_steps(run->meter, cost); member = next_member(run, place, member)) {
         struct value value = node_value(run, member);
@@ -324,7 +355,7 @@ static bool exists(const struct run *run, const struct term *field)
 {
     const xmlNode *node = locate(run, field).node;
 
-    return node && !field_is_null(node);
+    return node ? !field_is_null(node) : next_header(run, field, NULL) != NULL;
 }
 
 static struct value evaluate(const struct run *run, const struct term *term)
@@ -346,7 +377,7 @@ static struct value evaluate(const struct run *run, const struct term *term)
     case TERM_BOOLEAN:
         return number_value(VALUE_BOOLEAN, term->number);
     case TERM_NOW:
-        return number_value(VALUE_TIME, (double)run->now / 1000);
+        return number_value(VALUE_TIME, (double)run->event->now / 1000);
     case TERM_FIELD:
         return evaluate_field(run, term);
     case TERM_GUARD:
@@ -364,7 +395,7 @@ static struct value evaluate(const struct run *run, const struct term *term)
 
 bool constraint_holds(const struct term *tree, struct event *event, struct meter *meter)
 {
-    struct run run = {event_root(event), event->now, meter};
+    struct run run = {event_root(event), event, meter};
 
     return evaluate_as(&run, tree, VALUE_BOOLEAN) == 1;
 }

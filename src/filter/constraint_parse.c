@@ -163,7 +163,8 @@ static struct term *parse_field(struct parser *parser)
     struct term *field = parser_term(parser, place, TERM_FIELD, TYPE_NODES);
     struct term **tail = &field->first;
     field->test = is_omg(parser) ? FIELD_OMG : 0;
-    if (identifier_span(parser->cursor)) {
+    if (identifier_span(parser->cursor) || is_quote(*parser->cursor)) {
+        field->detail = FIELD_OR_HEADER;
         *tail = parse_name(parser);
         if (!*tail)
             return NULL;

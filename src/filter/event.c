@@ -40,6 +40,18 @@ void event_charge(struct event *event, int64_t nanoseconds)
     event->inline_work += 1 + nanoseconds / METER_NANOSECONDS_PER_STEP;
 }
 
+const struct message_header *event_next_header(const struct event *event, const char *name,
+                                               const struct message_header *previous)
+{
+    for (size_t i = previous ? (size_t)(previous - event->headers) + 1 : 0; i < event->header_count; i++) {
+        const struct message_header *header = &event->headers[i];
+
+        if (!header->own && header->type != HEADER_BYTES && (!name || strcmp(header->name, name) == 0))
+            return header;
+    }
+    return NULL;
+}
+
 xmlNode *event_root(struct event *event)
 {
     if (!event->document && event->payload && !event->unreadable) {

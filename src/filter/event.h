@@ -4,6 +4,7 @@
  * something needs one. Make one for each message and hand it to every selector and index. */
 #pragma once
 
+#include "base/message_header.h"
 #include "xml/tree.h"
 
 #include <libxml/tree.h>
@@ -11,7 +12,9 @@
 struct event {
     const char *payload;
     size_t size;
-    int64_t now; /* the value of $curtime */
+    int64_t now;                          /* the value of $curtime */
+    const struct message_header *headers; /* borrowed; a constraint reads the publisher's as $name */
+    size_t header_count;
 
     /* While `document_forbidden` is set, no document is built: what needs one gives FILTER_OVERRAN, and sets
      * `document_wanted`. For callers that hold a lock. */
@@ -37,6 +40,11 @@ void event_fini(struct event *event);
 
 /* Counts other work against what selectors may spend on the event under the inline budget. */
 void event_charge(struct event *event, int64_t nanoseconds);
+
+/* The publisher's next header that has text, after `previous` or for NULL the first; NULL at the end. With a
+ * `name`, only one of that name. */
+const struct message_header *event_next_header(const struct event *event, const char *name,
+                                               const struct message_header *previous);
 
 /* The root element, or NULL if the payload cannot be read; then no selector matches it. */
 xmlNode *event_root(struct event *event);

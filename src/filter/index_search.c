@@ -121,6 +121,17 @@ static void walk_element(struct walk *walk, const xmlNode *element, const char *
             walk_element(walk, child, array);
 }
 
+/* A header may stand in for a field of the root. */
+static void walk_headers(struct walk *walk, const struct event *event)
+{
+    for (const struct message_header *header = NULL; (header = event_next_header(event, NULL, header));)
+        for (const struct index_branch *branch = map_get_text(&walk->tree->branches, header->name);
+             meter_add_steps(walk->meter, 1 + header->size / METER_BYTES_PER_STEP) && branch;
+             branch = branch->next)
+            if (text_equal(branch->parent, PARENT_ROOT) || text_equal(branch->parent, PARENT_ANY))
+                look_up_value(walk, branch, branch->kind == CLAUSE_PRESENT ? "" : header->value);
+}
+
 static void add_owner(struct index_tree_owners *owners, const struct posting *posting)
 {
     owners->items = memory_reserve(owners->items, &owners->capacity, owners->count + 1, sizeof(void *));
@@ -167,6 +178,7 @@ static void search(const struct index_tree *tree, struct event *event, struct me
         return;
     if (!meter->overran && event_root(event))
         walk_element(&walk, event_root(event), NULL);
+    walk_headers(&walk, event);
     meter->overran |= event_lacks_document(event);
     if (meter->overran) {
         walk.hit_count = 0;

@@ -43,6 +43,10 @@ enum term_kind {
     TERM_NOW,
 };
 
+enum {
+    FIELD_OR_HEADER = 1 /* the detail of a TERM_FIELD that is written $name, without the dot */
+};
+
 enum operation {
     OPERATION_EQUAL,
     OPERATION_UNEQUAL,

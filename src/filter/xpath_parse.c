@@ -6,11 +6,10 @@
 #include "base/text.h"
 #include "filter/nearest.h"
 #include "filter/parser.h"
+#include "json/from_xml.h"
 
 #include <limits.h>
 #include <string.h>
-
-#define ONVIF_SCHEMA_NAMESPACE "http://www.onvif.org/ver10/schema"
 
 struct language {
     const struct namespaces *namespaces;

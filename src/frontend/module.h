@@ -5,6 +5,7 @@
 #include "auth/auth.h"
 #include "base/config.h"
 #include "core/broker.h"
+#include "frontend/declared.h"
 #include "frontend/prefixes.h"
 #include "net/http/client.h"
 #include "net/http/server.h"
@@ -41,6 +42,10 @@ struct module_wiring {
 struct module {
     /* Refuses a bad configuration, and changes nothing: at the start, for --check-config and for a reload. */
     bool (*check)(const struct config *config, const struct roles *roles, struct error *error);
+
+    /* Follows every `check`, and likewise changes nothing: adds the subscriptions that its sections ask for.
+     */
+    bool (*declare)(const struct config *config, struct declarations *declarations, struct error *error);
 
     /* Adds routes, sinks and observers, and binds ports. The loops stand still, and the store is not read. */
     void *(*create)(const struct module_wiring *wiring, struct error *error);

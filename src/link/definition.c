@@ -28,18 +28,7 @@ bool link_definition_topics(const json_t *record, struct topic_expression **topi
 
 bool link_definition_policy(const json_t *record, struct qos_policy *policy, struct error *error)
 {
-    char *words =
-        text_duplicate(json_member_text(record, "policy") ? json_member_text(record, "policy") : "");
-    char *rest = NULL;
-    bool sound = true;
-
-    for (char *name = strtok_r(words, " \t,=", &rest); sound && name; name = strtok_r(NULL, " \t,=", &rest)) {
-        const char *value = strtok_r(NULL, " \t,=", &rest);
-        sound = value ? qos_policy_set(policy, name, value, error)
-                      : error_set(error, ERROR_INVALID, "\"%.60s\" has no value; write NAME=VALUE", name);
-    }
-    free(words);
-    return sound;
+    return qos_policy_parse(policy, json_member_text(record, "policy"), error);
 }
 
 bool link_definition_password(const json_t *record, char **password, struct error *error)

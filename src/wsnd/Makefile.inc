@@ -2,6 +2,7 @@ bin_PROGRAMS += wsnd
 wsnd_SOURCES = \
 	src/wsnd/check_store.c src/wsnd/check_store.h \
 	src/wsnd/daemon.c src/wsnd/daemon.h \
+	src/wsnd/declared_keeper.c src/wsnd/declared_keeper.h \
 	src/wsnd/health.c src/wsnd/health.h \
 	src/wsnd/main.c \
 	src/wsnd/modules.c src/wsnd/modules.h \

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "core/publish.h"
 #include "store/store.h"
+#include "wsnd/declared_keeper.h"
 #include "wsnd/modules.h"
 #include "wsnd/snapshot.h"
 
@@ -23,6 +24,7 @@ struct daemon {
     struct metrics metrics;
     struct loop **loops;
     struct store *store;
+    struct declared_keeper *declared;
 };
 
 struct nonce_claim {
@@ -49,14 +51,20 @@ static void claim_nonce(void *context, struct loop *loop, const char *key, int64
     broker_claim(daemon->parts.broker, key, expires, &claim->completion);
 }
 
+static bool is_configuration(const char *owner)
+{
+    return owner && text_starts(owner, DECLARED_OWNER);
+}
+
 static bool may_see(void *auth, const char *owner, const char *topic)
 {
-    return auth_allows(auth, owner, GRANT_SUBSCRIBE, topic);
+    return is_configuration(owner) || auth_allows(auth, owner, GRANT_SUBSCRIBE, topic);
 }
 
 static bool may_read(void *auth, const char *owner, const struct message *message)
 {
-    return auth_may_read(auth, owner, message->parts.topic, message_own_text(&message->parts, HEADER_CAMERA));
+    return is_configuration(owner) ||
+           auth_may_read(auth, owner, message->parts.topic, message_own_text(&message->parts, HEADER_CAMERA));
 }
 
 static bool create_threads(struct daemon *daemon, struct error *error)
@@ -146,6 +154,7 @@ static void daemon_free(struct daemon *daemon)
     for (size_t i = parts->module_count; i-- > 0;)
         if (modules[i]->destroy)
             modules[i]->destroy(parts->modules[i].state);
+    declared_keeper_free(daemon->declared);
     broker_free(parts->broker);
     store_free(daemon->store);
     http_client_free(parts->client);
@@ -159,6 +168,16 @@ static void daemon_free(struct daemon *daemon)
     free(parts->modules);
     free(daemon->loops);
     free(daemon);
+}
+
+/* From when the modules have stopped, or never started. */
+static void stop_broker(struct daemon *daemon, int64_t timeout)
+{
+    declared_keeper_stop(daemon->declared);
+    broker_stop(daemon->parts.broker, timeout);
+    pool_stop(daemon->parts.pool);
+    reactor_stop(daemon->parts.reactor);
+    daemon_free(daemon);
 }
 
 /* The port is bound before the store is opened, so that a port in use leaves no data folder behind. */
@@ -176,13 +195,22 @@ struct daemon *daemon_start(const struct config *config, struct error *error)
                    create_threads(daemon, error) && create_network(daemon, &snapshot, error) &&
                    create_broker(daemon, &snapshot, error) && create_modules(daemon, error) &&
                    broker_start(parts->broker, error);
-    snapshot_fini(&snapshot);
     if (!created) {
+        snapshot_fini(&snapshot);
         daemon_free(daemon);
         return NULL;
     }
 
     reactor_start(parts->reactor);
+    daemon->declared = declared_keeper_new(parts);
+    bool declared = declared_keeper_make(daemon->declared, snapshot.declarations, error);
+    snapshot_fini(&snapshot);
+    if (!declared) {
+        broker_drain(parts->broker);
+        stop_broker(daemon, 0);
+        return NULL;
+    }
+    declared_keeper_prune(daemon->declared);
     prefixes_complete_stored(parts->prefixes, daemon->loops[0]);
     for (size_t i = 0; modules[i]; i++)
         if (modules[i]->start)
@@ -216,7 +244,8 @@ static bool apply_snapshot(struct daemon *daemon, struct snapshot *snapshot, str
         tls_replace_take(daemon->parts.tls, snapshot->server_tls);
     tls_replace_take(daemon->parts.client_tls, snapshot->client_tls);
     broker_reload_take(daemon->parts.broker, snapshot->definitions);
-    *snapshot = (struct snapshot){0};
+    declared_keeper_make(daemon->declared, snapshot->declarations, NULL);
+    *snapshot = (struct snapshot){.declarations = snapshot->declarations};
     return true;
 }
 
@@ -234,6 +263,7 @@ bool daemon_reload(struct daemon *daemon, const struct config *config, struct er
     for (size_t i = 0; modules[i]; i++)
         if (modules[i]->reload)
             modules[i]->reload(daemon->parts.modules[i].state, config);
+    declared_keeper_prune(daemon->declared);
     report_what_needs_a_restart(daemon->parts.settings, config->settings);
     return true;
 }
@@ -257,8 +287,5 @@ void daemon_stop(struct daemon *daemon)
     for (size_t i = parts->module_count; i-- > 0;)
         if (modules[i]->stop)
             modules[i]->stop(parts->modules[i].state, time_left(daemon, deadline));
-    broker_stop(parts->broker, time_left(daemon, deadline));
-    pool_stop(parts->pool);
-    reactor_stop(parts->reactor);
-    daemon_free(daemon);
+    stop_broker(daemon, time_left(daemon, deadline));
 }

@@ -73,7 +73,13 @@ bool snapshot_load(struct snapshot *snapshot, const struct config *config, const
         if (modules[i]->check && !modules[i]->check(config, snapshot->roles, error))
             return false;
     snapshot->definitions = topic_definitions_load(running, error);
-    return snapshot->definitions != NULL;
+    if (!snapshot->definitions)
+        return false;
+    snapshot->declarations = declarations_new(config, running, snapshot->definitions);
+    for (size_t i = 0; modules[i]; i++)
+        if (modules[i]->declare && !modules[i]->declare(config, snapshot->declarations, error))
+            return false;
+    return true;
 }
 
 void snapshot_fini(struct snapshot *snapshot)
@@ -81,5 +87,6 @@ void snapshot_fini(struct snapshot *snapshot)
     tls_free(snapshot->server_tls);
     tls_free(snapshot->client_tls);
     roles_free(snapshot->roles);
+    declarations_free(snapshot->declarations);
     topic_definitions_free(snapshot->definitions);
 }

@@ -9,6 +9,7 @@ struct snapshot {
     struct tls *client_tls;
     struct roles *roles;
     struct topic_definitions *definitions;
+    struct declarations *declarations;
 };
 
 /* `running` is the settings that stay in force: those of `config` itself, except in a reload.

@@ -153,6 +153,7 @@ static const struct part_kind {
     {.name = "producer", .failure = ERROR_FILTER, .label = LABEL_PRODUCER},
     {.name = "camera", .failure = ERROR_FILTER, .label = LABEL_CAMERA},
     {.name = "changes", .failure = ERROR_FILTER, .label = LABEL_CHANGES},
+    {.name = "not_from", .failure = ERROR_FILTER, .label = LABEL_NOT_FROM},
     {.name = "action", .failure = ERROR_FILTER, .label = LABEL_ACTION},
 };
 
@@ -243,6 +244,13 @@ bool compiled_filter_can_take(const struct compiled_filter *compiled, const char
            (compiled->topic_count ? topic != NULL : !topic || !topic_key_is_system(topic));
 }
 
+void event_init_message(struct event *event, const struct message *message, int64_t now)
+{
+    event_init(event, message->parts.payload, message->parts.payload_size, now);
+    event->headers = message->parts.headers;
+    event->header_count = message->parts.header_count;
+}
+
 bool compiled_filter_labels_hold(const struct compiled_filter *compiled, const struct message *message,
                                  const struct event *event, const struct event_types *types)
 {
@@ -295,6 +303,15 @@ bool compiled_filter_check(const struct compiled_filter *compiled, const struct 
     return true;
 }
 
+static bool has_origin(const struct message_parts *parts, const char *origin)
+{
+    for (const struct message_header *header = parts->headers;
+         header && header < parts->headers + parts->header_count; header++)
+        if (header->own && text_equal(header->name, HEADER_ORIGIN) && text_equal(header->value, origin))
+            return true;
+    return false;
+}
+
 bool label_holds(const struct label *label, const struct message *message, const struct event *event,
                  const struct event_types *types)
 {
@@ -302,6 +319,8 @@ bool label_holds(const struct label *label, const struct message *message, const
         return event_types_is(types, event, label->text);
     if (label->kind == LABEL_CHANGES)
         return !message_own_text(&message->parts, HEADER_NO_CHANGE);
+    if (label->kind == LABEL_NOT_FROM)
+        return !has_origin(&message->parts, label->text);
     if (label->kind == LABEL_ACTION)
         return action_filter_matches(label->text, message_own_text(&message->parts, HEADER_ACTION));
     return text_equal(label->text, label->kind == LABEL_PRODUCER

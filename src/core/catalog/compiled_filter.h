@@ -10,6 +10,7 @@ enum label_kind {
     LABEL_PRODUCER,
     LABEL_CAMERA,
     LABEL_CHANGES,
+    LABEL_NOT_FROM,
     LABEL_ACTION
 };
 
@@ -53,6 +54,9 @@ int64_t compiled_filter_charge(const struct compiled_filter *compiled);
 
 /* False if it cannot match a message on `topic`, which may be NULL, whatever its topic parts select. */
 bool compiled_filter_can_take(const struct compiled_filter *compiled, const char *topic);
+
+/* A message as filters see it. It borrows the message until event_fini(). */
+void event_init_message(struct event *event, const struct message *message, int64_t now);
 
 bool compiled_filter_labels_hold(const struct compiled_filter *compiled, const struct message *message,
                                  const struct event *event, const struct event_types *types);

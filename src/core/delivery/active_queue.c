@@ -219,6 +219,11 @@ void active_queue_change(struct active_queue *active, struct resource *resource)
     if (!deferred_filter_take_change(active))
         active_queue_set_rules(active, resource);
     history_replay_follow(active);
+    if (!text_equal(resource->consumer, previous->consumer) || !text_equal(resource->sink, previous->sink)) {
+        push_free(active->push);
+        active->push = NULL;
+        active_queue_set_health(active, HEALTH_OK, NULL);
+    }
     push_changed(active->push, previous);
     resource_unref(previous);
     active_queue_touch(active);
