@@ -33,6 +33,7 @@ include src/auth/Makefile.inc
 include src/frontend/Makefile.inc
 include src/soap/Makefile.inc
 include src/wsn/Makefile.inc
+include src/webhook/Makefile.inc
 include src/link/Makefile.inc
 include src/eventing/Makefile.inc
 include src/onvif/Makefile.inc

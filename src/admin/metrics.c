@@ -11,7 +11,7 @@
 #define TYPE_COUNTER "counter"
 #define TYPE_GAUGE "gauge"
 
-static const struct declaration {
+static const struct metric_row {
     const char *type;
     const char *name;
     const char *labels;
@@ -30,7 +30,7 @@ static void write_heading(struct buffer *output, const char *type, const char *n
 static void write_declared(struct buffer *output, const struct metrics *metrics)
 {
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        const struct declaration *row = &declarations[metric];
+        const struct metric_row *row = &declarations[metric];
 
         if (metric == 0 || !text_equal(row->name, row[-1].name))
             write_heading(output, row->type, row->name, row->help);
@@ -83,7 +83,7 @@ json_t *metrics_to_json(const struct metrics *metrics)
     json_t *all = json_object();
 
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        const struct declaration *row = &declarations[metric];
+        const struct metric_row *row = &declarations[metric];
         json_t *value = json_integer(metrics_get(metrics, metric));
         const char *quote = strchr(row->labels, '"');
 

@@ -12,6 +12,7 @@
 #include "core/sink.h"
 #include "frontend/api_arguments.h"
 #include "frontend/api_values.h"
+#include "wsn/consumer_form.h"
 #include "wsn/paths.h"
 #include "wsn/server/module.h"
 
@@ -109,11 +110,13 @@ static json_t *describe(const struct resource *resource, json_t *delivery, const
                                json_pack("{so so*}", "filter", filter ? json_incref(filter) : json_array(),
                                          "unknown_prefixes", resource_unknown_prefixes(resource)));
     if (resource->kind == RESOURCE_SUBSCRIPTION)
-        json_object_update_new(json, json_pack("{ss ss? ss? sb sb}", "state",
+        json_object_update_new(json, json_pack("{ss ss? ss? sb sb ss ss?}", "state",
                                                state_names[state_of(resource, is_failing(delivery))],
                                                "consumer", peer, "pull_point", resource->pull_point, "raw",
                                                json_is_true(json_object_get(form, "raw")), "replaying",
-                                               resource->replay_until != 0));
+                                               resource->replay_until != 0, "format",
+                                               consumer_format_names[consumer_form_format(form)], "section",
+                                               resource_declared_name(resource)));
     if (resource->kind == RESOURCE_REGISTRATION)
         json_object_update_new(json, json_pack("{ss? sb}", "publisher", peer, "demand",
                                                json_is_true(json_object_get(form, "demand"))));

@@ -66,12 +66,13 @@ static void finish(struct store_op *op)
 {
     struct change *change = CONTAINER_OF(op, struct change, op);
     struct catalog *catalog = &change->broker->catalog;
+    bool was_submitted = change->records[0].value != NULL; /* else a check refused it, which is final */
 
     free((char *)change->records[0].value);
     change->records[0].value = NULL;
     if (change->reserved)
         atomic_fetch_sub(&change->reserved->coming, 1);
-    if (op->error.code == ERROR_CONFLICT && change->patch) {
+    if (op->error.code == ERROR_CONFLICT && change->patch && was_submitted) {
         attempt_update(change);
         return;
     }

@@ -3,6 +3,9 @@ libwsnd_a_SOURCES += \
 	src/frontend/api_arguments.c src/frontend/api_arguments.h \
 	src/frontend/api_values.c src/frontend/api_values.h \
 	src/frontend/body.c src/frontend/body.h \
+	src/frontend/cloudevent.h \
+	src/frontend/cloudevent_read.c \
+	src/frontend/cloudevent_write.c \
 	src/frontend/compose.c src/frontend/compose.h \
 	src/frontend/declared.c src/frontend/declared.h \
 	src/frontend/http_login.c src/frontend/http_login.h \

@@ -340,4 +340,10 @@ static void destroy(void *module)
     free(links);
 }
 
-const struct module link_module = {check, create, start, reload, stop, destroy, link_api_routes};
+const struct module link_module = {.check = check,
+                                   .create = create,
+                                   .start = start,
+                                   .reload = reload,
+                                   .stop = stop,
+                                   .destroy = destroy,
+                                   .routes = link_api_routes};

@@ -103,3 +103,15 @@ void consumer_failure_finish(struct delivery *delivery, const struct http_respon
     delivery_finish(delivery, refused ? DELIVERY_REFUSED : DELIVERY_ERROR, response->retry_after, cause.data);
     buffer_fini(&cause);
 }
+
+void consumer_answer_finish(struct delivery *delivery, const struct http_response *response)
+{
+    if (response->outcome == HTTP_FAILED)
+        delivery_finish(delivery, DELIVERY_FAILED, 0, response->problem);
+    else if (response->outcome != HTTP_ANSWERED)
+        delivery_finish(delivery, DELIVERY_UNREACHABLE, 0, response->problem);
+    else if (response->status / 100 == 2)
+        delivery_finish(delivery, DELIVERY_ACCEPTED, 0, NULL);
+    else
+        consumer_failure_finish(delivery, response);
+}

@@ -11,3 +11,6 @@ enum {
 /* Finishes the delivery as refused or as an error. The cause quotes the start of the consumer's fault, or of
  * its plain text, on one line. */
 void consumer_failure_finish(struct delivery *delivery, const struct http_response *response);
+
+/* The same for any outcome of a request: a 2xx accepts the delivery. */
+void consumer_answer_finish(struct delivery *delivery, const struct http_response *response);

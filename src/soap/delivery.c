@@ -89,6 +89,8 @@ static void soap_delivery_free(struct soap_delivery *outgoing)
     buffer_fini(&outgoing->text);
     buffer_fini(&outgoing->splices);
     action_choice_fini(&outgoing->choice);
+    if (outgoing->route)
+        outgoing->route->release(outgoing->route);
     free(outgoing->action);
     free(outgoing);
 }
@@ -154,14 +156,7 @@ static void on_response(const struct http_response *response, void *context)
         return;
     }
 
-    if (response->outcome == HTTP_FAILED)
-        delivery_finish(delivery, DELIVERY_FAILED, 0, response->problem);
-    else if (response->outcome != HTTP_ANSWERED)
-        delivery_finish(delivery, DELIVERY_UNREACHABLE, 0, response->problem);
-    else if (response->status / 100 == 2)
-        delivery_finish(delivery, DELIVERY_ACCEPTED, 0, NULL);
-    else
-        consumer_failure_finish(delivery, response);
+    consumer_answer_finish(delivery, response);
     soap_delivery_free(outgoing);
 }
 
@@ -202,7 +197,10 @@ static void transmit(struct soap_delivery *outgoing, const struct url *url)
         .done = on_response,
         .context = outgoing,
     };
-    outgoing->exchange = http_client_send(outgoing->client, outgoing->delivery->loop, &call);
+    struct loop *loop = outgoing->delivery->loop;
+    outgoing->exchange = outgoing->route
+                             ? outgoing->route->send(outgoing->route, outgoing->client, loop, call)
+                             : http_client_send(outgoing->client, loop, &call);
 
     if (parts != &whole)
         free(parts);

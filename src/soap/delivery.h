@@ -47,8 +47,17 @@ bool envelope_template_init(struct envelope_template *envelope_template, const s
                             envelope_template_stub *stub, struct error *error);
 void envelope_template_fini(struct envelope_template *envelope_template);
 
+/* What sends the requests of a consumer that has an address and a login of its own. Embed it in your struct.
+ */
+struct soap_route {
+    struct http_exchange *(*send)(struct soap_route *route, struct http_client *client, struct loop *loop,
+                                  struct http_call call);
+    void (*release)(struct soap_route *route);
+};
+
 struct soap_delivery {
     struct buffer text;
+    struct soap_route *route; /* optional; released when the delivery is over */
 
     /* Its own. */
     struct delivery *delivery;

@@ -3,6 +3,7 @@ libwsnd_a_SOURCES += \
 	src/wsn/client/operations.c src/wsn/client/operations.h \
 	src/wsn/consumer_form.c src/wsn/consumer_form.h \
 	src/wsn/expression.c src/wsn/expression.h \
+	src/wsn/message_headers.c src/wsn/message_headers.h \
 	src/wsn/message_reader.c src/wsn/message_reader.h \
 	src/wsn/message_writer.c src/wsn/message_writer.h \
 	src/wsn/paths.h \
@@ -10,6 +11,7 @@ libwsnd_a_SOURCES += \
 	src/wsn/server/consumer_address.c src/wsn/server/consumer_address.h \
 	src/wsn/server/current.c \
 	src/wsn/server/fault.c src/wsn/server/fault.h \
+	src/wsn/server/json_events.c src/wsn/server/json_events.h \
 	src/wsn/server/lease.c src/wsn/server/lease.h \
 	src/wsn/server/lifetime.c \
 	src/wsn/server/module.c src/wsn/server/module.h \

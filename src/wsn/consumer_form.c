@@ -4,13 +4,37 @@
 #include "base/text.h"
 
 #include <stdlib.h>
+#include <strings.h>
+
+const char *const consumer_format_names[] = {"soap", "xml", "json"};
+
+bool consumer_format_parse(const char *name, enum consumer_format *format, struct error *error)
+{
+    for (enum consumer_format each = FORMAT_SOAP; each <= FORMAT_JSON; each++) {
+        if (strcasecmp(name, consumer_format_names[each]) == 0) {
+            *format = each;
+            return true;
+        }
+    }
+    return error_set(error, ERROR_POLICY_UNSUPPORTED, "\"%.60s\" is no format; use soap, xml or json", name);
+}
+
+enum consumer_format consumer_form_format(const json_t *object)
+{
+    enum consumer_format format = FORMAT_SOAP;
+
+    if (json_member_text(object, "format"))
+        consumer_format_parse(json_member_text(object, "format"), &format, NULL);
+    return format;
+}
 
 json_t *consumer_form_to_json(const struct consumer_form *form)
 {
-    return json_pack("{ss ss so sb sb sb ss ss}", "version", form->version->name, "soap",
+    return json_pack("{ss ss so sb sb sb ss ss ss*}", "version", form->version->name, "soap",
                      envelope_versions[form->envelope].name, "consumer", reference_to_json(&form->consumer),
                      "raw", form->raw, "plain", form->plain, "blank_action", form->blank_action, "dialect",
-                     topic_dialect_name(form->dialect), "base", form->base_url);
+                     topic_dialect_name(form->dialect), "base", form->base_url, "format",
+                     form->format ? consumer_format_names[form->format] : NULL);
 }
 
 bool consumer_form_from_json(struct consumer_form *form, const json_t *object, struct error *error)
@@ -23,6 +47,7 @@ bool consumer_form_from_json(struct consumer_form *form, const json_t *object, s
         return false;
 
     form->version = version;
+    form->format = consumer_form_format(object);
     envelope_version_find(json_member_text(object, "soap"), &form->envelope);
     form->raw = json_is_true(json_object_get(object, "raw"));
     form->blank_action = json_is_true(json_object_get(object, "blank_action"));

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "wsn/expression.h"
+#include "wsn/message_headers.h"
 #include "wsn/message_writer.h"
 #include "wsn/value.h"
 #include "xml/capture.h"
@@ -152,7 +153,7 @@ struct message *message_reader_stamp(const struct message_parts *parts, const st
         headers[i] = parts->headers[i];
     headers[stamped.header_count++] = message_own_header(HEADER_ACTION, action);
     stamped.headers = headers;
-    struct message *message = message_new(&stamped, &carried, id);
+    struct message *message = message_headers_read(info, &stamped, &carried, id, rules->settings, error);
     free(headers);
     return message;
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "topic/key.h"
+#include "wsn/message_headers.h"
 #include "xml/escape.h"
 #include "xml/instructions.h"
 #include "xml/scan.h"
@@ -167,5 +168,12 @@ void message_writer_info(struct buffer *output, const struct message *message, c
     const char *action = message_own_text(&message->parts, HEADER_ACTION);
     if (action)
         write_attribute(output, " action=\"", action);
-    buffer_append_text(output, "/>");
+
+    size_t tag_end = output->size;
+    buffer_append_byte(output, '>');
+    message_headers_write(output, message);
+    bool is_empty = output->size == tag_end + 1;
+    if (is_empty)
+        buffer_truncate(output, tag_end);
+    buffer_append_text(output, is_empty ? "/>" : "</fed:Info>");
 }

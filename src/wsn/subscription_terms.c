@@ -293,7 +293,8 @@ bool subscription_terms_is_unknown(const struct xml_element *element)
     if (!text_equal(element->uri, QOS_NAMESPACE))
         return !is_raw_choice(element);
     struct error error;
-    return !qos_policy_set(&(struct qos_policy){0}, element->name, element->text, &error) &&
+    return !text_equal(element->name, "Format") &&
+           !qos_policy_set(&(struct qos_policy){0}, element->name, element->text, &error) &&
            error.code == ERROR_POLICY_UNKNOWN;
 }
 
@@ -306,14 +307,25 @@ static bool read_changed_only(struct subscription_terms *terms, const struct xml
            (!is_wanted || add_part(terms, "changes", &(struct topic_source){.text = "only"}, error));
 }
 
+static bool read_own_policy(struct subscription_terms *terms, const struct xml_element *element,
+                            struct error *error)
+{
+    if (!text_equal(element->name, "Format"))
+        return qos_policy_set(&terms->policy, element->name, element->text, error) &&
+               qos_policy_check(&terms->policy, terms->settings, error);
+    if (!terms->format)
+        return error_set(error, ERROR_POLICY_UNSUPPORTED,
+                         "Format can be chosen only in WS-Notification's Subscribe, and cannot be changed");
+    return consumer_format_parse(element->text, terms->format, error);
+}
+
 bool subscription_terms_read_quality(struct subscription_terms *terms, const struct xml_element *element,
                                      struct error *error)
 {
     terms->offender = element;
     if (text_equal(element->uri, QOS_NAMESPACE))
         return value_check(element, "the value", ERROR_POLICY_UNSUPPORTED, error) &&
-               qos_policy_set(&terms->policy, element->name, element->text, error) &&
-               qos_policy_check(&terms->policy, terms->settings, error) &&
+               read_own_policy(terms, element, error) &&
                (!xml_next(element, element->uri, element->name) ||
                 error_set(error, ERROR_POLICY_UNSUPPORTED, "%s is given twice", element->name));
 

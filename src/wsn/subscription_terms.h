@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/qos.h"
+#include "wsn/consumer_form.h"
 #include "wsn/expression.h"
 #include "wsn/version.h"
 
@@ -13,6 +14,9 @@ struct subscription_terms {
 
     /* Takes what ONVIF's clients write too: ChangedOnly, and under Simple or Concrete any ConcreteSet. */
     bool for_onvif;
+
+    /* Where qos:Format goes. If NULL, as everywhere but in Subscribe, that policy is refused. */
+    enum consumer_format *format;
 
     /* Optional: may refuse each topic expression that is read. */
     bool (*check_topics)(void *context, const struct topic_expression *topics, struct error *error);

@@ -113,7 +113,7 @@ static void note_failure(struct entry *entry, const struct error *error)
         log_error("the subscription of [%s] could not be %s, which will be tried again: %s", entry->name,
                   entry->record ? "stored" : "ended", error->text);
     }
-    if (keeper->command_runs && entry->record && !exists(entry))
+    if (keeper->command_runs && entry->record && (error->code != ERROR_UNAVAILABLE || !exists(entry)))
         error_set(&keeper->missing, error->code, "[%s]: %s", entry->name, error->text);
 }
 
@@ -129,7 +129,7 @@ static void on_written(struct completion *completion)
     entry->is_written = !completion_failed(completion);
     if (entry->is_written && !entry->record)
         log_info("[%s] is no longer configured, so its subscription has ended", entry->name);
-    else if (!entry->is_written && completion->error.code != ERROR_CONFLICT)
+    else if (!entry->is_written && (entry->record || completion->error.code != ERROR_CONFLICT))
         note_failure(entry, &completion->error);
     if (--keeper->writes == 0)
         end_round(keeper);

@@ -8,8 +8,8 @@ struct declared_keeper;
 
 struct declared_keeper *declared_keeper_new(const struct module_wiring *wiring);
 
-/* Makes and changes the subscriptions, and blocks until that is stored. Returns false if one of them does not
- * exist. What failed is tried again until it succeeds. */
+/* Makes and changes the subscriptions, and blocks until that is stored. What fails is tried again until it
+ * succeeds. Returns false after a failure, unless that was only a change while the store is unavailable. */
 bool declared_keeper_make(struct declared_keeper *keeper, const struct declarations *declarations,
                           struct error *error);
 

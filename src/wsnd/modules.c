@@ -5,6 +5,7 @@
 #include "eventing/eventing.h"
 #include "link/links.h"
 #include "onvif/module.h"
+#include "webhook/module.h"
 #include "wsn/server/bare_events.h"
 #include "wsn/server/module.h"
 #include "wsn/server/sink.h"
@@ -17,6 +18,7 @@ const struct module *const modules[] = {
     &admin_module,
     &history_module,
     &wsn_sink_module,
+    &webhook_module,
     &bare_module,
     &eventing_module,
     &link_module,

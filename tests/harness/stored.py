@@ -14,6 +14,7 @@ from .envelopes import qos
 from .onvif import MOTION, NAMESPACES, OnvifClient
 from .tools import SOURCE, Port, wait_until
 from .users import write_users
+from .webhooks import section
 
 FIXTURES = SOURCE / "tests/fixtures"
 FORMATS = sorted(FIXTURES.glob("format-*"))
@@ -26,7 +27,7 @@ ONCE = f"<wsa:MessageID>urn:once</wsa:MessageID><qos:Delivery>{qos(Idempotent='t
 DESCRIBED = ("owner", "created", "expires", "consumer", "filter", "policy", "publisher", "demand")
 
 
-def configure(daemon, server, camera_port, camera_url=ELSEWHERE, direct="none.invalid"):
+def configure(daemon, server, camera_port, camera_url=ELSEWHERE, direct="none.invalid", declared=False):
     """Returns a client with a login. All but the host `direct` is reached through `server`."""
     (daemon.folder / "yard.secret").write_text(PASSWORD)
     daemon.configure(f"""
@@ -54,6 +55,7 @@ user = {USER}
 password_file = yard.secret
 patience = {"1s" if camera_url == ELSEWHERE else "1m"}
 listen = {camera_port.address}
+{section("erp", f"{ELSEWHERE}/declared", "t:Orders") if declared else ""}
 """)
     return daemon.client(login=LOGIN)
 
@@ -84,7 +86,7 @@ def check_whole(daemon, server, contents_file):
     contents = json.loads(contents_file.read_text())
     server.respond = lambda request: 202 if urlsplit(request.path).path[1:] in contents["owed"] else 503
     with closing(Port()) as camera_port:
-        client = configure(daemon, server, camera_port)
+        client = configure(daemon, server, camera_port, declared="declared" in contents["owed"])
         daemon.start()
         _check_catalog(client, contents)
         _check_messages(client, server, contents)

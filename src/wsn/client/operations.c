@@ -106,13 +106,18 @@ struct client_call *client_notify(const struct client_request *request, struct m
     return call;
 }
 
-static void write_policy_element(struct buffer *output, const struct qos_policy *policy, bool raw)
+static void write_policy_element(struct buffer *output, const struct client_subscription *subscription,
+                                 bool raw)
 {
-    if (!raw && !(policy && policy->given))
+    const struct qos_policy *policy = subscription->policy;
+    if (!raw && !subscription->format && !(policy && policy->given))
         return;
     buffer_append_text(output, raw ? "<wsnt:SubscriptionPolicy><wsnt:UseRaw/>" : "<wsnt:SubscriptionPolicy>");
     if (policy)
         subscription_terms_write_policy(output, policy);
+    if (subscription->format)
+        expression_write(output, &(struct namespace_binding){"qos", QOS_NAMESPACE}, "Format", NULL,
+                         subscription->format, NULL);
     buffer_append_text(output, "</wsnt:SubscriptionPolicy>");
 }
 
@@ -126,7 +131,7 @@ static void write_flat_terms(struct buffer *output, const struct client_request 
         buffer_append_text(output, "<wsnt:UseNotify>false</wsnt:UseNotify>");
     subscription_terms_write_parts(output, subscription->filter, "precondition", version);
     subscription_terms_write_parts(output, subscription->filter, "selector", version);
-    write_policy_element(output, subscription->policy, false);
+    write_policy_element(output, subscription, false);
 
     char text[XSD_TIME_SIZE];
     const char *termination = absolute_time(text, request, subscription->termination);
@@ -154,7 +159,7 @@ struct client_call *client_subscribe(const struct client_request *request,
             buffer_append_text(&rest, "<wsnt:InitialTerminationTime xsi:nil=\"true\"/>");
         else
             termination = subscription->termination;
-        write_policy_element(&rest, subscription->policy, subscription->raw);
+        write_policy_element(&rest, subscription, subscription->raw);
     }
     if (subscription->extensions)
         buffer_append_text(&rest, subscription->extensions);

@@ -20,6 +20,7 @@ struct client_subscription {
     const json_t *filter;
     const struct qos_policy *policy; /* may be NULL */
     bool raw;
+    const char *format; /* "xml" or "json", of a wsnd; NULL for SOAP */
     const char *termination;
     const char *extensions; /* the last children, as self-contained XML; may be NULL */
 };

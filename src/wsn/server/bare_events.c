@@ -6,6 +6,7 @@
 #include "topic/channel.h"
 #include "topic/label.h"
 #include "wsn/server/fault.h"
+#include "wsn/server/json_events.h"
 #include "wsn/server/module.h"
 #include "wsn/server/notify.h"
 #include "xml/encoding.h"
@@ -109,10 +110,11 @@ static bool check_query(const char *query, struct error *error)
     return true;
 }
 
-/* The key of the topic that the path names, for free(). */
-static char *read_topic(const struct call *call, struct topic_label *label, struct error *error)
+/* The key of the topic that the path names, for free(). `label` may be NULL. */
+static char *read_topic(const struct bare *bare, const struct http_request *request,
+                        struct topic_label *label, struct error *error)
 {
-    const char *rest = call->request->rest;
+    const char *rest = request->rest;
     size_t size = strlen(rest) - text_ends(rest, "/");
     char *path = size > 0 ? url_decode(rest, size) : NULL;
     if (!path) {
@@ -122,9 +124,9 @@ static char *read_topic(const struct call *call, struct topic_label *label, stru
         return NULL;
     }
 
-    struct namespaces *prefixes = prefixes_get(bare_of(call)->services->wiring->prefixes);
+    struct namespaces *prefixes = prefixes_get(bare->services->wiring->prefixes);
     char *key = topic_channel_to_key(path, prefixes, error);
-    if (key)
+    if (key && label)
         *label = topic_label_of(key, prefixes);
     namespaces_unref(prefixes);
     free(path);
@@ -137,7 +139,7 @@ static void publish(struct call *call)
     struct topic_label label = {0};
     char *action = find_action(call);
     bool sound = check_query(call->request->query, &error) && check_event(call, action, &error);
-    char *key = sound ? read_topic(call, &label, &error) : NULL;
+    char *key = sound ? read_topic(bare_of(call), call->request, &label, &error) : NULL;
     if (key) {
         const struct message_header header =
             message_own_header(HEADER_ACTION, action && *action ? action : NULL);
@@ -167,6 +169,18 @@ static bool accept_call(const struct service *service, struct call *call)
     return true;
 }
 
+static void handle(struct http_request *request, void *endpoint)
+{
+    const struct bare *bare = CONTAINER_OF(endpoint, struct bare, endpoint);
+    struct error error;
+    if (!json_events_claims(request)) {
+        endpoint_handle(request, endpoint);
+        return;
+    }
+    char *topic = check_query(request->query, &error) ? read_topic(bare, request, NULL, &error) : NULL;
+    json_events_take(bare->services->wiring, request, topic, &error);
+}
+
 static void *create(const struct module_wiring *wiring, struct error *error)
 {
     (void)error;
@@ -181,7 +195,7 @@ static void *create(const struct module_wiring *wiring, struct error *error)
     bare->endpoint.takes_plain_xml = true;
     endpoint_add(&bare->endpoint, &bare->service);
     http_listener_route(wiring->listener, &(struct http_route){.prefix = WSN_TOPICS_PATH,
-                                                               .handle = endpoint_handle,
+                                                               .handle = handle,
                                                                .refuse = endpoint_refuse,
                                                                .context = &bare->endpoint});
     return bare;

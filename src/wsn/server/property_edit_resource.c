@@ -136,7 +136,7 @@ static void patch_form(json_t *patch, const struct resource *resource, struct co
         form->dialect = terms->dialect;
     json_object_update_new(stored, consumer_form_to_json(form));
     json_object_set_new(patch, "form", stored);
-    json_object_set_new(patch, "single", json_boolean(form->raw));
+    json_object_set_new(patch, "single", json_boolean(form->raw || form->format != FORMAT_SOAP));
 }
 
 /* `form` is zeroed if WS-Notification did not make the resource. Returns NULL after refusing the call. */
@@ -146,7 +146,7 @@ static json_t *make_patch(struct resource_edit *edit, const struct resource *res
     struct call *call = edit->edit.call;
     struct error *error = &edit->edit.error;
     const struct subscription_terms *terms = &edit->terms;
-    bool can_be_raw = form->version && !resource->pull_point;
+    bool can_be_raw = form->version && form->format == FORMAT_SOAP && !resource->pull_point;
     bool sound =
         !terms->raw || can_be_raw ||
         error_set(error, ERROR_INVALID, "this %s cannot deliver raw messages", resource_noun(resource->kind));

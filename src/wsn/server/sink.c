@@ -9,9 +9,7 @@
 
 struct wsn_sink {
     struct sink sink;
-    struct http_client *client;
-    const struct settings *settings;
-    const struct broker *broker;
+    const struct module_wiring *wiring;
 };
 
 /* What is the same in every delivery to one subscription. */
@@ -28,7 +26,7 @@ static void write_notify(struct soap *soap, char *content)
     soap_send___wsnd__Notify(soap, "", "", &(struct _wsnt__Notify){.__size = 1, .__any = &content});
 }
 
-static void envelope_cache_free(void *cache)
+void wsn_sink_free_cache(void *cache)
 {
     struct envelope_cache *cached = cache;
     envelope_template_fini(&cached->envelope_template);
@@ -49,7 +47,8 @@ static struct envelope_cache *envelope_cache_new(const struct resource *subscrip
     struct envelope_cache *cached = memory_new(sizeof *cached);
     cached->raw = form.raw;
     cached->identity = form.plain ? NULL : identity;
-    cached->subscription = text_format("%s" WSN_SUBSCRIPTIONS_PATH "%s", form.base_url, subscription->id);
+    if (*form.base_url)
+        cached->subscription = text_format("%s" WSN_SUBSCRIPTIONS_PATH "%s", form.base_url, subscription->id);
     cached->holder =
         (struct message_writer_form){form.version, form.consumer.version, form.dialect, cached->subscription};
 
@@ -58,7 +57,7 @@ static struct envelope_cache *envelope_cache_new(const struct resource *subscrip
     if (!envelope_template_init(&cached->envelope_template, &names, &form.consumer,
                                 wsn_action(action, form.version, "Notify", false),
                                 form.raw ? NULL : write_notify, error)) {
-        envelope_cache_free(cached);
+        wsn_sink_free_cache(cached);
         cached = NULL;
     } else {
         cached->envelope_template.usually_unnamed =
@@ -102,20 +101,44 @@ static struct soap_delivery *compose_notify(struct delivery *delivery, struct en
     return outgoing;
 }
 
-static void send_delivery(struct sink *sink, struct delivery *delivery)
+void wsn_sink_write_notify(struct buffer *output, const struct message *message, const char *identity)
 {
-    const struct wsn_sink *self = CONTAINER_OF(sink, struct wsn_sink, sink);
+    const struct message_writer_form holder = {WSN_1_3, ADDRESSING_2005_08, TOPIC_CONCRETE, NULL};
+    const struct gsoap_form names = {ENVELOPE_1_1, ADDRESSING_2005_08, WSN_1_3->prefixes, true};
+    char action[WSN_ACTION_SIZE];
+    struct buffer content = {0};
+
+    message_writer_write(&content, message, &holder);
+    message_writer_info(&content, message, identity);
+    struct soap *soap = gsoap_begin_write(
+        output, &names, &(struct gsoap_headers){.action = wsn_action(action, WSN_1_3, "Notify", false)});
+    write_notify(soap, content.data);
+    gsoap_end_write(soap);
+    buffer_fini(&content);
+}
+
+void wsn_sink_send(const struct module_wiring *wiring, struct delivery *delivery, struct soap_route *route)
+{
     struct error error;
     if (!*delivery->cache)
-        *delivery->cache = envelope_cache_new(delivery->subscription, broker_identity(self->broker), &error);
+        *delivery->cache =
+            envelope_cache_new(delivery->subscription, broker_identity(wiring->broker), &error);
     struct envelope_cache *cached = *delivery->cache;
     if (!cached) {
         soap_delivery_fail(delivery, error.text);
+        if (route)
+            route->release(route);
         return;
     }
     struct soap_delivery *outgoing =
         cached->raw ? compose_raw(delivery, cached) : compose_notify(delivery, cached);
-    soap_delivery_send(outgoing, self->client, self->settings->delivery_timeout);
+    outgoing->route = route;
+    soap_delivery_send(outgoing, wiring->client, wiring->settings->delivery_timeout);
+}
+
+static void send_delivery(struct sink *sink, struct delivery *delivery)
+{
+    wsn_sink_send(CONTAINER_OF(sink, struct wsn_sink, sink)->wiring, delivery, NULL);
 }
 
 static void *create(const struct module_wiring *wiring, struct error *error)
@@ -124,10 +147,8 @@ static void *create(const struct module_wiring *wiring, struct error *error)
     struct wsn_sink *self = memory_new(sizeof *self);
     *self = (struct wsn_sink){
         .sink = {WSN_SINK_NAME, send_delivery, soap_delivery_cancel, soap_delivery_connected,
-                 envelope_cache_free},
-        .client = wiring->client,
-        .settings = wiring->settings,
-        .broker = wiring->broker,
+                 wsn_sink_free_cache},
+        .wiring = wiring,
     };
     broker_add_sink(wiring->broker, &self->sink);
     return self;

@@ -93,8 +93,13 @@ static bool read_consumer(struct call *call, struct consumer_form *form, json_t 
                                   pull_point, error))
         return error_prefix(error, "ConsumerReference: ");
     json_object_set_new(record, "consumer", json_string(form->consumer.address));
+    if (form->format != FORMAT_SOAP && (form->raw || *pull_point))
+        return error_set(error, ERROR_POLICY_UNSUPPORTED, "%s is SOAP; leave out the Format",
+                         form->raw ? "a raw delivery" : "what a pull point gives");
     if (!*pull_point)
-        return json_object_set_new(record, "sink", json_string(WSN_SINK_NAME)) == 0;
+        return json_object_set_new(
+                   record, "sink",
+                   json_string(form->format == FORMAT_SOAP ? WSN_SINK_NAME : WEBHOOK_SINK_NAME)) == 0;
     json_object_set_new(record, "pull_point", json_string(pull_point));
     return !form->raw ||
            error_set(error, ERROR_POLICY_UNSUPPORTED, "a pull point takes Notify only; leave out UseRaw");
@@ -167,6 +172,7 @@ int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request,
     json_t *record = json_object();
     struct error error;
     int64_t expires = TIME_NEVER;
+    terms.format = terms.for_onvif ? NULL : &form.format;
     bool sound = read_terms(call, &terms, &error);
     const struct xml_element *offender = sound ? NULL : terms.offender;
     form.raw = terms.raw;
@@ -176,7 +182,8 @@ int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request,
         default_for_demand(&terms.policy, record);
         json_object_update_new(record, json_pack("{so so sb so}", "filter", json_deep_copy(terms.filter),
                                                  "policy", qos_policy_to_json(&terms.policy), "single",
-                                                 form.raw, "form", consumer_form_to_json(&form)));
+                                                 form.raw || form.format != FORMAT_SOAP, "form",
+                                                 consumer_form_to_json(&form)));
         if (expires != TIME_NEVER)
             json_object_set_new(record, "expires", lease_to_json(expires));
         if (target->services->subscribe_take)

@@ -3,11 +3,14 @@
 #include "base/text.h"
 #include "topic/key.h"
 #include "wsn/expression.h"
+#include "wsn/message_headers.h"
 #include "wsn/paths.h"
 #include "wsnctl/flags.h"
 #include "wsnctl/output.h"
 #include "xml/capture.h"
 #include "xml/times.h"
+#include "json/from_xml.h"
+#include "json/span.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -59,6 +62,22 @@ static json_t *topic_key_of(const struct session *session, const struct xml_elem
     return value;
 }
 
+/* A JSON publisher's numbers keep their spelling. Its line ends can only be layout, and become spaces. */
+static void write_data(struct buffer *data, const struct session *session, const struct buffer *payload,
+                       const struct xml_element *info)
+{
+    struct buffer own = {0};
+    struct span value;
+    if (message_headers_json(&own, info) &&
+        span_parse(&value, buffer_text(&own), own.size, (size_t)session->settings->limits_max_depth, NULL))
+        buffer_append(data, value.data, value.size);
+    else
+        json_from_xml(data, payload->data, payload->size);
+    for (char *at = data->data; (at = strpbrk(at, "\t\r\n"));)
+        *at = ' ';
+    buffer_fini(&own);
+}
+
 static void print_as_json(const struct session *session, const struct xml_element *holder,
                           const struct xml_element *payload, const struct xml_element *info)
 {
@@ -66,11 +85,19 @@ static void print_as_json(const struct session *session, const struct xml_elemen
     const char *priority = xml_attribute(info, "", "priority");
     struct buffer text = {0};
     xml_capture_payload(&text, payload);
-    output_json_take(json_pack("{ss? so? ss ss* ss* ss* sI}", "topic", topic ? topic->text : NULL,
-                               "topic_key", topic_key_of(session, topic), "payload", text.data, "producer",
-                               xml_child_text(xml_child(holder, NULL, "ProducerReference"), NULL, "Address"),
-                               "id", xml_attribute(info, "", "id"), "path", xml_attribute(info, "", "path"),
-                               "priority", (json_int_t)(priority ? strtoll(priority, NULL, 10) : 0)));
+    json_t *members = json_pack("{ss? so? ss ss* ss* ss* sI}", "topic", topic ? topic->text : NULL,
+                                "topic_key", topic_key_of(session, topic), "payload", text.data, "producer",
+                                xml_child_text(xml_child(holder, NULL, "ProducerReference"), NULL, "Address"),
+                                "id", xml_attribute(info, "", "id"), "path", xml_attribute(info, "", "path"),
+                                "priority", (json_int_t)(priority ? strtoll(priority, NULL, 10) : 0));
+    char *object = json_dumps(members, 0);
+    struct buffer data = {0};
+    write_data(&data, session, &text, info);
+    if (object)
+        output_line("%.*s, \"data\": %s}", (int)strlen(object) - 1, object, data.data);
+    buffer_fini(&data);
+    free(object);
+    json_decref(members);
     buffer_fini(&text);
 }
 

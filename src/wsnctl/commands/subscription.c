@@ -28,12 +28,17 @@ static bool run_subscribe(struct session *session, struct error *error)
     char *granted = NULL;
     char *address = NULL;
     json_t *filter = NULL;
-    if (flags_policy(session, &policy, error) && (!lease || (asked = flags_lease(lease, error))) &&
+    const char *format_name = arguments_value(arguments, "--format");
+    enum consumer_format format = FORMAT_SOAP;
+    if ((!format_name || consumer_format_parse(format_name, &format, error) ||
+         error_prefix(error, "--format: ")) &&
+        flags_policy(session, &policy, error) && (!lease || (asked = flags_lease(lease, error))) &&
         (filter = flags_filter(session, arguments->words + 1, error))) {
         const struct client_subscription terms = {.consumer = &reference,
                                                   .filter = filter,
                                                   .policy = &policy,
                                                   .raw = arguments_have(arguments, "--raw"),
+                                                  .format = format ? consumer_format_names[format] : NULL,
                                                   .termination = asked};
         address = session_create(session, client_subscribe(session_request(session, NULL), &terms), &granted,
                                  error);
@@ -189,6 +194,7 @@ static bool run_change(struct session *session, struct error *error)
 static const struct flag subscribe_flags[] = {
     {"--lease", "TIME", "End it after this duration, at this time, or \"never\"", false},
     {"--raw", NULL, "Deliver bare payloads instead of Notify", false},
+    {"--format", "FORMAT", "Post soap (the default), xml (the payload alone) or json (a CloudEvent)", false},
     {0},
 };
 

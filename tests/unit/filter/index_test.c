@@ -323,3 +323,50 @@ TEST(index, a_payload_too_costly_to_walk_loses_no_match)
     free_all(index, subscribers, 20);
     filter_bench_close(&bench);
 }
+
+TEST(index, a_header_is_found_as_evaluation_finds_it)
+{
+    static const char *const keys[] = {"a", "b"};
+    static const char *const letters[] = {"1", "2", "x"};
+    static const char *const payloads[] = {"<e/>", "<e a='1'/>", "<e><b>2</b></e>"};
+    static const char *const texts[] = {"$a == 1",  "$a == 'x'", "$b > 1",   "exist $b",
+                                        "2 in $a",  "$.a == 1",  "$'b' < 2", "$a == 1 and $b == 2",
+                                        "$a.b == 1"};
+    struct filter_bench bench = filter_bench_open();
+    struct selector_index *index = selector_index_new();
+    struct subscriber subscribers[COUNT_OF(texts)];
+    uint64_t seed = 19;
+    int matches = 0;
+
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        subscribe_take(&bench, index, &subscribers[i], text_duplicate(texts[i]));
+    for (int round = 0; round < 500; round++) {
+        const char *payload = round ? PICK(&seed, payloads) : "<e/>";
+        struct message_header headers[3];
+        struct event event;
+
+        for (size_t i = 0; i < COUNT_OF(headers); i++)
+            headers[i] = (struct message_header){PICK(&seed, keys), PICK(&seed, letters), 1, HEADER_TEXT,
+                                                 unit_random(&seed, 4) == 0};
+        event_init(&event, payload, strlen(payload), 0);
+        event.headers = headers;
+        event.header_count = COUNT_OF(headers);
+        selector_index_match(index, bench.evaluator, &event, note, NULL);
+        for (size_t i = 0; i < COUNT_OF(texts); i++) {
+            bool holds = selector_evaluate(subscribers[i].selector, bench.evaluator, &event, BUDGET_INLINE) ==
+                         FILTER_TRUE;
+
+            CU_ASSERT_EQUAL(subscribers[i].matched, holds);
+            matches += holds && text_equal(payload, "<e/>");
+            subscribers[i].matched = 0;
+        }
+        event_fini(&event);
+    }
+    CU_ASSERT(matches > 100);
+    selector_index_free(index);
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        selector_unref(subscribers[i].selector);
+        free(subscribers[i].text);
+    }
+    filter_bench_close(&bench);
+}

@@ -1,0 +1,174 @@
+#include "wsn/message_headers.h"
+
+#include "base/base64.h"
+#include "base/charset.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "filter/structured.h"
+#include "frontend/body.h"
+#include "wsn/version.h"
+#include "xml/escape.h"
+#include "xml/scan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Those of wsnd's own headers that mean the same at another broker. HEADER_BODY is sent empty, since the
+ * payload already holds all of it. */
+static const char *const travelling[] = {HEADER_JSON, HEADER_BODY, HEADER_CONTENT_TYPE, HEADER_EVENT_TYPE};
+
+static const char *const type_names[HEADER_TYPE_COUNT] = {"string", "bytes", "boolean", "integer", "double"};
+
+static bool travels(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(travelling); i++)
+        if (text_equal(name, travelling[i]))
+            return true;
+    return false;
+}
+
+static void write_header(struct buffer *output, const struct message_header *header)
+{
+    const char *tag = header->own ? "fed:Part" : "fed:Header";
+
+    buffer_printf(output, "<%s name=\"", tag);
+    xml_escape_attribute(output, header->name);
+    if (header->type != HEADER_TEXT)
+        buffer_printf(output, "\" type=\"%s", type_names[header->type]);
+    if (header->own && text_equal(header->name, HEADER_BODY)) {
+        buffer_append_text(output, "\">");
+    } else if (header->type != HEADER_BYTES &&
+               body_is_text((struct body){header->value, header->size, NULL})) {
+        buffer_append_text(output, "\">");
+        xml_escape_text(output, header->value);
+    } else {
+        buffer_append_text(output, "\" encoding=\"base64\">");
+        base64_encode(output, header->value, header->size);
+    }
+    buffer_printf(output, "</%s>", tag);
+}
+
+void message_headers_write(struct buffer *output, const struct message *message)
+{
+    for (size_t i = 0; i < message->parts.header_count; i++) {
+        const struct message_header *header = &message->parts.headers[i];
+
+        if (!header->own || travels(header->name))
+            write_header(output, header);
+    }
+}
+
+/* The text of a header or of a Content view, decoded. */
+static bool read_bytes(struct buffer *output, const struct xml_element *element)
+{
+    if (xml_attribute(element, "", "encoding"))
+        return text_equal(xml_attribute(element, "", "encoding"), "base64") &&
+               base64_decode(output, element->raw_text, strlen(element->raw_text));
+    buffer_append_text(output, element->raw_text);
+    return true;
+}
+
+/* The value is for free(). */
+static bool read_header(struct message_header *header, const struct xml_element *element, struct error *error)
+{
+    const char *type = xml_attribute(element, "", "type");
+    struct buffer value = {0};
+
+    *header = (struct message_header){.name = xml_attribute(element, "", "name"),
+                                      .own = text_equal(element->name, "Part")};
+    while (type && header->type < HEADER_TYPE_COUNT && !text_equal(type, type_names[header->type]))
+        header->type++;
+    bool sound = header->name && header->type < HEADER_TYPE_COUNT && read_bytes(&value, element);
+    header->size = value.size;
+    header->value = buffer_take(&value);
+
+    /* Other text is checked with the body, or among the publisher's headers. */
+    if (sound && header->own && header->type != HEADER_BYTES)
+        sound = utf8_span(header->value, strlen(header->value)) == header->size;
+    if (sound && header->own && header->type == HEADER_BYTES)
+        sound =
+            !text_equal(header->name, HEADER_EVENT_TYPE) && !text_equal(header->name, HEADER_CONTENT_TYPE);
+    if (!sound)
+        error_set(error, ERROR_INVALID, "Info: a %s needs a name, a known type, and text or base64",
+                  element->name);
+    return sound;
+}
+
+static struct message *from_view(struct composition *composition, struct error *error)
+{
+    const struct message_parts *parts = &composition->parts;
+    struct xml_tree *tree = xml_scan(parts->payload, parts->payload_size, NULL, NULL);
+    const struct xml_element *view = tree ? xml_tree_root(tree) : NULL;
+    struct message *message = NULL;
+    struct buffer bytes = {0};
+
+    if (xml_is(view, STRUCTURED_EVENT_NAMESPACE, "Content") && !view->children && read_bytes(&bytes, view)) {
+        const char *type = message_own_text(parts, HEADER_CONTENT_TYPE);
+
+        composition->body = (struct body){bytes.data, bytes.size, type ? type : BODY_TYPE_BYTES};
+        message = message_from_body(composition, error);
+    } else {
+        error_set(error, ERROR_INVALID, "Info tells of a body, and the payload is not its Content");
+    }
+    buffer_fini(&bytes);
+    xml_tree_free(tree);
+    return message;
+}
+
+static struct message *compose(struct composition *composition, struct error *error)
+{
+    const struct message_parts *parts = &composition->parts;
+    const struct message_header *json = message_find_header(parts, HEADER_JSON, true);
+    const char *type = message_own_text(parts, HEADER_CONTENT_TYPE);
+
+    if (json) {
+        composition->body =
+            (struct body){json->value, json->size, body_kind_of(type) == BODY_JSON ? type : BODY_TYPE_JSON};
+        return message_from_body(composition, error);
+    }
+    if (message_find_header(parts, HEADER_BODY, true))
+        return from_view(composition, error);
+    return body_check_headers(parts, error) ? message_new(parts, composition->qos, composition->id) : NULL;
+}
+
+static bool is_known(const struct xml_element *child)
+{
+    return xml_is(child, FEDERATION_NAMESPACE, "Header") ||
+           (xml_is(child, FEDERATION_NAMESPACE, "Part") && travels(xml_attribute(child, "", "name")));
+}
+
+struct message *message_headers_read(const struct xml_element *info, const struct message_parts *parts,
+                                     const struct message_qos *qos, const char *id,
+                                     const struct settings *settings, struct error *error)
+{
+    if (!info->children)
+        return message_new(parts, qos, id);
+
+    struct composition composition = {.settings = settings, .parts = *parts, .qos = qos, .id = id};
+    struct message_header *headers = memory_array(parts->header_count + info->child_count, sizeof *headers);
+    size_t count = 0;
+    bool sound = true;
+
+    for (; count < parts->header_count; count++)
+        headers[count] = parts->headers[count];
+    for (const struct xml_element *child = info->children; sound && child; child = child->next)
+        if (is_known(child))
+            sound = read_header(&headers[count++], child, error);
+    composition.parts.headers = headers;
+    composition.parts.header_count = count;
+
+    struct message *message = sound ? compose(&composition, error) : NULL;
+    while (count > parts->header_count)
+        free((char *)headers[--count].value);
+    free(headers);
+    return message;
+}
+
+bool message_headers_json(struct buffer *output, const struct xml_element *info)
+{
+    for (const struct xml_element *part = xml_child(info, FEDERATION_NAMESPACE, "Part"); part;
+         part = xml_next(part, FEDERATION_NAMESPACE, "Part"))
+        if (text_equal(xml_attribute(part, "", "name"), HEADER_JSON))
+            return read_bytes(output, part);
+    return false;
+}
