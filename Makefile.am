@@ -38,6 +38,8 @@ include src/link/Makefile.inc
 include src/eventing/Makefile.inc
 include src/onvif/Makefile.inc
 include src/bayeux/Makefile.inc
+include src/bridge/Makefile.inc
+include src/mqtt/Makefile.inc
 include src/admin/Makefile.inc
 include src/wsnd/Makefile.inc
 include src/wsnctl/Makefile.inc

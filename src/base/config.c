@@ -147,6 +147,11 @@ int64_t section_number(const struct section *section, const char *key)
     return entry_named(section, key)->value.number;
 }
 
+bool section_is_given(const struct section *section, const char *key)
+{
+    return entry_named(section, key)->origin != NULL;
+}
+
 static bool blame_origin(const char *origin, struct error *error)
 {
     return origin && *origin && error_prefix(error, "%s: ", origin);

@@ -51,3 +51,7 @@ struct setting_value setting_default(const struct setting *setting);
 void setting_store_take(const struct setting *setting, struct settings *settings, struct setting_value value);
 struct setting_value setting_fetch(const struct setting *setting,
                                    const struct settings *settings); /* borrowed */
+
+/* Whether a named section has a value for `key` from anywhere, even an empty one. */
+struct section;
+bool section_is_given(const struct section *section, const char *key);

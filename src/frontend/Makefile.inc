@@ -6,6 +6,8 @@ libwsnd_a_SOURCES += \
 	src/frontend/cloudevent.h \
 	src/frontend/cloudevent_read.c \
 	src/frontend/cloudevent_write.c \
+	src/frontend/camera_property.c src/frontend/camera_property.h \
+	src/frontend/camera_view.c src/frontend/camera_view.h \
 	src/frontend/compose.c src/frontend/compose.h \
 	src/frontend/declared.c src/frontend/declared.h \
 	src/frontend/http_login.c src/frontend/http_login.h \

@@ -25,6 +25,5 @@ libwsnd_a_SOURCES += \
 	src/onvif/port/kept_answers.c src/onvif/port/kept_answers.h \
 	src/onvif/port/port.c src/onvif/port/port.h \
 	src/onvif/port/push.c \
-	src/onvif/property.c src/onvif/property.h \
 	src/onvif/status.c src/onvif/status.h \
 	src/onvif/uri.c src/onvif/uri.h

@@ -2,23 +2,18 @@
  * all nodes share about it. It does not change once it runs, so any thread may read it. */
 #pragma once
 
+#include "frontend/camera_view.h"
 #include "frontend/module.h"
 #include "xml/scan.h"
 
-/* The definition of an added camera, under its name: the keys of a section as strings, with "password" in
- * place of "password_file". Never show it. The statuses of all cameras are of this kind too. */
-#define RECORD_CAMERA "camera"
-
-/* What a camera gathers while it runs; camera_removal.c lists them again. Each is JSON under its name. */
-#define RECORD_CAMERA_PROFILE "camera_profile"           /* see camera_profile.h */
+/* What a camera gathers while it runs, besides what camera_view.h has; camera_removal.c lists them again.
+ * Each is JSON under its name. */
 #define RECORD_CAMERA_SUBSCRIPTION "camera_subscription" /* "reference", and for pushes "key" */
 #define RECORD_CAMERA_LOSS "camera_loss"     /* "cause": of an event lost on a node that does not drive it */
 #define RECORD_CAMERA_OUTAGE "camera_outage" /* it is there while the camera is down */
-#define RECORD_CAMERA_STATE "camera_state"   /* "epoch", "heard", "order" */
 #define RECORD_CAMERA_EVENTS "camera_events" /* see camera_report.h */
 
-/* Before its name, each of these makes a kind with many records. */
-#define RECORD_CAMERA_PROPERTIES "camera_property:"
+/* Before its name, this makes a kind with many records. */
 #define RECORD_CAMERA_ANSWERS "camera_answer:"
 
 #define CAMERA_PUSH_PATH "/n" /* short, since some cameras limit the length of the address */

@@ -3,14 +3,14 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "frontend/camera_property.h"
 #include "onvif/camera_report.h"
-#include "onvif/property.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Each record of RECORD_CAMERA_PROPERTIES is that of property_to_json(), with "epoch", "value", "order" if it
- * is keyed, "on_since" if it is detecting, and "implied". */
+/* Each record of RECORD_CAMERA_PROPERTIES is that of camera_property_to_json(), with "epoch", "value",
+ * "order" if it is keyed, "on_since" if it is detecting, and "implied". */
 
 enum {
     MAX_PROPERTIES = 1000,
@@ -56,9 +56,9 @@ static json_t *find_record(const struct state_draft *draft, const char *key)
 }
 
 static json_t *make_record(struct state_draft *draft, const struct message_parts *event,
-                           const struct property *property)
+                           const struct camera_property *property)
 {
-    json_t *record = property_to_json(event);
+    json_t *record = camera_property_to_json(event);
     json_object_set_new(record, "epoch", json_integer(draft->epoch));
     json_object_set_new(record, "value", json_string(property->value));
     if (property->keyed)
@@ -73,7 +73,7 @@ static json_t *make_record(struct state_draft *draft, const struct message_parts
 /* Returns whether the event tells what is known already. One that alters a known value, as after a reboot, is
  * a change whatever the camera calls it, so that clears `restated`. */
 static bool note_property(struct state_draft *draft, const struct message_parts *event,
-                          struct property *property)
+                          struct camera_property *property)
 {
     bool can_name = strlen(property->key) <= MAX_KEY_SIZE;
     bool can_keep = can_name && event->payload_size <= MAX_PROPERTY_SIZE;
@@ -153,12 +153,12 @@ void state_draft_events(struct state_draft *draft, struct message *const *events
     const struct camera *camera = draft->camera;
     for (size_t i = 0; i < count; i++) {
         struct message_parts parts = events[i]->parts;
-        struct property property;
+        struct camera_property property;
         bool is_dropped = false;
-        if (property_read(&property, &parts)) {
+        if (camera_property_read(&property, &parts)) {
             if (!property.implied || camera->auto_off)
                 is_dropped = note_property(draft, &parts, &property) && camera->drop_repeats;
-            property_fini(&property);
+            camera_property_fini(&property);
         }
         parts.producer = camera->producer;
         parts.headers = draft->headers;
@@ -183,7 +183,7 @@ void state_draft_replay(struct state_draft *draft)
     json_object_foreach (stored, key, text) {
         json_t *record = json_loads(json_string_value(text), 0, NULL);
         if (number(record, "epoch") == draft->epoch && !json_object_get(record, "implied"))
-            add_message(draft, property_initialized(record, &draft->origin));
+            add_message(draft, camera_property_initialized(record, &draft->origin));
         json_decref(record);
     }
     json_decref(stored);
@@ -208,13 +208,13 @@ static bool has_expired(struct state_draft *draft, const json_t *record, int64_t
 /* It stays known, as off. */
 static json_t *record_of_end(struct state_draft *draft, const json_t *before, const struct message *ended)
 {
-    struct property property;
-    if (!ended || !property_read(&property, &ended->parts))
+    struct camera_property property;
+    if (!ended || !camera_property_read(&property, &ended->parts))
         return json_null();
     property.implied = json_object_get(before, "implied") != NULL;
     json_t *record = make_record(draft, &ended->parts, &property);
     json_object_set(record, "epoch", json_object_get(before, "epoch"));
-    property_fini(&property);
+    camera_property_fini(&property);
     return record;
 }
 
@@ -231,7 +231,7 @@ void state_draft_endings(struct state_draft *draft, enum ending ending, bool sin
             struct message *ended =
                 text_equal(key, unannounced)
                     ? NULL
-                    : property_ended(record, &draft->origin, expires ? "Changed" : "Deleted", now);
+                    : camera_property_ended(record, &draft->origin, expires ? "Changed" : "Deleted", now);
             add_message(draft, ended);
             json_object_set_new(draft->properties, key,
                                 expires ? record_of_end(draft, record, ended) : json_null());

@@ -2,8 +2,10 @@
 
 #include "admin/admin.h"
 #include "bayeux/bayeux.h"
+#include "bridge/bridge_set.h"
 #include "eventing/eventing.h"
 #include "link/links.h"
+#include "mqtt/module.h"
 #include "onvif/module.h"
 #include "webhook/module.h"
 #include "wsn/server/bare_events.h"
@@ -24,6 +26,8 @@ const struct module *const modules[] = {
     &link_module,
     &onvif_module,
     &bayeux_module,
+    &bridge_module,
+    &mqtt_module,
     NULL,
 };
 /* clang-format on */

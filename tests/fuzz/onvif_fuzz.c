@@ -2,9 +2,9 @@
  * event. */
 #include "base/memory.h"
 #include "base/text.h"
+#include "frontend/camera_property.h"
 #include "onvif/camera_login.h"
 #include "onvif/camera_topic.h"
-#include "onvif/property.h"
 #include "onvif/uri.h"
 #include "xml/document.h"
 #include "xml/scan.h"
@@ -65,18 +65,18 @@ static void read_event(const char *text)
         return;
     struct xml_range root = xml_tree_root(tree)->outer;
     const struct message_parts event = {.payload = root.data, .payload_size = root.size, .topic = "Motion"};
-    struct property before = {0};
-    struct property after = {0};
-    property_read(&before, &event);
-    json_t *record = property_to_json(&event);
-    struct message *ended = property_ended(record, &event, "Deleted", 0);
+    struct camera_property before = {0};
+    struct camera_property after = {0};
+    camera_property_read(&before, &event);
+    json_t *record = camera_property_to_json(&event);
+    struct message *ended = camera_property_ended(record, &event, "Deleted", 0);
     assert(before.detecting == (ended != NULL));
-    if (ended && property_read(&after, &ended->parts))
+    if (ended && camera_property_read(&after, &ended->parts))
         assert(text_equal(before.key, after.key) && after.deleted && !after.detecting);
     message_unref(ended);
     json_decref(record);
-    property_fini(&after);
-    property_fini(&before);
+    camera_property_fini(&after);
+    camera_property_fini(&before);
     xml_tree_free(tree);
 }
 

@@ -312,6 +312,17 @@ static bool has_origin(const struct message_parts *parts, const char *origin)
     return false;
 }
 
+/* `names` has one on each line. With none, any camera will do. */
+static bool lists_camera(const char *names, const char *camera)
+{
+    if (!camera || !*names)
+        return camera != NULL;
+    for (size_t size; (size = strcspn(names, "\n")); names += size + (names[size] != 0))
+        if (strncmp(names, camera, size) == 0 && !camera[size])
+            return true;
+    return false;
+}
+
 bool label_holds(const struct label *label, const struct message *message, const struct event *event,
                  const struct event_types *types)
 {
@@ -323,7 +334,7 @@ bool label_holds(const struct label *label, const struct message *message, const
         return !has_origin(&message->parts, label->text);
     if (label->kind == LABEL_ACTION)
         return action_filter_matches(label->text, message_own_text(&message->parts, HEADER_ACTION));
-    return text_equal(label->text, label->kind == LABEL_PRODUCER
-                                       ? message->parts.producer
-                                       : message_own_text(&message->parts, HEADER_CAMERA));
+    if (label->kind == LABEL_CAMERA)
+        return lists_camera(label->text, message_own_text(&message->parts, HEADER_CAMERA));
+    return text_equal(label->text, message->parts.producer);
 }

@@ -7,27 +7,31 @@
 
 #include "core/message.h"
 
-struct property {
+struct camera_property {
     char *key;   /* its identity as text */
     char *value; /* its Data as text */
     bool deleted;
     bool keyed;     /* it has a Key, as each tracked object does */
     bool detecting; /* a detection that is on */
     bool implied;   /* a detection that came with no PropertyOperation */
+    bool momentary; /* it tells of a moment, whatever its PropertyOperation */
     bool restated;  /* its PropertyOperation is not Changed */
 };
 
-/* False, with nothing to finish, if the event is no property; `restated` is set even then. */
-bool property_read(struct property *property, const struct message_parts *event);
-void property_fini(struct property *property);
+/* False, with nothing to finish, if the event is no property; the last two members are set even then. */
+bool camera_property_read(struct camera_property *property, const struct message_parts *event);
+void camera_property_fini(struct camera_property *property);
+
+/* Whether an item with this name and value is on or off, and not a number or a text. */
+bool camera_property_is_flag(const char *name, const char *value);
 
 /* What the functions below need of the event. */
-json_t *property_to_json(const struct message_parts *event);
+json_t *camera_property_to_json(const struct message_parts *event);
 
 /* Each makes a message with the camera and producer of `origin`, or NULL from a damaged record. */
-struct message *property_initialized(const json_t *record, const struct message_parts *origin);
+struct message *camera_property_initialized(const json_t *record, const struct message_parts *origin);
 
 /* The detection, switched off at `now`, with the PropertyOperation `operation`. NULL for anything but a
  * detection that is on. */
-struct message *property_ended(const json_t *record, const struct message_parts *origin,
-                               const char *operation, int64_t now);
+struct message *camera_property_ended(const json_t *record, const struct message_parts *origin,
+                                      const char *operation, int64_t now);

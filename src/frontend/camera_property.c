@@ -1,4 +1,4 @@
-#include "onvif/property.h"
+#include "frontend/camera_property.h"
 
 #include "base/json.h"
 #include "base/memory.h"
@@ -119,21 +119,34 @@ static bool is_detection(const char *path)
     return mentions(path, analytics) && !mentions(path, lasting);
 }
 
-/* How the item would say "off", if it says "on". A 1 is a number unless the item's name is that of a flag. */
+/* The row, of on and off, that has `value` in `column`. A 1 or a 0 is a number unless the item's name is that
+ * of a flag. */
+static const char *const *flag_words(const char *name, const char *value, size_t column)
+{
+    static const char *const words[][2] = {{"true", "false"}, {"active", "inactive"}, {"1", "0"}};
+    static const char *const flags[] = {"State", "LogicalState", "Active",    "Motion",
+                                        "Alarm", "Detected",     "Triggered", NULL};
+    bool is_flag = name && (text_starts(name, "Is") || is_among(name, flags));
+    for (size_t i = 0; value && i < COUNT_OF(words) - !is_flag; i++)
+        if (strcasecmp(value, words[i][column]) == 0)
+            return words[i];
+    return NULL;
+}
+
+bool camera_property_is_flag(const char *name, const char *value)
+{
+    return flag_words(name, value, 0) || flag_words(name, value, 1);
+}
+
+/* How the item would say "off", if it says "on". */
 static const char *opposite_of(const xmlNode *item)
 {
-    static const char *const opposites[][2] = {{"true", "false"}, {"active", "inactive"}, {"1", "0"}};
-    static const char *const flags[] = {"State", "Active", "Motion", "Alarm", "Detected", "Triggered", NULL};
     char *name = xml_node_attribute(item, "Name");
     char *value = xml_node_attribute(item, "Value");
-    bool is_flag = name && (text_starts(name, "Is") || is_among(name, flags));
-    const char *opposite = NULL;
-    for (size_t i = 0; value && i < COUNT_OF(opposites) - !is_flag; i++)
-        if (strcasecmp(value, opposites[i][0]) == 0)
-            opposite = opposites[i][1];
+    const char *const *words = flag_words(name, value, 0);
     free(name);
     free(value);
-    return opposite;
+    return words ? words[1] : NULL;
 }
 
 static bool is_on(const xmlNode *message)
@@ -144,13 +157,14 @@ static bool is_on(const xmlNode *message)
     return item != NULL;
 }
 
-static bool read_message(struct property *property, const char *topic, const xmlNode *message)
+static bool read_message(struct camera_property *property, const char *topic, const xmlNode *message)
 {
     char *operation = xml_node_attribute(message, OPERATION);
     char *path = path_of(topic);
-    bool is_property = (operation || is_detection(path)) && !is_momentary(path, message);
+    property->momentary = is_momentary(path, message);
+    bool is_property = (operation || is_detection(path)) && !property->momentary;
     if (is_property)
-        *property = (struct property){
+        *property = (struct camera_property){
             .key = describe_items(topic, message, "Source", "Key"),
             .value = describe_items("", message, "Data", "Data"),
             .deleted = text_equal(operation, "Deleted"),
@@ -171,22 +185,22 @@ static xmlDoc *parse(const struct message_parts *event)
     return xml_document_parse(event->payload, event->payload_size, XML_DOCUMENT_LOCAL, NULL);
 }
 
-bool property_read(struct property *property, const struct message_parts *event)
+bool camera_property_read(struct camera_property *property, const struct message_parts *event)
 {
     xmlDoc *document = parse(event);
-    *property = (struct property){0};
+    *property = (struct camera_property){0};
     bool is_property = document && read_message(property, event->topic, xmlDocGetRootElement(document));
     xmlFreeDoc(document);
     return is_property;
 }
 
-void property_fini(struct property *property)
+void camera_property_fini(struct camera_property *property)
 {
     free(property->key);
     free(property->value);
 }
 
-json_t *property_to_json(const struct message_parts *event)
+json_t *camera_property_to_json(const struct message_parts *event)
 {
     return json_pack("{ss ss* ss* ss%}", "topic", event->topic, "text", event->topic_text, "declarations",
                      event->topic_declarations, "payload", event->payload, event->payload_size);
@@ -232,19 +246,19 @@ static struct message *restate(struct message_parts event, const char *operation
     return message;
 }
 
-struct message *property_initialized(const json_t *record, const struct message_parts *origin)
+struct message *camera_property_initialized(const json_t *record, const struct message_parts *origin)
 {
     return restate(event_of(record, origin), "Initialized", NULL);
 }
 
-struct message *property_ended(const json_t *record, const struct message_parts *origin,
-                               const char *operation, int64_t now)
+struct message *camera_property_ended(const json_t *record, const struct message_parts *origin,
+                                      const char *operation, int64_t now)
 {
     const struct message_parts event = event_of(record, origin);
-    struct property property;
+    struct camera_property property;
     char time[XSD_TIME_SIZE];
-    if (!property_read(&property, &event))
+    if (!camera_property_read(&property, &event))
         return NULL;
-    property_fini(&property);
+    camera_property_fini(&property);
     return property.detecting ? restate(event, operation, xsd_format_time(time, now)) : NULL;
 }
