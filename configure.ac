@@ -39,6 +39,16 @@ AS_IF([test "x$with_postgresql" != xno],
         [AS_IF([test "x$with_postgresql" = xyes], [AC_MSG_ERROR([libpq is missing (Debian: libpq-dev)])])])])
 AM_CONDITIONAL([HAVE_LIBPQ], [test "x$with_postgresql" = xyes])
 
+AC_ARG_WITH([amqp],
+    [AS_HELP_STRING([--with-amqp], [build the bridge to JMS brokers (default: if Qpid Proton is found)])],
+    [], [with_amqp=check])
+AS_IF([test "x$with_amqp" != xno],
+    [PKG_CHECK_MODULES([PROTON], [libqpid-proton >= 0.37],
+        [with_amqp=yes
+         DEPS_LIBS="$DEPS_LIBS $PROTON_LIBS"],
+        [AS_IF([test "x$with_amqp" = xyes], [AC_MSG_ERROR([Qpid Proton is missing (Debian: libqpid-proton11-dev)])])])])
+AM_CONDITIONAL([HAVE_PROTON], [test "x$with_amqp" = xyes])
+
 dnl Only the tests need these, and they may be installed after configure has run.
 PKG_CHECK_MODULES([CUNIT], [cunit], [], [CUNIT_LIBS=-lcunit])
 AC_ARG_VAR([PYTHON], [the Python that has pytest, lxml and zeep (default: /usr/bin/python3)])

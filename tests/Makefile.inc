@@ -1,6 +1,6 @@
 # make check: CUnit, then the scenario tests. Both can be narrowed:
 #   make check UNIT_SUITES=config PYTEST_FLAGS="-k restart"
-PYTEST = WSND_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest -q --numprocesses=$(PYTEST_JOBS)
+PYTEST = WSND_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest -q --numprocesses=$(PYTEST_JOBS) --dist=loadgroup
 PYTEST_JOBS = $$(($$(nproc) + 1))
 
 check-local: check-docs

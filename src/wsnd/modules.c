@@ -1,6 +1,7 @@
 #include "wsnd/modules.h"
 
 #include "admin/admin.h"
+#include "amqp/module.h"
 #include "bayeux/bayeux.h"
 #include "bridge/bridge_set.h"
 #include "eventing/eventing.h"
@@ -28,6 +29,7 @@ const struct module *const modules[] = {
     &bayeux_module,
     &bridge_module,
     &mqtt_module,
+    &amqp_module,
     NULL,
 };
 /* clang-format on */

@@ -20,7 +20,9 @@ from harness.server import ServerError
 PEERS = ["wsnd", "cxf", "nginx"]
 DEFAULT_ROWS = [name for name in ROWS if name != "soak"]
 SMOKE = {
-    "rows": [name for name in ROWS if name not in ("latency", "postgres", "dead-cluster")],
+    "rows": [
+        name for name in ROWS if name not in ("latency", "postgres", "dead-cluster") and "jms" not in name
+    ],
     "peers": ["wsnd", "nginx"],
     "rounds": 1,
     "seconds": 0.1,

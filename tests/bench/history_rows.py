@@ -42,13 +42,13 @@ def publishing(bench: Bench) -> Targets:
             yield Target(f"{name}: messages a second", ratio, "× no history", at_least=0.85)
 
 
-def _fill(peer: peers.Peer, numbers: range, message: Callable[[int], tuple[str, str]]) -> None:
+def fill(peer: peers.Peer, numbers: range, message: Callable[[int], tuple[str, str]]) -> None:
     with contextlib.closing(Client(peer.ports[0])) as client:
         for first in range(0, len(numbers), NOTIFY_SIZE):
             client.publish_all(map(message, numbers[first : first + NOTIFY_SIZE]))
 
 
-def _numbered(number: int) -> tuple[str, str]:
+def numbered(number: int) -> tuple[str, str]:
     return "Busy", f"<b:Event><id>{number}</id>{'x' * 1000}</b:Event>"
 
 
@@ -59,7 +59,7 @@ class Drain:
     peak_bytes: int
 
 
-def _drain(peer: peers.Peer, address: str, numbers: range, begin: Callable[[Client], None]) -> Drain:
+def drain(peer: peers.Peer, address: str, numbers: range, begin: Callable[[Client], None]) -> Drain:
     """Restarts the broker, so that all comes from the store, and takes `numbers` in their order."""
     peers.restart(peer)
     cpu = machine.cpu_seconds(peer.processes())
@@ -87,7 +87,7 @@ def _drain(peer: peers.Peer, address: str, numbers: range, begin: Callable[[Clie
 
 def _replay(peer: peers.Peer, numbers: range, start: str) -> Drain:
     address = dead_host()
-    return _drain(peer, address, numbers, lambda client: client.subscribe(address, "Busy", start=start))
+    return drain(peer, address, numbers, lambda client: client.subscribe(address, "Busy", start=start))
 
 
 def replay(bench: Bench) -> Targets:
@@ -100,13 +100,13 @@ def replay(bench: Bench) -> Targets:
     address = dead_host()
     with contextlib.closing(Client(behind.ports[0])) as client:
         client.subscribe(address, "Busy")
-    _fill(behind, numbers, _numbered)
-    _fill(keeper, head, _numbered)
+    fill(behind, numbers, numbered)
+    fill(keeper, head, numbered)
     with contextlib.closing(Client(keeper.ports[0])) as client:
         current = json.loads(client.get("/api/v1/topics/current?topic=b:Busy"))
-    _fill(keeper, tail, _numbered)
+    fill(keeper, tail, numbered)
 
-    backlog = _drain(behind, address, numbers, lambda _: None)
+    backlog = drain(behind, address, numbers, lambda _: None)
     short, whole = _replay(keeper, tail, current["id"]), _replay(keeper, numbers, "Earliest")
     yield Target(
         f"{whole.rate:,.0f} messages a second", whole.rate / backlog.rate, "× the backlog's", at_least=1
@@ -124,7 +124,7 @@ def replay(bench: Bench) -> Targets:
             seen.append(stack.enter_context(observed(keeper)))
             client.subscribe(address, "Busy", start="Earliest")
 
-        _drain(keeper, address, numbers, begin)
+        drain(keeper, address, numbers, begin)
     what = f"a bystander's longest wait, of {seen[0].messages:,}"
     yield Target(what, seen[0].longest_wait * 1000, "ms", at_most=250)
 
@@ -133,9 +133,7 @@ def _filled(bench: Bench, count: int) -> peers.Peer:
     """The topic Rare has two pages, spread over the whole history."""
     peer = bench.start_wsnd(more=KEEP_ALL)
     every = max(1, count // (2 * PAGE_SIZE))
-    _fill(
-        peer, range(count), lambda n: ("Rare" if n % every == 0 else f"T{n // NOTIFY_SIZE % 100}", "<b:E/>")
-    )
+    fill(peer, range(count), lambda n: ("Rare" if n % every == 0 else f"T{n // NOTIFY_SIZE % 100}", "<b:E/>"))
     await_total(peer, "wsnd_history_messages", count)
     progress(f"  {count:,} messages are kept")
     return peer

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import bayeux, cameras, history_rows, isolation_rows, machine, mqtt_rows, peers
+from bench import bayeux, cameras, history_rows, isolation_rows, jms_rows, machine, mqtt_rows, peers
 from bench.laggard import Laggard
 from bench.measure import Bench, BenchError, Case, Workload
 from bench.targets import MB, Target, Targets
@@ -335,5 +335,7 @@ ROWS: dict[str, Callable[[Bench], Targets]] = {
     "history-page": history_rows.first_page,
     "mqtt-out": mqtt_rows.outward,
     "mqtt-in": mqtt_rows.inward,
+    "jms-artemis": jms_rows.artemis,
+    "jms-classic": jms_rows.classic,
     "soak": soak,
 }
