@@ -235,7 +235,7 @@ static struct message *make_message(const struct composition *composition, const
 
 struct message *message_from_body(const struct composition *composition, struct error *error)
 {
-    struct reading reading = {0};
+    struct reading reading = {.type = BODY_TYPE_XML};
     struct message *message = NULL;
 
     if (body_check_headers(&composition->parts, error) && read_body(&reading, composition, error)) {

@@ -69,18 +69,12 @@ static void on_response(const struct http_response *response, void *context)
     post_free(post);
 }
 
-static void transmit(struct job *job)
+static void transmit(struct webhook_post *post)
 {
     static const char *const content_types[] = {[WEBHOOK_SOAP] = "text/xml; charset=utf-8",
                                                 [WEBHOOK_XML] = BODY_TYPE_XML "; charset=utf-8",
                                                 [WEBHOOK_JSON] = CLOUDEVENT_TYPE};
-    struct webhook_post *post = CONTAINER_OF(job, struct webhook_post, job);
     const struct webhook_request *request = &post->request;
-
-    if (post->is_cancelled) {
-        post_free(post);
-        return;
-    }
     const struct message_parts *parts = &request->message->parts;
     struct webhook *webhook = request->webhook;
     struct http_header headers[3] = {{"Wsn-Message-Id", request->message->id}};
@@ -107,18 +101,28 @@ static void transmit(struct job *job)
     post->exchange = webhook->route.send(&webhook->route, request->wiring->client, request->loop, call);
 }
 
+static void on_written(struct job *job)
+{
+    struct webhook_post *post = CONTAINER_OF(job, struct webhook_post, job);
+
+    if (post->is_cancelled)
+        post_free(post);
+    else
+        transmit(post);
+}
+
 struct webhook_post *webhook_post(const struct webhook_request *request)
 {
     struct webhook_post *post = memory_new(sizeof *post);
 
-    *post = (struct webhook_post){.job = {.work = write_body, .done = transmit}, .request = *request};
+    *post = (struct webhook_post){.job = {.work = write_body, .done = on_written}, .request = *request};
     webhook_ref(request->webhook);
     message_ref(request->message);
     if (request->message->parts.payload_size > BODY_LARGE && request->webhook->format != WEBHOOK_XML) {
         pool_submit(request->wiring->pool, request->loop, &post->job);
     } else {
         write_body(&post->job);
-        transmit(&post->job);
+        transmit(post);
     }
     return post;
 }

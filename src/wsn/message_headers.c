@@ -102,7 +102,8 @@ static struct message *from_view(struct composition *composition, struct error *
     struct message *message = NULL;
     struct buffer bytes = {0};
 
-    if (xml_is(view, STRUCTURED_EVENT_NAMESPACE, "Content") && !view->children && read_bytes(&bytes, view)) {
+    if (view && xml_is(view, STRUCTURED_EVENT_NAMESPACE, "Content") && !view->children &&
+        read_bytes(&bytes, view)) {
         const char *type = message_own_text(parts, HEADER_CONTENT_TYPE);
 
         composition->body = (struct body){bytes.data, bytes.size, type ? type : BODY_TYPE_BYTES};

@@ -93,7 +93,7 @@ def test_plain_xml_is_refused_in_plain_words(daemon, consumer):
         ("s/Nothing", "<a/>", {}, 400, "final"),
         ("s/Alarms", "<a/>", {}, 400, "Alarm"),
         ("sys/SubscriptionEnded", "<a/>", {}, 400, "system"),
-        ("news", '{"a": 1}', {}, 400, "line 1"),
+        ("news", "a=1", {}, 400, "line 1"),
         ("news", "", {}, 400, "empty"),
         ("news", "<!DOCTYPE a><a/>", {}, 400, "DOCTYPE"),
         ("news", "<a/>", {"SOAPAction": "x" * 3000}, 400, "action"),
