@@ -41,6 +41,7 @@ include src/bayeux/Makefile.inc
 include src/bridge/Makefile.inc
 include src/mqtt/Makefile.inc
 include src/amqp/Makefile.inc
+include src/corba/Makefile.inc
 include src/admin/Makefile.inc
 include src/wsnd/Makefile.inc
 include src/wsnctl/Makefile.inc

@@ -17,7 +17,7 @@ static const xmlNode *find_child(const xmlNode *parent, const char *name)
     return NULL;
 }
 
-static bool is_quality(const char *name)
+bool structured_event_is_quality(const char *name)
 {
     static const char *const names[] = {"Priority", "StartTime", "StopTime", "Timeout", "EventReliability"};
 
@@ -40,7 +40,8 @@ bool structured_event_qualities(struct event *event, quality_visit *visit, void 
         return true;
     const xmlNode *header = find_child(find_child(root, "header"), "variable_header");
     for (const xmlNode *field = header ? header->children : NULL; field && good; field = field->next) {
-        if (!xml_node_is(field, STRUCTURED_EVENT_NAMESPACE, "Field") || !is_quality(field_name(field)))
+        if (!xml_node_is(field, STRUCTURED_EVENT_NAMESPACE, "Field") ||
+            !structured_event_is_quality(field_name(field)))
             continue;
         char *value = xml_node_text(field);
         good = visit(field_name(field), value, context, error);

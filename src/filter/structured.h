@@ -5,6 +5,8 @@
 
 #define STRUCTURED_EVENT_NAMESPACE "urn:wsnd:event:1"
 
+bool structured_event_is_quality(const char *name);
+
 /* Takes one quality of service; the value is trimmed. Returning false, with `error` set, ends the reading. */
 typedef bool quality_visit(const char *name, const char *value, void *context, struct error *error);
 

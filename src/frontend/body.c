@@ -189,8 +189,10 @@ bool body_check_headers(const struct message_parts *parts, struct error *error)
 
 static bool describes_body(const struct message_header *header)
 {
-    return header->own && (text_equal(header->name, HEADER_JSON) || text_equal(header->name, HEADER_BODY) ||
-                           text_equal(header->name, HEADER_CONTENT_TYPE));
+    return header->own &&
+           (text_equal(header->name, HEADER_JSON) || text_equal(header->name, HEADER_BODY) ||
+            text_equal(header->name, HEADER_CONTENT_TYPE) || text_equal(header->name, HEADER_CORBA_EVENT) ||
+            text_equal(header->name, HEADER_CORBA_OPERATION));
 }
 
 /* XML and JSON are UTF-8 by now, so their parameters go; and their usual types need not be stored. */

@@ -5,6 +5,11 @@
 #include "core/message.h"
 #include "xml/namespaces.h"
 
+/* Own headers: the event as a CORBA supplier sent it, and a typed call's operation. See corba/event/event.h.
+ */
+#define HEADER_CORBA_EVENT "corba"
+#define HEADER_CORBA_OPERATION "corba-operation"
+
 #define BODY_TYPE_XML "application/xml"
 #define BODY_TYPE_JSON "application/json"
 #define BODY_TYPE_TEXT "text/plain"

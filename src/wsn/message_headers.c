@@ -15,7 +15,8 @@
 
 /* Those of wsnd's own headers that mean the same at another broker. HEADER_BODY is sent empty, since the
  * payload already holds all of it. */
-static const char *const travelling[] = {HEADER_JSON, HEADER_BODY, HEADER_CONTENT_TYPE, HEADER_EVENT_TYPE};
+static const char *const travelling[] = {HEADER_JSON,       HEADER_BODY,        HEADER_CONTENT_TYPE,
+                                         HEADER_EVENT_TYPE, HEADER_CORBA_EVENT, HEADER_CORBA_OPERATION};
 
 static const char *const type_names[HEADER_TYPE_COUNT] = {"string", "bytes", "boolean", "integer", "double"};
 

@@ -4,6 +4,7 @@ wsnctl_SOURCES = \
 	src/wsnctl/arguments.c src/wsnctl/arguments.h \
 	src/wsnctl/command.h \
 	src/wsnctl/commands/camera.c \
+	src/wsnctl/commands/corba.c \
 	src/wsnctl/commands/dead_letter.c \
 	src/wsnctl/commands/history.c \
 	src/wsnctl/commands/inspection.c \

@@ -4,6 +4,7 @@
 #include "amqp/module.h"
 #include "bayeux/bayeux.h"
 #include "bridge/bridge_set.h"
+#include "corba/module.h"
 #include "eventing/eventing.h"
 #include "link/links.h"
 #include "mqtt/module.h"
@@ -26,6 +27,7 @@ const struct module *const modules[] = {
     &eventing_module,
     &link_module,
     &onvif_module,
+    &corba_module,
     &bayeux_module,
     &bridge_module,
     &mqtt_module,

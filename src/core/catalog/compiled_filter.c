@@ -268,7 +268,7 @@ struct message *compiled_filter_map(const struct compiled_filter *compiled, stru
     int64_t expires = message->expires;
     struct event event;
 
-    event_init(&event, message->parts.payload, message->parts.payload_size, message->published);
+    event_init_message(&event, message, message->published);
     event.document_forbidden = event.size > LARGEST_MAPPED;
     for (size_t i = 0; i < compiled->mapping_count; i++) {
         const struct mapping *mapping = &compiled->mappings[i];
