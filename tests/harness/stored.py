@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import closing
 from urllib.parse import urlsplit
 
-from . import envelopes
+from . import envelopes, notification
 from .api import Api, id_of
 from .camera import PASSWORD, USER
 from .cluster import PUBLIC_URL
@@ -24,10 +24,13 @@ LOGIN = ("ann", "ann")
 ELSEWHERE = "http://127.0.0.2"
 CONTENT = "<!-- as sent --> <x:Note xmlns:x='urn:x'>Grüße &amp; <![CDATA[<more>]]></x:Note>"
 ONCE = f"<wsa:MessageID>urn:once</wsa:MessageID><qos:Delivery>{qos(Idempotent='true')}</qos:Delivery>"
+CORBA = "[corba]\nlisten = {}\nrole = boss\n[channel Ticks]\ntopic = t:Ticks"
 DESCRIBED = ("owner", "created", "expires", "consumer", "filter", "policy", "publisher", "demand")
 
 
-def configure(daemon, server, camera_port, camera_url=ELSEWHERE, direct="none.invalid", declared=False):
+def configure(
+    daemon, server, camera_port, camera_url=ELSEWHERE, direct="none.invalid", declared=False, corba=None
+):
     """Returns a client with a login. All but the host `direct` is reached through `server`."""
     (daemon.folder / "yard.secret").write_text(PASSWORD)
     daemon.configure(f"""
@@ -56,6 +59,7 @@ password_file = yard.secret
 patience = {"1s" if camera_url == ELSEWHERE else "1m"}
 listen = {camera_port.address}
 {section("erp", f"{ELSEWHERE}/declared", "t:Orders") if declared else ""}
+{CORBA.format(corba.address) if corba else ""}
 """)
     return daemon.client(login=LOGIN)
 
@@ -85,13 +89,33 @@ def check_whole(daemon, server, contents_file):
     """Starts `daemon`, whose store is the fixture that `contents_file` describes."""
     contents = json.loads(contents_file.read_text())
     server.respond = lambda request: 202 if urlsplit(request.path).path[1:] in contents["owed"] else 503
-    with closing(Port()) as camera_port:
-        client = configure(daemon, server, camera_port, declared="declared" in contents["owed"])
+    with closing(Port()) as camera_port, closing(Port()) as corba_port:
+        corba = corba_port if "corba" in contents else None
+        client = configure(daemon, server, camera_port, declared="declared" in contents["owed"], corba=corba)
         daemon.start()
         _check_catalog(client, contents)
         _check_messages(client, server, contents)
         _check_intake(client, server, contents)
         _check_camera(client, OnvifClient(f"http://{camera_port.address}", login=LOGIN))
+        if corba:
+            _check_corba(corba, contents["corba"])
+
+
+def fill_corba(port):
+    """Returns the keys of a supplier's and a consumer's proxy."""
+    channel = notification.locate(port, "Ticks")
+    supplier, puller = notification.Supplier(channel), notification.Puller(channel)
+    notification.add_filter(channel, puller.proxy, "$n != 2")
+    supplier.push(1, 2)
+    return [each.proxy.key.decode() for each in (supplier, puller)]
+
+
+def _check_corba(port, keys):
+    supplier, puller = (notification.locate(port, key) for key in keys)
+    for number in 2, 3:
+        supplier("push_structured_event", (notification.EVENT, notification.event(number)))
+    pulled = puller("try_pull_structured_events", ("long", 9), returns=[notification.EVENT])
+    assert pulled == [notification.event(1), notification.event(3)]
 
 
 def enlarge_format_1(sql, has_text):

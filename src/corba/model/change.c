@@ -79,7 +79,7 @@ struct corba_made corba_change_add_channel(struct corba_change *change, const st
     struct corba_made channel = add(change, name, CORBA_CHANNEL, number, owner);
 
     json_object_set_new(channel.record, "topic",
-                        topic ? json_string(topic) : json_sprintf("corba/%" PRId32, number));
+                        topic ? json_string(topic) : json_sprintf("corba/channel%" PRId32, number));
     json_object_set_new(channel.record, "configured", json_boolean(name));
     json_object_set_new(channel.record, "typed", json_boolean(typed));
     for (enum corba_kind kind = CORBA_CONSUMER_ADMIN; kind <= CORBA_SUPPLIER_ADMIN; kind++) {
