@@ -32,7 +32,21 @@ struct sending {
     struct consumer *consumer;
     struct giop_exchange *exchange;
     struct timer finish;
+    struct message *const *messages;
+    size_t count;
     size_t next; /* the first message that no call has taken */
+
+    /* The next call. */
+    struct cdr_writer writer;
+    struct cdr_slice arguments;
+    char *typed_operation;
+    size_t taken;
+
+    /* A large message is written on the pool. A delivery that is cancelled meanwhile becomes NULL. */
+    struct message *large;
+    struct job job;
+    bool is_on_pool;
+
     struct message_outcome outcomes[];
 };
 
@@ -63,10 +77,13 @@ static struct consumer *consumer_new(const struct corba_service *service, const 
     return consumer;
 }
 
-static void sending_free(struct sending *sending, size_t count)
+static void sending_free(struct sending *sending)
 {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < sending->count; i++)
         free(sending->outcomes[i].refusal);
+    buffer_fini(&sending->writer.bytes);
+    free(sending->typed_operation);
+    message_unref(sending->large);
     consumer_unref(sending->consumer);
     free(sending);
 }
@@ -74,13 +91,12 @@ static void sending_free(struct sending *sending, size_t count)
 static void finish(struct timer *timer)
 {
     struct sending *sending = CONTAINER_OF(timer, struct sending, finish);
-    size_t count = sending->delivery->count;
 
     if (sending->consumer->target)
         delivery_finish_each(sending->delivery, sending->outcomes);
     else
         delivery_finish(sending->delivery, DELIVERY_FAILED, 0, "its proxy has been destroyed");
-    sending_free(sending, count);
+    sending_free(sending);
 }
 
 bool corba_peer_has_gone(const struct giop_response *response, bool is_persistent, unsigned *strikes)
@@ -116,7 +132,6 @@ static void on_answered(struct giop_response *response, void *context)
     struct delivery *delivery = sending->delivery;
     atomic_uchar *memo = resource_sink_memo(delivery->subscription);
     unsigned strikes = *memo;
-    size_t count = delivery->count;
 
     sending->exchange = NULL;
     if (corba_peer_has_gone(response,
@@ -130,7 +145,7 @@ static void on_answered(struct giop_response *response, void *context)
     *memo = (unsigned char)strikes;
     if (response->outcome != GIOP_RETURNED) {
         delivery_finish(delivery, outcome_of(response), 0, response->problem);
-        sending_free(sending, count);
+        sending_free(sending);
     } else if (!call_next(sending)) {
         finish(&sending->finish);
     }
@@ -151,8 +166,7 @@ static size_t write_events(const struct sending *sending, struct cdr_writer *wri
 
         if (consumer->is_boxed)
             cdr_write_ulong(writer, UNTYPED_VALUE_TAG);
-        if (corba_event_write(writer, sending->delivery->messages[sending->next + count], form,
-                              count + 1 == most))
+        if (corba_event_write(writer, sending->messages[sending->next + count], form, count + 1 == most))
             continue;
         if (count) {
             writer->failure = CDR_SOUND;
@@ -167,53 +181,79 @@ static size_t write_events(const struct sending *sending, struct cdr_writer *wri
 
 static size_t write_batch(const struct sending *sending, struct cdr_writer *writer)
 {
-    size_t count = write_events(sending, writer, sending->delivery->count - sending->next);
+    size_t count = write_events(sending, writer, sending->count - sending->next);
     struct cdr_format own;
 
-    if (writer->failure != CDR_OPAQUE ||
-        !corba_event_format(sending->delivery->messages[sending->next], &own))
+    if (writer->failure != CDR_OPAQUE || !corba_event_format(sending->messages[sending->next], &own))
         return count;
     buffer_fini(&writer->bytes);
     *writer = (struct cdr_writer){.format = own};
     return write_events(sending, writer, 1);
 }
 
+static void write_call(struct job *job)
+{
+    struct sending *sending = CONTAINER_OF(job, struct sending, job);
+
+    sending->writer = (struct cdr_writer){.format = ior_format(sending->consumer->target)};
+    if (sending->consumer->proxy->form == CORBA_TYPED) {
+        sending->taken = 1;
+        sending->typed_operation =
+            corba_event_call(sending->messages[sending->next], &sending->writer, &sending->arguments);
+    } else {
+        sending->taken = write_batch(sending, &sending->writer);
+        sending->arguments = cdr_written(&sending->writer);
+    }
+}
+
+static void make_call(struct sending *sending)
+{
+    const char *const operations[] = {"push", "push_structured_event", "push_structured_events",
+                                      sending->typed_operation};
+    const struct consumer *consumer = sending->consumer;
+
+    if (sending->writer.failure) {
+        sending->outcomes[sending->next++].refusal =
+            text_format("it cannot be sent by IIOP: %s", sending->writer.problem);
+    } else {
+        sending->next += sending->taken;
+        sending->exchange =
+            giop_client_call(sending->service->client, sending->delivery->loop,
+                             &(struct giop_call){.target = consumer->target,
+                                                 .operation = operations[consumer->proxy->form],
+                                                 .arguments = sending->arguments,
+                                                 .trusted = corba_flag(consumer->proxy, "trusted"),
+                                                 .timeout = sending->service->settings->delivery_timeout,
+                                                 .done = on_answered,
+                                                 .context = sending});
+    }
+    buffer_fini(&sending->writer.bytes);
+    free(sending->typed_operation);
+    sending->typed_operation = NULL;
+}
+
 /* False once no message is left. */
 static bool call_next(struct sending *sending)
 {
-    static const char *const operations[] = {"push", "push_structured_event", "push_structured_events", NULL};
-    const struct consumer *consumer = sending->consumer;
-    struct delivery *delivery = sending->delivery;
-
-    while (!sending->exchange && sending->next < delivery->count) {
-        struct cdr_writer writer = {.format = ior_format(consumer->target)};
-        struct giop_call call = {.target = consumer->target,
-                                 .operation = operations[consumer->proxy->form],
-                                 .trusted = corba_flag(consumer->proxy, "trusted"),
-                                 .timeout = sending->service->settings->delivery_timeout,
-                                 .done = on_answered,
-                                 .context = sending};
-        char *operation = NULL;
-        size_t count = 1;
-
-        if (call.operation) {
-            count = write_batch(sending, &writer);
-            call.arguments = cdr_written(&writer);
-        } else {
-            call.operation = operation =
-                corba_event_call(delivery->messages[sending->next], &writer, &call.arguments);
-        }
-        if (writer.failure) {
-            sending->outcomes[sending->next++].refusal =
-                text_format("it cannot be sent by IIOP: %s", writer.problem);
-        } else {
-            sending->next += count;
-            sending->exchange = giop_client_call(sending->service->client, delivery->loop, &call);
-        }
-        free(operation);
-        buffer_fini(&writer.bytes);
+    while (!sending->exchange && sending->next < sending->count) {
+        write_call(&sending->job);
+        make_call(sending);
     }
     return sending->exchange != NULL;
+}
+
+static void on_written(struct job *job)
+{
+    struct sending *sending = CONTAINER_OF(job, struct sending, job);
+
+    sending->is_on_pool = false;
+    if (!sending->delivery) {
+        sending_free(sending);
+        return;
+    }
+    make_call(sending);
+    if (!sending->exchange)
+        finish(&sending->finish);
 }
 
 static void send_delivery(struct sink *sink, struct delivery *delivery)
@@ -226,10 +266,20 @@ static void send_delivery(struct sink *sink, struct delivery *delivery)
     sending->consumer = *delivery->cache;
     sending->consumer->references++;
     sending->delivery = delivery;
+    sending->messages = delivery->messages;
+    sending->count = delivery->count;
     sending->finish.fire = finish;
+    sending->job = (struct job){.work = write_call, .done = on_written};
     delivery->handle = sending;
-    if (!sending->consumer->target || !call_next(sending))
+    if (sending->consumer->target && delivery->count == 1 &&
+        message_size(delivery->messages[0]) >= CORBA_LARGE_EVENTS) {
+        sending->large = message_ref(delivery->messages[0]);
+        sending->messages = &sending->large;
+        sending->is_on_pool = true;
+        pool_submit(sending->service->wiring->pool, delivery->loop, &sending->job);
+    } else if (!sending->consumer->target || !call_next(sending)) {
         timer_start(delivery->loop, &sending->finish, 0);
+    }
 }
 
 static void cancel_delivery(struct sink *sink, struct delivery *delivery)
@@ -239,7 +289,9 @@ static void cancel_delivery(struct sink *sink, struct delivery *delivery)
     (void)sink;
     giop_exchange_cancel(sending->exchange);
     timer_stop(delivery->loop, &sending->finish);
-    sending_free(sending, delivery->count);
+    sending->delivery = NULL;
+    if (!sending->is_on_pool)
+        sending_free(sending);
 }
 
 static bool is_connected(struct sink *sink, struct delivery *delivery)

@@ -76,7 +76,8 @@ const xmlNode *omg_start(const xmlNode *root, const struct term **component, str
     const struct term *first = *component;
 
     if (!is_structured_event(root)) {
-        if (is_named(first, "filterable_data") && !field_find(root, first->text, meter))
+        if (is_named(first, "filterable_data") && first->next && first->next->kind == TERM_NAME &&
+            !field_find(root, first->text, meter))
             *component = first->next;
         return root;
     }
@@ -90,8 +91,7 @@ const xmlNode *omg_start(const xmlNode *root, const struct term **component, str
 
 bool omg_is_implied(const char *name)
 {
-    return text_equal(name, "domain_name") || text_equal(name, "type_name") ||
-           text_equal(name, "filterable_data");
+    return text_equal(name, "domain_name") || text_equal(name, "type_name");
 }
 
 const char *omg_field_text(const xmlNode *root, const xmlNode *node, const struct term *field)

@@ -17,6 +17,10 @@
 #define CORBA_EPOCH INT64_C(122192928000000000)
 #define CORBA_UNITS_PER_MILLISECOND INT64_C(10000)
 
+enum {
+    CORBA_LARGE_EVENTS = 256 * 1024 /* bytes of messages, from which they are written on the pool */
+};
+
 /* Set the first three, and zero the rest. Each read replaces the two results. */
 struct corba_reading {
     const struct settings *settings;

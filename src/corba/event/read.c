@@ -13,7 +13,9 @@
 #include <string.h>
 
 enum {
-    WRAPPER_DEPTH = 4 /* of a Field in the variable header */
+    WRAPPER_DEPTH = 4, /* of a Field in the variable header */
+    MOST_GROWTH = 256, /* of the view over the bytes that were read, beyond the least room */
+    LEAST_ROOM = 16 * 1024
 };
 
 struct pass {
@@ -21,6 +23,7 @@ struct pass {
     struct buffer *view;
     struct cdr_reader *reader;
     struct cdr_writer copy;
+    size_t start;
     int64_t nodes;
 
     /* Of the Any in hand. */
@@ -69,6 +72,8 @@ static bool check_limits(struct pass *pass)
         return cdr_fail(pass->reader, CDR_OPAQUE, "the event is nested deeper than limits.max_depth");
     if (++pass->nodes > settings->limits_max_payload_nodes)
         return cdr_fail(pass->reader, CDR_OPAQUE, "the event has more values than limits.max_payload_nodes");
+    if (pass->view->size > LEAST_ROOM + MOST_GROWTH * (pass->reader->at - pass->start))
+        return cdr_fail(pass->reader, CDR_OPAQUE, "as XML, the event would be hundreds of times its size");
     return (int64_t)pass->view->size <= settings->limits_max_body_size ||
            cdr_fail(pass->reader, CDR_OPAQUE, "as XML, the event is larger than limits.max_body_size");
 }
@@ -247,8 +252,11 @@ static struct pass pass_begin(struct corba_reading *reading, struct cdr_reader *
 {
     buffer_truncate(&reading->stored, 0);
     buffer_truncate(&reading->view, 0);
-    return (struct pass){
-        .reading = reading, .view = &reading->view, .reader = reader, .copy.format = reader->source.format};
+    return (struct pass){.reading = reading,
+                         .view = &reading->view,
+                         .reader = reader,
+                         .start = reader->at,
+                         .copy.format = reader->source.format};
 }
 
 static bool pass_end(struct pass *pass, enum corba_form form, struct cdr_slice kept)

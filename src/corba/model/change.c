@@ -102,6 +102,10 @@ static struct corba_made add_child(struct corba_change *change, const char *key,
     set_text(made.record, "channel", parents->channel->key);
     if (kind != CORBA_FILTER && kind != CORBA_MAPPING_FILTER)
         json_object_set_new(made.record, "qos", corba_qos_inherited(parents, change->service->settings));
+    if (kind == CORBA_CONSUMER_ADMIN || kind == CORBA_PROXY_SUPPLIER) {
+        json_object_del(json_object_get(made.record, "qos"), corba_property_rules[CORBA_PRIORITY].name);
+        json_object_del(json_object_get(made.record, "qos"), corba_property_rules[CORBA_TIMEOUT].name);
+    }
     return made;
 }
 

@@ -2,7 +2,8 @@
  * mean for the core's queues. A record holds those that are set as {"Priority": 5}, in the standard's units.
  *
  * An admin or a proxy copies the values of its parent when it is made. The default admins are made with their
- * channel, and so follow it for whatever is not set on them. Any thread. */
+ * channel, and so follow it for whatever is not set on them. So does the consumers' side for Priority and
+ * Timeout, since a value of its own there overrides what suppliers' proxies give. Any thread. */
 #pragma once
 
 #include "corba/model/directory.h"

@@ -12,7 +12,7 @@
 #define DISCONNECTED "CosEventComm/Disconnected"
 
 enum {
-    LARGE_PUSH = 64 * 1024, /* is read on the pool */
+    LARGE_PUSH = 16 * 1024, /* is read on the pool */
     LOG_INTERVAL = 1000
 };
 
@@ -92,6 +92,9 @@ struct pulling {
     struct pull pull;
     size_t limit;
     bool cancelled;
+    bool pulled;
+    bool written;
+    struct job job;
 };
 
 static void free_pulling(void *state)
@@ -140,6 +143,36 @@ static bool write_events(struct corba_call *call, const struct pull *pull)
     return count || !pull->count;
 }
 
+static void write_reply(struct job *job)
+{
+    struct pulling *pulling = CONTAINER_OF(job, struct pulling, job);
+
+    pulling->written = write_events(pulling->call, &pulling->pull);
+}
+
+static void send_reply(struct job *job)
+{
+    struct pulling *pulling = CONTAINER_OF(job, struct pulling, job);
+
+    corba_call_end(pulling->call, pulling->written);
+}
+
+static void reply(struct pulling *pulling)
+{
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < pulling->pull.count; i++)
+        bytes += message_size(pulling->pull.items[i].message);
+    pulling->pulled = true;
+    pulling->job = (struct job){.work = write_reply, .done = send_reply};
+    if (bytes >= CORBA_LARGE_EVENTS) {
+        pool_submit(pulling->call->service->wiring->pool, pulling->call->request->loop, &pulling->job);
+    } else {
+        write_reply(&pulling->job);
+        send_reply(&pulling->job);
+    }
+}
+
 static void start_pull(struct pulling *pulling);
 
 static void on_pulled(struct completion *completion)
@@ -153,7 +186,7 @@ static void on_pulled(struct completion *completion)
     } else if (completion_failed(completion)) {
         corba_call_end(call, corba_fail(call));
     } else if (pulling->pull.count || call->variant != PULL_WAITS) {
-        corba_call_end(call, write_events(call, &pulling->pull));
+        reply(pulling);
     } else if (pulling->cancelled || broker_is_draining(call->service->broker) ||
                !call->service->settings->delivery_longest_wait) {
         corba_call_end(call,
@@ -180,7 +213,8 @@ static void on_cancelled(void *context)
     struct pulling *pulling = context;
 
     pulling->cancelled = true;
-    pull_cancel(&pulling->pull);
+    if (!pulling->pulled)
+        pull_cancel(&pulling->pull);
 }
 
 bool corba_pull(struct corba_call *call)

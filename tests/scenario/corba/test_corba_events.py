@@ -211,3 +211,30 @@ def test_text_that_a_consumer_cannot_be_sent_is_a_dead_letter_and_holds_up_nothi
     assert consumer.numbers(1) == [2]
     (letter,) = wait_until(lambda: Api(service).get("dead-letters")["dead_letters"])
     assert "IIOP" in letter["cause"]
+
+
+@pytest.mark.threads
+def test_large_events_keep_their_place(service, own):
+    consumer, puller = own(PushConsumer(service.quotes)), Puller(service.quotes)
+    large = event(2, body=Any("string", "<" * 100_000))
+    Supplier(service.quotes).push(1, large, 3)
+    assert consumer.received(3) == puller.events() == [event(1), large, event(3)]
+    wordy = Struct("Long" * 1000, {"flag": "boolean"})
+    with raises("IMP_LIMIT", "times its size"):
+        Supplier(service.quotes).push(event(body=Any([wordy], [(True,)] * 1000)))
+
+
+def test_values_keep_their_types_across_a_link(new_service, own):
+    far = new_service()
+    near = new_service(config=f"[link far]\nurl = {far.url}/wsn\ntopics = t:Quotes\n")
+    consumer = own(PushConsumer(near.quotes))
+    wait_until(lambda: [each["state"] for each in Api(near).get("links")["links"]] == ["up"], "the link")
+    Supplier(far.quotes).push(event(1, trade=ONE_TRADE))
+    assert consumer.received() == [event(1, trade=ONE_TRADE)]
+
+
+def test_a_consumer_whose_reference_is_of_rmi_gets_a_boxed_event(service, own):
+    consumer = own(PushConsumer(service.quotes, type_id="RMI:Ticker:0000000000000000"))
+    consumer.signatures["push_structured_event"] = ("ulong", EVENT)
+    Supplier(service.quotes).push(1)
+    assert consumer.received() == [(0x7FFFFF00, event(1))]

@@ -126,16 +126,12 @@ def test_suppliers_and_consumers_hear_of_each_others_event_types(service, own):
 
 
 def test_qualities_have_the_standards_defaults_and_are_refused_whole(service):
-    channel = create_channel(service.factory, Priority=3)
+    channel = create_channel(service.factory, MaxEventsPerConsumer=3)
     puller = Puller(channel)
-    set_qos(channel, Priority=4)
+    set_qos(channel, MaxEventsPerConsumer=4)
     qos = get_qos(puller.proxy)
-    assert (qos["Priority"], qos["OrderPolicy"], qos["DiscardPolicy"], qos["MaximumBatchSize"]) == (
-        3,
-        2,
-        0,
-        1,
-    )
+    names = "MaxEventsPerConsumer", "OrderPolicy", "DiscardPolicy", "MaximumBatchSize"
+    assert [qos[name] for name in names] == [3, 2, 0, 1]
     assert (qos["EventReliability"], get_qos(service.quotes)["EventReliability"]) == (0, 1)
     wrong = {"Colour": 1, "StartTime": 1, "Timeout": Any("string", "1"), "OrderPolicy": 9}
     with raises("UnsupportedQoS") as raised:
@@ -165,6 +161,14 @@ def test_qualities_order_discard_expire_and_batch(service, own):
     urgent.push(event(1, header={"Priority": -1}), 2, 3, event(4, header={"Priority": 6}))
     assert (first.numbers(), newest.numbers()) == ([4, 2, 3, 1], [3, 4])
     assert [len(batch) for batch in batched.received()] == [4]
+
+
+def test_a_timeout_that_a_channel_gets_later_applies_to_its_earlier_consumers(service):
+    puller = Puller(service.quotes)
+    set_qos(service.quotes, Timeout=1)
+    Supplier(service.quotes).push(1, event(2, header={"Timeout": 0}))
+    wait_until(lambda: metric(service, "wsnd_messages_dropped_total", reason="expired"), "the expiry")
+    assert puller.numbers() == [2]
 
 
 def test_mapping_filters_change_one_queue_alone_also_after_a_restart(service):
