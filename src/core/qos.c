@@ -37,8 +37,8 @@ struct table {
 
 static const char *const reliabilities[] = {"Persistent", "BestEffort", NULL};
 static const char *const orders[] = {"FifoOrder", "PriorityOrder", "DeadlineOrder", "AnyOrder", NULL};
-static const char *const discards[] = {"FifoOrder",     "LifoOrder",       "PriorityOrder",
-                                       "DeadlineOrder", "RejectNewEvents", NULL};
+static const char *const discards[] = {
+    "FifoOrder", "LifoOrder", "PriorityOrder", "DeadlineOrder", "RejectNewEvents", "AnyOrder", NULL};
 static const char *const resumes[] = {"All", "Latest", "None", NULL};
 const char *const soap_action_words[] = {"Auto", "Send", "Empty", NULL};
 

@@ -22,7 +22,8 @@ enum discard_policy {
     DISCARD_LIFO,
     DISCARD_PRIORITY,
     DISCARD_DEADLINE,
-    DISCARD_REJECT
+    DISCARD_REJECT,
+    DISCARD_ANY
 };
 enum on_resume {
     RESUME_ALL,

@@ -3,6 +3,7 @@
  * decide. A failure anywhere is a value of its own, which passes up and makes the constraint false. */
 #include "filter/constraint.h"
 
+#include "base/text.h"
 #include "filter/constraint_omg.h"
 #include "filter/field.h"
 #include "xml/times.h"
@@ -35,6 +36,7 @@ struct value {
 struct place {
     const xmlNode *node;
     const char *repeats; /* the name by which `node` was found, and its later siblings belong with it */
+    bool by_index;
 };
 
 struct run {
@@ -85,15 +87,22 @@ static double read_as(const struct value *value, enum value_kind kind)
     return number;
 }
 
-/* The members of a sequence are those of a JSON array, or else the elements that share a name. */
+static bool holds_members(const xmlNode *node)
+{
+    return field_is_array(node) ||
+           (field_is_structured(node) && field_names_properties((const char *)node->name));
+}
+
+/* The members of a sequence are those of an array or a list of properties, or else the elements that share a
+ * name. */
 static const xmlNode *first_member(const struct run *run, struct place place)
 {
-    return field_is_array(place.node) ? field_seek(place.node->children, NULL, run->meter) : place.node;
+    return holds_members(place.node) ? field_seek(place.node->children, NULL, run->meter) : place.node;
 }
 
 static const xmlNode *next_member(const struct run *run, struct place place, const xmlNode *member)
 {
-    if (field_is_array(place.node))
+    if (holds_members(place.node))
         return field_seek(member->next, NULL, run->meter);
     if (!place.repeats || member->type != XML_ELEMENT_NODE)
         return NULL;
@@ -104,10 +113,13 @@ static struct place follow(const struct run *run, struct place place, const stru
 {
     const xmlNode *node = NULL;
 
+    if (component->kind == TERM_NAME && place.by_index && text_equal(component->text, "value") &&
+        field_is_property(place.node))
+        return (struct place){.node = place.node};
     if (component->kind == TERM_NAME)
-        return (struct place){field_find(place.node, component->text, run->meter), component->text};
+        return (struct place){field_find(place.node, component->text, run->meter), component->text, false};
     if (component->kind == TERM_CASE)
-        return (struct place){omg_union_member(place.node, component, run->meter), NULL};
+        return (struct place){omg_union_member(place.node, component, run->meter), NULL, false};
     if (component->kind == TERM_INDEX) {
         node = first_member(run, place);
         for (long i = (long)component->number; node && i; i--)
@@ -117,13 +129,13 @@ static struct place follow(const struct run *run, struct place place, const stru
         for (long i = (long)component->number; node && i; i--)
             node = field_seek(node->next, NULL, run->meter);
     }
-    return (struct place){node, NULL};
+    return (struct place){node, NULL, component->kind == TERM_INDEX};
 }
 
 /* Stops before _length, _type_id and _repos_id. */
 static struct place locate(const struct run *run, const struct term *field)
 {
-    struct place place = {run->root, NULL};
+    struct place place = {.node = run->root};
 
     meter_check_time(run->meter);
     const struct term *component = field->first;
@@ -249,11 +261,17 @@ static struct value compare(enum operation operation, const struct value *left, 
                                      : failed;
 }
 
+/* In arithmetic a condition counts as 1 or 0. */
+static double read_operand(const struct value *value, enum value_kind kind)
+{
+    return value->kind == VALUE_BOOLEAN ? value->number : read_as(value, kind);
+}
+
 static struct value calculate(enum operation operation, const struct value *left, const struct value *right)
 {
     enum value_kind kind = common_kind(left, right) == VALUE_TIME ? VALUE_TIME : VALUE_NUMBER;
-    double first = read_as(left, kind);
-    double second = read_as(right, kind);
+    double first = read_operand(left, kind);
+    double second = read_operand(right, kind);
 
     switch (operation) {
     case OPERATION_ADD:
@@ -344,7 +362,7 @@ static struct value evaluate_logic(const struct run *run, const struct term *ter
 static struct value negate(const struct run *run, const struct term *operand)
 {
     struct value value = evaluate(run, operand);
-    struct value negated = number_value(VALUE_NUMBER, -read_as(&value, VALUE_NUMBER));
+    struct value negated = number_value(VALUE_NUMBER, -read_operand(&value, VALUE_NUMBER));
 
     negated.literal = value.literal;
     xmlFree(value.storage);

@@ -88,11 +88,12 @@ static struct term *parse_index(struct parser *parser, enum term_kind kind)
 
 static struct term *parse_name(struct parser *parser)
 {
-    const char *place = parser_skip(parser);
-    size_t size = identifier_span(place);
-
-    if (is_quote(*place))
+    if (is_quote(*parser_skip(parser)))
         return parse_string(parser, TERM_NAME);
+    parser->cursor += *parser->cursor == '\\'; /* it keeps a name from being read as a keyword */
+
+    const char *place = parser->cursor;
+    size_t size = identifier_span(place);
     if (!size)
         return parser_expected(parser, "the name of a field");
     if (place[size] == ':')
@@ -163,7 +164,7 @@ static struct term *parse_field(struct parser *parser)
     struct term *field = parser_term(parser, place, TERM_FIELD, TYPE_NODES);
     struct term **tail = &field->first;
     field->test = is_omg(parser) ? FIELD_OMG : 0;
-    if (identifier_span(parser->cursor) || is_quote(*parser->cursor)) {
+    if (identifier_span(parser->cursor) || is_quote(*parser->cursor) || *parser->cursor == '\\') {
         field->detail = FIELD_OR_HEADER;
         *tail = parse_name(parser);
         if (!*tail)
@@ -402,7 +403,9 @@ static const char *misfit(const struct term *parent, const struct term *operand)
         return can_be(operand, TYPE_BOOLEAN) ? NULL : "expected a condition, such as a comparison";
     case TERM_ARITHMETIC:
     case TERM_NEGATE:
-        return can_be(operand, TYPE_NUMBER) ? NULL : "arithmetic needs a number here";
+        return can_be(operand, TYPE_NUMBER) || operand->type == TYPE_BOOLEAN
+                   ? NULL
+                   : "arithmetic needs a number here";
     case TERM_SUBSTRING:
         return can_be(operand, TYPE_STRING) ? NULL : "\"~\" needs a field or quoted text on each side";
     case TERM_IN:

@@ -30,6 +30,16 @@ bool field_is_structured(const xmlNode *node)
     return in_namespace(node, STRUCTURED_EVENT_NAMESPACE);
 }
 
+bool field_is_property(const xmlNode *node)
+{
+    return xml_node_is(node, STRUCTURED_EVENT_NAMESPACE, "Field");
+}
+
+bool field_names_properties(const char *name)
+{
+    return text_equal(name, "filterable_data") || text_equal(name, "variable_header");
+}
+
 const char *field_name(const xmlNode *node)
 {
     const char *name = NULL;
@@ -37,7 +47,7 @@ const char *field_name(const xmlNode *node)
     if (node->type == XML_ELEMENT_NODE && node->properties) {
         if (in_namespace(node, JSON_XML_NAMESPACE))
             name = field_attribute(node, NULL, "key");
-        else if (xml_node_is(node, STRUCTURED_EVENT_NAMESPACE, "Field"))
+        else if (field_is_property(node))
             name = field_attribute(node, NULL, "name");
     }
     return name ? name : (const char *)node->name;

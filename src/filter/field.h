@@ -28,3 +28,7 @@ const char *field_attribute(const xmlNode *element, const char *uri, const char 
 
 /* All the text in a node. Where that has to be put together, `*storage` gets it, for xmlFree(). */
 const char *field_text(const xmlNode *node, xmlChar **storage, struct meter *meter);
+
+/* A structured event's two lists of properties, and one property in them, which has a name and a value. */
+bool field_names_properties(const char *name);
+bool field_is_property(const xmlNode *node);

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "filter/constraint_omg.h"
+#include "filter/field.h"
 #include "filter/selector_private.h"
 
 #include <math.h>
@@ -180,6 +181,10 @@ static struct subject follow_field(const struct term *field)
         } else {
             subject.kind = SUBJECT_UNKNOWN;
         }
+        /* The properties of a structured event go by their own names, not by their list's or by "value". */
+        if (component->kind == TERM_NAME && field_names_properties(component->text) &&
+            (!component->next || component->next->kind != TERM_NAME))
+            return (struct subject){0};
         after_name = component->kind == TERM_NAME;
     }
     if (field->test == FIELD_OMG && subject.kind == SUBJECT_NAMED)

@@ -27,7 +27,8 @@ const struct flag filter_flags[] = {
 
 const struct flag policy_flags[] = {
     {"--order", "POLICY", "OrderPolicy: fifo, priority, deadline or any", false},
-    {"--discard", "POLICY", "DiscardPolicy of a full queue: fifo, lifo, priority, deadline or reject", false},
+    {"--discard", "POLICY", "DiscardPolicy of a full queue: fifo, lifo, priority, deadline, any or reject",
+     false},
     {"--max-events", "N", "MaxEventsPerConsumer: when the queue is full", false},
     {"--batch-size", "N", "MaximumBatchSize: most messages in one Notify", false},
     {"--pacing", "DURATION", "PacingInterval: how long to wait for a batch to fill", false},

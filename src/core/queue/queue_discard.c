@@ -30,6 +30,7 @@ enum store_order queue_discard_order(const struct queue *queue)
 {
     static const enum store_order orders[] = {
         [DISCARD_FIFO] = STORE_OLDEST,
+        [DISCARD_ANY] = STORE_OLDEST,
         [DISCARD_LIFO] = STORE_NEWEST,
         [DISCARD_PRIORITY] = STORE_LOWEST_PRIORITY,
         [DISCARD_DEADLINE] = STORE_SOONEST_EXPIRY,

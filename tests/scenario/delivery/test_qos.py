@@ -54,6 +54,7 @@ def test_every_order_and_discard_policy(daemon, new_consumer, crash):
         (qos(OrderPolicy="PriorityOrder"), [2, 4, 5, 1, 3]),
         (qos(OrderPolicy="DeadlineOrder"), [4, 3, 1, 2, 5]),
         (qos(MaxEventsPerConsumer=3), [3, 4, 5]),
+        (qos(DiscardPolicy="AnyOrder", MaxEventsPerConsumer=3), [3, 4, 5]),
         (qos(DiscardPolicy="LifoOrder", MaxEventsPerConsumer=3), [1, 2, 3]),
         (qos(DiscardPolicy="PriorityOrder", MaxEventsPerConsumer=3), [2, 4, 5]),
         (qos(DiscardPolicy="DeadlineOrder", MaxEventsPerConsumer=3), [1, 2, 5]),

@@ -81,6 +81,26 @@ def test_fields_operators_and_literals(daemon):
     assert taking(daemon, "<a>5</a>", ["$ == 5", "$ == 6"]) == ["$ == 5"]
 
 
+def test_conditions_count_as_numbers(daemon):
+    true = ["('red' in $.tag) + ('blue' in $.tag) > 1", "($.low > 5) * 3 - FALSE == 3", "-TRUE == -1"]
+    false = ["('red' in $.tag) + ('pink' in $.tag) > 1", "($.size > 5) + 1 > 0"]
+    assert taking(daemon, ORDER, true + false) == true
+
+
+def test_the_properties_of_a_structured_event_are_sequences_and_a_backslash_escapes_a_name(daemon):
+    true = [
+        "$.filterable_data._length == 3 and $.header.variable_header._length == 0",
+        "$.filterable_data[1].name == 'b'",
+        "$.filterable_data[1].value == 2",
+        "$.filterable_data[1] == 2",
+        "44 in $.filterable_data",
+        "$\\b == 2",
+        "$\\curtime == 44 and $.filterable_data.\\curtime == 44",
+    ]
+    false = ["$.filterable_data[3].name == 'b'", "$.filterable_data[0].value == 2", "$curtime == 44"]
+    assert taking(daemon, structured(1, data="a=1 b=2 curtime=44"), true + false) == true
+
+
 def test_a_missing_field_fails_the_whole_constraint_unless_it_is_guarded(daemon):
     true = ["not exist $.size or $.size > 5", "$.symbol == 'ACME' or $.size > 5", "exist $.leg.size"]
     false = [
