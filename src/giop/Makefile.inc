@@ -6,7 +6,8 @@ libwsnd_a_SOURCES += \
 	src/giop/exception.c src/giop/exception.h \
 	src/giop/ior.c src/giop/ior.h \
 	src/giop/message.c src/giop/message.h \
-	src/giop/server.c src/giop/server.h \
+	src/giop/server.c src/giop/server.h src/giop/server_private.h \
+	src/giop/server_request.c \
 	src/giop/typecode.c src/giop/typecode.h \
 	src/giop/valuetype.c
 

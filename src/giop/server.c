@@ -1,18 +1,15 @@
 /* A connection lives until its stream is closed and its last request is answered. Answers may come inside the
  * handler, or from anywhere on the loop; what follows from one (reading on, closing, freeing) is left to a
  * timer, so that no caller finds its connection gone. */
-#include "giop/server.h"
+#include "giop/server_private.h"
 
 #include "base/buffered.h"
-#include "base/log.h"
-#include "giop/message.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MOST_IN_HAND = 256, /* on one connection */
-    MOST_PARKED = 1024,
+    MOST_IN_HAND = 256,           /* on one connection */
     MOST_BYTES = 4 * 1024 * 1024, /* of requests in hand, and of replies that wait */
     LINGER = 1000,                /* for the peer to read our last words */
     STOP_STEP = 5,
@@ -20,82 +17,9 @@ enum {
     OBJECT_HERE = 1
 };
 
-struct giop_server {
-    struct reactor *reactor;
-    const struct settings *settings;
-    struct metrics *metrics;
-    struct giop_server_options options;
-    struct listener_group *own_listeners;
-    struct listener *listener;
-    struct metrics admitted; /* the listener's counts, apart from those of HTTP */
-    atomic_size_t unanswered;
-    atomic_bool stopping;
-    struct log_gate warnings;
-    struct list *connections; /* one list for each loop */
-};
-
-enum state {
-    SERVING,
-    DRAINING,  /* takes no more requests, and answers those that it has */
-    LINGERING, /* has said its last, and drops what comes */
-    CLOSED
-};
-
-struct connection {
-    struct giop_server *server;
-    struct list link;
-    struct listener_arrival arrival;
-    char *peer_name;
-    enum state state;
-    struct buffer unread; /* what had been read when it had to wait */
-    struct giop_framer framer;
-    struct cdr_format format; /* of the last message, with the code set that was agreed on */
-    bool spoke;               /* it has sent a whole message */
-    bool says_goodbye;        /* no request was cut short, so it may send the unanswered ones again */
-    bool is_open;             /* a TLS handshake, if any, has finished */
-    bool has_oneway;          /* in hand */
-    bool paused;
-
-    struct list in_hand;
-    struct list parked;
-    size_t in_hand_count;
-    size_t parked_count;
-    size_t request_bytes;
-    int64_t buffered; /* its part of the gauge */
-
-    struct timer review; /* at once, after an answer */
-    struct timer patience;
-    int64_t last_active;
-    size_t transferred; /* since `patience` was started */
-};
-
-struct request {
-    struct giop_request public;
-    struct connection *connection;
-    struct list link;
-    struct giop_message *message;
-    uint32_t id;
-    enum giop_status status;
-    bool is_parked;
-    bool is_cancelled;
-    void (*cancelled)(void *context);
-    void *context;
-    char key[];
-};
-
 static int64_t now(const struct connection *connection)
 {
     return clock_steady(loop_clock(connection->arrival.loop));
-}
-
-static void send_message(struct connection *connection, struct cdr_writer *head, struct cdr_slice body)
-{
-    giop_finish(head, body.size);
-    if (connection->state < LINGERING)
-        stream_write(connection->arrival.stream,
-                     (struct iovec[]){{head->bytes.data, head->bytes.size}, {(void *)body.data, body.size}},
-                     body.size ? 2 : 1, STREAM_COPY);
-    buffer_fini(&head->bytes);
 }
 
 static void send_empty(struct connection *connection, enum giop_type type)
@@ -103,129 +27,7 @@ static void send_empty(struct connection *connection, enum giop_type type)
     struct cdr_writer head = {.format = connection->format};
 
     giop_begin(&head, type);
-    send_message(connection, &head, (struct cdr_slice){0});
-}
-
-static void free_request(struct request *request)
-{
-    struct connection *connection = request->connection;
-
-    list_remove(&request->link);
-    --*(request->is_parked ? &connection->parked_count : &connection->in_hand_count);
-    connection->request_bytes -= request->message->body.size;
-    connection->server->unanswered--;
-    connection->has_oneway &= !request->public.oneway;
-    giop_message_free(request->message);
-    buffer_fini(&request->public.results.bytes);
-    free(request);
-}
-
-static void answer(struct giop_request *public, const char *detail)
-{
-    struct request *request = CONTAINER_OF(public, struct request, public);
-    struct connection *connection = request->connection;
-
-    if (!public->oneway) {
-        struct cdr_writer head = {.format = public->results.format};
-
-        giop_begin_reply(&head, request->id, request->status, detail);
-        send_message(connection, &head, cdr_written(&public->results));
-    }
-    free_request(request);
-    timer_start(connection->arrival.loop, &connection->review, 0);
-}
-
-static void restart_results(struct giop_request *request, enum giop_status status, const char *id)
-{
-    CONTAINER_OF(request, struct request, public)->status = status;
-    request->results.failure = CDR_SOUND;
-    buffer_truncate(&request->results.bytes, 0);
-    cdr_write_identifier(&request->results, id);
-}
-
-void giop_begin_exception(struct giop_request *request, const char *id)
-{
-    restart_results(request, GIOP_STATUS_USER_EXCEPTION, id);
-}
-
-void giop_reply_exception(struct giop_request *request, enum giop_exception exception,
-                          enum giop_completion completion, const char *reason)
-{
-    restart_results(request, GIOP_STATUS_SYSTEM_EXCEPTION, giop_exception_id(exception));
-    cdr_write_ulong(&request->results, 0); /* the minor code */
-    cdr_write_ulong(&request->results, completion);
-    answer(request, reason);
-}
-
-void giop_reply(struct giop_request *request)
-{
-    if (request->results.failure)
-        giop_reply_exception(request, giop_exception_of_failure(request->results.failure), GIOP_COMPLETED_YES,
-                             request->results.problem);
-    else
-        answer(request, NULL);
-}
-
-bool giop_reject_arguments(struct giop_request *request)
-{
-    if (!request->arguments.failure)
-        return false;
-    giop_reply_exception(request, giop_exception_of_failure(request->arguments.failure), GIOP_COMPLETED_NO,
-                         request->arguments.problem);
-    return true;
-}
-
-bool giop_park(struct giop_request *public, void (*cancelled)(void *context), void *context)
-{
-    struct request *request = CONTAINER_OF(public, struct request, public);
-    struct connection *connection = request->connection;
-
-    if (public->oneway || request->is_cancelled || connection->state != SERVING ||
-        (!request->is_parked && connection->parked_count == MOST_PARKED))
-        return false;
-    request->cancelled = cancelled;
-    request->context = context;
-    if (!request->is_parked) {
-        request->is_parked = true;
-        connection->in_hand_count--;
-        connection->parked_count++;
-        list_remove(&request->link);
-        list_append(&connection->parked, &request->link);
-        timer_start(connection->arrival.loop, &connection->review, 0);
-    }
-    return true;
-}
-
-static void cancel(struct request *request)
-{
-    struct connection *connection = request->connection;
-
-    request->is_cancelled = true;
-    if (!request->is_parked)
-        return;
-    request->is_parked = false;
-    connection->parked_count--;
-    connection->in_hand_count++;
-    list_remove(&request->link);
-    list_append(&connection->in_hand, &request->link);
-    request->cancelled(request->context);
-}
-
-static struct request *find_request(struct list *requests, uint32_t id)
-{
-    LIST_EACH (link, requests)
-        if (CONTAINER_OF(link, struct request, link)->id == id)
-            return CONTAINER_OF(link, struct request, link);
-    return NULL;
-}
-
-static void take_cancel(struct connection *connection, struct cdr_reader *reader)
-{
-    uint32_t id = cdr_read_ulong(reader);
-    struct request *request = find_request(&connection->parked, id);
-
-    if (request || (request = find_request(&connection->in_hand, id)))
-        cancel(request);
+    giop_send_message(connection, &head, (struct cdr_slice){0});
 }
 
 static void enter(struct connection *connection, enum state state)
@@ -257,55 +59,6 @@ static void reject_message(struct connection *connection, const char *problem)
     give_up(connection, problem);
 }
 
-static bool agree_on_code_sets(struct connection *connection, const struct giop_request_header *header)
-{
-    if (!header->has_code_sets)
-        return true;
-    connection->format.utf8 = header->char_set == GIOP_CODE_SET_UTF8;
-    return (connection->format.utf8 || header->char_set == GIOP_CODE_SET_LATIN1 ||
-            header->char_set == GIOP_CODE_SET_ASCII) &&
-           (!header->wchar_set || header->wchar_set == GIOP_CODE_SET_UTF16 ||
-            header->wchar_set == GIOP_CODE_SET_UCS2);
-}
-
-/* Takes the message. */
-static void take_request(struct connection *connection, struct giop_message *message,
-                         struct cdr_reader *reader, const struct giop_request_header *header)
-{
-    struct giop_server *server = connection->server;
-    struct request *request = memory_new(sizeof *request + header->key_size + 1);
-    bool agreed = agree_on_code_sets(connection, header);
-
-    reader->source.format.utf8 = connection->format.utf8 && message->format.minor > 0;
-    if (message->oversized) {
-        reader->failure = CDR_SOUND;
-        cdr_fail(reader, CDR_MALFORMED, connection->framer.problem);
-    }
-    memcpy(request->key, header->key, header->key_size);
-    request->public = (struct giop_request){.loop = connection->arrival.loop,
-                                            .peer = connection->arrival.peer,
-                                            .peer_name = connection->peer_name,
-                                            .key = request->key,
-                                            .key_size = header->key_size,
-                                            .operation = header->operation,
-                                            .oneway = header->oneway,
-                                            .arguments = *reader,
-                                            .results.format = reader->source.format};
-    request->connection = connection;
-    request->message = message;
-    request->id = header->id;
-    list_append(&connection->in_hand, &request->link);
-    connection->in_hand_count++;
-    connection->request_bytes += message->body.size;
-    connection->has_oneway = header->oneway;
-    server->unanswered++;
-    if (!agreed)
-        giop_reply_exception(&request->public, GIOP_CODESET_INCOMPATIBLE, GIOP_COMPLETED_NO,
-                             "use UTF-8 or ISO 8859-1, and UTF-16");
-    else if (!giop_reject_arguments(&request->public))
-        server->options.handle(&request->public, server->options.context);
-}
-
 static void answer_locate(struct connection *connection, uint32_t id)
 {
     struct cdr_writer head = {.format = connection->format};
@@ -313,7 +66,7 @@ static void answer_locate(struct connection *connection, uint32_t id)
     giop_begin(&head, GIOP_LOCATE_REPLY);
     cdr_write_ulong(&head, id);
     cdr_write_ulong(&head, OBJECT_HERE);
-    send_message(connection, &head, (struct cdr_slice){0});
+    giop_send_message(connection, &head, (struct cdr_slice){0});
 }
 
 static void take_message(struct connection *connection, struct giop_message *message)
@@ -327,7 +80,7 @@ static void take_message(struct connection *connection, struct giop_message *mes
     switch (message->type) {
     case GIOP_REQUEST:
         if (giop_read_request(&reader, message->type, &header) || message->oversized) {
-            take_request(connection, message, &reader, &header);
+            giop_take_request(connection, message, &reader, &header);
             return;
         }
         reject_message(connection, reader.problem);
@@ -339,7 +92,7 @@ static void take_message(struct connection *connection, struct giop_message *mes
             reject_message(connection, reader.problem);
         break;
     case GIOP_CANCEL_REQUEST:
-        take_cancel(connection, &reader);
+        giop_take_cancel(connection, &reader);
         break;
     case GIOP_CLOSE_CONNECTION:
     case GIOP_MESSAGE_ERROR:
@@ -366,10 +119,7 @@ static size_t backlog_of(const struct connection *connection)
 static void free_connection(struct connection *connection)
 {
     enter(connection, CLOSED);
-    LIST_EACH (link, &connection->in_hand)
-        free_request(CONTAINER_OF(link, struct request, link));
-    LIST_EACH (link, &connection->parked)
-        free_request(CONTAINER_OF(link, struct request, link));
+    giop_free_requests(connection);
     count_buffered(connection, 0);
     timer_stop(connection->arrival.loop, &connection->review);
     timer_stop(connection->arrival.loop, &connection->patience);
@@ -434,10 +184,10 @@ static void review(struct connection *connection)
         if (!unread->size)
             buffer_fini(unread);
     }
-    if (connection->state != SERVING)
+    if (connection->state != SERVING) {
         giop_framer_fini(&connection->framer);
-    while (connection->state != SERVING && connection->parked_count)
-        cancel(CONTAINER_OF(connection->parked.next, struct request, link));
+        giop_cancel_parked(connection);
+    }
     if (connection->state == CLOSED && !connection->in_hand_count) {
         free_connection(connection);
         return;

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Operations: "echo" returns its string and double, "hold" is parked, and "raise" raises a user exception. */
+/* Operations: "echo" returns its string and number, "hold" is parked, and "raise" raises a user exception. */
 struct bench {
     struct rig rig;
     struct giop_server *server;
@@ -38,7 +38,7 @@ static void handle(struct giop_request *request, void *context)
     bench->handled++;
     if (text_equal(request->operation, "hold")) {
         bench->held = request;
-        CU_ASSERT(giop_park(request, on_cancelled, bench));
+        CU_ASSERT_EQUAL(giop_park(request, on_cancelled, bench), !request->oneway);
         return;
     }
     if (text_equal(request->operation, "raise"))
@@ -219,6 +219,23 @@ TEST(giop, a_parked_request_ends_when_it_is_cancelled_or_its_caller_goes_or_the_
     giop_server_stop(bench.server, RIG_PATIENCE);
     peer_expect(&peer, "TRANSIENT");
     EXPECT(&peer, "GIOP\1\2\0\5\0\0\0\0");
+    peer_close(&peer);
+    bench_fini(&bench);
+}
+
+TEST(giop, what_follows_a_oneway_waits_until_that_is_answered)
+{
+    struct bench bench;
+
+    bench_start(&bench, NULL);
+
+    struct peer peer = connect_raw(&bench);
+    SEND(&peer, "GIOP\1\2\0\0\0\0\0\x20\0\0\0\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\5hold\0\0\0\0\0\0\0\0"
+                "GIOP\1\2\0\0\0\0\0\x20" REQUEST_9("echo"));
+    RIG_AWAIT(&bench.rig, bench.held);
+    CU_ASSERT_EQUAL(bench.handled, 1);
+    giop_reply(bench.held);
+    EXPECT(&peer, "\0\0\0\x09");
     peer_close(&peer);
     bench_fini(&bench);
 }
