@@ -11,8 +11,8 @@ bool bridge_set_declare(const struct bridge_protocol *protocol, const struct con
 void *bridge_set_create(const struct bridge_protocol *protocol, const struct module_wiring *wiring);
 void bridge_set_start(void *set);
 void bridge_set_reload(void *set, const struct config *config);
-void bridge_set_stop(void *set, int64_t timeout);
-void bridge_set_destroy(void *set);
+void bridge_set_stop(void *module, int64_t timeout);
+void bridge_set_destroy(void *module);
 
 /* Only GET /api/v1/bridges, which shows those of every protocol. */
 extern const struct module bridge_module;

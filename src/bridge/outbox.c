@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum {
@@ -169,6 +170,7 @@ static struct batch *take_first(struct outbox *outbox, bool (*is_wanted)(const s
     LIST_EACH (link, &outbox->batches) {
         if (is_wanted(batch_at(link))) {
             list_remove(link);
+            assert(outbox->batches.next != link); /* which the static analyser cannot work out */
             return batch_at(link);
         }
     }

@@ -25,6 +25,7 @@
 enum {
     REVIEW_INTERVAL = 500,
     MOST_BUSY_REVIEWS = 20, /* after which the properties are restated all the same */
+    MOST_EXTRA_LOOKS = 2,   /* at the list of cameras, between two reviews */
     MOST_STATES = 2000,
     MOST_KEYED = 100,
     MOST_ENTITIES = 250,
@@ -47,7 +48,6 @@ struct camera {
     bool unsaved;
     bool listed; /* it exists, and the section names it */
     bool online;
-    bool looked_up; /* since the last review */
     bool restated;
     unsigned due;
     struct list due_link;
@@ -76,6 +76,7 @@ struct mqtt_cameras {
     struct timer review;
     bool busy; /* an event was sent since the last review */
     unsigned busy_reviews;
+    unsigned extra_looks;
     struct list held;
     size_t held_count;
 };
@@ -422,13 +423,13 @@ static void compare_with_list(struct mqtt_cameras *cameras)
     json_decref(list);
 }
 
-/* An event can come before a review has seen that its camera is up, and must not find it "offline". */
+/* An event can come before a review has seen that its camera is up, and should not find it "offline". */
 void mqtt_cameras_send(struct mqtt_cameras *cameras, const struct bridge_departure *departure)
 {
     struct camera *camera = find_camera(cameras, message_own_text(&departure->message->parts, HEADER_CAMERA));
 
-    if (!camera->online && !camera->looked_up) {
-        camera->looked_up = true;
+    if (!camera->online && cameras->extra_looks < MOST_EXTRA_LOOKS) {
+        cameras->extra_looks++;
         compare_with_list(cameras);
     }
     if (camera->due & (DUE_STATUS | DUE_ENTITIES))
@@ -450,11 +451,11 @@ static void on_review(struct timer *timer)
             save(cameras, camera);
         if (camera->listed && !camera->restated && is_quiet)
             make_due(cameras, camera, DUE_STATES);
-        camera->looked_up = false;
         if (!camera->listed && !camera->ledger && !camera->unsaved)
             free_camera(map_remove_text(&cameras->by_name, each->key));
     }
     cameras->busy = false;
+    cameras->extra_looks = 0;
     compare_with_list(cameras);
     release_events(cameras, clock_steady(bridge_wiring(cameras->bridge)->clock));
     if (cameras->by_name.count || json_array_size(cameras->options->cameras))
