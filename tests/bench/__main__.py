@@ -17,11 +17,11 @@ from bench.rows import ROWS
 from bench.targets import Row
 from harness.server import ServerError
 
-PEERS = ["wsnd", "cxf", "nginx"]
+PEERS = ["wsnd", "cxf", "nginx", "jacorb"]
 DEFAULT_ROWS = [name for name in ROWS if name != "soak"]
 SMOKE = {
     "rows": [
-        name for name in ROWS if name not in ("latency", "postgres", "dead-cluster") and "jms" not in name
+        name for name in ROWS if name not in ("latency", "postgres", "dead-cluster", "corba") and "jms" not in name
     ],
     "peers": ["wsnd", "nginx"],
     "rounds": 1,

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import bayeux, cameras, history_rows, isolation_rows, jms_rows, machine, mqtt_rows, peers
+from bench import bayeux, cameras, corba_rows, history_rows, isolation_rows, jms_rows, machine, mqtt_rows, peers
 from bench.laggard import Laggard
 from bench.measure import Bench, BenchError, Case, Workload
 from bench.targets import MB, Target, Targets
@@ -337,5 +337,6 @@ ROWS: dict[str, Callable[[Bench], Targets]] = {
     "mqtt-in": mqtt_rows.inward,
     "jms-artemis": jms_rows.artemis,
     "jms-classic": jms_rows.classic,
+    "corba": corba_rows.notification_service,
     "soak": soak,
 }

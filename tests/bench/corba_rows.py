@@ -1,0 +1,86 @@
+"""The Notification Service under omniORB's load: wsnd, persistent, beside JacORB's service in memory."""
+
+import contextlib
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bench import machine
+from bench.measure import Bench, BenchError, progress
+from bench.targets import Target, Targets
+from harness import orbs
+from harness.server import find_program, free_port
+
+CONSUMERS = {"a structured consumer": 1, "a sequence consumer, 100 at a time": 100}
+ROOM_FOR_ALL = "-Djacorb.notification.max_events_per_consumer=100000"  # by default it discards beyond 100
+MOST_WARM_UP_RUNS = 6
+
+
+@dataclass
+class Load:
+    """The `load` command of the tests' omniORB program, on a channel of its own."""
+
+    program: subprocess.Popen[str]
+    service: int  # its process
+    rates: list[float] = field(default_factory=list)
+    cpu_each: list[float] = field(default_factory=list)
+
+    def run(self) -> None:
+        assert self.program.stdin and self.program.stdout
+        cpu = machine.cpu_seconds([self.service])
+        print(file=self.program.stdin, flush=True)
+        answer = self.program.stdout.readline().split()
+        if not answer or answer[0] != answer[1]:
+            raise BenchError(f"events sent, events that arrived, and seconds: {answer or 'the load has ended'}")
+        self.rates.append(int(answer[1]) / float(answer[2]))
+        self.cpu_each.append((machine.cpu_seconds([self.service]) - cpu) / int(answer[1]))
+
+    def warm_up(self, most_runs: int) -> None:
+        """Until its rate has stopped rising."""
+        while len(self.rates) < most_runs and (len(self.rates) < 3 or self.rates[-1] > 1.05 * max(self.rates[:-1])):
+            self.run()
+        progress(f"  warmed up: {', '.join(f'{rate:.0f}' for rate in self.rates)} events a second")
+        self.rates, self.cpu_each = [], []
+
+    def __str__(self) -> str:
+        return f"{statistics.median(self.rates):,.0f} a second at {statistics.median(self.cpu_each) * 1e6:.0f} µs of CPU"
+
+
+@contextlib.contextmanager
+def _load(service: int, *arguments: object) -> Iterator[Load]:
+    command = [str(word) for word in (orbs.omniorb(), "load", *arguments)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as program:
+        try:
+            yield Load(program, service)
+        finally:
+            program.kill()
+
+
+def notification_service(bench: Bench) -> Targets:
+    """CORBA: 32 suppliers of structured events, and 1 consumer"""
+    if "wsnd" not in bench.options.peers:
+        return
+    find_program("omniidl")
+    address, seconds = f"127.0.0.1:{free_port()}", bench.options.seconds
+    wsnd = bench.start_wsnd(more=["--set", f"corba.listen={address}"])
+    services = [(wsnd.process, f"corbaloc::{address}/NotificationService", "persistent")]
+    with contextlib.ExitStack() as stack:
+        if "jacorb" in bench.options.peers:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=bench.folder)))
+            jacorb = orbs.JacorbService(folder, [ROOM_FOR_ALL])
+            stack.callback(jacorb.stop)
+            services.append((jacorb.process.pid, jacorb.factory, "memory"))
+        for name, batch in CONSUMERS.items():
+            loads = [stack.enter_context(_load(*service, batch, seconds)) for service in services]
+            for load, runs in zip(loads, (1, MOST_WARM_UP_RUNS), strict=False):
+                load.warm_up(runs)
+            for load in loads * bench.options.rounds:
+                load.run()
+            ours, *theirs = (statistics.median(load.rates) for load in loads)
+            if theirs:
+                yield Target(f"{name}: {loads[0]}; JacORB {loads[1]}", ours / theirs[0], "× JacORB", at_least=5)
+            else:
+                yield Target(f"{name}: {loads[0]}", ours, "a second", at_least=0)
