@@ -6,14 +6,36 @@
  * therefore agree exactly, or Proton would read as a value what was checked as the inside of another. */
 #include "amqp/guard.h"
 
-#include <stdint.h>
+#include "base/memory.h"
+
 #include <string.h>
 
 enum {
     FRAME_HEADER_SIZE = 8, /* and that of a protocol header */
     MOST_PROTOCOL_HEADERS = 2,
+    FRAME_TYPE_SASL = 1,
+
+    /* Performatives, and the places of a transfer's fields. */
+    SASL_MECHANISMS = 0x40,
+    SASL_OUTCOME = 0x44,
+    TRANSFER = 0x14,
+    TRANSFER_HANDLE = 0,
+    TRANSFER_ID = 1,
+    TRANSFER_MORE = 5,
+    TRANSFER_ABORTED = 9,
+
     CODE_DESCRIPTOR = 0x00,
+    CODE_NULL = 0x40,
+    CODE_TRUE = 0x41,
+    CODE_UINT_0 = 0x43,
+    CODE_SMALL_UINT = 0x52,
+    CODE_SMALL_ULONG = 0x53,
+    CODE_BOOLEAN = 0x56,
+    CODE_UINT = 0x70,
+    CODE_ULONG = 0x80,
+    CODE_LIST8 = 0xc0,
     CODE_MAP8 = 0xc1,
+    CODE_LIST32 = 0xd0,
     CODE_MAP32 = 0xd1,
 };
 
@@ -70,7 +92,7 @@ static bool check_data(struct walk *walk, uint32_t code, unsigned depth);
 /* The standard reserves every type of descriptor but a symbol and an unsigned long. */
 static bool check_descriptor(struct walk *walk, unsigned depth)
 {
-    static const uint8_t codes[] = {0x44, 0x53, 0x80, 0xa3, 0xb3};
+    static const uint8_t codes[] = {0x44, CODE_SMALL_ULONG, CODE_ULONG, 0xa3, 0xb3};
     uint32_t code;
 
     if (!skip(walk, 1) || !read_number(walk, 1, &code))
@@ -186,6 +208,75 @@ static bool measure_frame(const struct amqp_guard *guard, const char *header, si
     return true;
 }
 
+/* The functions from here on read a performative that has been checked. */
+
+/* The number in its descriptor, or 0. */
+static uint32_t read_performative(struct walk *walk)
+{
+    const uint8_t *value = walk->at;
+
+    if (!is_described(walk) || !check_descriptor(walk, 0))
+        return 0;
+    if (value[1] == CODE_SMALL_ULONG)
+        return value[2];
+    return value[1] == CODE_ULONG && !big_endian(value + 2, 4) ? big_endian(value + 6, 4) : 0;
+}
+
+/* The mechanisms that wsnd uses have no challenges. Proton loses memory for each repeated offer. */
+static bool check_login_order(struct amqp_guard *guard, uint32_t performative, struct error *error)
+{
+    static const uint32_t order[] = {SASL_MECHANISMS, SASL_OUTCOME};
+
+    if (guard->login_frames >= COUNT_OF(order) || performative != order[guard->login_frames++])
+        return error_set(error, ERROR_MALFORMED, "it sent a frame of the login out of turn");
+    return true;
+}
+
+/* Where each of the first `wanted` fields starts. One that is left out is a null. */
+static void find_fields(struct walk *walk, const uint8_t **fields, size_t wanted)
+{
+    static const uint8_t null = CODE_NULL;
+    uint8_t code = *walk->at++;
+    size_t width = code == CODE_LIST8 ? 1 : code == CODE_LIST32 ? 4 : 0;
+    uint32_t count = big_endian(walk->at + width, width);
+
+    walk->at += 2 * width;
+    for (size_t i = 0; i < wanted; i++) {
+        const uint8_t *field = walk->at;
+
+        fields[i] = i < count && check_value(walk, 0) ? field : &null;
+    }
+}
+
+static bool read_unsigned(const uint8_t *field, uint32_t *number)
+{
+    *number = big_endian(field + 1, *field == CODE_UINT ? 4 : *field == CODE_SMALL_UINT);
+    return *field == CODE_UINT || *field == CODE_SMALL_UINT || *field == CODE_UINT_0;
+}
+
+static bool is_true(const uint8_t *field)
+{
+    return *field == CODE_TRUE || (*field == CODE_BOOLEAN && field[1]);
+}
+
+/* Proton ends the process, by an assertion, if the first frame of a message has no delivery id. */
+static bool check_transfer(struct amqp_guard *guard, uint32_t channel, struct walk *walk)
+{
+    const uint8_t *fields[TRANSFER_ABORTED + 1];
+    uint32_t handle, id;
+
+    find_fields(walk, fields, COUNT_OF(fields));
+    bool has_handle = read_unsigned(fields[TRANSFER_HANDLE], &handle);
+    uint64_t link = (uint64_t)channel << 32 | handle;
+
+    if (!has_handle ||
+        !(read_unsigned(fields[TRANSFER_ID], &id) || (guard->continues && guard->link == link)))
+        return error_set(walk->error, ERROR_MALFORMED, "it sent a message without a handle or a delivery id");
+    guard->link = link;
+    guard->continues = is_true(fields[TRANSFER_MORE]) && !is_true(fields[TRANSFER_ABORTED]);
+    return true;
+}
+
 static bool check_frame(struct amqp_guard *guard, const char *frame, size_t size, struct error *error)
 {
     if (is_protocol_header(frame)) {
@@ -194,8 +285,18 @@ static bool check_frame(struct amqp_guard *guard, const char *frame, size_t size
     }
     const uint8_t *bytes = (const uint8_t *)frame;
     struct walk walk = {bytes + (size_t)bytes[4] * 4, bytes + size, 0, error};
+    const uint8_t *body = walk.at;
 
-    return walk.at == walk.end || check_value(&walk, 0) || error_prefix(error, "a frame was refused: ");
+    if (body == walk.end)
+        return true;
+    if (!check_value(&walk, 0))
+        return error_prefix(error, "a frame was refused: ");
+
+    walk = (struct walk){body, walk.at, 0, error};
+    uint32_t performative = read_performative(&walk);
+    if (bytes[5] == FRAME_TYPE_SASL)
+        return check_login_order(guard, performative, error);
+    return performative != TRANSFER || check_transfer(guard, big_endian(bytes + 6, 2), &walk);
 }
 
 /* Returns whether `partial` has `wanted` bytes now. */

@@ -8,6 +8,8 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#include <stdint.h>
+
 enum {
     AMQP_MAX_FRAME_SIZE = 32 * 1024,
     AMQP_MAX_DEPTH = 32,
@@ -19,6 +21,9 @@ struct amqp_guard {
     struct buffer frame;
     bool is_whole;
     unsigned protocol_headers;
+    unsigned login_frames;
+    bool continues; /* the last transfer left its message unfinished */
+    uint64_t link;  /* the channel and the handle of that transfer */
 };
 
 void amqp_guard_fini(struct amqp_guard *guard);

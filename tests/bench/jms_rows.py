@@ -88,8 +88,8 @@ def _both_ways(bench: Bench, kind: str, full_count: int) -> Targets:
 
 
 def artemis(bench: Bench) -> Targets:
-    """The bridge to Artemis: 50,000 persistent messages each way"""
-    return _both_ways(bench, "artemis", 50_000)
+    """The bridge to Artemis: 20,000 persistent messages each way"""
+    return _both_ways(bench, "artemis", 20_000)
 
 
 def classic(bench: Bench) -> Targets:

@@ -175,8 +175,10 @@ class ScriptedBroker:
         fields = [self._inward, self._sent, b"%d" % self._sent, 0, False]
         pieces = [data[at : at + PIECE] for at in range(0, len(data) or 1, PIECE)]
         self._sent += not more
-        last = frame(TRANSFER, [*fields, more, None, None, None, aborted], pieces.pop())
-        return b"".join(frame(TRANSFER, [*fields, True], piece) for piece in pieces) + last
+        heads = [fields, *[[self._inward, None, None, None, None]] * (len(pieces) - 1)]
+        tails = [*[[True]] * (len(pieces) - 1), [more, None, None, None, aborted]]
+        frames = zip(heads, tails, pieces, strict=True)
+        return b"".join(frame(TRANSFER, head + tail, piece) for head, tail, piece in frames)
 
     def send(self, data):
         """Returns the message's number."""

@@ -75,8 +75,9 @@ def test_a_message_that_cannot_be_taken_is_rejected_and_blocks_nothing(broker, b
         (b"\x7f\0\0\0\2\0\0\0", "a frame of 2130706432 bytes"),
         (amqp.frame(amqp.ATTACH, ["unasked", 9, False]), "was not asked for"),
         (amqp.frame(amqp.TRANSFER, [1, 0, b"", 0]), "on the link that goes to it"),
+        (amqp.frame(amqp.TRANSFER, [0, None, b"", 0, False, True]), "without a handle or a delivery id"),
     ],
-    ids=["deep", "large", "link", "backwards"],
+    ids=["deep", "large", "link", "backwards", "nameless"],
 )
 def test_a_bad_frame_ends_only_the_connection(broker, bridged, data, words):
     daemon = bridged(broker)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define PROTOCOL_HEADER "AMQP\0\1\0\0"
+#define SASL_FRAME(code) "\0\0\0\x0c\2\1\0\0\0\x53" code "\x45"
 #define BYTES(literal) literal, sizeof(literal) - 1
 
 static enum error_code verdict(const char *data, size_t size)
@@ -110,7 +111,7 @@ static void check_frames(const char *data, size_t size, const char *expected)
 TEST(amqp_guard, finds_the_same_frames_however_the_input_is_cut)
 {
     check_frames(BYTES(PROTOCOL_HEADER "\0\0\0\x08\2\0\0\0"
-                                       "\0\0\0\x0d\2\0\0\0\0\x53\x14\x45\xff"
+                                       "\0\0\0\x0d\2\0\0\0\0\x53\x13\x45\xff"
                                        "\0\0\0\x0c\2"),
                  "88d");
     check_frames(BYTES("HTTP/1.1 400"), "!");
@@ -119,4 +120,11 @@ TEST(amqp_guard, finds_the_same_frames_however_the_input_is_cut)
     check_frames(BYTES(PROTOCOL_HEADER "\0\1\0\0\2\0\0\0"), "8!");
     check_frames(BYTES(PROTOCOL_HEADER "\0\0\0\x08\3\0\0\0"), "8!");
     check_frames(BYTES(PROTOCOL_HEADER "\0\0\0\x0a\2\0\0\0\xc0\x09"), "8!");
+}
+
+TEST(amqp_guard, takes_one_offer_of_mechanisms_and_one_outcome)
+{
+    check_frames(BYTES(PROTOCOL_HEADER SASL_FRAME("\x40") SASL_FRAME("\x44") SASL_FRAME("\x44")), "8cc!");
+    check_frames(BYTES(PROTOCOL_HEADER SASL_FRAME("\x40") SASL_FRAME("\x40")), "8c!");
+    check_frames(BYTES(PROTOCOL_HEADER SASL_FRAME("\x44")), "8!");
 }
