@@ -49,6 +49,17 @@ AS_IF([test "x$with_amqp" != xno],
         [AS_IF([test "x$with_amqp" = xyes], [AC_MSG_ERROR([Qpid Proton is missing (Debian: libqpid-proton11-dev)])])])])
 AM_CONDITIONAL([HAVE_PROTON], [test "x$with_amqp" = xyes])
 
+AC_ARG_WITH([xmlsec],
+    [AS_HELP_STRING([--with-xmlsec], [verify and make WS-Security signatures (default: if xmlsec1 is found)])],
+    [], [with_xmlsec=check])
+AS_IF([test "x$with_xmlsec" != xno],
+    [PKG_CHECK_MODULES([XMLSEC], [xmlsec1-openssl],
+        [with_xmlsec=yes
+         DEPS_CFLAGS="$DEPS_CFLAGS $XMLSEC_CFLAGS"
+         DEPS_LIBS="$DEPS_LIBS $XMLSEC_LIBS"],
+        [AS_IF([test "x$with_xmlsec" = xyes], [AC_MSG_ERROR([xmlsec1 is missing (Debian: libxmlsec1-dev)])])])])
+AM_CONDITIONAL([HAVE_XMLSEC], [test "x$with_xmlsec" = xyes])
+
 dnl Only the tests need these, and they may be installed after configure has run.
 PKG_CHECK_MODULES([CUNIT], [cunit], [], [CUNIT_LIBS=-lcunit])
 AC_ARG_VAR([PYTHON], [the Python that has pytest, lxml and zeep (default: /usr/bin/python3)])

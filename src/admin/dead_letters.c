@@ -53,6 +53,7 @@ static json_t *describe(const struct api_call *call, size_t number, size_t paylo
     struct namespaces *prefixes = prefixes_get(call->wiring->prefixes);
     json_t *message = api_value_message(letter->message, prefixes, payload_limit);
 
+    identity_audit_receipt(call->caller, letter->message, "dead letter");
     namespaces_unref(prefixes);
     return json_pack("{ss ss so so? so}", "id", letter->id, "subscription", letter->subscription, "time",
                      api_value_time(letter->time), "cause", json_string(letter->cause), "message", message);

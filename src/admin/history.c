@@ -114,8 +114,10 @@ static bool answer(struct api_call *call, struct error *error)
     json_t *messages = json_array();
 
     (void)error;
-    for (size_t i = 0; i < listing->count; i++)
+    for (size_t i = 0; i < listing->count; i++) {
+        identity_audit_receipt(call->caller, listing->messages[i], "history");
         json_array_append_new(messages, api_value_message(listing->messages[i], prefixes, SIZE_MAX));
+    }
     namespaces_unref(prefixes);
     return api_reply_take(
         call, 200,

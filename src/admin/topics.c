@@ -147,6 +147,7 @@ static bool answer_current(struct api_call *call, struct error *error)
 
     (void)error;
     call->message = call->wait.current.message;
+    identity_audit_receipt(call->caller, call->message, "current message");
     json_t *json = api_value_message(call->message, prefixes, SIZE_MAX);
     namespaces_unref(prefixes);
     return api_reply_take(call, 200, json);

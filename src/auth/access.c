@@ -4,6 +4,7 @@
 #include "auth/auth_private.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "core/message.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -192,8 +193,32 @@ bool identity_may_manage(const struct identity *identity, const char *owner)
 void identity_audit(const struct identity *identity, const char *action, const char *object,
                     const struct error *failure)
 {
-    audit_write(identity->auth->audit,
-                &(struct audit_entry){identity->name, identity->peer, action, object, failure});
+    audit_write(identity->auth->audit, &(struct audit_entry){.user = identity->name,
+                                                             .peer = identity->peer,
+                                                             .action = action,
+                                                             .object = object,
+                                                             .failure = failure});
+}
+
+bool auth_audits_messages(struct auth *auth)
+{
+    return atomic_load_explicit(&auth->audits_messages, memory_order_relaxed);
+}
+
+void auth_audit_message(struct auth *auth, const char *user, const char *action,
+                        const struct message *message, const char *via)
+{
+    if (auth_audits_messages(auth))
+        audit_write(auth->audit, &(struct audit_entry){.user = user && *user ? user : NULL,
+                                                       .action = action,
+                                                       .object = message->parts.topic,
+                                                       .message = message->id,
+                                                       .via = via});
+}
+
+void identity_audit_receipt(const struct identity *identity, const struct message *message, const char *via)
+{
+    auth_audit_message(identity->auth, identity->name, "receive", message, via);
 }
 
 /* `lack` ends a sentence that starts with the caller's name. */

@@ -77,3 +77,12 @@ bool identity_charge_publish(const struct identity *identity, size_t count, size
  * `object` may be NULL. A resource's id is a secret, so runs of 32 hexadecimal digits are cut to 8. */
 void identity_audit(const struct identity *identity, const char *action, const char *object,
                     const struct error *failure);
+
+/* Under auth.audit_messages, these record that a message was published or received. `via` says by what way,
+ * and may be NULL. The core reports all that passes through its queues, so a front end calls only the last,
+ * for a message that it looks up and hands out itself. */
+struct message;
+bool auth_audits_messages(struct auth *auth);
+void auth_audit_message(struct auth *auth, const char *user, const char *action,
+                        const struct message *message, const char *via);
+void identity_audit_receipt(const struct identity *identity, const struct message *message, const char *via);

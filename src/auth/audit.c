@@ -92,6 +92,12 @@ static void set_field(json_t *line, const char *key, const char *text)
     buffer_fini(&clean);
 }
 
+static void set_public_field(json_t *line, const char *key, const char *text)
+{
+    if (text)
+        json_object_set_new(line, key, json_string(text));
+}
+
 static char *format_line(const struct audit *audit, const struct audit_entry *entry)
 {
     json_t *line = json_object();
@@ -103,7 +109,9 @@ static char *format_line(const struct audit *audit, const struct audit_entry *en
     set_field(line, "user", entry->user);
     set_field(line, "peer", entry->peer);
     set_field(line, "action", entry->action);
-    set_field(line, "object", entry->object);
+    (entry->message ? set_public_field : set_field)(line, "object", entry->object);
+    set_public_field(line, "message", entry->message);
+    set_field(line, "via", entry->via);
     set_field(line, "outcome", entry->failure ? "refused" : "done");
     set_field(line, "reason", entry->failure ? entry->failure->text : NULL);
     if (audit->left_out)

@@ -17,6 +17,8 @@ struct audit_entry {
     const char *action;
     const char *object;
     const struct error *failure;
+    const char *message; /* its id; `object` is then its topic, and neither is a secret */
+    const char *via;
 };
 
 struct audit *audit_new(const struct clock *clock, struct metrics *metrics);

@@ -29,7 +29,7 @@ struct auth *auth_new_take(const struct auth_wiring *wiring, struct roles *roles
 
 bool auth_reload_take(struct auth *auth, struct roles *roles, struct error *error)
 {
-    if (!audit_open(auth->audit, roles->audit_log, roles->has_users, error)) {
+    if (!audit_open(auth->audit, roles->audit_log, roles->has_users || roles->audit_messages, error)) {
         roles_free(roles);
         return false;
     }
@@ -38,6 +38,7 @@ bool auth_reload_take(struct auth *auth, struct roles *roles, struct error *erro
     struct roles *old = auth->roles;
 
     auth->roles = roles;
+    auth->audits_messages = roles->audit_messages;
     pthread_rwlock_unlock(&auth->lock);
     roles_free(old);
     return true;

@@ -13,6 +13,7 @@ struct auth {
     struct throttle *throttle;
     struct verifier *verifier;
     struct audit *audit;
+    atomic_bool audits_messages;
 
     pthread_rwlock_t lock; /* over `roles`; never take it twice */
     struct roles *roles;

@@ -30,6 +30,7 @@ struct attempt {
     struct throttle_subject subject;
     struct verdict verdict;
     bool charged;
+    bool by_subject; /* its certificate is one that a user is tied to */
     struct login_outcome outcome;
 };
 
@@ -230,6 +231,10 @@ static void check_certificate(struct attempt *attempt)
         error_set(&attempt->outcome.error, ERROR_UNAUTHENTICATED,
                   "the client certificate names \"%s\", who is not a user; add one with wsnctl passwd",
                   attempt->credentials.user);
+    else if (attempt->account->has_subject && !attempt->by_subject)
+        error_set(&attempt->outcome.error, ERROR_UNAUTHENTICATED,
+                  "the certificate names \"%s\", and does not have the subject that this user is tied to",
+                  attempt->credentials.user);
     conclude(attempt);
 }
 
@@ -284,7 +289,17 @@ void auth_login(struct auth *auth, struct loop *loop, const struct login_request
     attempt->done = done;
     attempt->context = context;
     attempt->peer = text_duplicate(given->peer);
-    if (attempt->roles->has_users && !credentials_read(&attempt->credentials, given, &attempt->outcome.error))
+
+    struct login_request offered = *given;
+    const char *tied = given->certificate_subject
+                           ? map_get_text(&attempt->roles->names_by_subject, given->certificate_subject)
+                           : NULL;
+
+    attempt->by_subject = tied != NULL;
+    if (tied)
+        offered.certificate_name = tied;
+    if (attempt->roles->has_users &&
+        !credentials_read(&attempt->credentials, &offered, &attempt->outcome.error))
         conclude(attempt);
     else if (attempt->credentials.kind == CREDENTIALS_NONE)
         check_absence(attempt);

@@ -23,7 +23,8 @@ struct login_request {
     const char *method;
     const char *path; /* still percent-encoded */
     const char *query;
-    const char *certificate_name; /* of a verified client certificate; it must be a user's name */
+    const char *certificate_name; /* of a verified client certificate or signer; it must be a user's name */
+    const char *certificate_subject; /* its whole subject, which goes first if a user is tied to it */
 
     const struct camera_account *camera_account; /* on a camera's port: good beside the users' logins */
     const char *peer; /* the IP address, for the limit on failures and the audit log */

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/textfile.h"
+#include "net/subject.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -170,6 +171,41 @@ static bool settle_corba(struct roles *roles, const struct config *config, struc
     return config_blame(config, "corba.role", error);
 }
 
+static bool tie_subject(struct roles *roles, const struct section *section, struct error *error)
+{
+    const char *name = section_name(section);
+    struct account *account = map_get_text(&roles->accounts, name);
+    char *spellings[2];
+    bool sound = true;
+
+    if (!section_text(section, "subject"))
+        return error_set(error, ERROR_INVALID, "missing; give one such as CN=%s,O=Example", name);
+    if (!subject_parse(section_text(section, "subject"), spellings, error))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+        char *other = map_put_text(&roles->names_by_subject, spellings[i], text_duplicate(name));
+
+        if (other && !text_equal(other, name))
+            sound = error_set(error, ERROR_INVALID, "user \"%s\" has the same subject", other);
+        free(other);
+        free(spellings[i]);
+    }
+    /* No error, or a reload could not take a user away while the section remains. */
+    if (account)
+        account->has_subject = true;
+    else
+        log_warning("[user %s] has no effect: auth.users has no such user", name);
+    return sound;
+}
+
+static bool read_subjects(struct roles *roles, const struct config *config, struct error *error)
+{
+    for (const struct section *section = NULL; (section = config_next(config, "user", section));)
+        if (!tie_subject(roles, section, error))
+            return section_blame(section, "subject", error);
+    return true;
+}
+
 static void settle_anonymous(struct roles *roles)
 {
     const struct role *role = map_get_text(&roles->by_name, ANONYMOUS_ROLE);
@@ -199,8 +235,9 @@ struct roles *roles_load(const struct config *config, struct error *error)
     roles->max_publish_rate = settings->limits_max_publish_rate;
     roles->max_publish_byte_rate = settings->limits_max_publish_byte_rate;
     roles->audit_log = text_duplicate(settings->auth_audit_log);
+    roles->audit_messages = settings->auth_audit_messages;
     if (!read_roles(roles, config, error) || (settings->auth_users && !read_users(roles, config, error)) ||
-        !settle_corba(roles, config, error)) {
+        !read_subjects(roles, config, error) || !settle_corba(roles, config, error)) {
         roles_free(roles);
         return NULL;
     }
@@ -219,6 +256,7 @@ void roles_free(struct roles *roles)
     if (!roles || atomic_fetch_sub_explicit(&roles->references, 1, memory_order_acq_rel) != 1)
         return;
     map_fini(&roles->accounts, account_free);
+    map_fini(&roles->names_by_subject, free);
     map_fini(&roles->by_name, role_free);
     free(roles->anonymous.roles);
     free(roles->corba.roles);

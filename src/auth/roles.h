@@ -20,6 +20,7 @@ struct account {
     char *secret; /* NULL for a user who cannot use digests */
     const struct role **roles;
     size_t role_count;
+    bool has_subject; /* so a common name does not suffice */
 
     /* The steady times, in nanoseconds, up to which its publishing rates are spent. */
     _Atomic int64_t messages_paid_until;
@@ -36,6 +37,7 @@ struct roles {
     atomic_size_t references;
     struct map by_name;
     struct map accounts;
+    struct map names_by_subject;
     struct account anonymous;
     struct account corba;   /* CORBA_CALLER's; without a role there is no such user */
     struct role everything; /* the anonymous caller's where nothing is configured */
@@ -51,6 +53,7 @@ struct roles {
     int64_t max_publish_rate;
     int64_t max_publish_byte_rate;
     char *audit_log;
+    bool audit_messages;
 };
 
 const char *grant_name(enum grant grant); /* its key in a [role] */

@@ -176,6 +176,11 @@ void pool_submit(struct pool *pool, struct loop *loop, struct job *job)
     crew_submit(&pool->ordinary, "", loop, job);
 }
 
+void pool_submit_for(struct pool *pool, const char *owner, struct loop *loop, struct job *job)
+{
+    crew_submit(&pool->ordinary, owner && *owner ? owner : ":anonymous", loop, job);
+}
+
 void pool_submit_costly(struct pool *pool, const char *owner, struct loop *loop, struct job *job)
 {
     crew_submit(&pool->costly, owner ? owner : "", loop, job);

@@ -26,6 +26,9 @@ void pool_free(struct pool *pool);
 /* Any thread. Jobs start in the order of submission; callers bound how many they have waiting. */
 void pool_submit(struct pool *pool, struct loop *loop, struct job *job);
 
+/* The same where `owner`s take turns, with each other and with the jobs of pool_submit(). */
+void pool_submit_for(struct pool *pool, const char *owner, struct loop *loop, struct job *job);
+
 /* The same for a job that may use up `limits.max_filter_time`. Owners take turns, so one with many such jobs
  * delays another by one job. Callers without a name (NULL) count as one owner. */
 void pool_submit_costly(struct pool *pool, const char *owner, struct loop *loop, struct job *job);

@@ -17,6 +17,7 @@ struct bayeux_socket {
     /* From the upgrade, for the handshakes to come. */
     char *authorization;
     char *certificate_name;
+    char *certificate_subject;
     char *peer;
 };
 
@@ -78,6 +79,7 @@ static void on_message(struct websocket *websocket, const char *data, size_t siz
         .method = "GET",
         .path = BAYEUX_PATH,
         .certificate_name = socket->certificate_name,
+        .certificate_subject = socket->certificate_subject,
         .peer = socket->peer,
     };
     exchange_start(exchange);
@@ -96,6 +98,7 @@ static void on_closed(struct websocket *websocket, void *context)
     }
     free(socket->authorization);
     free(socket->certificate_name);
+    free(socket->certificate_subject);
     free(socket->peer);
     free(socket);
 }
@@ -110,6 +113,7 @@ void socket_accept(struct bayeux *bayeux, struct http_request *request)
     list_init(&socket->exchanges);
     socket->authorization = text_duplicate(http_request_header(request, "Authorization"));
     socket->certificate_name = text_duplicate(request->certificate_name);
+    socket->certificate_subject = text_duplicate(request->certificate_subject);
     socket->peer = text_duplicate(request->peer);
     socket->websocket = websocket_accept(request, &handler, socket);
     if (!socket->websocket)

@@ -372,6 +372,7 @@ void inbox_init(struct bridge *bridge)
     inbox->each = (struct publish_each){.wiring = bridge->wiring,
                                         .loop = bridge->loop,
                                         .messages = inbox->messages,
+                                        .via = bridge->title,
                                         .may_pass = may_pass,
                                         .settled = on_settled,
                                         .done = on_published,

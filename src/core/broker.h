@@ -12,6 +12,7 @@
 #include "core/sink.h"
 
 struct broker;
+struct publication;
 struct store;
 struct topic_tree;
 struct type_registry;
@@ -30,6 +31,10 @@ struct broker_wiring {
     bool (*may_read)(void *context, const char *owner, const struct message *message);
     /* Whether TopicSet shows a topic to that user, and so what their filters may know of. Likewise. */
     bool (*may_see)(void *context, const char *owner, const char *topic);
+    /* A message was accepted; a subscription's consumer took one, or a pull point handed one out. Likewise.
+     */
+    void (*published)(void *context, const struct publication *publication, const struct message *message);
+    void (*received)(void *context, const struct resource *reader, const struct message *message);
     void *context;
 };
 

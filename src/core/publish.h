@@ -12,6 +12,7 @@ struct publication {
 
     /* The rest is optional. */
     const char *publisher; /* who is charged for new topics: a user's name, or "" for a caller without one */
+    const char *via;       /* for the audit log, where no user tells: "link east" */
     const char *idempotency_key;         /* user and MessageID: a repeat succeeds, and publishes nothing */
     const char *pull_point;              /* id: the messages go to it alone, whatever their topics */
     const char *subscription;            /* id: the messages go to it alone, if they pass its filter */

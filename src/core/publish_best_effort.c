@@ -51,6 +51,9 @@ void publish_best_effort(struct pending_publication *pending)
 
     if (!broker->shards.shared)
         bypass_store(pending);
+    else
+        for (size_t i = 0; i < pending->count; i++)
+            publish_report(pending, pending->matches[i].message);
     if (broker->unwritten_bytes > MOST_UNWRITTEN_BYTES) {
         publish_count_lost(pending);
         publish_answer(pending);

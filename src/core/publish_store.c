@@ -35,6 +35,14 @@ void publish_answer(struct pending_publication *pending)
         completion_post(&publication->completion, &pending->op.error);
 }
 
+void publish_report(const struct pending_publication *pending, const struct message *message)
+{
+    const struct broker_wiring *wiring = &pending->broker->wiring;
+
+    if (wiring->published && pending->publication)
+        wiring->published(wiring->context, pending->publication, message);
+}
+
 void publish_count(const struct pending_publication *pending, const struct message *message, bool repeated)
 {
     struct broker *broker = pending->broker;
@@ -44,6 +52,7 @@ void publish_count(const struct pending_publication *pending, const struct messa
     metrics_add(broker->wiring.metrics, repeated ? METRIC_MESSAGES_REPEATED : METRIC_MESSAGES_PUBLISHED, 1);
     if (repeated)
         return;
+    publish_report(pending, message);
     metrics_add(broker->wiring.metrics, METRIC_BYTES_PUBLISHED, (int64_t)message->parts.payload_size);
     if (message->parts.topic && !pending->only[0])
         statuses_count_message(broker, message->parts.topic);

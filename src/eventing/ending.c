@@ -5,6 +5,7 @@
 #include "eventing/form.h"
 #include "soap/action_choice.h"
 #include "soap/http_binding.h"
+#include "soap/security/security.h"
 #include "soapH.h"
 #include "wsn/consumer_form.h"
 
@@ -29,6 +30,10 @@ struct notice {
     struct action_choice choice;
     atomic_uchar action_memo;
     struct buffer text;
+    bool sign;
+    bool is_signing; /* so the pool reads `text` */
+    struct iovec whole;
+    struct security_signing signing;
     struct http_exchange *exchange;
     struct timer rest;
     int attempts;
@@ -48,23 +53,34 @@ static const struct {
 static void start_waiting(struct endings *endings);
 static void transmit(struct notice *notice);
 
-static void notice_free(struct notice *notice)
+static void notice_release(struct notice *notice)
 {
-    list_remove(&notice->link);
-    timer_stop(notice->endings->observer.loop, &notice->rest);
-    http_exchange_cancel(notice->exchange);
     resource_unref(notice->subscription);
     url_free(notice->url);
     free(notice->action);
     action_choice_fini(&notice->choice);
+    buffer_fini(&notice->signing.start);
     buffer_fini(&notice->text);
     free(notice);
+}
+
+static void notice_free(struct notice *notice)
+{
+    list_remove(&notice->link);
+    if (notice->is_signing) {
+        notice->signing.cancelled = true;
+        return;
+    }
+    timer_stop(notice->endings->observer.loop, &notice->rest);
+    http_exchange_cancel(notice->exchange);
+    notice_release(notice);
 }
 
 static void render(struct notice *notice, const struct eventing_form *form)
 {
     const char *uri = form->version->prefix.uri;
     notice->envelope = form->envelope;
+    notice->sign = form->sign;
     notice->action = text_format("%s/SubscriptionEnd", uri);
     char *to = http_binding_to(form->end_to.address, notice->url);
     char id[HTTP_BINDING_ID_SIZE];
@@ -111,7 +127,7 @@ static void on_response(const struct http_response *response, void *context)
     start_waiting(endings);
 }
 
-static void transmit(struct notice *notice)
+static void post(struct notice *notice, const struct iovec *parts, size_t count)
 {
     struct http_binding_label label;
     http_binding_label_init(&label, notice->envelope, notice->choice.named ? notice->action : NULL);
@@ -121,8 +137,8 @@ static void transmit(struct notice *notice)
         .content_type = label.content_type,
         .headers = &label.header,
         .header_count = label.header_count,
-        .body = &(struct iovec){notice->text.data, notice->text.size},
-        .body_count = 1,
+        .body = parts,
+        .body_count = count,
         .timeout = wiring->settings->delivery_timeout,
         .max_reply_size = MAX_REPLY_SIZE,
         .done = on_response,
@@ -130,6 +146,38 @@ static void transmit(struct notice *notice)
     };
     notice->exchange = http_client_send(wiring->client, notice->endings->observer.loop, &call);
     http_binding_label_fini(&label);
+}
+
+static void on_signed(struct security_signing *signing)
+{
+    struct notice *notice = CONTAINER_OF(signing, struct notice, signing);
+    notice->is_signing = false;
+    if (signing->cancelled)
+        notice_release(notice);
+    else if (signing->error.code != ERROR_NONE)
+        on_response(
+            &(struct http_response){.outcome = HTTP_FAILED, .problem = signing->error.text, .body = ""},
+            notice);
+    else
+        post(notice,
+             (struct iovec[]){{signing->start.data, signing->start.size},
+                              {notice->text.data + signing->rest, notice->text.size - signing->rest}},
+             2);
+}
+
+static void transmit(struct notice *notice)
+{
+    notice->whole = (struct iovec){notice->text.data, notice->text.size};
+    if (!notice->sign) {
+        post(notice, &notice->whole, 1);
+        return;
+    }
+    notice->is_signing = true;
+    notice->signing.parts = &notice->whole;
+    notice->signing.part_count = 1;
+    notice->signing.done = on_signed;
+    security_sign(module_state(notice->endings->wiring, &security_module), notice->subscription->owner,
+                  notice->endings->observer.loop, &notice->signing);
 }
 
 static void attempt(struct timer *timer)

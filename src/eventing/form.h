@@ -13,6 +13,7 @@ struct eventing_form {
     struct reference notify_to;
     struct reference end_to; /* its address is NULL if none was given */
     bool wrapped;
+    bool sign;      /* the subscriber signed */
     char *base_url; /* the manager's address is this, WSN_SUBSCRIPTIONS_PATH, and the id */
 };
 

@@ -24,7 +24,8 @@ static void envelope_cache_free(void *cache)
     free(cached);
 }
 
-static struct envelope_cache *envelope_cache_new(const struct resource *subscription, struct error *error)
+static struct envelope_cache *envelope_cache_new(const struct module_wiring *wiring,
+                                                 const struct resource *subscription, struct error *error)
 {
     struct eventing_form form;
     if (!eventing_form_read(&form, subscription, error))
@@ -39,6 +40,8 @@ static struct envelope_cache *envelope_cache_new(const struct resource *subscrip
                                 form.wrapped ? WRAPPED_ACTION : cached->event_action, NULL, error)) {
         envelope_cache_free(cached);
         cached = NULL;
+    } else if (form.sign) {
+        cached->envelope_template.signer = module_state(wiring, &security_module);
     }
     eventing_form_fini(&form);
     return cached;
@@ -67,7 +70,7 @@ static void send_delivery(struct sink *sink, struct delivery *delivery)
     const struct module_wiring *wiring = CONTAINER_OF(sink, struct eventing_sink, sink)->wiring;
     struct error error;
     if (!*delivery->cache)
-        *delivery->cache = envelope_cache_new(delivery->subscription, &error);
+        *delivery->cache = envelope_cache_new(wiring, delivery->subscription, &error);
     struct envelope_cache *cached = *delivery->cache;
     if (!cached) {
         soap_delivery_fail(delivery, error.text);

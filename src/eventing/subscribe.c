@@ -201,6 +201,7 @@ int __wse__SubscribeOp(struct soap *soap, struct _wse__Subscribe *request,
     struct order order = {.call = call,
                           .form = {.version = eventing_target(call)->version,
                                    .envelope = call->envelope.version,
+                                   .sign = call->signs,
                                    .base_url = wsn_base_url(services, call->request)}};
     subscription_terms_init(&order.terms, services->settings, services->wiring->prefixes,
                             &services->leniency);

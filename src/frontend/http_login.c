@@ -24,6 +24,7 @@ struct login_request http_login_credentials(const struct http_request *request)
         .path = request->path,
         .query = request->query,
         .certificate_name = request->certificate_name,
+        .certificate_subject = request->certificate_subject,
         .peer = request->peer,
     };
 }

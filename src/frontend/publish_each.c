@@ -13,6 +13,7 @@ static void try_run(struct publish_each *each, size_t length)
         .messages = each->messages + each->next,
         .count = MIN(length, each->count - each->next),
         .publisher = each->publisher,
+        .via = each->via,
         .counts_own_refusals = true,
     };
     broker_publish(each->wiring->broker, &each->publication);

@@ -16,6 +16,7 @@ struct publish_each {
     struct message **messages; /* the caller's to unref; one that is tried again is replaced by a copy */
     size_t count;
     const char *publisher; /* as in struct publication */
+    const char *via;       /* likewise */
 
     /* Whether the failure of a run of `count` messages is the fault of none of them, so that halving the run
      * is of no use. */

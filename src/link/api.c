@@ -92,9 +92,7 @@ const struct api_route link_api_routes[] = {
     {"GET", API_PATH "/links", list_links, "", NULL, 0},
     {"POST", API_PATH "/links", add_link,
      "name url topics selector where mode on_demand policy soap soap_action callback_url pull_point_url user "
-     "password ca "
-     "certificate "
-     "key namespaces",
+     "password sign ca certificate key namespaces",
      "add link", 0},
     {"DELETE", API_PATH "/links/{id}", remove_link, "", "remove link", 0},
     {0},

@@ -7,6 +7,7 @@
 #include "base/textfile.h"
 #include "core/records.h"
 #include "filter/selector.h"
+#include "soap/security/security.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -52,6 +53,12 @@ bool link_definition_tls(const json_t *record, struct tls **tls, struct error *e
     if (files.key && !files.certificate)
         return error_set(error, ERROR_INVALID, "a key needs its certificate");
     return (!files.certificate && !files.ca) || (*tls = tls_client_new(&files, error)) != NULL;
+}
+
+bool link_definition_check_sign(const json_t *record, bool can_sign, struct error *error)
+{
+    return can_sign || !json_is_true(json_object_get(record, "sign")) ||
+           error_set(error, ERROR_INVALID, "a link signs with wss.certificate, which is not set");
 }
 
 static bool check_url(const json_t *record, const char *key, struct error *error)
@@ -169,6 +176,8 @@ static json_t *record_of(const struct section *section, const struct namespaces 
         "{ss ss ss sb}", "soap_action", soap_action_words[section_number(section, "soap_action")], "mode",
         section_number(section, "mode") ? "pull" : "push", "soap",
         section_number(section, "soap") ? "1.2" : "1.1", "on_demand", section_flag(section, "on_demand"));
+    if (section_flag(section, "sign"))
+        json_object_set_new(record, "sign", json_true());
     for (const struct setting *row = setting_next("link", NULL); row; row = setting_next("link", row))
         if (row->type != SETTING_FLAG && row->type != SETTING_CHOICE && section_text(section, row->key))
             json_object_set_new(record, row->key, json_string_nocheck(section_text(section, row->key)));
@@ -218,7 +227,7 @@ static bool read_member(struct section *section, const char *key, const json_t *
 {
     if (json_is_null(value) || text_equal(key, "namespaces"))
         return true;
-    const char *text = json_is_boolean(value) && text_equal(key, "on_demand")
+    const char *text = json_is_boolean(value) && (text_equal(key, "on_demand") || text_equal(key, "sign"))
                            ? (json_is_true(value) ? "yes" : "no")
                            : json_string_value(value);
     if (!text || strlen(text) > LONGEST_VALUE)
@@ -273,6 +282,9 @@ json_t *link_definition_admit(const struct module_wiring *wiring, const char *na
         key = "url";
     if (record && !key && !check_egress(wiring->egress, record, "pull_point_url", error))
         key = "pull_point_url";
+    if (record && !key &&
+        !link_definition_check_sign(record, security_can_sign(module_state(wiring, &security_module)), error))
+        key = "sign";
     if (record && !key)
         return record;
 

@@ -269,7 +269,9 @@ static bool check(const struct config *config, const struct roles *roles, struct
     for (const struct section *each = NULL; sound && (each = config_next(config, "link", each));) {
         json_t *record = link_definition_from_section(each, namespaces, error);
 
-        sound = record != NULL;
+        sound =
+            record && (link_definition_check_sign(record, config->settings->wss_certificate != NULL, error) ||
+                       section_blame(each, "sign", error));
         json_decref(record);
     }
     namespaces_unref(namespaces);

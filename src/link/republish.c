@@ -193,6 +193,7 @@ bool republish_start(const struct republish_request *request, const struct envel
                                             .messages = republish->batch.messages,
                                             .count = republish->batch.count,
                                             .publisher = publisher_of(request->feed->source),
+                                            .via = request->feed->source->title,
                                             .may_pass = run_may_pass,
                                             .settled = on_settled,
                                             .done = on_done,

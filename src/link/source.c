@@ -67,6 +67,7 @@ struct source *source_restore(const char *title, const json_t *record)
     source->configured = json_is_true(json_object_get(record, "configured"));
     source->pull = text_equal(json_member_text(record, "mode"), "pull");
     source->on_demand = json_is_true(json_object_get(record, "on_demand"));
+    source->sign = json_is_true(json_object_get(record, "sign"));
     source->callback = json_member_text(source->record, "callback_url");
     link_definition_policy(record, &source->policy, NULL);
     read_access(source);
@@ -79,9 +80,10 @@ static void feed_init_take(struct feed *feed, struct source *source, struct topi
 {
     char *terms = json_dumps(filter, JSON_COMPACT | JSON_SORT_KEYS);
     const char *policy = json_member_text(source->record, "policy");
-    char *all = text_format("%s\n%s\n%s\n%s\n%s\n%d %d", source->endpoint.address,
+    char *all = text_format("%s\n%s\n%s\n%s\n%s\n%d %d%s", source->endpoint.address,
                             source->pull ? "" : source->callback, source->user ? source->user : "",
-                            terms ? terms : "", policy ? policy : "", source->on_demand, source->envelope);
+                            terms ? terms : "", policy ? policy : "", source->on_demand, source->envelope,
+                            source->sign ? " signed" : "");
 
     *feed =
         (struct feed){source, text_format("%016" PRIx64 " %s", stable_hash(all, strlen(all)), source->title),
@@ -201,11 +203,11 @@ static struct source *restore_publisher(const char *id, const struct registratio
                                         const json_t *policy)
 {
     char *title = text_format(SOURCE_PUBLISHER " %s", id);
-    json_t *record =
-        json_pack("{ss so ss ss ss ss sb ss*}", "url", form->publisher.address, "reference",
-                  reference_to_json(&form->publisher), "version", form->version->name, "soap",
-                  envelope_versions[form->envelope].name, "callback_url", form->base_url, "mode", "push",
-                  "on_demand", true, "soap_action", json_member_text(policy, "SoapAction"));
+    json_t *record = json_pack("{ss so ss ss ss ss sb ss* sb}", "url", form->publisher.address, "reference",
+                               reference_to_json(&form->publisher), "version", form->version->name, "soap",
+                               envelope_versions[form->envelope].name, "callback_url", form->base_url, "mode",
+                               "push", "on_demand", true, "soap_action",
+                               json_member_text(policy, "SoapAction"), "sign", form->sign);
     struct source *source = source_restore(title, record);
 
     json_decref(record);

@@ -26,6 +26,7 @@ struct source {
     bool configured;               /* it is from the file, so the egress gate does not apply */
     bool pull;
     bool on_demand;
+    bool sign;
     struct qos_policy policy;
     const char *callback; /* the base of the address that the far side pushes to */
 

@@ -31,6 +31,8 @@ struct client_request upstream_client_request(const struct module_wiring *wiring
         .action_memo = &source->action_memo,
         .user = source->user,
         .password = source->user ? source->password : NULL,
+        .security = module_state(wiring, &security_module),
+        .sign = source->sign,
         .tls = source->tls,
         .trusted = trusted,
         .timeout = wiring->settings->delivery_timeout,

@@ -19,7 +19,9 @@ libwsnd_a_SOURCES += \
 	src/net/reactor.c src/net/reactor.h \
 	src/net/reactor_private.h \
 	src/net/resolver.c src/net/resolver.h \
+	src/net/revocation.c src/net/revocation.h \
 	src/net/stream.c src/net/stream.h \
+	src/net/subject.c src/net/subject.h \
 	src/net/tls.c src/net/tls.h \
 	src/net/tls_private.h \
 	src/net/url.c src/net/url.h
@@ -43,6 +45,7 @@ unit_tests_SOURCES += \
 	tests/unit/net/http_server_test.c \
 	tests/unit/net/egress_test.c \
 	tests/unit/net/reactor_test.c \
+	tests/unit/net/subject_test.c \
 	tests/unit/net/tls_test.c \
 	tests/unit/net/url_test.c \
 	tests/unit/net/websocket_test.c

@@ -429,6 +429,16 @@ char *stream_peer_name(const struct stream *stream)
     return stream->session ? tls_peer_name(stream->session) : NULL;
 }
 
+char *stream_peer_subject(const struct stream *stream)
+{
+    return stream->session ? tls_peer_subject(stream->session) : NULL;
+}
+
+bool stream_check_peer(const struct stream *stream, struct error *error)
+{
+    return !stream->session || tls_check_peer(stream->session, error);
+}
+
 size_t stream_backlog(const struct stream *stream)
 {
     return stream->backlog;

@@ -44,6 +44,10 @@ bool stream_fall_back(struct stream *stream);
 
 /* The name in the peer's verified certificate, or NULL. The caller frees it. */
 char *stream_peer_name(const struct stream *stream);
+char *stream_peer_subject(const struct stream *stream); /* likewise its whole subject: see net/subject.h */
+
+/* Fails if that certificate has been revoked since the handshake. */
+bool stream_check_peer(const struct stream *stream, struct error *error);
 
 /* Sends what the socket takes now, and keeps the rest as backlog. A failure is told later, by `ended`. */
 void stream_write(struct stream *stream, const struct iovec *parts, size_t count, enum stream_bytes bytes);

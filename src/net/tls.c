@@ -4,6 +4,8 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "net/address.h"
+#include "net/revocation.h"
+#include "net/subject.h"
 
 #include <errno.h>
 #include <openssl/err.h>
@@ -82,6 +84,18 @@ static bool load_trust(SSL_CTX *context, const char *path, struct error *error)
     return true;
 }
 
+static int verify_chain(X509_STORE_CTX *store, void *unused)
+{
+    (void)unused;
+    if (X509_verify_cert(store) != 1)
+        return 0;
+
+    int verdict = revocations_judge(X509_STORE_CTX_get0_chain(store));
+    if (verdict != X509_V_OK)
+        X509_STORE_CTX_set_error(store, verdict);
+    return verdict == X509_V_OK;
+}
+
 static struct tls *tls_new(const SSL_METHOD *method, const struct tls_files *files, struct error *error)
 {
     SSL_CTX *context = SSL_CTX_new(method);
@@ -97,6 +111,7 @@ static struct tls *tls_new(const SSL_METHOD *method, const struct tls_files *fil
                                   SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_default_passwd_cb(context, give_no_pass_phrase);
+    SSL_CTX_set_cert_verify_callback(context, verify_chain, NULL);
     if (!load_identity(context, files, error) || !load_trust(context, files->ca, error)) {
         SSL_CTX_free(context);
         return NULL;
@@ -222,7 +237,7 @@ void tls_replace_take(struct tls *tls, struct tls *fresh)
 
 uint64_t tls_identity(const struct tls *tls)
 {
-    return tls->identity ^ (tls->base ? tls->base->identity : 0);
+    return tls->identity ^ (tls->base ? tls->base->identity : 0) ^ revocations_generation();
 }
 
 static bool expect_host(SSL *session, const char *host)
@@ -271,23 +286,34 @@ SSL *tls_session_new(struct tls *tls, const char *host)
     return session;
 }
 
-char *tls_peer_name(const SSL *session)
+static const X509_NAME *verified_subject(const SSL *session)
 {
     const X509 *certificate = SSL_get0_peer_certificate(session);
 
-    if (!certificate || SSL_get_verify_result(session) != X509_V_OK)
-        return NULL;
+    return certificate && SSL_get_verify_result(session) == X509_V_OK ? X509_get_subject_name(certificate)
+                                                                      : NULL;
+}
 
-    /* Two common names, or a NUL in one, would let a certificate pass for somebody else's. */
-    const X509_NAME *subject = X509_get_subject_name(certificate);
-    int place = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
-    if (place < 0 || X509_NAME_get_index_by_NID(subject, NID_commonName, place) >= 0)
-        return NULL;
-    unsigned char *text = NULL;
-    int size = ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, place)));
-    char *name = size > 0 && !memchr(text, '\0', (size_t)size) ? memory_copy(text, (size_t)size) : NULL;
-    OPENSSL_free(text);
-    return name;
+char *tls_peer_name(const SSL *session)
+{
+    const X509_NAME *subject = verified_subject(session);
+
+    return subject ? subject_common_name(subject) : NULL;
+}
+
+char *tls_peer_subject(const SSL *session)
+{
+    const X509_NAME *subject = verified_subject(session);
+
+    return subject ? subject_spell(subject) : NULL;
+}
+
+bool tls_check_peer(const SSL *session, struct error *error)
+{
+    int verdict = revocations_judge(SSL_get0_verified_chain(session));
+
+    return verdict == X509_V_OK ||
+           error_set(error, ERROR_FORBIDDEN, TLS_NOT_ACCEPTED ": %s", X509_verify_cert_error_string(verdict));
 }
 
 void tls_describe_failure(const SSL *session, struct error *error)

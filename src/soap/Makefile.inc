@@ -11,6 +11,22 @@ libwsnd_a_SOURCES += \
 	src/soap/leniency.c src/soap/leniency.h \
 	src/soap/reference.c src/soap/reference.h \
 	src/soap/reply_address.c src/soap/reply_address.h \
+	src/soap/security/certificates.c src/soap/security/certificates.h \
+	src/soap/security/header.c src/soap/security/header.h \
+	src/soap/security/refusal.c src/soap/security/refusal.h \
+	src/soap/security/security.c src/soap/security/security.h \
+	src/soap/security/signature.h \
+	src/soap/security/unsigned_prefixes.c src/soap/security/unsigned_prefixes.h \
 	src/soap/versions.c src/soap/versions.h
 
-unit_tests_SOURCES += tests/unit/soap/soap_test.c
+if HAVE_XMLSEC
+libwsnd_a_SOURCES += \
+	src/soap/security/signature_library.c \
+	src/soap/security/signature_make.c \
+	src/soap/security/signature_private.h \
+	src/soap/security/signature_verify.c
+else
+libwsnd_a_SOURCES += src/soap/security/signature_absent.c
+endif
+
+unit_tests_SOURCES += tests/unit/soap/soap_test.c tests/unit/soap/unsigned_prefixes_test.c

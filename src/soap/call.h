@@ -7,6 +7,7 @@
 #include "soap/envelope.h"
 #include "soap/fault.h"
 #include "soap/reply_address.h"
+#include "soap/security/security.h"
 
 struct endpoint;
 struct service;
@@ -22,6 +23,8 @@ struct call {
     bool plain; /* it came with no envelope, so a fault is a line of text */
     const struct service *service;
     struct identity *caller; /* NULL only where the service made logging in optional */
+    bool signs; /* the caller signed and the broker can: so it signs the answer, and what the call subscribes
+                   to */
 
     /* A service sets these when it accepts the call. The form starts with the request's versions. */
     struct gsoap_form form;
@@ -32,6 +35,7 @@ struct call {
     /* The endpoint's own. */
     const struct endpoint *endpoint;
     struct reply_address reply_address;
+    struct security_check *security; /* NULL if there was nothing to check */
     struct job job;
     struct error error;
 

@@ -3,6 +3,7 @@
 #include "base/header_parameters.h"
 #include "base/text.h"
 #include "soap/envelope.h"
+#include "soap/security/refusal.h"
 #include "xml/encoding.h"
 #include "xml/escape.h"
 
@@ -84,8 +85,10 @@ void consumer_failure_finish(struct delivery *delivery, const struct http_respon
     bool is_fault = envelope_read(&envelope, response->body, response->body_size, &options,
                                   CONSUMER_REPLY_SIZE, &error) &&
                     envelope_read_fault(&envelope, &fault);
-    bool by_sender = is_fault && fault.by_sender && may_be_about_content(status);
-    bool refused = by_sender || status == 400 || status == 413 || status == 422;
+    bool is_security =
+        is_fault && security_is_fault_code(fault.code); /* about certificates or clocks, as a 401 is */
+    bool by_sender = is_fault && !is_security && fault.by_sender && may_be_about_content(status);
+    bool refused = by_sender || (status == 400 && !is_security) || status == 413 || status == 422;
     struct buffer cause = {0};
 
     buffer_printf(&cause, "the consumer answered HTTP %d %s%s", status, http_reason(status),

@@ -19,6 +19,18 @@ struct splice {
     struct iovec bytes;
 };
 
+/* The pool reads the text and the payloads, so a delivery that is cancelled meanwhile lives on, with its
+ * messages. */
+struct delivery_signing {
+    struct security_signing work;
+    struct soap_delivery *outgoing;
+    struct security *security;
+    struct iovec *parts; /* the first is left for the signed start */
+    bool busy;
+    size_t message_count;
+    struct message *messages[];
+};
+
 static void render(struct buffer *output, const struct gsoap_form *form, const struct gsoap_headers *headers,
                    envelope_template_stub *stub, char *content)
 {
@@ -84,8 +96,19 @@ static struct soap_delivery *soap_delivery_new(struct delivery *delivery)
     return outgoing;
 }
 
+static void signing_free(struct delivery_signing *signing)
+{
+    for (size_t i = 0; i < signing->message_count; i++)
+        message_unref(signing->messages[i]);
+    buffer_fini(&signing->work.start);
+    free(signing->parts);
+    free(signing);
+}
+
 static void soap_delivery_free(struct soap_delivery *outgoing)
 {
+    if (outgoing->signing)
+        signing_free(outgoing->signing);
     buffer_fini(&outgoing->text);
     buffer_fini(&outgoing->splices);
     action_choice_fini(&outgoing->choice);
@@ -176,21 +199,19 @@ static size_t lay_out(const struct soap_delivery *outgoing, size_t count, struct
     return used;
 }
 
-static void transmit(struct soap_delivery *outgoing, const struct url *url)
+static void post(struct soap_delivery *outgoing, const struct url *url, const struct iovec *parts,
+                 size_t count)
 {
     struct http_binding_label label;
     http_binding_label_init(&label, outgoing->envelope, outgoing->choice.named ? outgoing->action : NULL);
 
-    size_t count = outgoing->splices.size / sizeof(struct splice);
-    struct iovec whole;
-    struct iovec *parts = count ? memory_array(2 * count + 1, sizeof *parts) : &whole;
     const struct http_call call = {
         .url = url,
         .content_type = label.content_type,
         .headers = &label.header,
         .header_count = label.header_count,
         .body = parts,
-        .body_count = lay_out(outgoing, count, parts),
+        .body_count = count,
         .one_way = true,
         .timeout = outgoing->timeout,
         .max_reply_size = CONSUMER_REPLY_SIZE,
@@ -201,10 +222,65 @@ static void transmit(struct soap_delivery *outgoing, const struct url *url)
     outgoing->exchange = outgoing->route
                              ? outgoing->route->send(outgoing->route, outgoing->client, loop, call)
                              : http_client_send(outgoing->client, loop, &call);
+    http_binding_label_fini(&label);
+}
 
+static void on_signed(struct security_signing *work)
+{
+    struct delivery_signing *signing = CONTAINER_OF(work, struct delivery_signing, work);
+    struct soap_delivery *outgoing = signing->outgoing;
+    signing->busy = false;
+    if (work->cancelled || work->error.code != ERROR_NONE) {
+        if (!work->cancelled)
+            delivery_finish(outgoing->delivery,
+                            work->error.code == ERROR_INVALID ? DELIVERY_REFUSED : DELIVERY_FAILED, 0,
+                            work->error.text);
+        soap_delivery_free(outgoing);
+        return;
+    }
+
+    struct iovec *parts = signing->parts;
+    struct url *url = url_parse(outgoing->delivery->subscription->consumer, NULL);
+    parts[0] = (struct iovec){work->start.data, work->start.size};
+    parts[1] = (struct iovec){(char *)parts[1].iov_base + work->rest, parts[1].iov_len - work->rest};
+    post(outgoing, url, parts, work->part_count + 1);
+    url_free(url);
+}
+
+static struct delivery_signing *signing_new(struct soap_delivery *outgoing, struct security *security)
+{
+    const struct delivery *delivery = outgoing->delivery;
+    struct delivery_signing *signing =
+        memory_new(sizeof *signing + delivery->count * sizeof(struct message *));
+    signing->outgoing = outgoing;
+    signing->security = security;
+    signing->parts =
+        memory_array(2 * (outgoing->splices.size / sizeof(struct splice)) + 2, sizeof *signing->parts);
+    signing->work.parts = signing->parts + 1;
+    signing->work.done = on_signed;
+    for (size_t i = 0; i < delivery->count; i++)
+        signing->messages[signing->message_count++] = message_ref(delivery->messages[i]);
+    return signing;
+}
+
+static void transmit(struct soap_delivery *outgoing, const struct url *url)
+{
+    struct delivery_signing *signing = outgoing->signing;
+    size_t count = outgoing->splices.size / sizeof(struct splice);
+    if (signing) {
+        outgoing->exchange = NULL;
+        signing->busy = true;
+        signing->work.part_count = lay_out(outgoing, count, signing->parts + 1);
+        security_sign(signing->security, outgoing->delivery->subscription->owner, outgoing->delivery->loop,
+                      &signing->work);
+        return;
+    }
+
+    struct iovec whole;
+    struct iovec *parts = count ? memory_array(2 * count + 1, sizeof *parts) : &whole;
+    post(outgoing, url, parts, lay_out(outgoing, count, parts));
     if (parts != &whole)
         free(parts);
-    http_binding_label_fini(&label);
 }
 
 void soap_delivery_send(struct soap_delivery *outgoing, struct http_client *client, int64_t timeout)
@@ -212,6 +288,8 @@ void soap_delivery_send(struct soap_delivery *outgoing, struct http_client *clie
     add_piece_before(outgoing, GAP_COUNT);
     outgoing->client = client;
     outgoing->timeout = timeout;
+    if (outgoing->envelope_template->signer)
+        outgoing->signing = signing_new(outgoing, outgoing->envelope_template->signer);
     transmit(outgoing, outgoing->envelope_template->url);
 }
 
@@ -234,6 +312,10 @@ void soap_delivery_cancel(struct sink *sink, struct delivery *delivery)
 {
     (void)sink;
     struct soap_delivery *outgoing = delivery->handle;
+    if (outgoing->signing && outgoing->signing->busy) {
+        outgoing->signing->work.cancelled = true;
+        return;
+    }
     timer_stop(delivery->loop, &outgoing->failure);
     http_exchange_cancel(outgoing->exchange);
     soap_delivery_free(outgoing);

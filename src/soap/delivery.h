@@ -16,6 +16,7 @@
 #include "soap/gsoap.h"
 #include "soap/http_binding.h"
 #include "soap/reference.h"
+#include "soap/security/security.h"
 
 enum envelope_template_gap {
     GAP_ACTION,
@@ -27,7 +28,8 @@ enum envelope_template_gap {
 
 /* Embed it in the sink's cache. */
 struct envelope_template {
-    bool usually_unnamed; /* set it after the init if Auto is to start with an empty SOAPAction */
+    bool usually_unnamed;    /* set it after the init if Auto is to start with an empty SOAPAction */
+    struct security *signer; /* likewise, if the deliveries are to be signed */
 
     /* Its own. */
     struct url *url;
@@ -65,7 +67,8 @@ struct soap_delivery {
     enum envelope_version envelope;
     char *action;
     struct action_choice choice;
-    struct buffer splices; /* an array of struct splice */
+    struct buffer splices;            /* an array of struct splice */
+    struct delivery_signing *signing; /* NULL if it is not signed */
     struct http_client *client;
     int64_t timeout;
     struct http_exchange *exchange;

@@ -46,7 +46,13 @@ static void finish_login(const struct login_outcome *outcome, void *context)
 void endpoint_log_in(struct call *call, const struct camera_account *camera_account)
 {
     struct login_request credentials = http_login_credentials(call->request);
-    credentials.security = envelope_header(&call->envelope, WSSE_NAMESPACE, "Security");
+    const struct security_check *check = call->security;
+    if (check && check->header.username_token)
+        credentials.security = check->header.username_token->parent;
+    if (check && check->is_signed) {
+        credentials.certificate_name = check->signer_name;
+        credentials.certificate_subject = check->signer_subject;
+    }
     credentials.camera_account = camera_account;
     auth_login(call->endpoint->wiring.auth, call->request->loop, &credentials, finish_login, call);
 }
@@ -162,8 +168,9 @@ static void scan(struct job *job)
     options.content_type = http_request_header(call->request, "Content-Type");
     options.is_opaque = is_opaque;
     options.context = call;
-    if (envelope_read(&call->envelope, call->request->body, call->request->body_size, &options,
-                      (size_t)settings->limits_max_body_size, &call->error))
+    if (security_read_envelope(call->endpoint->wiring.security, &call->envelope, call->request->body,
+                               call->request->body_size, &options, (size_t)settings->limits_max_body_size,
+                               &call->error))
         call->error.code = ERROR_NONE;
 }
 
@@ -193,20 +200,9 @@ static bool charge_tree(struct call *call)
     return size <= ORDINARY_TREE_SIZE || http_request_charge(call->request, size, &call->error);
 }
 
-static void finish_scan(struct job *job)
+static void serve(struct call *call)
 {
-    struct call *call = CONTAINER_OF(job, struct call, job);
-    if (call->endpoint->takes_plain_xml && call->envelope.tree)
-        take_plain_xml(call);
-    call->form.envelope = call->envelope.version;
-    call->form.addressing = call->envelope.addressing;
-    if (call->envelope.foreign) {
-        refuse_version(call);
-        return;
-    }
-    if (call->error.code != ERROR_NONE || !charge_tree(call) ||
-        !reply_address_read(&call->reply_address, &call->envelope, &call->error) ||
-        !find_service(call, &call->error)) {
+    if (!find_service(call, &call->error)) {
         call_refuse(call, &call->error);
         return;
     }
@@ -219,6 +215,60 @@ static void finish_scan(struct job *job)
         call->service->log_in(call);
     else
         endpoint_log_in(call, NULL);
+}
+
+static bool must_be_signed(const struct xml_element *header, const void *check)
+{
+    const struct call *call = ((const struct security_check *)check)->context;
+    const struct endpoint *endpoint = call->endpoint;
+    for (size_t i = 0; i < endpoint->service_count; i++)
+        if (endpoint->services[i]->understands && endpoint->services[i]->understands(header))
+            return true;
+    return false;
+}
+
+static void finish_security(struct security_check *check)
+{
+    struct call *call = check->context;
+    if (check->refusal.error.code != ERROR_NONE) {
+        struct fault fault = fault_of_error(&check->refusal.error);
+        security_name_fault(&fault, &call->form, check->refusal.fault);
+        call_fault(call, &fault);
+        return;
+    }
+    call->signs = check->is_signed && security_can_sign(call->endpoint->wiring.security);
+    serve(call);
+}
+
+static void check_security(struct call *call)
+{
+    call->security = memory_new(sizeof *call->security);
+    call->security->request = call->request;
+    call->security->envelope = &call->envelope;
+    call->security->must_be_signed = must_be_signed;
+    call->security->done = finish_security;
+    call->security->context = call;
+    security_check_request(call->endpoint->wiring.security, call->security);
+}
+
+static void finish_scan(struct job *job)
+{
+    struct call *call = CONTAINER_OF(job, struct call, job);
+    if (call->endpoint->takes_plain_xml && call->envelope.tree)
+        take_plain_xml(call);
+    call->form.envelope = call->envelope.version;
+    call->form.addressing = call->envelope.addressing;
+    if (call->envelope.foreign) {
+        refuse_version(call);
+        return;
+    }
+    if (call->error.code != ERROR_NONE || !charge_tree(call) ||
+        !reply_address_read(&call->reply_address, &call->envelope, &call->error))
+        call_refuse(call, &call->error);
+    else if (!call->plain && security_applies(call->endpoint->wiring.security, &call->envelope))
+        check_security(call);
+    else
+        serve(call);
 }
 
 static struct call *call_new(const struct endpoint *endpoint, struct http_request *request)

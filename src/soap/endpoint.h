@@ -2,9 +2,10 @@
  *
  *   1. Origin and Host are checked.
  *   2. The body is scanned: on the loop, or on the pool if it is large.
- *   3. The first service that knows the Body's element accepts the call. No action header has a say.
- *   4. Headers marked mustUnderstand are checked, as is ReplyTo, and the caller is logged in.
- *   5. The generated skeleton is given the name of the operation's element, and calls the operation's
+ *   3. A Security header is checked; a signature is verified on the pool.
+ *   4. The first service that knows the Body's element accepts the call. No action header has a say.
+ *   5. Headers marked mustUnderstand are checked, as is ReplyTo, and the caller is logged in.
+ *   6. The generated skeleton is given the name of the operation's element, and calls the operation's
  *      function. That takes every value from the scan. */
 #pragma once
 
@@ -23,7 +24,7 @@ struct service {
     /* The namespace in which it has an operation of this element's name, or NULL: for the fault's advice. */
     const char *(*namespace_of)(const struct xml_element *operation);
 
-    /* Headers beyond those of WS-Addressing and WS-Security. */
+    /* Headers beyond those of WS-Addressing and WS-Security. A signature must cover them. Any thread. */
     bool (*understands)(const struct xml_element *header);
 
     /* Runs in place of the usual login. It must call endpoint_log_in(). */
@@ -43,6 +44,7 @@ struct endpoint_wiring {
     struct metrics *metrics;
     struct pool *pool;
     struct auth *auth;
+    struct security *security;
 };
 
 enum {

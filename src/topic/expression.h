@@ -55,3 +55,7 @@ bool topic_expression_is_within(const struct topic_expression *expression, const
 enum topic_dialect topic_expression_spell(const struct topic_expression *expression,
                                           const struct namespaces *preferred,
                                           struct topic_spelling *spelling);
+
+/* Whether a topic without a prefix is in this default namespace, which may be NULL. It is not in a
+ * protocol's. */
+bool topic_takes_default_namespace(const char *uri);

@@ -119,15 +119,19 @@ static bool use_namespace(struct reader *reader, struct name *name, const char *
     return true;
 }
 
+bool topic_takes_default_namespace(const char *uri)
+{
+    for (size_t i = 0; uri && i < COUNT_OF(protocol_namespaces); i++)
+        if (text_starts(uri, protocol_namespaces[i]))
+            return false;
+    return uri && *uri;
+}
+
 static bool use_default_namespace(struct reader *reader, struct name *name)
 {
     const char *uri = namespaces_lookup(reader->source->namespaces, "");
-    if (!uri || !*uri || reader->dialect == TOPIC_XPATH)
-        return true;
-    for (size_t i = 0; i < COUNT_OF(protocol_namespaces); i++)
-        if (text_starts(uri, protocol_namespaces[i]))
-            return true;
-    return use_namespace(reader, name, uri);
+    return reader->dialect == TOPIC_XPATH || !topic_takes_default_namespace(uri) ||
+           use_namespace(reader, name, uri);
 }
 
 /* Reads "prefix:", if that comes next. */

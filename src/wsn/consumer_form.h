@@ -30,10 +30,15 @@ struct consumer_form {
     struct reference consumer; /* with the version of WS-Addressing, and the headers to echo */
     bool raw;                  /* bare payloads instead of Notify */
     bool plain;                /* without Info, as a camera would send it */
+    bool sign;                 /* the subscriber signed */
     bool blank_action; /* the subscriber named no action in SOAPAction, so at first a Notify names none */
     enum topic_dialect dialect; /* of its topic expression; Concrete if it had none */
     char *base_url; /* its own address is this, WSN_SUBSCRIPTIONS_PATH, and its id; "" if unknown */
 };
+
+/* Whether a request can carry only one message. The drafts have a header for each, and peers limit the parts
+ * of a signature. */
+bool consumer_form_is_single(const struct consumer_form *form);
 
 json_t *consumer_form_to_json(const struct consumer_form *form);
 

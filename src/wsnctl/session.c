@@ -4,9 +4,11 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "frontend/prefixes.h"
+#include "soap/security/security.h"
 #include "wsn/paths.h"
 #include "wsnctl/input.h"
 #include "wsnctl/output.h"
+#include "xml/document.h"
 #include "xml/times.h"
 
 #include <signal.h>
@@ -34,6 +36,9 @@ const struct flag common_flags[] = {
     {"--ca", "FILE", "Trust these authorities for https, not the system's (WSND_CA)", false},
     {"--cert", "FILE", "Show this client certificate (WSND_CERT)", false},
     {"--key", "FILE", "Its key, if that is in another file (WSND_KEY)", false},
+    {"--sign", "FILE", "Sign SOAP requests with this certificate (WSND_SIGN)", false},
+    {"--sign-key", "FILE", "Its key, if that is in another file (WSND_SIGN_KEY)", false},
+    {"--trust", "FILE", "Take only SOAP replies that are signed under these authorities (WSND_TRUST)", false},
     {"--request-timeout", "DURATION", "How long to wait for each reply (default 30s)", false},
     {"--soap", "VERSION", "Speak SOAP 1.1 (the default) or 1.2", false},
     {"--standard", "NAME", "Speak WS-Notification 1.3 (the default), 2004 or ibm", false},
@@ -187,6 +192,27 @@ static bool open_network(struct session *session, struct error *error)
     return request->http != NULL;
 }
 
+static bool set_up_signatures(struct session *session, struct error *error)
+{
+    struct settings settings = *session->settings;
+    settings.wss_certificate = (char *)option(session, "--sign", "WSND_SIGN");
+    settings.wss_key = (char *)option(session, "--sign-key", "WSND_SIGN_KEY");
+    settings.wss_trust = (char *)option(session, "--trust", "WSND_TRUST");
+    settings.wss_require_signature = settings.wss_trust != NULL;
+    settings.wss_unchecked = settings.wss_trust ? SECURITY_REFUSE_UNCHECKED : SECURITY_ACCEPT_UNCHECKED;
+    if (settings.wss_key && !settings.wss_certificate)
+        return error_set(error, ERROR_INVALID, "--sign-key needs --sign");
+    if (!settings.wss_certificate && !settings.wss_trust)
+        return true;
+
+    xml_library_init();
+    session->signing_wiring = (struct module_wiring){
+        .clock = &system_clock, .metrics = &session->signing_metrics, .pool = pool_new(0)};
+    session->request.sign = settings.wss_certificate != NULL;
+    session->request.security = security_new(&session->signing_wiring, &settings, error);
+    return session->request.security != NULL;
+}
+
 /* A refusal that is not SOAP, as from the wrong path or port, gives its cause as a line of text. */
 static void quote_plain_refusal(struct client_reply *reply)
 {
@@ -230,7 +256,8 @@ bool session_init(struct session *session, const struct arguments *arguments, st
     return read_config(session, error) && read_namespaces(session, error) && read_url(session, error) &&
            read_versions(session, error) &&
            arguments_duration(arguments, "--request-timeout", &session->request.timeout, error) &&
-           read_credentials(session, error) && open_network(session, error);
+           read_credentials(session, error) && set_up_signatures(session, error) &&
+           open_network(session, error);
 }
 
 void session_fini(struct session *session)
@@ -241,6 +268,8 @@ void session_fini(struct session *session)
     if (session->reactor)
         reactor_free(session->reactor);
     free(session->signals);
+    security_free(session->request.security);
+    pool_free(session->signing_wiring.pool);
     tls_free(session->request.tls);
     settings_free(session->settings);
     secret_free(session->password);

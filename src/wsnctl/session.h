@@ -3,6 +3,7 @@
  *   reply = session_wait(session, client_pause(session_request(session, address)), error); */
 #pragma once
 
+#include "frontend/module.h"
 #include "wsn/client/operations.h"
 #include "wsnctl/arguments.h"
 
@@ -27,6 +28,8 @@ struct session {
 
     /* Its own. */
     char *password;
+    struct module_wiring signing_wiring;
+    struct metrics signing_metrics;
     struct reference target;
     atomic_uchar action_memo;
     struct client_reply *reply;

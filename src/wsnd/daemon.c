@@ -67,6 +67,30 @@ static bool may_read(void *auth, const char *owner, const struct message *messag
            auth_may_read(auth, owner, message->parts.topic, message_own_text(&message->parts, HEADER_CAMERA));
 }
 
+static void audit_published(void *auth, const struct publication *publication, const struct message *message)
+{
+    if (!auth_audits_messages(auth))
+        return;
+
+    const char *camera = message_own_text(&message->parts, HEADER_CAMERA);
+    char *via = camera ? text_format("camera %s", camera)
+                       : text_duplicate(publication->system ? "broker" : publication->via);
+
+    auth_audit_message(auth, publication->publisher, "publish", message, via);
+    free(via);
+}
+
+static void audit_received(void *auth, const struct resource *reader, const struct message *message)
+{
+    if (!auth_audits_messages(auth))
+        return;
+
+    char *via = text_format("%s %s", resource_noun(reader->kind), reader->id);
+
+    auth_audit_message(auth, reader->owner, "receive", message, via);
+    free(via);
+}
+
 static bool create_threads(struct daemon *daemon, struct error *error)
 {
     struct module_wiring *parts = &daemon->parts;
@@ -90,6 +114,8 @@ static bool create_network(struct daemon *daemon, struct snapshot *snapshot, str
     parts->tls = snapshot->server_tls;
     parts->client_tls = snapshot->client_tls;
     snapshot->server_tls = snapshot->client_tls = NULL;
+    revocations_install_take(snapshot->revocations);
+    snapshot->revocations = NULL;
     parts->server = http_server_new(parts->reactor, settings, parts->metrics);
     parts->listener = http_server_listen(parts->server, settings->server_listen, parts->tls, error);
     if (!parts->listener)
@@ -122,6 +148,8 @@ static bool create_broker(struct daemon *daemon, struct snapshot *snapshot, stru
         .loop_count = reactor_loop_count(parts->reactor),
         .may_read = may_read,
         .may_see = may_see,
+        .published = audit_published,
+        .received = audit_received,
         .context = parts->auth,
     };
     parts->broker = broker_new_take(&broker_wiring, snapshot->definitions);
@@ -164,6 +192,7 @@ static void daemon_free(struct daemon *daemon)
     egress_free(parts->egress);
     tls_free(parts->tls);
     tls_free(parts->client_tls);
+    revocations_install_take(NULL);
     prefixes_free(parts->prefixes);
     free(parts->modules);
     free(daemon->loops);
@@ -243,6 +272,7 @@ static bool apply_snapshot(struct daemon *daemon, struct snapshot *snapshot, str
     if (snapshot->server_tls)
         tls_replace_take(daemon->parts.tls, snapshot->server_tls);
     tls_replace_take(daemon->parts.client_tls, snapshot->client_tls);
+    revocations_install_take(snapshot->revocations);
     broker_reload_take(daemon->parts.broker, snapshot->definitions);
     declared_keeper_make(daemon->declared, snapshot->declarations, NULL);
     *snapshot = (struct snapshot){.declarations = snapshot->declarations};

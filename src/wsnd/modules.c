@@ -9,6 +9,7 @@
 #include "link/links.h"
 #include "mqtt/module.h"
 #include "onvif/module.h"
+#include "soap/security/security.h"
 #include "webhook/module.h"
 #include "wsn/server/bare_events.h"
 #include "wsn/server/module.h"
@@ -18,6 +19,7 @@
 /* clang-format off */
 const struct module *const modules[] = {
     &health_module,
+    &security_module,
     &wsn_module,
     &admin_module,
     &history_module,

@@ -51,6 +51,9 @@ static bool load_tls(struct snapshot *snapshot, const struct config *config, con
 
     if (!load_server_tls(snapshot, config->settings, running, error))
         return config_blame(config, "tls.certificate", error);
+    if (config->settings->tls_crl &&
+        !(snapshot->revocations = revocations_load(config->settings->tls_crl, error)))
+        return config_blame(config, "tls.crl", error);
     snapshot->client_tls = tls_client_new(&client_files, error);
     return snapshot->client_tls != NULL;
 }
@@ -86,6 +89,7 @@ void snapshot_fini(struct snapshot *snapshot)
 {
     tls_free(snapshot->server_tls);
     tls_free(snapshot->client_tls);
+    revocations_free(snapshot->revocations);
     roles_free(snapshot->roles);
     declarations_free(snapshot->declarations);
     topic_definitions_free(snapshot->definitions);

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "frontend/module.h"
+#include "net/revocation.h"
 
 /* Whoever takes a part sets it to NULL. */
 struct snapshot {
     struct tls *server_tls; /* NULL for plain HTTP */
     struct tls *client_tls;
+    struct revocations *revocations; /* NULL for none */
     struct roles *roles;
     struct topic_definitions *definitions;
     struct declarations *declarations;

@@ -1,5 +1,6 @@
 libwsnd_a_SOURCES += \
 	src/xml/capture.c src/xml/capture.h \
+	src/xml/comments.c src/xml/comments.h \
 	src/xml/document.c src/xml/document.h \
 	src/xml/encoding.c src/xml/encoding.h \
 	src/xml/escape.c src/xml/escape.h \

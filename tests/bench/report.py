@@ -58,14 +58,18 @@ def _limits(target: Target) -> str:
     return ", ".join(f"{sign} {figure(bound)}" for sign, bound in bounds if bound is not None)
 
 
+def _verdict(target: Target) -> str:
+    if not _limits(target):
+        return "measured"
+    return "met" if target.met else "MISSED"
+
+
 def _targets(rows: Sequence[Row]) -> str:
     lines = [["Row", "Quantity", "Measured", "Target", "Result"]]
     for row in rows:
         for target in row.targets:
             measured = f"{figure(target.value)} {target.unit}"
-            lines.append(
-                [row.name, target.what, measured, _limits(target), "met" if target.met else "MISSED"]
-            )
+            lines.append([row.name, target.what, measured, _limits(target), _verdict(target)])
         if row.error:
             lines.append([row.name, row.error.splitlines()[0][:60], "", "", "FAILED"])
         elif not row.targets:

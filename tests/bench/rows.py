@@ -8,7 +8,18 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import bayeux, cameras, corba_rows, history_rows, isolation_rows, jms_rows, machine, mqtt_rows, peers
+from bench import (
+    bayeux,
+    cameras,
+    corba_rows,
+    history_rows,
+    isolation_rows,
+    jms_rows,
+    machine,
+    mqtt_rows,
+    peers,
+    signature_rows,
+)
 from bench.laggard import Laggard
 from bench.measure import Bench, BenchError, Case, Workload
 from bench.targets import MB, Target, Targets
@@ -338,5 +349,6 @@ ROWS: dict[str, Callable[[Bench], Targets]] = {
     "jms-artemis": jms_rows.artemis,
     "jms-classic": jms_rows.classic,
     "corba": corba_rows.notification_service,
+    "signed": signature_rows.signed,
     "soak": soak,
 }

@@ -96,6 +96,10 @@ static void set_up(void)
     wiring->auth = auth_new_take(&auth_wiring, roles_load(config, &error), &error);
     create_broker(wiring);
     wiring->prefixes = prefixes_new(wiring->broker, config);
+    static struct module_instance security = {.module = &security_module};
+    security.state = security_module.create(wiring, &error);
+    wiring->modules = &security;
+    wiring->module_count = 1;
     fixture.wsn = wsn_module.create(wiring, &error);
 
     fixture.per_loop = (struct http_server_loop){

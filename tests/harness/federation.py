@@ -48,6 +48,12 @@ def subscriptions(broker):
     return Api(broker).get("subscriptions")["subscriptions"]
 
 
+def last_error(broker):
+    """Of its first subscription."""
+    detail = Api(broker).get(f"subscriptions/{subscriptions(broker)[0]['id']}")
+    return detail["delivery"].get("last_error") or ""
+
+
 def operation(request):
     return local_name(request.content)
 

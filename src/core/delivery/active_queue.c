@@ -121,6 +121,14 @@ void active_queue_count_delivered(struct active_queue *active, size_t count)
     active->moved = active->backlog.responsive = true;
 }
 
+void active_queue_report_received(const struct active_queue *active, const struct message *message)
+{
+    const struct broker_wiring *wiring = active->shard->set->wiring;
+
+    if (wiring->received)
+        wiring->received(wiring->context, active->resource, message);
+}
+
 void active_queue_set_health(struct active_queue *active, enum health health, const char *cause)
 {
     struct shard_set *shards = active->shard->set;

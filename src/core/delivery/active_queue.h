@@ -86,6 +86,7 @@ char *active_queue_dead_letter(struct active_queue *active, const struct message
 char *active_queue_add_dead_letter(struct active_queue *active, const struct message *message,
                                    const char *cause, bool insists);
 
+void active_queue_report_received(const struct active_queue *active, const struct message *message);
 void active_queue_count_delivered(struct active_queue *active, size_t count);
 void active_queue_count_drop(struct active_queue *active, enum drop_reason reason, uint64_t topic_hash);
 void active_queue_announce_drops(struct active_queue *active);

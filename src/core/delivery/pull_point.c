@@ -373,6 +373,8 @@ static void answer_served(struct pull_call *call)
 {
     struct error error;
 
+    for (size_t i = 0; i < call->pull->count; i++)
+        active_queue_report_received(call->pull_point, call->pull->items[i].message);
     if (call->pull->count || !call->lacks_room) {
         answer(call, NULL);
         return;

@@ -503,12 +503,16 @@ static size_t note_outcomes(struct active_queue *active, const struct delivery *
 {
     size_t count = 0;
 
-    for (size_t i = 0; outcomes && i < delivery->count; i++) {
+    for (size_t i = 0; i < delivery->count; i++) {
+        if (!outcomes || (!outcomes[i].refusal && !outcomes[i].expired)) {
+            active_queue_report_received(active, delivery->messages[i]);
+            continue;
+        }
         if (outcomes[i].refusal)
             free(active_queue_add_dead_letter(active, delivery->messages[i], outcomes[i].refusal, false));
-        else if (outcomes[i].expired)
+        else
             active_queue_count_drop(active, DROP_EXPIRED, delivery->messages[i]->topic_hash);
-        count += outcomes[i].refusal || outcomes[i].expired;
+        count++;
     }
     return count;
 }

@@ -42,6 +42,7 @@ struct http_connection {
     bool peer_closed;
     bool secure;
     char *certificate_name;
+    char *certificate_subject;
     char peer[ADDRESS_TEXT_SIZE];
 };
 
@@ -66,6 +67,7 @@ static void destroy(struct http_connection *connection)
     close_stream(connection);
     buffer_fini(&connection->input);
     free(connection->certificate_name);
+    free(connection->certificate_subject);
     free(connection);
 }
 
@@ -178,6 +180,8 @@ static int accept_head(struct http_connection *connection, struct error *error)
         error_set(error, ERROR_UNAVAILABLE, "%s", connection->inbound.ticket.refusal);
         return 503;
     }
+    if (connection->certificate_subject && !stream_check_peer(connection->stream, error))
+        return 403;
 
     int status = http_incoming_check_head(incoming, connection->inbound.per_loop->settings, error);
     if (!status && incoming->expects_continue)
@@ -211,6 +215,7 @@ static void begin_request(struct http_connection *connection)
     incoming->request.secure = connection->secure;
     incoming->request.peer = connection->peer;
     incoming->request.certificate_name = connection->certificate_name;
+    incoming->request.certificate_subject = connection->certificate_subject;
     connection->incoming = incoming;
 }
 
@@ -309,6 +314,7 @@ static void on_opened(void *owner)
     struct http_connection *connection = owner;
 
     connection->certificate_name = stream_peer_name(connection->stream);
+    connection->certificate_subject = stream_peer_subject(connection->stream);
     settle(connection);
 }
 

@@ -26,8 +26,9 @@ struct http_request {
     const char *body; /* joined and inflated, with a NUL after it; never NULL */
     size_t body_size;
     bool secure;
-    const char *peer;             /* the client's IP address */
-    const char *certificate_name; /* the common name of its verified certificate, or NULL */
+    const char *peer;                /* the client's IP address */
+    const char *certificate_name;    /* the common name of its verified certificate, or NULL */
+    const char *certificate_subject; /* likewise the whole subject: see net/subject.h */
 };
 
 struct http_route {
@@ -35,8 +36,9 @@ struct http_route {
     const char *prefix;
     void (*handle)(struct http_request *request, void *context);
 
-    /* Optional: words the server's own refusal (400, 408, 413, 415, 417, 431, 503), which is otherwise plain
-     * text. It must answer before it returns. The request has no body, and perhaps not all its headers. */
+    /* Optional: words the server's own refusal (400, 403, 408, 413, 415, 417, 431, 503), which is otherwise
+     * plain text. It must answer before it returns. The request has no body, and perhaps not all its headers.
+     */
     void (*refuse)(struct http_request *request, int status, const struct error *error, void *context);
     void *context;
 };

@@ -17,6 +17,8 @@ enum {
 struct push {
     struct completion completion;
     struct job job;
+    struct envelope envelope;
+    struct security_check security;
     struct camera_events events;
     struct error unreadable;
     struct port *port;
@@ -34,22 +36,34 @@ static bool has_key(const struct camera *camera, const struct http_request *requ
 }
 
 /* A camera sends nothing twice, so what is refused is lost. */
-void port_refuse_push(struct http_request *request, int status, const struct error *error, void *port)
+static void count_loss(const struct camera *camera, const struct http_request *request,
+                       const struct error *error)
 {
-    const struct camera *camera = ((const struct port *)port)->camera;
     struct camera_events events = {0};
     if (has_key(camera, request)) {
         camera_events_lose(&events, error);
         event_publisher_publish_take(camera->ledger, &events, NULL);
     }
+}
+
+void port_refuse_push(struct http_request *request, int status, const struct error *error, void *port)
+{
+    count_loss(((const struct port *)port)->camera, request, error);
     http_reply_text(request, status, "%s", error->text);
+}
+
+static void push_free(struct push *push)
+{
+    camera_events_fini(&push->events);
+    security_check_fini(&push->security);
+    envelope_fini(&push->envelope);
+    free(push);
 }
 
 static void refuse(struct push *push, int status, const struct error *error)
 {
     port_refuse_push(push->request, status, error, push->port);
-    camera_events_fini(&push->events);
-    free(push);
+    push_free(push);
 }
 
 static void answer(struct completion *completion)
@@ -68,30 +82,64 @@ static void scan(struct job *job)
     const struct http_request *request = push->request;
     const struct camera *camera = push->port->camera;
     struct xml_scan_options options = camera_scan_options(camera);
-    struct envelope envelope = {0};
+    struct envelope *envelope = &push->envelope;
     struct error error;
     options.content_type = http_request_header(request, "Content-Type");
-    if (envelope_read(&envelope, request->body, request->body_size, &options,
-                      (size_t)camera->wiring->settings->limits_max_body_size, &error) &&
-        (xml_is(envelope.operation, NULL, "Notify") ||
+    if (security_read_envelope(push->port->endpoint.wiring.security, envelope, request->body,
+                               request->body_size, &options,
+                               (size_t)camera->wiring->settings->limits_max_body_size, &error) &&
+        (xml_is(envelope->operation, NULL, "Notify") ||
          error_set(&error, ERROR_INVALID, "this address takes Notify only")))
-        event_reader_read(&push->events, envelope.operation, camera->wiring->prefixes);
+        event_reader_read(&push->events, envelope->operation, camera->wiring->prefixes);
     else
         push->unreadable = error;
-    envelope_fini(&envelope);
 }
 
-static void publish(struct job *job)
+static void publish(struct push *push)
+{
+    security_check_fini(&push->security);
+    envelope_fini(&push->envelope);
+    push->completion.done = answer;
+    event_publisher_publish_take(push->port->camera->ledger, &push->events, &push->completion);
+}
+
+static void on_security_checked(struct security_check *check)
+{
+    struct push *push = CONTAINER_OF(check, struct push, security);
+    if (check->refusal.error.code == ERROR_NONE) {
+        publish(push);
+        return;
+    }
+
+    struct gsoap_form form = {.envelope = push->envelope.version};
+    struct fault fault = fault_of_error(&check->refusal.error);
+    struct buffer text = {0};
+    security_name_fault(&fault, &form, check->refusal.fault);
+    struct soap *writer = gsoap_begin_body(&text, &form, NULL);
+    fault_write(writer, &fault, form.envelope);
+    gsoap_end_body(writer);
+    count_loss(push->port->camera, push->request, &check->refusal.error);
+    http_reply(push->request, fault_status(&fault, form.envelope),
+               envelope_versions[form.envelope].content_type, text.data, text.size);
+    buffer_fini(&text);
+    push_free(push);
+}
+
+static void finish_scan(struct job *job)
 {
     struct push *push = CONTAINER_OF(job, struct push, job);
     struct error error;
     if (push->unreadable.code != ERROR_NONE) {
         refuse(push, 400, &push->unreadable);
-    } else if (!http_request_charge(push->request, push->events.size, &error)) {
+    } else if (!http_request_charge(push->request, push->events.size + xml_tree_size(push->envelope.tree),
+                                    &error)) {
         refuse(push, 503, &error);
     } else {
-        push->completion.done = answer;
-        event_publisher_publish_take(push->port->camera->ledger, &push->events, &push->completion);
+        push->security = (struct security_check){.request = push->request,
+                                                 .envelope = &push->envelope,
+                                                 .may_be_unsigned = true,
+                                                 .done = on_security_checked};
+        security_check_request(push->port->endpoint.wiring.security, &push->security);
     }
 }
 
@@ -108,7 +156,7 @@ static void on_synchronized(struct completion *completion)
         pool_submit(push->port->camera->wiring->pool, request->loop, &push->job);
     } else {
         scan(&push->job);
-        publish(&push->job);
+        finish_scan(&push->job);
     }
 }
 
@@ -116,7 +164,7 @@ void port_take_push(struct http_request *request, void *port)
 {
     struct push *push = memory_new(sizeof *push);
     *push = (struct push){.completion = {.loop = request->loop, .done = on_synchronized},
-                          .job = {.work = scan, .done = publish},
+                          .job = {.work = scan, .done = finish_scan},
                           .port = port,
                           .request = request};
     broker_sync(push->port->camera->wiring->broker, &push->completion);

@@ -4,10 +4,12 @@
 #include "base/text.h"
 #include "soap/gsoap.h"
 #include "soap/http_binding.h"
+#include "soap/security/security.h"
 #include "soapH.h"
 #include "wsn/message_reader.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MAX_UNWRAPPED_SIZE = 64 * 1024 * 1024,
@@ -26,19 +28,22 @@ struct large_reply {
 struct client_call {
     struct client_request request; /* what it borrows is gone once the call is sent */
     struct url *url;
-    struct error bad_address;
+    struct error unsent; /* why it could not be sent */
     char *response;
     bool usually_unnamed;
     struct action_choice choice;
     struct buffer headers;
     char *action;
     char *to;
-    char message_id[HTTP_BINDING_ID_SIZE];
+    char *message_id;
     struct soap *writer;
     struct buffer text;
     struct http_exchange *exchange;
     struct timer failure;
     struct large_reply *scanning;
+    struct iovec whole;
+    struct security_signing signing;
+    bool is_signing;
 };
 
 static void call_free(struct client_call *call)
@@ -49,6 +54,8 @@ static void call_free(struct client_call *call)
     free(call->response);
     free(call->action);
     free(call->to);
+    free(call->message_id);
+    buffer_fini(&call->signing.start);
     buffer_fini(&call->text);
     free(call);
 }
@@ -70,16 +77,18 @@ struct client_call *client_begin(const struct client_request *request, const cha
 {
     struct client_call *call = memory_new(sizeof *call);
     call->request = *request;
-    call->url = url_parse(request->to->address, &call->bad_address);
+    call->url = url_parse(request->to->address, &call->unsent);
     call->to = call->url ? http_binding_to(request->to->address, call->url) : NULL;
     call->action = text_duplicate(action);
-    http_binding_new_id(call->message_id);
+    char fresh_id[HTTP_BINDING_ID_SIZE];
+    http_binding_new_id(fresh_id);
+    call->message_id = text_duplicate(request->message_id ? request->message_id : fresh_id);
     gather_headers(&call->headers, request);
 
     const struct gsoap_form form = {request->envelope, request->to->version, prefixes, prefix_count};
     const struct gsoap_headers headers = {
         .action = call->action,
-        .message_id = request->message_id ? request->message_id : call->message_id,
+        .message_id = call->message_id,
         .to = request->to_header ? request->to_header : call->to,
         .others = call->headers.data,
     };
@@ -161,11 +170,22 @@ static bool read_envelope(struct client_reply *reply, const struct client_call *
     options.content_type = http_header_find(response->headers, response->header_count, "Content-Type");
     if (!options.is_opaque)
         options.is_opaque = message_reader_is_payload;
-    if (envelope_read(&reply->envelope, response->body, response->body_size, &options, MAX_UNWRAPPED_SIZE,
-                      error))
+    if (security_read_envelope(call->request.security, &reply->envelope, response->body, response->body_size,
+                               &options, MAX_UNWRAPPED_SIZE, error))
         return true;
     envelope_fini(&reply->envelope);
     return false;
+}
+
+static bool check_security(struct client_reply *reply, const struct client_call *call)
+{
+    struct security *security = call->request.security;
+    if (!security || !security_applies(security, &reply->envelope) ||
+        security_check_reply(security, &reply->envelope, call->message_id, &reply->error))
+        return true;
+    reply->error.code = ERROR_UNAVAILABLE;
+    envelope_fini(&reply->envelope);
+    return error_prefix(&reply->error, "the reply of %s is refused: ", call->url->authority);
 }
 
 static void judge_answer(struct client_reply *reply, const struct client_call *call)
@@ -175,7 +195,9 @@ static void judge_answer(struct client_reply *reply, const struct client_call *c
     bool is_soap = reply->http->body_size > 0 && read_envelope(reply, call, &unreadable);
     reply->outcome = CLIENT_BAD_REPLY;
     reply->too_large = !is_soap && status / 100 == 2 && unreadable.code == ERROR_TOO_LARGE;
-    if (is_soap && envelope_read_fault(&reply->envelope, &reply->fault))
+    if (is_soap && !check_security(reply, call))
+        reply->outcome = CLIENT_FAILED;
+    else if (is_soap && envelope_read_fault(&reply->envelope, &reply->fault))
         describe_fault(reply);
     else if (status / 100 != 2)
         error_set(&reply->error, client_code_of_status(status, ERROR_UNAVAILABLE), "%s answered HTTP %d %s",
@@ -245,6 +267,13 @@ static void scan_on_pool(struct client_call *call, const struct http_response *r
     pool_submit(call->request.pool, call->request.loop, &large->job);
 }
 
+static bool is_slow_to_read(const struct client_call *call, const struct http_response *response)
+{
+    return response->body_size > INLINE_SCAN_SIZE ||
+           (call->request.security && (call->request.sign || memmem(response->body, response->body_size,
+                                                                    DSIG_NAMESPACE, strlen(DSIG_NAMESPACE))));
+}
+
 static void on_response(const struct http_response *response, void *context)
 {
     struct client_call *call = context;
@@ -252,7 +281,7 @@ static void on_response(const struct http_response *response, void *context)
         transmit(call);
         return;
     }
-    if (call->request.pool && response->outcome == HTTP_ANSWERED && response->body_size > INLINE_SCAN_SIZE) {
+    if (call->request.pool && response->outcome == HTTP_ANSWERED && is_slow_to_read(call, response)) {
         scan_on_pool(call, response);
         return;
     }
@@ -267,17 +296,17 @@ static void on_response(const struct http_response *response, void *context)
     conclude(call, &reply);
 }
 
-static void on_bad_address(struct timer *timer)
+static void on_unsent(struct timer *timer)
 {
     struct client_call *call = CONTAINER_OF(timer, struct client_call, failure);
-    struct client_reply reply = {.outcome = CLIENT_UNREACHABLE, .error = call->bad_address, .fault_name = ""};
+    struct client_reply reply = {.outcome = CLIENT_UNREACHABLE, .error = call->unsent, .fault_name = ""};
     const struct http_response response = {
         .outcome = HTTP_UNREACHABLE, .problem = reply.error.text, .body = ""};
     reply.http = &response;
     conclude(call, &reply);
 }
 
-static void transmit(struct client_call *call)
+static void post(struct client_call *call, const struct iovec *parts, size_t count)
 {
     const struct client_request *request = &call->request;
     struct http_binding_label label;
@@ -287,13 +316,13 @@ static void transmit(struct client_call *call)
     for (size_t i = 0; i < request->http_header_count; i++)
         headers[i] = request->http_headers[i];
     headers[request->http_header_count] = label.header;
-    const struct http_call post = {
+    const struct http_call http = {
         .url = call->url,
         .content_type = label.content_type,
         .headers = headers,
         .header_count = request->http_header_count + label.header_count,
-        .body = &(struct iovec){call->text.data, call->text.size},
-        .body_count = 1,
+        .body = parts,
+        .body_count = count,
         .user = request->user,
         .password = request->password,
         .tls = request->tls,
@@ -305,9 +334,39 @@ static void transmit(struct client_call *call)
         .done = on_response,
         .context = call,
     };
-    call->exchange = http_client_send(request->http, request->loop, &post);
+    call->exchange = http_client_send(request->http, request->loop, &http);
     free(headers);
     http_binding_label_fini(&label);
+}
+
+static void on_signed(struct security_signing *signing)
+{
+    struct client_call *call = CONTAINER_OF(signing, struct client_call, signing);
+    call->is_signing = false;
+    call->unsent = signing->error;
+    if (signing->cancelled)
+        call_free(call);
+    else if (signing->error.code != ERROR_NONE)
+        on_unsent(&call->failure);
+    else
+        post(call,
+             (struct iovec[]){{signing->start.data, signing->start.size},
+                              {call->text.data + signing->rest, call->text.size - signing->rest}},
+             2);
+}
+
+static void transmit(struct client_call *call)
+{
+    call->whole = (struct iovec){call->text.data, call->text.size};
+    if (!call->request.sign) {
+        post(call, &call->whole, 1);
+        return;
+    }
+    call->is_signing = true;
+    call->signing.parts = &call->whole;
+    call->signing.part_count = 1;
+    call->signing.done = on_signed;
+    security_sign(call->request.security, call->url->origin, call->request.loop, &call->signing);
 }
 
 struct client_call *client_send(struct client_call *call)
@@ -319,7 +378,7 @@ struct client_call *client_send(struct client_call *call)
     if (call->url) {
         transmit(call);
     } else {
-        call->failure.fire = on_bad_address;
+        call->failure.fire = on_unsent;
         timer_start(request->loop, &call->failure, 0);
     }
     return call;
@@ -331,6 +390,10 @@ void client_cancel(struct client_call *call)
         return;
     if (call->scanning) {
         call->scanning->cancelled = true;
+        return;
+    }
+    if (call->is_signing) {
+        call->signing.cancelled = true;
         return;
     }
     timer_stop(call->request.loop, &call->failure);

@@ -16,12 +16,14 @@
 #include "wsn/version.h"
 
 struct client_call;
+struct security;
 
 enum client_outcome {
     CLIENT_SUCCESS,     /* a 2xx with the operation's response, or with anything if it is one-way */
     CLIENT_FAULT,       /* a SOAP fault */
     CLIENT_BAD_REPLY,   /* another status with no fault, or a body that is not the response */
-    CLIENT_FAILED,      /* cut or timed out: the peer may have acted on the request */
+    CLIENT_FAILED,      /* cut, timed out, or its Security header is refused: the peer may have acted on the
+                           request */
     CLIENT_UNREACHABLE, /* nothing was sent: a bad address, the egress gate, or no connection */
 };
 
@@ -64,6 +66,11 @@ struct client_request {
     enum soap_action soap_action;
     atomic_uchar *action_memo;
 
+    /* If set, it checks the reply's Security header, and with `sign` it signs the request. It must outlive
+     * the call, and with `sign` so must the HTTP headers, user and password. */
+    struct security *security;
+    bool sign;
+
     /* As in struct http_call. */
     const struct http_header *http_headers;
     size_t http_header_count;
@@ -79,7 +86,7 @@ struct client_request {
     /* For the reply; `content_type` is filled in. By default the payloads of NotificationMessages are opaque.
      */
     struct xml_scan_options scan;
-    struct pool *pool; /* if set, a large reply is scanned there; it too must outlive the call */
+    struct pool *pool; /* if set, a large or signed reply is read there; it too must outlive the call */
 };
 
 /* Between client_begin() and client_send(), call exactly one stub, and nothing else that writes through

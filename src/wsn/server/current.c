@@ -60,6 +60,7 @@ static void finish_lookup(struct completion *completion)
     } else {
         char *payload = memory_copy(message->parts.payload, message->parts.payload_size);
         const struct _wsnt__GetCurrentMessageResponse response = {1, &payload};
+        identity_audit_receipt(call->caller, message, "current message");
         CALL_REPLY(call, wsnt, GetCurrentMessageResponse, &response);
         free(payload);
     }

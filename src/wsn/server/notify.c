@@ -117,8 +117,11 @@ static bool check_target(struct notify *notify, struct error *error)
     bool allowed = false;
     if (resource && target->kind == RESOURCE_PULL_POINT) {
         notify->publication.pull_point = target->id;
+        notify->publication.publisher = notify->call->caller ? identity_account(notify->call->caller) : NULL;
+        notify->publication.via = "pull point's address";
         allowed = publish_access_check_pull_point(wiring, resource, batch->messages, batch->count, error);
     } else if (resource) {
+        notify->publication.via = "registration's address";
         notify->publication.publisher = notify->publisher =
             text_duplicate(resource->owner ? resource->owner : "");
         allowed = publish_access_check_registered(wiring, resource, batch->messages, batch->count, error);

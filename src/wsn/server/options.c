@@ -11,7 +11,8 @@ struct endpoint wsn_endpoint(const struct wsn_services *services)
                                         .clock = services->wiring->clock,
                                         .metrics = services->wiring->metrics,
                                         .pool = services->wiring->pool,
-                                        .auth = services->wiring->auth}};
+                                        .auth = services->wiring->auth,
+                                        .security = module_state(services->wiring, &security_module)}};
 }
 
 static bool is_authority(const char *text)

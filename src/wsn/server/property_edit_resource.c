@@ -136,7 +136,7 @@ static void patch_form(json_t *patch, const struct resource *resource, struct co
         form->dialect = terms->dialect;
     json_object_update_new(stored, consumer_form_to_json(form));
     json_object_set_new(patch, "form", stored);
-    json_object_set_new(patch, "single", json_boolean(form->raw || form->format != FORMAT_SOAP));
+    json_object_set_new(patch, "single", json_boolean(consumer_form_is_single(form)));
 }
 
 /* `form` is zeroed if WS-Notification did not make the resource. Returns NULL after refusing the call. */

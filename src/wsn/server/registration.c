@@ -11,10 +11,10 @@
 
 static json_t *form_to_json(const struct registration_form *form)
 {
-    return json_pack("{ss ss so* sb ss}", "version", form->version->name, "soap",
+    return json_pack("{ss ss so* sb ss so*}", "version", form->version->name, "soap",
                      envelope_versions[form->envelope].name, "publisher",
                      form->publisher.address ? reference_to_json(&form->publisher) : NULL, "demand",
-                     form->demand, "base", form->base_url);
+                     form->demand, "base", form->base_url, "sign", form->sign ? json_true() : NULL);
 }
 
 void registration_form_read(struct registration_form *form, const json_t *record)
@@ -25,6 +25,7 @@ void registration_form_read(struct registration_form *form, const json_t *record
     *form = (struct registration_form){
         .version = version ? version : WSN_1_3,
         .demand = json_is_true(json_object_get(object, "demand")),
+        .sign = json_is_true(json_object_get(object, "sign")),
         .base_url = text_duplicate(json_string_value(json_object_get(object, "base"))),
     };
     envelope_version_find(json_string_value(json_object_get(object, "soap")), &form->envelope);
@@ -123,6 +124,7 @@ int __wsnd__RegisterPublisher(struct soap *soap, struct _wsbr__RegisterPublisher
                             &target->services->leniency);
     struct registration_form form = {.version = target->version,
                                      .envelope = call->envelope.version,
+                                     .sign = call->signs,
                                      .base_url = wsn_base_url(target->services, call->request)};
     struct error error;
     struct value asked;

@@ -9,6 +9,7 @@ struct registration_form {
     enum envelope_version envelope;
     struct reference publisher; /* its address is NULL if none was given */
     bool demand;                /* then it has a publisher, which passed the egress gate, and topics */
+    bool sign;                  /* the publisher signed, so calls to it are signed */
     char *base_url;             /* its own address is this, WSN_REGISTRATIONS_PATH, and its id */
 };
 

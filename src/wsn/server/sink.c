@@ -34,8 +34,8 @@ void wsn_sink_free_cache(void *cache)
     free(cached);
 }
 
-static struct envelope_cache *envelope_cache_new(const struct resource *subscription, const char *identity,
-                                                 struct error *error)
+static struct envelope_cache *envelope_cache_new(const struct module_wiring *wiring,
+                                                 const struct resource *subscription, struct error *error)
 {
     struct consumer_form form;
     json_t *stored = resource_form(subscription);
@@ -46,7 +46,7 @@ static struct envelope_cache *envelope_cache_new(const struct resource *subscrip
 
     struct envelope_cache *cached = memory_new(sizeof *cached);
     cached->raw = form.raw;
-    cached->identity = form.plain ? NULL : identity;
+    cached->identity = form.plain ? NULL : broker_identity(wiring->broker);
     if (*form.base_url)
         cached->subscription = text_format("%s" WSN_SUBSCRIPTIONS_PATH "%s", form.base_url, subscription->id);
     cached->holder =
@@ -62,6 +62,7 @@ static struct envelope_cache *envelope_cache_new(const struct resource *subscrip
     } else {
         cached->envelope_template.usually_unnamed =
             form.blank_action && !form.raw && form.envelope == ENVELOPE_1_1;
+        cached->envelope_template.signer = form.sign ? module_state(wiring, &security_module) : NULL;
     }
     consumer_form_fini(&form);
     return cached;
@@ -121,8 +122,7 @@ void wsn_sink_send(const struct module_wiring *wiring, struct delivery *delivery
 {
     struct error error;
     if (!*delivery->cache)
-        *delivery->cache =
-            envelope_cache_new(delivery->subscription, broker_identity(wiring->broker), &error);
+        *delivery->cache = envelope_cache_new(wiring, delivery->subscription, &error);
     struct envelope_cache *cached = *delivery->cache;
     if (!cached) {
         soap_delivery_fail(delivery, error.text);

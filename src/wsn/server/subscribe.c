@@ -167,6 +167,7 @@ int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request,
     terms.for_onvif = target->services->for_onvif;
     struct consumer_form form = {.version = target->version,
                                  .envelope = call->envelope.version,
+                                 .sign = call->signs,
                                  .blank_action = !target->version->draft && !names_action(call->request),
                                  .base_url = wsn_base_url(target->services, call->request)};
     json_t *record = json_object();
@@ -182,7 +183,7 @@ int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request,
         default_for_demand(&terms.policy, record);
         json_object_update_new(record, json_pack("{so so sb so}", "filter", json_deep_copy(terms.filter),
                                                  "policy", qos_policy_to_json(&terms.policy), "single",
-                                                 form.raw || form.format != FORMAT_SOAP, "form",
+                                                 consumer_form_is_single(&form), "form",
                                                  consumer_form_to_json(&form)));
         if (expires != TIME_NEVER)
             json_object_set_new(record, "expires", lease_to_json(expires));

@@ -94,6 +94,8 @@ static bool run_link_add(struct session *session, struct error *error)
     json_t *link = json_pack("{sb s{}}", "on_demand", arguments_have(arguments, "--on-demand"), "namespaces");
     bool done = true;
 
+    if (arguments_have(arguments, "--far-sign"))
+        json_object_set_new(link, "sign", json_true());
     for (const struct passed_flag *each = passed_flags; done && each->flag; each++)
         done = set_text(link, each->member, arguments_value(arguments, each->flag), error);
     done = done && set_text(link, "name", arguments->words[0], error) &&
@@ -184,6 +186,7 @@ static const struct flag link_flags[] = {
     {"--far-soap", "VERSION", "Speak SOAP 1.1 (the default) or 1.2 to the far broker", false},
     {"--far-user", "NAME", "Log in at the far broker", false},
     {"--far-password-file", "FILE", "Read that login's password from this file; the broker stores it", false},
+    {"--far-sign", NULL, "Sign the calls to it with the broker's wss.certificate", false},
     {"--far-ca", "FILE", "Trust these authorities for it; a file on the broker's machine", false},
     {"--far-cert", "FILE", "Show it this client certificate; a file on the broker's machine", false},
     {"--far-key", "FILE", "That certificate's key, if it is in another file", false},

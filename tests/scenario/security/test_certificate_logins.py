@@ -1,0 +1,86 @@
+"""Revocation lists and whole subjects, over TLS."""
+
+import ipaddress
+import ssl
+from contextlib import closing
+
+import pytest
+from cryptography import x509
+
+from harness.client import refused
+from harness.federation import last_error, link, links, new_broker, wait_for_links
+from harness.tools import wait_until
+from harness.users import write_users
+
+
+@pytest.fixture(scope="module")
+def server(holders):
+    name = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    return holders.authority.issue("CN=server", extensions=[name])
+
+
+def context(holders, holder=None):
+    made = ssl.create_default_context(cafile=holders.authority.public)
+    if holder:
+        made.load_cert_chain(holder.path)
+    return made
+
+
+@pytest.fixture
+def new_server(new_daemon, holders, server):
+    def make(*sections):
+        tls = f"[tls]\ncertificate = {server.path}\nclient_ca = {holders.authority.public}\n"
+        return new_broker(new_daemon, tls, *sections, trust=context(holders))
+
+    return make
+
+
+def test_a_user_with_a_subject_is_not_logged_in_by_a_common_name(new_server, holders, tmp_path):
+    users = write_users(tmp_path, {"ann": "boss"})
+    daemon = new_server(
+        f"[auth]\nusers = {users}\n[role boss]\nadmin = yes\n[user ann]\nsubject = /O=Example/CN=ann\n"
+    )
+    daemon.client(trust=context(holders, holders.ann)).publish("t:A", 1)
+    other = daemon.client(trust=context(holders, holders.other_ann))
+    with refused("Sender", "subject"):
+        other.publish("t:A", 2)
+    assert other.get("/api/v1/status").status == 401
+
+
+def test_a_revoked_client_is_shut_out_at_a_reload_even_on_an_open_connection(new_server, holders, tmp_path):
+    crl = tmp_path / "revoked.pem"
+    crl.write_bytes(holders.authority.revocation_list())
+    daemon = new_server(f"crl = {crl}\n")
+    ann, bob = (daemon.client(trust=context(holders, each)) for each in (holders.ann, holders.bob))
+    with closing(ann.connect()) as connection:
+        connection.request("GET", "/healthz")
+        assert connection.getresponse().read().strip() == b"ok"
+        crl.write_bytes(holders.authority.revocation_list(holders.ann))
+        assert daemon.reload()
+        connection.request("GET", "/healthz")
+        response = connection.getresponse()
+        assert response.status == 403 and b"revoked" in response.read()
+    with pytest.raises(OSError):
+        ann.publish("t:A", 1)
+    bob.publish("t:A", 2)
+
+
+def test_a_revoked_consumer_or_far_broker_is_not_called(
+    new_daemon, new_server, new_consumer, holders, server, tmp_path
+):
+    crl = tmp_path / "revoked.pem"
+    crl.write_bytes(holders.authority.revocation_list())
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(server.path)
+    consumer, far, authority = new_consumer(tls=tls), new_server(), holders.authority.public
+    daemon = new_broker(new_daemon, f"[tls]\nca = {authority}\ncrl = {crl}\n", link("far", far, ca=authority))
+    daemon.subscribe(consumer, "t:A")
+    daemon.publish("t:A", 1)
+    assert consumer.wait_for_number(1) and wait_for_links(daemon)
+
+    crl.write_bytes(holders.authority.revocation_list(server))
+    assert daemon.reload()
+    daemon.publish("t:A", 2)
+    wait_until(lambda: "revoked" in (last_error(daemon)), "the consumer's refusal")
+    wait_until(lambda: "revoked" in (links(daemon)["far"]["last_error"] or ""), "the link's refusal")
+    assert consumer.numbers == [1]
