@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.api import Api
+from harness.damage import sqlite_sql
 from harness.giop import Any, CorbaError, Servant, raises
 from harness.metrics import metric
 from harness.notification import (
@@ -59,6 +60,20 @@ def test_what_is_persistent_outlasts_a_crash_and_the_rest_does_not(service, own)
     assert service.factory("get_all_channels", returns=["long"]) == [1, 2]
     assert Api(service).get("subscriptions")["total"] == 2
     assert "corba/channel3" not in [topic["key"] for topic in Api(service).get("topics")["topics"]]
+
+
+def test_a_restart_completes_the_changes_that_a_crash_cut_short(service, own):
+    """The store is left as if one proxy had just been connected, and another just destroyed."""
+    connected = own(PushConsumer(service.quotes))
+    (subscription,) = Api(service).get("subscriptions")["subscriptions"]
+    destroyed = Puller(service.quotes)
+    service.stop()
+    keys = f"'{subscription['id']}', '{destroyed.proxy.key.decode()}'"
+    sqlite_sql(service.data / "wsnd.db", f"DELETE FROM catalog WHERE CAST(key AS TEXT) IN ({keys})")
+    service.start()
+    Supplier(service.quotes).push(1)
+    assert connected.numbers(1) == [1] and gone(destroyed.proxy)
+    assert (metric(service, "wsnd_subscriptions"), metric(service, "wsnd_pull_points")) == (1, 0)
 
 
 def test_destroying_a_channel_disconnects_its_peers_and_leaves_nothing(service, own):

@@ -172,7 +172,7 @@ def test_publishing_without_a_notify_or_a_topic(bench):
 
 def test_the_management_api(bench):
     """An administrator's call has no arguments, so passing the door is all that is asked of it."""
-    exceptions = {"/metrics": ANY_USER, "/api/v1/namespaces": ANY_USER}
+    exceptions = {"/metrics": ANY_USER, "/api/v1/namespaces": ANY_USER, "/api/v1/history": ANY_USER}
     topic, headers = "t:Open/New", {"Content-Type": "application/json"}
     for route in bench.api.get("")["routes"]:
         method, path = route["method"], route["path"]

@@ -52,6 +52,7 @@ def test_every_route_needs_a_login_and_all_but_a_few_the_admin_role(daemon):
             for kind in ("subscriptions", "pull-points", "publishers")
             for one in ("", "/" + "0" * 32)
         ),
+        ("GET", "/api/v1/history"),
     ]
     assert "WWW-Authenticate" not in daemon.get("/api/v1/status", {"X-Requested-With": "page"}).headers
     assert daemon.get("/console/").status == 200
