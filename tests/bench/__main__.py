@@ -21,7 +21,9 @@ PEERS = ["wsnd", "cxf", "nginx", "jacorb"]
 DEFAULT_ROWS = [name for name in ROWS if name != "soak"]
 SMOKE = {
     "rows": [
-        name for name in ROWS if name not in ("latency", "postgres", "dead-cluster", "corba") and "jms" not in name
+        name
+        for name in ROWS
+        if name not in ("latency", "postgres", "dead-cluster", "corba") and "jms" not in name
     ],
     "peers": ["wsnd", "nginx"],
     "rounds": 1,

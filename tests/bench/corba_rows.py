@@ -4,6 +4,7 @@ import contextlib
 import statistics
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +17,6 @@ from harness.server import find_program, free_port
 
 CONSUMERS = {"a structured consumer": 1, "a sequence consumer, 100 at a time": 100}
 ROOM_FOR_ALL = "-Djacorb.notification.max_events_per_consumer=100000"  # by default it discards beyond 100
-MOST_WARM_UP_RUNS = 6
 
 
 @dataclass
@@ -27,6 +27,7 @@ class Load:
     service: int  # its process
     rates: list[float] = field(default_factory=list)
     cpu_each: list[float] = field(default_factory=list)
+    still_warming: bool = False
 
     def run(self) -> None:
         assert self.program.stdin and self.program.stdout
@@ -34,19 +35,29 @@ class Load:
         print(file=self.program.stdin, flush=True)
         answer = self.program.stdout.readline().split()
         if not answer or answer[0] != answer[1]:
-            raise BenchError(f"events sent, events that arrived, and seconds: {answer or 'the load has ended'}")
+            raise BenchError(
+                f"events sent, events that arrived, and seconds: {answer or 'the load has ended'}"
+            )
         self.rates.append(int(answer[1]) / float(answer[2]))
         self.cpu_each.append((machine.cpu_seconds([self.service]) - cpu) / int(answer[1]))
 
-    def warm_up(self, most_runs: int) -> None:
-        """Until its rate has stopped rising."""
-        while len(self.rates) < most_runs and (len(self.rates) < 3 or self.rates[-1] > 1.05 * max(self.rates[:-1])):
+    def warm_up(self, longest: float) -> None:
+        """Until its rate has stopped rising and its compilers are at rest: a cold JVM would flatter wsnd."""
+        started = time.monotonic()
+        while True:
+            before, compiled = time.monotonic(), machine.compiler_seconds(self.service)
             self.run()
+            compiling = machine.compiler_seconds(self.service) - compiled > 0.1 * (time.monotonic() - before)
+            rising = len(self.rates) < 3 or self.rates[-1] > 1.05 * max(self.rates[:-1])
+            self.still_warming = compiling or rising
+            if not self.still_warming or time.monotonic() - started > longest:
+                break
         progress(f"  warmed up: {', '.join(f'{rate:.0f}' for rate in self.rates)} events a second")
         self.rates, self.cpu_each = [], []
 
     def __str__(self) -> str:
-        return f"{statistics.median(self.rates):,.0f} a second at {statistics.median(self.cpu_each) * 1e6:.0f} µs of CPU"
+        rate, cpu = statistics.median(self.rates), statistics.median(self.cpu_each)
+        return f"{rate:,.0f} a second at {cpu * 1e6:.0f} µs of CPU"
 
 
 @contextlib.contextmanager
@@ -75,12 +86,13 @@ def notification_service(bench: Bench) -> Targets:
             services.append((jacorb.process.pid, jacorb.factory, "memory"))
         for name, batch in CONSUMERS.items():
             loads = [stack.enter_context(_load(*service, batch, seconds)) for service in services]
-            for load, runs in zip(loads, (1, MOST_WARM_UP_RUNS), strict=False):
-                load.warm_up(runs)
+            for load, longest in zip(loads, (0, bench.options.jvm_warm_up / 6), strict=False):
+                load.warm_up(longest)
             for load in loads * bench.options.rounds:
                 load.run()
             ours, *theirs = (statistics.median(load.rates) for load in loads)
             if theirs:
-                yield Target(f"{name}: {loads[0]}; JacORB {loads[1]}", ours / theirs[0], "× JacORB", at_least=5)
+                what = f"{name}: {loads[0]}; JacORB {loads[1]}{', still warming up' * loads[1].still_warming}"
+                yield Target(what, ours / theirs[0], "× JacORB", at_least=5)
             else:
                 yield Target(f"{name}: {loads[0]}", ours, "a second", at_least=0)

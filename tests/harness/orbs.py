@@ -29,8 +29,19 @@ def omniorb() -> Path:
 
     def make(folder):
         run(require("omniidl"), "-bcxx", "-Wba", HERE / "omniorb/values.idl", cwd=folder, timeout=SLOW)
-        libraries = [f"-l{name}" for name in "COSDynamic4 COS4 omniDynamic4 omniORB4 omnithread".split()]
-        options = ["-std=c++17", "-fmax-errors=3", "-O0", "-pthread", "-I.", "-I/usr/include/COS", "-o", "peer"]
+        libraries = [
+            f"-l{name}" for name in "COSDynamic4 COS4 omniDynamic4 omniORB4 omnisslTP4 omnithread".split()
+        ]
+        options = [
+            "-std=c++17",
+            "-fmax-errors=3",
+            "-O0",
+            "-pthread",
+            "-I.",
+            "-I/usr/include/COS",
+            "-o",
+            "peer",
+        ]
         run(require("g++"), *options, HERE / "omniorb/peer.cc", *libraries, cwd=folder, timeout=SLOW)
 
     return built("omniorb", make) / "peer"

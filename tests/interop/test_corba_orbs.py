@@ -5,7 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from harness import orbs
+from harness.pki import Authority
 from harness.toolkits import QUICK_JVM
 from harness.tools import BUILD, SOURCE, Port, require, run, wait_until
 
@@ -91,7 +93,9 @@ def peer(background):
 
 
 def lines_of(process, count):
-    wait_until(lambda: process.output.count("\n") >= count, lambda: f"{count} lines: {process.output}{process.log}")
+    wait_until(
+        lambda: process.output.count("\n") >= count, lambda: f"{count} lines: {process.output}{process.log}"
+    )
     return process.output.splitlines()
 
 
@@ -111,7 +115,9 @@ def test_omniorb_sees_the_same_at_jacorbs_service_but_for_the_documented_differe
     assert seen == expected
 
 
-def test_jacorb_uses_every_proxy_of_both_services_and_exchanges_values_with_omniorb(broker, jacorb_service, omniorb, peer):
+def test_jacorb_uses_every_proxy_of_both_services_and_exchanges_values_with_omniorb(
+    broker, jacorb_service, omniorb, peer
+):
     there, back = (omniorb("make", broker.factory).split()[0] for _ in range(2))
     relay = peer(*orbs.jacorb(), there, back, broker.factory, jacorb_service.factory)
     assert relay.output.splitlines() == [EVERY_PROXY] * 2
@@ -121,7 +127,20 @@ def test_jacorb_uses_every_proxy_of_both_services_and_exchanges_values_with_omni
 def test_valuetypes_arrive_with_their_cycles_and_their_unknown_parts(broker, omniorb):
     channel = omniorb("make", broker.factory, "persistent").split()[0]
     expected = ["same", "ring,1.5,2.5,1", "leaf,3.5,77"]
-    assert omniorb("values", channel, channel, "valuetypes").split() == [each for each in expected for _ in "12"]
+    assert omniorb("values", channel, channel, "valuetypes").split() == [
+        each for each in expected for _ in "12"
+    ]
+
+
+def test_omniorb_calls_and_is_called_over_tls(new_daemon, own, tmp_path):
+    authority, address = Authority(tmp_path, "ours"), own(Port()).address
+    settings = {"corba.listen": address, "corba.tls": "yes", "tls.require_client_certificate": "yes"}
+    settings |= dict.fromkeys(["tls.certificate", "tls.client_certificate"], authority.issue("broker"))
+    settings |= dict.fromkeys(["tls.ca", "tls.client_ca"], authority.path)
+    new_daemon(settings=settings, config=(SAMPLE / "wsnd.ini").read_text(), trust=authority.client_context())
+    channel = f"corbaloc:ssliop:1.2@{address}/Quotes"
+    environment = {"PEER_CA": str(authority.path), "PEER_CERTIFICATE": str(authority.issue("peer"))}
+    assert run(orbs.omniorb(), "values", channel, channel, env=environment).stdout == "same same\n"
 
 
 def test_references_connections_and_events_outlive_kill_9(broker, omniorb, peer, tmp_path):
@@ -157,13 +176,15 @@ def test_rmi_objects_get_a_serializable_after_a_restart_and_structured_events(br
     processor, listener = lines_of(consumers, 2)
     broker.wsnctl("corba", "subscribe", "--channel", "Orders", "--kind", "typed", processor)
     broker.wsnctl("corba", "subscribe", "--channel", "Quotes", "--kind", "structured", listener)
-    run(*orbs.rmi(), "Supplier", broker.at("Orders"))
+    run(*orbs.rmi(), "Supplier", "typed", broker.at("Orders"))
     broker.crash_and_restart()
     (tmp_path / "gate").touch()
     assert lines_of(consumers, 4)[2:] == [f"{n} {{IBM={n}00}} 1700000000000 true true" for n in (1, 2)]
 
     broker.wsnctl("publish", "x:Quotes", "<Quote><price>126</price></Quote>")
     assert lines_of(consumers, 5)[4] == "Quote price"
+    run(*orbs.rmi(), "Supplier", "any", broker.at("Quotes"))
+    assert lines_of(consumers, 6)[5] == "%ANY {} 1700000000000 true true"
 
 
 def test_the_sample_hears_one_quote_and_two_calls(broker, tmp_path):
@@ -175,6 +196,15 @@ def test_the_sample_hears_one_quote_and_two_calls(broker, tmp_path):
 
 def test_the_benchmarks_row_runs(tmp_path):
     options = ["--smoke", "--rows", "corba", "--peers", "wsnd", "--output", tmp_path]
-    run(sys.executable, "-B", "-m", "bench", *options, env={"WSND_BUILD": str(BUILD.resolve())}, cwd=SOURCE / "tests", timeout=300)
+    run(
+        sys.executable,
+        "-B",
+        "-m",
+        "bench",
+        *options,
+        env={"WSND_BUILD": str(BUILD.resolve())},
+        cwd=SOURCE / "tests",
+        timeout=300,
+    )
     [row] = json.loads((tmp_path / "results.json").read_text())["rows"]
     assert len(row["targets"]) == 2 and all(target["value"] > 0 for target in row["targets"])

@@ -1,4 +1,4 @@
-// omniORB as a client of a Notification Service. Its commands:
+// omniORB as a client of a Notification Service. With PEER_CA and PEER_CERTIFICATE it uses TLS. Its commands:
 //   scenarios FACTORY                      prints "NAME: what it saw" for each scenario
 //   values FROM TO [valuetypes]            sends values on one channel, and prints how they come back on
 //   another make FACTORY [persistent]              prints the references of a new channel and of a connected
@@ -13,6 +13,7 @@
 
 #include <atomic>
 #include <iostream>
+#include <omniORB4/sslContext.h>
 #include <sstream>
 #include <unistd.h>
 #include <vector>
@@ -193,11 +194,15 @@ static void run(const std::vector<string> &word)
 
 int main(int count, char **arguments)
 {
-    const char *options[][2] = {{"endPoint", "giop:tcp:127.0.0.1:"},
-                                {"nativeCharCodeSet", "UTF-8"},
-                                {"maxGIOPConnectionPerServer", "64"},
-                                {"clientCallTimeOutPeriod", "30000"},
-                                {nullptr, nullptr}};
+    const char *options[][2] = {
+        {"endPoint", getenv("PEER_CA") ? "giop:ssl:127.0.0.1:" : "giop:tcp:127.0.0.1:"},
+        {"nativeCharCodeSet", "UTF-8"},
+        {"maxGIOPConnectionPerServer", "64"},
+        {"clientCallTimeOutPeriod", "30000"},
+        {nullptr, nullptr}};
+    sslContext::certificate_authority_file = getenv("PEER_CA");
+    sslContext::key_file = getenv("PEER_CERTIFICATE");
+    sslContext::key_file_password = "";
     orb = CORBA::ORB_init(count, arguments, "omniORB4", options);
     PortableServer::POA::_narrow(orb->resolve_initial_references("RootPOA"))->the_POAManager()->activate();
     string raised = outcome([&] { run({arguments + 1, arguments + count}); });

@@ -22,7 +22,9 @@ public class Consumers {
 
     public static class Printer implements Listener {
         public void push_structured_event(CosNotification.StructuredEvent event) {
-            print(event.header.fixed_header.event_type.type_name + " " + event.filterable_data[0].name);
+            Object content = event.filterable_data.length > 0
+                ? event.filterable_data[0].name : event.remainder_of_body.extract_Value();
+            print(event.header.fixed_header.event_type.type_name + " " + content);
         }
     }
 
