@@ -87,7 +87,7 @@ static size_t fragments_up_to(const struct cdr_reader *reader, size_t place)
 
 static uint8_t phase_at(const struct cdr_reader *reader, size_t place)
 {
-    size_t before = fragments_up_to(reader, place);
+    size_t before = reader->fragments ? fragments_up_to(reader, place) : 0;
 
     return (before ? place - reader->fragments[before - 1] + FRAGMENT_PHASE : place + reader->source.phase) %
            8;
@@ -99,7 +99,8 @@ void cdr_read_padding(struct cdr_reader *reader, size_t alignment)
         size_t next = fragments_up_to(reader, reader->at);
         size_t padding = (8 - phase_at(reader, reader->at)) & (alignment - 1);
 
-        if (next == reader->fragment_count || reader->at + padding < reader->fragments[next]) {
+        if (!reader->fragments || next == reader->fragment_count ||
+            reader->at + padding < reader->fragments[next]) {
             cdr_read_bytes(reader, padding);
             return;
         }

@@ -87,14 +87,17 @@ static void leave_idle(struct connection *connection)
 
 static void close_connection(struct connection *connection)
 {
-    if (!connection)
-        return;
-    if (connection->exchange)
-        connection->exchange->connection = NULL;
     leave_idle(connection);
     stream_close(connection->stream);
     giop_framer_fini(&connection->framer);
     free(connection);
+}
+
+static void drop_connection(struct giop_exchange *exchange)
+{
+    if (exchange->connection)
+        close_connection(exchange->connection);
+    exchange->connection = NULL;
 }
 
 static void on_expiry(struct timer *timer)
@@ -102,11 +105,12 @@ static void on_expiry(struct timer *timer)
     close_connection(CONTAINER_OF(timer, struct connection, expiry));
 }
 
-static void keep_connection(struct connection *connection)
+static void keep_connection(struct giop_exchange *exchange)
 {
+    struct connection *connection = exchange->connection;
     struct client_loop *home = connection->home;
 
-    connection->exchange->connection = NULL;
+    exchange->connection = NULL;
     connection->exchange = NULL;
     connection->was_kept = true;
     if (home->idle_count == MOST_IDLE)
@@ -137,7 +141,7 @@ void giop_exchange_cancel(struct giop_exchange *exchange)
         return;
     list_remove(&exchange->link);
     dial_cancel(exchange->dial);
-    close_connection(exchange->connection);
+    drop_connection(exchange);
     timer_stop(loop_of(exchange->home), &exchange->deadline);
     timer_stop(loop_of(exchange->home), &exchange->verdict);
     ior_free((struct ior *)exchange->call.target);
@@ -176,7 +180,7 @@ static void fail(struct giop_exchange *exchange, const char *problem)
 {
     error_set(&exchange->problem, ERROR_UNAVAILABLE, "the call to %s port %u failed: %s",
               exchange->route.host, exchange->route.port, problem);
-    close_connection(exchange->connection);
+    drop_connection(exchange);
     conclude(exchange, GIOP_FAILED);
 }
 
@@ -201,7 +205,7 @@ static void repeat_or_fail(struct giop_exchange *exchange, bool may_repeat, cons
         fail(exchange, problem);
         return;
     }
-    close_connection(exchange->connection);
+    drop_connection(exchange);
     attempt(exchange);
 }
 
@@ -244,7 +248,7 @@ static void take_reply(struct giop_exchange *exchange, const struct giop_message
         fail(exchange, "the reply is malformed");
         return;
     }
-    (is_last ? keep_connection : close_connection)(connection);
+    (is_last ? keep_connection : drop_connection)(exchange);
     if (status >= GIOP_STATUS_FORWARD) {
         follow_forward(exchange, &response.results);
         return;
@@ -289,7 +293,7 @@ static void on_sent(void *owner)
 
     if (exchange && exchange->call.oneway && !stream_backlog(connection->stream) &&
         !stream_is_broken(connection->stream)) {
-        keep_connection(connection);
+        keep_connection(exchange);
         conclude(exchange, GIOP_RETURNED);
     }
 }

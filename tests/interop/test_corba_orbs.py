@@ -1,4 +1,4 @@
-"""The Notification Service with omniORB, JacORB, Combat and Java 8's RMI-IIOP, and beside JacORB's own service."""
+"""The Notification Service with omniORB, JacORB, Combat and Java 8's RMI-IIOP, and beside JacORB's own."""
 
 import json
 import sys
@@ -35,8 +35,8 @@ RESULTS = {
     "batches": "Quote:1 Quote:2 Quote:3 Quote:4 Quote:5 Quote:6 in 3 3",
     "disconnection": "disconnected disconnected OBJECT_NOT_EXIST",
     "changes": "+Quote Quote -Quote +Trade",
-    "mistakes": "NotConnected AlreadyConnected ConnectionAlreadyActive Disconnected InvalidConstraint InvalidGrammar "
-    "FilterNotFound AdminNotFound ProxyNotFound ChannelNotFound UnsupportedQoS",
+    "mistakes": "NotConnected AlreadyConnected ConnectionAlreadyActive Disconnected InvalidConstraint "
+    "InvalidGrammar FilterNotFound AdminNotFound ProxyNotFound ChannelNotFound UnsupportedQoS",
     "admin limit": "AdminLimitExceeded",
     "unknown quality": "UnsupportedQoS",
     "persistent": "ok",

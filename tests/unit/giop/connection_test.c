@@ -139,7 +139,7 @@ TEST(giop, arguments_arrive_in_every_format_and_alignment)
     struct bench bench;
 
     bench_start(&bench, NULL);
-    for (uint8_t i = 0; i < 3 * 2 * 2 * 8; i++) {
+    for (unsigned i = 0; i < 3 * 2 * 2 * 8; i++) {
         struct cdr_format format = {i / 32, i & 16, i & 8 && i >= 32};
 
         start_call(&bench, (struct giop_call){.operation = "echo"}, format, format.minor == 2 ? 0 : i % 8);
