@@ -378,14 +378,15 @@ bool signature_verify(const struct envelope *envelope, const struct security_hea
                                 .context = signature_context_new(X509_get0_pubkey(signer))};
 
     *facts = (struct signature_facts){0};
-    bool verified = (self.context || security_refuse(refusal, SECURITY_UNSUPPORTED_ALGORITHM,
-                                                     "the certificate's key must be RSA or ECDSA")) &&
-                    read_signature(&self) && parse(&self) && find_parts(&self) &&
+    if (!self.context)
+        return security_refuse(refusal, SECURITY_UNSUPPORTED_ALGORITHM,
+                               "the certificate's key must be RSA or ECDSA");
+
+    bool verified = read_signature(&self) && parse(&self) && find_parts(&self) &&
                     check_places(&self, facts) && check_headers(&self, facts) &&
                     compute(&self, signer, facts) && check_prefixes(&self);
 
-    if (self.context)
-        xmlSecDSigCtxDestroy(self.context);
+    xmlSecDSigCtxDestroy(self.context);
     xmlFreeDoc(self.document);
     map_fini(&self.parts_by_id, NULL);
     ERR_clear_error();
