@@ -174,8 +174,8 @@ static void start(void *module)
     if (!corba->server)
         return;
     giop_server_start(corba->server);
-    log_info(strchr(own->host, ':') ? "CORBA at corbaloc::[%s]:%u/%s" : "CORBA at corbaloc::%s:%u/%s",
-             own->host, (unsigned)own->port, CORBA_FACTORY_KEY);
+    log_info(strchr(own->host, ':') ? "CORBA at corbaloc:%s[%s]:%u/%s" : "CORBA at corbaloc:%s%s:%u/%s",
+             own->secure ? "ssliop:1.2@" : ":", own->host, (unsigned)own->port, CORBA_FACTORY_KEY);
 }
 
 static void stop(void *module, int64_t timeout)

@@ -127,6 +127,7 @@ static void free_connection(struct connection *connection)
     giop_framer_fini(&connection->framer);
     buffer_fini(&connection->unread);
     free(connection->peer_name);
+    free(connection->peer_subject);
     free(connection);
 }
 
@@ -242,6 +243,7 @@ static void on_opened(void *owner)
     struct connection *connection = owner;
 
     connection->peer_name = stream_peer_name(connection->arrival.stream);
+    connection->peer_subject = stream_peer_subject(connection->arrival.stream);
     connection->is_open = true;
 }
 

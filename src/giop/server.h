@@ -16,8 +16,9 @@ struct giop_server;
 struct giop_request {
     struct loop *loop;
     struct address peer;
-    const char *peer_name; /* in the caller's verified certificate; NULL without one */
-    const char *key;       /* of the object; a NUL follows it */
+    const char *peer_name;    /* in the caller's verified certificate; NULL without one */
+    const char *peer_subject; /* likewise */
+    const char *key;          /* of the object; a NUL follows it */
     size_t key_size;
     const char *operation;
     bool oneway;

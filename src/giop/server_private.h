@@ -31,6 +31,7 @@ struct connection {
     struct list link;
     struct listener_arrival arrival;
     char *peer_name;
+    char *peer_subject;
     enum state state;
     struct buffer unread; /* what had been read when it had to wait */
     struct giop_framer framer;

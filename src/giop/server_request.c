@@ -171,6 +171,7 @@ void giop_take_request(struct connection *connection, struct giop_message *messa
     struct giop_server *server = connection->server;
     struct request *request = memory_new(sizeof *request + header->key_size + 1);
     bool agreed = agree_on_code_sets(connection, header);
+    struct error error;
 
     reader->source.format.utf8 = connection->format.utf8 && message->format.minor > 0;
     if (message->oversized) {
@@ -181,6 +182,7 @@ void giop_take_request(struct connection *connection, struct giop_message *messa
     request->public = (struct giop_request){.loop = connection->arrival.loop,
                                             .peer = connection->arrival.peer,
                                             .peer_name = connection->peer_name,
+                                            .peer_subject = connection->peer_subject,
                                             .key = request->key,
                                             .key_size = header->key_size,
                                             .operation = header->operation,
@@ -195,7 +197,9 @@ void giop_take_request(struct connection *connection, struct giop_message *messa
     connection->request_bytes += message->body.size;
     connection->has_oneway = header->oneway;
     server->unanswered++;
-    if (!agreed)
+    if (connection->peer_subject && !stream_check_peer(connection->arrival.stream, &error))
+        giop_reply_exception(&request->public, GIOP_NO_PERMISSION, GIOP_COMPLETED_NO, error.text);
+    else if (!agreed)
         giop_reply_exception(&request->public, GIOP_CODESET_INCOMPATIBLE, GIOP_COMPLETED_NO,
                              "use UTF-8 or ISO 8859-1, and UTF-16");
     else if (!giop_reject_arguments(&request->public))

@@ -251,13 +251,15 @@ void corba_call_begin(struct giop_request *request, void *context)
     call->completion.loop = request->loop;
     metrics_add(service->wiring->metrics, METRIC_CORBA_REQUESTS, 1);
     address_format(&request->peer, peer);
-    if (auth_knows(auth, CORBA_CALLER) && !(request->peer_name && auth_has_users(auth))) {
+    if (auth_knows(auth, CORBA_CALLER) && !(request->peer_subject && auth_has_users(auth))) {
         call->caller = identity_new(auth, CORBA_CALLER, peer);
         corba_call_run_again(call);
     } else {
         auth_login(auth, request->loop,
-                   &(struct login_request){.certificate_name = request->peer_name, .peer = peer}, on_login,
-                   call);
+                   &(struct login_request){.certificate_name = request->peer_name,
+                                           .certificate_subject = request->peer_subject,
+                                           .peer = peer},
+                   on_login, call);
     }
 }
 

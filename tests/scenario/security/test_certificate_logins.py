@@ -7,9 +7,10 @@ from contextlib import closing
 import pytest
 from cryptography import x509
 
+from harness import giop, notification
 from harness.client import refused
 from harness.federation import last_error, link, links, new_broker, wait_for_links
-from harness.tools import wait_until
+from harness.tools import Port, wait_until
 from harness.users import write_users
 
 
@@ -63,6 +64,26 @@ def test_a_revoked_client_is_shut_out_at_a_reload_even_on_an_open_connection(new
     with pytest.raises(OSError):
         ann.publish("t:A", 1)
     bob.publish("t:A", 2)
+
+
+def test_subjects_and_revocations_hold_on_the_corba_port(new_server, holders, own, tmp_path):
+    crl, port = tmp_path / "revoked.pem", own(Port())
+    crl.write_bytes(holders.authority.revocation_list())
+    users = write_users(tmp_path, {"ann": "boss"})
+    daemon = new_server(
+        f"crl = {crl}\n[corba]\nlisten = {port.address}\ntls = yes\n",
+        f"[auth]\nusers = {users}\n[role boss]\nadmin = yes\n[user ann]\nsubject = /O=Example/CN=ann\n",
+    )
+    with giop.raises("NO_PERMISSION", "subject"):
+        notification.locate(port, tls=context(holders, holders.other_ann))("get_all_channels")
+    factory = notification.locate(port, tls=context(holders, holders.ann))
+    with factory.connect() as connection, connection.makefile("rb") as stream:
+        factory.request(connection, "get_all_channels")
+        assert giop.receive(stream, giop.REPLY)[1].get(["long"]) == []
+        crl.write_bytes(holders.authority.revocation_list(holders.ann))
+        assert daemon.reload()
+        factory.request(connection, "get_all_channels")
+        assert "NO_PERMISSION" in giop.receive(stream, giop.REPLY)[1].get("string")
 
 
 def test_a_revoked_consumer_or_far_broker_is_not_called(
