@@ -35,6 +35,7 @@ include src/soap/Makefile.inc
 include src/wsn/Makefile.inc
 include src/webhook/Makefile.inc
 include src/link/Makefile.inc
+include src/handler/Makefile.inc
 include src/eventing/Makefile.inc
 include src/onvif/Makefile.inc
 include src/bayeux/Makefile.inc

@@ -60,6 +60,16 @@ AS_IF([test "x$with_xmlsec" != xno],
         [AS_IF([test "x$with_xmlsec" = xyes], [AC_MSG_ERROR([xmlsec1 is missing (Debian: libxmlsec1-dev)])])])])
 AM_CONDITIONAL([HAVE_XMLSEC], [test "x$with_xmlsec" = xyes])
 
+AC_ARG_WITH([xslt],
+    [AS_HELP_STRING([--with-xslt], [build handlers that are stylesheets (default: if libxslt is found)])],
+    [], [with_xslt=check])
+AS_IF([test "x$with_xslt" != xno],
+    [PKG_CHECK_MODULES([LIBXSLT], [libxslt libexslt],
+        [with_xslt=yes
+         DEPS_LIBS="$DEPS_LIBS $LIBXSLT_LIBS"],
+        [AS_IF([test "x$with_xslt" = xyes], [AC_MSG_ERROR([libxslt is missing (Debian: libxslt1-dev)])])])])
+AM_CONDITIONAL([HAVE_LIBXSLT], [test "x$with_xslt" = xyes])
+
 dnl Only the tests need these, and they may be installed after configure has run.
 PKG_CHECK_MODULES([CUNIT], [cunit], [], [CUNIT_LIBS=-lcunit])
 AC_ARG_VAR([PYTHON], [the Python that has pytest, lxml and zeep (default: /usr/bin/python3)])

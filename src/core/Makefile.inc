@@ -2,6 +2,7 @@ libwsnd_a_SOURCES += \
 	src/core/broker.c src/core/broker.h \
 	src/core/broker_private.h \
 	src/core/dead_letter.c src/core/dead_letter.h \
+	src/core/handler.h \
 	src/core/history.c src/core/history.h \
 	src/core/manage.c src/core/manage.h \
 	src/core/manage_explain.c \
@@ -75,6 +76,10 @@ libwsnd_a_SOURCES += \
 	src/core/delivery/shard_set.c src/core/delivery/shard_set.h \
 	src/core/delivery/skip.c src/core/delivery/skip.h \
 	src/core/delivery/shard_store.c src/core/delivery/shard_store.h \
+	src/core/handler/chain.c src/core/handler/chain.h \
+	src/core/handler/receipts.c src/core/handler/receipts.h \
+	src/core/handler/results.c src/core/handler/results.h \
+	src/core/handler/retirement.c src/core/handler/retirement.h \
 	src/core/queue/entries.c src/core/queue/entries.h \
 	src/core/queue/key_heap.c src/core/queue/key_heap.h \
 	src/core/queue/queue.c src/core/queue/queue.h \

@@ -59,13 +59,18 @@ static void on_end_replay(struct shard_set *shards, const struct resource *subsc
     manage_end_replay(broker_of(shards), subscription);
 }
 
+static void on_publish(struct shard_set *shards, struct publication *publication)
+{
+    broker_publish(broker_of(shards), publication);
+}
+
 static void on_publish_again(struct shard_set *shards, struct publication *publication)
 {
     publish_again(broker_of(shards), publication, NULL, 0);
 }
 
-static const struct shard_set_calls shard_calls = {on_end,      on_suspend,    on_announce,
-                                                   on_set_full, on_end_replay, on_publish_again};
+static const struct shard_set_calls shard_calls = {on_end,        on_suspend, on_announce,     on_set_full,
+                                                   on_end_replay, on_publish, on_publish_again};
 
 static node_rpc_handler *const rpc_handlers[NODE_RPC_KINDS] = {
     [NODE_RPC_PULL] = remote_pull_serve,

@@ -126,6 +126,8 @@ void broker_rewind(struct broker *broker, const struct resource *subscription, c
         rewind_to(
             rewinding, NULL,
             &(struct error){ERROR_POLICY_UNSUPPORTED, "a subscription that is not stored cannot be rewound"});
+    else if (subscription->handler.exists)
+        rewind_to(rewinding, NULL, &(struct error){ERROR_POLICY_UNSUPPORTED, "a handler cannot be rewound"});
     else
         history_find_replay(broker, subscription->filter, since, rewind_to, rewinding);
 }

@@ -4,6 +4,7 @@
 #include "core/broker_private.h"
 #include "core/catalog/apply.h"
 #include "core/catalog/full_evaluation.h"
+#include "core/handler/receipts.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -57,6 +58,9 @@ static void announce_end(struct broker *broker, struct resource *resource, enum 
     };
 
     observers_note_end(broker, resource, reason);
+    if (resource->handler.exists)
+        broker_change_records(broker, &(struct record_change){.kind = RECORD_RECEIPTS, .key = resource->id},
+                              1, NULL);
     if (resource->kind == RESOURCE_SUBSCRIPTION && !resource->ends_quietly)
         broker_announce(broker, "SubscriptionEnded",
                         (const char *const[]){"subscription", resource->id, "reason", reasons[reason], NULL});
@@ -534,7 +538,8 @@ void broker_destroy(struct broker *broker, enum resource_kind kind, const char *
     struct error error;
     struct resource *resource = broker_find(broker, kind, id, &error);
 
-    if (resource && (!resource_declared_name(resource) || refuse_declared(resource, "remove", &error))) {
+    if (resource && (!resource_declared_name(resource) || resource->handler.retired ||
+                     refuse_declared(resource, "remove", &error))) {
         struct change *change = change_new(broker, kind, NULL);
 
         change->insists = true;

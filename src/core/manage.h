@@ -90,6 +90,6 @@ void broker_skip(struct broker *broker, const struct resource *subscription, str
 
 /* What would become of `message`, fresh from message_new(), without publishing it: {"delivered": boolean,
  * "stopped_by": the first check that fails or null, "checks": [{"check", "passed", "detail"}]}. The checks
- * are publish, topic, type, producer, precondition, selector, permission, pause and consumer. */
+ * are publish, handler, topic, type, producer, precondition, selector, permission, pause and consumer. */
 void broker_explain(struct broker *broker, struct resource *subscription, struct message *message,
                     struct report *report);

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "core/catalog/full_evaluation.h"
+#include "core/handler/retirement.h"
 #include "core/publish_private.h"
 
 #include <stdlib.h>
@@ -146,6 +147,28 @@ static void check_permission_and_pause(struct inquiry *inquiry)
               subscription->paused ? pauses[subscription->policy.on_resume] : "it is running");
 }
 
+/* Only a message that would meet a handler first, or a handler that is asked about, has this check. */
+static void check_handlers(struct inquiry *inquiry)
+{
+    const struct catalog *catalog = &inquiry->broker->catalog;
+    const struct resource *subscription = inquiry->subscription;
+    const struct resource *first = handler_chain_first_in_front(
+        &catalog->handlers, catalog->definitions->tree, inquiry->message->parts.topic);
+
+    if (subscription->handler.retired) {
+        add_check(inquiry, "handler", false, HANDLER_RETIRED);
+    } else if (first && (!subscription->handler.exists || first->handler.rank < subscription->handler.rank)) {
+        bool is_stuck = first->paused || first->state->health != HEALTH_OK;
+        char *detail = text_format("[%s] gets the message first, %s", resource_declared_name(first),
+                                   !is_stuck       ? "and the checks below hold only if it changes nothing"
+                                   : first->paused ? "and is paused, so the message would wait there"
+                                                   : "and is failing, so the message would wait there");
+
+        add_check(inquiry, "handler", !is_stuck, detail);
+        free(detail);
+    }
+}
+
 static void examine(struct job *job)
 {
     struct inquiry *inquiry = CONTAINER_OF(job, struct inquiry, job);
@@ -165,6 +188,7 @@ static void examine(struct job *job)
     if (admitted && inquiry->message->expires <= event.now)
         admitted = error_set(&error, ERROR_INVALID, "its StopTime has passed");
     add_check(inquiry, "publish", admitted, admitted ? "the broker would accept it" : error.text);
+    check_handlers(inquiry);
     catalog_unlock(&broker->catalog);
     check_topic(inquiry);
     catalog_read(&broker->catalog);

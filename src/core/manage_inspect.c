@@ -3,6 +3,7 @@
 
 #include "core/broker_private.h"
 #include "core/catalog/full_evaluation.h"
+#include "core/handler.h"
 
 #include <stdlib.h>
 
@@ -102,7 +103,8 @@ static void look_for_demand(struct resource *subscription, void *context)
     struct demand_search *search = context;
 
     search->found = search->found ||
-                    (!subscription->paused && !subscription->suspended &&
+                    (!subscription->paused && !subscription->suspended && !subscription->handler.in_front &&
+                     !subscription->handler.retired &&
                      could_match(subscription->filter, search->catalog->definitions->tree, search->topics) &&
                      !(search->ignore && search->ignore(search->context, subscription)));
 }
@@ -121,6 +123,16 @@ bool broker_has_demand(struct broker *broker, const struct topic_expression *top
         ;
     topic_expression_unref(search.topics);
     return search.found;
+}
+
+bool broker_has_handler_in_front(struct broker *broker, const char *topic)
+{
+    struct catalog *catalog = &broker->catalog;
+
+    catalog_read(catalog);
+    bool found = handler_chain_first_in_front(&catalog->handlers, catalog->definitions->tree, topic) != NULL;
+    catalog_unlock(catalog);
+    return found;
 }
 
 bool broker_covers(struct broker *broker, const struct resource *resource, const char *topic)

@@ -22,6 +22,9 @@ enum {
 #define HEADER_CONTENT_TYPE "content-type" /* of that body; or of XML or JSON, if it is an unusual one */
 #define HEADER_ORIGIN "origin" /* the section by which it came in, such as "mqtt home"; it may repeat */
 #define HEADER_EVENT_TYPE "event-type" /* of a message that was published as a CloudEvent */
+#define HEADER_HANDLERS "handlers"     /* the queues of those that it has been given to on this topic */
+#define HEADER_MOVES "moves"         /* how often handlers have sent it, or its forebears, to another topic */
+#define HEADER_RECIPIENT "recipient" /* the id of the one subscription that gets it after the handlers */
 
 /* What the publisher said. Every string is UTF-8, and all but the payload may be NULL. */
 struct message_parts {

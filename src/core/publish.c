@@ -73,6 +73,8 @@ static void give_id(struct pending_publication *pending, struct match *match)
     if (!message->id[0])
         (void)snprintf(message->id, sizeof message->id, "%s-%" PRIu64, broker->origin,
                        atomic_fetch_add(&broker->last_serial, 1) + 1);
+    else if (pending->publication->of_handler)
+        match->is_counted = true;
     else if (!pending->only[0])
         match->claim = text_format("m:%s", message->id);
 }
@@ -126,6 +128,7 @@ static bool prepare_message(struct pending_publication *pending, struct matching
 {
     assert(pending->count < pending->publication->count);
     struct match *match = &pending->matches[pending->count++];
+    const struct message_qos asked = message->asked;
     bool is_new_topic = false;
     struct event event;
 
@@ -136,6 +139,8 @@ static bool prepare_message(struct pending_publication *pending, struct matching
     bool good = pending->unfiltered ||
                 publish_admit(matching, &match->message, pending->publication->system, &is_new_topic, error);
     if (good && !pending->unfiltered) {
+        if (pending->publication->of_handler)
+            match->message->asked = asked;
         give_id(pending, match);
         message_seal(match->message, event.now);
     }
@@ -176,7 +181,8 @@ static void prepare(struct pending_publication *pending, struct evaluator *evalu
     while (good && pending->prepared < publication->count && pending->filter_work < budget) {
         size_t i = pending->prepared++;
 
-        if (!matching.only && has_gone_far_enough(broker, publication->messages[i]->parts.path))
+        if (!matching.only && !publication->of_handler &&
+            has_gone_far_enough(broker, publication->messages[i]->parts.path))
             continue;
         good = prepare_message(pending, &matching, publication->messages[i], error);
         if (!good && publication->count > 1 && error->code != ERROR_QUEUE_FULL)
@@ -222,7 +228,8 @@ static void look_again(struct pending_publication *pending)
 
     pending->synced = true;
     pending->prepared--;
-    message_unref(pending->matches[--pending->count].message);
+    match_fini(&pending->matches[--pending->count]);
+    pending->matches[pending->count] = (struct match){0};
     *look = (struct second_look){{.loop = pending->publication->completion.loop, .done = on_synced}, pending};
     atomic_fetch_add(&pending->broker->shards.background_tasks, 1);
     broker_sync(pending->broker, &look->completion);
@@ -366,5 +373,5 @@ void publish_rematch(struct broker *broker, struct store_op *op)
         event_fini(&event);
     }
     catalog_unlock(&broker->catalog);
-    publish_describe_targets(pending);
+    publish_describe_matches(pending);
 }

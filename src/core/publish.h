@@ -19,6 +19,7 @@ struct publication {
     bool system;                         /* the broker's own: may use the system topics */
     const struct record_change *changes; /* committed with the messages */
     size_t change_count;
+    bool of_handler; /* the core's own: results, whose qualities are settled, and whose ids are no repeats */
     bool counts_own_refusals; /* the caller may try them again, and counts those that it gives up */
 };
 

@@ -25,16 +25,14 @@ static void bypass_store(struct pending_publication *pending)
             (match.claim && !recent_ids_claim(&broker->recent_messages, match.claim, now,
                                               now + broker->wiring.settings->federation_remember_ids));
 
-        publish_count(pending, match.message, repeated);
+        publish_count(pending, &match, repeated);
         if (!repeated)
             shard_set_dispatch(&broker->shards, inboxes, &match, 0);
         match_reset(&match, !repeated);
-        if (repeated) {
-            message_unref(match.message);
-            free(match.claim);
-        } else {
+        if (repeated)
+            match_fini(&match);
+        else
             pending->matches[kept++] = match;
-        }
     }
     pending->count = kept;
     pending->op.write.claim = NULL;

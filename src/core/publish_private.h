@@ -50,11 +50,11 @@ bool publish_decide(struct pending_publication *pending, void (*done)(struct job
 void publish_submit(struct pending_publication *pending, bool transient);
 void publish_ask_if_repeated(struct pending_publication *pending); /* else it is refused with its error */
 void publish_written(struct store_op *op);                         /* the `done` of such a write */
-void publish_describe_targets(struct pending_publication *pending);
+void publish_describe_matches(struct pending_publication *pending);
 void publish_answer(struct pending_publication *pending); /* with the error in its `op`; at most once */
 void publish_report(const struct pending_publication *pending,
                     const struct message *message); /* until answered */
-void publish_count(const struct pending_publication *pending, const struct message *message, bool repeated);
+void publish_count(const struct pending_publication *pending, const struct match *match, bool repeated);
 void publish_count_lost(const struct pending_publication *pending);
 void publish_free(struct pending_publication *pending);
 

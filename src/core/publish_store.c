@@ -7,8 +7,7 @@ void publish_free(struct pending_publication *pending)
 {
     for (size_t i = 0; i < pending->count; i++) {
         match_reset(&pending->matches[i], false);
-        message_unref(pending->matches[i].message);
-        free(pending->matches[i].claim);
+        match_fini(&pending->matches[i]);
     }
     map_fini(&pending->new_topics, NULL);
     topic_quota_fini(&pending->topic_quota);
@@ -43,11 +42,12 @@ void publish_report(const struct pending_publication *pending, const struct mess
         wiring->published(wiring->context, pending->publication, message);
 }
 
-void publish_count(const struct pending_publication *pending, const struct message *message, bool repeated)
+void publish_count(const struct pending_publication *pending, const struct match *match, bool repeated)
 {
+    const struct message *message = match->message;
     struct broker *broker = pending->broker;
 
-    if (pending->unfiltered)
+    if (pending->unfiltered || match->is_counted)
         return;
     metrics_add(broker->wiring.metrics, repeated ? METRIC_MESSAGES_REPEATED : METRIC_MESSAGES_PUBLISHED, 1);
     if (repeated)
@@ -75,8 +75,7 @@ void publish_written(struct store_op *op)
         publish_count_lost(pending);
     for (size_t i = 0; op->error.code == ERROR_NONE && i < op->write.message_count; i++)
         if (!pending->messages[i].transient)
-            publish_count(pending, pending->matches[i].message,
-                          op->write.repeated || pending->messages[i].repeated);
+            publish_count(pending, &pending->matches[i], op->write.repeated || pending->messages[i].repeated);
     publish_answer(pending);
     publish_free(pending);
 }
@@ -124,18 +123,27 @@ void publish_ask_if_repeated(struct pending_publication *pending)
     store_submit(broker->wiring.store, &inquiry->op);
 }
 
-void publish_describe_targets(struct pending_publication *pending)
-{
-    for (size_t i = 0; i < pending->count; i++) {
-        pending->messages[i].targets = pending->matches[i].targets.items;
-        pending->messages[i].target_count = pending->matches[i].targets.count;
-    }
-}
-
 static struct store_filing filing_of(struct broker *broker, const struct message *message)
 {
     return (struct store_filing){history_rules_find(&broker->catalog, message->parts.topic),
                                  message->topic_hash, message->published, message->id};
+}
+
+void publish_describe_matches(struct pending_publication *pending)
+{
+    for (size_t i = 0; i < pending->count; i++) {
+        const struct match *match = &pending->matches[i];
+        const struct message *message = match_message(match);
+        struct store_message *stored = &pending->messages[i];
+
+        stored->data = message->stored;
+        stored->size = message->stored_size;
+        stored->targets = match->targets.items;
+        stored->target_count = match->targets.count;
+        stored->topic = match->is_private ? NULL : message->parts.topic;
+        stored->filing = stored->topic && !message->best_effort ? filing_of(pending->broker, message)
+                                                                : (struct store_filing){0};
+    }
 }
 
 void publish_submit(struct pending_publication *pending, bool transient)
@@ -147,18 +155,13 @@ void publish_submit(struct pending_publication *pending, bool transient)
         struct match *match = &pending->matches[i];
 
         pending->messages[i] = (struct store_message){
-            .data = match->message->stored,
-            .size = match->message->stored_size,
-            .topic = pending->only[0] ? NULL : match->message->parts.topic,
             .claim = transient ? NULL : match->claim,
             .claim_expires = match->message->published + broker->wiring.settings->federation_remember_ids,
             .transient = transient,
             .local = match,
         };
-        if (pending->messages[i].topic && !match->message->best_effort)
-            pending->messages[i].filing = filing_of(broker, match->message);
     }
-    publish_describe_targets(pending);
+    publish_describe_matches(pending);
     pending->op.kind = STORE_WRITE;
     pending->op.done = publish_written;
     pending->op.write.messages = pending->messages;

@@ -236,6 +236,10 @@ struct resource *resource_decode(enum resource_kind kind, const char *id, const 
     resource->idle_timeout = (int32_t)number(record, "idle_timeout");
     resource->sampling = json_is_true(json_object_get(record, "sampling"));
     resource->on_demand = json_is_true(json_object_get(json_object_get(record, "form"), "demand"));
+    const json_t *handler = json_object_get(record, "handler");
+    resource->handler = (struct handler_role){(int32_t)number(handler, "rank"), json_is_object(handler),
+                                              json_is_true(json_object_get(handler, "in_front")),
+                                              json_is_true(json_object_get(handler, "retired"))};
     read_policy(resource, record, settings);
     resource->filter = read_filter(resource, json_object_get(record, "filter"), previous);
     resource->state = resource_state_ref(previous ? previous->state : memory_new(sizeof *resource->state));

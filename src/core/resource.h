@@ -49,6 +49,14 @@ enum resource_kind {
 struct compiled_filter;
 struct resource_state;
 
+/* The record's "handler": {"rank", "in_front", "retired"}. See core/handler.h. */
+struct handler_role {
+    int32_t rank; /* the lowest goes first */
+    bool exists;
+    bool in_front; /* the readers of its topics get only its results */
+    bool retired;  /* its section has gone: it gets no more messages, and those that it has wait */
+};
+
 struct resource {
     enum resource_kind kind;
     char id[RANDOM_ID_SIZE];
@@ -60,6 +68,7 @@ struct resource {
     int64_t expires;          /* or TIME_NEVER */
     struct qos_policy policy; /* in force, complete */
     int32_t idle_timeout;     /* 0 for none */
+    struct handler_role handler;
     bool paused;
     bool suspended; /* its selector overran the time budget */
     bool single;

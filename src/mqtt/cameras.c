@@ -12,6 +12,7 @@
 #include "base/list.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "core/handler.h"
 #include "core/records.h"
 #include "frontend/camera_property.h"
 #include "frontend/camera_view.h"
@@ -334,7 +335,7 @@ static void restate(struct mqtt_cameras *cameras, struct camera *camera)
         struct message *message =
             camera_property_initialized(json_array_get(properties, i), &(struct message_parts){0});
 
-        if (message)
+        if (message && !broker_has_handler_in_front(cameras->broker, message->parts.topic))
             send_event(
                 cameras, camera,
                 &(struct bridge_departure){.message = message, .path = broker_identity(cameras->broker)});

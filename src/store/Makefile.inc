@@ -1,4 +1,5 @@
 libwsnd_a_SOURCES += \
+	src/store/await.c \
 	src/store/backlog_changes.c \
 	src/store/check.c src/store/check.h \
 	src/store/checksum.c src/store/checksum.h \

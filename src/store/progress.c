@@ -330,6 +330,7 @@ static struct queue_progress *forget_queue(struct progress *progress, struct que
         free_queue(map_remove(&progress->queues, &step->queue, sizeof step->queue));
         return before;
     }
+    queue->written_cursor = step->cursor;
     queue->remove_count -= step->remove_count;
     if (queue->remove_count)
         memmove(queue->removes, queue->removes + step->remove_count, queue->remove_count * sizeof(uint64_t));

@@ -27,7 +27,8 @@ struct queue_progress {
     struct row_list inserts;
     bool ended;
 
-    uint64_t since; /* the number of the oldest operation that has a part in it */
+    uint64_t written_cursor; /* by the last step that took a part of it; or 0 */
+    uint64_t since;          /* the number of the oldest operation that has a part in it */
     struct queue_progress *next;
 };
 

@@ -198,6 +198,10 @@ static struct store_op *run_queue_work(struct store *store)
         struct store_op *op = take_first(&store->queue_work.first);
         bool is_scan = op->kind != STORE_PROGRESS;
 
+        if (op->kind == STORE_AWAIT) {
+            await_add(store, op);
+            continue;
+        }
         if (op->kind == STORE_SCAN)
             scan_run(store, op);
         else if (op->kind == STORE_HISTORY)
@@ -224,7 +228,7 @@ static struct store_op *run_batch(struct store *store, struct store_op *rest)
     while (rest && write_count < BATCH_OPERATIONS && bytes < BATCH_BYTES) {
         struct store_op *op = take_first(&rest);
         bool of_queues = op->kind == STORE_PROGRESS || op->kind == STORE_SCAN || op->kind == STORE_HISTORY ||
-                         op->kind == STORE_RELEASE;
+                         op->kind == STORE_RELEASE || op->kind == STORE_AWAIT;
 
         append(of_queues ? &store->queue_work : &batch, op);
         if (op->kind != STORE_WRITE)
@@ -237,6 +241,7 @@ static struct store_op *run_batch(struct store *store, struct store_op *rest)
 
     commit_writes(store, writes, write_count);
     sync_batch(store, batch.first);
+    await_serve(store, false);
     update_health(store);
     store->unwritten_inserts = inserts_waiting(&store->progress);
     store->failing = !can_write(store);
@@ -289,6 +294,7 @@ static void *run(void *argument)
     if (!flush_progress(store))
         log_warning("the last deliveries could not be recorded, and will be repeated: %s",
                     store->failure.text);
+    await_serve(store, true);
     store->engine->calls->stop(store->engine);
     return NULL;
 }

@@ -1,8 +1,8 @@
 /* The broker's durable state, in the broker's own terms. One thread inside the store performs the operations,
  * in the order of submission, and commits together whatever arrived during the last commit. (STORE_CURRENT
  * and STORE_NOTES run after that commit, so they may also see writes that were submitted just after them.)
- * STORE_PROGRESS, STORE_SCAN, STORE_HISTORY and STORE_RELEASE keep their order among themselves, but the rest
- * may overtake them, so that thousands of scans do not keep a publisher waiting.
+ * STORE_PROGRESS, STORE_AWAIT, STORE_SCAN, STORE_HISTORY and STORE_RELEASE keep their order among themselves,
+ * but the rest may overtake them, so that thousands of scans do not keep a publisher waiting.
  *
  * What is kept:
  *   the catalog   keyed records that every node holds in memory and follows through the journal
@@ -170,6 +170,9 @@ enum store_kind {
     /* Deliveries that are done or that lag. It never fails: the store keeps it and writes a step with each
      * commit. Later scans see it meanwhile, so delivery goes on when the disk is full. It needs no sync. */
     STORE_PROGRESS,
+    /* Done once the database has all earlier STORE_PROGRESS that ends messages of one queue up to a position.
+     * Fails with ERROR_UNAVAILABLE if this node gives up the queue first. */
+    STORE_AWAIT,
     STORE_SCAN,    /* rows of one queue; sees every earlier STORE_PROGRESS */
     STORE_CURRENT, /* a topic's current message; ERROR_NOT_FOUND when there is none */
     STORE_NOTES,   /* the notes whose keys start with a prefix, in order */
@@ -220,6 +223,11 @@ struct store_op {
              * slot's floor, a message is kept only while a row names it. */
             uint64_t floor;
         } progress;
+        struct {
+            uint64_t generation; /* as for progress */
+            uint64_t queue;
+            uint64_t position;
+        } await;
         struct {
             uint64_t queue;
             enum store_order order;
@@ -359,7 +367,8 @@ const char *store_node_name(const struct store *store); /* the host's name, and 
 bool store_is_shared(const struct store *store);
 
 /* A join is a new subscription that takes all earlier messages from the history, and so must miss no later
- * one. Note it on the store's thread: each write that was matched before is then matched again. */
+ * one; or a change to a handler, which no later one may slip past. Note it on the store's thread: each write
+ * that was matched before is then matched again. */
 void store_note_join(struct store *store);
 uint64_t store_joins(const struct store *store);
 

@@ -58,6 +58,7 @@ struct store {
     /* The store's thread. */
     struct op_list queue_work; /* scans, and what must keep its order with them, waiting for their turn */
     struct progress progress;
+    struct store_op *awaiting;
     unsigned step_halvings;  /* steps are small after a failure, since a full disk may take only those */
     int64_t retry_at;        /* after a failed commit: when progress, or a probe, is next tried */
     struct error failure;    /* of the last commit */
@@ -75,6 +76,10 @@ void commit_writes(struct store *store, struct store_op **writes, size_t count);
 bool backlog_changes_make(struct backlog_changes *changes, struct engine *engine,
                           const struct progress_step *step, struct error *error);
 void backlog_changes_fini(struct backlog_changes *changes);
+
+/* await.c. The second completes those that it can; with `is_last`, it fails all. */
+void await_add(struct store *store, struct store_op *op);
+void await_serve(struct store *store, bool is_last);
 
 void scan_run(struct store *store, struct store_op *op);
 

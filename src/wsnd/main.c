@@ -1,6 +1,8 @@
 /* The process: its command line, limits and signals. The main thread only waits for those. */
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/text.h"
+#include "handler/stylesheet.h"
 #include "store/store.h"
 #include "wsnd/check_store.h"
 #include "wsnd/daemon.h"
@@ -140,6 +142,8 @@ int main(int count, char **arguments)
     struct error error;
     int status = EXIT_USAGE;
 
+    if (count == 2 && text_equal(arguments[1], STYLESHEET_PROCESS_FLAG))
+        return stylesheet_process_main();
     if (options_parse(&options, count, arguments, &error))
         status = execute(&options, &error) ? EXIT_SUCCESS : EXIT_FAILURE;
     if (status != EXIT_SUCCESS)

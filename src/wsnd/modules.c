@@ -6,6 +6,7 @@
 #include "bridge/bridge_set.h"
 #include "corba/module.h"
 #include "eventing/eventing.h"
+#include "handler/module.h"
 #include "link/links.h"
 #include "mqtt/module.h"
 #include "onvif/module.h"
@@ -27,6 +28,7 @@ const struct module *const modules[] = {
     &webhook_module,
     &bare_module,
     &eventing_module,
+    &handler_module,
     &link_module,
     &onvif_module,
     &corba_module,

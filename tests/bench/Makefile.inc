@@ -21,4 +21,5 @@ EXTRA_DIST += \
 	tests/bench/cameras.py tests/bench/jms_rows.py tests/bench/mqtt_rows.py \
 	tests/bench/laggard.py tests/bench/machine.py tests/bench/measure.py tests/bench/peers.py \
 	tests/bench/bystander.py tests/bench/isolation_rows.py tests/bench/report.py tests/bench/rows.py \
+	tests/bench/handler_rows.py tests/bench/identity.xsl \
 	tests/bench/corba_rows.py tests/bench/history_rows.py tests/bench/signature_rows.py tests/bench/targets.py

@@ -49,7 +49,7 @@ class Cluster:
         port = self.database.sql(
             "SELECT split_part(encode(name, 'escape'), ':', 2) FROM wsnd.nodes JOIN wsnd.slots USING (epoch)"
             " WHERE slot = (SELECT (convert_from(data, 'UTF8')::json ->> 'queue')::bigint % 256"
-            f" FROM wsnd.catalog WHERE key = '{address.rpartition('/')[2]}')"
+            f" FROM wsnd.catalog WHERE kind <> 'handler_receipts' AND key = '{address.rpartition('/')[2]}')"
         )
         return next(node for node in self.nodes if node.port.number == int(port))
 

@@ -98,9 +98,12 @@ class Host:
 
 
 class Load:
-    """`brokers` are the nodes of one broker; each request goes to any of them."""
+    """`brokers` are the nodes of one broker; each request goes to any of them.
 
-    def __init__(self, new_consumer, brokers, seed, publishers=3, outages=False):
+    With `most_ahead`, publishers wait while they are so many messages ahead of the steady consumer.
+    """
+
+    def __init__(self, new_consumer, brokers, seed, publishers=3, outages=False, most_ahead=None):
         self.clients = [broker.client(validate=False) for broker in brokers]
         self.publications = {}
         self.refusals = 0
@@ -108,6 +111,7 @@ class Load:
         self._seeds = random.Random(seed)
         self._numbers = itertools.count(1)
         self._newest = 0
+        self._most_ahead = most_ahead
         self._rest = 0.005  # the longest that a publisher waits between requests
         self._pulling = True
         self._problems = []
@@ -340,9 +344,18 @@ class Load:
         self._newest = max(self._newest, batch[-1].number)
         return True
 
+    def _is_too_far_ahead(self):
+        if not self._most_ahead:
+            return False
+        delivered = {copy[0] for copy in list(self.subscribers[0].copies)}
+        return sum(each.number not in delivered for each in self.acknowledged) > self._most_ahead
+
     def _publish(self, chance, index):
         """The first publisher tries again, as Idempotent lets it; the others go on to their next message."""
         while not self._stopping.is_set():
+            if self._is_too_far_ahead():
+                time.sleep(0.005)
+                continue
             batch = [
                 Publication(next(self._numbers), chance.choice(TOPICS), time.monotonic())
                 for _ in range(chance.choice([1, 1, 1, 4]))

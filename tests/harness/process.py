@@ -36,7 +36,7 @@ class Process:
 
     @property
     def is_running(self):
-        return self._child.poll() is None
+        return self._child is not None and self._child.poll() is None
 
     @property
     def output(self):

@@ -11,6 +11,7 @@ from .api import Api, id_of
 from .camera import PASSWORD, USER
 from .cluster import PUBLIC_URL
 from .envelopes import qos
+from .handlers import command, xslt_handler
 from .onvif import MOTION, NAMESPACES, OnvifClient
 from .tools import SOURCE, Port, wait_until
 from .users import write_users
@@ -64,6 +65,10 @@ listen = {camera_port.address}
     return daemon.client(login=LOGIN)
 
 
+def add_handler(daemon):
+    daemon.configure(daemon.config.read_text() + xslt_handler(daemon, "sign", topics="t:Handled"))
+
+
 def unpack_sqlite(folder, daemon):
     daemon.data.mkdir()
     (daemon.data / "wsnd.db").write_bytes(gzip.decompress((folder / "sqlite.db.gz").read_bytes()))
@@ -92,8 +97,12 @@ def check_whole(daemon, server, contents_file):
     with closing(Port()) as camera_port, closing(Port()) as corba_port:
         corba = corba_port if "corba" in contents else None
         client = configure(daemon, server, camera_port, declared="declared" in contents["owed"], corba=corba)
+        if "handled" in contents:
+            add_handler(daemon)
         daemon.start()
         _check_catalog(client, contents)
+        if "handled" in contents:
+            _check_handler(client, contents["handled"])
         _check_messages(client, server, contents)
         _check_intake(client, server, contents)
         _check_camera(client, OnvifClient(f"http://{camera_port.address}", login=LOGIN))
@@ -211,6 +220,18 @@ def _check_messages(client, server, contents):
     wait_for({name: before + [7] * (name not in contents["passed_over"]) for name, before in owed.items()})
     held = f"subscriptions/{id_of(addresses['held'])}"
     wait_until(lambda: Api(client).get(held)["delivery"]["backlog"] == 1, "the held message alone")
+
+
+def _check_handler(client, numbers):
+    """The first has been handled, and the second waits."""
+
+    def current():
+        payload = client.current("t:Handled")
+        return int(payload.get("n")), payload.get("seen")
+
+    assert current() == (numbers[0], "sign")
+    command(client, "sign", "resume")
+    wait_until(lambda: current() == (numbers[1], "sign"), "the message that waited for the handler")
 
 
 def _check_intake(client, server, contents):

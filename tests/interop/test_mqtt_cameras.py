@@ -9,6 +9,7 @@ import pytest
 from harness import camera_replies
 from harness.bridges import QUICK, wait_for_bridge
 from harness.camera import Camera
+from harness.handlers import stylesheet, xslt_handler
 from harness.mosquitto import Mosquitto
 from harness.onvif import INPUT, MOTION
 from harness.proxy import QUICK_RETRIES, Proxy
@@ -93,6 +94,18 @@ def test_a_camera_goes_out_by_the_binding_of_onvif(mosquitto, watched, version):
     daemon.configure(daemon.cameras)
     assert daemon.reload()
     wait_until(lambda: mosquitto.retained() == {"wsnd/status": b"offline"}, mosquitto.retained)
+
+
+def test_a_cameras_stored_state_does_not_get_past_a_handler(mosquitto, watched):
+    heard = mosquitto.listen("wsnd/#")
+    daemon, yard = watched("[namespaces]\ntns1 = http://www.onvif.org/ver10/topics\n", "yard")
+    drop = xslt_handler(daemon, "drop", stylesheet('<xsl:template match="/"/>'), topics="tns1:RuleEngine//.")
+    daemon.configure(daemon.config.read_text() + drop + mosquitto.section(cameras="yard"))
+    assert daemon.reload()
+    wait_until(lambda: heard.on(INPUT_TOPIC))
+    yard.delete(INPUT, "1")
+    heard.wait_for_last(INPUT_TOPIC, b"")
+    assert not heard.on(MOTION_TOPIC)
 
 
 def test_source_values_follow_the_order_of_the_description(mosquitto, watched, monkeypatch):

@@ -15,7 +15,7 @@ static uint64_t change_resource(struct broker *broker, enum resource_kind kind, 
 
     if (resource) {
         queue = resource->queue;
-        if (!previous && resource->replay_until)
+        if ((!previous && resource->replay_until) || resource->handler.exists)
             store_note_join(broker->wiring.store);
         catalog_put_resource(catalog, resource);
         *update = (struct shard_update){.kind = UPDATE_RESOURCE, .resource = resource};

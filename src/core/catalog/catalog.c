@@ -51,6 +51,7 @@ void catalog_fini(struct catalog *catalog)
     map_fini(&catalog->usage, free);
     router_fini(&catalog->stored);
     router_fini(&catalog->local);
+    handler_chain_fini(&catalog->handlers);
     registration_index_fini(&catalog->registrations);
     snapshot_cache_fini(&catalog->snapshots);
     broker_properties_fini(&catalog->properties);
@@ -216,7 +217,7 @@ void catalog_put_resource(struct catalog *catalog, struct resource *resource)
     struct resource_state *state = resource->state;
     struct resource *previous = state->current;
     bool refile =
-        resource->kind == RESOURCE_SUBSCRIPTION &&
+        resource->kind == RESOURCE_SUBSCRIPTION && !resource->handler.exists &&
         (!previous || previous->filter != resource->filter || previous->suspended != resource->suspended);
 
     if (!previous) {
@@ -238,6 +239,8 @@ void catalog_put_resource(struct catalog *catalog, struct resource *resource)
             registration_index_remove(&catalog->registrations, previous);
         registration_index_add(&catalog->registrations, resource);
     }
+    if (resource->handler.exists)
+        handler_chain_replace(&catalog->handlers, previous, resource);
     state->current = resource_ref(resource);
     if (refile && !resource->ended)
         router_add(router_of(catalog, resource), catalog->definitions->tree, state);
@@ -259,6 +262,8 @@ void catalog_remove_resource(struct catalog *catalog, struct resource *resource)
     state->usage->record_bytes -= (int64_t)strlen(current->record);
     if (current->kind == RESOURCE_REGISTRATION)
         registration_index_remove(&catalog->registrations, current);
+    if (current->handler.exists)
+        handler_chain_replace(&catalog->handlers, current, NULL);
     state->current = NULL;
     resource_unref(current);
 }

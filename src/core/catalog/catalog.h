@@ -11,6 +11,7 @@
 #include "core/catalog/router.h"
 #include "core/catalog/source_index.h"
 #include "core/catalog/topic_definitions.h"
+#include "core/handler/chain.h"
 
 /* A topic that was made at run time. The value is empty, or RECORD_TOPIC_BY and the user who is charged. */
 #define RECORD_TOPIC "topic"
@@ -41,6 +42,7 @@ struct catalog {
     struct map usage;                     /* owner to usage */
     struct router stored;
     struct router local;
+    struct handler_chain handlers;
     struct registration_index registrations;
     struct broker_properties properties;
     struct source_index sources;

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "core/catalog/compiled_filter.h"
+#include "core/handler/retirement.h"
 
 #include <stdlib.h>
 
@@ -61,7 +62,9 @@ void broker_undeclare(struct broker *broker, const char *name, struct completion
     char *id = broker_record(broker, RECORD_DECLARED, name, &removal.version);
     struct resource *subscription = id ? broker_find(broker, RESOURCE_SUBSCRIPTION, id, NULL) : NULL;
 
-    if (subscription)
+    if (subscription && subscription->handler.exists)
+        handler_retire(broker, subscription, removal.version, completion);
+    else if (subscription)
         manage_end_declared(broker, subscription, removal.version, completion);
     else
         broker_change_records(broker, &removal, 1, completion);

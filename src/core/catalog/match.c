@@ -10,6 +10,7 @@
 
 struct collector {
     struct routing routing;
+    struct handler_routing handlers;
     struct match *match;
     const struct matching *matching;
     const struct resource *full;
@@ -115,6 +116,44 @@ static void match_one(struct collector *collector, struct resource *only)
         visit(&collector->routing, only->state, result == FILTER_OVERRAN);
 }
 
+static void visit_handler(struct handler_routing *routing, const struct resource *handler)
+{
+    add_target(CONTAINER_OF(routing, struct collector, handlers), handler, false);
+}
+
+/* Whether it stops at a handler. One that is sent again, or put into a pull point, is not on its topic. */
+static bool match_handlers(struct collector *collector, const char *recipient)
+{
+    const struct matching *matching = collector->matching;
+    const struct catalog *catalog = matching->catalog;
+    struct match *match = collector->match;
+
+    message_unref(match->held);
+    match->held = NULL;
+    if (!catalog->handlers.count || matching->unfiltered ||
+        (matching->only && matching->only->kind == RESOURCE_PULL_POINT))
+        return false;
+    collector->handlers =
+        (struct handler_routing){catalog->definitions->tree, match->message, recipient, visit_handler};
+    match->held = handler_chain_route(&catalog->handlers, &collector->handlers);
+    return match->held != NULL;
+}
+
+static void match_readers(struct collector *collector, const char *recipient)
+{
+    const struct matching *matching = collector->matching;
+    struct resource *only = matching->only || !recipient
+                                ? matching->only
+                                : catalog_get(matching->catalog, RESOURCE_SUBSCRIPTION, recipient);
+
+    if (!recipient) {
+        router_match(&matching->catalog->stored, &collector->routing);
+        router_match(&matching->catalog->local, &collector->routing);
+    } else if (only && (matching->only || !only->ended)) {
+        match_one(collector, only);
+    }
+}
+
 static bool check_room(const struct collector *collector, struct error *error)
 {
     if (collector->full && collector->matching->may_reject)
@@ -135,13 +174,12 @@ static void count_deferred(const struct collector *collector)
 bool match_all(struct match *match, const struct matching *matching, struct error *error)
 {
     struct collector collector = collector_for(match, matching);
+    const char *recipient =
+        matching->only ? matching->only->id : message_own_text(&match->message->parts, HEADER_RECIPIENT);
 
-    if (matching->only) {
-        match_one(&collector, matching->only);
-    } else {
-        router_match(&matching->catalog->stored, &collector.routing);
-        router_match(&matching->catalog->local, &collector.routing);
-    }
+    if (!match_handlers(&collector, recipient))
+        match_readers(&collector, recipient);
+    match->is_private = match->held || recipient;
     if (!matching->will_retry || !event_lacks_document(matching->event))
         count_deferred(&collector);
     return check_room(&collector, error);
@@ -181,7 +219,18 @@ void match_reset(struct match *match, bool dispatched)
     free(match->reserved);
     free(match->targets.items);
     free(match->local.items);
-    *match = (struct match){.message = match->message, .claim = match->claim};
+    *match = (struct match){.message = match->message,
+                            .held = match->held,
+                            .is_private = match->is_private,
+                            .is_counted = match->is_counted,
+                            .claim = match->claim};
+}
+
+void match_fini(struct match *match)
+{
+    message_unref(match->message);
+    message_unref(match->held);
+    free(match->claim);
 }
 
 void match_cancel_reservations(struct match *match, const struct catalog *catalog)

@@ -6,8 +6,11 @@
 /* A message and what it matched. */
 struct match {
     struct message *message;
-    struct positions targets;         /* stored with the message */
-    struct positions local;           /* this node's local queues */
+    struct message *held;     /* the copy of it to store and queue, if it stops at a handler; else NULL */
+    bool is_private;          /* it is not for its topic's readers at large: neither current nor kept */
+    bool is_counted;          /* as published, when its original was */
+    struct positions targets; /* stored with the message */
+    struct positions local;   /* this node's local queues */
     struct resource_state **reserved; /* the queues with RejectNewEvents that have promised it room */
     size_t reserved_count;
     struct resource **undecided; /* with RejectNewEvents, and a filter that was too costly for the router */
@@ -15,6 +18,11 @@ struct match {
     size_t undecided_capacity;
     char *claim;
 };
+
+static inline struct message *match_message(const struct match *match)
+{
+    return match->held ? match->held : match->message;
+}
 
 struct matching {
     struct catalog *catalog;
@@ -37,6 +45,9 @@ bool match_decide(struct match *match, struct catalog *catalog, enum filter_resu
 
 /* Forgets the targets; unless they have been `dispatched`, also gives back the room that was promised. */
 void match_reset(struct match *match, bool dispatched);
+
+/* Releases all that it holds, after a reset. */
+void match_fini(struct match *match);
 
 /* Gives back the room that was promised in queues that have gone to another node since. */
 void match_cancel_reservations(struct match *match, const struct catalog *catalog);

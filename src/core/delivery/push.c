@@ -15,6 +15,8 @@
 #include "core/delivery/poison_message.h"
 #include "core/delivery/shard_set.h"
 #include "core/delivery/shard_store.h"
+#include "core/handler/receipts.h"
+#include "core/handler/results.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -34,6 +36,7 @@ struct attempt {
     struct push *push;
     struct list link;
     uint32_t ticket;
+    struct results *results; /* a handler's, once its sink is done */
 };
 
 struct push {
@@ -42,8 +45,9 @@ struct push {
     struct destination *destination;
     struct permit_flow *flow;
     void *cache;
-    struct attempt *next; /* has, or waits for, a turn */
-    struct list attempts; /* sent */
+    struct receipts *receipts; /* a handler's */
+    struct attempt *next;      /* has, or waits for, a turn */
+    struct list attempts;      /* sent */
     size_t attempt_count;
 
     struct timer retry;
@@ -118,6 +122,8 @@ static bool is_connected(struct turn *turn)
 
     if (!attempt->delivery.count)
         return !turn->is_probe;
+    if (attempt->results)
+        return true;
     return sink->connected ? sink->connected(sink, &attempt->delivery) : !turn->is_probe;
 }
 
@@ -158,6 +164,7 @@ static struct push *push_new(struct active_queue *active)
     push->destination = destination_acquire(&active->shard->destinations, active->resource->consumer);
     push->flow = permit_flow_acquire(&active->shard->permits, active->resource->owner,
                                      destination_name(push->destination));
+    push->receipts = active->resource->handler.exists ? receipts_new(active) : NULL;
     list_init(&push->attempts);
     return push;
 }
@@ -194,7 +201,10 @@ static void cancel_attempts(struct push *push)
     LIST_EACH (link, &push->attempts) {
         struct attempt *attempt = CONTAINER_OF(link, struct attempt, link);
 
-        push->sink->cancel(push->sink, &attempt->delivery);
+        if (attempt->results)
+            results_abandon(attempt->results);
+        else
+            push->sink->cancel(push->sink, &attempt->delivery);
         queue_return(&push->active->queue, attempt->ticket);
         turn_end(&attempt->turn, TURN_UNUSED, NULL);
         attempt_free(attempt);
@@ -230,6 +240,7 @@ void push_free(struct push *push)
     forget_cache(push);
     permit_flow_release(push->flow);
     destination_release(push->destination);
+    receipts_free(push->receipts);
     free(push->refusal_cause);
     free(push);
 }
@@ -247,6 +258,8 @@ void push_changed(struct push *push, const struct resource *previous)
         push->poison = (struct poison_message){0};
         timer_stop(push->active->shard->loop, &push->retry);
     }
+    if (previous->handler.retired && !subscription->handler.retired)
+        forget_failures(push);
     if (previous->paused && !subscription->paused) {
         timer_stop(push->active->shard->loop, &push->retry);
         push->failing_since = clock_steady(loop_clock(push->active->shard->loop));
@@ -301,7 +314,7 @@ static size_t attempts_allowed(const struct push *push)
 {
     bool troubled = push->failures || push->poison.limited || push->poison.refusals || push->poison.overtaken;
 
-    return push->active->resource->policy.order == ORDER_ANY && !troubled
+    return push->active->resource->policy.order == ORDER_ANY && !troubled && !push->receipts
                ? (size_t)settings_of(push)->delivery_any_order_requests
                : 1;
 }
@@ -314,9 +327,9 @@ static bool may_send(struct push *push)
     if (poison_message_needs_trial(&push->poison) &&
         active->queue.waiting.count > push->waiting_when_refused && push->waiting_when_refused == 1)
         timer_stop(active->shard->loop, &push->retry);
-    if (!push->sink || active->resource->paused || active->leaving || shards->draining ||
-        timer_running(&push->retry) || push->attempt_count >= attempts_allowed(push) || !has_work(active) ||
-        !batch_is_due(push))
+    if (!push->sink || active->resource->paused || active->resource->handler.retired || active->leaving ||
+        shards->draining || timer_running(&push->retry) || push->attempt_count >= attempts_allowed(push) ||
+        !has_work(active) || !batch_is_due(push))
         return false;
     if (active->resource->expires != TIME_NEVER && active->resource->expires <= shard_set_now(shards))
         return false;
@@ -366,9 +379,16 @@ static void fill(struct push *push, struct attempt *attempt)
     size_t room = (size_t)settings_of(push)->qos_batch_bytes;
     size_t bytes = 0;
 
+    if (push->receipts)
+        receipts_prepare(push->receipts);
     attempt->ticket = ++active->shard->last_ticket;
     for (const struct entry *entry;
          delivery->count < limit && (entry = active_queue_peek(active, push->poison.trial));) {
+        if (push->receipts && receipts_redeem(push->receipts, entry)) {
+            queue_take(&active->queue, push->poison.trial, ++active->shard->last_ticket);
+            queue_settle(&active->queue, active->shard->last_ticket);
+            continue;
+        }
         bytes += message_size(entry->message);
         if (delivery->count && bytes > room)
             break;
@@ -454,6 +474,18 @@ static void note_failure(struct push *push, enum health health, const char *caus
         give_up_if_due(push, now - push->failing_since);
 }
 
+static void end_attempt(struct attempt *attempt, enum turn_result result, const char *cause)
+{
+    struct push *push = attempt->push;
+
+    assert(push->attempt_count && attempt != push->next);
+    list_remove(&attempt->link);
+    push->attempt_count--;
+    turn_end(&attempt->turn, result, cause);
+    attempt_free(attempt);
+    wake(push);
+}
+
 /* What an attempt that was not accepted says of its messages, and so what to do next. */
 static enum poison_message_step judge_failure(struct push *push, const struct delivery *delivery,
                                               enum delivery_outcome outcome, const char *cause)
@@ -524,9 +556,6 @@ static void finish(struct delivery *delivery, enum delivery_outcome outcome, int
     struct push *push = attempt->push;
     struct active_queue *active = push->active;
 
-    assert(push->attempt_count && attempt != push->next);
-    list_remove(&attempt->link);
-    push->attempt_count--;
     if (outcome == DELIVERY_ACCEPTED) {
         forget_failures(push);
         poison_message_accepted(&push->poison, delivery->count);
@@ -541,9 +570,62 @@ static void finish(struct delivery *delivery, enum delivery_outcome outcome, int
     } else {
         finish_failed(attempt, outcome, retry_after, cause);
     }
-    turn_end(&attempt->turn, outcome == DELIVERY_UNREACHABLE ? TURN_UNREACHABLE : TURN_REACHED, cause);
-    attempt_free(attempt);
-    wake(push);
+    end_attempt(attempt, outcome == DELIVERY_UNREACHABLE ? TURN_UNREACHABLE : TURN_REACHED, cause);
+}
+
+void delivery_finish_handled(struct delivery *delivery, struct handler_result *results, size_t count)
+{
+    struct attempt *attempt = CONTAINER_OF(delivery, struct attempt, delivery);
+
+    assert(count && count <= delivery->count);
+    attempt->results =
+        results_publish(attempt->push->active, attempt->push->receipts, delivery, results, count);
+}
+
+/* Puts them under a ticket of their own. A handler has no other attempt, so they are the first taken. */
+static uint32_t detach_first(struct delivery *delivery, size_t count)
+{
+    struct active_queue *active = CONTAINER_OF(delivery, struct attempt, delivery)->push->active;
+    uint32_t ticket = ++active->shard->last_ticket;
+
+    assert(active->queue.taken.count == delivery->count);
+    queue_retake(&active->queue, count, ticket);
+    delivery->count -= count;
+    memmove(delivery->messages, delivery->messages + count, delivery->count * sizeof(struct message *));
+    return ticket;
+}
+
+void push_end_first(struct delivery *delivery, size_t count)
+{
+    struct push *push = CONTAINER_OF(delivery, struct attempt, delivery)->push;
+
+    forget_failures(push);
+    poison_message_accepted(&push->poison, count);
+    active_queue_count_delivered(push->active,
+                                 queue_settle(&push->active->queue, detach_first(delivery, count)));
+}
+
+void push_end_first_as_dead_letter(struct delivery *delivery, const char *cause)
+{
+    struct push *push = CONTAINER_OF(delivery, struct attempt, delivery)->push;
+    const struct message *message = delivery->messages[0];
+
+    push->poison = (struct poison_message){0};
+    forget_failures(push);
+    active_queue_set_health(push->active, HEALTH_OK, cause);
+    free(active_queue_dead_letter(push->active, message, detach_first(delivery, 1), cause, false));
+}
+
+void push_end_rest(struct delivery *delivery, const char *cause)
+{
+    struct attempt *attempt = CONTAINER_OF(delivery, struct attempt, delivery);
+
+    if (cause) {
+        delivery_finish(delivery, DELIVERY_FAILED, 0, cause);
+        return;
+    }
+    queue_return(&attempt->push->active->queue, attempt->ticket);
+    end_attempt(attempt, TURN_REACHED, NULL);
 }
 
 void delivery_finish(struct delivery *delivery, enum delivery_outcome outcome, int64_t retry_after,

@@ -60,7 +60,7 @@ void shard_set_dispatch(const struct shard_set *shards, struct shard_inbox **inb
         for (size_t i = 0; i < lists[list]->count; i++) {
             uint64_t target = lists[list]->items[i];
 
-            shard_inbox_add_target(shard_set_inbox(shards, inboxes, target), match->message, position,
+            shard_inbox_add_target(shard_set_inbox(shards, inboxes, target), match_message(match), position,
                                    target);
         }
     }

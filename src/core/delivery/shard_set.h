@@ -24,6 +24,7 @@ struct shard_set_calls {
     void (*set_full)(struct shard_set *shards, uint64_t queue, bool full); /* see RECORD_FULL_QUEUE */
     void (*end_replay)(struct shard_set *shards,
                        const struct resource *subscription); /* unless it has changed */
+    void (*publish)(struct shard_set *shards, struct publication *publication);
     void (*publish_again)(struct shard_set *shards, struct publication *publication); /* unfiltered */
 };
 

@@ -54,7 +54,7 @@ static const struct message *take_head(struct active_queue *active, uint32_t tic
     struct queue *queue = &active->queue;
 
     if (queue->taken.count && !push_is_on_trial(active->push))
-        return queue_retake_first(queue, ticket);
+        return queue_retake(queue, 1, ticket);
     const struct entry *front = active_queue_peek(active, 0);
     if (!front)
         return NULL;

@@ -284,9 +284,10 @@ void queue_take(struct queue *queue, size_t index, uint32_t ticket)
     entries_append(&queue->taken, entry);
 }
 
-const struct message *queue_retake_first(struct queue *queue, uint32_t ticket)
+const struct message *queue_retake(struct queue *queue, size_t count, uint32_t ticket)
 {
-    queue->taken.items[0].ticket = ticket;
+    for (size_t i = 0; i < count; i++)
+        queue->taken.items[i].ticket = ticket;
     return queue->taken.items[0].message;
 }
 

@@ -174,8 +174,8 @@ void queue_drop_front(struct queue *queue, enum drop_reason reason);
 /* Moves a peeked message out of the way, under a ticket of the caller's choice. */
 void queue_take(struct queue *queue, size_t index, uint32_t ticket);
 
-/* Moves the message that was taken first, of which there must be one, to another ticket. */
-const struct message *queue_retake_first(struct queue *queue, uint32_t ticket);
+/* Moves the `count` messages that were taken first, at least one, to another ticket. Returns the first. */
+const struct message *queue_retake(struct queue *queue, size_t count, uint32_t ticket);
 
 /* Ends the messages of a ticket, and returns how many they were; or puts them back in their places. */
 size_t queue_settle(struct queue *queue, uint32_t ticket);

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from harness.faulty import on_faulty_disk
+from harness.handlers import check_published_once, load_sections
 from harness.history import QUICK_RETRIES, Load
 from harness.tools import wait_until
 
@@ -59,6 +60,16 @@ def test_nothing_acknowledged_is_lost_to_a_power_cut(new_daemon, new_consumer, s
     with Load(new_consumer, [daemon], seed, outages=True) as load:
         kill_at_random(daemon, load, seed, kills)
     report(load, f"{kills} power cuts")
+
+
+@each_round
+def test_each_result_of_a_handler_is_published_once_through_kill_9(new_daemon, new_consumer, seed, kills):
+    daemon = new_daemon(settings=QUICK_RETRIES, start=False)
+    daemon.configure(load_sections(daemon, new_consumer(validate=False)))
+    with Load(new_consumer, [daemon.start()], seed, most_ahead=10) as load:
+        kill_at_random(daemon, load, seed, kills)
+    report(load, f"{kills} kills, through handlers")
+    check_published_once(daemon, load)
 
 
 def test_nothing_acknowledged_is_lost_on_a_full_disk(new_daemon, new_consumer):

@@ -1,7 +1,7 @@
 /* Takes seeded progress apart into steps, and checks after each what a crash at that moment would find. */
 #include "../support/unit.h"
 #include "base/memory.h"
-#include "store/progress.h"
+#include "store/store_private.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -164,4 +164,48 @@ TEST(store_progress, queues_that_lag_together_are_written_level_with_each_other)
     CU_ASSERT(pin_count < written / 15);
     free(rows);
     free(model);
+}
+
+static void note_done(struct store_op *op)
+{
+    op->done = NULL;
+}
+
+/* The queue has ended its message 9,000 without a row, and has rows to insert around that. */
+TEST(store_progress, an_await_ends_when_a_crash_would_no_longer_bring_the_message_back)
+{
+    enum {
+        QUEUE = 7,
+        ENDED = 9000,
+        ROWS = 2 * ENDED
+    };
+    struct store *store = memory_new(sizeof *store);
+    struct store_row *rows = memory_array(ROWS, sizeof *rows);
+    struct store_progress queue = {.queue = QUEUE, .cursor = ROWS, .inserts = rows};
+    struct store_op await = {.kind = STORE_AWAIT, .done = note_done, .await = {1, QUEUE, ENDED}};
+    struct store_op stale = {.kind = STORE_AWAIT, .done = note_done, .await = {0, QUEUE, ENDED}};
+    struct slot_set slots = {0};
+
+    for (uint64_t position = 1; position <= ROWS; position++)
+        if (position != ENDED)
+            rows[queue.insert_count++].position = position;
+    slot_set_add(&slots, QUEUE);
+    store->acquired_in[QUEUE] = 1;
+    progress_add(&store->progress, &(struct store_op){.progress = {.queues = &queue, .queue_count = 1}},
+                 &slots);
+    await_add(store, &await);
+    await_add(store, &stale);
+    for (uint64_t cursor = 0; !progress_is_empty(&store->progress);) {
+        await_serve(store, false);
+        CU_ASSERT_EQUAL(await.done == NULL, cursor >= ENDED);
+        struct progress_step step = progress_next_step(&store->progress, 1000);
+
+        cursor = step.queues[0].cursor;
+        progress_forget_step(&store->progress, &step);
+        free(step.queues);
+    }
+    CU_ASSERT(!await.done && await.error.code == ERROR_NONE);
+    CU_ASSERT(!stale.done && stale.error.code == ERROR_UNAVAILABLE);
+    free(rows);
+    free(store);
 }

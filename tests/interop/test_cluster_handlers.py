@@ -1,0 +1,42 @@
+"""Handlers on a cluster: each result is published once, whichever node fails."""
+
+import signal
+
+from harness.api import Api
+from harness.cluster import Cluster
+from harness.handlers import check_published_once, load_sections, status
+from harness.history import QUICK_RETRIES, Load
+
+
+def test_each_result_is_published_once_through_failovers(database, new_daemon, new_consumer):
+    cluster = Cluster(new_daemon, database, settings=QUICK_RETRIES)
+    service = new_consumer(validate=False)
+    for node in cluster.nodes:
+        node.configure(load_sections(node, service))
+        assert node.reload()
+    first = cluster.nodes[0]
+    ids = {name: status(first, name)["id"] for name in ("xslt", "http", "audit")}
+    cluster.settle()
+
+    with Load(new_consumer, cluster.nodes, seed=1, most_ahead=10) as load:
+        load.wait_for_progress()
+        tails = {node: Api(node).post("tails", topics="t:Load//.")["id"] for node in cluster.nodes}
+        load.wait_for_progress(10)
+        for node, tail in tails.items():
+            tailed = Api(node).post(f"tails/{tail}/pull", wait=10)["messages"]
+            assert tailed and all('seen="xslt http"' in each["payload"] for each in tailed)
+
+        for name, remove, bring_back in [
+            ("http", lambda node: node.kill(), lambda node: node.start()),
+            ("audit", lambda node: node.stop(), lambda node: node.start()),
+            ("xslt", lambda node: node.signal(signal.SIGSTOP), lambda node: node.signal(signal.SIGCONT)),
+        ]:
+            victim = cluster.owner(ids[name])
+            with load.disturbance():
+                remove(victim)
+                cluster.settle(cluster.others(victim))
+                bring_back(victim)
+                cluster.settle()
+                load.wait_for_progress(10)
+    load.check()
+    check_published_once(first, load)
