@@ -197,6 +197,7 @@ int main(int count, char **arguments)
     const char *options[][2] = {
         {"endPoint", getenv("PEER_CA") ? "giop:ssl:127.0.0.1:" : "giop:tcp:127.0.0.1:"},
         {"nativeCharCodeSet", "UTF-8"},
+        {"traceLevel", "0"},
         {"maxGIOPConnectionPerServer", "64"},
         {"clientCallTimeOutPeriod", "30000"},
         {nullptr, nullptr}};
