@@ -80,7 +80,9 @@ def as_mtom(text):
 
 
 @pytest.mark.parametrize(
-    ("content", "code"), [(STALE, "MessageExpired"), (UNCHECKED["Assertion"], "UnsupportedSecurityToken")]
+    ("content", "code"),
+    [(STALE, "MessageExpired"), (UNCHECKED["Assertion"], "UnsupportedSecurityToken")],
+    ids=["stale", "assertion"],
 )
 def test_every_soap_address_checks_the_header(new_daemon, own, consumer, content, code):
     far = new_broker(new_daemon)

@@ -140,7 +140,8 @@ TEST(selector, the_canonical_text_follows_the_meaning)
     struct filter_bench bench = filter_bench_open();
 
     CU_ASSERT(same_key(&bench, "p:a/@b='x'", " ( child::q:a/attribute::b = \"x\" )"));
-    CU_ASSERT(same_key(&bench, "$a>1", "$.a > 1"));
+    CU_ASSERT(same_key(&bench, "$.a>1", "($.a > 1)"));
+    CU_ASSERT_FALSE(same_key(&bench, "$a > 1", "$.a > 1")); /* only the first may be a header */
     CU_ASSERT_FALSE(same_key(&bench, "p:a = 1", "r:a = 1"));
     CU_ASSERT_FALSE(same_key(&bench, "a = 1", "a = '1'"));
     CU_ASSERT_FALSE(same_key(&bench, "$a == TRUE", "$a == FALSE"));
