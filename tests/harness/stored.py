@@ -6,12 +6,13 @@ from collections import Counter
 from contextlib import closing
 from urllib.parse import urlsplit
 
-from . import envelopes, notification
+from . import envelopes, notification, stored_mqtt
 from .api import Api, id_of
 from .camera import PASSWORD, USER
 from .cluster import PUBLIC_URL
 from .envelopes import qos
 from .handlers import command, xslt_handler
+from .mqtt_server import MqttServer
 from .onvif import MOTION, NAMESPACES, OnvifClient
 from .tools import SOURCE, Port, wait_until
 from .users import write_users
@@ -94,12 +95,16 @@ def check_whole(daemon, server, contents_file):
     """Starts `daemon`, whose store is the fixture that `contents_file` describes."""
     contents = json.loads(contents_file.read_text())
     server.respond = lambda request: 202 if urlsplit(request.path).path[1:] in contents["owed"] else 503
-    with closing(Port()) as camera_port, closing(Port()) as corba_port:
+    with closing(Port()) as camera_port, closing(Port()) as corba_port, closing(MqttServer()) as mqtt:
         corba = corba_port if "corba" in contents else None
         client = configure(daemon, server, camera_port, declared="declared" in contents["owed"], corba=corba)
         if "handled" in contents:
             add_handler(daemon)
+        if "mqtt" in contents:
+            stored_mqtt.add_bridge(daemon, mqtt, "new")
         daemon.start()
+        if "mqtt" in contents:
+            stored_mqtt.check(mqtt)
         _check_catalog(client, contents)
         if "handled" in contents:
             _check_handler(client, contents["handled"])
