@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "core/catalog/action_filter.h"
+#include "filter/meter.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,8 +13,7 @@
 
 enum {
     MOST_PARTS = 256,
-    USUAL_SIZE = 16 * 1024,
-    LARGEST_MAPPED = 64 * 1024 /* a loop parses the payload for each queue that maps it */
+    USUAL_SIZE = 16 * 1024
 };
 
 struct part {
@@ -260,27 +260,42 @@ bool compiled_filter_labels_hold(const struct compiled_filter *compiled, const s
     return true;
 }
 
-struct message *compiled_filter_map(const struct compiled_filter *compiled, struct evaluator *evaluator,
-                                    struct message *message)
+bool compiled_filter_map(const struct compiled_filter *compiled, struct evaluator *evaluator,
+                         const struct message *message, struct event *event, enum budget budget,
+                         const struct settings *settings, struct queue_terms *terms)
 {
     const struct mapping *priority = NULL;
     const struct mapping *lifetime = NULL;
-    int64_t expires = message->expires;
-    struct event event;
+    int64_t start = budget == BUDGET_POOL ? meter_thread_time() : 0;
+    enum filter_result result = FILTER_FALSE;
 
-    event_init_message(&event, message, message->published);
-    event.document_forbidden = event.size > LARGEST_MAPPED;
-    for (size_t i = 0; i < compiled->mapping_count; i++) {
+    for (size_t i = 0; i < compiled->mapping_count && result != FILTER_OVERRAN; i++) {
         const struct mapping *mapping = &compiled->mappings[i];
         const struct mapping **first = mapping->is_lifetime ? &lifetime : &priority;
 
-        if (!*first && selector_evaluate(mapping->selector, evaluator, &event, BUDGET_INLINE) == FILTER_TRUE)
+        if (*first)
+            continue;
+        bool is_late = budget == BUDGET_POOL &&
+                       (meter_thread_time() - start) / 1000000 >= settings->limits_max_filter_time;
+        result = is_late ? FILTER_OVERRAN : selector_evaluate(mapping->selector, evaluator, event, budget);
+        if (result == FILTER_TRUE)
             *first = mapping;
     }
-    event_fini(&event);
+    *terms =
+        (struct queue_terms){message->expires, (int16_t)(priority ? priority->value : message->priority)};
     if (lifetime)
-        expires = lifetime->value ? MAX(message->starts, message->published) + lifetime->value : TIME_NEVER;
-    return message_with_terms(message, (int16_t)(priority ? priority->value : message->priority), expires);
+        terms->expires =
+            lifetime->value ? MAX(message->starts, message->published) + lifetime->value : TIME_NEVER;
+    return result != FILTER_OVERRAN;
+}
+
+struct message *queue_terms_apply(struct queue_terms terms, struct message *message, struct message **mapped)
+{
+    if (!*mapped || (*mapped)->priority != terms.priority || (*mapped)->expires != terms.expires) {
+        message_unref(*mapped);
+        *mapped = message_with_terms(message, terms.priority, terms.expires);
+    }
+    return *mapped;
 }
 
 bool compiled_filter_check(const struct compiled_filter *compiled, const struct topic_tree *tree,

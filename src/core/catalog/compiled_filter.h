@@ -61,10 +61,21 @@ void event_init_message(struct event *event, const struct message *message, int6
 bool compiled_filter_labels_hold(const struct compiled_filter *compiled, const struct message *message,
                                  const struct event *event, const struct event_types *types);
 
-/* A new reference to the message, with the priority and the lifetime of the first mappings that match. One
- * that exceeds the inline budget does not. */
-struct message *compiled_filter_map(const struct compiled_filter *compiled, struct evaluator *evaluator,
-                                    struct message *message);
+/* How one queue is to treat a message. */
+struct queue_terms {
+    int64_t expires;
+    int16_t priority;
+};
+
+/* Those of the first mappings that match the message's `event`, or else the message's own. False if the
+ * budget ran out first; on the pool, all mappings together have about `limits.max_filter_time`. */
+bool compiled_filter_map(const struct compiled_filter *compiled, struct evaluator *evaluator,
+                         const struct message *message, struct event *event, enum budget budget,
+                         const struct settings *settings, struct queue_terms *terms);
+
+/* Makes `*mapped`, which is NULL or an earlier result for this message, a reference to the message on those
+ * terms, and returns it. Queues in a row that have the same terms thus share one copy. */
+struct message *queue_terms_apply(struct queue_terms terms, struct message *message, struct message **mapped);
 
 /* Whether the topics other than queries can be subscribed to, the types are known, and the selector fits
  * them. */

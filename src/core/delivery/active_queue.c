@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "core/catalog/compiled_filter.h"
 #include "core/delivery/dead_letter_note.h"
 #include "core/delivery/deferred_filter.h"
 #include "core/delivery/idle_queue.h"
@@ -336,13 +335,7 @@ void active_queue_receive(struct active_queue *active, struct message *message, 
         active->lapsed = !active->resource->ended;
         return;
     }
-    if (active->resource->filter->mapping_count) {
-        message = compiled_filter_map(active->resource->filter, active->shard->evaluator, message);
-        queue_push(&active->queue, message, position, tie, false);
-        message_unref(message);
-    } else {
-        queue_push(&active->queue, message, position, tie, false);
-    }
+    queue_push(&active->queue, message, position, tie, false);
     shard_store_hold(active);
 }
 

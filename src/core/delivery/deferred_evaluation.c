@@ -87,6 +87,9 @@ static bool evaluate_item(struct batch *batch, struct item *item, struct evaluat
         int64_t before = now;
 
         candidate->outcome = evaluate_candidate(batch, item, candidate, &evaluation);
+        if (candidate->outcome == OUTCOME_MATCHED && candidate->resource->filter->mapping_count)
+            compiled_filter_map(candidate->resource->filter, evaluator, item->message, &evaluation.event,
+                                BUDGET_POOL, batch->shards->wiring->settings, &candidate->terms);
         batch->evaluated++;
         batch->matches += candidate->outcome != OUTCOME_UNMATCHED;
         now = clock_steady(clock);

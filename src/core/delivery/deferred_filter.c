@@ -154,7 +154,7 @@ void hold_append(struct hold *hold, struct list *items, struct item place, struc
     item->candidates =
         memory_reserve(item->candidates, &item->capacity, item->count + 1, sizeof *item->candidates);
     item->candidates[item->count++] =
-        (struct candidate){target, resource_ref(resource), hold, OUTCOME_MATCHED};
+        (struct candidate){.target = target, .resource = resource_ref(resource), .hold = hold};
     hold->candidates++;
     charge(hold->worklist, sizeof(struct candidate) + sizeof *hold);
     worklist_touch(hold->worklist);
@@ -187,6 +187,28 @@ void target_cancel_reservation(uint64_t target, const struct resource *resource)
         atomic_fetch_sub(&resource->state->backlog, 1);
 }
 
+static void take_message(struct hold *hold, struct message *message, struct resource *resource,
+                         uint64_t target)
+{
+    struct worklist *worklist = hold->worklist;
+    struct shard *shard = worklist->shard;
+    uint64_t queue = target & QUEUE_ID_BITS;
+    bool in_journal = !shard->tie && !resource->local;
+
+    if (in_journal && (!list_empty(&worklist->skipping) || is_full(worklist, message, 0))) {
+        target_cancel_reservation(target, resource);
+        hold->arrived++;
+        hold_skip(hold, shard->position - 1, shard->position, (target & TARGET_REPLAYED) != 0);
+    } else if (!in_journal &&
+               is_full(worklist, message, shard->set->wiring->settings->qos_best_effort_bytes)) {
+        target_cancel_reservation(target, resource);
+        active_queue_count_drop(idle_queue_activate(shard, queue), DROP_BEST_EFFORT, message->topic_hash);
+        hold_close_if_empty(hold);
+    } else {
+        append_arrival(hold, message, resource, target);
+    }
+}
+
 bool deferred_filter_take_message(struct shard *shard, struct message *message, uint64_t target)
 {
     if (!(target & TARGET_DEFERRED) && !shard->deferred.holds.count)
@@ -202,24 +224,15 @@ bool deferred_filter_take_message(struct shard *shard, struct message *message, 
         return true;
     }
     struct hold *hold = target & TARGET_DEFERRED ? hold_open(shard, resource) : hold_find(shard, resource);
-    if (!hold)
-        return false;
+    if (hold)
+        take_message(hold, message, resource, target);
+    return hold != NULL;
+}
 
-    struct worklist *worklist = hold->worklist;
-    bool in_journal = !shard->tie && !resource->local;
-    if (in_journal && (!list_empty(&worklist->skipping) || is_full(worklist, message, 0))) {
-        target_cancel_reservation(target, resource);
-        hold->arrived++;
-        hold_skip(hold, shard->position - 1, shard->position, (target & TARGET_REPLAYED) != 0);
-    } else if (!in_journal &&
-               is_full(worklist, message, shard->set->wiring->settings->qos_best_effort_bytes)) {
-        target_cancel_reservation(target, resource);
-        active_queue_count_drop(idle_queue_activate(shard, queue), DROP_BEST_EFFORT, message->topic_hash);
-        hold_close_if_empty(hold);
-    } else {
-        append_arrival(hold, message, resource, target);
-    }
-    return true;
+void deferred_filter_take_unmapped(struct active_queue *active, struct message *message, uint64_t target)
+{
+    active_queue_touch(active);
+    take_message(hold_open(active->shard, active->resource), message, active->resource, target);
 }
 
 bool deferred_filter_take_change(struct active_queue *active)
@@ -236,7 +249,7 @@ bool deferred_filter_holds(const struct active_queue *active)
     return hold_find(active->shard, active->resource) != NULL;
 }
 
-static void release(struct shard *shard, const struct item *item, const struct candidate *candidate)
+static void release(struct shard *shard, struct item *item, const struct candidate *candidate)
 {
     uint64_t queue = candidate->target & QUEUE_ID_BITS;
 
@@ -258,7 +271,11 @@ static void release(struct shard *shard, const struct item *item, const struct c
         if (candidate->target & TARGET_DEFERRED)
             deferred_apply_outcome(active, candidate->resource, item->message, candidate->outcome);
         if (candidate->outcome == OUTCOME_MATCHED)
-            active_queue_receive(active, item->message, item->position, item->tie, candidate->target);
+            active_queue_receive(active,
+                                 candidate->resource->filter->mapping_count
+                                     ? queue_terms_apply(candidate->terms, item->message, &item->mapped)
+                                     : item->message,
+                                 item->position, item->tie, candidate->target);
     }
 }
 
@@ -278,6 +295,7 @@ static void remove_item(struct worklist *worklist, struct item *item)
     charge(worklist, -size_of(item));
     list_remove(&item->link);
     message_unref(item->message);
+    message_unref(item->mapped);
     free(item->candidates);
     free(item);
 }

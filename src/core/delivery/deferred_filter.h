@@ -34,6 +34,9 @@ void deferred_filter_fini(struct deferred_filters *deferred);
 bool deferred_filter_take_message(struct shard *shard, struct message *message, uint64_t target);
 bool deferred_filter_take_change(struct active_queue *active);
 
+/* For a match whose mappings are too costly for the loop. */
+void deferred_filter_take_unmapped(struct active_queue *active, struct message *message, uint64_t target);
+
 /* Whether more is on its way to this queue. */
 bool deferred_filter_holds(const struct active_queue *active);
 

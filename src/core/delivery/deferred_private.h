@@ -2,6 +2,7 @@
  * deferred_journal.c (what waits in the store). */
 #pragma once
 
+#include "core/catalog/compiled_filter.h"
 #include "core/delivery/active_queue.h"
 #include "core/delivery/shard_set.h"
 
@@ -44,12 +45,14 @@ struct candidate {
     struct resource *resource; /* as it was when the message came */
     struct hold *hold;
     enum outcome outcome;
+    struct queue_terms terms; /* of a match, if its filter has mappings */
 };
 
 /* One message and its candidates in one worklist. */
 struct item {
     struct list link;
     struct message *message; /* NULL for a change of rules */
+    struct message *mapped;  /* for queue_terms_apply() */
     uint64_t position;
     uint32_t tie;
     bool closed; /* a job may be reading it, so it takes no more candidates */

@@ -4,6 +4,7 @@
  * rows, updates with many targets wait. A message always reaches all its queues in one step. */
 #include "core/delivery/shard.h"
 
+#include "core/catalog/compiled_filter.h"
 #include "core/delivery/active_queue.h"
 #include "core/delivery/idle_queue.h"
 #include "core/delivery/shard_set.h"
@@ -97,6 +98,37 @@ static void on_end(struct shard *shard, uint64_t queue)
         shard_store_end_queue(shard, queue);
 }
 
+/* All queues that map a message share its document, and one inline budget. Beyond that they use the pool. */
+static void give_to_queues(struct shard *shard, struct message *message, const uint64_t *targets,
+                           size_t count)
+{
+    struct message *mapped = NULL;
+    struct event event;
+
+    event_init_message(&event, message, message->published);
+    event.document_forbidden = event.size > CATALOG_LARGEST_DOCUMENT;
+    for (size_t i = 0; i < count; i++) {
+        if (deferred_filter_take_message(shard, message, targets[i]))
+            continue;
+        struct active_queue *active = idle_queue_activate(shard, targets[i] & QUEUE_ID_BITS);
+        struct queue_terms terms;
+
+        if (!active)
+            continue;
+        if (!active->resource->filter->mapping_count || active->leaving) {
+            active_queue_receive(active, message, shard->position, shard->tie, targets[i]);
+        } else if (compiled_filter_map(active->resource->filter, shard->evaluator, message, &event,
+                                       BUDGET_INLINE, shard->set->wiring->settings, &terms)) {
+            active_queue_receive(active, queue_terms_apply(terms, message, &mapped), shard->position,
+                                 shard->tie, targets[i]);
+        } else {
+            deferred_filter_take_unmapped(active, message, targets[i]);
+        }
+    }
+    message_unref(mapped);
+    event_fini(&event);
+}
+
 static void on_message(struct shard *shard, const struct shard_update *update, const uint64_t *targets)
 {
     uint64_t newest = shard->position;
@@ -104,13 +136,7 @@ static void on_message(struct shard *shard, const struct shard_update *update, c
 
     shard->position = update->position ? update->position : newest;
     shard->tie = update->position ? 0 : tie + 1;
-    for (size_t i = 0; i < update->target_count; i++) {
-        if (deferred_filter_take_message(shard, update->message, targets[i]))
-            continue;
-        struct active_queue *active = idle_queue_activate(shard, targets[i] & QUEUE_ID_BITS);
-        if (active)
-            active_queue_receive(active, update->message, shard->position, shard->tie, targets[i]);
-    }
+    give_to_queues(shard, update->message, targets, update->target_count);
     if (shard->position < newest) { /* it was replayed */
         shard->position = newest;
         shard->tie = tie;

@@ -186,7 +186,10 @@ def test_a_timeout_that_a_channel_gets_later_applies_to_its_earlier_consumers(se
     assert puller.numbers() == [2]
 
 
-def test_mapping_filters_change_one_queue_alone_also_after_a_restart(service):
+@pytest.mark.parametrize(("size", "steps"), [(1, 10**8), (100_000, 10**8), (1, 1)])
+def test_mapping_filters_change_one_queue_alone_also_after_a_restart(new_service, size, steps):
+    service = new_service({"limits.inline_filter_steps": steps})
+
     def mapping(kind, default, *rules):
         arguments = ("string", "EXTENDED_TCL"), ("any", Any(kind, default))
         made = service.quotes.object("_get_default_filter_factory").object(
@@ -205,7 +208,11 @@ def test_mapping_filters_change_one_queue_alone_also_after_a_restart(service):
         priorities("add_mapping_constraints", ([(CONSTRAINT, "any")], [(([], ""), Any("long", 1))]))
     with raises("BAD_PARAM", "TimeT"):
         mapped.proxy("_set_lifetime_filter", ("object", priorities))
-    Supplier(service.quotes).push(5, event(1, header={"Priority": 1}), 2, 3, 4)
+    three, four = (event(number, body=Any("string", "x" * size)) for number in (3, 4))
+    supplier = Supplier(service.quotes)
+    supplier.push(5, 2, four)
+    assert (mapped.numbers(), plain.numbers()) == ([4, 2, 5], [5, 2, 4])
+    supplier.push(5, event(1, header={"Priority": 1}), 2, three, four)
     service.stop()
     service.start()
     assert (mapped.numbers(), plain.numbers()) == ([4, 2, 1, 5], [1, 5, 2, 3, 4])
