@@ -2,6 +2,7 @@ libwsnd_a_SOURCES += \
 	src/corba/api.c src/corba/api.h \
 	src/corba/callbacks.c src/corba/callbacks.h \
 	src/corba/chain.c src/corba/chain.h \
+	src/corba/dead_letters.c src/corba/dead_letters.h \
 	src/corba/event/event.h \
 	src/corba/event/form.h \
 	src/corba/event/from_xml.c src/corba/event/from_xml.h \
@@ -28,6 +29,7 @@ libwsnd_a_SOURCES += \
 	src/corba/operations/proxy.c \
 	src/corba/operations/qos.c \
 	src/corba/operations/table.c \
+	src/corba/path.c src/corba/path.h \
 	src/corba/pollers.c src/corba/pollers.h \
 	src/corba/service.h \
 	src/corba/sink.c src/corba/sink.h \

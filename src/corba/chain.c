@@ -86,6 +86,7 @@ static void call_take(struct joining *joining, enum step step, struct ior *targe
                                          .arguments = cdr_written(&arguments),
                                          .trusted = step == STEP_ADMIN,
                                          .timeout = TIMEOUT,
+                                         .is_poll = true,
                                          .done = on_answered,
                                          .context = joining});
     buffer_fini(&arguments.bytes);

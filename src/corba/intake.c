@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "corba/model/qos.h"
+#include "corba/path.h"
 #include "frontend/compose.h"
 #include "frontend/publish_access.h"
 
@@ -38,14 +39,17 @@ static size_t add_message(struct corba_intake *intake, const struct corba_readin
         {HEADER_CORBA_EVENT, reading->stored.data, reading->stored.size, HEADER_BYTES, true},
         message_own_header(HEADER_CORBA_OPERATION, operation),
     };
+    char *path = corba_path_read(&intake->paths, intake->service, intake->lineage.channel->key);
     struct message *message =
         message_on_topic((struct message_parts){.payload = reading->view.data,
                                                 .payload_size = reading->view.size,
                                                 .topic = corba_text(intake->lineage.channel, "topic"),
+                                                .path = path,
                                                 .headers = headers,
                                                 .header_count = COUNT_OF(headers)},
                          prefixes, qos);
 
+    free(path);
     intake->messages =
         memory_reserve(intake->messages, &intake->capacity, intake->count + 1, sizeof(struct message *));
     intake->messages[intake->count++] = message;

@@ -14,6 +14,7 @@ struct corba_intake {
     const struct corba_service *service;
     struct corba_lineage lineage;
     struct identity *publisher;
+    const char *paths; /* may be set before reading: those of a push, borrowed. See path.h */
     struct message **messages;
     size_t count;
 

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "corba/chain.h"
+#include "corba/dead_letters.h"
 #include "corba/intake.h"
 #include "corba/model/change.h"
 #include "corba/model/qos.h"
@@ -13,6 +14,10 @@
 #include "corba/sink.h"
 
 #include <stdlib.h>
+
+enum {
+    LAST_WAIT = 1000 /* at a stop, for an answer that may hold an event */
+};
 
 struct poller {
     struct corba_pollers *pollers;
@@ -44,23 +49,29 @@ static void set_status(const struct poller *poller, const char *cause)
                                  : NULL);
 }
 
-static void lose_events(struct poller *poller, size_t count, const char *cause)
+static void keep_events(const struct poller *poller, const char *cause)
 {
-    metrics_add(poller->pollers->service->wiring->metrics, METRIC_CORBA_EVENTS_LOST, (int64_t)count);
-    if (!poller->failures)
-        log_warning("CORBA: what a pull supplier gave is lost: %s", cause);
+    const struct corba_service *service = poller->pollers->service;
+
+    for (size_t i = 0; i < poller->intake.count; i++)
+        corba_keep_unpublished(service, service->loop, poller->key, poller->intake.messages[i], cause);
 }
 
-static void poller_free(struct poller *poller)
+static void poller_free(void *pointer)
 {
-    if (poller->intake.count)
-        lose_events(poller, poller->intake.count, "the broker is stopping, or the proxy has been destroyed");
+    struct poller *poller = pointer;
+
     timer_stop(poller->pollers->service->loop, &poller->timer);
-    set_status(poller, NULL);
-    map_remove_text(&poller->pollers->running, poller->key);
     corba_intake_fini(&poller->intake);
     free(poller->key);
     free(poller);
+}
+
+static void poller_end(struct poller *poller)
+{
+    keep_events(poller, "it was still refused when the broker stopped, or its proxy was destroyed");
+    set_status(poller, NULL);
+    poller_free(map_remove_text(&poller->pollers->running, poller->key));
 }
 
 /* Ends a turn. After a failure, which has a `cause`, the wait grows. */
@@ -75,7 +86,7 @@ static void rest(struct poller *poller, int64_t wait, const char *cause)
         wait = random_backoff(poller->failures, service->settings->delivery_first_retry,
                               service->settings->delivery_longest_retry);
     if (poller->pollers->stopped)
-        poller_free(poller);
+        poller_end(poller);
     else
         timer_start(service->loop, &poller->timer, wait);
     atomic_fetch_sub(service->busy, 1);
@@ -97,7 +108,7 @@ static void on_published(struct completion *completion)
                     code == ERROR_FORBIDDEN || code == ERROR_UNAUTHENTICATED;
 
     if (code != ERROR_NONE && !may_pass)
-        lose_events(poller, poller->intake.count, completion->error.text);
+        keep_events(poller, completion->error.text);
     if (!may_pass)
         corba_intake_fini(&poller->intake);
     rest(poller, 0, code == ERROR_NONE ? NULL : completion->error.text);
@@ -128,7 +139,10 @@ static void on_pulled(struct giop_response *response, void *context)
     if (!cause && has_event(&response->results) &&
         !corba_intake_read(&poller->intake, &response->results, NULL, false)) {
         cause = response->results.problem;
-        lose_events(poller, poller->intake.count + 1, cause);
+        keep_events(poller, "a later event of its sequence could not be read");
+        metrics_add(service->wiring->metrics, METRIC_CORBA_EVENTS_LOST, 1);
+        if (!poller->failures)
+            log_warning("CORBA: what a pull supplier gave cannot be read, and is lost: %s", cause);
     }
     if (!cause && poller->intake.count) {
         publish(poller);
@@ -158,6 +172,7 @@ static void pull(struct poller *poller, const struct corba_object *proxy)
                                              .operation = operations[proxy->form],
                                              .arguments = cdr_written(&arguments),
                                              .timeout = service->settings->delivery_timeout,
+                                             .is_poll = true,
                                              .done = on_pulled,
                                              .context = poller});
         buffer_fini(&arguments.bytes);
@@ -177,7 +192,7 @@ static void take_turn(struct timer *timer)
 
     if (!proxy || (!poller->intake.count &&
                    !(is_polled(proxy, service) && broker_drives(service->broker, proxy->key)))) {
-        poller_free(poller);
+        poller_end(poller);
     } else {
         atomic_fetch_add(service->busy, 1);
         poller->completion.done = on_checked;
@@ -216,8 +231,17 @@ void corba_pollers_review(struct corba_pollers *pollers)
 
 void corba_pollers_stop(struct corba_pollers *pollers)
 {
+    const struct corba_service *service = pollers->service;
+    int64_t half = service->settings->server_shutdown_timeout / 2;
+
     pollers->stopped = true;
+    giop_client_end_polls(service->client, service->loop, half < LAST_WAIT ? half : LAST_WAIT);
     MAP_EACH (entry, &pollers->running)
         if (timer_running(&((struct poller *)entry->value)->timer))
-            poller_free(entry->value);
+            poller_end(entry->value);
+}
+
+void corba_pollers_fini(struct corba_pollers *pollers)
+{
+    map_fini(&pollers->running, poller_free);
 }

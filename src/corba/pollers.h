@@ -19,5 +19,9 @@ struct corba_pollers {
 /* Starts those that are missing. One that is no longer wanted ends by itself. */
 void corba_pollers_review(struct corba_pollers *pollers);
 
-/* Those with a call or a publication in hand count as the service's work until they have finished it. */
+/* Those with a call or a publication in hand count as the service's work until they have finished it. A call
+ * has a second more at most. */
 void corba_pollers_stop(struct corba_pollers *pollers);
+
+/* When the reactor has no threads. */
+void corba_pollers_fini(struct corba_pollers *pollers);

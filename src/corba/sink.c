@@ -9,8 +9,10 @@
 #include "corba/event/event.h"
 #include "corba/model/change.h"
 #include "corba/model/subscription.h"
+#include "corba/path.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MOST_STRIKES = 8 /* about 25 s of retries, in which a restarted server can activate its objects */
@@ -23,7 +25,8 @@ struct consumer {
     unsigned references;
     struct corba_object *proxy; /* NULL, like the target, if it has been destroyed */
     struct ior *target;
-    bool is_boxed; /* RMI-IIOP passes an IDL struct or an array as a value */
+    bool is_boxed;   /* RMI-IIOP passes an IDL struct or an array as a value */
+    bool is_channel; /* it is a proxy of another, and so is told where events have been */
 };
 
 struct sending {
@@ -66,6 +69,7 @@ static struct consumer *consumer_new(const struct corba_service *service, const 
     struct consumer *consumer = memory_new(sizeof *consumer);
     char *key = corba_proxy_of(subscription);
     struct corba_object *proxy = corba_directory_find(service->directory, key);
+    struct ior *peer = proxy ? corba_object_reference(proxy, "peer") : NULL;
 
     consumer->references = 1;
     consumer->proxy = proxy;
@@ -73,6 +77,8 @@ static struct consumer *consumer_new(const struct corba_service *service, const 
         proxy ? corba_object_reference(proxy, proxy->form == CORBA_TYPED ? "target" : "peer") : NULL;
     consumer->is_boxed =
         consumer->target && text_starts(consumer->target->type_id, "RMI:") && proxy->form != CORBA_ANY;
+    consumer->is_channel = peer && strstr(peer->type_id, "ProxyPushConsumer:");
+    ior_free(peer);
     free(key);
     return consumer;
 }
@@ -211,22 +217,28 @@ static void make_call(struct sending *sending)
     const char *const operations[] = {"push", "push_structured_event", "push_structured_events",
                                       sending->typed_operation};
     const struct consumer *consumer = sending->consumer;
+    struct buffer paths = {0};
 
     if (sending->writer.failure) {
         sending->outcomes[sending->next++].refusal =
             text_format("it cannot be sent by IIOP: %s", sending->writer.problem);
     } else {
+        for (size_t i = 0; consumer->is_channel && i < sending->taken; i++)
+            corba_path_write(&paths, sending->service, consumer->proxy->channel,
+                             sending->messages[sending->next + i]);
         sending->next += sending->taken;
         sending->exchange =
             giop_client_call(sending->service->client, sending->delivery->loop,
                              &(struct giop_call){.target = consumer->target,
                                                  .operation = operations[consumer->proxy->form],
                                                  .arguments = sending->arguments,
+                                                 .paths = paths.data,
                                                  .trusted = corba_flag(consumer->proxy, "trusted"),
                                                  .timeout = sending->service->settings->delivery_timeout,
                                                  .done = on_answered,
                                                  .context = sending});
     }
+    buffer_fini(&paths);
     buffer_fini(&sending->writer.bytes);
     free(sending->typed_operation);
     sending->typed_operation = NULL;

@@ -274,7 +274,7 @@ void corba_upkeep_free(struct corba_upkeep *upkeep)
     if (!upkeep)
         return;
     corba_change_clear(&upkeep->change);
-    map_fini(&upkeep->pollers.running, NULL);
+    corba_pollers_fini(&upkeep->pollers);
     json_decref(upkeep->channels);
     pthread_mutex_destroy(&upkeep->lock);
     pthread_cond_destroy(&upkeep->attempted);

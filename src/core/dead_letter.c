@@ -327,25 +327,45 @@ static void set_aside(struct store_op *op)
     free(aside);
 }
 
+static void store_letter(struct broker *broker, const struct dead_letter_terms *terms,
+                         const struct message *message, struct completion *completion)
+{
+    struct setting_aside *aside = memory_new(sizeof *aside);
+
+    aside->completion = completion;
+    aside->op = (struct store_op){
+        .kind = STORE_WRITE, .done = set_aside, .write = {.notes = &aside->note, .note_count = 1}};
+    if (dead_letter_note_make(&aside->note, &broker->shards.items[loop_index(completion->loop)], terms,
+                              message))
+        store_submit(broker->wiring.store, &aside->op);
+    else
+        set_aside(&aside->op);
+}
+
 void broker_set_aside(struct broker *broker, const char *holder, const struct message *message,
                       const char *cause, struct completion *completion)
 {
     const struct dead_letter_terms terms = {
         .holder = holder, .owner = "", .usage = catalog_usage(&broker->catalog, NULL), .cause = cause};
     struct message *sealed = message_new(&message->parts, NULL, message->id);
-    struct setting_aside *aside = memory_new(sizeof *aside);
 
     if (!*sealed->id)
         (void)snprintf(sealed->id, sizeof sealed->id, "%s-%" PRIu64, broker->origin,
                        atomic_fetch_add(&broker->last_serial, 1) + 1);
     message_seal(sealed, broker_now(broker));
-    aside->completion = completion;
-    aside->op = (struct store_op){
-        .kind = STORE_WRITE, .done = set_aside, .write = {.notes = &aside->note, .note_count = 1}};
-    if (dead_letter_note_make(&aside->note, &broker->shards.items[loop_index(completion->loop)], &terms,
-                              sealed))
-        store_submit(broker->wiring.store, &aside->op);
-    else
-        set_aside(&aside->op);
+    store_letter(broker, &terms, sealed, completion);
     message_unref(sealed);
+}
+
+void broker_refuse_pulled(struct broker *broker, const struct resource *subscription,
+                          const struct message *message, const char *cause, struct completion *completion)
+{
+    const struct dead_letter_terms terms = {.holder = subscription->id,
+                                            .owner = subscription->owner ? subscription->owner : "",
+                                            .usage = subscription->state->usage,
+                                            .cause = cause};
+
+    metrics_add(broker->wiring.metrics, METRIC_DROPPED_DEAD_LETTER, 1);
+    atomic_fetch_add(&subscription->state->dropped[DROP_DEAD_LETTER], 1);
+    store_letter(broker, &terms, message, completion);
 }

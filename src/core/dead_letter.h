@@ -34,4 +34,9 @@ void broker_purge_dead_letters(struct broker *broker, const char *which, struct 
 void broker_set_aside(struct broker *broker, const char *holder, const struct message *message,
                       const char *cause, struct completion *completion);
 
+/* Makes a message that has been pulled, and cannot be handed on, a dead letter of its subscription. On any
+ * node, from the completion's loop. It is only counted when the owner has no room. */
+void broker_refuse_pulled(struct broker *broker, const struct resource *subscription,
+                          const struct message *message, const char *cause, struct completion *completion);
+
 void dead_letters_fini(struct dead_letters *result);

@@ -1,5 +1,6 @@
 #include "giop/client.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "giop/message.h"
 #include "net/dial.h"
@@ -23,6 +24,7 @@ struct client_loop {
     struct list exchanges;
     struct list idle; /* the longest unused first */
     size_t idle_count;
+    int64_t polls_end; /* steady time */
 };
 
 struct giop_client {
@@ -58,7 +60,7 @@ struct connection {
 struct giop_exchange {
     struct client_loop *home;
     struct list link;
-    struct giop_call call; /* it owns the target, the operation and the arguments */
+    struct giop_call call; /* it owns the target, the operation, the arguments and the paths */
     size_t endpoint;
     unsigned forwards;
     unsigned repeats;
@@ -147,6 +149,7 @@ void giop_exchange_cancel(struct giop_exchange *exchange)
     ior_free((struct ior *)exchange->call.target);
     free((char *)exchange->call.operation);
     free((char *)exchange->call.arguments.data);
+    free((char *)exchange->call.paths);
     free(exchange);
 }
 
@@ -323,6 +326,7 @@ static void send_request(struct giop_exchange *exchange, struct connection *conn
                                                      .key = endpoint->key,
                                                      .key_size = endpoint->key_size,
                                                      .operation = exchange->call.operation,
+                                                     .paths = exchange->call.paths,
                                                      .has_code_sets = head.format.minor > 0,
                                                      .char_set = head.format.utf8 ? GIOP_CODE_SET_UTF8
                                                                                   : GIOP_CODE_SET_LATIN1,
@@ -406,6 +410,25 @@ static void attempt(struct giop_exchange *exchange)
             on_dialled, exchange);
 }
 
+static void hurry_poll(struct giop_exchange *exchange)
+{
+    const struct client_loop *home = exchange->home;
+
+    if (!exchange->call.is_poll || home->polls_end == TIME_NEVER || !timer_running(&exchange->deadline))
+        return;
+    int64_t left = home->polls_end - clock_steady(loop_clock(loop_of(home)));
+    timer_start(loop_of(home), &exchange->deadline, left > 0 ? left : 0);
+}
+
+void giop_client_end_polls(struct giop_client *client, struct loop *loop, int64_t wait)
+{
+    struct client_loop *home = &client->loops[loop_index(loop)];
+
+    home->polls_end = clock_steady(loop_clock(loop)) + wait;
+    LIST_EACH (link, &home->exchanges)
+        hurry_poll(CONTAINER_OF(link, struct giop_exchange, link));
+}
+
 struct giop_exchange *giop_client_call(struct giop_client *client, struct loop *loop,
                                        const struct giop_call *call)
 {
@@ -417,11 +440,13 @@ struct giop_exchange *giop_client_call(struct giop_client *client, struct loop *
     exchange->call.target = ior_copy(call->target);
     exchange->call.operation = text_duplicate(call->operation);
     exchange->call.arguments.data = memory_copy(arguments.size ? arguments.data : "", arguments.size);
+    exchange->call.paths = text_duplicate(call->paths);
     exchange->call.tls = call->tls ? call->tls : client->tls;
     exchange->deadline.fire = on_deadline;
     exchange->verdict.fire = on_verdict;
     list_append(&exchange->home->exchanges, &exchange->link);
     timer_start(loop, &exchange->deadline, call->timeout ? call->timeout : DEFAULT_TIMEOUT);
+    hurry_poll(exchange);
     if (!ior_check(call->target, &exchange->problem)) {
         conclude(exchange, GIOP_UNREACHABLE);
     } else if (arguments.size && arguments.format.minor == 2 && arguments.phase) {
@@ -466,6 +491,7 @@ struct giop_client *giop_client_new(struct reactor *reactor, const struct settin
         struct client_loop *home = &client->loops[i];
 
         home->client = client;
+        home->polls_end = TIME_NEVER;
         dialer_init(&home->dialer, reactor_loop(reactor, i), settings);
         list_init(&home->exchanges);
         list_init(&home->idle);

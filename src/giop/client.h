@@ -39,7 +39,9 @@ struct giop_call {
     /* They are sent unread, so the call has their GIOP version, byte order, code set and alignment. Write new
      * ones in ior_format(target). With no bytes, their format does not count. */
     struct cdr_slice arguments;
+    const char *paths; /* for GIOP_CONTEXT_PATHS; may be NULL */
     bool oneway;
+    bool is_poll;    /* see giop_client_end_polls() */
     bool trusted;    /* the operator gave this reference, so the gate applies only to where it forwards */
     struct tls *tls; /* by default the client's */
     int64_t timeout; /* for the whole exchange; by default 30 s */
@@ -62,6 +64,9 @@ struct giop_exchange *giop_client_call(struct giop_client *client, struct loop *
 
 /* Ends an exchange whose `done` has not been called, and now will not be. Accepts NULL. */
 void giop_exchange_cancel(struct giop_exchange *exchange);
+
+/* On `loop`'s thread. Its polls, later ones too, time out `wait` from now. */
+void giop_client_end_polls(struct giop_client *client, struct loop *loop, int64_t wait);
 
 /* Whether it has a connection, and so waits for the peer rather than for the network. */
 bool giop_exchange_is_connected(const struct giop_exchange *exchange);

@@ -209,6 +209,8 @@ static void read_contexts(struct cdr_reader *reader, struct giop_request_header 
             header->char_set = cdr_read_ulong(&context);
             header->wchar_set = cdr_read_ulong(&context);
             header->has_code_sets = !context.failure;
+        } else if (id == GIOP_CONTEXT_PATHS) {
+            header->paths = cdr_read_identifier(&context);
         }
     }
 }
@@ -317,17 +319,24 @@ void giop_begin(struct cdr_writer *writer, enum giop_type type)
     cdr_reserve_ulong(writer);
 }
 
-static void write_code_sets(struct cdr_writer *writer, const struct giop_request_header *header)
+static void write_contexts(struct cdr_writer *writer, const struct giop_request_header *header)
 {
-    cdr_write_ulong(writer, header->has_code_sets);
-    if (!header->has_code_sets)
-        return;
+    cdr_write_ulong(writer, (uint32_t)(header->has_code_sets + (header->paths != NULL)));
+    if (header->has_code_sets) {
+        struct cdr_writer context = cdr_encapsulation_new();
 
-    struct cdr_writer context = cdr_encapsulation_new();
-    cdr_write_ulong(&context, header->char_set);
-    cdr_write_ulong(&context, header->wchar_set);
-    cdr_write_ulong(writer, GIOP_CONTEXT_CODE_SETS);
-    cdr_write_encapsulation_take(writer, &context);
+        cdr_write_ulong(&context, header->char_set);
+        cdr_write_ulong(&context, header->wchar_set);
+        cdr_write_ulong(writer, GIOP_CONTEXT_CODE_SETS);
+        cdr_write_encapsulation_take(writer, &context);
+    }
+    if (header->paths) {
+        struct cdr_writer context = cdr_encapsulation_new();
+
+        cdr_write_identifier(&context, header->paths);
+        cdr_write_ulong(writer, GIOP_CONTEXT_PATHS);
+        cdr_write_encapsulation_take(writer, &context);
+    }
 }
 
 void giop_begin_request(struct cdr_writer *writer, const struct giop_request_header *header, uint8_t phase)
@@ -337,7 +346,7 @@ void giop_begin_request(struct cdr_writer *writer, const struct giop_request_hea
 
     giop_begin(writer, GIOP_REQUEST);
     if (minor < 2)
-        write_code_sets(writer, header);
+        write_contexts(writer, header);
     cdr_write_ulong(writer, header->id);
     cdr_write_octet(writer, header->oneway ? 0 : minor < 2 ? REPLY_WANTED : RESULTS_WANTED);
     cdr_write_padding(writer, 4);
@@ -346,7 +355,7 @@ void giop_begin_request(struct cdr_writer *writer, const struct giop_request_hea
     cdr_write_octets(writer, header->key, header->key_size);
     cdr_write_identifier(writer, header->operation);
     if (minor == 2) {
-        write_code_sets(writer, header);
+        write_contexts(writer, header);
         return;
     }
     cdr_write_padding(writer, 4);

@@ -9,6 +9,7 @@ enum {
     GIOP_HEADER_SIZE = 12,
     GIOP_CONTEXT_CODE_SETS = 1,
     GIOP_CONTEXT_EXCEPTION_DETAIL = 14,
+    GIOP_CONTEXT_PATHS = 0x57534E01, /* wsnd's own, which other ORBs ignore: one string */
     GIOP_CODE_SET_LATIN1 = 0x00010001,
     GIOP_CODE_SET_ASCII = 0x00010020,
     GIOP_CODE_SET_UCS2 = 0x00010100,
@@ -80,6 +81,7 @@ struct giop_request_header {
     const char *key;
     size_t key_size;
     const char *operation;
+    const char *paths; /* NULL without that context */
     bool has_code_sets;
     uint32_t char_set;
     uint32_t wchar_set;

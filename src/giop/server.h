@@ -21,6 +21,7 @@ struct giop_request {
     const char *key;          /* of the object; a NUL follows it */
     size_t key_size;
     const char *operation;
+    const char *paths; /* from GIOP_CONTEXT_PATHS, or NULL */
     bool oneway;
     struct cdr_reader arguments;
     struct cdr_writer results; /* in the caller's format */

@@ -186,6 +186,7 @@ void giop_take_request(struct connection *connection, struct giop_message *messa
                                             .key = request->key,
                                             .key_size = header->key_size,
                                             .operation = header->operation,
+                                            .paths = header->paths,
                                             .oneway = header->oneway,
                                             .arguments = *reader,
                                             .results.format = reader->source.format};

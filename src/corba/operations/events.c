@@ -1,8 +1,8 @@
 /* A supplier's pushes and a consumer's pulls. */
 #include "corba/operations/handlers.h"
 
-#include "base/log.h"
 #include "base/memory.h"
+#include "corba/dead_letters.h"
 #include "corba/intake.h"
 #include "corba/model/subscription.h"
 #include "core/pull.h"
@@ -12,8 +12,7 @@
 #define DISCONNECTED "CosEventComm/Disconnected"
 
 enum {
-    LARGE_PUSH = 16 * 1024, /* is read on the pool */
-    LOG_INTERVAL = 1000
+    LARGE_PUSH = 16 * 1024 /* is read on the pool */
 };
 
 struct pushing {
@@ -70,6 +69,7 @@ bool corba_push(struct corba_call *call)
     bool exists = corba_intake_init(&pushing->intake, call->service, proxy, publisher);
 
     identity_unref(publisher);
+    pushing->intake.paths = call->request->paths;
     pushing->call = call;
     pushing->job = (struct job){.work = read_events, .done = publish_events};
     pushing->published = (struct completion){.loop = call->request->loop, .done = on_published};
@@ -94,6 +94,7 @@ struct pulling {
     bool cancelled;
     bool pulled;
     bool written;
+    const char **problems; /* for each event that the reply cannot hold, why; NULL if it holds all */
     struct job job;
 };
 
@@ -102,14 +103,16 @@ static void free_pulling(void *state)
     struct pulling *pulling = state;
 
     pull_fini(&pulling->pull);
+    free(pulling->problems);
     resource_unref(pulling->pull_point);
     free(pulling);
 }
 
 /* A reply may have either byte order, so it takes that of its first event, which may be unable to change. */
-static bool write_events(struct corba_call *call, const struct pull *pull)
+static bool write_events(struct pulling *pulling)
 {
-    static struct log_gate gate;
+    struct corba_call *call = pulling->call;
+    const struct pull *pull = &pulling->pull;
     struct cdr_writer *out = call->out;
     enum corba_form form = call->object->form;
     struct cdr_format first;
@@ -127,10 +130,9 @@ static bool write_events(struct corba_call *call, const struct pull *pull)
             continue;
         }
         corba_refuse(call, giop_exception_of_failure(out->failure), "%s", out->problem);
-        metrics_add(call->service->wiring->metrics, METRIC_CORBA_EVENTS_LOST, 1);
-        if (log_gate_pass(&gate, LOG_INTERVAL))
-            log_warning("CORBA: the message %s was pulled and is lost: %s", pull->items[i].message->id,
-                        out->problem);
+        if (!pulling->problems)
+            pulling->problems = memory_array(pull->count, sizeof *pulling->problems);
+        pulling->problems[i] = out->problem;
         out->failure = CDR_SOUND;
         buffer_truncate(&out->bytes, start);
     }
@@ -147,14 +149,19 @@ static void write_reply(struct job *job)
 {
     struct pulling *pulling = CONTAINER_OF(job, struct pulling, job);
 
-    pulling->written = write_events(pulling->call, &pulling->pull);
+    pulling->written = write_events(pulling);
 }
 
 static void send_reply(struct job *job)
 {
     struct pulling *pulling = CONTAINER_OF(job, struct pulling, job);
+    struct corba_call *call = pulling->call;
 
-    corba_call_end(pulling->call, pulling->written);
+    for (size_t i = 0; pulling->problems && i < pulling->pull.count; i++)
+        if (pulling->problems[i])
+            corba_keep_unsent(call->service, call->request->loop, call->object->key,
+                              pulling->pull.items[i].message, pulling->problems[i]);
+    corba_call_end(call, pulling->written);
 }
 
 static void reply(struct pulling *pulling)

@@ -23,7 +23,7 @@ from harness.notification import (
     event,
     locate,
 )
-from harness.tools import wait_until
+from harness.tools import DEADLINE, wait_until
 
 SIDE = Enum("Side", ["buy", "sell"])
 TRADE = Struct("Trade", {"side": SIDE, "price": "double", "tags": ["string"]})
@@ -209,8 +209,66 @@ def test_text_that_a_consumer_cannot_be_sent_is_a_dead_letter_and_holds_up_nothi
     consumer = own(PushConsumer(service.quotes))
     service.publish("t:Quotes", "<t:Event n='1'>€</t:Event>", 2)
     assert consumer.numbers(1) == [2]
-    (letter,) = wait_until(lambda: Api(service).get("dead-letters")["dead_letters"])
+    (letter,) = dead_letters(service)
     assert "IIOP" in letter["cause"]
+
+
+def dead_letters(service):
+    return wait_until(lambda: Api(service).get("dead-letters")["dead_letters"], "a dead letter")
+
+
+def test_an_event_that_the_reply_to_a_pull_cannot_hold_is_a_dead_letter_that_can_be_retried(service):
+    proxy = connect(service.quotes, "sequence", "pull", "consumer")
+    Supplier(service.quotes).push(1, event(2, body=serializable()), 3)
+    assert proxy("try_pull_structured_events", ("long", 9), returns=[EVENT]) == [event(1), event(3)]
+    (letter,) = dead_letters(service)
+    assert "IIOP" in letter["cause"]
+    service.stop()
+    service.start()
+    service.wsnctl("dead-letters", "retry", letter["id"])
+    assert proxy("pull_structured_events", ("long", 9), returns="rest").endswith(b"its own fields")
+    assert metric(service, "wsnd_corba_events_lost_total") == 0
+
+
+def test_what_a_pull_supplier_gave_and_the_broker_refuses_is_a_dead_letter(service, own):
+    waiting = [event(1, header={"Priority": Any("string", "urgent")}), event(2)]
+
+    def respond(operation):
+        return (EVENT, "boolean"), ((waiting.pop(0), True) if waiting else (event(), False))
+
+    consumer, supplier = own(PushConsumer(service.quotes)), own(Servant({}, respond))
+    connect(service.quotes, "structured", "pull", "supplier", supplier.reference)
+    assert consumer.numbers(1) == [2]
+    (letter,) = dead_letters(service)
+    assert "Priority" in letter["cause"]
+
+
+def test_a_stop_takes_a_pull_suppliers_last_event_and_does_not_wait_for_one_that_hangs(new_service, own):
+    service = new_service({"server.shutdown_timeout": "1h", "delivery.timeout": "1h"})
+    asked, released, waiting = threading.Semaphore(0), threading.Event(), [event(1)]
+
+    def hang(operation):
+        asked.release()
+        released.wait()
+        raise CorbaError("CORBA/TRANSIENT")
+
+    def answer_late(operation):
+        if not waiting:
+            return (EVENT, "boolean"), (event(), False)
+        asked.release()
+        wait_until(lambda: "stopping" in service.log)
+        return (EVENT, "boolean"), (waiting.pop(), True)
+
+    puller = Puller(service.quotes)
+    try:
+        for respond in hang, answer_late:
+            connect(service.quotes, "structured", "pull", "supplier", own(Servant({}, respond)).reference)
+            assert asked.acquire(timeout=DEADLINE)
+        service.stop()
+    finally:
+        released.set()
+    service.start()
+    assert puller.numbers() == [1]
 
 
 @pytest.mark.threads

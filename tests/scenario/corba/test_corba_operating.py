@@ -6,7 +6,9 @@ import re
 
 import pytest
 
+from harness.api import Api
 from harness.giop import Any, CorbaError, Raw, Servant, Writer, raises
+from harness.metrics import metric
 from harness.notification import (
     EVENT,
     PERSISTENT,
@@ -67,6 +69,36 @@ def test_a_chain_is_joined_again_when_the_far_service_has_forgotten_it(new_servi
     wait_until(lambda: [each for each in listed(far, "proxy_supplier") if each["state"] == "connected"])
     Supplier(far.quotes).push(2)
     assert consumer.numbers(2) == [1, 2]
+
+
+@pytest.mark.parametrize("way_back", ["chain", "link"])
+def test_an_event_goes_round_a_circle_of_brokers_once(new_service, own, way_back):
+    first, second = new_service(), new_service()
+    consumers = [own(PushConsumer(each.quotes)) for each in (first, second)]
+    second.wsnctl("corba", "chain", "Quotes", f"corbaloc::{first.corba_port.address}/Quotes")
+    if way_back == "chain":
+        first.wsnctl("corba", "chain", "Quotes", f"corbaloc::{second.corba_port.address}/Quotes")
+    else:
+        first.configure(
+            first.config.read_text() + f"\n[link back]\nurl = {second.url}/wsn\ntopics = t:Quotes\n"
+        )
+        assert first.reload()
+        wait_until(lambda: [each["state"] for each in Api(first).get("links")["links"]] == ["up"])
+    Supplier(second.quotes).push(1)
+    wait_until(lambda: metric(second, "wsnd_messages_ignored_total", reason="loop") == 1, "the loop's end")
+    Supplier(second.quotes).push(2)
+    assert [each.numbers(2) for each in consumers] == [[1, 2], [1, 2]]
+
+
+def test_an_event_goes_round_a_circle_of_one_brokers_channels_once(service, own):
+    channels = [create_channel(service.factory) for _ in range(3)]
+    consumers = [own(PushConsumer(each)) for each in channels]
+    for source, target in zip(channels, channels[1:] + channels[:1], strict=True):
+        connect(source, "sequence", "push", "consumer", Supplier(target, "sequence").proxy)
+    Supplier(channels[0], "sequence").push(1, 2)
+    wait_until(lambda: metric(service, "wsnd_messages_ignored_total", reason="loop") == 2, "the loop's end")
+    Supplier(channels[0]).push(3)
+    assert [each.numbers(3) for each in consumers] == [[1, 2, 3]] * 3
 
 
 def test_a_chain_takes_anys_from_a_channel_of_the_event_service(service, own):
