@@ -45,7 +45,7 @@ static void heed_rejection(struct bridge *bridge, uint64_t ticket, pn_condition_
     static const char words[] = "the broker rejected a message";
     struct error error;
 
-    if (!pn_condition_is_set(condition) || amqp_condition_blames_message(condition))
+    if (amqp_condition_blames_message(condition))
         bridge_settle(bridge, ticket, amqp_condition_describe(condition, words, &error));
     else
         amqp_condition_fail(bridge, condition, words);

@@ -295,7 +295,7 @@ static void run_round(struct bridge *bridge)
     outbox_serve(bridge);
     if (bridge->phase == PHASE_LEAVING && !bridge->inbox.count && !outbox_is_sending(&bridge->outbox))
         say_goodbye(bridge);
-    if (bridge->phase == PHASE_WAITING || !bridge->definition)
+    if (bridge->phase == PHASE_WAITING || (!bridge->definition && !bridge->awaits_section))
         outbox_tell_outage(bridge, bridge->definition ? bridge->last_cause.text : DECLARED_ELSEWHERE);
     if (bridge->counts_changed) {
         describe(bridge);
@@ -340,7 +340,7 @@ static void on_dialled(struct stream *stream, const struct error *error, void *c
 
     bridge->dial = NULL;
     if (!stream) {
-        bridge_fail(bridge, "cannot connect to %s: %s", bridge->definition->url->origin, error->text);
+        bridge_fail(bridge, "%s", error->text);
         run_round(bridge);
         return;
     }
@@ -365,7 +365,9 @@ static void on_deadline(struct timer *timer)
         run_round(bridge);
         break;
     case PHASE_OPEN:
-        bridge_fail(bridge, "the far side did not complete the login within delivery.timeout");
+        bridge_fail(bridge, bridge->paused
+                                ? "it cannot log in until what it received earlier has been stored"
+                                : "the far side did not complete the login within delivery.timeout");
         break;
     case PHASE_LEAVING:
         say_goodbye(bridge);
@@ -395,6 +397,7 @@ void bridge_define_take(struct bridge *bridge, struct bridge_definition *definit
 {
     struct bridge_definition *present = bridge->definition;
 
+    bridge->awaits_section = false;
     if (bridge->phase == PHASE_OPEN && !bridge->superseded && definition &&
         text_equal(present->summary, definition->summary)) {
         if (present->tls) {

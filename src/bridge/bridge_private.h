@@ -55,6 +55,7 @@ struct bridge {
     struct bridge_definition *definition; /* NULL without a section */
     struct bridge_definition *successor;  /* takes its place when the connection has ended, if `superseded` */
     bool superseded;
+    bool awaits_section; /* the daemon is starting, and has yet to say whether it has one */
     bool stopping;
 
     enum bridge_phase phase;

@@ -19,8 +19,12 @@ struct share {
     struct bridge_set *set;
     struct dialer dialer;
     struct observer observer;
-    struct map bridges;  /* by title */
-    struct map incoming; /* definitions, from the main thread to this loop */
+    struct map bridges; /* by title */
+    bool started;       /* a backlog can be delivered before that */
+
+    /* From the main thread to this loop, by title. */
+    struct map incoming;   /* definitions */
+    struct map unreadable; /* sections that stay as they were */
 };
 
 struct bridge_set {
@@ -75,6 +79,7 @@ static struct bridge *find_bridge(struct share *share, const char *title)
 
     if (!bridge) {
         bridge = bridge_new(share->set->wiring, share->set->protocol, &share->dialer, title);
+        bridge->awaits_section = !share->started;
         map_put_text(&share->bridges, title, bridge);
     }
     return bridge;
@@ -111,6 +116,13 @@ static void on_changed(struct observer *observer, unsigned changes)
             bridge_review(each->value);
 }
 
+static struct share *share_of(void *set, const struct loop *loop)
+{
+    return &((struct bridge_set *)set)->shares[loop_index(loop)];
+}
+
+/* Each passed the check a moment ago, but a file that it names can have gone since. That must not count as
+ * the section's removal, which discards what the far broker keeps for the bridge. */
 static void read_sections(struct bridge_set *set, const struct config *config)
 {
     struct namespaces *prefixes = prefixes_configured(config);
@@ -118,21 +130,18 @@ static void read_sections(struct bridge_set *set, const struct config *config)
     for (const struct section *each = NULL; (each = config_next(config, set->protocol->name, each));) {
         struct error error;
         struct bridge_definition *definition = bridge_definition_read(set->protocol, each, prefixes, &error);
+        char *title = text_format("%s %s", set->protocol->name, section_name(each));
+        struct share *share = share_of(set, broker_loop_for(set->wiring->broker, title));
 
-        /* It passed the check a moment ago, so only a file that it names can have gone. */
-        if (definition)
-            map_put_text(
-                &set->shares[loop_index(broker_loop_for(set->wiring->broker, definition->title))].incoming,
-                definition->title, definition);
-        else
+        if (definition) {
+            map_put_text(&share->incoming, title, definition);
+        } else {
+            map_put_text(&share->unreadable, title, share);
             log_error("%s", error.text);
+        }
+        free(title);
     }
     namespaces_unref(prefixes);
-}
-
-static struct share *share_of(void *set, const struct loop *loop)
-{
-    return &((struct bridge_set *)set)->shares[loop_index(loop)];
 }
 
 static void define_on_loop(struct loop *loop, void *set)
@@ -142,8 +151,11 @@ static void define_on_loop(struct loop *loop, void *set)
     MAP_EACH (each, &share->incoming)
         find_bridge(share, each->key);
     MAP_EACH (each, &share->bridges)
-        bridge_define_take(each->value, map_get_text(&share->incoming, each->key));
+        if (!share->started || !map_get_text(&share->unreadable, each->key))
+            bridge_define_take(each->value, map_get_text(&share->incoming, each->key));
     map_fini(&share->incoming, NULL);
+    map_fini(&share->unreadable, NULL);
+    share->started = true;
 }
 
 void *bridge_set_create(const struct bridge_protocol *protocol, const struct module_wiring *wiring)

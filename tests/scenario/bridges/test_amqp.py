@@ -1,6 +1,8 @@
 """The bridge to JMS, against a scripted broker. interop/test_jms.py has the real ones."""
 
 import json
+import os
+import threading
 
 import pytest
 
@@ -216,6 +218,14 @@ def test_what_the_broker_has_not_settled_is_sent_again_after_a_crash(broker, bri
     broker.judge = lambda _: Described(ACCEPTED, [])
     daemon.start()
     assert broker.wait_for(2) == broker.attempts[:2]
+    assert "not in the configuration" not in daemon.log
+
+
+def test_a_rejection_without_a_reason_is_not_final_at_once(broker, bridged):
+    broker.judge = lambda _: Described(REJECTED if len(broker.attempts) <= 2 else ACCEPTED, [])
+    daemon = bridged(broker)
+    daemon.publish("t:News", 1)
+    wait_for_bridge(daemon, sent=1, unsent=0)
 
 
 def test_an_idle_bridge_sends_the_heartbeats_that_the_broker_asks_for(own, bridged):
@@ -236,6 +246,24 @@ def test_the_durable_subscription_ends_only_with_its_section(broker, bridged):
     assert daemon.reload()
     [detach] = wait_until(lambda: broker.fields_of(amqp.DETACH), "the detach")
     assert detach[1], "it must be closed"
+
+
+def test_a_file_that_goes_during_a_reload_does_not_end_the_durable_subscription(broker, bridged, tmp_path):
+    daemon = bridged(broker)
+    password_file = tmp_path / "password"
+    os.mkfifo(password_file)
+
+    def give_once():
+        with password_file.open("w") as pipe:
+            password_file.unlink()
+            pipe.write("secret")
+
+    threading.Thread(target=give_once, daemon=True).start()
+    daemon.configure(amqp.section(broker.url, user="anna", password_file=password_file))
+    assert daemon.reload() and "password_file in [amqp office]" in daemon.log
+    daemon.publish("t:News", 1)
+    assert numbers(broker.wait_for(1)) == [1]
+    assert broker.connections == 1 and not broker.fields_of(amqp.DETACH)
 
 
 def test_a_selector_that_the_broker_ignores_keeps_the_bridge_down(own, new_daemon):

@@ -1,5 +1,7 @@
 """[mqtt] against a scripted server, for what a sound one never does. tests/interop has the real Mosquitto."""
 
+from contextlib import suppress
+
 import pytest
 
 from harness.api import Api
@@ -7,7 +9,7 @@ from harness.bridges import QUICK, dead_letters, section, wait_for_bridge
 from harness.envelopes import qos
 from harness.faulty import on_faulty_disk
 from harness.metrics import metric
-from harness.mqtt_server import PINGREQ, PUBACK, PUBLISH, MqttServer
+from harness.mqtt_server import CONNACK, PINGREQ, PUBACK, PUBLISH, MqttServer
 from harness.tools import BUILD, DEADLINE, Port, run, wait_until
 
 
@@ -80,10 +82,28 @@ def test_a_server_that_is_silent_or_no_mqtt_broker_shows_in_the_status(server, n
     wait_for_bridge(daemon, state="down", error="has not answered for 1 s")
 
 
+def test_a_login_that_waits_for_the_store_is_not_blamed_on_the_server(server, new_daemon):
+    settings = QUICK | {"qos.allow_reject": "yes", "delivery.timeout": "500ms"}
+    daemon = new_daemon(settings=settings, config=server.section(receive="in"))
+    takes_one = qos(MaxEventsPerConsumer=1, DiscardPolicy="RejectNewEvents")
+    daemon.subscribe(daemon.create_pull_point(), "in", policy=takes_one)
+
+    def flood():
+        with suppress(OSError):  # wsnd may have given this connection up
+            server.accept()
+            server.send(CONNACK, b"\0\0\0")
+            for number in range(1, 4300):
+                server.publish(number)
+            server.input.read()
+        return "cannot log in until what it received earlier has been stored" in daemon.log
+
+    wait_until(flood, lambda: daemon.log)
+
+
 def test_an_address_that_is_closed_or_not_allowed_shows_in_the_status(own, new_daemon):
     config = section("mqtt", "home", url=f"mqtt://{own(Port()).address}", send="t:Out")
     closed = new_daemon(settings=QUICK, config=config)
-    wait_for_bridge(closed, state="down", error="refused")
+    assert wait_for_bridge(closed, state="down", error="refused")["last_error"].count("cannot connect") == 1
     closed.publish("t:Out", 1)
     wait_until(lambda: "refused" in str(Api(closed).get("subscriptions")), "the subscription's last error")
     gated = new_daemon(settings=QUICK | {"egress.allow": "127.0.0.2/32"}, config=config)
