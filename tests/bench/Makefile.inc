@@ -18,7 +18,7 @@ bench: all
 EXTRA_DIST += \
 	tests/bench/README.md \
 	tests/bench/__init__.py tests/bench/__main__.py tests/bench/bayeux.py tests/bench/chart.py \
-	tests/bench/cameras.py tests/bench/jms_rows.py tests/bench/mqtt_rows.py \
+	tests/bench/bridges.py tests/bench/cameras.py tests/bench/jms_rows.py tests/bench/mqtt_rows.py \
 	tests/bench/laggard.py tests/bench/machine.py tests/bench/measure.py tests/bench/peers.py \
 	tests/bench/bystander.py tests/bench/isolation_rows.py tests/bench/report.py tests/bench/rows.py \
 	tests/bench/handler_rows.py tests/bench/identity.xsl \

@@ -2,10 +2,6 @@
 
 import contextlib
 import getpass
-import http.client
-import json
-import re
-import socket
 import subprocess
 import tempfile
 import time
@@ -14,24 +10,19 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench import machine, peers
+from bench.bridges import LONGEST_RUN, WANTED, bridged, check_order, consume, subscribed
 from bench.bystander import Client
-from bench.measure import Bench, BenchError
+from bench.measure import Bench
 from bench.targets import Target, Targets
 from harness.server import Server, accepts, find_program, free_port
 
 MESSAGES = 50_000  # mosquitto_pub cannot follow more lines than there are packet ids
 NOTIFY_SIZE = 100
-LONGEST_RUN = 120
 VERSIONS = ("5", "3.1.1")
 
 
 def _event(number: int) -> str:
     return f"<Event><id>{number}</id><text>{'x' * 1000}</text></Event>"
-
-
-def _check(received: bytes, count: int) -> None:
-    if list(map(int, re.findall(rb'id(?:>|":")(\d+)', received))) != list(range(count)):
-        raise BenchError("messages were lost, repeated or out of order")
 
 
 class Mosquitto:
@@ -75,7 +66,7 @@ class Mosquitto:
             finally:
                 listener.kill()
         seconds = time.monotonic() - started
-        _check(heard.read_bytes(), count)
+        check_order(heard.read_bytes(), count)
         return seconds
 
 
@@ -93,18 +84,7 @@ def _mosquitto(bench: Bench) -> Iterator[Mosquitto]:
 
 
 def _bridged(bench: Bench, mosquitto: Mosquitto, **keys: str) -> peers.Peer:
-    settings = {f"mqtt.far.{key}": value for key, value in keys.items()}
-    settings |= {"mqtt.far.url": f"mqtt://127.0.0.1:{mosquitto.port}", "namespaces.b": "urn:wsnd:bench"}
-    peer = bench.start_wsnd(
-        more=[word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
-    )
-    deadline = time.monotonic() + LONGEST_RUN
-    with contextlib.closing(Client(peer.ports[0])) as client:
-        while (status := json.loads(client.get("/api/v1/bridges"))["bridges"][0])["state"] != "up":
-            if time.monotonic() > deadline:
-                raise BenchError(f"the bridge is not up: {status}")
-            time.sleep(0.02)
-    return peer
+    return bridged(bench, "mqtt", url=f"mqtt://127.0.0.1:{mosquitto.port}", **keys)
 
 
 def _measure(bench: Bench, run: Callable[[Bench, Mosquitto, str, int], tuple[float, float]]) -> Targets:
@@ -119,7 +99,7 @@ def _measure(bench: Bench, run: Callable[[Bench, Mosquitto, str, int], tuple[flo
         what = (
             f"MQTT {version}, at {cpu / count * 1e6:.0f} µs of CPU a message (Mosquitto alone: {alone:,.0f})"
         )
-        yield Target(what, count / seconds, "messages a second", at_least=min(5000, alone))
+        yield Target(what, count / seconds, "messages a second", at_least=min(WANTED, alone))
 
 
 def _send(bench: Bench, mosquitto: Mosquitto, version: str, count: int) -> tuple[float, float]:
@@ -135,31 +115,15 @@ def _send(bench: Bench, mosquitto: Mosquitto, version: str, count: int) -> tuple
     return seconds, machine.cpu_seconds(peer.processes()) - cpu
 
 
-def _consume(listener: socket.socket, count: int) -> bytes:
-    bodies = []
-    while count > 0:
-        connection, _ = listener.accept()
-        connection.settimeout(LONGEST_RUN)
-        with connection, connection.makefile("rb") as requests:
-            while count > 0 and requests.readline():
-                bodies.append(requests.read(int(http.client.parse_headers(requests)["Content-Length"])))
-                connection.sendall(b"HTTP/1.1 202 Accepted\r\nContent-Length: 0\r\n\r\n")
-                count -= bodies[-1].count(b"<id>")
-    return b"".join(bodies)
-
-
 def _receive(bench: Bench, mosquitto: Mosquitto, version: str, count: int) -> tuple[float, float]:
     peer = _bridged(bench, mosquitto, version=version, receive="b/Busy")
-    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
-        listener.settimeout(LONGEST_RUN)
-        with contextlib.closing(Client(peer.ports[0])) as client:
-            client.subscribe(f"http://127.0.0.1:{listener.getsockname()[1]}/", "Busy")
+    with subscribed(peer) as listener, ThreadPoolExecutor(1) as pool:
         cpu, started = machine.cpu_seconds(peer.processes()), time.monotonic()
         publishing = pool.submit(mosquitto.publish, "b/Busy", count)
-        received = _consume(listener, count)
+        received = consume(listener, count)
         seconds = time.monotonic() - started
         publishing.result()
-    _check(received, count)
+    check_order(received, count)
     return seconds, machine.cpu_seconds(peer.processes()) - cpu
 
 

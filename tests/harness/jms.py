@@ -92,10 +92,10 @@ class JmsClient:
         return answer
 
     def _connect(
-        self, role: str, broker: JmsBroker, address: str, native: bool = False, **options: Any
+        self, role: str, broker: JmsBroker, address: str, native: bool = False, name: str = "", **options: Any
     ) -> str:
         """`native` takes the broker's own client library and protocol, in place of Qpid's and AMQP."""
-        name = next(self._names)
+        name = name or next(self._names)
         url = f"failover:({broker.url})?failover.reconnectDelay=100&failover.useReconnectBackOff=false"
         library, url = (broker.kind, f"tcp://127.0.0.1:{broker.port}") if native else ("qpid", url)
         self._call(role, name, library=library, url=url, address=address, **options)
@@ -106,7 +106,7 @@ class JmsClient:
         return self._connect("publisher", broker, address, native)
 
     def subscriber(self, broker: JmsBroker, address: str, **options: Any) -> list[dict[str, Any]]:
-        """The list to which its messages are added. `options` are native, selector and every."""
+        """The list to which its messages are added. `options` are name, native, selector and every."""
         return self.received[self._connect("subscriber", broker, address, **options)]
 
     def send(self, publisher: str, body: str | bytes | dict | list | None, **options: Any) -> str:
@@ -123,6 +123,10 @@ class JmsClient:
     def flood(self, publisher: str, text: str, count: int) -> None:
         self._call("flood", publisher, text=text, count=count)
 
+    def hang_up(self, name: str) -> None:
+        self._open.remove(name)
+        self._call("close", name)
+
     def disconnect(self) -> None:
         while self._open:
-            self._call("close", self._open.pop())
+            self.hang_up(self._open[-1])
