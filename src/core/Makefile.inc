@@ -29,6 +29,7 @@ libwsnd_a_SOURCES += \
 	src/core/topics.c src/core/topics.h \
 	src/core/topics_delete.c \
 	src/core/catalog/action_filter.c src/core/catalog/action_filter.h \
+	src/core/catalog/admission.c src/core/catalog/admission.h \
 	src/core/catalog/apply.c src/core/catalog/apply.h \
 	src/core/catalog/apply_resource.c \
 	src/core/catalog/broker_properties.c src/core/catalog/broker_properties.h \

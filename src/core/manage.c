@@ -2,11 +2,11 @@
 
 #include "base/text.h"
 #include "core/broker_private.h"
+#include "core/catalog/admission.h"
 #include "core/catalog/apply.h"
-#include "core/catalog/full_evaluation.h"
+#include "core/catalog/compiled_filter.h"
 #include "core/handler/receipts.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,9 +19,7 @@ struct change {
     char id[RANDOM_ID_SIZE];
     struct completion *completion;
     struct resource **result;
-    struct usage *reserved; /* of a creation */
-    struct usage *filter_usage;
-    int64_t filter_growth;
+    struct admission admission;
     json_t *patch;          /* of an update: applied again if another change came between */
     struct resource *ended; /* of a removal that is to be announced */
     enum end_reason reason;
@@ -36,7 +34,7 @@ static struct change *change_new(struct broker *broker, enum resource_kind kind,
 {
     struct change *change = memory_new(sizeof *change);
 
-    change->broker = broker;
+    change->broker = change->admission.broker = broker;
     change->kind = kind;
     if (result) {
         result->resource = NULL;
@@ -74,14 +72,11 @@ static void finish(struct store_op *op)
 
     free((char *)change->records[0].value);
     change->records[0].value = NULL;
-    if (change->reserved)
-        atomic_fetch_sub(&change->reserved->coming, 1);
     if (op->error.code == ERROR_CONFLICT && change->patch && was_submitted) {
         attempt_update(change);
         return;
     }
-    if (change->filter_usage)
-        atomic_fetch_sub(&change->filter_usage->filter_bytes, change->filter_growth);
+    admission_fini(&change->admission);
     if (op->error.code == ERROR_CONFLICT && change->insists) {
         broker_destroy(change->broker, change->kind, change->id, change->reason, change->completion);
         change->completion = NULL;
@@ -125,66 +120,6 @@ static void commit(struct change *change, json_t *record, uint64_t version, bool
     } else {
         store_submit(change->broker->wiring.store, &change->op);
     }
-}
-
-static bool check_policy(const struct broker *broker, const json_t *record, struct error *error)
-{
-    struct qos_policy policy = {0};
-    json_t *asked = json_object_get(record, "policy");
-
-    if (asked && !json_is_object(asked) && !json_is_null(asked))
-        return error_set(error, ERROR_POLICY_UNSUPPORTED, "a policy is an object of names and values");
-    return qos_policy_from_json(&policy, asked, error) &&
-           qos_policy_check(&policy, broker->wiring.settings, error);
-}
-
-/* Requests that wait for the same commit count against each other. */
-static bool reserve_filter(struct change *change, const char *owner, int64_t growth, struct error *error)
-{
-    int64_t most = change->broker->wiring.settings->limits_max_filter_bytes_per_user;
-
-    if (growth <= 0)
-        return true;
-    change->filter_usage = catalog_usage(&change->broker->catalog, owner);
-    change->filter_growth = growth;
-    int64_t held = atomic_fetch_add(&change->filter_usage->filter_bytes, growth);
-    return held + growth <= most || error_set(error, ERROR_QUOTA,
-                                              "your large filters have %" PRId64
-                                              " bytes, and limits.max_filter_bytes_per_user allows %" PRId64
-                                              "; end some subscriptions first",
-                                              held, most);
-}
-
-/* For the new resource that `record` describes, where it also notes the defaults of its topic; or else for a
- * change to `previous`. */
-static bool check_filter(struct change *change, const json_t *filter, json_t *record,
-                         const struct resource *previous, struct error *error)
-{
-    struct broker *broker = change->broker;
-    const char *owner = previous ? previous->owner : json_string_value(json_object_get(record, "owner"));
-    struct compiled_filter *compiled =
-        compiled_filter_new(json_is_null(filter) ? NULL : filter, broker->wiring.settings, error);
-
-    if (!compiled)
-        return false;
-    catalog_read(&broker->catalog);
-    const struct topic_definitions *definitions = broker->catalog.definitions;
-    bool good = compiled_filter_check(compiled, definitions->tree, definitions->types, error);
-    const struct qos_policy *defaults =
-        record && compiled->topic_count ? topic_definitions_policy(definitions, compiled->topics[0]) : NULL;
-    if (defaults)
-        json_object_set_new(record, "defaults", qos_policy_to_json(defaults));
-    catalog_unlock(&broker->catalog);
-    if (good && previous && previous->replay_until && compiled->precondition)
-        good = error_set(error, ERROR_PRECONDITION,
-                         "a precondition cannot be judged for the past; add it once the replay is over");
-    good = good && full_evaluation_check_queries(&broker->catalog, compiled, owner, error) &&
-           reserve_filter(change, owner,
-                          compiled_filter_charge(compiled) -
-                              (previous ? compiled_filter_charge(previous->filter) : 0),
-                          error);
-    compiled_filter_unref(compiled);
-    return good;
 }
 
 static void inherit_from_pull_point(json_t *record, const struct resource *pull_point)
@@ -238,61 +173,6 @@ static bool place(struct broker *broker, json_t *record, struct error *error)
     return true;
 }
 
-/* Requests that wait for the same commit count against each other. */
-static bool reserve_quota(struct change *change, const json_t *record, struct error *error)
-{
-    struct catalog *catalog = &change->broker->catalog;
-    int64_t most = change->broker->wiring.settings->limits_max_subscriptions_per_user;
-
-    change->reserved = catalog_usage(catalog, json_string_value(json_object_get(record, "owner")));
-    catalog_read(catalog);
-    size_t count = change->reserved->resources + atomic_fetch_add(&change->reserved->coming, 1);
-    catalog_unlock(catalog);
-    return (int64_t)count < most || error_set(error, ERROR_QUOTA,
-                                              "you have %zu subscriptions, pull points and registrations, "
-                                              "and limits.max_subscriptions_per_user "
-                                              "allows %" PRId64 "; end some first",
-                                              count, most);
-}
-
-static int64_t size_of(const json_t *value)
-{
-    return value ? (int64_t)json_dumpb(value, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY) : 0;
-}
-
-/* `members` are a whole record, or what a patch puts in place of the same members of `previous`. What does
- * not grow passes, so a resource that is over the limits can still be renewed, paused and changed. */
-static bool check_size(struct broker *broker, json_t *members, const struct resource *previous,
-                       struct error *error)
-{
-    const struct settings *settings = broker->wiring.settings;
-    const json_t *filter = json_object_get(members, "filter");
-    const json_t *form = json_object_get(members, "form");
-
-    if (previous && !filter && !form)
-        return true;
-    json_t *before = previous ? resource_record(previous) : NULL;
-    int64_t filter_growth = filter ? size_of(filter) - size_of(json_object_get(before, "filter")) : 0;
-    int64_t size = previous ? size_of(form) : size_of(members) - size_of(filter);
-    int64_t growth = form || !previous ? size - size_of(json_object_get(before, "form")) : 0;
-    const char *owner = previous ? previous->owner : json_string_value(json_object_get(members, "owner"));
-    int64_t held = catalog_usage(&broker->catalog, owner)->record_bytes;
-
-    json_decref(before);
-    if (growth > 0 && size > settings->limits_max_record_size)
-        return error_set(error, ERROR_TOO_LARGE,
-                         "its addresses, reference parameters and the like come to %" PRId64
-                         " bytes, and limits.max_record_size allows %" PRId64,
-                         size, settings->limits_max_record_size);
-    growth += filter_growth;
-    if (growth > 0 && held + growth > settings->limits_max_record_bytes_per_user)
-        return error_set(error, ERROR_QUOTA,
-                         "your subscriptions, pull points and registrations come to %" PRId64
-                         " bytes, and limits.max_record_bytes_per_user allows %" PRId64 "; end some first",
-                         held, settings->limits_max_record_bytes_per_user);
-    return true;
-}
-
 static void on_start_found(void *context, json_t *replay, const struct error *error)
 {
     struct change *change = context;
@@ -339,10 +219,7 @@ static void create_take(struct change *change, json_t *record)
     struct broker *broker = change->broker;
     struct error *error = &change->op.error;
 
-    if (!check_policy(broker, record, error) ||
-        !check_filter(change, json_object_get(record, "filter"), record, NULL, error) ||
-        !check_size(broker, record, NULL, error) || !reserve_quota(change, record, error) ||
-        !place(broker, record, error)) {
+    if (!admission_check_record(&change->admission, record, error) || !place(broker, record, error)) {
         json_decref(record);
         finish(&change->op);
         return;
@@ -422,15 +299,6 @@ static bool refuse_declared(const struct resource *resource, const char *verb, s
                      resource_declared_name(resource), verb);
 }
 
-static bool check_terms(struct change *change, const struct resource *resource, struct error *error)
-{
-    const json_t *filter = json_object_get(change->patch, "filter");
-
-    return check_policy(change->broker, change->patch, error) &&
-           check_size(change->broker, change->patch, resource, error) &&
-           (!filter || check_filter(change, filter, NULL, resource, error));
-}
-
 static bool check_patch(struct change *change, const struct resource *resource, struct error *error)
 {
     const json_t *patch = change->patch;
@@ -449,7 +317,7 @@ static bool check_patch(struct change *change, const struct resource *resource, 
         return error_set(
             error, ERROR_POLICY_UNSUPPORTED,
             "StartFrom cannot be changed; subscribe again, or have an operator use wsnctl rewind");
-    return check_terms(change, resource, error);
+    return admission_check_patch(&change->admission, change->patch, resource, error);
 }
 
 void manage_update_take(struct broker *broker, enum resource_kind kind, const char *id, json_t *patch,
@@ -477,7 +345,7 @@ void manage_update_declared_take(struct broker *broker, const struct resource *s
     memcpy(change->id, subscription->id, sizeof change->id);
     change->completion = completion;
     change->patch = patch;
-    if (check_terms(change, subscription, &change->op.error))
+    if (admission_check_patch(&change->admission, patch, subscription, &change->op.error))
         attempt_update(change);
     else
         finish(&change->op);
