@@ -8,6 +8,7 @@ import hashlib
 import shutil
 import sys
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from .process import Process
 from .tools import BUILD, SOURCE, Port, require, run, unavailable
@@ -37,8 +38,11 @@ def python_with(requirements):
     """The interpreter of an environment that has those packages."""
 
     def install(folder):
-        run("/usr/bin/python3", "-m", "venv", folder, timeout=SLOW)
-        run(folder / "bin/pip", "install", "--no-compile", "--requirement", requirements, timeout=SLOW)
+        # Putting pip into the environment takes longer than all the rest, so it runs from venv's own wheel.
+        pip = next(Path("/usr/share/python-wheels").glob("pip-*.whl")) / "pip"
+        options = ("--no-compile", "--disable-pip-version-check", "--requirement", requirements)
+        run("/usr/bin/python3", "-m", "venv", "--without-pip", folder, timeout=SLOW)
+        run(folder / "bin/python", pip, "install", *options, timeout=SLOW)
 
     return cached(f"{requirements.parent.name}-python", install, requirements.read_bytes()) / "bin/python"
 
