@@ -94,10 +94,11 @@ static void write_entry(struct entry *entry)
         broker_undeclare(broker, entry->name, &entry->completion);
 }
 
-static bool exists(const struct entry *entry)
+/* A handler may have been retired by a node that could not see this one. Then messages go past it. */
+static bool is_in_force(const struct entry *entry)
 {
     struct resource *subscription = broker_find_declared(entry->keeper->wiring->broker, entry->name);
-    bool found = subscription != NULL;
+    bool found = subscription && !subscription->handler.retired;
 
     resource_unref(subscription);
     return found;
@@ -113,7 +114,7 @@ static void note_failure(struct entry *entry, const struct error *error)
         log_error("the subscription of [%s] could not be %s, which will be tried again: %s", entry->name,
                   entry->record ? "stored" : "ended", error->text);
     }
-    if (keeper->command_runs && entry->record && (error->code != ERROR_UNAVAILABLE || !exists(entry)))
+    if (keeper->command_runs && entry->record && (error->code != ERROR_UNAVAILABLE || !is_in_force(entry)))
         error_set(&keeper->missing, error->code, "[%s]: %s", entry->name, error->text);
 }
 
@@ -179,7 +180,7 @@ static void begin_round(struct timer *timer)
 
         if (!entry->record && !json_object_get(stored, entry->name)) {
             entry_free(map_remove_text(&keeper->entries, entry->name));
-        } else if (entry->record ? !entry->is_written || !exists(entry)
+        } else if (entry->record ? !entry->is_written || !is_in_force(entry)
                                  : keeper->may_end && is_abandoned(entry, shown)) {
             keeper->writes++;
             entry->conflicts = 0;

@@ -4,7 +4,15 @@ import signal
 
 from harness.api import Api
 from harness.cluster import Cluster
-from harness.handlers import check_published_once, load_sections, status
+from harness.handlers import (
+    check_published_once,
+    command,
+    configure,
+    load_sections,
+    signatures,
+    status,
+    xslt_handler,
+)
 from harness.history import QUICK_RETRIES, Load
 
 
@@ -40,3 +48,23 @@ def test_each_result_is_published_once_through_failovers(database, new_daemon, n
                 load.wait_for_progress(10)
     load.check()
     check_published_once(first, load)
+
+
+def test_a_handler_that_was_retired_while_its_node_was_away_comes_back(database, new_daemon, consumer):
+    cluster = Cluster(new_daemon, database, size=2, settings=QUICK_RETRIES | {"store.lease": "2s"})
+    keeps, drops = cluster.nodes
+    for node in cluster.nodes:
+        configure(node, xslt_handler(node, "a"))
+    drops.subscribe(consumer, "t:Orders")
+    command(drops, "a", "pause")
+    drops.publish("t:Orders", 1)
+    configure(drops)
+    keeps.signal(signal.SIGSTOP)
+    drops.wait_for_log("[handler a] is no longer configured, and 1 message(s) wait")
+    keeps.signal(signal.SIGCONT)
+    drops.stop()
+    cluster.settle([keeps])
+    command(keeps, "a", "resume")
+    assert signatures(consumer.wait_for(1)) == [(1, "a")]
+    keeps.publish("t:Orders", 2)
+    assert signatures(consumer.wait_for(2)) == [(1, "a"), (2, "a")]
