@@ -53,7 +53,7 @@ static void add_headers(struct soap_delivery *outgoing, const struct message *me
     static const struct message_writer_form concrete = {.version = WSN_1_3, .dialect = TOPIC_CONCRETE};
     if (message->parts.topic)
         message_writer_topic(&outgoing->text, &message->parts, &concrete);
-    message_writer_info(&outgoing->text, message, identity);
+    message_writer_info(&outgoing->text, message, identity, 0);
 }
 
 static void add_wrapped(struct soap_delivery *outgoing, const struct message *message, const char *action)

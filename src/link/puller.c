@@ -170,6 +170,7 @@ static void pull(struct puller *puller)
         .maximum = puller->most,
         .wait = puller->failures || puller->discarding ? 0 : LONG_POLL,
         .acknowledge = puller->discarding ? NULL : puller->stored,
+        .own_bytes_room = settings->limits_max_body_size,
     };
     puller->call = client_get_messages(&request, &terms);
 }

@@ -233,6 +233,8 @@ void upstream_subscribe(struct upstream *upstream)
         .filter = upstream->feed->filter,
         .policy = &source->policy,
         .termination = xsd_format_duration(lease, lease_to_ask(upstream)),
+        .own_bytes_room =
+            source->pull || source->registration ? 0 : upstream_settings(upstream)->limits_max_body_size,
         .extensions = demand,
     };
     upstream->call = client_subscribe(&request, &terms);

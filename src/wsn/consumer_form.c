@@ -35,12 +35,13 @@ bool consumer_form_is_single(const struct consumer_form *form)
 
 json_t *consumer_form_to_json(const struct consumer_form *form)
 {
-    return json_pack("{ss ss so sb sb sb ss ss ss* so*}", "version", form->version->name, "soap",
+    return json_pack("{ss ss so sb sb sb ss ss ss* so* so*}", "version", form->version->name, "soap",
                      envelope_versions[form->envelope].name, "consumer", reference_to_json(&form->consumer),
                      "raw", form->raw, "plain", form->plain, "blank_action", form->blank_action, "dialect",
                      topic_dialect_name(form->dialect), "base", form->base_url, "format",
                      form->format ? consumer_format_names[form->format] : NULL, "sign",
-                     form->sign ? json_true() : NULL);
+                     form->sign ? json_true() : NULL, "own_bytes",
+                     form->own_bytes_room ? json_integer(form->own_bytes_room) : NULL);
 }
 
 bool consumer_form_from_json(struct consumer_form *form, const json_t *object, struct error *error)
@@ -59,6 +60,7 @@ bool consumer_form_from_json(struct consumer_form *form, const json_t *object, s
     form->blank_action = json_is_true(json_object_get(object, "blank_action"));
     form->sign = json_is_true(json_object_get(object, "sign"));
     form->plain = json_is_true(json_object_get(object, "plain"));
+    form->own_bytes_room = json_integer_value(json_object_get(object, "own_bytes"));
     form->dialect = TOPIC_CONCRETE;
     for (enum topic_dialect each = 0; each < TOPIC_DIALECT_COUNT; each++)
         if (text_equal(json_member_text(object, "dialect"), topic_dialect_name(each)))

@@ -33,6 +33,7 @@ struct consumer_form {
     bool sign;                 /* the subscriber signed */
     bool blank_action; /* the subscriber named no action in SOAPAction, so at first a Notify names none */
     enum topic_dialect dialect; /* of its topic expression; Concrete if it had none */
+    int64_t own_bytes_room;     /* see message_headers.h */
     char *base_url; /* its own address is this, WSN_SUBSCRIPTIONS_PATH, and its id; "" if unknown */
 };
 

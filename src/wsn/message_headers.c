@@ -6,12 +6,19 @@
 #include "base/text.h"
 #include "filter/structured.h"
 #include "frontend/body.h"
+#include "wsn/value.h"
 #include "wsn/version.h"
 #include "xml/escape.h"
 #include "xml/scan.h"
+#include "xml/values.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    ENVELOPE_ROOM = 16 * 1024 /* for all that a request has beside a message's parts, with a signature */
+};
 
 /* Those of wsnd's own headers that mean the same at another broker. HEADER_BODY is sent empty, since the
  * payload already holds all of it. */
@@ -49,14 +56,54 @@ static void write_header(struct buffer *output, const struct message_header *hea
     buffer_printf(output, "</%s>", tag);
 }
 
-void message_headers_write(struct buffer *output, const struct message *message)
+/* Whether one of wsnd's own says again what the payload says, or describes a header that does. */
+static bool is_of_own_bytes(const struct message_parts *parts, const char *name)
 {
-    for (size_t i = 0; i < message->parts.header_count; i++) {
-        const struct message_header *header = &message->parts.headers[i];
+    return text_equal(name, HEADER_JSON) || text_equal(name, HEADER_CORBA_EVENT) ||
+           text_equal(name, HEADER_CORBA_OPERATION) ||
+           (text_equal(name, HEADER_CONTENT_TYPE) && message_find_header(parts, HEADER_JSON, true));
+}
 
-        if (!header->own || travels(header->name))
+static void write_headers(struct buffer *output, const struct message_parts *parts, bool with_own_bytes)
+{
+    for (size_t i = 0; i < parts->header_count; i++) {
+        const struct message_header *header = &parts->headers[i];
+
+        if (!header->own ||
+            (travels(header->name) && (with_own_bytes || !is_of_own_bytes(parts, header->name))))
             write_header(output, header);
     }
+}
+
+void message_headers_write(struct buffer *output, const struct message *message, int64_t room)
+{
+    const struct message_parts *parts = &message->parts;
+    size_t start = output->size;
+    size_t rest =
+        parts->payload_size + (parts->producer_xml ? strlen(parts->producer_xml) : 0) + ENVELOPE_ROOM;
+
+    write_headers(output, parts, room > 0);
+    if (room > 0 && output->size > start && (int64_t)(output->size - start + rest) > room) {
+        buffer_truncate(output, start);
+        write_headers(output, parts, false);
+    }
+}
+
+void message_headers_write_room(struct buffer *output, int64_t room)
+{
+    if (room > 0)
+        buffer_printf(
+            output, "<fed:OwnBytes xmlns:fed=\"" FEDERATION_NAMESPACE "\">%" PRId64 "</fed:OwnBytes>", room);
+}
+
+bool message_headers_read_room(const struct xml_element *operation, int64_t *room, struct error *error)
+{
+    static const struct value_rule rule = {"OwnBytes", VALUE_COUNT, ERROR_INVALID, FEDERATION_NAMESPACE};
+    struct value value;
+
+    return value_read(&value, operation, &rule, error) &&
+           (!value.text || xsd_parse_integer(value.text, 0, INT64_MAX, room, error) ||
+            error_prefix(error, "OwnBytes: "));
 }
 
 /* The text of a header or of a Content view, decoded. */

@@ -151,7 +151,8 @@ static void write_path(struct buffer *output, const char *path, const char *iden
     buffer_append_byte(output, '"');
 }
 
-void message_writer_info(struct buffer *output, const struct message *message, const char *identity)
+void message_writer_info(struct buffer *output, const struct message *message, const char *identity,
+                         int64_t room)
 {
     char time[XSD_TIME_SIZE];
     write_attribute(output, "<fed:Info xmlns:fed=\"" FEDERATION_NAMESPACE "\" id=\"", message->id);
@@ -171,7 +172,7 @@ void message_writer_info(struct buffer *output, const struct message *message, c
 
     size_t tag_end = output->size;
     buffer_append_byte(output, '>');
-    message_headers_write(output, message);
+    message_headers_write(output, message, room);
     bool is_empty = output->size == tag_end + 1;
     if (is_empty)
         buffer_truncate(output, tag_end);

@@ -26,8 +26,9 @@ void message_writer_topic(struct buffer *output, const struct message_parts *par
                           const struct message_writer_form *form);
 
 /* Self-contained. `identity` is broker_identity(), which goes at the end of the path; NULL outside a broker.
- */
-void message_writer_info(struct buffer *output, const struct message *message, const char *identity);
+ * `room` is that of message_headers.h, or 0. */
+void message_writer_info(struct buffer *output, const struct message *message, const char *identity,
+                         int64_t room);
 
 /* A self-contained ProducerReference, in the spelling that message_writer_write() can copy without parsing
  * it. */

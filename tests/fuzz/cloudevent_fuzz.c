@@ -25,7 +25,7 @@ static void check_take(struct message *message)
         return;
     check_xml(message->parts.payload, message->parts.payload_size);
     buffer_append_text(&event, "<fed:Info xmlns:fed='urn:wsnd:federation:1'>");
-    message_headers_write(&event, message);
+    message_headers_write(&event, message, INT64_MAX);
     buffer_append_text(&event, "</fed:Info>");
     check_xml(event.data, event.size);
     buffer_truncate(&event, 0);

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "soapH.h"
+#include "wsn/message_headers.h"
 #include "wsn/message_writer.h"
 #include "wsn/subscription_terms.h"
 #include "xml/times.h"
@@ -93,7 +94,7 @@ struct client_call *client_notify(const struct client_request *request, struct m
     for (size_t i = 0; i < count; i++)
         message_writer_write(&content, messages[i], &form);
     for (size_t i = 0; identity && i < count; i++)
-        message_writer_info(form.version->draft ? &headers : &content, messages[i], identity);
+        message_writer_info(form.version->draft ? &headers : &content, messages[i], identity, 0);
 
     struct client_request one_way = *request;
     one_way.one_way = true;
@@ -161,6 +162,7 @@ struct client_call *client_subscribe(const struct client_request *request,
             termination = subscription->termination;
         write_policy_element(&rest, subscription, subscription->raw);
     }
+    message_headers_write_room(&rest, subscription->own_bytes_room);
     if (subscription->extensions)
         buffer_append_text(&rest, subscription->extensions);
 
@@ -257,6 +259,7 @@ struct client_call *client_get_messages(const struct client_request *request, co
         expression_write(&extensions, &qos_family, "Wait", NULL, xsd_format_duration(wait, pull->wait), NULL);
     if (pull->acknowledge)
         expression_write(&extensions, &qos_family, "Acknowledge", NULL, pull->acknowledge, NULL);
+    message_headers_write_room(&extensions, pull->own_bytes_room);
     char *maximum = pull->only_acknowledge ? text_duplicate("0")
                     : pull->maximum        ? text_format("%zu", pull->maximum)
                                            : NULL;

@@ -22,6 +22,7 @@ struct client_subscription {
     bool raw;
     const char *format; /* "xml" or "json", of a wsnd; NULL for SOAP */
     const char *termination;
+    int64_t own_bytes_room; /* see message_headers.h */
     const char *extensions; /* the last children, as self-contained XML; may be NULL */
 };
 
@@ -42,6 +43,7 @@ struct client_pull {
     const char
         *acknowledge;      /* NULL for a plain pull; else the last reply's client_read_batch(), at first "" */
     bool only_acknowledge; /* take no more messages */
+    int64_t own_bytes_room; /* see message_headers.h */
 };
 
 /* `policy` may be NULL. Give the reply of a pull to message_reader_read(). */

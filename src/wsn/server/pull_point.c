@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "core/pull.h"
 #include "soapH.h"
+#include "wsn/message_headers.h"
 #include "wsn/message_writer.h"
 #include "wsn/server/fault.h"
 #include "wsn/subscription_terms.h"
@@ -14,6 +15,7 @@
 struct fetch {
     struct pull pull;
     struct call *call;
+    int64_t own_bytes_room;
 };
 
 static void answer_create(struct call *call, const struct resource *pull_point)
@@ -86,8 +88,10 @@ static void describe_subscription(struct call *call, const char *id, struct mess
     resource_unref(subscription);
 }
 
-static void write_batch(struct buffer *content, struct call *call, const struct pull *pull)
+static void write_batch(struct buffer *content, const struct fetch *fetch)
 {
+    struct call *call = fetch->call;
+    const struct pull *pull = &fetch->pull;
     struct message_writer_form form = {.version = wsn_target(call)->version,
                                        .addressing = call->form.addressing};
     char *address = NULL;
@@ -104,7 +108,8 @@ static void write_batch(struct buffer *content, struct call *call, const struct 
     }
     for (size_t i = 0; i < pull->count; i++)
         message_writer_info(content, pull->items[i].message,
-                            broker_identity(wsn_target(call)->services->wiring->broker));
+                            broker_identity(wsn_target(call)->services->wiring->broker),
+                            fetch->own_bytes_room);
 }
 
 static void finish_fetch(struct completion *completion)
@@ -114,7 +119,7 @@ static void finish_fetch(struct completion *completion)
         wsn_refuse(fetch->call, &completion->error, NULL);
     } else {
         struct buffer content = {0};
-        write_batch(&content, fetch->call, &fetch->pull);
+        write_batch(&content, fetch);
         const struct _wsnt__GetMessagesResponse response = {.__size = content.size > 0,
                                                             .__any = &content.data};
         CALL_REPLY(fetch->call, wsnt, GetMessagesResponse, &response);
@@ -192,7 +197,8 @@ int __wsnd__GetMessages(struct soap *soap, struct _wsnt__GetMessages *request,
 
     struct fetch *fetch = memory_new(sizeof *fetch);
     struct error error;
-    if (read_pull(&fetch->pull, call, &error)) {
+    if (read_pull(&fetch->pull, call, &error) &&
+        message_headers_read_room(call->envelope.operation, &fetch->own_bytes_room, &error)) {
         fetch->call = call;
         fetch->pull.completion.loop = call->request->loop;
         fetch->pull.completion.done = finish_fetch;

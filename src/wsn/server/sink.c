@@ -19,6 +19,7 @@ struct envelope_cache {
     char *subscription;
     bool raw;
     const char *identity; /* for Info; NULL if the consumer is to get none */
+    int64_t own_bytes_room;
 };
 
 static void write_notify(struct soap *soap, char *content)
@@ -46,6 +47,7 @@ static struct envelope_cache *envelope_cache_new(const struct module_wiring *wir
 
     struct envelope_cache *cached = memory_new(sizeof *cached);
     cached->raw = form.raw;
+    cached->own_bytes_room = form.own_bytes_room;
     cached->identity = form.plain ? NULL : broker_identity(wiring->broker);
     if (*form.base_url)
         cached->subscription = text_format("%s" WSN_SUBSCRIPTIONS_PATH "%s", form.base_url, subscription->id);
@@ -68,10 +70,11 @@ static struct envelope_cache *envelope_cache_new(const struct module_wiring *wir
     return cached;
 }
 
-static void add_infos(struct soap_delivery *outgoing, const struct delivery *delivery, const char *identity)
+static void add_infos(struct soap_delivery *outgoing, const struct delivery *delivery,
+                      const struct envelope_cache *cached)
 {
-    for (size_t i = 0; identity && i < delivery->count; i++)
-        message_writer_info(&outgoing->text, delivery->messages[i], identity);
+    for (size_t i = 0; cached->identity && i < delivery->count; i++)
+        message_writer_info(&outgoing->text, delivery->messages[i], cached->identity, cached->own_bytes_room);
 }
 
 static struct soap_delivery *compose_raw(struct delivery *delivery, struct envelope_cache *cached)
@@ -79,7 +82,7 @@ static struct soap_delivery *compose_raw(struct delivery *delivery, struct envel
     const struct message *message = delivery->messages[0];
     struct soap_delivery *outgoing = soap_delivery_begin(delivery, &cached->envelope_template,
                                                          message_own_text(&message->parts, HEADER_ACTION));
-    add_infos(outgoing, delivery, cached->identity);
+    add_infos(outgoing, delivery, cached);
     soap_delivery_begin_content(outgoing);
     soap_delivery_add_payload(outgoing, message);
     return outgoing;
@@ -90,7 +93,7 @@ static struct soap_delivery *compose_notify(struct delivery *delivery, struct en
     bool infos_are_headers = cached->holder.version->draft;
     struct soap_delivery *outgoing = soap_delivery_begin(delivery, &cached->envelope_template, NULL);
     if (infos_are_headers)
-        add_infos(outgoing, delivery, cached->identity);
+        add_infos(outgoing, delivery, cached);
     soap_delivery_begin_content(outgoing);
     for (size_t i = 0; i < delivery->count; i++) {
         message_writer_head(&outgoing->text, delivery->messages[i], &cached->holder);
@@ -98,7 +101,7 @@ static struct soap_delivery *compose_notify(struct delivery *delivery, struct en
         buffer_append_text(&outgoing->text, HOLDER_TAIL);
     }
     if (!infos_are_headers)
-        add_infos(outgoing, delivery, cached->identity);
+        add_infos(outgoing, delivery, cached);
     return outgoing;
 }
 
@@ -110,7 +113,7 @@ void wsn_sink_write_notify(struct buffer *output, const struct message *message,
     struct buffer content = {0};
 
     message_writer_write(&content, message, &holder);
-    message_writer_info(&content, message, identity);
+    message_writer_info(&content, message, identity, 0);
     struct soap *soap = gsoap_begin_write(
         output, &names, &(struct gsoap_headers){.action = wsn_action(action, WSN_1_3, "Notify", false)});
     write_notify(soap, content.data);

@@ -1,6 +1,7 @@
 /* Subscribe, in its nested form and in the drafts' flat one; pausing and resuming. */
 #include "base/text.h"
 #include "soapH.h"
+#include "wsn/message_headers.h"
 #include "wsn/server/consumer_address.h"
 #include "wsn/server/fault.h"
 #include "wsn/server/lease.h"
@@ -179,7 +180,8 @@ int __wsnd__Subscribe(struct soap *soap, struct _wsnt__Subscribe *request,
     form.raw = terms.raw;
     form.dialect = terms.dialect;
     if (sound && read_consumer(call, &form, record, &error) && read_demand(call, record, &error) &&
-        read_expiry(call, &expires, &error)) {
+        read_expiry(call, &expires, &error) &&
+        message_headers_read_room(call->envelope.operation, &form.own_bytes_room, &error)) {
         default_for_demand(&terms.policy, record);
         json_object_update_new(record, json_pack("{so so sb so}", "filter", json_deep_copy(terms.filter),
                                                  "policy", qos_policy_to_json(&terms.policy), "single",

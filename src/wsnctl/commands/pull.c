@@ -129,6 +129,7 @@ static bool pull_once(struct reader *reader, struct client_pull pull, struct err
     struct session *session = reader->session;
     pull.maximum = reader->wanted ? (size_t)(reader->wanted - reader->printed) : 0;
     pull.acknowledge = reader->batch ? reader->batch : "";
+    pull.own_bytes_room = session->json ? INT64_MAX : 0;
     struct client_reply *reply = session_wait(
         session, client_get_messages(session_request(session, reader->pull_point), &pull), error);
     if (!reply)

@@ -88,6 +88,23 @@ def test_bodies_and_headers_are_kept_across_a_link_and_a_restart(new_daemon, con
     assert (xml["data"], xml["time"]) == ("é", "2030-01-01T00:00:00+01:00")
 
 
+def test_jsons_own_bytes_go_only_where_they_are_asked_for_and_fit(new_daemon, new_consumer):
+    far, soap = new_broker(new_daemon), new_consumer()
+    far.subscribe(soap)
+    hooks = {mode: new_consumer() for mode in ("push", "pull")}
+    for mode, hook in hooks.items():
+        sections = link("far", far, mode=mode), section("hook", hook, format="json")
+        wait_for_links(new_broker(new_daemon, *sections, settings={"limits.max_body_size": "128KiB"}))
+    large, small = json.dumps({"text": "x" * 100_000}).encode(), b'{ "n" : 1 }'
+    for body in (large, small):
+        assert far.publish_bare("t/Orders", body, {"Content-Type": "application/order+json"}).status == 202
+    for hook in hooks.values():
+        assert [each["data"] for each in events(hook, 2)] == [json.loads(large), json.loads(small)]
+        assert hook.requests[1].body.endswith(small + b"}")
+    soap.wait_for(2)
+    assert not any(b"Part" in each.body for each in soap.requests)
+
+
 def test_soap_consumers_get_a_view_and_constraints_read_headers(new_daemon, new_consumer):
     history = "[history all]\ntopics = t:Orders\nkeep = 1h\n"
     wheres = {
