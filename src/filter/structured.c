@@ -30,15 +30,17 @@ bool structured_event_is_quality(const char *name)
 bool structured_event_qualities(struct event *event, quality_visit *visit, void *context, struct error *error)
 {
     static const char root_name[] = "StructuredEvent";
+    static const char header_name[] = "variable_header";
     struct xml_range tag = event_start_tag(event);
     bool good = true;
 
-    if (!memmem(tag.data, tag.size, root_name, sizeof root_name - 1))
+    if (!memmem(tag.data, tag.size, root_name, sizeof root_name - 1) ||
+        !memmem(event->payload, event->size, header_name, sizeof header_name - 1))
         return true;
     const xmlNode *root = event_root(event);
     if (!root || !xml_node_is(root, STRUCTURED_EVENT_NAMESPACE, root_name))
         return true;
-    const xmlNode *header = find_child(find_child(root, "header"), "variable_header");
+    const xmlNode *header = find_child(find_child(root, "header"), header_name);
     for (const xmlNode *field = header ? header->children : NULL; field && good; field = field->next) {
         if (!xml_node_is(field, STRUCTURED_EVENT_NAMESPACE, "Field") ||
             !structured_event_is_quality(field_name(field)))

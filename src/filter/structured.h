@@ -11,7 +11,7 @@ bool structured_event_is_quality(const char *name);
 typedef bool quality_visit(const char *name, const char *value, void *context, struct error *error);
 
 /* Visits those of Priority, StartTime, StopTime, Timeout and EventReliability that the variable header has.
- * For a payload of another kind it looks at the first tag only. Returns false if `visit` did. */
+ * It builds no document for a payload of another kind, or without that header. Fails if `visit` does. */
 bool structured_event_qualities(struct event *event, quality_visit *visit, void *context,
                                 struct error *error);
 

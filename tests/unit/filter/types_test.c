@@ -283,6 +283,11 @@ TEST(structured, a_built_event_is_valid_and_reads_back)
     event_init(&event, "<a><StructuredEvent/></a>", 25, 0);
     CU_ASSERT(structured_event_qualities(&event, list_quality, &qualities, NULL));
     CU_ASSERT_PTR_NULL(event.document);
+    buffer_truncate(&payload, 0);
+    structured_event_write(&(struct structured_event){.type_name = "Quote"}, &payload);
+    event_init(&event, payload.data, payload.size, 0);
+    CU_ASSERT(structured_event_qualities(&event, list_quality, &qualities, NULL));
+    CU_ASSERT_PTR_NULL(event.document);
     CHECK_TEXT(buffer_text(&qualities), "Priority=5 Timeout=PT1M ");
     buffer_fini(&qualities);
     buffer_fini(&payload);
