@@ -15,8 +15,16 @@ from bench.targets import Target, Targets
 from harness import orbs
 from harness.server import find_program, free_port
 
-CONSUMERS = {"a structured consumer": 1, "a sequence consumer, 100 at a time": 100}
-ROOM_FOR_ALL = "-Djacorb.notification.max_events_per_consumer=100000"  # by default it discards beyond 100
+WORKLOADS = {  # events in a supplier's call, and in a call to the consumer
+    "single events in and out": (1, 1),
+    "single events in, sequences of 100 out": (1, 100),
+    "sequences of 100 in and out": (100, 100),
+}
+JACORB_OPTIONS = [
+    "-Djacorb.notification.max_events_per_consumer=100000",  # by default it discards beyond 100
+    "-Djacorb.poa.thread_pool_min=32",  # a thread for each supplier, which is kept between calls
+    "-Djacorb.poa.thread_pool_max=32",
+]
 
 
 @dataclass
@@ -27,11 +35,12 @@ class Load:
     service: int  # its process
     rates: list[float] = field(default_factory=list)
     cpu_each: list[float] = field(default_factory=list)
+    clients_cpu_each: list[float] = field(default_factory=list)
     still_warming: bool = False
 
     def run(self) -> None:
         assert self.program.stdin and self.program.stdout
-        cpu = machine.cpu_seconds([self.service])
+        cpu, clients_cpu = machine.cpu_seconds([self.service]), machine.cpu_seconds([self.program.pid])
         print(file=self.program.stdin, flush=True)
         answer = self.program.stdout.readline().split()
         if not answer or answer[0] != answer[1]:
@@ -40,6 +49,7 @@ class Load:
             )
         self.rates.append(int(answer[1]) / float(answer[2]))
         self.cpu_each.append((machine.cpu_seconds([self.service]) - cpu) / int(answer[1]))
+        self.clients_cpu_each.append((machine.cpu_seconds([self.program.pid]) - clients_cpu) / int(answer[1]))
 
     def warm_up(self, longest: float) -> None:
         """Until its rate has stopped rising and its compilers are at rest: a cold JVM would flatter wsnd."""
@@ -53,11 +63,11 @@ class Load:
             if not self.still_warming or time.monotonic() - started > longest:
                 break
         progress(f"  warmed up: {', '.join(f'{rate:.0f}' for rate in self.rates)} events a second")
-        self.rates, self.cpu_each = [], []
+        self.rates, self.cpu_each, self.clients_cpu_each = [], [], []
 
     def __str__(self) -> str:
-        rate, cpu = statistics.median(self.rates), statistics.median(self.cpu_each)
-        return f"{rate:,.0f} a second at {cpu * 1e6:.0f} µs of CPU"
+        rate, cpu, clients = map(statistics.median, (self.rates, self.cpu_each, self.clients_cpu_each))
+        return f"{rate:,.0f} a second at {cpu * 1e6:.0f} µs of CPU, and {clients * 1e6:.0f} in the clients"
 
 
 @contextlib.contextmanager
@@ -71,7 +81,7 @@ def _load(service: int, *arguments: object) -> Iterator[Load]:
 
 
 def notification_service(bench: Bench) -> Targets:
-    """CORBA: 32 suppliers of structured events, and 1 consumer"""
+    """CORBA: 32 suppliers and 1 consumer, of structured events and of sequences"""
     if "wsnd" not in bench.options.peers:
         return
     find_program("omniidl")
@@ -81,11 +91,11 @@ def notification_service(bench: Bench) -> Targets:
     with contextlib.ExitStack() as stack:
         if "jacorb" in bench.options.peers:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=bench.folder)))
-            jacorb = orbs.JacorbService(folder, [ROOM_FOR_ALL])
+            jacorb = orbs.JacorbService(folder, JACORB_OPTIONS)
             stack.callback(jacorb.stop)
             services.append((jacorb.process.pid, jacorb.factory, "memory"))
-        for name, batch in CONSUMERS.items():
-            loads = [stack.enter_context(_load(*service, batch, seconds)) for service in services]
+        for name, batches in WORKLOADS.items():
+            loads = [stack.enter_context(_load(*service, *batches, seconds)) for service in services]
             for load, longest in zip(loads, (0, bench.options.jvm_warm_up / 6), strict=False):
                 load.warm_up(longest)
             for load in loads * bench.options.rounds:

@@ -1,10 +1,11 @@
 // omniORB as a client of a Notification Service. With PEER_CA and PEER_CERTIFICATE it uses TLS. Its commands:
-//   scenarios FACTORY                      prints "NAME: what it saw" for each scenario
-//   values FROM TO [valuetypes]            sends values on one channel, and prints how they come back on
-//   another make FACTORY [persistent]              prints the references of a new channel and of a connected
-//   proxy consumer push PROXY BODY...                     pushes a structured event for each consume CHANNEL
-//   GATE                   prints events; it raises TRANSIENT while there is no file GATE load FACTORY
-//   persistent|memory BATCH SECONDS   for each line of input, prints "SENT ARRIVED SECONDS"
+//   scenarios FACTORY                      prints "NAME: what it saw" for each scenario.
+//   values FROM TO [valuetypes]            sends values on one channel, and prints how they come on another.
+//   make FACTORY [persistent]              prints references to a new channel and a connected proxy consumer.
+//   push PROXY BODY...                     pushes a structured event for each.
+//   consume CHANNEL GATE                   prints events; it raises TRANSIENT while there is no file GATE.
+//   load FACTORY persistent|memory SUPPLIED CONSUMED SECONDS
+//                                          for each line of input, prints "SENT ARRIVED SECONDS".
 #include "values.hh" // first, since the templates of the others insert its types
 
 #include "scenarios.hh"
@@ -130,37 +131,54 @@ static void consume(Channel channel, const string &gate)
     orb->run();
 }
 
-// 32 suppliers push events of 1 KiB, and keep at most 2,000 outstanding. The clock runs until the last has
-// arrived.
-static void load(Channel channel, int batch, double seconds)
+// Connects a supplier, and returns what makes one call with `count` events.
+static std::function<void()> pusher(Channel channel, const string &body, int count)
+{
+    auto event = event_of(body, properties({{"price", any_of(125.5)}, {"ticker", any_of("IBM")}}));
+    if (count == 1)
+        return [event, proxy = supply(channel)] { proxy->push_structured_event(event); };
+
+    auto proxy = SequenceProxyPushConsumer::_narrow(
+        channel->default_supplier_admin()->obtain_notification_push_consumer(SEQUENCE_EVENT, proxy_id));
+    proxy->connect_sequence_push_supplier(CosNotifyComm::SequencePushSupplier::_nil());
+    EventBatch batch;
+    batch.length(count);
+    std::fill_n(batch.get_buffer(), count, event);
+    return [batch, proxy] { proxy->push_structured_events(batch); };
+}
+
+// 32 suppliers push events of 1 KiB, and wait while over 2,000 are outstanding. A call carries `supplied` of
+// them, and one to the consumer up to `consumed`. The clock runs until the last has arrived.
+static void load(Channel channel, int supplied, int consumed, double seconds)
 {
     using Clock = std::chrono::steady_clock;
     static const string body(1024, 'x');
     static std::atomic<long> sent, arrived;
-    auto count = [](const StructuredEvent &event) { arrived += words(event) == "Quote:" + body; };
+    auto count = [](const StructuredEvent &event) {
+        const char *text;
+        arrived += (event.remainder_of_body >>= text) && body == text;
+    };
     auto admin = channel->default_consumer_admin();
-    if (batch > 1)
-        (new BatchConsumer(admin, batch, 100000))->connect()->take = count;
+    if (consumed > 1)
+        (new BatchConsumer(admin, consumed, 100000))->connect()->take = count;
     else
         (new Consumer(admin))->connect()->take = count;
-    std::vector<StructuredProxyPushConsumer_ptr> proxies(32);
-    std::generate(proxies.begin(), proxies.end(), [&] { return supply(channel); });
+    std::vector<std::function<void()>> pushers(32);
+    std::generate(pushers.begin(), pushers.end(), [&] { return pusher(channel, body, supplied); });
 
     for (string line; std::getline(std::cin, line); sent = arrived = 0) {
         auto start = Clock::now();
         auto elapsed = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
         std::vector<std::thread> suppliers;
-        for (auto proxy : proxies)
-            suppliers.emplace_back([&, proxy] {
-                auto event =
-                    event_of(body, properties({{"price", any_of(125.5)}, {"ticker", any_of("IBM")}}));
+        for (auto &push : pushers)
+            suppliers.emplace_back([&] {
                 do {
                     if (sent - arrived > 2000) {
                         usleep(5000);
                         continue;
                     }
-                    sent++;
-                    proxy->push_structured_event(event);
+                    sent += supplied;
+                    push();
                 } while (elapsed() < seconds);
             });
         for (auto &supplier : suppliers)
@@ -188,7 +206,8 @@ static void run(const std::vector<string> &word)
     } else if (word[0] == "consume") {
         consume(resolve<EventChannel>(word[1]), word[2]);
     } else {
-        load(new_channel(word[1], word[2] == "persistent"), std::stoi(word[3]), std::stod(word[4]));
+        load(new_channel(word[1], word[2] == "persistent"), std::stoi(word[3]), std::stoi(word[4]),
+             std::stod(word[5]));
     }
 }
 
@@ -199,6 +218,7 @@ int main(int count, char **arguments)
         {"nativeCharCodeSet", "UTF-8"},
         {"traceLevel", "0"},
         {"maxGIOPConnectionPerServer", "64"},
+        {"giopMaxMsgSize", "16777216"}, // JacORB sends all that waits, whatever the MaximumBatchSize
         {"clientCallTimeOutPeriod", "30000"},
         {nullptr, nullptr}};
     sslContext::certificate_authority_file = getenv("PEER_CA");
