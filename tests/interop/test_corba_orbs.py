@@ -207,4 +207,4 @@ def test_the_benchmarks_row_runs(tmp_path):
         timeout=300,
     )
     [row] = json.loads((tmp_path / "results.json").read_text())["rows"]
-    assert len(row["targets"]) == 2 and all(target["value"] > 0 for target in row["targets"])
+    assert len(row["targets"]) == 3 and all(target["value"] > 0 for target in row["targets"])
