@@ -42,6 +42,7 @@ static struct envelope_cache *envelope_cache_new(const struct module_wiring *wir
         cached = NULL;
     } else if (form.sign) {
         cached->envelope_template.signer = module_state(wiring, &security_module);
+        cached->envelope_template.is_bare = !form.wrapped;
     }
     eventing_form_fini(&form);
     return cached;

@@ -45,11 +45,12 @@ static void sign_answer(const struct call *call, int status, const char *content
     struct signed_answer *answer = memory_new(sizeof *answer);
     size_t size = text->size;
     struct error unheeded;
-    *answer = (struct signed_answer){{.parts = &answer->text, .part_count = 1, .done = send_signed},
-                                     call->request,
-                                     status,
-                                     content_type,
-                                     {buffer_take(text), size}};
+    *answer = (struct signed_answer){
+        {.parts = &answer->text, .part_count = 1, .content = SIGNED_REPLY, .done = send_signed},
+        call->request,
+        status,
+        content_type,
+        {buffer_take(text), size}};
     http_request_charge(call->request, size, &unheeded);
     security_sign(call->endpoint->wiring.security, call->request->peer, call->request->loop,
                   &answer->signing);

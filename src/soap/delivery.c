@@ -257,6 +257,7 @@ static struct delivery_signing *signing_new(struct soap_delivery *outgoing, stru
     signing->parts =
         memory_array(2 * (outgoing->splices.size / sizeof(struct splice)) + 2, sizeof *signing->parts);
     signing->work.parts = signing->parts + 1;
+    signing->work.content = outgoing->envelope_template->is_bare ? SIGNED_PAYLOAD : SIGNED_REQUEST;
     signing->work.done = on_signed;
     for (size_t i = 0; i < delivery->count; i++)
         signing->messages[signing->message_count++] = message_ref(delivery->messages[i]);

@@ -30,6 +30,7 @@ enum envelope_template_gap {
 struct envelope_template {
     bool usually_unnamed;    /* set it after the init if Auto is to start with an empty SOAPAction */
     struct security *signer; /* likewise, if the deliveries are to be signed */
+    bool is_bare;            /* and with that, if a payload is the whole Body */
 
     /* Its own. */
     struct url *url;

@@ -217,6 +217,15 @@ static void serve(struct call *call)
         endpoint_log_in(call, NULL);
 }
 
+/* They come back as headers of the answer, under the broker's own signature. */
+static bool has_echoed_parameters(const struct call *call, const struct xml_element *header)
+{
+    const char *echoed = text_equal(header->name, "ReplyTo")   ? call->reply_address.reply_headers
+                         : text_equal(header->name, "FaultTo") ? call->reply_address.fault_headers
+                                                               : NULL;
+    return echoed && *echoed;
+}
+
 static bool must_be_signed(const struct xml_element *header, const void *check)
 {
     const struct call *call = ((const struct security_check *)check)->context;
@@ -224,7 +233,7 @@ static bool must_be_signed(const struct xml_element *header, const void *check)
     for (size_t i = 0; i < endpoint->service_count; i++)
         if (endpoint->services[i]->understands && endpoint->services[i]->understands(header))
             return true;
-    return false;
+    return has_echoed_parameters(call, header);
 }
 
 static void finish_security(struct security_check *check)

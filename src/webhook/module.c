@@ -52,10 +52,24 @@ static bool read_sections(struct map *sections, const struct config *config, str
     return true;
 }
 
+static bool check_signing(const struct config *config, struct error *error)
+{
+    for (const struct section *section = NULL; (section = config_next(config, KIND, section));) {
+        const char *lack = section_number(section, "format") != WEBHOOK_SOAP ? "format = soap"
+                           : !config->settings->wss_certificate              ? "wss.certificate"
+                                                                             : NULL;
+        if (lack && section_flag(section, "sign")) {
+            error_set(error, ERROR_INVALID, "signing needs %s", lack);
+            return section_blame(section, "sign", error);
+        }
+    }
+    return true;
+}
+
 static bool check(const struct config *config, const struct roles *roles, struct error *error)
 {
     struct map sections = {0};
-    bool good = read_sections(&sections, config, error);
+    bool good = check_signing(config, error) && read_sections(&sections, config, error);
 
     (void)roles;
     map_fini(&sections, release_webhook);
@@ -70,6 +84,7 @@ static json_t *form_of(const struct section *section, const char *shown_url, con
         .envelope = section_number(section, "soap") ? ENVELOPE_1_2 : ENVELOPE_1_1,
         .consumer = {.version = ADDRESSING_2005_08, .address = text_duplicate(shown_url)},
         .format = (enum consumer_format)section_number(section, "format"),
+        .sign = section_flag(section, "sign"),
         .dialect = TOPIC_CONCRETE,
         .base_url = memory_copy(base, strlen(base) - text_ends(base, "/")),
     };

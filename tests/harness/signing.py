@@ -174,7 +174,8 @@ def sign(
     content = token + (timestamp() if tokens is None else tokens)
     header = etree.fromstring(security(content, f'xmlns:s="{soap}" s:mustUnderstand="1"'))
     root[0].insert(0, header)
-    references = "".join(_reference(root.find(f".//{{*}}{name}"), prefixes, digest) for name in parts)
+    elements = [each for name in parts for each in root.iterfind(f".//{{*}}{name}")]
+    references = "".join(_reference(each, prefixes, digest) for each in elements)
     info = edit(
         f'<ds:SignedInfo><ds:CanonicalizationMethod Algorithm="{EXCLUSIVE}"/>'
         f'<ds:SignatureMethod Algorithm="{holder.method(digest)}"/>{references}</ds:SignedInfo>'

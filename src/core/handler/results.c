@@ -207,6 +207,8 @@ static void settle_run(struct results *results)
             metrics,
             results->items[results->next++].message ? METRIC_HANDLER_PUBLISHED : METRIC_HANDLER_DROPPED, 1);
     receipts_confirm(results->receipts, results->active->queue.taken.items, results->run);
+    for (size_t i = 0; i < results->run; i++)
+        active_queue_report_received(results->active, results->delivery->messages[i]);
     push_end_first(results->delivery, results->run);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "net/http/server_private.h"
+#include "net/revocation.h"
 
 #include <openssl/evp.h>
 #include <openssl/sha.h>
@@ -30,13 +31,14 @@ struct websocket {
     struct buffer early; /* what came with the handshake */
     const char *input;
     size_t input_size;
-    size_t gathered; /* memory that an unfinished message holds */
-    size_t largest;  /* message since the backlog was last empty */
-    bool heard;      /* since the timer started */
-    bool pinged;     /* and not heard since */
-    bool closing;    /* our close is sent, or waits in the backlog */
-    bool finished;   /* and our side is shut */
-    bool dropped;    /* the timer frees it */
+    uint64_t checked_revocations; /* their generation */
+    size_t gathered;              /* memory that an unfinished message holds */
+    size_t largest;               /* message since the backlog was last empty */
+    bool heard;                   /* since the timer started */
+    bool pinged;                  /* and not heard since */
+    bool closing;                 /* our close is sent, or waits in the backlog */
+    bool finished;                /* and our side is shut */
+    bool dropped;                 /* the timer frees it */
 };
 
 static void destroy(struct websocket *socket)
@@ -55,6 +57,19 @@ static void drop(struct websocket *socket)
 {
     socket->dropped = true;
     timer_start(socket->inbound.per_loop->loop, &socket->timer, 0);
+}
+
+/* Before each message, in either direction. Closes the socket if its certificate has been revoked. */
+static bool check_peer(struct websocket *socket)
+{
+    uint64_t generation = revocations_generation();
+
+    if (socket->checked_revocations != generation && !stream_check_peer(socket->stream, NULL)) {
+        websocket_close(socket, WSLAY_CODE_POLICY_VIOLATION);
+        return false;
+    }
+    socket->checked_revocations = generation;
+    return true;
 }
 
 static ssize_t give_input(wslay_event_context_ptr frames, uint8_t *target, size_t size, int flags,
@@ -112,7 +127,7 @@ static void on_message(wslay_event_context_ptr frames, const struct wslay_event_
     if (wslay_is_ctrl_frame(message->opcode))
         return;
     socket->gathered = 0;
-    if (!socket->closing && !socket->dropped)
+    if (!socket->closing && !socket->dropped && check_peer(socket))
         socket->handler->message(socket, message->msg ? (const char *)message->msg : "", message->msg_length,
                                  socket->context);
 }
@@ -304,7 +319,8 @@ struct websocket *websocket_accept(struct http_request *request, const struct we
 bool websocket_send(struct websocket *socket, const char *text, size_t size)
 {
     struct wslay_event_msg message = {WSLAY_TEXT_FRAME, (const uint8_t *)text, size};
-    int status = socket->dropped ? WSLAY_ERR_NO_MORE_MSG : wslay_event_queue_msg(socket->frames, &message);
+    int status = socket->dropped || !check_peer(socket) ? WSLAY_ERR_NO_MORE_MSG
+                                                        : wslay_event_queue_msg(socket->frames, &message);
 
     if (status == WSLAY_ERR_NOMEM)
         abort();

@@ -273,14 +273,16 @@ static size_t without_final_slash(const char *text, size_t size)
     return size - (size && text[size - 1] == '/');
 }
 
-/* A path below a route names a resource or a topic. A proxy may have taken steps off its front. */
+/* A path below a route names a resource or a topic. At the route itself other operations find their resource
+ * by To, but a Notify that was meant for a pull point or a consumer would be published to all. A proxy may
+ * have taken steps off the path's front. */
 static bool check_address(const struct security_check *check, struct security_refusal *refusal)
 {
     const struct http_request *request = check->request;
     const char *to = check->envelope->to;
 
-    if (!check->facts.covers_to || !without_final_slash(request->rest, strlen(request->rest)) ||
-        text_equal(to, addressing_versions[check->envelope->addressing].anonymous))
+    if (!check->facts.covers_to || (!without_final_slash(request->rest, strlen(request->rest)) &&
+                                    !xml_is(check->envelope->operation, NULL, "Notify")))
         return true;
 
     size_t to_size = without_final_slash(to, strcspn(to, "?#"));
@@ -342,11 +344,19 @@ void security_check_fini(struct security_check *check)
     free(check->signer_subject);
 }
 
+/* Info and Delivery act on the messages in a reply as they do on those in a request. */
+static bool is_own_header(const struct xml_element *header, const void *check)
+{
+    (void)check;
+    return text_starts(header->uri, "urn:wsnd:");
+}
+
 bool security_check_reply(struct security *security, const struct envelope *envelope, const char *message_id,
                           struct error *error)
 {
     struct envelope_fault fault;
     struct security_check check = {.envelope = envelope,
+                                   .must_be_signed = is_own_header,
                                    .may_be_unsigned = envelope_read_fault(envelope, &fault)};
     bool sound = check_header(security, &check) && (!has_signature_to_verify(&check) || verify(&check)) &&
                  (!check.facts.covers_relates_to || text_equal(envelope->relates_to, message_id) ||
@@ -374,8 +384,8 @@ static void sign_on_pool(struct job *job)
     if (!policy->own.key)
         error_set(&signing->error, ERROR_UNAVAILABLE,
                   "the message must be signed, and wss.certificate is not set");
-    else if (signature_make(&policy->own, text.data, text.size, clock_wall(wiring->clock), &signing->start,
-                            &signing->rest, &signing->error))
+    else if (signature_make(&policy->own, text.data, text.size, signing->content, clock_wall(wiring->clock),
+                            &signing->start, &signing->rest, &signing->error))
         metrics_add(wiring->metrics, METRIC_SIGNATURES_MADE, 1);
     buffer_fini(&text);
     policy_unref(policy);

@@ -75,6 +75,7 @@ bool security_check_reply(struct security *security, const struct envelope *enve
 struct security_signing {
     const struct iovec *parts; /* an envelope of our own, whose first part reaches into the Body */
     size_t part_count;
+    enum signed_content content;
     void (*done)(struct security_signing *signing);
     atomic_bool cancelled; /* set it to spare the work; `done` still runs */
 

@@ -20,7 +20,9 @@ struct signature_rules {
 
 struct signature_facts {
     bool covers_timestamp;
-    bool covers_to; /* these two of WS-Addressing */
+    bool covers_to; /* these four of WS-Addressing; an anonymous To does not count */
+    bool covers_action;
+    bool covers_message_id;
     bool covers_relates_to;
     char fingerprint[SECRET_HEX_SIZE]; /* of the key and of what it signed: the same in every replay */
 };
@@ -31,8 +33,15 @@ bool signature_verify(const struct envelope *envelope, const struct security_hea
                       const struct signature_rules *rules, struct signature_facts *facts,
                       struct security_refusal *refusal);
 
+/* What the Body of an envelope is. */
+enum signed_content {
+    SIGNED_REQUEST,
+    SIGNED_REPLY,  /* it has had its effect, so it is signed even with a relative namespace name */
+    SIGNED_PAYLOAD /* a publisher's element, which must not pass for a request or reply of the broker's */
+};
+
 /* Signs the Body, the headers and a new Timestamp of an envelope that we wrote. The signed envelope is
  * `start` followed by `text` from `*rest` on, so what the Body holds keeps its bytes. Fails as ERROR_INVALID
  * on content that cannot be signed. */
-bool signature_make(const struct signing_key *own, const char *text, size_t size, int64_t now,
-                    struct buffer *start, size_t *rest, struct error *error);
+bool signature_make(const struct signing_key *own, const char *text, size_t size, enum signed_content content,
+                    int64_t now, struct buffer *start, size_t *rest, struct error *error);

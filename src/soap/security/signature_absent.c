@@ -16,10 +16,10 @@ bool signature_verify(const struct envelope *envelope, const struct security_hea
     return security_refuse(refusal, SECURITY_UNSUPPORTED_TOKEN, ABSENT);
 }
 
-bool signature_make(const struct signing_key *own, const char *text, size_t size, int64_t now,
-                    struct buffer *start, size_t *rest, // NOLINT(*-non-const-parameter)
+bool signature_make(const struct signing_key *own, const char *text, size_t size, enum signed_content content,
+                    int64_t now, struct buffer *start, size_t *rest, // NOLINT(*-non-const-parameter)
                     struct error *error)
 {
-    (void)own, (void)text, (void)size, (void)now, (void)start, (void)rest;
+    (void)own, (void)text, (void)size, (void)content, (void)now, (void)start, (void)rest;
     return error_set(error, ERROR_UNSUPPORTED, ABSENT);
 }

@@ -1,14 +1,20 @@
 #include "soap/security/signature_private.h"
 
+#include "base/memory.h"
+#include "base/text.h"
 #include "soap/security/unsigned_prefixes.h"
 
 #include <libxml/parser.h>
+#include <libxml/uri.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <xmlsec/errors.h>
 #include <xmlsec/io.h>
 #include <xmlsec/openssl/crypto.h>
 #include <xmlsec/openssl/evp.h>
+
+#define ESCAPED_NAMESPACE "urn:wsnd:escaped:"
 
 enum {
     FREE_STEPS = 1 << 24,
@@ -73,6 +79,36 @@ xmlNode *signature_next_element(xmlNode *node)
     for (; !next && node && node->type == XML_ELEMENT_NODE; node = node->parent)
         next = xmlNextElementSibling(node);
     return next;
+}
+
+/* By the test of libxml2's canonicalisation. */
+static bool is_absolute(const char *name)
+{
+    xmlURI *uri = xmlParseURI(name);
+    bool has_scheme = uri && uri->scheme && *uri->scheme;
+
+    xmlFreeURI(uri);
+    return has_scheme;
+}
+
+static void escape_namespace(xmlNs *declaration)
+{
+    const char *name = (const char *)declaration->href;
+    if (!name || !*name || (is_absolute(name) && !text_starts(name, ESCAPED_NAMESPACE)))
+        return;
+
+    char *digits = memory_new(2 * strlen(name) + 1);
+    text_hex(digits, (const unsigned char *)name, strlen(name));
+    xmlFree((xmlChar *)declaration->href);
+    declaration->href = xmlStrncatNew(BAD_CAST ESCAPED_NAMESPACE, BAD_CAST digits, -1);
+    free(digits);
+}
+
+void signature_escape_namespaces(xmlDoc *document)
+{
+    for (xmlNode *each = xmlDocGetRootElement(document); each; each = signature_next_element(each))
+        for (xmlNs *declaration = each->nsDef; declaration; declaration = declaration->next)
+            escape_namespace(declaration);
 }
 
 struct cost {

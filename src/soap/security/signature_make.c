@@ -25,7 +25,9 @@ enum {
 
 struct signing {
     const struct signing_key *own;
+    enum signed_content content;
     char stem[RANDOM_ID_SIZE]; /* of the Ids, so that no payload has one of them */
+    bool is_related;           /* it has a RelatesTo */
     size_t id_count;
     size_t signature_offset; /* in the new start */
     size_t prefix_count;
@@ -164,6 +166,8 @@ static bool sign(struct signing *signing, struct buffer *start, const struct buf
     xmlDoc *document = xml_document_parse(whole->data, whole->size, XML_DOCUMENT_PORTABLE, error);
     if (!document)
         return false;
+    if (signing->content == SIGNED_REPLY && signing->is_related)
+        signature_escape_namespaces(document);
 
     xmlSecDSigCtx *context = signature_context_new(signing->own->key);
     xmlNode *signature = context ? add_template(signing, document) : NULL;
@@ -187,21 +191,41 @@ static bool sign(struct signing *signing, struct buffer *start, const struct buf
     return done;
 }
 
-bool signature_make(const struct signing_key *own, const char *text, size_t size, int64_t now,
-                    struct buffer *start, size_t *rest, struct error *error)
+/* The subscriber chooses the address and the publisher the Body, so between them they could have the broker
+ * sign any request to a peer that knows it as a user. The standards' own events are named as notifications.
+ */
+static bool check_payload(const struct xml_element *payload, struct error *error)
+{
+    static const char *const protocols[] = {
+        "http://docs.oasis-open.org/wsn/",       "http://docs.oasis-open.org/wsrf/",
+        "http://www.ibm.com/xmlns/stdwip/",      "http://schemas.xmlsoap.org/ws/2004/08/eventing",
+        "http://www.w3.org/2011/03/ws-evt",      "http://www.onvif.org/ver10/events/wsdl",
+        "http://www.onvif.org/ver10/device/wsdl"};
+
+    for (size_t i = 0; payload && i < COUNT_OF(protocols); i++)
+        if (text_starts(payload->uri, protocols[i]) && !text_ends(payload->name, "Notification"))
+            return error_set(error, ERROR_INVALID,
+                             "as a bare payload, %.100s would pass for the broker's own call", payload->name);
+    return true;
+}
+
+bool signature_make(const struct signing_key *own, const char *text, size_t size, enum signed_content content,
+                    int64_t now, struct buffer *start, size_t *rest, struct error *error)
 {
     const struct xml_scan_options options = {
         .is_opaque = is_opaque, .max_depth = MOST_NESTED, .max_attributes = SIZE_MAX / 2};
-    struct signing signing = {.own = own};
+    struct signing signing = {.own = own, .content = content};
     struct envelope envelope;
     struct buffer whole = {0};
     bool done =
         envelope_read(&envelope, text, size, &options, 0, error) &&
+        (content != SIGNED_PAYLOAD || check_payload(envelope.operation, error)) &&
         ((xml_first_child(envelope.header) && envelope.header->child_count + 2 <= SIGNATURE_MAX_REFERENCES) ||
          error_set(error, ERROR_INVALID, "it must have 1 to %d headers", SIGNATURE_MAX_REFERENCES - 2));
 
     if (done) {
         random_id(signing.stem);
+        signing.is_related = xml_child(envelope.header, NULL, "RelatesTo") != NULL;
         *rest = (size_t)(write_start(&signing, start, text, &envelope, now) - text);
         buffer_append(&whole, start->data, start->size);
         buffer_append(&whole, text + *rest, size - *rest);

@@ -25,6 +25,10 @@ xmlSecTransformId signature_transform(const char *uri);
 /* The element after `node` in document order, or NULL. */
 xmlNode *signature_next_element(xmlNode *node);
 
+/* A document with a namespace name that is no absolute URI has no canonical form. This gives each such name
+ * an absolute one that stands for no other, in the document alone. Only wsnd verifies what is signed so. */
+void signature_escape_namespaces(xmlDoc *document);
+
 /* libxml2 goes through the whole document for each reference, and at each element it searches the
  * declarations in scope for each listed prefix. Refuses a document of `size` bytes for which that is out of
  * proportion. */

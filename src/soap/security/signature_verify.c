@@ -149,6 +149,8 @@ static bool parse(struct verification *self)
     struct error error;
 
     self->document = xml_document_parse(source.data, source.size, XML_DOCUMENT_LOCAL, &error);
+    if (self->document && self->envelope->relates_to)
+        signature_escape_namespaces(self->document);
     return (self->document && signature_check_cost(self->document, source.size, self->part_count,
                                                    self->prefix_count, &error)) ||
            security_refuse(self->refusal, SECURITY_INVALID, "%s", error.text);
@@ -197,12 +199,18 @@ static xmlNode *node_of(const struct verification *self, // NOLINT(misc-no-recur
     return node;
 }
 
-static bool is_signed(const struct verification *self, const xmlNode *node)
+/* NULL if it is not signed. */
+static const struct signed_part *part_of(const struct verification *self, const xmlNode *node)
 {
     for (size_t i = 0; i < self->part_count; i++)
         if (self->parts[i].element == node)
-            return true;
-    return false;
+            return &self->parts[i];
+    return NULL;
+}
+
+static bool is_signed(const struct verification *self, const xmlNode *node)
+{
+    return part_of(self, node) != NULL;
 }
 
 static bool is_within(const xmlNode *node, const xmlNode *ancestor)
@@ -225,7 +233,9 @@ static bool check_places(const struct verification *self, struct signature_facts
         return security_refuse(self->refusal, SECURITY_FAILED_CHECK, "the signature does not cover the Body");
     for (size_t i = 0; i < self->part_count; i++) {
         const xmlNode *element = self->parts[i].element;
-        bool is_read = is_within(element, body) || element->parent == headers;
+        bool is_token =
+            xml_node_is(element, WSU_NAMESPACE, "Timestamp") || xml_node_is(element, NULL, "UsernameToken");
+        bool is_read = is_within(element, body) || (element->parent == headers && !is_token);
 
         for (size_t k = 0; k < COUNT_OF(tokens); k++)
             is_read = is_read || element == tokens[k];
@@ -258,17 +268,47 @@ static bool has_signed_twin(const struct verification *self, const xmlNode *head
     return false;
 }
 
+/* Headers of one name are read in order, as Info is for each message, and only the references have an order
+ * that is signed. `seen` marks the parts that came before `part` in the Header. */
+static bool is_out_of_order(const struct verification *self, const struct signed_part *part, const bool *seen)
+{
+    for (size_t i = (size_t)(part - self->parts) + 1; i < self->part_count; i++)
+        if (seen[i] && xmlStrEqual(self->parts[i].element->name, part->element->name))
+            return true;
+    return false;
+}
+
+static void note_addressing(struct signature_facts *facts, const struct envelope *envelope,
+                            const struct xml_element *header)
+{
+    enum addressing_version version;
+
+    if (!addressing_version_find(header->uri, &version))
+        return;
+    facts->covers_to |=
+        header->text == envelope->to && !text_equal(header->text, addressing_versions[version].anonymous);
+    facts->covers_action |= header->text == envelope->action;
+    facts->covers_message_id |= header->text == envelope->message_id;
+    facts->covers_relates_to |= header->text == envelope->relates_to;
+}
+
 static bool check_headers(const struct verification *self, struct signature_facts *facts)
 {
     const struct envelope *envelope = self->envelope;
     const struct signature_rules *rules = self->rules;
     xmlNode *node = xmlFirstElementChild(node_of(self, envelope->header));
+    bool seen[SIGNATURE_MAX_REFERENCES] = {0};
 
     for (const struct xml_element *each = envelope->header->children; each;
          each = each->next, node = xmlNextElementSibling(node)) {
-        if (is_signed(self, node)) {
-            facts->covers_to = facts->covers_to || each->text == envelope->to;
-            facts->covers_relates_to = facts->covers_relates_to || each->text == envelope->relates_to;
+        const struct signed_part *part = part_of(self, node);
+
+        if (part && is_out_of_order(self, part, seen))
+            return security_refuse(self->refusal, SECURITY_FAILED_CHECK,
+                                   "the %.100s headers are not in the order of their references", each->name);
+        if (part) {
+            seen[part - self->parts] = true;
+            note_addressing(facts, envelope, each);
         } else if (envelope_header_is_ours(envelope, each) && !xml_is(each, WSSE_NAMESPACE, "Security") &&
                    (has_signed_twin(self, node) ||
                     (rules->must_be_signed && rules->must_be_signed(each, rules->context)))) {

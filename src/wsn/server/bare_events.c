@@ -74,6 +74,21 @@ static bool check_event(const struct call *call, const char *action, struct erro
     return true;
 }
 
+/* The topic and the action are outside the Body. Without these, anything that a user ever signed could be
+ * posted as that user's event, on any topic. */
+static bool check_signed_parts(const struct security_check *check, const char *action, struct error *error)
+{
+    if (!check || !check->is_signed)
+        return true;
+    if (!check->facts.covers_to)
+        return error_set(
+            error, ERROR_INVALID,
+            "the signature does not cover the topic; sign a wsa:To with this address, or send a Notify");
+    return !action || !*action || check->facts.covers_action ||
+           error_set(error, ERROR_INVALID,
+                     "the signature does not cover the action; give it in a signed wsa:Action");
+}
+
 /* The quality of service that a parameter's name spells, in any case and with any "-" or "_"; or NULL. */
 static const char *quality_named(const char *name)
 {
@@ -138,7 +153,8 @@ static void publish(struct call *call)
     struct error error;
     struct topic_label label = {0};
     char *action = find_action(call);
-    bool sound = check_query(call->request->query, &error) && check_event(call, action, &error);
+    bool sound = check_query(call->request->query, &error) && check_event(call, action, &error) &&
+                 check_signed_parts(call->security, action, &error);
     char *key = sound ? read_topic(bare_of(call), call->request, &label, &error) : NULL;
     if (key) {
         const struct message_header header =

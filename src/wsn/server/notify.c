@@ -46,6 +46,10 @@ static bool make_idempotency_key(struct notify *notify, struct error *error)
     if (!call->envelope.message_id)
         return error_set(error, ERROR_INVALID,
                          "Idempotent needs a wsa:MessageID header, by which a repeat is known");
+    if (call->security && call->security->is_signed && !call->security->facts.covers_message_id)
+        return error_set(
+            error, ERROR_INVALID,
+            "the signature does not cover wsa:MessageID, by which Idempotent knows a repeat; sign it");
     int64_t longest = wsn_target(notify->call)->services->settings->limits_max_message_id_length;
     if ((int64_t)strlen(call->envelope.message_id) > longest)
         return error_set(error, ERROR_TOO_LARGE,

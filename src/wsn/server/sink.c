@@ -65,6 +65,7 @@ static struct envelope_cache *envelope_cache_new(const struct module_wiring *wir
         cached->envelope_template.usually_unnamed =
             form.blank_action && !form.raw && form.envelope == ENVELOPE_1_1;
         cached->envelope_template.signer = form.sign ? module_state(wiring, &security_module) : NULL;
+        cached->envelope_template.is_bare = form.raw;
     }
     consumer_form_fini(&form);
     return cached;

@@ -60,7 +60,7 @@ static void sign_as_payload(const char *payload)
     struct security_refusal refusal = {0};
     size_t rest;
 
-    if (signature_make(&own, text, strlen(text), 0, &whole, &rest, &refusal.error)) {
+    if (signature_make(&own, text, strlen(text), SIGNED_REQUEST, 0, &whole, &rest, &refusal.error)) {
         buffer_append_text(&whole, text + rest);
         xml_copy_without_comments(&bare, (struct xml_range){whole.data, whole.size});
 

@@ -8,6 +8,7 @@ import pytest
 from cryptography import x509
 
 from harness import giop, notification
+from harness.bayeux import WebSocket
 from harness.client import refused
 from harness.federation import last_error, link, links, new_broker, wait_for_links
 from harness.tools import Port, wait_until
@@ -48,11 +49,16 @@ def test_a_user_with_a_subject_is_not_logged_in_by_a_common_name(new_server, hol
     assert other.get("/api/v1/status").status == 401
 
 
-def test_a_revoked_client_is_shut_out_at_a_reload_even_on_an_open_connection(new_server, holders, tmp_path):
+def test_a_revoked_client_is_shut_out_at_a_reload_even_on_an_open_connection(
+    new_server, holders, join, tmp_path
+):
     crl = tmp_path / "revoked.pem"
     crl.write_bytes(holders.authority.revocation_list())
     daemon = new_server(f"crl = {crl}\n")
     ann, bob = (daemon.client(trust=context(holders, each)) for each in (holders.ann, holders.bob))
+    listening, speaking, staying = (join(each, "/t/A", WebSocket) for each in (ann, ann, bob))
+    listening.connect()
+    listening.hold()
     with closing(ann.connect()) as connection:
         connection.request("GET", "/healthz")
         assert connection.getresponse().read().strip() == b"ok"
@@ -63,7 +69,10 @@ def test_a_revoked_client_is_shut_out_at_a_reload_even_on_an_open_connection(new
         assert response.status == 403 and b"revoked" in response.read()
     with pytest.raises(OSError):
         ann.publish("t:A", 1)
-    bob.publish("t:A", 2)
+    speaking.send(speaking.message("/t/A", data=1))
+    assert speaking.transport.receive() is None
+    staying.publish("/t/A", 2)
+    assert staying.wait_for(2) == [2] and listening.transport.receive() is None
 
 
 def test_subjects_and_revocations_hold_on_the_corba_port(new_server, holders, own, tmp_path):

@@ -3,6 +3,7 @@
 import base64
 import copy
 import re
+from contextlib import closing
 
 import pytest
 from cryptography import x509
@@ -11,13 +12,16 @@ from lxml import etree
 
 from harness.api import Api
 from harness.client import refused
-from harness.envelopes import envelope, event, message, notify, qos
+from harness.daemon import Daemon
+from harness.envelopes import NS, envelope, event, message, notify, qos, reference
 from harness.metrics import metric
 from harness.signing import DER, EXCLUSIVE, ID, NAMES, SigningClient, encode, sign, timestamp
 from harness.tools import BUILD, run
 from harness.users import write_users
 
 pytestmark = pytest.mark.threads
+BASIC = "Body", "Timestamp"
+ANONYMOUS = f"{NS['wsa']}/anonymous"
 P256_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
 
 
@@ -25,16 +29,28 @@ def dose(number=0, headers="", topic="t:A", **options):
     return envelope(notify(message(topic, event(number, "5mg"))), headers, **options)
 
 
+@pytest.fixture(scope="module")
+def common_broker(holders, tmp_path_factory):
+    config = f"[namespaces]\nt = urn:test\n[wss]\ntrust = {holders.authority.public}\n"
+    config += f"certificate = {holders.broker.path}\n"
+    with closing(Daemon(tmp_path_factory.mktemp("signatures") / "daemon", config=config)) as daemon:
+        daemon.original = config
+        yield daemon.start()
+
+
 @pytest.fixture
-def broker(new_signing_broker, consumer):
+def broker(common_broker, consumer, request):
     """Afterwards the consumer must have had no event 0, which is what the refused requests carry."""
-    daemon = new_signing_broker()
-    daemon.subscribe(consumer)
-    daemon.original = daemon.config.read_text()
+    daemon = common_broker
+    request.node.daemons = [daemon]
+    subscription = daemon.subscribe(consumer)
     yield daemon
-    reconfigure(daemon, "")
+    if daemon.config.read_text() != daemon.original:
+        reconfigure(daemon, "")
     daemon.publish("t:A", 99)
-    assert 0 not in consumer.wait_for_number(99)
+    numbers = consumer.wait_for_number(99)
+    daemon.unsubscribe(subscription)
+    assert 0 not in numbers
 
 
 def reconfigure(daemon, text):
@@ -47,6 +63,7 @@ def send(daemon, text, to=None):
 
 
 def test_a_certificate_may_be_sent_or_named(broker, holders, consumer, tmp_path):
+    before = metric(broker, "wsnd_wss_verified_total")
     for way in "serial", "identifier", "thumbprint":
         with refused("SecurityTokenUnavailable", "wss.signers"):
             send(broker, sign(dose(), holders.ann, way=way))
@@ -60,7 +77,7 @@ def test_a_certificate_may_be_sent_or_named(broker, holders, consumer, tmp_path)
         with refused("FailedAuthentication"):
             send(broker, sign(dose(), holders.foreign, way=way))
     assert [each.number for each in consumer.wait_for(8)] == [1, 1, 2, 2, 3, 3, 4, 4]
-    assert metric(broker, "wsnd_wss_verified_total") == 8
+    assert metric(broker, "wsnd_wss_verified_total") == before + 8
 
 
 def test_a_changed_message_is_refused(broker, holders):
@@ -92,6 +109,10 @@ def test_the_signature_must_cover_the_body_and_a_timestamp(broker, holders, cons
     send(broker, timeless := sign(dose(1), holders.ann, parts=["Body"], tokens=""))
     with refused("InvalidSecurity", "replay"):
         send(broker, timeless)
+    stale = etree.fromstring(sign(dose(), holders.ann, tokens=timestamp(-3600, -3300)))
+    stale[0].append(stale.find(".//wsu:Timestamp", NAMES))
+    with refused("FailedCheck", "Timestamp is inside Header"):
+        send(broker, stale)
     assert consumer.wait_for_number(1) == [1]
 
 
@@ -123,14 +144,65 @@ def test_headers_that_decide_what_happens_must_be_signed_and_hold(broker, holder
         send(broker, sign(dose(0, delivery), holders.ann))
     send(broker, sign(dose(1, delivery), holders.ann, parts=["Body", "Timestamp", "Delivery"]))
 
-    def bare(number):
-        to = "<wsa:To>https://proxy.example/broker/wsn/topics/t/A</wsa:To>"
-        return sign(envelope(event(number), to), holders.ann, parts=["Body", "Timestamp", "To"])
+    once = f"<qos:Delivery>{qos(Idempotent='true')}</qos:Delivery>"
+    with refused("Sender", "does not cover wsa:MessageID"):
+        send(broker, sign(dose(0, once, action="urn:a"), holders.ann, parts=[*BASIC, "Delivery"]))
+    send(broker, sign(dose(2, once, action="urn:a"), holders.ann, parts=[*BASIC, "Delivery", "MessageID"]))
+
+    two = envelope(notify(*[message("t:A", 0)] * 2), '<fed:Info id="a"/><fed:Info id="b"/>')
+    swapped = etree.fromstring(sign(two, holders.ann, parts=[*BASIC, "Info"]))
+    swapped[0].append(swapped.find(".//{*}Info"))
+    with refused("FailedCheck", "Info headers are not in the order"):
+        send(broker, swapped)
+    send(broker, sign(two.replace('n="0"', 'n="3"'), holders.ann, parts=[*BASIC, "Info"]))
+    assert [each.number for each in consumer.wait_for(4)] == [1, 2, 3, 3]
+
+
+@pytest.mark.parametrize("name", ["ReplyTo", "FaultTo"])
+def test_the_broker_signs_no_header_that_a_stranger_added(broker, holders, name):
+    def asking(parameters):
+        return envelope("<wsnt:CreatePullPoint/>", reference(f"wsa:{name}", ANONYMOUS, parameters))
+
+    send(broker, sign(asking(""), holders.ann))
+    with refused("FailedCheck", f"header {name}"):
+        send(broker, sign(asking("<t:Key/>"), holders.ann))
+    send(broker, sign(asking("<t:Key/>"), holders.ann, parts=[*BASIC, name]))
+
+
+def test_a_bare_events_topic_and_action_must_be_signed(broker, holders, consumer):
+    path = "/wsn/topics/t/A"
+
+    def bare(number, *parts, to=f"https://proxy.example/broker{path}", **options):
+        text = envelope(event(number), f"<wsa:To>{to}</wsa:To>", **options)
+        return sign(text, holders.ann, parts=[*BASIC, *parts])
 
     with refused("FailedCheck", "To header"):
-        send(broker, bare(0), "/wsn/topics/t/B")
-    send(broker, bare(2), "/wsn/topics/t/A")
+        send(broker, bare(0, "To"), "/wsn/topics/t/B")
+    for text in bare(0), bare(0, "To", to=ANONYMOUS):
+        with refused("Sender", "does not cover the topic"):
+            send(broker, text, path)
+    with refused("Sender", "does not cover the action"):
+        send(broker, bare(0, "To", action="urn:a"), path)
+    with refused("Sender", "does not cover the action"):
+        broker.post(bare(0, "To"), path, {"SOAPAction": "urn:a"}).checked()
+    send(broker, bare(1, "To"), path)
+    send(broker, bare(2, "To", "Action", action="urn:a"), path)
     assert consumer.wait_for_number(2) == [1, 2]
+
+
+def test_a_notify_that_was_signed_for_one_reader_is_not_published(broker, holders, consumer):
+    def signed_for(address, text):
+        return sign(envelope(text, f"<wsa:To>{address}</wsa:To>"), holders.ann, parts=[*BASIC, "To"])
+
+    pull_point = broker.create_pull_point()
+    for address in pull_point, consumer.url:
+        with refused("FailedCheck", "To header"):
+            send(broker, signed_for(address, notify(message("t:A", 0))))
+    send(broker, signed_for(pull_point, notify(message("t:A", 1))), pull_point)
+    pulled = broker.post(signed_for(pull_point, "<wsnt:GetMessages/>")).checked()
+    assert [each.number for each in pulled.messages] == [1]
+    send(broker, signed_for(broker.endpoint, notify(message("t:A", 2))))
+    assert consumer.wait_for_number(2) == [2]
 
 
 def test_a_topics_prefix_cannot_be_rebound(broker, holders, consumer):
@@ -142,6 +214,9 @@ def test_a_topics_prefix_cannot_be_rebound(broker, holders, consumer):
         send(broker, on("t:A").replace('"urn:test"', '"urn:evil"'))
     with refused("FailedCheck", 'prefix "t"', "urn:evil"):
         send(broker, on("t:A", prefixes=()).replace('"urn:test"', '"urn:evil"'))
+    with refused("FailedCheck", 'prefix "t"', "urn:evil"):
+        split = on("t:A", prefixes=()).replace(">t:A<", "><![CDATA[t]]>&#58;<![CDATA[A]]><")
+        send(broker, split.replace('"urn:test"', '"urn:evil"'))
     with refused("FailedCheck", 'prefix "x"', "[namespaces]"):
         send(broker, on("x:A", prefixes=()))
     with refused("FailedCheck", "default namespace"):
@@ -301,6 +376,8 @@ def test_a_wrong_configuration_is_refused_with_its_cause(holders, tmp_path):
         f"[wss]\ncertificate = {holders.ann.public}": "private key",
         f"[wss]\ncertificate = {holders.ann.public}\nkey = {holders.bob.path}": "does not belong",
         "[link a]\nurl = http://127.0.0.1:1/wsn\nsign = yes": "wss.certificate",
+        "[consumer a]\nurl = http://127.0.0.1:1/\ntopics = a\nsign = yes": "wss.certificate",
+        "[consumer a]\nurl = http://127.0.0.1:1/\ntopics = a\nsign = yes\nformat = xml": "format = soap",
         "[user a]\nsubject = site-b": "CN=site-b,O=Example",
         "[user a]\nsubject = CN=a,O=b\n[user b]\nsubject = /O=b/CN=a": "same subject",
     }

@@ -3,15 +3,17 @@
 import pytest
 
 from harness.api import Api, id_of
+from harness.bridges import dead_letters
 from harness.client import refused
 from harness.drafts import Draft
-from harness.envelopes import SOAP12, envelope, event, message, notify
+from harness.envelopes import NS, SOAP12, envelope, event, message, notify
 from harness.eventing import Eventing
 from harness.federation import Relay, last_error, link, links, operation, subscriptions, wait_for_links
 from harness.metrics import metric
 from harness.signing import NAMES, SigningClient, security, signed_parts
 from harness.tools import wait_until
 from harness.users import write_users
+from harness.webhooks import section
 
 pytestmark = pytest.mark.threads
 ALWAYS = {"Body", "Timestamp", "Action"}
@@ -35,8 +37,8 @@ def test_replies_and_faults_are_signed_for_callers_that_signed(new_signing_broke
 def test_deliveries_of_each_generation_are_signed_and_keep_their_bytes(
     new_signing_broker, holders, new_consumer
 ):
-    daemon = new_signing_broker()
-    current, raw, draft, events, ending, unsigned = (new_consumer() for _ in range(6))
+    current, raw, draft, events, declared, ending, unsigned = (new_consumer() for _ in range(7))
+    daemon = new_signing_broker(section("erp", declared, "t:A", sign="yes"))
     token = security("<wsse:UsernameToken><wsse:Username>u</wsse:Username></wsse:UsernameToken>", "")
 
     def ann():
@@ -51,7 +53,7 @@ def test_deliveries_of_each_generation_are_signed_and_keep_their_bytes(
 
     content = "<![CDATA[<5mg>]]><!-- as sent --><b  a='m:x' ></b>&#65;" + "x" * 5000
     daemon.publish("t:A", event(1, content), 2)
-    for consumer in current, raw, draft, events:
+    for consumer in current, raw, draft, events, declared:
         assert consumer.wait_for_number(2) == [1, 2] and content.encode() in consumer.requests[0].body
         assert all(
             signed_parts(each, holders.broker) >= ALWAYS | {"To", "MessageID"} for each in consumer.requests
@@ -107,6 +109,16 @@ def test_what_cannot_be_signed_is_not_delivered_unsigned(new_signing_broker, hol
     assert all(signed_parts(each, holders.broker) for each in consumer.attempts)
 
 
+def test_a_payload_is_not_signed_as_a_call_of_the_brokers(new_signing_broker, holders, new_consumer):
+    daemon, raw, events = new_signing_broker(), new_consumer(), new_consumer()
+    SigningClient(daemon, holders.ann).subscribe(raw, "t:A", policy="<wsnt:UseRaw/>")
+    Eventing(SigningClient(daemon, holders.ann), "2011").subscribe(events.url)
+    daemon.publish("t:A", "<wsnt:CreatePullPoint/>", 1)
+    for consumer in raw, events:
+        assert consumer.wait_for_number(1) == [1] and len(consumer.attempts) == 1
+    assert all("broker's own call" in letter["cause"] for letter in dead_letters(daemon, 2))
+
+
 def test_subscriptions_may_end_and_the_broker_stop_while_deliveries_are_being_signed(
     new_signing_broker, holders, consumer
 ):
@@ -137,6 +149,13 @@ def test_a_link_signs_and_verifies(new_signing_broker, holders, consumer, tmp_pa
         "t/Orders", '<e n="2">m:A]]<!---->>\r<!---->\n</e>'
     ).checked()
     assert consumer.wait_for_number(2) == [1, 2]
+    far.client(login=("ann", "ann")).publish_bare("t/Orders", '<e xmlns="relative" n="3"/>').checked()
+    SigningClient(far, holders.ann).publish("t:Orders", 4)
+    assert consumer.wait_for_number(4) == [1, 2, 4]
+    assert (
+        "cannot be signed"
+        in dead_letters(near if mode == "pull" else far.client(login=("ann", "ann")), 1)[0]["cause"]
+    )
     assert metric(near, "wsnd_auth_refusals_total", reason="ws_security") == 0
 
 
@@ -150,6 +169,9 @@ def test_a_pull_link_refuses_a_changed_reply_and_gets_it_again(new_signing_broke
     wait_for_links(near)
     far.call(notify(message("t:Orders", event(1, "5mg"))))
     wait_until(lambda: "Body has changed" in (links(near)["far"]["last_error"] or ""), "the refusal")
+    added = f'<Delivery xmlns="{NS["qos"]}"/></SOAP-ENV:Header>'.encode()
+    relay.tamper = lambda _, answer: (*answer[:2], answer[2].replace(b"</SOAP-ENV:Header>", added))
+    wait_until(lambda: "header Delivery" in (links(near)["far"]["last_error"] or ""), "the second refusal")
     relay.tamper = None
     assert [each.payload.text for each in consumer.wait_for(1)] == ["5mg"]
     assert "GetMessages" in map(operation, relay.attempts)
