@@ -72,6 +72,7 @@ libwsnd_a_SOURCES += \
 	src/core/delivery/pull_merge.c src/core/delivery/pull_merge.h \
 	src/core/delivery/pull_point.c src/core/delivery/pull_point.h \
 	src/core/delivery/push.c src/core/delivery/push.h \
+	src/core/delivery/push_outcome.c src/core/delivery/push_private.h \
 	src/core/delivery/shard.c src/core/delivery/shard.h \
 	src/core/delivery/shard_inbox.c src/core/delivery/shard_inbox.h \
 	src/core/delivery/shard_set.c src/core/delivery/shard_set.h \
