@@ -270,6 +270,33 @@ static bool may_send(struct push *push)
     return false;
 }
 
+/* The next message to send. Those before it whose results a handler has published already are settled. */
+static const struct entry *peek_unhandled(struct push *push)
+{
+    struct active_queue *active = push->active;
+    const struct entry *entry;
+
+    while ((entry = active_queue_peek(active, push->poison.trial)) && push->receipts &&
+           receipts_redeem(push->receipts, entry)) {
+        queue_take(&active->queue, push->poison.trial, ++active->shard->last_ticket);
+        queue_settle(&active->queue, active->shard->last_ticket);
+    }
+    return entry;
+}
+
+bool push_prepare_skip(struct active_queue *active)
+{
+    if (!active->resource->handler.exists)
+        return true;
+    struct push *push = active->push ? active->push : (active->push = push_new(active));
+
+    if (push->attempt_count)
+        return !CONTAINER_OF(push->attempts.next, struct attempt, link)->results;
+    receipts_prepare(push->receipts);
+    peek_unhandled(push);
+    return true;
+}
+
 static void fill(struct push *push, struct attempt *attempt)
 {
     struct active_queue *active = push->active;
@@ -282,13 +309,7 @@ static void fill(struct push *push, struct attempt *attempt)
     if (push->receipts)
         receipts_prepare(push->receipts);
     attempt->ticket = ++active->shard->last_ticket;
-    for (const struct entry *entry;
-         delivery->count < limit && (entry = active_queue_peek(active, push->poison.trial));) {
-        if (push->receipts && receipts_redeem(push->receipts, entry)) {
-            queue_take(&active->queue, push->poison.trial, ++active->shard->last_ticket);
-            queue_settle(&active->queue, active->shard->last_ticket);
-            continue;
-        }
+    for (const struct entry *entry; delivery->count < limit && (entry = peek_unhandled(push));) {
         bytes += message_size(entry->message);
         if (delivery->count && bytes > room)
             break;

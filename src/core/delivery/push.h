@@ -12,6 +12,10 @@ struct resource;
 /* Starts whatever can be sent now. */
 void push_serve(struct active_queue *active);
 
+/* Sees to it that the head of a handler's queue is no message whose result is published. False while results
+ * are being committed; the queue is served again after that. */
+bool push_prepare_skip(struct active_queue *active);
+
 /* These accept NULL. Freeing cancels the requests in flight. */
 void push_changed(struct push *push, const struct resource *previous);
 bool push_is_sending(const struct push *push);

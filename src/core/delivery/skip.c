@@ -80,6 +80,8 @@ void skip_serve(struct active_queue *active)
         skip_abandon(active);
         return;
     }
+    if (!push_prepare_skip(active))
+        return;
     uint32_t ticket = ++active->shard->last_ticket;
     const struct message *message = take_head(active, ticket);
     if (!message) {

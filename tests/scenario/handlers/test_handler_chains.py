@@ -1,12 +1,12 @@
 """Who gets what when handlers stand in front of a topic or beside it, and when they change."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
 from harness import camera_replies
-from harness.api import Api, api_refused, id_of
+from harness.api import Api, ApiError, api_refused, id_of
 from harness.bayeux import LongPolling, Session
 from harness.camera import Camera
 from harness.client import refused
@@ -27,7 +27,7 @@ from harness.handlers import (
 from harness.metrics import metric
 from harness.onvif import INPUT, MOTION, Event
 from harness.proxy import Proxy
-from harness.replay import EARLIEST, kept
+from harness.replay import EARLIEST, kept, numbers_of
 from harness.tools import wait_until
 
 HISTORY = "[history all]\ntopics = t:Orders//.\nkeep = 1h\n"
@@ -263,6 +263,23 @@ def test_messages_that_wait_while_publish_to_comes_or_goes(broker, consumer):
     broker.publish("t:Orders", 3)
     assert consumer.wait_for_number(3) == [1, 1, 2, 3]
     assert "have had the original" in dead_letters(broker, 1)[0]["cause"]
+
+
+def test_a_skipped_message_has_no_result(broker):
+    configure(broker, xslt_handler(broker, "a", policy="MaximumBatchSize=1"), HISTORY)
+    command(broker, "a", "pause")
+    broker.publish("t:Orders", *range(100))
+    api, path = Api(broker), f"subscriptions/{status(broker, 'a')['id']}"
+    api.post(f"{path}/resume")
+    skipped = set()
+    with suppress(ApiError):  # once the queue is empty
+        while len(skipped) < 20:
+            skipped.add(api.post(f"{path}/skip")["message_id"])
+    broker.publish("t:Orders", 100)
+    wait_until(lambda: 100 in numbers_of(kept(broker, "t:Orders", limit=1000)), "the last result")
+    published = {each["id"] for each in kept(broker, "t:Orders", limit=1000)}
+    assert not skipped & published
+    assert len(skipped | published) == 101
 
 
 def test_receipts_do_not_pile_up(broker, service, consumer):
