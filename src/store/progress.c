@@ -318,9 +318,10 @@ static struct queue_progress *forget_queue(struct progress *progress, struct que
 {
     struct queue_progress **link = before ? &before->next : &progress->first;
 
-    for (; (*link)->queue != step->queue; link = &before->next)
+    for (; *link && (*link)->queue != step->queue; link = &before->next)
         before = *link;
     struct queue_progress *queue = *link;
+    assert(queue);
     progress->insert_count -= step->insert_count;
     progress->remove_count -= step->remove_count;
     if (step->is_all) {
