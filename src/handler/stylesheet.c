@@ -88,16 +88,34 @@ struct pool *stylesheet_pool(struct stylesheet *stylesheet)
     return stylesheet->pool;
 }
 
+/* For free(). libxslt makes and frees hundreds of small blocks for each message, and glibc by default keeps
+ * only 7 of each size at hand. That can be changed only as a program starts. */
+static char **process_environment(void)
+{
+    size_t count = 0;
+
+    while (environ[count])
+        count++;
+    char **environment = memory_array(count + 2, sizeof *environment);
+
+    environment[0] = "GLIBC_TUNABLES=glibc.malloc.tcache_count=255";
+    for (size_t i = 0; i <= count; i++)
+        environment[i + 1] = environ[i];
+    return environment;
+}
+
 /* Returns an errno, or 0. The socket is its standard input. */
 static int spawn(pid_t *process, int socket)
 {
     char *const arguments[] = {"wsnd-xslt", STYLESHEET_PROCESS_FLAG, NULL};
+    char **environment = process_environment();
     posix_spawn_file_actions_t actions;
 
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO);
-    int failure = posix_spawn(process, "/proc/self/exe", &actions, NULL, arguments, environ);
+    int failure = posix_spawn(process, "/proc/self/exe", &actions, NULL, arguments, environment);
     posix_spawn_file_actions_destroy(&actions);
+    free(environment);
     return failure;
 }
 
