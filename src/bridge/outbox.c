@@ -167,10 +167,12 @@ void bridge_settle(struct bridge *bridge, uint64_t ticket, const char *refusal)
 /* The core may add and cancel deliveries inside the call that finishes one, so each search starts anew. */
 static struct batch *take_first(struct outbox *outbox, bool (*is_wanted)(const struct batch *batch))
 {
-    LIST_EACH (link, &outbox->batches) {
+    for (struct list *before = &outbox->batches; before->next != &outbox->batches; before = before->next) {
+        struct list *link = before->next;
+
         if (is_wanted(batch_at(link))) {
             list_remove(link);
-            assert(outbox->batches.next != link); /* which the static analyser cannot work out */
+            assert(before->next != link); /* which the static analyser cannot work out */
             return batch_at(link);
         }
     }
