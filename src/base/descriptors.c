@@ -14,6 +14,12 @@ struct descriptor_shares descriptor_shares(const struct settings *settings)
         .inbound = inbound,
         .deliveries = MIN(settings->egress_max_connections, MAX(rest / 2, 1)),
         .idle = MIN(settings->egress_max_idle_connections, rest / 4),
+        .most_idle = settings->egress_max_idle_connections,
         .publishers = MIN(settings->egress_max_connections, MAX(rest / 16, 1)),
     };
+}
+
+int64_t descriptor_idle_room(const struct descriptor_shares *shares, int64_t inbound_open)
+{
+    return MIN(shares->most_idle, shares->idle + MAX(shares->inbound - inbound_open, 0) / 2);
 }

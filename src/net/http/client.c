@@ -488,7 +488,8 @@ static bool read_proxy(struct http_client *client, struct error *error)
 }
 
 struct http_client *http_client_new(struct reactor *reactor, const struct settings *settings,
-                                    const struct egress *egress, struct tls *tls, struct error *error)
+                                    const struct egress *egress, struct tls *tls,
+                                    const struct metrics *metrics, struct error *error)
 {
     struct http_client *client = memory_new(sizeof *client);
 
@@ -503,13 +504,16 @@ struct http_client *http_client_new(struct reactor *reactor, const struct settin
 
     client->loop_count = reactor_loop_count(reactor);
     client->loops = memory_array(client->loop_count, sizeof *client->loops);
-    size_t share = ((size_t)descriptor_shares(settings).idle + client->loop_count - 1) / client->loop_count;
+    struct http_pool_limits limits = {.shares = descriptor_shares(settings),
+                                      .metrics = metrics,
+                                      .pool_count = (int64_t)client->loop_count,
+                                      .lifetime = settings->egress_idle_timeout};
     for (size_t i = 0; i < client->loop_count; i++) {
         struct client_loop *per_loop = &client->loops[i];
 
         per_loop->loop = reactor_loop(reactor, i);
         dialer_init(&per_loop->dialer, per_loop->loop, settings);
-        http_pool_init(&per_loop->pool, per_loop->loop, share, settings->egress_idle_timeout);
+        http_pool_init(&per_loop->pool, per_loop->loop, &limits);
         list_init(&per_loop->exchanges);
     }
     return client;

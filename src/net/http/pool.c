@@ -2,6 +2,11 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+
+enum {
+    SWEEP_INTERVAL = 250 /* so that borrowed descriptors go back while nothing is sent */
+};
 
 struct http_pool_group {
     struct http_pool *pool;
@@ -68,13 +73,21 @@ static void on_ended(void *owner, const char *problem)
     stream_close(withdraw(owner));
 }
 
+static bool is_overfull(const struct http_pool *pool)
+{
+    const struct http_pool_limits *limits = &pool->limits;
+    int64_t inbound = limits->metrics ? metrics_get(limits->metrics, METRIC_HTTP_CONNECTIONS) : 0;
+
+    return (pool->idle_count - 1) * limits->pool_count >= descriptor_idle_room(&limits->shares, inbound);
+}
+
 static void close_until(struct http_pool *pool, int64_t time)
 {
     LIST_EACH (link, &pool->idle) {
         struct idle *idle = CONTAINER_OF(link, struct idle, in_pool);
 
-        if (idle->expires > time) {
-            timer_start(pool->loop, &pool->sweep, idle->expires - time);
+        if (idle->expires > time && !is_overfull(pool)) {
+            timer_start(pool->loop, &pool->sweep, MIN(idle->expires - time, SWEEP_INTERVAL));
             return;
         }
         stream_close(withdraw(idle));
@@ -88,10 +101,9 @@ static void on_sweep(struct timer *timer)
     close_until(pool, clock_steady(loop_clock(pool->loop)));
 }
 
-void http_pool_init(struct http_pool *pool, struct loop *loop, size_t capacity, int64_t lifetime)
+void http_pool_init(struct http_pool *pool, struct loop *loop, const struct http_pool_limits *limits)
 {
-    *pool =
-        (struct http_pool){.loop = loop, .capacity = capacity, .lifetime = lifetime, .sweep.fire = on_sweep};
+    *pool = (struct http_pool){.loop = loop, .limits = *limits, .sweep.fire = on_sweep};
     list_init(&pool->idle);
 }
 
@@ -116,13 +128,14 @@ void http_pool_group_put_take(struct http_pool_group *group, struct stream *stre
 
     idle->group = group;
     idle->stream = stream;
-    idle->expires = clock_steady(loop_clock(pool->loop)) + pool->lifetime;
+    idle->expires = clock_steady(loop_clock(pool->loop)) + pool->limits.lifetime;
     group->references++;
     list_append(&group->idle, &idle->on_group);
     list_append(&pool->idle, &idle->in_pool);
     stream_set_handler(stream, &handler, idle);
-    if (++pool->idle_count > pool->capacity)
+    pool->idle_count++;
+    if (is_overfull(pool))
         stream_close(withdraw(CONTAINER_OF(pool->idle.next, struct idle, in_pool)));
     if (!timer_running(&pool->sweep))
-        timer_start(pool->loop, &pool->sweep, pool->lifetime);
+        timer_start(pool->loop, &pool->sweep, MIN(pool->limits.lifetime, SWEEP_INTERVAL));
 }

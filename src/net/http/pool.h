@@ -2,24 +2,32 @@
  * first. A connection that the peer closes, or speaks on, leaves at once. */
 #pragma once
 
+#include "base/descriptors.h"
 #include "base/list.h"
 #include "base/map.h"
+#include "base/metrics.h"
 #include "net/stream.h"
+
+struct http_pool_limits {
+    struct descriptor_shares shares;
+    const struct metrics *metrics; /* for the count of inbound connections; NULL if there are none */
+    int64_t pool_count;            /* they divide the room evenly */
+    int64_t lifetime;
+};
 
 struct http_pool {
     struct loop *loop;
-    size_t capacity;
-    int64_t lifetime;
+    struct http_pool_limits limits;
     struct map groups;
     struct list idle; /* the oldest first */
-    size_t idle_count;
+    int64_t idle_count;
     struct timer sweep;
 };
 
 /* The connections to one destination. */
 struct http_pool_group;
 
-void http_pool_init(struct http_pool *pool, struct loop *loop, size_t capacity, int64_t lifetime);
+void http_pool_init(struct http_pool *pool, struct loop *loop, const struct http_pool_limits *limits);
 void http_pool_fini(struct http_pool *pool); /* with no group held */
 
 /* Calls with the same `key` may share connections. */

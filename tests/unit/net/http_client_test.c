@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #define EMPTY_REPLY "HTTP/1.1 202 Accepted\r\nContent-Length: 0\r\n\r\n"
 
@@ -266,6 +267,35 @@ TEST(http_client, bounds_its_idle_connections_in_number_and_time)
         RIG_AWAIT(&rig, metrics_get(&rig.metrics, METRIC_HTTP_CONNECTIONS) == (by_time ? 0 : 2));
         rig_fini(&rig);
     }
+}
+
+TEST(http_client, idle_connections_borrow_descriptors_until_inbound_ones_need_them)
+{
+    struct answer answers[30] = {0};
+    struct rlimit limit;
+    struct rig rig;
+
+    /* Of 320 descriptors, 240 are for inbound connections and 20 for idle ones. */
+    rig_init(&rig);
+    REQUIRE(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){320, limit.rlim_max}) == 0);
+    rig_start(&rig, NULL, NULL);
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &limit) == 0);
+    for (size_t i = 0; i < COUNT_OF(answers); i++)
+        rig_send(&rig, &answers[i], NULL, "%s/echo", http_listener_url(rig.listener));
+    for (size_t i = 0; i < COUNT_OF(answers); i++) {
+        CU_ASSERT_EQUAL(rig_outcome(&rig, &answers[i]), HTTP_ANSWERED);
+        answer_fini(&answers[i]);
+    }
+    rig_send(&rig, &answers[0], NULL, "%s/echo", http_listener_url(rig.listener));
+    CU_ASSERT_EQUAL(rig_outcome(&rig, &answers[0]), HTTP_ANSWERED);
+    answer_fini(&answers[0]);
+    CU_ASSERT_EQUAL(metrics_get(&rig.metrics, METRIC_HTTP_CONNECTIONS), COUNT_OF(answers));
+
+    metrics_add(&rig.metrics, METRIC_HTTP_CONNECTIONS, 240);
+    RIG_AWAIT(&rig, metrics_get(&rig.metrics, METRIC_HTTP_CONNECTIONS) == 240 + 20);
+    metrics_add(&rig.metrics, METRIC_HTTP_CONNECTIONS, -240);
+    rig_fini(&rig);
 }
 
 TEST(http_client, the_gate_judges_the_resolved_address_of_untrusted_calls)
