@@ -314,6 +314,7 @@ static void on_received(void *owner, const char *data, size_t size)
 
     if (!bridge->session || bridge_has_failed(bridge))
         return;
+    stream_acknowledge(bridge->stream);
     bridge->protocol->received(bridge->session, data, size);
     run_round(bridge);
 }

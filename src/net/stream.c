@@ -456,6 +456,11 @@ bool stream_is_broken(const struct stream *stream)
     return stream->write_error != 0;
 }
 
+void stream_acknowledge(struct stream *stream)
+{
+    setsockopt(stream->descriptor, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
+}
+
 void stream_pause_reading(struct stream *stream, bool paused)
 {
     stream->paused = paused;

@@ -61,6 +61,11 @@ size_t stream_undelivered(const struct stream *stream);
 /* Whether a write has failed, so that the peer has not got everything. */
 bool stream_is_broken(const struct stream *stream);
 
+/* Has TCP acknowledge now what was received. Call it when more is awaited and no reply will carry the
+ * acknowledgement: the kernel would delay it by 40 ms, and a peer with Nagle's algorithm sends nothing small
+ * until it comes. */
+void stream_acknowledge(struct stream *stream);
+
 void stream_pause_reading(struct stream *stream, bool paused);
 
 /* With no backlog: closes our side. What is received from then on is only fit to be dropped. */

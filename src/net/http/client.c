@@ -236,6 +236,8 @@ static void on_received(void *owner, const char *data, size_t size)
     while ((event = http_parser_feed(exchange->parser, &data, &size)) == HTTP_PARSE_HEAD)
         if (!accept_head(exchange, size > 0))
             return;
+    if (event == HTTP_PARSE_MORE)
+        stream_acknowledge(exchange->stream);
     if (event == HTTP_PARSE_COMPLETE)
         succeed(exchange, size == 0);
     else if (event == HTTP_PARSE_BODY_TOO_LARGE)

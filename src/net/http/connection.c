@@ -240,6 +240,8 @@ static void parse_request(struct http_connection *connection)
     }
     if (status)
         refuse(connection, status, &error);
+    else if (event == HTTP_PARSE_MORE && connection->stream)
+        stream_acknowledge(connection->stream);
 }
 
 /* Nothing is parsed while a reply waits, so a peer that does not read cannot make replies pile up. */

@@ -298,6 +298,28 @@ TEST(http_client, idle_connections_borrow_descriptors_until_inbound_ones_need_th
     rig_fini(&rig);
 }
 
+TEST(http_client, a_server_that_holds_its_body_back_for_an_acknowledgement_gets_one)
+{
+    const int rounds = 40;
+    int acknowledged = 0;
+    struct stage stage;
+
+    stage_start(&stage);
+    send_call(&stage, NULL);
+    struct peer peer = serve(&stage, EMPTY_REPLY);
+    CU_ASSERT_EQUAL(outcome(&stage), HTTP_ANSWERED);
+    for (int i = 0; i < rounds; i++) {
+        send_call(&stage, NULL);
+        peer_expect(&peer, "\r\n\r\n");
+        acknowledged += peer_say_and_is_acknowledged(&peer, "HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\n");
+        peer_say(&peer, "late");
+        CU_ASSERT_EQUAL(outcome(&stage), HTTP_ANSWERED);
+    }
+    CU_ASSERT(acknowledged > rounds / 2); /* the kernel may put off some of loopback's work */
+    peer_close(&peer);
+    stage_fini(&stage);
+}
+
 TEST(http_client, the_gate_judges_the_resolved_address_of_untrusted_calls)
 {
     struct egress *egress = egress_new(NULL, false, NULL);

@@ -34,6 +34,24 @@ static void expect_reply(struct rig *rig, const char *request, const char *statu
     peer_close(&peer);
 }
 
+TEST(http_server, a_client_that_holds_its_body_back_for_an_acknowledgement_gets_one)
+{
+    const int rounds = 40;
+    int acknowledged = 0;
+    struct rig rig;
+
+    start(&rig);
+    struct peer peer = peer_connect(&rig);
+    for (int i = 0; i < rounds; i++) {
+        acknowledged += peer_say_and_is_acknowledged(&peer, POST("/echo") "Content-Length: 4\r\n\r\n");
+        peer_say(&peer, "late");
+        peer_expect(&peer, "late");
+    }
+    CU_ASSERT(acknowledged > rounds / 2); /* the kernel may put off some of loopback's work */
+    peer_close(&peer);
+    rig_fini(&rig);
+}
+
 TEST(http_server, routes_by_the_longest_whole_prefix)
 {
     struct rig rig;

@@ -4,9 +4,11 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 static void echo(struct http_request *request, void *context)
@@ -187,6 +189,15 @@ void peer_send(struct peer *peer, const void *data, size_t size)
 void peer_say(struct peer *peer, const char *text)
 {
     peer_send(peer, text, strlen(text));
+}
+
+bool peer_say_and_is_acknowledged(struct peer *peer, const char *text)
+{
+    int outstanding = 0;
+
+    peer_say(peer, text);
+    reactor_run(peer->rig->reactor, NULL, 0);
+    return ioctl(peer->descriptor, SIOCOUTQ, &outstanding) == 0 && !outstanding;
 }
 
 bool peer_read(struct peer *peer)

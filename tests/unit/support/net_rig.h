@@ -55,6 +55,9 @@ void peer_close(struct peer *peer);
 void peer_send(struct peer *peer, const void *data, size_t size);
 void peer_say(struct peer *peer, const char *text);
 
+/* Says it, and turns the loop once. Returns whether TCP has acknowledged it by then. */
+bool peer_say_and_is_acknowledged(struct peer *peer, const char *text);
+
 /* Reads what has arrived. Returns whether there was anything. */
 bool peer_read(struct peer *peer);
 
