@@ -76,7 +76,10 @@ def test_a_library_talks_with_soap_clients(daemon, consumer, join, background, l
     other = join(daemon)
     other.publish("/m/Quotes/ACME", {"reply": "/m/Orders", "values": list(range(1, 51))})
     client.wait_for("published", 50)
-    assert [int(message.payload.text) for message in consumer.wait_for(50)] == list(range(1, 51))
+    values = [int(message.payload.text) for message in consumer.wait_for(50)]
+    if (library, transport) == ("faye", "long-polling"):
+        values.sort()  # it starts a new request after each 2,048 bytes, and sends those side by side
+    assert values == list(range(1, 51))
     other.publish("/m/Quotes/ACME", {"reply": "/sys/TopicDeleted", "values": [1]})
     assert client.wait_for("refused")[0]["error"].startswith("404::only the broker publishes")
 
