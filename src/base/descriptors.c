@@ -1,7 +1,10 @@
 #include "base/descriptors.h"
 
+#include <stdatomic.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+
+static _Atomic int64_t inbound_open;
 
 struct descriptor_shares descriptor_shares(const struct settings *settings)
 {
@@ -19,7 +22,14 @@ struct descriptor_shares descriptor_shares(const struct settings *settings)
     };
 }
 
-int64_t descriptor_idle_room(const struct descriptor_shares *shares, int64_t inbound_open)
+void descriptor_count_inbound(int64_t change)
 {
-    return MIN(shares->most_idle, shares->idle + MAX(shares->inbound - inbound_open, 0) / 2);
+    atomic_fetch_add(&inbound_open, change);
+}
+
+int64_t descriptor_idle_room(const struct descriptor_shares *shares)
+{
+    int64_t unused = shares->inbound - atomic_load(&inbound_open);
+
+    return MIN(shares->most_idle, shares->idle + MAX(unused, 0) / 2);
 }

@@ -16,6 +16,9 @@ struct descriptor_shares {
  * share is above its setting. */
 struct descriptor_shares descriptor_shares(const struct settings *settings);
 
+/* Counts the process's inbound connections, of any protocol, as they open and close. Any thread. */
+void descriptor_count_inbound(int64_t change);
+
 /* How many idle connections may be kept just now. They can be closed at any time, so they also borrow half of
  * what inbound connections are not using. */
-int64_t descriptor_idle_room(const struct descriptor_shares *shares, int64_t inbound_open);
+int64_t descriptor_idle_room(const struct descriptor_shares *shares);

@@ -93,6 +93,7 @@ static const char *find_refusal(struct admission *admission, const struct addres
 
 static void count(struct admission *admission, const struct admission_ticket *ticket, int64_t change)
 {
+    descriptor_count_inbound(change);
     if (ticket->refusal) {
         admission->refused += change;
         return;

@@ -188,7 +188,7 @@ static bool open_network(struct session *session, struct error *error)
     session->action_memo = ACTION_FORM_USUAL; /* so only a fault about the action repeats a call */
     request->action_memo = &session->action_memo;
     request->loop = reactor_loop(session->reactor, 0);
-    request->http = http_client_new(session->reactor, session->settings, NULL, request->tls, NULL, error);
+    request->http = http_client_new(session->reactor, session->settings, NULL, request->tls, error);
     return request->http != NULL;
 }
 

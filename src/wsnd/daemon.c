@@ -123,8 +123,7 @@ static bool create_network(struct daemon *daemon, struct snapshot *snapshot, str
     parts->egress = egress_new(settings->egress_allow, http_listener_is_loopback(parts->listener), error);
     if (!parts->egress)
         return false;
-    parts->client =
-        http_client_new(parts->reactor, settings, parts->egress, parts->client_tls, parts->metrics, error);
+    parts->client = http_client_new(parts->reactor, settings, parts->egress, parts->client_tls, error);
     return parts->client != NULL;
 }
 

@@ -490,8 +490,7 @@ static bool read_proxy(struct http_client *client, struct error *error)
 }
 
 struct http_client *http_client_new(struct reactor *reactor, const struct settings *settings,
-                                    const struct egress *egress, struct tls *tls,
-                                    const struct metrics *metrics, struct error *error)
+                                    const struct egress *egress, struct tls *tls, struct error *error)
 {
     struct http_client *client = memory_new(sizeof *client);
 
@@ -507,7 +506,6 @@ struct http_client *http_client_new(struct reactor *reactor, const struct settin
     client->loop_count = reactor_loop_count(reactor);
     client->loops = memory_array(client->loop_count, sizeof *client->loops);
     struct http_pool_limits limits = {.shares = descriptor_shares(settings),
-                                      .metrics = metrics,
                                       .pool_count = (int64_t)client->loop_count,
                                       .lifetime = settings->egress_idle_timeout};
     for (size_t i = 0; i < client->loop_count; i++) {

@@ -2,7 +2,6 @@
  * exchange stays on the loop that started it. Redirects are never followed. */
 #pragma once
 
-#include "base/metrics.h"
 #include "base/settings.h"
 #include "net/egress.h"
 #include "net/http/http.h"
@@ -60,11 +59,9 @@ struct http_call {
 };
 
 /* Borrows its arguments for its lifetime. With no `egress` every address passes. With no `tls`, https trusts
- * the system's authorities. With no `metrics`, no inbound connection is open. Fails on a bad `egress.proxy`.
- */
+ * the system's authorities. Fails on a bad `egress.proxy`. */
 struct http_client *http_client_new(struct reactor *reactor, const struct settings *settings,
-                                    const struct egress *egress, struct tls *tls,
-                                    const struct metrics *metrics, struct error *error);
+                                    const struct egress *egress, struct tls *tls, struct error *error);
 
 /* Reads a value of `egress.proxy`, as http_client_new() does. */
 struct url *http_client_parse_proxy(const char *text, struct error *error);

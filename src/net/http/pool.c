@@ -75,10 +75,7 @@ static void on_ended(void *owner, const char *problem)
 
 static bool is_overfull(const struct http_pool *pool)
 {
-    const struct http_pool_limits *limits = &pool->limits;
-    int64_t inbound = limits->metrics ? metrics_get(limits->metrics, METRIC_HTTP_CONNECTIONS) : 0;
-
-    return (pool->idle_count - 1) * limits->pool_count >= descriptor_idle_room(&limits->shares, inbound);
+    return (pool->idle_count - 1) * pool->limits.pool_count >= descriptor_idle_room(&pool->limits.shares);
 }
 
 static void close_until(struct http_pool *pool, int64_t time)

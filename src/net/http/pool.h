@@ -5,13 +5,11 @@
 #include "base/descriptors.h"
 #include "base/list.h"
 #include "base/map.h"
-#include "base/metrics.h"
 #include "net/stream.h"
 
 struct http_pool_limits {
     struct descriptor_shares shares;
-    const struct metrics *metrics; /* for the count of inbound connections; NULL if there are none */
-    int64_t pool_count;            /* they divide the room evenly */
+    int64_t pool_count; /* they divide the room evenly */
     int64_t lifetime;
 };
 

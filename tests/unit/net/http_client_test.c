@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "net/admission.h"
 #include "net/http/wire.h"
 
 #include <stdlib.h>
@@ -292,9 +293,16 @@ TEST(http_client, idle_connections_borrow_descriptors_until_inbound_ones_need_th
     answer_fini(&answers[0]);
     CU_ASSERT_EQUAL(metrics_get(&rig.metrics, METRIC_HTTP_CONNECTIONS), COUNT_OF(answers));
 
-    metrics_add(&rig.metrics, METRIC_HTTP_CONNECTIONS, 240);
-    RIG_AWAIT(&rig, metrics_get(&rig.metrics, METRIC_HTTP_CONNECTIONS) == 240 + 20);
-    metrics_add(&rig.metrics, METRIC_HTTP_CONNECTIONS, -240);
+    /* Connections of another protocol, with metrics of their own, fill the share. */
+    struct admission *admission = admission_new(rig.settings);
+    struct admission_ticket tickets[240];
+    struct metrics others = {0};
+    for (size_t i = 0; i < COUNT_OF(tickets); i++)
+        REQUIRE(admission_enter(admission, &(struct address){.bytes = {(uint8_t)i}}, &others, &tickets[i]));
+    RIG_AWAIT(&rig, metrics_get(&rig.metrics, METRIC_HTTP_CONNECTIONS) == 20);
+    for (size_t i = 0; i < COUNT_OF(tickets); i++)
+        admission_leave(&tickets[i], &others);
+    admission_free(admission);
     rig_fini(&rig);
 }
 

@@ -100,7 +100,7 @@ void rig_start(struct rig *rig, struct tls *server_tls, const struct egress *egr
 
     rig->server = http_server_new(rig->reactor, rig->settings, &rig->metrics);
     rig->listener = http_server_listen(rig->server, "127.0.0.1:0", server_tls, NULL);
-    rig->client = http_client_new(rig->reactor, rig->settings, egress, NULL, &rig->metrics, NULL);
+    rig->client = http_client_new(rig->reactor, rig->settings, egress, NULL, NULL);
     REQUIRE(rig->listener && rig->client);
     for (size_t i = 0; i < COUNT_OF(routes); i++)
         http_listener_route(rig->listener, &routes[i]);
