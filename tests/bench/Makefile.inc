@@ -1,17 +1,32 @@
 # make bench BENCH_FLAGS="--rows single --rounds 5": see tests/bench/README.md.
-noinst_PROGRAMS += wsnd-load
-wsnd_load_SOURCES = \
-	tests/bench/load/clients.c tests/bench/load/clients.h \
+load_sources = \
 	tests/bench/load/ledger.c tests/bench/load/ledger.h \
 	tests/bench/load/load.c tests/bench/load/load.h \
-	tests/bench/load/main.c \
-	tests/bench/load/sink.c tests/bench/load/sink.h \
+	tests/bench/load/main.c tests/bench/load/session.h \
 	tests/bench/load/wire.c tests/bench/load/wire.h \
 	tests/bench/load/workload.c tests/bench/load/workload.h \
 	src/base/buffer.c src/base/memory.c src/base/text.c
+
+noinst_PROGRAMS += wsnd-load
+wsnd_load_SOURCES = $(load_sources) tests/bench/load/soap_session.c \
+	tests/bench/load/clients.c tests/bench/load/clients.h \
+	tests/bench/load/sink.c tests/bench/load/sink.h
 wsnd_load_LDADD = -lm
 
+# The same generator with each peer's client library. Only the benchmark needs those libraries.
+peer_loads = wsnd-load-mqtt wsnd-load-nats wsnd-load-redis
+peer_load_sources = $(load_sources) tests/bench/load/peer_session.c tests/bench/load/peer.h
+EXTRA_PROGRAMS = $(peer_loads)
+CLEANFILES += $(peer_loads)
+wsnd_load_mqtt_SOURCES = $(peer_load_sources) tests/bench/load/mqtt.c
+wsnd_load_mqtt_LDADD = -lmosquitto -lm
+wsnd_load_nats_SOURCES = $(peer_load_sources) tests/bench/load/nats.c
+wsnd_load_nats_LDADD = -lnats -lm
+wsnd_load_redis_SOURCES = $(peer_load_sources) tests/bench/load/redis.c
+wsnd_load_redis_LDADD = -lhiredis -lm
+
 bench: all
+	$(MAKE) $(AM_MAKEFLAGS) $(peer_loads)
 	WSND_BUILD=$(abs_builddir) PYTHONPATH=$(abs_srcdir)/tests $(PYTHON) -B -m bench $(BENCH_FLAGS)
 
 .PHONY: bench
@@ -21,5 +36,6 @@ EXTRA_DIST += \
 	tests/bench/bridges.py tests/bench/cameras.py tests/bench/jms_rows.py tests/bench/mqtt_rows.py \
 	tests/bench/laggard.py tests/bench/machine.py tests/bench/measure.py tests/bench/peers.py \
 	tests/bench/bystander.py tests/bench/isolation_rows.py tests/bench/report.py tests/bench/rows.py \
+	tests/bench/comparison_rows.py tests/bench/subscription_rows.py \
 	tests/bench/handler_rows.py tests/bench/identity.xsl \
 	tests/bench/corba_rows.py tests/bench/history_rows.py tests/bench/signature_rows.py tests/bench/targets.py

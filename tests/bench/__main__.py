@@ -1,4 +1,4 @@
-"""Measures wsnd beside Apache CXF and nginx. Fails if a row cannot be measured, not for a missed target."""
+"""Measures wsnd beside its peers. Fails if a row cannot be measured, not for a missed target."""
 
 import argparse
 import dataclasses
@@ -11,13 +11,13 @@ import sys
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from bench import chart, machine, report
+from bench import chart, machine, peers, report
 from bench.measure import Bench, BenchError, Options, progress
 from bench.rows import ROWS
-from bench.targets import Row
+from bench.targets import Row, against_baseline
 from harness.server import ServerError
 
-PEERS = ["wsnd", "cxf", "nginx", "jacorb"]
+PEERS = ["wsnd", "cxf", "nginx", *peers.OTHER_PROTOCOLS, "jacorb"]
 DEFAULT_ROWS = [name for name in ROWS if name != "soak"]
 SMOKE = {
     "rows": [
@@ -25,11 +25,12 @@ SMOKE = {
         for name in ROWS
         if name not in ("latency", "postgres", "dead-cluster", "corba") and "jms" not in name
     ],
-    "peers": ["wsnd", "nginx"],
+    "peers": ["wsnd", "nginx", *peers.OTHER_PROTOCOLS],
     "rounds": 1,
     "seconds": 0.1,
     "soak_seconds": 0.4,
     "shrink": 100,
+    "subscriptions": 100_000,
 }
 
 
@@ -65,8 +66,16 @@ def _parse_arguments(build: Path) -> argparse.Namespace:
     )
     add("--soak-seconds", type=_positive(float), default=600, help="length of the soak (600)")
     add("--shrink", type=_positive(int), default=1, help="divides the large counts, for a quick trial (1)")
+    add(
+        "--subscriptions",
+        type=_positive(int),
+        default=1_000_000,
+        help="in selectors and subscriptions (1000000)",
+    )
+    add("--restarts", type=_positive(int), help="in those two rows (as many as rounds)")
     add("--smoke", action="store_true", help="a few seconds without Java or PostgreSQL, to see that it works")
     add("--wsnd", type=Path, default=build / "wsnd", help="the program to measure")
+    add("--baseline", type=Path, help="another wsnd, which takes turns with it and is compared")
     add("--set", action="append", default=[], metavar="SECTION.KEY=VALUE", help="a setting for wsnd")
     add("--output", type=Path, default=build / "bench", help="folder for the results, and for wsnd's data")
     if parser.parse_args().smoke:
@@ -80,7 +89,8 @@ def _measure(bench: Bench, name: str) -> Row:
     try:
         with bench.row():
             row.targets = list(ROWS[name](bench))
-        row.results = [case.result for case in bench.cases]
+        row.targets += [target for case in bench.cases for target in against_baseline(case)]
+        row.results = [case.result for case in bench.cases_and_baselines()]
     except (BenchError, ServerError, OSError, http.client.HTTPException) as error:
         row.error = str(error) or repr(error)
         progress(f"  FAILED: {row.error}")
@@ -104,8 +114,9 @@ def main() -> int:
     build = Path(os.environ.get("WSND_BUILD", "build")).resolve()
     arguments = _parse_arguments(build)
     options = Options(
-        load_program=build / "wsnd-load",
+        build_folder=build,
         wsnd_program=arguments.wsnd.resolve(),
+        baseline_program=arguments.baseline and arguments.baseline.resolve(),
         wsnd_arguments=[word for setting in arguments.set for word in ("--set", setting)],
         peers=arguments.peers,
         rounds=arguments.rounds,
@@ -113,6 +124,8 @@ def main() -> int:
         jvm_warm_up=arguments.jvm_warm_up,
         soak_seconds=arguments.soak_seconds,
         shrink=arguments.shrink,
+        subscriptions=arguments.subscriptions,
+        restarts=arguments.restarts or arguments.rounds,
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the peers are stopped too
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

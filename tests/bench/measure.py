@@ -24,8 +24,9 @@ class BenchError(Exception):
 
 @dataclass
 class Options:
-    load_program: Path
+    build_folder: Path
     wsnd_program: Path
+    baseline_program: Path | None  # another wsnd, to compare with
     wsnd_arguments: list[str]
     peers: list[str]
     rounds: int
@@ -33,6 +34,8 @@ class Options:
     jvm_warm_up: float
     soak_seconds: float
     shrink: int  # divides the large counts
+    subscriptions: int  # in the largest rows
+    restarts: int
 
 
 @dataclass
@@ -73,6 +76,7 @@ class Result:
     workload: dict[str, int | str]
     idle_bytes: int
     peak_bytes: int = 0
+    fixed_rate: float = 0  # messages a second; 0 for as many as it delivers
     warm_up_rates: list[float] = field(default_factory=list)
     still_warming: bool = False
     samples: list[Sample] = field(default_factory=list)
@@ -99,6 +103,7 @@ class Case:
         self.peer = peer
         self.load = load
         self.result = result
+        self.baseline: Case | None = None  # the same workload on the other wsnd
 
     def command(self, line: str) -> dict[str, Any]:
         assert self.load.stdin and self.load.stdout and self.load.stderr
@@ -117,7 +122,7 @@ class Case:
         if not counts["deliveries"]:
             raise BenchError(f"{self.result.name}: nothing was delivered")
         load_cpu = machine.cpu_seconds([self.load.pid]) - load_before
-        cpu = (_cpu_once_quiet(processes) if settle else machine.cpu_seconds(processes)) - before
+        cpu = (cpu_once_quiet(processes) if settle else machine.cpu_seconds(processes)) - before
         self.result.peak_bytes = machine.peak_bytes(self.peer.process)
         return Sample(**counts, cpu_seconds=cpu, load_cpu_seconds=load_cpu)
 
@@ -134,10 +139,10 @@ class Case:
             if not self.result.still_warming:
                 break
         progress(f"  warmed up: {', '.join(f'{rate:.0f}' for rate in rates)} deliveries a second")
-        _cpu_once_quiet(self.peer.processes())
+        cpu_once_quiet(self.peer.processes())
 
 
-def _cpu_once_quiet(processes: set[int]) -> float:
+def cpu_once_quiet(processes: set[int]) -> float:
     """Work left over from a run is charged to it, and must not slow the next peer's turn."""
     step = 0.05
     latest = machine.cpu_seconds(processes)
@@ -184,8 +189,10 @@ class Bench:
     def _new_folder(self, stack: contextlib.ExitStack) -> Path:
         return Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self.folder)))
 
-    def start_wsnd(self, postgres_nodes: int = 0, more: Sequence[str] = ()) -> peers.Peer:
-        program, arguments = self.options.wsnd_program, [*self.options.wsnd_arguments, *more]
+    def start_wsnd(
+        self, postgres_nodes: int = 0, more: Sequence[str] = (), program: Path | None = None
+    ) -> peers.Peer:
+        program, arguments = program or self.options.wsnd_program, [*self.options.wsnd_arguments, *more]
         return self._row.enter_context(
             peers.wsnd(program, self._new_folder(self._row), arguments, postgres_nodes)
         )
@@ -195,6 +202,10 @@ class Bench:
         short = min(2, self.options.seconds)
         if name == "wsnd":
             return self.start_wsnd(postgres_nodes, flags), short
+        if name == "baseline":
+            return self.start_wsnd(postgres_nodes, flags, self.options.baseline_program), short
+        if name in peers.OTHER_PROTOCOLS:
+            return self._row.enter_context(peers.OTHER_PROTOCOLS[name](self._new_folder(self._row))), short
         if name == "nginx":
             return self._row.enter_context(peers.nginx(self._new_folder(self._row))), short / 2
         if self._cxf:
@@ -210,23 +221,39 @@ class Bench:
         variant: str = "",
         postgres_nodes: int = 0,
         flags: Sequence[str] = (),
+        with_baseline: bool = True,
     ) -> Case | None:
         """Starts the peer, subscribes and warms it up. None if that peer was not chosen."""
         if name not in self.options.peers:
             return None
+        case = self._prepare(name, workload, variant, postgres_nodes, flags)
+        self.cases.append(case)
+        if name == "wsnd" and with_baseline and self.options.baseline_program:
+            case.baseline = self._prepare("baseline", workload, variant, postgres_nodes, flags)
+        return case
+
+    def cases_and_baselines(self) -> list[Case]:
+        return [each for case in self.cases for each in (case, case.baseline) if each]
+
+    def _prepare(
+        self, name: str, workload: Workload, variant: str, postgres_nodes: int, flags: Sequence[str]
+    ) -> Case:
         peer, warm_up = self._start(name, postgres_nodes, flags)
         result = Result(name, variant, dict(workload), machine.resident_bytes(peer.process))
         arguments = [f"port={port}" for port in peer.ports] + [
             f"{key}={value}" for key, value in workload.items()
         ]
         pipe = subprocess.PIPE
-        command = [str(self.options.load_program), *arguments, f"no_broker={int(not peer.delivers)}"]
+        command = [
+            str(self.options.build_folder / peer.generator),
+            *arguments,
+            f"no_broker={int(not peer.delivers)}",
+        ]
         load = self._row.enter_context(
             subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
         )
         self._row.callback(load.kill)
         case = Case(peer, load, result)
-        self.cases.append(case)
         start = time.monotonic()
         if peer.delivers:
             case.command("subscribe")
@@ -240,5 +267,6 @@ class Bench:
     def alternate(self, rate: float = 0) -> None:
         """Samples the row's cases in turn, so that a change in the machine's speed touches them alike."""
         for _ in range(self.options.rounds):
-            for case in self.cases:
+            for case in self.cases_and_baselines():
+                case.result.fixed_rate = rate
                 case.result.samples.append(case.run(self.options.seconds, rate))

@@ -1,12 +1,14 @@
 """The servers under test, each started on loopback in a folder of its own."""
 
 import contextlib
+import getpass
 import http.client
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from bench import machine
 from harness.cxf import CxfBroker
@@ -25,6 +27,29 @@ http {{
     server {{ listen 127.0.0.1:{port} reuseport; return 202; }}
 }}
 """
+NATS_CONFIGURATION = """
+listen: "127.0.0.1:PORT"
+jetstream {{
+    store_dir: "data"
+    {sync}
+}}
+"""
+MOSQUITTO_CONFIGURATION = """
+user {user}
+listener PORT 127.0.0.1
+allow_anonymous true
+persistence true
+set_tcp_nodelay true
+max_inflight_messages 100
+max_queued_messages 0
+"""
+REDIS_CONFIGURATION = """
+bind 127.0.0.1
+port PORT
+appendonly yes
+appendfsync always
+save ""
+"""
 
 
 @dataclass
@@ -33,6 +58,7 @@ class Peer:
     servers: list[Server] = field(default_factory=list)
     parents: list[int] = field(default_factory=list)  # processes that, with their children, also cost CPU
     delivers: bool = True
+    generator: str = "wsnd-load"  # the program that speaks its protocol
 
     @property
     def process(self) -> int:
@@ -120,3 +146,41 @@ def nginx(folder: Path) -> Iterator[Peer]:
         yield Peer([port], [server], parents=[server.process.pid], delivers=False)
     finally:
         server.stop()
+
+
+@contextlib.contextmanager
+def _configured(
+    folder: Path, command: list[str], configuration: str, generator: str, **options: Any
+) -> Iterator[Peer]:
+    """Runs `command` with the path of its configuration added."""
+    port, path = free_port(), folder / "broker.conf"
+    path.write_text(configuration.replace("PORT", str(port)))
+    server = Server([*command, path], folder / "broker.log", lambda: accepts(port), **options)
+    try:
+        yield Peer([port], [server], generator=generator)
+    finally:
+        server.stop()
+
+
+def _nats(folder: Path, sync: str = "") -> contextlib.AbstractContextManager[Peer]:
+    command = [str(find_program("nats-server")), "-c"]
+    return _configured(folder, command, NATS_CONFIGURATION.format(sync=sync), "wsnd-load-nats")
+
+
+def _mosquitto(folder: Path) -> contextlib.AbstractContextManager[Peer]:
+    configuration = MOSQUITTO_CONFIGURATION.format(user=getpass.getuser())
+    return _configured(folder, [str(find_program("mosquitto")), "-c"], configuration, "wsnd-load-mqtt")
+
+
+def _redis(folder: Path) -> contextlib.AbstractContextManager[Peer]:
+    # Redis is one program that goes by the name it is called with. Debian's redis-server is a link to this.
+    program = find_program("redis-check-rdb")
+    return _configured(folder, ["redis-server"], REDIS_CONFIGURATION, "wsnd-load-redis", executable=program)
+
+
+OTHER_PROTOCOLS: dict[str, Callable[[Path], contextlib.AbstractContextManager[Peer]]] = {
+    "nats": _nats,
+    "nats-sync": lambda folder: _nats(folder, "sync_interval: always"),
+    "mosquitto": _mosquitto,
+    "redis": _redis,
+}

@@ -47,8 +47,8 @@ def _latencies(rows: Sequence[Row]) -> str:
     lines = [
         [row.name, result.name, *(_spread(result, part, 1000) for part in ("p50", "p99", "p999"))]
         for row in rows
-        if row.name in ("latency", "soak")
         for result in row.results
+        if result.fixed_rate
     ]
     return _table([["Row", "Peer", "p50 ms", "p99 ms", "p99.9 ms"], *lines]) if lines else ""
 

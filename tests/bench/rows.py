@@ -11,6 +11,7 @@ from pathlib import Path
 from bench import (
     bayeux,
     cameras,
+    comparison_rows,
     corba_rows,
     handler_rows,
     history_rows,
@@ -20,111 +21,13 @@ from bench import (
     mqtt_rows,
     peers,
     signature_rows,
+    subscription_rows,
 )
 from bench.laggard import Laggard
-from bench.measure import Bench, BenchError, Case, Workload
-from bench.targets import MB, Target, Targets
+from bench.measure import Bench, BenchError, Case
+from bench.targets import MB, Target, Targets, ratio
 
 KIB = 1024
-
-
-def _ratio(quantity: str, above: Case, below: Case) -> float:
-    return above.result.median(quantity) / below.result.median(quantity)
-
-
-def _against_cxf(wsnd: Case | None, cxf: Case | None, times: float) -> Targets:
-    if wsnd and cxf:
-        yield Target(
-            f"{wsnd.result.name}: deliveries a second", _ratio("rate", wsnd, cxf), "× CXF", at_least=times
-        )
-
-
-def _against_nginx(wsnd: Case | None, nginx: Case | None, times: float) -> Targets:
-    if wsnd and nginx:
-        ratio = _ratio("cpu_per_delivery", nginx, wsnd)
-        yield Target(
-            f"{wsnd.result.name}: deliveries per CPU-second", ratio, "× nginx's requests", at_least=times
-        )
-
-
-def _memory_against_cxf(wsnd: Case | None, cxf: Case | None) -> Targets:
-    if wsnd and cxf:
-        yield Target("peak memory", wsnd.result.peak_bytes / cxf.result.peak_bytes, "× CXF", at_most=0.1)
-
-
-def _scaling(few: Case | None, many: Case | None, times: float) -> Targets:
-    if few and many:
-        yield Target(
-            "CPU per message", _ratio("cpu_per_delivery", many, few), f"× {few.result.variant}", at_most=times
-        )
-        yield Target("peak memory", many.result.peak_bytes / MB, "MB", at_most=250)
-
-
-def single(bench: Bench) -> Targets:
-    """1 subscriber"""
-    wsnd, cxf, nginx = (bench.case(peer, {}) for peer in ("wsnd", "cxf", "nginx"))
-    bench.alternate()
-    yield from _against_cxf(wsnd, cxf, 10)
-    yield from _against_nginx(wsnd, nginx, 0.15)
-    yield from _memory_against_cxf(wsnd, cxf)
-    if wsnd:
-        yield Target("memory when idle", wsnd.result.idle_bytes / MB, "MB", at_most=20)
-
-
-def latency(bench: Bench) -> Targets:
-    """Latency at half of CXF's top rate"""
-    cxf = bench.case("cxf", {})
-    if not cxf:
-        return
-    rate = cxf.run(bench.options.seconds).message_rate / 2
-    wsnd = bench.case("wsnd", {})
-    bench.alternate(rate)
-    if wsnd:
-        limit = cxf.result.median("p99") + 2 * bench.hardware.fsync_seconds
-        what = f"p99 at {rate:,.0f} a second, against CXF's plus two fsyncs"
-        yield Target(what, wsnd.result.median("p99") * 1000, "ms", at_most=limit * 1000)
-
-
-def fanout(bench: Bench) -> Targets:
-    """100 subscribers, each its own endpoint"""
-    workload = {"fanout": 100, "hosts": 100}
-    wsnd = bench.case("wsnd", workload)
-    unbatched = bench.case("wsnd", {**workload, "batch_size": 1}, "MaximumBatchSize 1")
-    cxf, nginx = bench.case("cxf", workload), bench.case("nginx", {})
-    bench.alternate()
-    yield from _against_cxf(wsnd, cxf, 10)
-    yield from _against_cxf(unbatched, cxf, 5)
-    yield from _against_nginx(unbatched, nginx, 0.3)
-    yield from _memory_against_cxf(wsnd, cxf)
-
-
-def xpath(bench: Bench) -> Targets:
-    """1,000 XPath selectors on one topic, 1 matches"""
-    workload: Workload = {"route": "xpath", "groups": bench.count(1000), "hosts": 16}
-    wsnd, cxf = bench.case("wsnd", workload), bench.case("cxf", workload)
-    bench.alternate()
-    yield from _against_cxf(wsnd, cxf, 50)
-
-
-def selectors(bench: Bench) -> Targets:
-    """100,000 selectors (equality and ranges, XPath and constraints), 1 matches"""
-    # Without batches, which only the smaller set could fill, the two differ in their selectors alone.
-    workload: Workload = {"route": "mixed", "hosts": 16, "batch_size": 1}
-    few, many = (
-        bench.case("wsnd", {**workload, "groups": count}, f"{count:,} selectors")
-        for count in (100, bench.count(100_000))
-    )
-    bench.alternate()
-    yield from _scaling(few, many, 2)
-
-
-def topics(bench: Bench) -> Targets:
-    """100,000 subscriptions on other topics, some with wildcards"""
-    count = bench.count(100_000)
-    none = bench.case("wsnd", {}, "none")
-    many = bench.case("wsnd", {"bystanders": count}, f"{count:,} others")
-    bench.alternate()
-    yield from _scaling(none, many, 1.2)
 
 
 def hang(bench: Bench) -> Targets:
@@ -137,7 +40,7 @@ def hang(bench: Bench) -> Targets:
     if healthy and hanging:
         yield Target(
             "rate of each healthy consumer",
-            _ratio("message_rate", hanging, healthy),
+            ratio("message_rate", hanging, healthy),
             "× none hang",
             at_least=0.8,
         )
@@ -151,8 +54,8 @@ def payloads(bench: Bench) -> Targets:
     bench.alternate()
     for smaller, larger in itertools.pairwise(bench.cases):
         small, large = smaller.result.variant, larger.result.variant
-        ratio = _ratio("cpu_per_delivery", larger, smaller) * sizes[small] / sizes[large]
-        yield Target(f"CPU per byte at {large}", ratio, f"× {small}", at_most=1)
+        measured = ratio("cpu_per_delivery", larger, smaller) * sizes[small] / sizes[large]
+        yield Target(f"CPU per byte at {large}", measured, f"× {small}", at_most=1)
 
 
 def _publish(case: Case, count: int, seconds: float) -> int:
@@ -164,7 +67,7 @@ def _publish(case: Case, count: int, seconds: float) -> int:
 
 def backlog(bench: Bench) -> Targets:
     """A backlog of 1,000,000 messages for a consumer that is down"""
-    none, behind = bench.case("wsnd", {}, "no backlog"), bench.case("wsnd", {}, "backlog")
+    none, behind = (bench.case("wsnd", {}, name, with_baseline=False) for name in ("no backlog", "backlog"))
     if not (none and behind):
         return
     laggard = Laggard(behind.peer.ports[0])
@@ -175,7 +78,7 @@ def backlog(bench: Bench) -> Targets:
     yield Target(f"memory added by {count:,} messages", added / MB, "MB", at_most=100)
     yield Target(
         "a healthy consumer's rate, while it grows",
-        _ratio("rate", behind, none),
+        ratio("rate", behind, none),
         "× no backlog",
         at_least=0.8,
     )
@@ -297,12 +200,15 @@ def postgres(bench: Bench) -> Targets:
     """PostgreSQL with 1, 2 and 3 nodes; 1,000 subscribers, each on its own topic"""
     workload = {"groups": 1000, "hosts": 16}
     sqlite = bench.case("wsnd", workload, "SQLite")
-    one, two, three = (bench.case("wsnd", workload, f"PostgreSQL × {nodes}", nodes) for nodes in (1, 2, 3))
+    one, two, three = (
+        bench.case("wsnd", workload, f"PostgreSQL × {nodes}", nodes, with_baseline=nodes == 1)
+        for nodes in (1, 2, 3)
+    )
     if not (sqlite and one and two and three):
         return
     starts = {cluster: _await_balance(cluster) for cluster in (two, three)}
     bench.alternate()
-    yield Target("1 node: deliveries a second", _ratio("rate", one, sqlite), "× SQLite", at_least=0.5)
+    yield Target("1 node: deliveries a second", ratio("rate", one, sqlite), "× SQLite", at_least=0.7)
     for cluster, since in starts.items():
         even = 100 / len(since)
         for node, share in enumerate(_shares(cluster, since), 1):
@@ -311,12 +217,15 @@ def postgres(bench: Bench) -> Targets:
 
 def soak(bench: Bench) -> Targets:
     """Soak: 2,000 messages, 200 Subscribes and 200 Unsubscribes a second"""
-    case = bench.case("wsnd", {"route": "mixed", "groups": 1000, "hosts": 16, "churn": 200})
+    case = bench.case(
+        "wsnd", {"route": "mixed", "groups": 1000, "hosts": 16, "churn": 200}, with_baseline=False
+    )
     if not case:
         return
     memory = []
+    case.result.fixed_rate = 2000
     for _ in range(20):
-        case.result.samples.append(case.run(bench.options.soak_seconds / 20, 2000))
+        case.result.samples.append(case.run(bench.options.soak_seconds / 20, case.result.fixed_rate))
         memory.append(machine.resident_bytes(case.peer.process))
     early, late = statistics.median(memory[5:10]), statistics.median(memory[15:])
     what = f"memory in the last quarter of {bench.options.soak_seconds:g} s ({late / MB:.1f} MB)"
@@ -324,12 +233,14 @@ def soak(bench: Bench) -> Targets:
 
 
 ROWS: dict[str, Callable[[Bench], Targets]] = {
-    "single": single,
-    "latency": latency,
-    "fanout": fanout,
-    "xpath": xpath,
-    "selectors": selectors,
-    "topics": topics,
+    "single": comparison_rows.single,
+    "latency": comparison_rows.latency,
+    "low-rate": comparison_rows.low_rate,
+    "fanout": comparison_rows.fanout,
+    "xpath": comparison_rows.xpath,
+    "selectors": subscription_rows.selectors,
+    "subscriptions": subscription_rows.subscriptions,
+    "topics": subscription_rows.topics,
     "hang": hang,
     "payloads": payloads,
     "backlog": backlog,

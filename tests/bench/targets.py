@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from bench.measure import Result
+from bench.measure import Case, Result
 
 MB = 1_000_000
+NOISE = 0.08  # between two medians of the same program
 
 
 @dataclass
@@ -33,3 +34,19 @@ class Row:
 
 
 Targets = Iterator[Target]
+
+
+def ratio(quantity: str, above: Case, below: Case) -> float:
+    return above.result.median(quantity) / below.result.median(quantity)
+
+
+def against_baseline(case: Case) -> Targets:
+    if not case.baseline:
+        return
+    name, unit = case.result.name, "× the baseline"
+    if case.result.fixed_rate:
+        yield Target(f"{name}: median latency", ratio("p50", case, case.baseline), unit, at_most=1 + NOISE)
+    else:
+        rate, cpu = (ratio(quantity, case, case.baseline) for quantity in ("rate", "cpu_per_delivery"))
+        yield Target(f"{name}: deliveries a second", rate, unit, at_least=1 - NOISE)
+        yield Target(f"{name}: CPU per delivery", cpu, unit, at_most=1 + NOISE)

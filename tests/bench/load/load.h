@@ -1,17 +1,10 @@
-/* The load generator: subscribes the sink's endpoints, and publishes to them. Times are in microseconds. */
+/* The load generator: decides when each message is published. Times are in microseconds. */
 #pragma once
 
-#include "sink.h"
+#include "ledger.h"
 
 enum {
     MAX_NODES = 8
-};
-
-/* The paths of subscriptions, oldest first. */
-struct references {
-    char **paths;
-    size_t count;
-    size_t capacity;
 };
 
 struct load {
@@ -26,19 +19,15 @@ struct load {
 
     int poller;
     struct ledger ledger;
-    struct sink *sink;
-    struct buffer body;
-    struct references lasting;
-    struct references passing;
-    size_t subscribed; /* ever */
-    uint64_t window;   /* of undelivered messages; carried from one run to the next */
+    struct session *session;
+    uint64_t window; /* of undelivered messages; carried from one run to the next */
 };
 
 void load_init(struct load *load);
 void load_fini(struct load *load);
 
-void load_subscribe(struct load *load);
-void load_unsubscribe(struct load *load);
+/* Runs the poller once. Ends the process if the caller has waited too long for the broker. */
+void load_wait(struct load *load, int64_t since);
 
 /* Publishes for `duration`, waits for the last delivery, and returns the time that both took. The counts are
  * in ledger.tally. With a `rate`, in messages a second, they go out on schedule whatever the broker does.

@@ -1,7 +1,7 @@
 /* wsnd-load: publishers and consumers in one process, so that both ends share a clock and a ledger. */
 #include "base/memory.h"
 #include "base/text.h"
-#include "load.h"
+#include "session.h"
 #include "wire.h"
 
 #include <inttypes.h>
@@ -98,13 +98,14 @@ static void obey(struct load *load, const char *command)
     if (text_starts(command, "run ")) {
         run(load, command + strlen("run "));
     } else {
+        size_t subscriptions;
         if (text_equal(command, "subscribe"))
-            load_subscribe(load);
+            subscriptions = session_subscribe(load->session);
         else if (text_equal(command, "unsubscribe"))
-            load_unsubscribe(load);
+            subscriptions = session_unsubscribe(load->session);
         else
             fail("unknown command \"%s\"\n%s", command, usage);
-        printf("{\"subscriptions\": %zu}\n", load->lasting.count);
+        printf("{\"subscriptions\": %zu}\n", subscriptions);
     }
     fflush(stdout);
 }

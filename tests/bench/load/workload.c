@@ -157,19 +157,24 @@ void workload_unsubscribe(struct buffer *body)
     buffer_append_text(body, ENVELOPE_START "<n:Unsubscribe/>" ENVELOPE_END);
 }
 
-void workload_notify(const struct workload *workload, uint64_t id, struct buffer *body)
+void workload_payload(const struct workload *workload, uint64_t id, struct buffer *body)
 {
     size_t group = workload_group(workload, id);
+    buffer_printf(body,
+                  "<b:Event xmlns:b=\"urn:wsnd:bench\"><symbol>S%zu</symbol>"
+                  "<price>%zu.25</price><items>" ID_START "%" PRIu64 ID_END,
+                  group, group * PRICES_PER_GROUP + (size_t)(id % PRICES_PER_GROUP), id);
+    buffer_append(body, items_of(workload, id), items_size(workload));
+    buffer_append_text(body, ITEMS_END "</b:Event>");
+}
+
+void workload_notify(const struct workload *workload, uint64_t id, struct buffer *body)
+{
     buffer_append_text(body, ENVELOPE_START "<n:Notify><n:NotificationMessage>"
                                             "<n:Topic Dialect=\"" TOPIC_DIALECT "Simple\">");
-    buffer_printf(body,
-                  "b:T%zu</n:Topic><n:Message><b:Event xmlns:b=\"urn:wsnd:bench\"><symbol>S%zu</symbol>"
-                  "<price>%zu.25</price><items>" ID_START "%" PRIu64 ID_END,
-                  topic_of(workload, group), group,
-                  group * PRICES_PER_GROUP + (size_t)(id % PRICES_PER_GROUP), id);
-    buffer_append(body, items_of(workload, id), items_size(workload));
-    buffer_append_text(body,
-                       ITEMS_END "</b:Event></n:Message></n:NotificationMessage></n:Notify>" ENVELOPE_END);
+    buffer_printf(body, "b:T%zu</n:Topic><n:Message>", topic_of(workload, workload_group(workload, id)));
+    workload_payload(workload, id, body);
+    buffer_append_text(body, "</n:Message></n:NotificationMessage></n:Notify>" ENVELOPE_END);
 }
 
 static bool take(const char **cursor, const char *end, const char *expected, size_t size)

@@ -38,6 +38,9 @@ bool workload_hangs(const struct workload *workload, size_t endpoint);
 size_t workload_receivers(const struct workload *workload); /* of each message: those that do not hang */
 size_t workload_group(const struct workload *workload, uint64_t id);
 
+/* Appends what a Notify carries, and what the peers get in its place. */
+void workload_payload(const struct workload *workload, uint64_t id, struct buffer *body);
+
 /* Each appends a SOAP 1.1 envelope. Subscriptions past the last endpoint are bystanders, and match nothing.
  */
 void workload_subscribe(const struct workload *workload, size_t number, const char *consumer,
