@@ -74,7 +74,7 @@ static const char *iconv_name(const char *charset)
 
     for (size_t i = 0; i < COUNT_OF(shift_jis); i++)
         if (strcasecmp(charset, shift_jis[i]) == 0)
-            return "Windows-31J";
+            return "CP932";
     return charset;
 }
 

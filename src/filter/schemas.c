@@ -4,10 +4,12 @@
 #include "base/text.h"
 #include "xml/document.h"
 #include "xml/escape.h"
+#include "xml/versions.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <libxml/uri.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -322,7 +324,7 @@ static const xmlNode *find_quoted(const struct schemas *schemas, const char *mes
     return NULL;
 }
 
-static void note_error(void *context, xmlError *cause)
+static void note_error(void *context, xml_report *cause)
 {
     struct compilation *compilation = context;
     const xmlNode *node = cause->node;
@@ -348,7 +350,7 @@ static bool compile(struct schemas *schemas, const char *folder, struct error *e
 
     write_top_schema(&top, schemas);
     xmlSchemaParserCtxt *parser = xmlSchemaNewMemParserCtxt(top.data, (int)top.size);
-    xmlSchemaSetParserStructuredErrors(parser, (xmlStructuredErrorFunc)note_error, &compilation);
+    xmlSchemaSetParserStructuredErrors(parser, note_error, &compilation);
     being_compiled = schemas;
     xmlParserInputBufferCreateFilenameFunc opener = xmlParserInputBufferCreateFilenameDefault(serve);
     schemas->compiled = xmlSchemaParse(parser);

@@ -8,6 +8,7 @@
 #include "xml/escape.h"
 #include "xml/scan.h"
 #include "xml/values.h"
+#include "xml/versions.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -366,7 +367,7 @@ bool event_types_check_qualities(const struct event_types *types, quality_visit 
     return true;
 }
 
-static void note_first_error(void *context, xmlError *cause)
+static void note_first_error(void *context, xml_report *cause)
 {
     struct error *error = context;
 
@@ -385,7 +386,7 @@ bool event_types_validate(const struct event_types *types, struct event *event, 
     if (!event_root(event))
         return error_set(error, ERROR_PAYLOAD, "the payload is not well-formed XML");
     xmlSchemaValidCtxt *validator = xmlSchemaNewValidCtxt(types->schemas.compiled);
-    xmlSchemaSetValidStructuredErrors(validator, (xmlStructuredErrorFunc)note_first_error, &cause);
+    xmlSchemaSetValidStructuredErrors(validator, note_first_error, &cause);
     bool valid = xmlSchemaValidateDoc(validator, event->document) == 0;
     xmlSchemaFreeValidCtxt(validator);
     return valid || error_set(error, ERROR_PAYLOAD, "the payload is not valid: %s", cause.text);

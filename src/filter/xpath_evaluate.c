@@ -6,6 +6,8 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "xml/document.h"
+#include "xml/versions.h"
 
 #include <libxml/xpathInternals.h>
 #include <stdlib.h>
@@ -173,7 +175,7 @@ static void substring_after(xmlXPathParserContext *call, int count)
     search(call, SEARCH_AFTER);
 }
 
-static void note_error(void *context, xmlError *error)
+static void note_error(void *context, xml_report *error)
 {
     struct xpath_machine *machine = context;
     int code = error->code - XML_XPATH_EXPRESSION_OK;
@@ -202,11 +204,11 @@ struct xpath_machine *xpath_machine_new(void)
     };
     struct xpath_machine *machine = memory_new(sizeof *machine);
 
+    xml_library_init_thread();
     machine->context = xmlXPathNewContext(NULL);
     if (!machine->context)
         abort();
-    machine->context->userData = machine;
-    machine->context->error = (xmlStructuredErrorFunc)note_error;
+    xmlXPathSetErrorHandler(machine->context, note_error, machine);
     xmlXPathContextSetCache(machine->context, 1, -1, 0);
     for (size_t i = 0; i < COUNT_OF(functions); i++)
         xmlXPathRegisterFunc(machine->context, BAD_CAST functions[i].name, functions[i].function);

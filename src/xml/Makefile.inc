@@ -15,7 +15,8 @@ libwsnd_a_SOURCES += \
 	src/xml/times.c src/xml/times.h \
 	src/xml/tree.c src/xml/tree.h \
 	src/xml/tree_private.h \
-	src/xml/values.c src/xml/values.h
+	src/xml/values.c src/xml/values.h \
+	src/xml/versions.h
 
 unit_tests_SOURCES += \
 	tests/unit/xml/document_test.c \

@@ -9,7 +9,6 @@
 #include "xml/scan.h"
 
 #include <libxml/uri.h>
-#include <libxml/xmlIO.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,14 +23,24 @@ static void *reallocate(void *block, size_t size)
     return memory_resize(block, 1, size);
 }
 
+void xml_library_init_thread(void)
+{
+    static _Thread_local bool done;
+
+    if (done)
+        return;
+    done = true;
+    xmlSetGenericErrorFunc(NULL, stay_silent);
+    xml_double_buffers();
+}
+
 void xml_library_init(void)
 {
     /* Left to itself, libxml2 makes do without: a selector would then be false, and its message lost. */
     xmlMemSetup(free, memory_allocate, reallocate, text_duplicate);
     xmlInitParser();
-    xmlSetGenericErrorFunc(NULL, stay_silent);
-    xmlThrDefSetGenericErrorFunc(NULL, stay_silent);
-    xmlSetExternalEntityLoader(xmlNoNetExternalEntityLoader);
+    xml_library_init_thread();
+    xml_forbid_network();
 }
 
 xmlDoc *xml_document_parse(const char *data, size_t size, enum xml_document_use use, struct error *error)

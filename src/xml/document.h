@@ -10,6 +10,10 @@
  * and ends the process when it runs out of memory. */
 void xml_library_init(void);
 
+/* The part of that which libxml2 keeps for each thread. Parsing does it; call it before any other first use.
+ */
+void xml_library_init_thread(void);
+
 enum xml_document_use {
     XML_DOCUMENT_LOCAL,   /* faster: shares names with this thread's parser; use and free it on this thread */
     XML_DOCUMENT_PORTABLE /* shares nothing: any thread may take it over */

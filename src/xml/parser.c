@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "xml/document.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -49,6 +50,7 @@ static struct parsers *this_threads_parsers(void)
     struct parsers *parsers = pthread_getspecific(parsers_key);
 
     if (!parsers) {
+        xml_library_init_thread();
         parsers = memory_new(sizeof *parsers);
         if (pthread_setspecific(parsers_key, parsers) != 0)
             abort();
@@ -58,15 +60,12 @@ static struct parsers *this_threads_parsers(void)
 
 struct parse *parse_of(void *context)
 {
-    return ((xmlParserCtxt *)context)->_private;
+    return xmlCtxtGetPrivate(context);
 }
 
 void parse_fail(struct parse *parse, enum error_code code, const char *format, ...)
 {
-    /* Not xmlStopParser(), which frees input that the code reporting an error may still read. */
-    parse->context->instate = XML_PARSER_EOF;
-    parse->context->disableSAX = 1;
-    parse->context->wellFormed = 0;
+    xml_stop_parser(parse->context);
     if (parse->failed)
         return;
     parse->failed = true;
@@ -82,16 +81,23 @@ void parse_fail(struct parse *parse, enum error_code code, const char *format, .
     buffer_fini(&cause);
 }
 
-static void on_error(void *context, xmlError *report)
+/* A namespace name that is no URI, or an xml:id that is repeated or no name, leaves a document well-formed.
+ * Versions differ in the domain of such a report, but never call it fatal. */
+static bool breaks_document(const xmlError *report)
+{
+    return report->level == XML_ERR_FATAL || report->code == XML_ERR_NO_MEMORY ||
+           (report->level == XML_ERR_ERROR && report->domain == XML_FROM_NAMESPACE &&
+            report->code != XML_WAR_NS_URI);
+}
+
+static void on_error(void *context, xml_report *report)
 {
     struct parse *parse = parse_of(context);
     const char *message = report->message ? report->message : "malformed XML";
 
-    /* A namespace name that is no URI, or a repeated xml:id, leaves a document well-formed. */
-    if (report->level < XML_ERR_ERROR || report->code == XML_WAR_NS_URI || report->domain == XML_FROM_VALID ||
-        report->domain == XML_FROM_DTD)
-        return;
-    if (report->code == XML_NS_ERR_UNDEFINED_NAMESPACE && report->str1)
+    if (!breaks_document(report))
+        xml_forget_errors(context);
+    else if (report->code == XML_NS_ERR_UNDEFINED_NAMESPACE && report->str1)
         parse_fail(parse, ERROR_MALFORMED, "prefix \"%.80s\" is not declared; add xmlns:%.80s=\"...\"",
                    report->str1, report->str1);
     else if (report->code == XML_ERR_TAG_NAME_MISMATCH && report->str1 && report->str2)
@@ -117,34 +123,30 @@ static void on_doctype(void *context, const xmlChar *name, const xmlChar *public
     xmlStopParser(context);
 }
 
-/* Before 2.11, libxml2 tries to read more at every token of the last 250 bytes, although all is in memory. */
 static void on_begin(void *context, xmlSAXLocator *locator)
 {
     (void)locator;
-#if LIBXML_VERSION < 21100
-    ((xmlParserCtxt *)context)->input->buf->readcallback = NULL;
-#else
-    (void)context;
-#endif
+    xml_input_is_complete(context);
 }
 
 static xmlParserCtxt *make_parser(const xmlSAXHandler *handler)
 {
     xmlParserCtxt *context = xmlNewParserCtxt();
+    xmlSAXHandler guarded = {0};
 
-    if (!context)
-        abort();
     if (handler)
-        *context->sax = *handler;
-    context->sax->initialized = XML_SAX2_MAGIC;
-    context->sax->serror = on_error;
-    context->sax->setDocumentLocator = on_begin;
-    context->sax->internalSubset = on_doctype;
-    context->sax->externalSubset = NULL;
-    context->sax->entityDecl = NULL;
-    context->sax->resolveEntity = NULL;
-    context->vctxt.error = NULL;
-    context->vctxt.warning = NULL;
+        guarded = *handler;
+    else
+        xmlSAXVersion(&guarded, 2);
+    guarded.initialized = XML_SAX2_MAGIC;
+    guarded.serror = on_error;
+    guarded.setDocumentLocator = on_begin;
+    guarded.internalSubset = on_doctype;
+    guarded.externalSubset = NULL;
+    guarded.entityDecl = NULL;
+    guarded.resolveEntity = NULL;
+    if (!context || xmlCtxtSetSaxHandler(context, &guarded) != 0)
+        abort();
     return context;
 }
 
@@ -162,20 +164,23 @@ xmlDoc *parse_run(struct parse *parse, const xmlSAXHandler *handler, const char 
     int options = OPTIONS | (parse->kind == PARSER_PORTABLE_DOCUMENT ? XML_PARSE_NODICT : XML_PARSE_COMPACT);
 
     *idle = NULL; /* a handler may start another parse */
-    context->_private = parse;
+    xmlCtxtSetPrivate(context, parse);
     parse->context = context;
 
     xmlDoc *document = xmlCtxtReadMemory(context, data, (int)size, NULL, NULL, options);
 
-    if (!context->wellFormed || (!handler && !document))
+    if ((xmlCtxtGetStatus(context) & XML_STATUS_NOT_WELL_FORMED) || (!handler && !document))
         parse_fail(parse, ERROR_MALFORMED, "malformed XML");
     parse->context = NULL;
-    if (parse->failed || *idle || xmlDictSize(context->dict) > KEPT_NAMES ||
-        xmlDictGetUsage(context->dict) > KEPT_NAME_BYTES) {
+    if (parse->failed || *idle || xmlDictSize(xmlCtxtGetDict(context)) > KEPT_NAMES ||
+        xmlDictGetUsage(xmlCtxtGetDict(context)) > KEPT_NAME_BYTES) {
         xmlFreeParserCtxt(context);
     } else {
         xmlCtxtReset(context); /* frees its copy of the input */
         *idle = context;
     }
-    return document;
+    if (!parse->failed)
+        return document;
+    xmlFreeDoc(document);
+    return NULL;
 }

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-
-#include <libxml/parser.h>
+#include "xml/versions.h"
 
 enum parser_kind {
     PARSER_SCAN,

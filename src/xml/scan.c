@@ -60,8 +60,7 @@ static struct scan *scan_of(void *context)
 /* Where the parser stands in the source. */
 static const char *position(const struct scan *scan)
 {
-    const xmlParserInput *input = scan->parse.context->input;
-    size_t offset = input->consumed + (size_t)(input->cur - input->base);
+    size_t offset = xml_parser_offset(scan->parse.context);
 
     return scan->tree->source.data + (offset < scan->tree->source.size ? offset : scan->tree->source.size);
 }
@@ -98,7 +97,7 @@ static const char *resolve(const struct scan *scan, const xmlChar *prefix, const
 
 static bool check_names(struct scan *scan)
 {
-    if (xmlDictSize(scan->parse.context->dict) > MAX_NAMES)
+    if (xmlDictSize(xmlCtxtGetDict(scan->parse.context)) > MAX_NAMES)
         parse_fail(&scan->parse, ERROR_TOO_LARGE, "the document has more than %d different names", MAX_NAMES);
     return !scan->parse.failed;
 }
@@ -196,7 +195,7 @@ static void record_start_tag(const struct scan *scan, struct xml_element *elemen
 
     element->outer.data = start_of_tag(scan, close);
     element->inner.data = close;
-    element->line = scan->parse.skipped_lines + (unsigned)scan->parse.context->input->line -
+    element->line = scan->parse.skipped_lines + (unsigned)xmlSAX2GetLineNumber(scan->parse.context) -
                     markup_count_lines(element->outer.data, close);
 }
 

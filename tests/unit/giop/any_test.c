@@ -104,7 +104,7 @@ static void write_scalar(struct generator *generator, enum typecode_kind kind)
 {
     struct cdr_writer *writer = &generator->writer;
     uint32_t number = unit_random(&generator->seed, 30000) + 1;
-    const char *text = "gr\u00fcn" + (number % 3);
+    const char *text = &"gr\u00fcn"[number % 3];
 
     if (kind == TK_STRING) {
         cdr_write_string(writer, text);

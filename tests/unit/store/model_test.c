@@ -262,7 +262,8 @@ TEST(store, progress_keeps_pace_with_large_writes_for_few_queues)
     struct call write = {
         .op = {.kind = STORE_WRITE, .write = {.messages = messages, .message_count = COUNT}}};
     struct call progress = {
-        .op = {.kind = STORE_PROGRESS, .progress = {rig->generation, queues, WIDE_FAN_OUT}}};
+        .op = {.kind = STORE_PROGRESS,
+               .progress = {.generation = rig->generation, .queues = queues, .queue_count = WIDE_FAN_OUT}}};
     int64_t commits = metrics_get(&rig->metrics, METRIC_STORE_COMMITS);
     rig_hold(rig, &hold);
     rig_submit(rig, &write);
@@ -303,7 +304,9 @@ TEST(store, queues_that_lag_cost_a_row_for_each_run_and_are_written_in_steps)
         queues[i] = (struct store_progress){.queue = i + 1, .ended = true};
     }
     CU_ASSERT_EQUAL(rig_count(rig, "journal"), MESSAGES);
-    rig_run(rig, &(struct store_op){.kind = STORE_PROGRESS, .progress = {rig->generation, queues, LAGGARDS}});
+    rig_run(rig, &(struct store_op){
+                     .kind = STORE_PROGRESS,
+                     .progress = {.generation = rig->generation, .queues = queues, .queue_count = LAGGARDS}});
     CU_ASSERT(rig_await_count(rig, "journal", 0));
     rig_free(rig);
     free(model);

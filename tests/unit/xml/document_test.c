@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "xml/document.h"
 #include "xml/mtom.h"
+#include "xml/scan.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -49,6 +50,35 @@ TEST(xml_document, refuses_a_doctype_and_an_undeclared_prefix)
     CHECK_TEXT(error.text, "line 1: a DOCTYPE is not allowed; remove it");
     CU_ASSERT_PTR_NULL(xml_document_parse(BYTES("<p:a/>"), XML_DOCUMENT_PORTABLE, &error));
     CU_ASSERT_EQUAL(error.code, ERROR_MALFORMED);
+}
+
+/* libxml2 stops reporting after 100 errors, also if they are such as leave a document well-formed. */
+TEST(xml_document, harmless_flaws_pass_and_hide_no_real_one)
+{
+    static const char *const flaws[] = {"<b xml:id='1'/>",     "<b xml:id='twice'/>",   "<b xml:id=''/>",
+                                        "<b xml:id=' a b'/>",  "<b xml:space='none'/>", "<b xml:lang='?'/>",
+                                        "<b xmlns='no uri'/>", "<b xmlns:p='%'/>",      "<?xml-own?>"};
+    static const char *const endings[] = {"</a>", "<p:c/></a>", "<c xmlns:p=''/></a>", "<c></a>"};
+
+    for (size_t i = 0; i < COUNT_OF(flaws) * COUNT_OF(endings); i++) {
+        size_t ending = i % COUNT_OF(endings);
+        struct buffer text = {0};
+        struct error error;
+
+        buffer_append_text(&text, "<a>");
+        for (int copy = 0; copy < 150; copy++)
+            buffer_append_text(&text, flaws[i / COUNT_OF(endings)]);
+        buffer_append_text(&text, endings[ending]);
+
+        struct xml_tree *tree = xml_scan(text.data, text.size, &(struct xml_scan_options){0}, &error);
+        xmlDoc *document = xml_document_parse(text.data, text.size, XML_DOCUMENT_LOCAL, &error);
+
+        CU_ASSERT_EQUAL(tree != NULL, ending == 0);
+        CU_ASSERT_EQUAL(document != NULL, ending == 0);
+        xmlFreeDoc(document);
+        xml_tree_free(tree);
+        buffer_fini(&text);
+    }
 }
 
 static void *parse_portable(void *unused)
