@@ -139,6 +139,7 @@ static void apply_filters(struct job *job)
 
         event_init(&event, message->parts.payload, message->parts.payload_size,
                    clock_wall(intake->service->wiring->clock));
+        event.metrics = intake->service->wiring->metrics;
         enum filter_result result = evaluate_holder(intake, &intake->filters[0], &event, deadline);
         if (result == undecided)
             result = evaluate_holder(intake, &intake->filters[1], &event, deadline);

@@ -179,7 +179,7 @@ static void examine(struct job *job)
     struct event event;
     struct error error;
 
-    event_init_message(&event, original, broker_now(broker));
+    event_init_message(&event, original, broker_now(broker), NULL);
     catalog_read(&broker->catalog);
     bool admitted = publish_admit(
         &(struct matching){.catalog = &broker->catalog, .evaluator = evaluator, .event = &event},

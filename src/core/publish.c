@@ -134,7 +134,7 @@ static bool prepare_message(struct pending_publication *pending, struct matching
 
     /* The caller's reference keeps the payload alive, also when an alias replaces the message. */
     match->message = message_ref(message);
-    event_init_message(&event, message, broker_now(pending->broker));
+    event_init_message(&event, message, broker_now(pending->broker), pending->broker->wiring.metrics);
     matching->event = &event;
     bool good = pending->unfiltered ||
                 publish_admit(matching, &match->message, pending->publication->system, &is_new_topic, error);
@@ -367,7 +367,7 @@ void publish_rematch(struct broker *broker, struct store_op *op)
         const struct message *message = pending->matches[i].message;
 
         match_reset(&pending->matches[i], false);
-        event_init_message(&event, message, message->published);
+        event_init_message(&event, message, message->published, broker->wiring.metrics);
         event.document_forbidden = event.size > CATALOG_LARGEST_DOCUMENT;
         match_all(&pending->matches[i], &matching, NULL);
         event_fini(&event);

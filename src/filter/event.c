@@ -1,5 +1,6 @@
 #include "filter/event.h"
 
+#include "base/log.h"
 #include "filter/meter.h"
 #include "xml/document.h"
 
@@ -9,6 +10,7 @@
 
 enum {
     ORDERED_SIZE = 4096,
+    REPORT_INTERVAL = 10000,
     TRIMMED_SIZE = 1024 * 1024
 };
 
@@ -52,17 +54,30 @@ const struct message_header *event_next_header(const struct event *event, const 
     return NULL;
 }
 
+static void report_unreadable(const struct event *event, const struct error *cause)
+{
+    static struct log_gate gate;
+
+    if (event->metrics)
+        metrics_add(event->metrics, METRIC_PAYLOADS_UNREADABLE, 1);
+    if (log_gate_pass(&gate, REPORT_INTERVAL))
+        log_warning("a payload of %zu bytes cannot be read, so no selector matches it: %s", event->size,
+                    cause->text);
+}
+
 xmlNode *event_root(struct event *event)
 {
     if (!event->document && event->payload && !event->unreadable) {
         event->document_wanted = true;
         if (event->document_forbidden)
             return NULL;
-        event->document = xml_document_parse(event->payload, event->size, XML_DOCUMENT_LOCAL, NULL);
+        struct error cause;
+
+        event->document = xml_document_parse(event->payload, event->size, XML_DOCUMENT_LOCAL, &cause);
         event->owns_document = event->document != NULL;
         event->unreadable = !event->document;
-        /* This thread's setting. By default libxml2 reallocates a string value for each text node in it. */
-        xmlSetBufferAllocationScheme(XML_BUFFER_ALLOC_DOUBLEIT);
+        if (event->unreadable)
+            report_unreadable(event, &cause);
         /* Without these marks, sorting a node-set walks along the siblings for each pair. */
         if (event->document && event->size > ORDERED_SIZE)
             xmlXPathOrderDocElems(event->document);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/message_header.h"
+#include "base/metrics.h"
 #include "xml/tree.h"
 
 #include <libxml/tree.h>
@@ -15,6 +16,7 @@ struct event {
     int64_t now;                          /* the value of $curtime */
     const struct message_header *headers; /* borrowed; a constraint reads the publisher's as $name */
     size_t header_count;
+    struct metrics *metrics; /* where a payload that cannot be read is counted; may be NULL */
 
     /* While `document_forbidden` is set, no document is built: what needs one gives FILTER_OVERRAN, and sets
      * `document_wanted`. For callers that hold a lock. */
@@ -46,7 +48,7 @@ void event_charge(struct event *event, int64_t nanoseconds);
 const struct message_header *event_next_header(const struct event *event, const char *name,
                                                const struct message_header *previous);
 
-/* The root element, or NULL if the payload cannot be read; then no selector matches it. */
+/* The root element, or NULL if the payload cannot be read, which is logged; then no selector matches it. */
 xmlNode *event_root(struct event *event);
 
 /* Whether event_root() has given NULL only because the document was forbidden. */

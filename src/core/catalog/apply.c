@@ -61,7 +61,7 @@ static void match_here(struct broker *broker, struct match *match, const struct 
 
     catalog_read(&broker->catalog);
     if (broker->catalog.local.groups.count && stored->topic && decode_message(match, stored)) {
-        event_init_message(&event, match->message, match->message->published);
+        event_init_message(&event, match->message, match->message->published, broker->wiring.metrics);
         event.document_forbidden = event.size > CATALOG_LARGEST_DOCUMENT;
         match_local(match, &(struct matching){.catalog = &broker->catalog,
                                               .evaluator = broker->store_evaluator,

@@ -244,9 +244,11 @@ bool compiled_filter_can_take(const struct compiled_filter *compiled, const char
            (compiled->topic_count ? topic != NULL : !topic || !topic_key_is_system(topic));
 }
 
-void event_init_message(struct event *event, const struct message *message, int64_t now)
+void event_init_message(struct event *event, const struct message *message, int64_t now,
+                        struct metrics *metrics)
 {
     event_init(event, message->parts.payload, message->parts.payload_size, now);
+    event->metrics = metrics;
     event->headers = message->parts.headers;
     event->header_count = message->parts.header_count;
 }

@@ -56,7 +56,8 @@ int64_t compiled_filter_charge(const struct compiled_filter *compiled);
 bool compiled_filter_can_take(const struct compiled_filter *compiled, const char *topic);
 
 /* A message as filters see it. It borrows the message until event_fini(). */
-void event_init_message(struct event *event, const struct message *message, int64_t now);
+void event_init_message(struct event *event, const struct message *message, int64_t now,
+                        struct metrics *metrics);
 
 bool compiled_filter_labels_hold(const struct compiled_filter *compiled, const struct message *message,
                                  const struct event *event, const struct event_types *types);

@@ -7,7 +7,7 @@ void full_evaluation_init(struct full_evaluation *evaluation, struct catalog *ca
 {
     *evaluation = (struct full_evaluation){
         .catalog = catalog, .evaluator = evaluator, .message = message, .position = position};
-    event_init_message(&evaluation->event, message, message->published);
+    event_init_message(&evaluation->event, message, message->published, catalog->wiring->metrics);
 }
 
 void full_evaluation_fini(struct full_evaluation *evaluation)

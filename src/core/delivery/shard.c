@@ -105,7 +105,7 @@ static void give_to_queues(struct shard *shard, struct message *message, const u
     struct message *mapped = NULL;
     struct event event;
 
-    event_init_message(&event, message, message->published);
+    event_init_message(&event, message, message->published, shard->set->wiring->metrics);
     event.document_forbidden = event.size > CATALOG_LARGEST_DOCUMENT;
     for (size_t i = 0; i < count; i++) {
         if (deferred_filter_take_message(shard, message, targets[i]))

@@ -36,6 +36,20 @@ static enum error_code publish_with_key(struct broker_rig *rig, const char *name
     return broker_rig_end_publishing(rig, &call);
 }
 
+TEST(publish, a_payload_that_a_selector_cannot_read_is_counted)
+{
+    struct broker_rig *rig = broker_rig_new();
+
+    broker_rig_start(rig, false);
+    struct resource *subscription = broker_rig_subscribe(rig, "news", "{}");
+    broker_rig_update(rig, subscription, "{\"filter\": [{\"kind\": \"selector\", \"text\": \"not(@n)\"}]}");
+    CU_ASSERT_EQUAL(broker_rig_publish(rig, "news", "a undeclared:b c"), ERROR_NONE);
+    CHECK_TEXT(broker_rig_in_flight(rig), "a c");
+    CU_ASSERT_EQUAL(metrics_get(&rig->metrics, METRIC_PAYLOADS_UNREADABLE), 1);
+    resource_unref(subscription);
+    broker_rig_free(rig);
+}
+
 TEST(publish, nobody_hears_of_a_message_before_its_commit)
 {
     struct broker_rig *rig = start_with_subscriber("{}");
