@@ -1,5 +1,8 @@
 # One non-recursive build. Each folder lists its own files in its Makefile.inc.
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(builddir)/gen $(DEPS_CFLAGS) $(HARDENING_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(TIME_CPPFLAGS) \
+	-I$(srcdir)/src -I$(builddir)/gen $(DEPS_CFLAGS) $(HARDENING_CFLAGS)
+# On 32 bits a library may have a narrower time_t. A file that shares one with a library must empty this.
+TIME_CPPFLAGS = -D_TIME_BITS=64
 AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wformat-security $(WERROR)
 # libgsoap links only with the generated code, which some of the programs do not use.
 AM_LDFLAGS = -pthread -Wl,--as-needed $(HARDENING_LDFLAGS)
@@ -64,6 +67,6 @@ dist-hook:
 	find $(distdir) -type d \( -name __pycache__ -o -name node_modules -o -name target \) -prune -exec rm -r {} +
 
 clean-local:
-	rm -rf fuzzers lint-flags
+	rm -rf fuzzers image-files lint-flags
 
 .PHONY: lint-flags

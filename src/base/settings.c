@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #define APPLIED_RELOAD true
 #define APPLIED_RESTART false
@@ -90,9 +91,9 @@ const struct setting *setting_find(const char *section, const char *key, struct 
 const char *setting_type_name(const struct setting *setting)
 {
     static const char *const names[] = {
-        [SETTING_TEXT] = "text",         [SETTING_PATH] = "path",     [SETTING_LIST] = "list",
-        [SETTING_FLAG] = "flag",         [SETTING_NUMBER] = "number", [SETTING_SIZE] = "size",
-        [SETTING_DURATION] = "duration", [SETTING_CHOICE] = "choice",
+        [SETTING_TEXT] = "text",       [SETTING_PATH] = "path",         [SETTING_LIST] = "list",
+        [SETTING_FLAG] = "flag",       [SETTING_NUMBER] = "number",     [SETTING_SIZE] = "size",
+        [SETTING_LARGE_SIZE] = "size", [SETTING_DURATION] = "duration", [SETTING_CHOICE] = "choice",
     };
 
     return names[setting->type];
@@ -114,7 +115,7 @@ static int64_t place_among(const char *words, const char *word)
 
 static bool parse_quantity(enum setting_type type, const char *text, int64_t *number, struct error *error)
 {
-    if (type == SETTING_SIZE)
+    if (type == SETTING_SIZE || type == SETTING_LARGE_SIZE)
         return quantity_size(text, number, error);
     if (type == SETTING_DURATION)
         return quantity_duration(text, number, error);
@@ -156,8 +157,12 @@ bool setting_parse(const struct setting *setting, const char *text, struct setti
         return value->number >= 0 ||
                error_set(error, ERROR_INVALID, "\"%.40s\" is not one of %s", text, setting->range);
     default:
-        return parse_quantity(setting->type, text, &value->number, error) &&
-               check_range(setting, text, value->number, error);
+        if (!parse_quantity(setting->type, text, &value->number, error) ||
+            !check_range(setting, text, value->number, error))
+            return false;
+        if (setting->type == SETTING_NUMBER || setting->type == SETTING_SIZE)
+            value->number = MIN(value->number, PTRDIFF_MAX);
+        return true;
     }
 }
 

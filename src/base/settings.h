@@ -11,6 +11,7 @@
 #define SETTING_TYPE_FLAG bool
 #define SETTING_TYPE_NUMBER int64_t
 #define SETTING_TYPE_SIZE int64_t
+#define SETTING_TYPE_LARGE_SIZE int64_t
 #define SETTING_TYPE_DURATION int64_t
 #define SETTING_TYPE_CHOICE int
 

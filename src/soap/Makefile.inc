@@ -25,6 +25,8 @@ libwsnd_a_SOURCES += \
 	src/soap/security/signature_make.c \
 	src/soap/security/signature_private.h \
 	src/soap/security/signature_verify.c
+# xmlsec1's contexts and keys hold a time_t, of the system's own width.
+src/soap/security/signature_%.o: TIME_CPPFLAGS =
 else
 libwsnd_a_SOURCES += src/soap/security/signature_absent.c
 endif

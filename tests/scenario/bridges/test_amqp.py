@@ -111,6 +111,7 @@ def test_a_message_is_accepted_only_once_it_is_stored(broker, bridged):
     assert 2 in [each.number for each in daemon.pull(pull_point)]
 
 
+@pytest.mark.portability
 def test_bodies_in_each_form_arrive(broker, bridged, join):
     daemon = bridged(broker)
     session = join(daemon, "/t/Other")

@@ -35,6 +35,8 @@ def processes(broker):
     return [int(each) for thread in threads for each in (thread / "children").read_text().split()]
 
 
+@pytest.mark.portability
+@pytest.mark.starts_itself
 def test_a_stylesheet_changes_drops_and_reroutes(broker, consumer):
     reroute = '<xsl:processing-instruction name="wsn-topic">t/{}</xsl:processing-instruction>'
     templates = [

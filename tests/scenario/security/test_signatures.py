@@ -62,6 +62,7 @@ def send(daemon, text, to=None):
     daemon.post(text if isinstance(text, str) else etree.tostring(text), to).checked()
 
 
+@pytest.mark.portability
 def test_a_certificate_may_be_sent_or_named(broker, holders, consumer, tmp_path):
     before = metric(broker, "wsnd_wss_verified_total")
     for way in "serial", "identifier", "thumbprint":
@@ -80,6 +81,7 @@ def test_a_certificate_may_be_sent_or_named(broker, holders, consumer, tmp_path)
     assert metric(broker, "wsnd_wss_verified_total") == before + 8
 
 
+@pytest.mark.portability
 def test_a_changed_message_is_refused(broker, holders):
     signed = sign(dose(), holders.ann)
     with refused("FailedCheck", "Body has changed"):
@@ -280,6 +282,7 @@ def test_a_signature_that_would_cost_too_much_is_not_computed(broker, holders):
         send(broker, sign(text, holders.ann).replace('PrefixList="t m"', f'PrefixList="{" ".join(names)}"'))
 
 
+@pytest.mark.portability
 def test_only_a_sound_certificate_may_sign(broker, holders, consumer, tmp_path):
     authority = holders.authority
     for_keys = x509.KeyUsage(False, False, False, False, True, False, False, False, False)

@@ -19,6 +19,7 @@ pytestmark = pytest.mark.threads
 ALWAYS = {"Body", "Timestamp", "Action"}
 
 
+@pytest.mark.portability
 def test_replies_and_faults_are_signed_for_callers_that_signed(new_signing_broker, holders):
     daemon = new_signing_broker()
     ann = SigningClient(daemon, holders.ann)

@@ -86,6 +86,7 @@ def test_a_client_certificate_logs_in_only_if_it_is_sound_and_a_users(new_server
 
 
 @pytest.mark.threads
+@pytest.mark.portability
 def test_a_consumer_gets_nothing_until_it_proves_who_it_is(new_daemon, new_consumer, pki):
     daemon = new_broker(new_daemon, f"[tls]\nca = {pki.ca.path}\n")
     sound = new_consumer(tls=pki.ca.server_context(pki.server))
