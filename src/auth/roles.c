@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 
 #define ANONYMOUS_ROLE "anonymous"
+#define ADMIN_ROLE "admin"
 
 const char *grant_name(enum grant grant)
 {
@@ -112,9 +113,10 @@ static bool read_roles(struct roles *roles, const struct config *config, struct 
     return sound;
 }
 
-static bool add_account(const struct user_line *line, void *context, struct error *error)
+/* `admin` is what that role's name stands for if it has no section; it may be NULL. */
+static bool add_account(struct roles *roles, const struct user_line *line, const struct role *admin,
+                        struct error *error)
 {
-    struct roles *roles = context;
     struct account *account = memory_new(sizeof *account);
     const char *names = line->roles;
     bool sound = true;
@@ -125,10 +127,11 @@ static bool add_account(const struct user_line *line, void *context, struct erro
     if (!roles->decoy_hash)
         roles->decoy_hash = account->hash;
     roles->has_secrets = roles->has_secrets || account->secret;
-    secret_fingerprint(roles->nonce_key, (const char *[]){roles->nonce_key, account->hash, NULL});
     for (char *name; sound && (name = users_next_name(&names)); free(name)) {
         const struct role *role = map_get_text(&roles->by_name, name);
 
+        if (!role && text_equal(name, ADMIN_ROLE))
+            role = admin;
         if (role)
             account_add_role(account, role);
         else
@@ -137,6 +140,70 @@ static bool add_account(const struct user_line *line, void *context, struct erro
                               line->name, name, name);
     }
     return sound;
+}
+
+static void add_to_nonce_key(struct roles *roles, const char *hash)
+{
+    secret_fingerprint(roles->nonce_key, (const char *[]){roles->nonce_key, hash, NULL});
+}
+
+static bool add_listed_user(const struct user_line *line, void *roles, struct error *error)
+{
+    add_to_nonce_key(roles, line->hash);
+    return add_account(roles, line, NULL, error);
+}
+
+static bool add_section_user(struct roles *roles, const struct section *section, char *password,
+                             struct error *error)
+{
+    const char *name = section_name(section);
+    const char *names = section_text(section, "roles");
+    bool is_first_password = !roles->decoy_hash;
+
+    if (map_get_text(&roles->accounts, name))
+        return error_set(error, ERROR_INVALID, "auth.users has this user too; remove one of the two");
+    if (!users_check_change(&(struct user_change){.name = name, .password = password}, error))
+        return false;
+
+    const struct user_line line = {.name = text_duplicate(name),
+                                   .roles = text_duplicate(names ? names : name),
+                                   .hash = secret_hash(password, SECRET_COST),
+                                   .secret = section_flag(section, "digest") ? password : NULL};
+    bool sound = line.hash
+                     ? add_account(roles, &line, &roles->everything, error)
+                     : error_set(error, ERROR_SYSTEM, "there is not enough memory to hash the password");
+
+    /* Its salt is new at each load, so it must not change a key that nodes share by their file. */
+    if (is_first_password)
+        add_to_nonce_key(roles, line.hash);
+    free(line.name);
+    free(line.roles);
+    free(line.hash);
+    return sound;
+}
+
+static bool read_section_users(struct roles *roles, const struct config *config, struct error *error)
+{
+    for (const struct section *section = NULL; (section = config_next(config, "user", section));) {
+        const char *path = section_text(section, "password_file");
+
+        if (!path && (section_text(section, "roles") || section_flag(section, "digest"))) {
+            error_set(error, ERROR_INVALID,
+                      "roles and digest are for a user with a password_file; for one in auth.users, use "
+                      "wsnctl passwd");
+            return section_blame(section, NULL, error);
+        }
+        if (!path)
+            continue;
+        char *password = textfile_read_secret(path, error);
+        bool sound = password && add_section_user(roles, section, password, error);
+
+        secret_free(password);
+        if (!sound)
+            return section_blame(section, password ? NULL : "password_file", error);
+        roles->has_users = true;
+    }
+    return true;
 }
 
 static bool read_users(struct roles *roles, const struct config *config, struct error *error)
@@ -148,10 +215,10 @@ static bool read_users(struct roles *roles, const struct config *config, struct 
     if (!text)
         return config_blame(config, "auth.users", error);
 
-    bool sound = users_parse(path, text, add_account, roles, error);
+    bool sound = users_parse(path, text, add_listed_user, roles, error);
 
     secret_free(text);
-    if (sound && !roles->accounts.count)
+    if (sound && !roles->accounts.count && !config_next(config, "user", NULL))
         log_warning("%s has no users, so nobody can log in; add one with wsnctl passwd", path);
     if (sound && roles->has_secrets && stat(path, &status) == 0 && (status.st_mode & S_IROTH))
         log_warning("%s holds digest secrets, and anybody on this machine can read it; chmod 600 it", path);
@@ -179,7 +246,8 @@ static bool tie_subject(struct roles *roles, const struct section *section, stru
     bool sound = true;
 
     if (!section_text(section, "subject"))
-        return error_set(error, ERROR_INVALID, "missing; give one such as CN=%s,O=Example", name);
+        return section_text(section, "password_file") ||
+               error_set(error, ERROR_INVALID, "missing; give one such as CN=%s,O=Example", name);
     if (!subject_parse(section_text(section, "subject"), spellings, error))
         return false;
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
@@ -237,7 +305,8 @@ struct roles *roles_load(const struct config *config, struct error *error)
     roles->audit_log = text_duplicate(settings->auth_audit_log);
     roles->audit_messages = settings->auth_audit_messages;
     if (!read_roles(roles, config, error) || (settings->auth_users && !read_users(roles, config, error)) ||
-        !read_subjects(roles, config, error) || !settle_corba(roles, config, error)) {
+        !read_section_users(roles, config, error) || !read_subjects(roles, config, error) ||
+        !settle_corba(roles, config, error)) {
         roles_free(roles);
         return NULL;
     }
@@ -267,11 +336,11 @@ void roles_free(struct roles *roles)
 bool roles_check_listener(const struct roles *roles, const char *address, bool loopback, struct error *error)
 {
     return loopback || roles->has_users || roles->allows_anonymous ||
-           error_set(
-               error, ERROR_FORBIDDEN,
-               "%s can be reached from other machines, and there are no users; set auth.users (see wsnctl "
-               "passwd), or auth.anonymous = yes to let anybody in",
-               address);
+           error_set(error, ERROR_FORBIDDEN,
+                     "%s can be reached from other machines, and there are no users; set a login with "
+                     "WSND_USER_ADMIN_PASSWORD or auth.users, or let anybody in with WSND_AUTH_ANONYMOUS=yes "
+                     "or auth.anonymous = yes",
+                     address);
 }
 
 struct account *roles_account(struct roles *roles, const char *user)

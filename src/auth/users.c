@@ -237,7 +237,7 @@ static bool replace_file(const char *path, int folder, const struct buffer *cont
     return replaced;
 }
 
-static bool check_change(const struct user_change *change, struct error *error)
+bool users_check_change(const struct user_change *change, struct error *error)
 {
     const char *password = change->password;
 
@@ -268,7 +268,7 @@ static bool update_locked(const char *path, int folder, const struct user_change
 
 bool users_update(const char *path, const struct user_change *change, struct error *error)
 {
-    if (!check_change(change, error))
+    if (!users_check_change(change, error))
         return false;
 
     char *target = realpath(path, NULL); /* a symbolic link stays one */

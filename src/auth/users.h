@@ -37,6 +37,9 @@ struct user_change {
     bool remove;
 };
 
+/* Whether the name, the roles and the password are such as a user can have. */
+bool users_check_change(const struct user_change *change, struct error *error);
+
 /* Adds, changes or removes one user, and keeps the other lines. The file is made if need be, and replaced
  * atomically, with mode 0600. Blocks; calls on one folder take turns. */
 bool users_update(const char *path, const struct user_change *change, struct error *error);

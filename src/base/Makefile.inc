@@ -7,6 +7,7 @@ libwsnd_a_SOURCES += \
 	src/base/clock.c src/base/clock.h \
 	src/base/completion.c src/base/completion.h \
 	src/base/config.c src/base/config.h \
+	src/base/config_environment.c \
 	src/base/config_file.c \
 	src/base/config_private.h \
 	src/base/connection_budget.c src/base/connection_budget.h \

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/setting.h"
 #include "base/text.h"
+#include "base/textfile.h"
 
 #include <assert.h>
 #include <ctype.h>
@@ -87,7 +88,7 @@ static void anchor_path(char **path, const char *file)
 {
     const char *slash = strrchr(file, '/');
 
-    if (!*path || **path == '/' || !slash)
+    if (!*path || **path == '/' || text_starts(*path, TEXTFILE_VARIABLE) || !slash)
         return;
     char *anchored = text_format("%.*s/%s", (int)(slash - file), file, *path);
     free(*path);

@@ -1,7 +1,7 @@
 /* The whole configuration: the settings, the prefixes of [namespaces], and the named sections [role X],
  * [link X] and [camera X], each value with the place that it came from.
  *
- * A later source wins over an earlier one, so load the file first and apply --set after it.
+ * A later source wins over an earlier one, so load the file, then the environment, and then --set.
  * Once filled it is read-only, and any thread may read it. A reload makes a new one: copy what you keep. */
 #pragma once
 
@@ -36,6 +36,9 @@ bool config_load(struct config *config, const char *path, struct error *error);
 
 /* The same from what textfile_decode() gave. `path` is only for errors and relative paths. */
 bool config_parse(struct config *config, const char *path, const char *text, struct error *error);
+
+/* Applies each WSND_SECTION_KEY and WSND_KIND_NAME_KEY among `variables`, which are as in `environ`. */
+bool config_read_environment(struct config *config, char *const *variables, struct error *error);
 
 /* Applies "section.key=value", "namespaces.PREFIX=URI" or "KIND.NAME.key=value".
  * `origin` names the flag in errors, such as "--set" or "--listen". */

@@ -1,9 +1,9 @@
-/* What config.c offers to config_file.c. */
+/* What config.c offers to config_file.c and config_environment.c. */
 #pragma once
 
 #include "base/config.h"
 
-/* Where a value was written: a line of a file, or a flag, which has line 0. */
+/* Where a value was written: a line of a file, or a flag or a variable, which has line 0. */
 struct place {
     const char *source;
     int line;

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -81,4 +82,25 @@ char *textfile_read(const char *path, struct error *error)
         error_prefix(error, "%s: ", path);
     buffer_fini(&bytes);
     return text;
+}
+
+static char *read_variable(const char *name, struct error *error)
+{
+    const char *value = getenv(name);
+
+    if (value && utf8_span(value, strlen(value)) == strlen(value))
+        return text_duplicate(value);
+    error_set(error, ERROR_INVALID, "the environment variable %s is not %s", name, value ? "UTF-8" : "set");
+    return NULL;
+}
+
+char *textfile_read_secret(const char *path, struct error *error)
+{
+    char *secret = text_starts(path, TEXTFILE_VARIABLE)
+                       ? read_variable(path + strlen(TEXTFILE_VARIABLE), error)
+                       : textfile_read(path, error);
+
+    if (secret)
+        secret[strcspn(secret, "\n")] = '\0';
+    return secret;
 }

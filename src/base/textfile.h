@@ -10,6 +10,10 @@
 /* Blocks. Refuses a file over 64 MiB. Errors start with the path. */
 char *textfile_read(const char *path, struct error *error);
 
+/* A password or a token: a file's first line, or for the path "env:NAME" that environment variable. */
+#define TEXTFILE_VARIABLE "env:"
+char *textfile_read_secret(const char *path, struct error *error);
+
 char *textfile_decode(const void *data, size_t size, struct error *error);
 
 /* Appends the bytes as they are, for a format that declares its own encoding. Otherwise as textfile_read().

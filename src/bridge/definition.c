@@ -58,8 +58,8 @@ static bool read_login(struct bridge_definition *definition, const struct sectio
     }
     if (!definition->user)
         error_set(error, ERROR_INVALID, "a password needs a user");
-    else if ((definition->password = textfile_read(file, error)))
-        definition->password[strcspn(definition->password, "\n")] = '\0';
+    else
+        definition->password = textfile_read_secret(file, error);
     return definition->password || section_blame(section, "password_file", error);
 }
 

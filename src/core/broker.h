@@ -26,6 +26,7 @@ struct broker_wiring {
     struct pool *pool;
     struct loop **loops; /* in the order of loop_index() */
     size_t loop_count;
+    bool has_users; /* who then share limits.max_topics */
 
     /* Whether a subscription's owner (NULL: nobody) may read a message. NULL allows all. Any thread. */
     bool (*may_read)(void *context, const char *owner, const struct message *message);

@@ -15,26 +15,29 @@ static void reserve_step(const char *step, void *context)
         quota->usage->coming_topics++;
 }
 
-static int64_t share_of(const struct usage *usage, const struct settings *settings, int64_t size)
+static int64_t share_of(const struct usage *usage, const struct broker_wiring *wiring, int64_t size)
 {
+    const struct settings *settings = wiring->settings;
+
     if (settings->limits_max_topics_per_user)
         return settings->limits_max_topics_per_user;
-    return settings->auth_users ? (settings->limits_max_topics - (size - usage->topics)) * 9 / 10 : INT64_MAX;
+    return wiring->has_users ? (settings->limits_max_topics - (size - usage->topics)) * 9 / 10 : INT64_MAX;
 }
 
-static bool check(const struct topic_quota *quota, const struct settings *settings, int64_t size,
+static bool check(const struct topic_quota *quota, const struct broker_wiring *wiring, int64_t size,
                   struct error *error)
 {
+    const struct settings *settings = wiring->settings;
     const struct usage *usage = quota->usage;
 
     if (size + (int64_t)quota->coming->steps.count > settings->limits_max_topics)
         return error_set(error, ERROR_TOO_LARGE,
                          "the topic would be new, and limits.max_topics allows only %" PRId64,
                          settings->limits_max_topics);
-    if (usage && usage->topics + usage->coming_topics > share_of(usage, settings, size))
+    if (usage && usage->topics + usage->coming_topics > share_of(usage, wiring, size))
         return error_set(error, ERROR_TOO_LARGE,
                          "the topic would be new, and limits.max_topics_per_user allows you only %" PRId64,
-                         share_of(usage, settings, size));
+                         share_of(usage, wiring, size));
     return true;
 }
 
@@ -50,7 +53,7 @@ char *topic_quota_reserve(struct topic_quota *quota, struct catalog *catalog, co
 
     pthread_mutex_lock(&quota->coming->lock);
     topic_tree_each_missing_step(tree, topic, reserve_step, quota);
-    bool fits = check(quota, catalog->wiring->settings, (int64_t)topic_tree_size(tree), error);
+    bool fits = check(quota, catalog->wiring, (int64_t)topic_tree_size(tree), error);
     pthread_mutex_unlock(&quota->coming->lock);
     if (!fits)
         return NULL;

@@ -38,9 +38,7 @@ bool link_definition_password(const json_t *record, char **password, struct erro
         *password = text_duplicate(json_member_text(record, "password"));
     if (!json_member_text(record, "password_file"))
         return true;
-    *password = textfile_read(json_member_text(record, "password_file"), error);
-    if (*password)
-        (*password)[strcspn(*password, "\n")] = '\0';
+    *password = textfile_read_secret(json_member_text(record, "password_file"), error);
     return *password != NULL;
 }
 

@@ -51,11 +51,8 @@ static bool read_login(struct camera *camera, const struct section *section, str
         return true;
     if (!camera->user)
         return refuse(section, "password_file", "it needs a user", error);
-    camera->password = textfile_read(file, error);
-    if (!camera->password)
-        return section_blame(section, "password_file", error);
-    camera->password[strcspn(camera->password, "\n")] = '\0';
-    return true;
+    camera->password = textfile_read_secret(file, error);
+    return camera->password || section_blame(section, "password_file", error);
 }
 
 /* As people paste it: in either case, with colons or spaces, and perhaps after OpenSSL's "...Fingerprint=".

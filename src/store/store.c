@@ -299,11 +299,18 @@ static void *run(void *argument)
     return NULL;
 }
 
-#ifndef HAVE_LIBPQ
-static bool lack_postgres(struct error *error)
+#ifdef HAVE_LIBPQ
+bool store_has_postgres(struct error *error)
 {
-    return error_set(error, ERROR_UNSUPPORTED,
-                     "this wsnd was built without PostgreSQL; install libpq-dev and build it again");
+    (void)error;
+    return true;
+}
+#else
+bool store_has_postgres(struct error *error)
+{
+    return error_set(
+        error, ERROR_UNSUPPORTED,
+        "this wsnd was built without PostgreSQL; install libpq-dev, and configure it --with-postgresql");
 }
 
 struct engine *postgres_open(const struct settings *settings, const struct clock *clock,
@@ -312,21 +319,21 @@ struct engine *postgres_open(const struct settings *settings, const struct clock
     (void)settings;
     (void)clock;
     (void)metrics;
-    lack_postgres(error);
+    store_has_postgres(error);
     return NULL;
 }
 
 struct tables *postgres_open_tables(const struct settings *settings, struct error *error)
 {
     (void)settings;
-    lack_postgres(error);
+    store_has_postgres(error);
     return NULL;
 }
 
 bool postgres_import(const struct settings *settings, struct error *error)
 {
     (void)settings;
-    return lack_postgres(error);
+    return store_has_postgres(error);
 }
 #endif
 

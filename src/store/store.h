@@ -346,6 +346,9 @@ struct store_hooks {
 struct store *store_open(const struct settings *settings, const struct clock *clock, struct metrics *metrics,
                          struct error *error);
 
+/* False in a build without that engine. */
+bool store_has_postgres(struct error *error);
+
 /* Passes on the whole catalog and the slots that this node has, then starts the thread. Blocks. */
 bool store_start(struct store *store, const struct store_hooks *hooks, struct error *error);
 

@@ -74,11 +74,9 @@ static bool refuse(const struct section *section, const char *key, const char *c
 /* The first line of the file that `key` names, for free(). */
 static char *read_secret(const struct section *section, const char *key, struct error *error)
 {
-    char *secret = textfile_read(section_text(section, key), error);
+    char *secret = textfile_read_secret(section_text(section, key), error);
 
-    if (secret)
-        secret[strcspn(secret, "\n")] = '\0';
-    else
+    if (!secret)
         section_blame(section, key, error);
     return secret;
 }

@@ -14,6 +14,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <uv.h>
 
 #define DEFAULT_URL "http://127.0.0.1:8420"
@@ -79,7 +80,7 @@ static bool read_config(struct session *session, struct error *error)
     if (!path)
         return true;
     struct config *config = config_new();
-    bool loaded = config_load(config, path, error);
+    bool loaded = config_load(config, path, error) && config_read_environment(config, environ, error);
     if (loaded) {
         session->namespaces = prefixes_configured(config);
         session->url = url_of_config(config->settings);

@@ -1,5 +1,6 @@
 bin_PROGRAMS += wsnd
 wsnd_SOURCES = \
+	src/wsnd/check_health.c src/wsnd/check_health.h \
 	src/wsnd/check_store.c src/wsnd/check_store.h \
 	src/wsnd/daemon.c src/wsnd/daemon.h \
 	src/wsnd/declared_keeper.c src/wsnd/declared_keeper.h \

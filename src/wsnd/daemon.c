@@ -146,6 +146,7 @@ static bool create_broker(struct daemon *daemon, struct snapshot *snapshot, stru
         .pool = parts->pool,
         .loops = daemon->loops,
         .loop_count = reactor_loop_count(parts->reactor),
+        .has_users = auth_has_users(parts->auth),
         .may_read = may_read,
         .may_see = may_see,
         .published = audit_published,

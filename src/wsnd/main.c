@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "handler/stylesheet.h"
 #include "store/store.h"
+#include "wsnd/check_health.h"
 #include "wsnd/check_store.h"
 #include "wsnd/daemon.h"
 #include "wsnd/options.h"
@@ -111,6 +112,22 @@ static bool move_store(const struct settings *settings, struct error *error)
     return true;
 }
 
+static bool run_command(const struct config *config, const struct options *options, struct error *error)
+{
+    switch (options->command) {
+    case COMMAND_CHECK_CONFIG:
+        return check_config(config, error);
+    case COMMAND_CHECK_HEALTH:
+        return check_health(config->settings, error);
+    case COMMAND_CHECK_STORE:
+        return check_store(config->settings, options->salvage, error);
+    case COMMAND_MOVE_STORE:
+        return move_store(config->settings, error);
+    default:
+        return serve(config, options, error);
+    }
+}
+
 static bool execute(const struct options *options, struct error *error)
 {
     if (options->command == COMMAND_HELP) {
@@ -127,11 +144,7 @@ static bool execute(const struct options *options, struct error *error)
         return false;
     xml_library_init();
     json_set_alloc_funcs(memory_allocate, free); /* or a record could be stored with a member missing */
-    bool done = options->command == COMMAND_RUN ? serve(config, options, error)
-                : options->command == COMMAND_CHECK_STORE
-                    ? check_store(config->settings, options->salvage, error)
-                : options->command == COMMAND_MOVE_STORE ? move_store(config->settings, error)
-                                                         : check_config(config, error);
+    bool done = run_command(config, options, error);
     config_free(config);
     return done;
 }

@@ -4,6 +4,7 @@
 #include "base/setting.h"
 #include "base/text.h"
 #include "net/url.h"
+#include "store/store.h"
 
 #include <getopt.h>
 #include <limits.h>
@@ -34,6 +35,8 @@ static const struct flag flags[] = {
     {"--set", "SECTION.KEY=VALUE", "", COMMAND_RUN, "Any of the settings below"},
     {"--check-config", NULL, NULL, COMMAND_CHECK_CONFIG,
      "Read every file, report the first mistake, and exit"},
+    {"--check-health", NULL, NULL, COMMAND_CHECK_HEALTH,
+     "Ask the broker that runs with these settings; exit 0 if it is healthy"},
     {"--check-store", NULL, NULL, COMMAND_CHECK_STORE, "Read the whole store, report any damage, and exit"},
     {"--salvage", "DIR|URL", NULL, COMMAND_CHECK_STORE,
      "With --check-store: copy what is whole to a new store"},
@@ -165,6 +168,8 @@ static bool settle(struct config *config, struct error *error)
             "the URL is not valid; start it with postgresql://, or name a folder for SQLite with --data");
         return config_blame(config, "store.url", error);
     }
+    if (settings->store_url && !store_has_postgres(error))
+        return config_blame(config, "store.url", error);
     return !settings->server_public_url || settle_public_url(settings->server_public_url, error) ||
            config_blame(config, "server.public_url", error);
 }
@@ -172,7 +177,8 @@ static bool settle(struct config *config, struct error *error)
 struct config *options_configure(const struct options *options, struct error *error)
 {
     struct config *config = config_new();
-    bool valid = !options->config_path || config_load(config, options->config_path, error);
+    bool valid = (!options->config_path || config_load(config, options->config_path, error)) &&
+                 config_read_environment(config, environ, error);
 
     for (size_t i = 0; valid && i < options->assignment_count; i++)
         valid = config_set(config, options->assignments[i].text, options->assignments[i].flag, error);
@@ -201,6 +207,8 @@ void options_print_help(void)
                flag->argument ? flag->argument : "", flag->help);
     puts("\nExample:\n"
          "  wsnd --data /var/lib/wsnd --topics topics --set limits.max_body_size=64MiB\n\n"
+         "A setting can also be a variable, such as WSND_LOG_LEVEL or WSND_CAMERA_GATE_URL, which wins over "
+         "the file.\n\n"
          "Settings, with their defaults:\n"
          "  namespaces.PREFIX = (text)\n"
          "      A namespace URI, for the prefixes in settings and Bayeux channels");
