@@ -3,7 +3,7 @@
 import statistics
 
 from bench import machine, peers
-from bench.measure import Bench, Case, Workload, cpu_once_quiet, progress
+from bench.measure import Bench, BenchError, Case, Workload, cpu_once_quiet, progress
 from bench.targets import MB, Target, Targets, ratio
 
 
@@ -12,14 +12,16 @@ def _scaling(few: Case, many: Case, times: float) -> Target:
     return Target("CPU per message", cpu, f"× {few.result.variant}", at_most=times)
 
 
-def _restarts(bench: Bench, case: Case) -> Targets:
+def _restarts(bench: Bench, case: Case, count: int) -> Targets:
     cpu, memory = [], []
     for _ in range(bench.options.restarts):
         seconds = peers.restart(case.peer)
         cpu.append(cpu_once_quiet(case.peer.processes()))
         memory.append(machine.resident_bytes(case.peer.process))
         progress(f"  restarted in {seconds:.1f} s: {cpu[-1]:.1f} CPU-seconds, {memory[-1] / MB:,.0f} MB")
-    # Fails unless the subscriptions came back. The peak that is reported stays that of the samples.
+    if (found := peers.metric(case.peer.ports[0], "wsnd_subscriptions")) != count:
+        raise BenchError(f"{found:,} of {count:,} subscriptions came back")
+    # They must still deliver. Case.run() would replace the samples' peak of memory.
     case.command(f"run {min(1, bench.options.seconds)} 0")
     yield Target(f"a start with {case.result.variant}", statistics.median(cpu), "CPU-seconds", at_most=12)
     yield Target("memory after that start", statistics.median(memory) / MB, "MB", at_most=1000)
@@ -35,16 +37,17 @@ def selectors(bench: Bench) -> Targets:
     if few and many:
         bench.alternate()
         yield _scaling(few, many, 1.5)
-        yield from _restarts(bench, many)
+        yield from _restarts(bench, many, count)
 
 
 def subscriptions(bench: Bench) -> Targets:
-    """Very many subscriptions without selectors, each on its own topic; then restarts"""
+    """Very many subscriptions without selectors, all but 1 on other topics; then restarts"""
     count = bench.count(bench.options.subscriptions)
-    case = bench.case("wsnd", {"groups": count, "hosts": 16}, f"{count:,} subscriptions", with_baseline=False)
+    workload = {"bystanders": count - 1, "hosts": 16}
+    case = bench.case("wsnd", workload, f"{count:,} subscriptions", with_baseline=False)
     if case:
         bench.alternate()
-        yield from _restarts(bench, case)
+        yield from _restarts(bench, case, count)
 
 
 def topics(bench: Bench) -> Targets:

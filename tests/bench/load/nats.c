@@ -13,6 +13,12 @@
 #define SUBJECT "events"
 #define DELIVERY_SUBJECT "deliveries"
 
+/* A limit costs the server less than removing each message once it is acknowledged. This one is several times
+ * what the generator leaves outstanding. */
+enum {
+    KEPT_MESSAGES = 50000
+};
+
 struct peer_client {
     struct wire wire;
     struct peer_listener listener;
@@ -150,7 +156,7 @@ static void create_stream_and_consumer(uint16_t port)
     stream.Subjects = (const char *[]){SUBJECT};
     stream.SubjectsLen = 1;
     stream.Storage = js_FileStorage;
-    stream.Retention = js_InterestPolicy;
+    stream.MaxMsgs = KEPT_MESSAGES;
 
     jsConsumerConfig consumer;
     check(jsConsumerConfig_Init(&consumer));
