@@ -106,6 +106,19 @@ static bool is_read_only(struct property_edit *edit, const struct xml_element *v
     return property && !property->writable;
 }
 
+/* Whether `policy` has all that are in force, but for those that a client of 1.0 does not know. */
+static bool is_written_back(const json_t *policy, json_t *in_force)
+{
+    const char *name = NULL;
+    json_t *value = NULL;
+
+    json_object_foreach (in_force, name, value)
+        if (!json_object_get(policy, name) && !text_equal(name, "SoapAction") &&
+            !text_equal(name, "MaxAttempts") && !text_equal(name, "StartFrom"))
+            return false;
+    return true;
+}
+
 /* A client changes one policy by reading all that are in force and writing them back. Those that the resource
  * only inherits must go on following their defaults. */
 static json_t *policy_to_store(const struct qos_policy *given, const struct resource *resource)
@@ -113,7 +126,7 @@ static json_t *policy_to_store(const struct qos_policy *given, const struct reso
     json_t *policy = qos_policy_to_json(given);
     json_t *in_force = qos_policy_to_json(&resource->policy);
     json_t *record = resource_record(resource);
-    bool written_back = given->given == resource->policy.given;
+    bool written_back = is_written_back(policy, in_force);
     const char *name = NULL;
     json_t *value = NULL;
 
