@@ -77,6 +77,8 @@ AC_ARG_VAR([PYTHON], [the Python that has pytest, lxml and zeep (default: /usr/b
 
 AC_ARG_VAR([GENERATED_CFLAGS], [C flags that follow CFLAGS for gSOAP's generated code])
 
+AC_ARG_VAR([EMULATOR], [the command that runs a cross-compiled program, for the tests and the manual pages])
+
 dnl WSND_TRY_FLAG(VARIABLE, FLAG) adds FLAG to VARIABLE if a program builds with it, without a warning.
 AC_DEFUN([WSND_TRY_FLAG],
     [wsnd_saved_CFLAGS=$CFLAGS
@@ -97,7 +99,9 @@ AC_SUBST([HARDENING_CFLAGS])
 AC_SUBST([HARDENING_LDFLAGS])
 
 AC_CHECK_PROG([HELP2MAN], [help2man], [help2man])
-AS_IF([test -z "$HELP2MAN"], [AC_MSG_WARN([help2man is missing, so there will be no manual pages])])
+AS_IF([test "x$cross_compiling" = xyes && test -z "$EMULATOR"], [HELP2MAN=])
+AS_IF([test -z "$HELP2MAN"],
+    [AC_MSG_WARN([there will be no manual pages: they need help2man, and in a cross build EMULATOR])])
 AM_CONDITIONAL([HAVE_HELP2MAN], [test -n "$HELP2MAN"])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])

@@ -63,6 +63,12 @@ def run(*command, stdin="", status=0, env=None, cwd=None, timeout=DEADLINE):
     return result
 
 
+def debian_package(architecture):
+    """Where the package of this version is made."""
+    version = run(BUILD / "wsnd", "--version").stdout.split()[-1]
+    return BUILD / f"wsnd_{version}_{architecture}.deb"
+
+
 class Port:
     """A loopback port that the system picked, and gives to nobody else until close().
 

@@ -4,14 +4,14 @@ import shlex
 
 import pytest
 
-from harness.tools import BUILD, SOURCE, require, run
+from harness.tools import BUILD, SOURCE, debian_package, require, run
 
 
 @pytest.fixture
 def root(tmp_path):
     require("dpkg-shlibdeps")
     run("make", "-s", "-C", BUILD, "deb", env={"MAKEFLAGS": ""}, timeout=300)
-    (package,) = BUILD.glob("wsnd_*.deb")
+    package = debian_package(run("dpkg", "--print-architecture").stdout.strip())
     assert "libxml2" in run("dpkg-deb", "--field", package, "Depends").stdout
     root = tmp_path / "root"
     (root / "var/lib/dpkg").mkdir(parents=True)
