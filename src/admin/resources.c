@@ -121,7 +121,7 @@ static json_t *describe(const struct resource *resource, json_t *delivery, const
         json_object_update_new(json, json_pack("{ss? sb}", "publisher", peer, "demand",
                                                json_is_true(json_object_get(form, "demand"))));
     else
-        json_object_update_new(json, json_pack("{so so}", "policy", qos_policy_to_json(&resource->policy),
+        json_object_update_new(json, json_pack("{so so}", "policy", qos_policy_to_json(resource->policy),
                                                "delivery", api_value_status(delivery)));
     free(peer);
     json_decref(record);
@@ -172,7 +172,7 @@ static bool contains(const char *text, const char *search)
 static bool filter_contains(const struct resource *resource, const char *search)
 {
     /* Parsing is the costly part, and what JSON does not escape would show in the record's text. */
-    if (!strpbrk(search, "\"\\\n\r\t") && !contains(resource->record, search))
+    if (!strpbrk(search, "\"\\\n\r\t") && !resource_may_mention(resource, search))
         return false;
     json_t *record = resource_record(resource);
     const json_t *filter = json_object_get(record, "filter");

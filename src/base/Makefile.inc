@@ -14,6 +14,7 @@ libwsnd_a_SOURCES += \
 	src/base/descriptors.c src/base/descriptors.h \
 	src/base/duration.c src/base/duration.h \
 	src/base/error.c src/base/error.h \
+	src/base/hash_table.c src/base/hash_table.h \
 	src/base/header_parameters.c src/base/header_parameters.h \
 	src/base/json.h \
 	src/base/list.h \

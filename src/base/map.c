@@ -2,28 +2,10 @@
 
 #include "base/memory.h"
 
-#include <sodium/crypto_shorthash_siphash24.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-/* Written once, before main() and so before any thread. */
-static unsigned char process_key[crypto_shorthash_siphash24_KEYBYTES];
-
-__attribute__((constructor)) static void choose_process_key(void)
-{
-    if (getentropy(process_key, sizeof process_key) != 0)
-        abort();
-}
-
-/* Callers choose many of the keys, and must not be able to choose ones that collide. */
-static uint32_t keyed_hash(const void *key, size_t size)
-{
-    uint64_t hash = 0;
-
-    crypto_shorthash_siphash24((unsigned char *)&hash, size ? key : "", size, process_key);
-    return (uint32_t)hash;
-}
+_Static_assert(offsetof(struct map, count) == offsetof(struct map, table.count), "one count");
 
 uint64_t stable_hash(const void *data, size_t size)
 {
@@ -35,31 +17,20 @@ uint64_t stable_hash(const void *data, size_t size)
     return hash;
 }
 
-static struct map_entry **find(const struct map *map, const void *key, size_t size, uint32_t hash)
+static struct map_entry *entry_of(struct hash_link *link)
 {
-    struct map_entry **place = &map->buckets[hash & (map->bucket_count - 1)];
-
-    while (*place && ((*place)->hash != hash || (*place)->key_size != size ||
-                      (size && memcmp((*place)->key, key, size) != 0)))
-        place = &(*place)->next;
-    return place;
+    return link ? CONTAINER_OF(link, struct map_entry, link) : NULL;
 }
 
-static void grow(struct map *map)
+static struct map_entry *find(const struct map *map, const void *key, size_t size, uint32_t hash)
 {
-    size_t count = map->bucket_count ? 2 * map->bucket_count : 2;
-    struct map_entry **buckets = memory_array(count, sizeof(struct map_entry *));
+    HASH_EACH_WITH (link, &map->table, hash) {
+        struct map_entry *entry = entry_of(link);
 
-    for (size_t i = 0; i < map->bucket_count; i++) {
-        for (struct map_entry *entry = map->buckets[i], *next = NULL; entry; entry = next) {
-            next = entry->next;
-            entry->next = buckets[entry->hash & (count - 1)];
-            buckets[entry->hash & (count - 1)] = entry;
-        }
+        if (entry->key_size == size && (!size || memcmp(entry->key, key, size) == 0))
+            return entry;
     }
-    free(map->buckets);
-    map->buckets = buckets;
-    map->bucket_count = count;
+    return NULL;
 }
 
 void map_fini(struct map *map, void (*free_value)(void *))
@@ -69,48 +40,42 @@ void map_fini(struct map *map, void (*free_value)(void *))
             free_value(entry->value);
         free(entry);
     }
-    free(map->buckets);
-    *map = (struct map){0};
+    hash_table_fini(&map->table);
 }
 
 void *map_get(const struct map *map, const void *key, size_t size)
 {
-    struct map_entry *entry = map->count ? *find(map, key, size, keyed_hash(key, size)) : NULL;
+    struct map_entry *entry = map->count ? find(map, key, size, hash_bytes(key, size)) : NULL;
 
     return entry ? entry->value : NULL;
 }
 
 void *map_put(struct map *map, const void *key, size_t size, void *value)
 {
-    uint32_t hash = keyed_hash(key, size);
+    uint32_t hash = hash_bytes(key, size);
+    struct map_entry *entry = find(map, key, size, hash);
 
-    if (map->count >= map->bucket_count)
-        grow(map);
-    struct map_entry **place = find(map, key, size, hash);
-    if (!*place) {
-        *place = memory_new(sizeof **place + size + 1);
-        (*place)->hash = hash;
-        (*place)->key_size = (uint32_t)size;
+    if (!entry) {
+        entry = memory_new(FLEXIBLE_SIZE(struct map_entry, key, size + 1));
+        entry->key_size = (uint32_t)size;
         if (size)
-            memcpy((*place)->key, key, size);
-        map->count++;
+            memcpy(entry->key, key, size);
+        hash_table_add(&map->table, &entry->link, hash);
     }
-    void *replaced = (*place)->value;
-    (*place)->value = value;
+    void *replaced = entry->value;
+    entry->value = value;
     return replaced;
 }
 
 void *map_remove(struct map *map, const void *key, size_t size)
 {
-    struct map_entry **place = map->count ? find(map, key, size, keyed_hash(key, size)) : NULL;
+    struct map_entry *entry = map->count ? find(map, key, size, hash_bytes(key, size)) : NULL;
 
-    if (!place || !*place)
+    if (!entry)
         return NULL;
-    struct map_entry *entry = *place;
     void *value = entry->value;
-    *place = entry->next;
+    hash_table_remove(&map->table, &entry->link);
     free(entry);
-    map->count--;
     return value;
 }
 
@@ -131,12 +96,7 @@ void *map_remove_text(struct map *map, const char *key)
 
 struct map_entry *map_next(const struct map *map, const struct map_entry *entry)
 {
-    if (entry && entry->next)
-        return entry->next;
-    for (size_t i = entry ? (entry->hash & (map->bucket_count - 1)) + 1 : 0; i < map->bucket_count; i++)
-        if (map->buckets[i])
-            return map->buckets[i];
-    return NULL;
+    return entry_of(hash_table_next(&map->table, entry ? &entry->link : NULL));
 }
 
 static int compare_keys(const void *left, const void *right)
@@ -155,22 +115,20 @@ struct map_entry **map_sorted(const struct map *map)
     return entries;
 }
 
-/* The cursor counts with its bits reversed. When the table doubles, each bucket splits into two that are next
- * to each other in that order, so what has been visited stays behind the cursor. */
+struct scan {
+    void (*visit)(struct map_entry *entry, void *context);
+    void *context;
+};
+
+static void visit_link(struct hash_link *link, void *context)
+{
+    const struct scan *scan = context;
+
+    scan->visit(entry_of(link), scan->context);
+}
+
 bool map_scan(const struct map *map, size_t *cursor, size_t step,
               void (*visit)(struct map_entry *entry, void *context), void *context)
 {
-    for (size_t visited = 0, buckets = 0; map->bucket_count && visited < step && buckets < 4 * step;
-         buckets++) {
-        size_t bit = map->bucket_count / 2;
-
-        for (struct map_entry *entry = map->buckets[*cursor]; entry; entry = entry->next, visited++)
-            visit(entry, context);
-        for (; *cursor & bit; bit /= 2)
-            *cursor &= ~bit;
-        *cursor |= bit;
-        if (!*cursor)
-            break;
-    }
-    return *cursor != 0;
+    return hash_table_scan(&map->table, cursor, step, visit_link, &(struct scan){visit, context});
 }

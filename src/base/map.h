@@ -3,22 +3,20 @@
  * Any number of threads may read while none writes. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/hash_table.h"
 
 struct map_entry {
-    struct map_entry *next;
+    struct hash_link link;
     void *value;
-    uint32_t hash;
     uint32_t key_size;
     char key[]; /* followed by a NUL */
 };
 
 struct map {
-    struct map_entry **buckets;
-    size_t bucket_count;
-    size_t count;
+    union {
+        struct hash_table table;
+        size_t count; /* the table's */
+    };
 };
 
 /* Calls `free_value`, unless NULL, on each value. The map can be used again. */
@@ -35,8 +33,7 @@ void *map_remove_text(struct map *map, const char *key);
 /* The entry after `entry`, or the first for NULL, in no useful order. */
 struct map_entry *map_next(const struct map *map, const struct map_entry *entry);
 
-/* Visits about `step` entries, and returns whether there are more. `*cursor` starts as 0, and ends so. The
- * map may change between calls: an entry that is there throughout is visited exactly once. */
+/* As hash_table_scan(). */
 bool map_scan(const struct map *map, size_t *cursor, size_t step,
               void (*visit)(struct map_entry *entry, void *context), void *context);
 

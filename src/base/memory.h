@@ -6,6 +6,9 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+/* Of a struct whose flexible array, `member`, holds `bytes`. Those may fill the struct's padding. */
+#define FLEXIBLE_SIZE(type, member, bytes)                                                                   \
+    (offsetof(type, member) + (bytes) > sizeof(type) ? offsetof(type, member) + (bytes) : sizeof(type))
 #define MEMORY_RETURNS __attribute__((returns_nonnull, warn_unused_result))
 
 void *memory_new(size_t size) MEMORY_RETURNS;                 /* zeroed */

@@ -141,7 +141,7 @@ static void on_answered(struct giop_response *response, void *context)
 
     sending->exchange = NULL;
     if (corba_peer_has_gone(response,
-                            delivery->subscription->policy.connection_reliability == RELIABILITY_PERSISTENT,
+                            delivery->subscription->policy->connection_reliability == RELIABILITY_PERSISTENT,
                             &strikes)) {
         log_info("CORBA: subscription %.8s ends, since its consumer has gone: %s", delivery->subscription->id,
                  response->problem);

@@ -41,11 +41,13 @@ libwsnd_a_SOURCES += \
 	src/core/catalog/full_evaluation.c src/core/catalog/full_evaluation.h \
 	src/core/catalog/history.c src/core/catalog/history.h \
 	src/core/catalog/history_rules.c src/core/catalog/history_rules.h \
+	src/core/catalog/intern.c src/core/catalog/intern.h \
 	src/core/catalog/match.c src/core/catalog/match.h \
 	src/core/catalog/query_check.c \
 	src/core/catalog/record_packing.c src/core/catalog/record_packing.h \
 	src/core/catalog/registration_index.c src/core/catalog/registration_index.h \
-	src/core/catalog/resource_state.h \
+	src/core/catalog/resource_record.c \
+	src/core/catalog/resource_state.c src/core/catalog/resource_state.h \
 	src/core/catalog/router.c src/core/catalog/router.h \
 	src/core/catalog/source_index.c src/core/catalog/source_index.h \
 	src/core/catalog/topic_definitions.c src/core/catalog/topic_definitions.h \

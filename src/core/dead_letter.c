@@ -366,6 +366,6 @@ void broker_refuse_pulled(struct broker *broker, const struct resource *subscrip
                                             .cause = cause};
 
     metrics_add(broker->wiring.metrics, METRIC_DROPPED_DEAD_LETTER, 1);
-    atomic_fetch_add(&subscription->state->dropped[DROP_DEAD_LETTER], 1);
+    atomic_fetch_add(&resource_state_change_rare(subscription->state)->dropped[DROP_DEAD_LETTER], 1);
     store_letter(broker, &terms, message, completion);
 }

@@ -313,7 +313,7 @@ static bool check_patch(struct change *change, const struct resource *resource, 
         if (json_object_get(patch, fixed[i]))
             return error_set(error, ERROR_INVALID, "\"%s\" cannot be changed", fixed[i]);
     const char *start = json_string_value(json_object_get(json_object_get(patch, "policy"), "StartFrom"));
-    if (start && !text_equal(start, resource->policy.start_from))
+    if (start && !text_equal(start, resource->policy->start_from))
         return error_set(
             error, ERROR_POLICY_UNSUPPORTED,
             "StartFrom cannot be changed; subscribe again, or have an operator use wsnctl rewind");

@@ -144,7 +144,7 @@ static void check_permission_and_pause(struct inquiry *inquiry)
               allowed ? "its owner may read the message"
                       : "no role of its owner grants this topic or camera");
     add_check(inquiry, "pause", !subscription->paused,
-              subscription->paused ? pauses[subscription->policy.on_resume] : "it is running");
+              subscription->paused ? pauses[subscription->policy->on_resume] : "it is running");
 }
 
 /* Only a message that would meet a handler first, or a handler that is asked about, has this check. */

@@ -143,11 +143,9 @@ bool broker_covers(struct broker *broker, const struct resource *resource, const
     if (resource->kind != RESOURCE_REGISTRATION || !compiled->topic_count)
         return full_evaluation_topics(&broker->catalog, compiled, resource->owner, topic, SNAPSHOT_NOW) ==
                FILTER_TRUE;
-    for (size_t i = 0; !covers && i < compiled->topic_count; i++)
-        covers =
-            full_evaluation_topics(
-                &broker->catalog, &(struct compiled_filter){.topics = &compiled->topics[i], .topic_count = 1},
-                resource->owner, topic, SNAPSHOT_NOW) == FILTER_TRUE;
+    for (size_t i = 0; topic && !covers && i < compiled->topic_count; i++)
+        covers = full_evaluation_topic(&broker->catalog, compiled->topics[i], resource->owner, topic,
+                                       SNAPSHOT_NOW) == FILTER_TRUE;
     return covers;
 }
 
@@ -169,19 +167,20 @@ bool broker_has_registration(struct broker *broker, const char *owner, const cha
 
 static json_t *inspect_state(struct broker *broker, struct resource_state *state)
 {
-    json_int_t backlog = state->backlog + state->leftover;
-    json_int_t backlog_bytes = state->backlog_bytes + state->leftover_bytes;
+    const struct rare_state *rare = resource_state_rare(state);
+    json_int_t backlog = state->backlog + rare->leftover;
+    json_int_t backlog_bytes = state->backlog_bytes + rare->leftover_bytes;
     json_t *dropped = json_object();
 
     for (enum drop_reason reason = 0; reason < DROP_REASONS; reason++)
-        if (state->dropped[reason])
-            json_object_set_new(dropped, drop_reason_name(reason), json_integer(state->dropped[reason]));
+        if (rare->dropped[reason])
+            json_object_set_new(dropped, drop_reason_name(reason), json_integer(rare->dropped[reason]));
     pthread_mutex_lock(&broker->shards.lock);
     json_t *json =
         json_pack("{sI sI sI so ss so? so?}", "backlog", backlog, "backlog_bytes", backlog_bytes, "delivered",
                   (json_int_t)state->delivered, "dropped", dropped, "health", health_name(state->health),
-                  "last_error", json_string(state->last_error), "last_error_time",
-                  state->last_error ? json_integer(state->last_error_time) : NULL);
+                  "last_error", json_string(rare->last_error), "last_error_time",
+                  rare->last_error ? json_integer(rare->last_error_time) : NULL);
     pthread_mutex_unlock(&broker->shards.lock);
     return json;
 }

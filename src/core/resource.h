@@ -57,18 +57,32 @@ struct handler_role {
     bool retired;  /* its section has gone: it gets no more messages, and those that it has wait */
 };
 
+/* There may be a million, so mind its size. */
 struct resource {
-    enum resource_kind kind;
-    char id[RANDOM_ID_SIZE];
-    char *owner; /* this and the next three may be NULL */
-    char *consumer;
-    char *sink;
-    char *pull_point;
+    const char *owner; /* this and the next three may be NULL */
+    const char *consumer;
+    const char *sink;
+    const char *pull_point;
     int64_t created;
-    int64_t expires;          /* or TIME_NEVER */
-    struct qos_policy policy; /* in force, complete */
-    int32_t idle_timeout;     /* 0 for none */
+    int64_t expires;                 /* or TIME_NEVER */
+    const struct qos_policy *policy; /* in force, complete */
+    enum resource_kind kind;
+    int32_t idle_timeout; /* 0 for none */
     struct handler_role handler;
+
+    /* The core's own. */
+    uint64_t queue;
+    uint64_t version;
+    uint64_t paused_at;
+    uint64_t filter_since; /* the position at which its filter last changed; 0 if it never did */
+    uint64_t replay_until; /* it is being given the history up to this position; or 0 */
+    struct compiled_filter *filter;
+    struct resource_state *state;
+    const char *outline; /* of its record (core/catalog/record_packing.h) */
+    atomic_uint references;
+    bool ended;       /* for all callers; it remains only until its pull point has read what it holds */
+    bool batch_asked; /* MaximumBatchSize is not just the broker's default, so it limits pulls too */
+
     bool paused;
     bool suspended; /* its selector overran the time budget */
     bool single;
@@ -77,20 +91,8 @@ struct resource {
     bool ends_quietly;
     bool sampling;
     bool on_demand; /* a registration whose form has "demand": true */
-    char *record;   /* as JSON text, packed (core/catalog/record_packing.h): what users wrote stands in it
-                       as it is */
-
-    /* The core's own. */
-    uint64_t queue;
-    uint64_t version;
-    uint64_t paused_at;
-    uint64_t filter_since; /* the position at which its filter last changed; 0 if it never did */
-    uint64_t replay_until; /* it is being given the history up to this position; or 0 */
-    bool ended;            /* for all callers; it remains only until its pull point has read what it holds */
-    bool batch_asked;      /* MaximumBatchSize is not just the broker's default, so it limits pulls too */
-    struct compiled_filter *filter;
-    struct resource_state *state;
-    atomic_uint references;
+    char id[RANDOM_ID_SIZE];
+    char texts[]; /* the values of its record, and then the strings above */
 };
 
 struct resource *resource_ref(struct resource *resource);
@@ -101,6 +103,10 @@ json_t *resource_record(const struct resource *resource);
 
 /* Only its "form", which costs less; NULL if it has none. */
 json_t *resource_form(const struct resource *resource);
+
+/* A quick test, without regard to case. False only if no string of the record but the consumer's address has
+ * `text`, which holds nothing that JSON escapes. */
+bool resource_may_mention(const struct resource *resource, const char *text);
 
 /* The owner of a declared subscription is this and its name. No user's name has a colon. */
 #define DECLARED_OWNER "config:"

@@ -185,7 +185,7 @@ static void attempt(struct timer *timer)
     struct notice *notice = CONTAINER_OF(timer, struct notice, rest);
     notice->attempts++;
     action_choice_fini(&notice->choice);
-    action_choice_init(&notice->choice, (enum soap_action)notice->subscription->policy.soap_action,
+    action_choice_init(&notice->choice, (enum soap_action)notice->subscription->policy->soap_action,
                        &notice->action_memo, true, true);
     transmit(notice);
 }

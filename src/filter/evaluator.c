@@ -55,14 +55,18 @@ static void close_meter(const struct meter *meter, struct event *event, enum bud
 static xmlXPathObject *run_xpath(const struct selector *selector, struct evaluator *evaluator,
                                  struct event *event, struct meter *meter)
 {
+    struct term_room room;
+
     if (!evaluator->machine)
         evaluator->machine = xpath_machine_new();
-    return xpath_machine_run(evaluator->machine, selector->canonical, selector->tree, event, meter);
+    return xpath_machine_run(evaluator->machine, selector->canonical, selector_tree(selector, &room), event,
+                             meter);
 }
 
 static enum filter_result evaluate_tree(const struct selector *selector, struct evaluator *evaluator,
                                         struct event *event, struct meter *meter)
 {
+    struct term_room room;
     bool holds = false;
 
     if (meter->overran)
@@ -70,9 +74,9 @@ static enum filter_result evaluate_tree(const struct selector *selector, struct 
     if (!event_root(event))
         return event_lacks_document(event) ? FILTER_OVERRAN : FILTER_FALSE;
     if (selector->is_constraint) {
-        holds = constraint_holds(selector->tree, event, meter);
+        holds = constraint_holds(selector_tree(selector, &room), event, meter);
     } else if (selector->is_plain_xpath) {
-        holds = xpath_plain_holds(selector->tree, event_root(event), meter);
+        holds = xpath_plain_holds(selector_tree(selector, &room), event_root(event), meter);
     } else {
         xmlXPathObject *value = run_xpath(selector, evaluator, event, meter);
         holds = value && xmlXPathCastToBoolean(value);
@@ -87,21 +91,21 @@ static enum filter_result evaluate_tree(const struct selector *selector, struct 
 static enum filter_result evaluate_on_pool(const struct selector *selector, struct evaluator *evaluator,
                                            struct event *event, struct meter *meter)
 {
-    if (selector->tree)
+    if (selector->form != SELECTOR_BOTH)
         return evaluate_tree(selector, evaluator, event, meter);
-    enum filter_result left = evaluate_on_pool(selector->parts[0], evaluator, event, meter);
-    return left == FILTER_TRUE ? evaluate_on_pool(selector->parts[1], evaluator, event, meter) : left;
+    enum filter_result left = evaluate_on_pool(selector_part(selector, 0), evaluator, event, meter);
+    return left == FILTER_TRUE ? evaluate_on_pool(selector_part(selector, 1), evaluator, event, meter) : left;
 }
 
 /* On a loop each part has its own, since a cheap part that is false settles it. */
 static enum filter_result evaluate_both(const struct selector *selector, struct evaluator *evaluator,
                                         struct event *event)
 {
-    enum filter_result left = selector_evaluate(selector->parts[0], evaluator, event, BUDGET_INLINE);
+    enum filter_result left = selector_evaluate(selector_part(selector, 0), evaluator, event, BUDGET_INLINE);
 
     if (left == FILTER_FALSE)
         return left;
-    enum filter_result right = selector_evaluate(selector->parts[1], evaluator, event, BUDGET_INLINE);
+    enum filter_result right = selector_evaluate(selector_part(selector, 1), evaluator, event, BUDGET_INLINE);
     return right == FILTER_TRUE ? left : right;
 }
 
@@ -112,7 +116,7 @@ enum filter_result selector_evaluate(const struct selector *selector, struct eva
 
     if (budget == BUDGET_POOL)
         return evaluate_on_pool(selector, evaluator, event, &meter);
-    if (!selector->tree)
+    if (selector->form == SELECTOR_BOTH)
         return evaluate_both(selector, evaluator, event);
     if (meter.overran)
         return FILTER_OVERRAN;
@@ -146,7 +150,7 @@ bool selector_query(const struct selector *selector, struct evaluator *evaluator
     size_t start = output->size;
     size_t limit = start + (size_t)evaluator->settings->limits_max_body_size;
 
-    if (!selector->tree || selector->is_constraint)
+    if (selector->form == SELECTOR_BOTH || selector->is_constraint)
         return error_set(error, ERROR_UNSUPPORTED, "a query must be XPath 1.0: " SELECTOR_DIALECT_XPATH);
     xmlXPathObject *value =
         !meter.overran && event_root(event) ? run_xpath(selector, evaluator, event, &meter) : NULL;

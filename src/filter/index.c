@@ -6,18 +6,19 @@
 #include "filter/index_tree.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* One distinct selector, and the values that were added under it. */
 struct entry {
+    struct hash_link link;
     struct selector *selector;
-    void *value; /* most entries have one, which needs no table; it may be NULL while `others` is not empty */
-    struct map others;
-    size_t posting_count; /* 0 if the entry is on the scan list */
-    struct posting postings[];
+    void *value; /* most entries have one, which needs no table; it may be NULL while there are `others` */
+    struct map *others;        /* or NULL */
+    struct posting postings[]; /* one for each alternative of its plan; with no plan, one for the scan list */
 };
 
 struct selector_index {
-    struct map entries; /* by canonical text */
+    struct hash_table entries; /* by canonical text */
     struct index_tree tree;
     struct list scanned; /* the postings of entries that have no plan */
     size_t unindexed;
@@ -38,13 +39,33 @@ static const char *key_of(const struct selector *selector)
     return selector ? selector_canonical(selector) : "";
 }
 
+static uint32_t hash_of(const struct selector *selector)
+{
+    return hash_bytes(key_of(selector), strlen(key_of(selector)));
+}
+
+static struct entry *find_entry(const struct selector_index *index, const struct selector *selector)
+{
+    HASH_EACH_WITH (link, &index->entries, hash_of(selector)) {
+        struct entry *entry = CONTAINER_OF(link, struct entry, link);
+
+        if (strcmp(key_of(entry->selector), key_of(selector)) == 0)
+            return entry;
+    }
+    return NULL;
+}
+
+static struct index_plan plan_of(const struct selector *selector)
+{
+    return selector ? index_plan_selector(selector) : (struct index_plan){0};
+}
+
 static struct entry *add_entry(struct selector_index *index, const struct selector *selector)
 {
-    struct index_plan plan = selector ? index_plan_selector(selector) : (struct index_plan){0};
+    struct index_plan plan = plan_of(selector);
     struct entry *entry = memory_new(sizeof *entry + (plan.count ? plan.count : 1) * sizeof(struct posting));
 
     entry->selector = selector_ref(selector);
-    entry->posting_count = plan.count;
     for (size_t i = 0; i < plan.count; i++) {
         entry->postings[i].owner = entry;
         index_tree_add(&index->tree, &plan.alternatives[i], &entry->postings[i]);
@@ -55,24 +76,32 @@ static struct entry *add_entry(struct selector_index *index, const struct select
         index->unindexed += selector != NULL;
     }
     free(plan.alternatives);
-    map_put_text(&index->entries, key_of(selector), entry);
+    hash_table_add(&index->entries, &entry->link, hash_of(selector));
     return entry;
+}
+
+static void forget_others(struct entry *entry)
+{
+    if (entry->others)
+        map_fini(entry->others, NULL);
+    free(entry->others);
+    entry->others = NULL;
 }
 
 static void remove_entry(struct selector_index *index, struct entry *entry)
 {
-    if (entry->posting_count) {
-        /* Planning again gives the same plan, and saves keeping one for every selector. */
-        struct index_plan plan = index_plan_selector(entry->selector);
-        for (size_t i = 0; i < plan.count; i++)
-            index_tree_remove(&index->tree, &plan.alternatives[i], &entry->postings[i]);
-        free(plan.alternatives);
-    } else {
+    /* Planning again gives the same plan, and saves keeping one for every selector. */
+    struct index_plan plan = plan_of(entry->selector);
+
+    for (size_t i = 0; i < plan.count; i++)
+        index_tree_remove(&index->tree, &plan.alternatives[i], &entry->postings[i]);
+    if (!plan.count) {
         list_remove(&entry->postings[0].link);
         index->unindexed -= entry->selector != NULL;
     }
-    map_remove_text(&index->entries, key_of(entry->selector));
-    map_fini(&entry->others, NULL);
+    free(plan.alternatives);
+    hash_table_remove(&index->entries, &entry->link);
+    forget_others(entry);
     selector_unref(entry->selector);
     free(entry);
 }
@@ -81,21 +110,23 @@ void selector_index_free(struct selector_index *index)
 {
     if (!index)
         return;
-    MAP_EACH (named, &index->entries)
-        remove_entry(index, named->value);
-    map_fini(&index->entries, NULL);
+    HASH_EACH (link, &index->entries)
+        remove_entry(index, CONTAINER_OF(link, struct entry, link));
+    hash_table_fini(&index->entries);
     free(index);
 }
 
 const struct selector *selector_index_add(struct selector_index *index, const struct selector *selector,
                                           void *value)
 {
-    struct entry *entry = map_get_text(&index->entries, key_of(selector));
+    struct entry *entry = find_entry(index, selector);
 
     if (!entry)
         entry = add_entry(index, selector);
+    if (entry->value && !entry->others)
+        entry->others = memory_new(sizeof *entry->others);
     if (entry->value)
-        map_put(&entry->others, &value, sizeof value, value);
+        map_put(entry->others, &value, sizeof value, value);
     else
         entry->value = value;
     index->count++;
@@ -104,15 +135,15 @@ const struct selector *selector_index_add(struct selector_index *index, const st
 
 bool selector_index_remove(struct selector_index *index, const struct selector *selector, void *value)
 {
-    struct entry *entry = map_get_text(&index->entries, key_of(selector));
+    struct entry *entry = find_entry(index, selector);
 
     if (entry && entry->value == value)
         entry->value = NULL;
-    else if (!entry || !map_remove(&entry->others, &value, sizeof value))
+    else if (!entry || !entry->others || !map_remove(entry->others, &value, sizeof value))
         return false;
-    if (!entry->others.count)
-        map_fini(&entry->others, NULL);
-    if (!entry->value && !entry->others.count)
+    if (entry->others && !entry->others->count)
+        forget_others(entry);
+    if (!entry->value && !entry->others)
         remove_entry(index, entry);
     index->count--;
     return true;
@@ -148,7 +179,9 @@ static void evaluate_entry(struct match *match, const struct entry *entry)
         return;
     if (entry->value)
         match->visit(entry->value, result, match->context);
-    MAP_EACH (other, &entry->others)
+    if (!entry->others)
+        return;
+    MAP_EACH (other, entry->others)
         match->visit(other->value, result, match->context);
 }
 

@@ -315,7 +315,11 @@ static struct index_plan plan_condition(const struct term *term, struct subject 
 
 struct index_plan index_plan_selector(const struct selector *selector)
 {
-    if (!selector->tree)
-        return plan_both(index_plan_selector(selector->parts[0]), index_plan_selector(selector->parts[1]));
-    return plan_condition(selector->tree, (struct subject){.kind = SUBJECT_ROOT}, selector->is_constraint);
+    struct term_room room;
+
+    if (selector->form == SELECTOR_BOTH)
+        return plan_both(index_plan_selector(selector_part(selector, 0)),
+                         index_plan_selector(selector_part(selector, 1)));
+    return plan_condition(selector_tree(selector, &room), (struct subject){.kind = SUBJECT_ROOT},
+                          selector->is_constraint);
 }

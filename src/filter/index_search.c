@@ -55,13 +55,13 @@ static void add_hit(struct walk *walk, struct hit hit)
 static void look_up_value(struct walk *walk, const struct index_branch *branch, const char *text)
 {
     if (branch->kind == CLAUSE_TEXT || branch->kind == CLAUSE_PRESENT) {
-        add_hit(walk, (struct hit){.target = map_get_text(&branch->subtrees, text)});
+        add_hit(walk, (struct hit){.target = index_tree_find(branch, text, strlen(text))});
         return;
     }
     double number = index_tree_number_key(branch->reading == READING_XPATH ? xpath_number(text)
                                                                            : constraint_number(text));
     if (branch->kind == CLAUSE_NUMBER)
-        add_hit(walk, (struct hit){.target = map_get(&branch->subtrees, &number, sizeof number)});
+        add_hit(walk, (struct hit){.target = index_tree_find(branch, &number, sizeof number)});
     else if (!isnan(number))
         add_hit(walk, (struct hit){branch, true, number, number});
     else if (branch->reading == READING_DECIMAL_OR_TEXT)
@@ -161,8 +161,8 @@ static void take_all_branches(const struct index_tree *tree, struct event *event
     MAP_EACH (named, &tree->branches) {
         for (const struct index_branch *branch = named->value; branch; branch = branch->next) {
             intervals_search(branch->intervals, -INFINITY, INFINITY, add_interval_owner, owners);
-            MAP_EACH (inner, &branch->subtrees)
-                search(inner->value, event, meter, owners);
+            HASH_EACH (link, &branch->subtrees)
+                search(&CONTAINER_OF(link, struct index_subtree, link)->tree, event, meter, owners);
         }
     }
 }
@@ -196,7 +196,7 @@ static void search(const struct index_tree *tree, struct event *event, struct me
             intervals_search(((const struct index_branch *)hit.target)->intervals, hit.least, hit.greatest,
                              add_interval_owner, owners);
         else
-            search(hit.target, event, meter, owners);
+            search(&((const struct index_subtree *)hit.target)->tree, event, meter, owners);
     }
     free(walk.hits);
 }

@@ -33,6 +33,33 @@ void index_tree_init(struct index_tree *tree)
     list_init(&tree->direct);
 }
 
+struct index_subtree *index_tree_find(const struct index_branch *branch, const void *key, size_t size)
+{
+    HASH_EACH_WITH (link, &branch->subtrees, hash_bytes(key, size)) {
+        struct index_subtree *subtree = CONTAINER_OF(link, struct index_subtree, link);
+
+        if (subtree->key_size == size && memcmp(subtree->key, key, size) == 0)
+            return subtree;
+    }
+    return NULL;
+}
+
+static struct index_tree *open_subtree(struct index_branch *branch, const struct clause *clause)
+{
+    struct key key;
+
+    key_init(&key, clause);
+    struct index_subtree *subtree = index_tree_find(branch, key.data, key.size);
+    if (!subtree) {
+        subtree = memory_new(FLEXIBLE_SIZE(struct index_subtree, key, key.size));
+        index_tree_init(&subtree->tree);
+        subtree->key_size = (uint32_t)key.size;
+        memcpy(subtree->key, key.data, key.size);
+        hash_table_add(&branch->subtrees, &subtree->link, hash_bytes(key.data, key.size));
+    }
+    return &subtree->tree;
+}
+
 static struct index_branch *open_branch(struct index_tree *tree, const struct clause *clause)
 {
     struct index_branch *first = map_get_text(&tree->branches, clause->name);
@@ -66,7 +93,7 @@ static void discard_branch(struct index_tree *tree, const char *name, struct ind
         map_remove_text(&tree->branches, name);
     if (!tree->branches.count)
         map_fini(&tree->branches, NULL);
-    map_fini(&branch->subtrees, NULL);
+    hash_table_fini(&branch->subtrees);
     free(branch);
 }
 
@@ -75,20 +102,13 @@ void index_tree_add(struct index_tree *tree, const struct alternative *alternati
     for (posting->depth = 0; posting->depth < alternative->count && tree->direct_count >= MAX_DIRECT;) {
         const struct clause *clause = &alternative->clauses[posting->depth++];
         struct index_branch *branch = open_branch(tree, clause);
-        struct key key;
 
         if (clause->kind == CLAUSE_RANGE) {
             posting->interval = (struct interval){.low = clause->low, .high = clause->high};
             intervals_insert(&branch->intervals, &posting->interval);
             return;
         }
-        key_init(&key, clause);
-        tree = map_get(&branch->subtrees, key.data, key.size);
-        if (!tree) {
-            tree = memory_new(sizeof *tree);
-            index_tree_init(tree);
-            map_put(&branch->subtrees, key.data, key.size, tree);
-        }
+        tree = open_subtree(branch, clause);
     }
     list_append(&tree->direct, &posting->link);
     tree->direct_count++;
@@ -106,12 +126,14 @@ static void remove_below(struct index_tree *tree, const struct clause *clause, s
     if (clause->kind == CLAUSE_RANGE) {
         intervals_remove(&branch->intervals, &posting->interval);
     } else {
-        struct key key;
-        key_init(&key, clause);
-        struct index_tree *inner = map_get(&branch->subtrees, key.data, key.size);
+        struct index_tree *inner = open_subtree(branch, clause);
+        struct index_subtree *subtree = CONTAINER_OF(inner, struct index_subtree, tree);
+
         remove_below(inner, clause + 1, depth - 1, posting);
-        if (!inner->direct_count && !inner->branches.count)
-            free(map_remove(&branch->subtrees, key.data, key.size));
+        if (!inner->direct_count && !inner->branches.count) {
+            hash_table_remove(&branch->subtrees, &subtree->link);
+            free(subtree);
+        }
     }
     if (!branch->intervals && !branch->subtrees.count)
         discard_branch(tree, clause->name, branch);

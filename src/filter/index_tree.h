@@ -17,11 +17,18 @@ struct index_tree {
     struct map branches; /* by name: the first of a chain */
 };
 
+struct index_subtree {
+    struct hash_link link;
+    struct index_tree tree;
+    uint32_t key_size;
+    char key[]; /* a text, the bytes of a number, or nothing for presence */
+};
+
 struct index_branch {
     struct index_branch *next; /* for the same name */
     enum clause_kind kind;
     enum reading reading;
-    struct map subtrees; /* by text, by the bytes of a number, or under "" for presence */
+    struct hash_table subtrees;
     struct interval *intervals;
     char parent[];
 };
@@ -37,6 +44,9 @@ struct posting {
 };
 
 void index_tree_init(struct index_tree *tree);
+
+/* NULL if the branch has none under that key. */
+struct index_subtree *index_tree_find(const struct index_branch *branch, const void *key, size_t size);
 
 /* Removal takes the same alternative as adding did. A tree that has lost all its postings holds no memory. */
 void index_tree_add(struct index_tree *tree, const struct alternative *alternative, struct posting *posting);

@@ -1,7 +1,5 @@
 #include "filter/intervals.h"
 
-#include "base/random.h"
-
 #include <math.h>
 #include <stddef.h>
 
@@ -13,36 +11,46 @@ static int side_of(const struct interval *node, const struct interval *interval)
     return (uintptr_t)interval > (uintptr_t)node;
 }
 
-static struct interval *refreshed(struct interval *node)
+/* The SplitMix64 finaliser makes it as good as random. */
+static uint64_t priority_of(const struct interval *interval)
 {
-    for (int side = 0; side < 2; side++) {
-        const struct interval *child = node->children[side];
+    uint64_t bits = (uintptr_t)interval;
 
-        node->highest[side] =
-            child ? fmax(child->high, fmax(child->highest[0], child->highest[1])) : -INFINITY;
-    }
+    bits = (bits ^ bits >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94D049BB133111EB);
+    return bits ^ bits >> 31;
+}
+
+static double higher(double left, double right)
+{
+    return left > right ? left : right;
+}
+
+static double highest_of(const struct interval *node)
+{
+    return node ? higher(node->high, higher(node->highest[0], node->highest[1])) : -INFINITY;
+}
+
+static struct interval *with_child(struct interval *node, int side, struct interval *child)
+{
+    node->children[side] = child;
+    node->highest[side] = highest_of(child);
     return node;
 }
 
 static struct interval *insert(struct interval *node, struct interval *interval)
 {
     if (!node)
-        return refreshed(interval);
+        return with_child(with_child(interval, 0, NULL), 1, NULL);
     int side = side_of(node, interval);
     struct interval *child = insert(node->children[side], interval);
-    if (child->priority <= node->priority) {
-        node->children[side] = child;
-        return refreshed(node);
-    }
-    node->children[side] = child->children[!side];
-    child->children[!side] = refreshed(node);
-    return refreshed(child);
+    if (child != interval || priority_of(child) <= priority_of(node))
+        return with_child(node, side, child);
+    return with_child(child, !side, with_child(node, side, child->children[!side]));
 }
 
 void intervals_insert(struct interval **root, struct interval *interval)
 {
-    interval->children[0] = interval->children[1] = NULL;
-    interval->priority = random_number();
     *root = insert(*root, interval);
 }
 
@@ -50,24 +58,22 @@ static struct interval *join(struct interval *left, struct interval *right)
 {
     if (!left || !right)
         return left ? left : right;
-    if (left->priority > right->priority) {
-        left->children[1] = join(left->children[1], right);
-        return refreshed(left);
-    }
-    right->children[0] = join(left, right->children[0]);
-    return refreshed(right);
+    if (priority_of(left) > priority_of(right))
+        return with_child(left, 1, join(left->children[1], right));
+    return with_child(right, 0, join(left, right->children[0]));
+}
+
+static struct interval *without(struct interval *node, const struct interval *interval)
+{
+    if (node == interval)
+        return join(node->children[0], node->children[1]);
+    int side = side_of(node, interval);
+    return with_child(node, side, without(node->children[side], interval));
 }
 
 void intervals_remove(struct interval **root, const struct interval *interval)
 {
-    struct interval *node = *root;
-
-    if (node == interval) {
-        *root = join(node->children[0], node->children[1]);
-        return;
-    }
-    intervals_remove(&node->children[side_of(node, interval)], interval);
-    refreshed(node);
+    *root = without(*root, interval);
 }
 
 void intervals_search(const struct interval *root, double least, double greatest,

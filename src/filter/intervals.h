@@ -12,7 +12,6 @@ struct interval {
 
     double highest[2]; /* on each side, so that a search touches no child that it need not enter */
     struct interval *children[2];
-    uint64_t priority;
 };
 
 void intervals_insert(struct interval **root, struct interval *interval);

@@ -136,8 +136,8 @@ struct term *parser_named_term(struct parser *parser, const char *place, enum te
     term->kind = (uint8_t)kind;
     term->type = (uint8_t)type;
     term->column = column_of(parser, place);
-    memcpy(term->text, text, size);
-    memcpy(term->text + size + 1, uri, uri_size);
+    term->text = memcpy(term + 1, text, size);
+    memcpy((char *)(term + 1) + size + 1, uri, uri_size);
     parser->terms =
         memory_reserve(parser->terms, &parser->term_capacity, parser->term_count + 1, sizeof(struct term *));
     parser->terms[parser->term_count++] = term;

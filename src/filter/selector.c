@@ -1,17 +1,14 @@
 #include "filter/selector_private.h"
 
+#include "base/hash_table.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "filter/constraint.h"
 #include "filter/xpath.h"
 
-#include <openssl/sha.h>
+#include <sodium/utils.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    LONGEST_CANONICAL = 256
-};
 
 enum dialect {
     DIALECT_UNKNOWN,
@@ -49,29 +46,18 @@ bool selector_dialect_known(const char *dialect)
     return find_dialect(dialect) != DIALECT_UNKNOWN;
 }
 
-/* A long canonical text is kept as its digest. Indexes and caches copy it, and each conjunction joins those
- * of its parts, so whole texts would cost the square of a filter's size. */
-static void shorten(struct buffer *canonical)
+static struct selector *selector_new(enum selector_form form, const void *body, size_t size,
+                                     const struct buffer *key)
 {
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    char hex[2 * SHA256_DIGEST_LENGTH + 1];
-
-    if (canonical->size <= LONGEST_CANONICAL)
-        return;
-    SHA256((const unsigned char *)canonical->data, canonical->size, digest);
-    text_hex(hex, digest, sizeof digest);
-    buffer_truncate(canonical, 0);
-    buffer_printf(canonical, "#%s", hex);
-}
-
-static struct selector *selector_new_take(struct buffer *canonical)
-{
-    shorten(canonical);
-    struct selector *selector = memory_new(sizeof *selector + canonical->size + 1);
+    struct selector *selector = memory_new(sizeof *selector + size);
+    unsigned char digest[HASH_DIGEST_SIZE];
 
     atomic_init(&selector->references, 1);
-    memcpy(selector->canonical, canonical->data, canonical->size);
-    buffer_fini(canonical);
+    selector->form = (uint8_t)form;
+    hash_digest(digest, key->data, key->size);
+    sodium_bin2base64(selector->canonical, sizeof selector->canonical, digest, sizeof digest,
+                      sodium_base64_VARIANT_ORIGINAL_NO_PADDING);
+    memcpy(selector->body, body, size);
     return selector;
 }
 
@@ -80,11 +66,30 @@ static bool is_far_step(const struct term *term)
     return term->kind == TERM_STEP && term->detail > AXIS_NAMESPACE;
 }
 
+static struct selector *selector_of_tree_take(struct term *tree, bool is_constraint)
+{
+    struct buffer key = {0};
+    struct buffer packed = {0};
+
+    buffer_append_byte(&key, is_constraint ? '$' : '/');
+    term_write_key(tree, &key);
+    struct selector *selector = term_pack(tree, &packed)
+                                    ? selector_new(SELECTOR_PACKED, packed.data, packed.size, &key)
+                                    : selector_new(SELECTOR_TREE, &tree, sizeof(struct term *), &key);
+    selector->is_constraint = is_constraint;
+    selector->is_plain_xpath = !is_constraint && xpath_is_plain(tree);
+    selector->far_reaching = term_any(tree, is_far_step);
+    if (selector->form == SELECTOR_PACKED)
+        term_free(tree);
+    buffer_fini(&key);
+    buffer_fini(&packed);
+    return selector;
+}
+
 struct selector *selector_compile(const char *dialect, const char *text, const struct namespaces *namespaces,
                                   struct error *error)
 {
     enum dialect found = find_dialect(dialect);
-    struct buffer canonical = {0};
 
     if (found == DIALECT_UNKNOWN) {
         error_set(error, ERROR_SELECTOR,
@@ -103,27 +108,26 @@ struct selector *selector_compile(const char *dialect, const char *text, const s
         term_free(tree);
         return NULL;
     }
-    buffer_append_byte(&canonical, is_constraint ? '$' : '/');
-    term_write_key(tree, &canonical);
-    struct selector *selector = selector_new_take(&canonical);
-    selector->tree = tree;
-    selector->is_constraint = is_constraint;
-    selector->is_plain_xpath = !selector->is_constraint && xpath_is_plain(tree);
-    selector->far_reaching = term_any(tree, is_far_step);
-    return selector;
+    return selector_of_tree_take(tree, is_constraint);
 }
 
 struct selector *selector_both(const struct selector *left, const struct selector *right)
 {
-    struct buffer canonical = {0};
+    struct buffer key = {0};
 
     if (!left || !right)
         return selector_ref(left ? left : right);
-    buffer_printf(&canonical, "&%s%s", left->canonical, right->canonical);
-    struct selector *selector = selector_new_take(&canonical);
-    selector->parts[0] = selector_ref(left);
-    selector->parts[1] = selector_ref(right);
+    struct selector *const parts[] = {selector_ref(left), selector_ref(right)};
+    buffer_printf(&key, "&%s%s", left->canonical, right->canonical);
+    struct selector *selector = selector_new(SELECTOR_BOTH, parts, sizeof parts, &key);
+    buffer_fini(&key);
     return selector;
+}
+
+const struct term *selector_tree(const struct selector *selector, struct term_room *room)
+{
+    return selector->form == SELECTOR_TREE ? selector->body[0].tree
+                                           : term_unpack((const char *)selector->body, room);
 }
 
 struct selector *selector_ref(const struct selector *selector)
@@ -139,9 +143,10 @@ void selector_unref(struct selector *selector)
 {
     if (!selector || atomic_fetch_sub_explicit(&selector->references, 1, memory_order_acq_rel) != 1)
         return;
-    selector_unref(selector->parts[0]);
-    selector_unref(selector->parts[1]);
-    term_free(selector->tree);
+    if (selector->form == SELECTOR_TREE)
+        term_free(selector->body[0].tree);
+    for (size_t i = 0; selector->form == SELECTOR_BOTH && i < 2; i++)
+        selector_unref(selector->body[i].part);
     free(selector);
 }
 
@@ -157,9 +162,12 @@ static bool is_now(const struct term *term)
 
 bool selector_uses_time(const struct selector *selector)
 {
-    if (!selector->tree)
-        return selector_uses_time(selector->parts[0]) || selector_uses_time(selector->parts[1]);
-    return term_any(selector->tree, is_now);
+    struct term_room room;
+
+    if (selector->form == SELECTOR_BOTH)
+        return selector_uses_time(selector_part(selector, 0)) ||
+               selector_uses_time(selector_part(selector, 1));
+    return term_any(selector_tree(selector, &room), is_now);
 }
 
 /* Whether a term can lead out of the subtree in which it starts. */
@@ -208,7 +216,10 @@ static bool term_may_read(const struct term *term, const char *name)
 
 bool selector_may_read(const struct selector *selector, const char *name)
 {
-    if (!selector->tree)
-        return selector_may_read(selector->parts[0], name) || selector_may_read(selector->parts[1], name);
-    return term_may_read(selector->tree, name);
+    struct term_room room;
+
+    if (selector->form == SELECTOR_BOTH)
+        return selector_may_read(selector_part(selector, 0), name) ||
+               selector_may_read(selector_part(selector, 1), name);
+    return term_may_read(selector_tree(selector, &room), name);
 }

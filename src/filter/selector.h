@@ -34,7 +34,8 @@ struct selector *selector_both(const struct selector *left, const struct selecto
 struct selector *selector_ref(const struct selector *selector);
 void selector_unref(struct selector *selector);
 
-/* The same for selectors that differ only in spacing, abbreviations or prefixes. A key; not for people. */
+/* The same for selectors that differ only in spacing, abbreviations or prefixes. A key of this process; not
+ * for people. */
 const char *selector_canonical(const struct selector *selector);
 
 /* Whether the result can change with the event's `now` alone. */

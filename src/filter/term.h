@@ -117,7 +117,7 @@ struct term {
     double number;
     struct term *first;
     struct term *next;
-    char text[]; /* followed by the URI */
+    const char *text; /* followed by the URI */
 };
 
 #define TERM_EACH(child, parent) for (const struct term *child = (parent)->first; child; child = child->next)
@@ -133,5 +133,20 @@ const struct term *term_last(const struct term *term);
 /* Whether `test` holds for the term or for any below it. */
 bool term_any(const struct term *term, bool (*test)(const struct term *term));
 
-/* Appends a text that is equal for equal trees only. */
+/* Appends bytes that are equal for equal trees only. */
 void term_write_key(const struct term *term, struct buffer *output);
+
+/* A small tree can be kept packed, in a quarter of the memory, and be unpacked on the stack for each use. */
+enum {
+    TERM_ROOM_TERMS = 24
+};
+
+struct term_room {
+    struct term terms[TERM_ROOM_TERMS];
+};
+
+/* Into an empty buffer. False if the tree is not small. */
+bool term_pack(const struct term *tree, struct buffer *output);
+
+/* The tree lies in `room`, and its texts in `packed`. */
+const struct term *term_unpack(const char *packed, struct term_room *room);

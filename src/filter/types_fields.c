@@ -309,9 +309,12 @@ static bool check_term(const struct check *check, const struct term *term, const
 
 static bool check_selector(const struct check *check, const struct selector *selector)
 {
-    if (!selector->tree)
-        return check_selector(check, selector->parts[0]) && check_selector(check, selector->parts[1]);
-    return check_term(check, selector->tree, check->root);
+    struct term_room room;
+
+    if (selector->form == SELECTOR_BOTH)
+        return check_selector(check, selector_part(selector, 0)) &&
+               check_selector(check, selector_part(selector, 1));
+    return check_term(check, selector_tree(selector, &room), check->root);
 }
 
 bool event_types_check_selector(const struct event_types *types, const char *name,

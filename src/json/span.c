@@ -229,8 +229,8 @@ const char *span_skip(const char *at)
 
 static const char *string_end(const char *at)
 {
-    for (at++; *at != '"'; at++)
-        at += *at == '\\';
+    for (at++; *(at += strcspn(at, "\"\\")) != '"';)
+        at += 2;
     return at + 1;
 }
 
@@ -267,13 +267,22 @@ bool span_next(struct span container, struct span *key, struct span *value)
     return true;
 }
 
+void span_members(struct span object, const char *const *names, size_t count, struct span *values)
+{
+    memset(values, 0, count * sizeof *values);
+    for (struct span key, value = {0}; span_next(object, &key, &value);) {
+        size_t place = span_find(key, names, count);
+
+        if (place < count)
+            values[place] = value;
+    }
+}
+
 struct span span_member(struct span object, const char *name)
 {
-    struct span found = {0};
+    struct span found;
 
-    for (struct span key, value = {0}; span_next(object, &key, &value);)
-        if (span_says(key, name))
-            found = value;
+    span_members(object, &name, 1, &found);
     return found;
 }
 
@@ -329,16 +338,35 @@ char *span_text(struct span value)
     return buffer_take(&text);
 }
 
-bool span_says(struct span value, const char *text)
+size_t span_find(struct span value, const char *const *texts, size_t count)
 {
     if (span_kind(value) != SPAN_STRING)
-        return false;
-    if (!memchr(value.data, '\\', value.size))
-        return value.size - 2 == strlen(text) && memcmp(value.data + 1, text, value.size - 2) == 0;
-    char *said = span_text(value);
-    bool same = text_equal(said, text);
-    free(said);
-    return same;
+        return count;
+    char *decoded = memchr(value.data, '\\', value.size) ? span_text(value) : NULL;
+    const char *said = decoded ? decoded : value.data + 1;
+    size_t size = decoded ? strlen(decoded) : value.size - 2;
+    size_t place = 0;
+
+    while (place < count &&
+           ((size && *texts[place] != *said) || strncmp(texts[place], said, size) != 0 || texts[place][size]))
+        place++;
+    free(decoded);
+    return place;
+}
+
+bool span_says(struct span value, const char *text)
+{
+    return span_find(value, &text, 1) == 0;
+}
+
+bool span_is_true(struct span value)
+{
+    return value.size && *value.data == 't';
+}
+
+int64_t span_integer(struct span value)
+{
+    return span_kind(value) == SPAN_NUMBER ? strtoll(value.data, NULL, 10) : 0;
 }
 
 int64_t span_count(struct span value)

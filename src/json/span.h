@@ -45,6 +45,9 @@ bool span_next(struct span container, struct span *key, struct span *value);
 /* The last member of that name; absent if there is none, or `object` is no object. */
 struct span span_member(struct span object, const char *name);
 
+/* As span_member() for each of the names, in one pass. */
+void span_members(struct span object, const char *const *names, size_t count, struct span *values);
+
 /* Appends what a string says. U+0000 and unpaired surrogates become U+FFFD. */
 void span_decode(struct buffer *output, struct span string);
 
@@ -53,6 +56,14 @@ char *span_text(struct span value);
 
 /* Whether it is a string that says `text`. */
 bool span_says(struct span value, const char *text);
+
+/* The place of the first of `texts` that it says, or `count`. */
+size_t span_find(struct span value, const char *const *texts, size_t count);
+
+bool span_is_true(struct span value);
+
+/* A number up to its first fraction or exponent; 0 for any other kind of value. */
+int64_t span_integer(struct span value);
 
 /* A number as a count, rounded down; -1 for a negative one, or for any other kind of value. */
 int64_t span_count(struct span value);

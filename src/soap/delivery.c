@@ -131,7 +131,7 @@ struct soap_delivery *soap_delivery_begin(struct delivery *delivery,
     outgoing->envelope_template = envelope_template;
     outgoing->envelope = envelope_template->envelope;
     outgoing->action = text_duplicate(action ? action : envelope_template->action);
-    action_choice_init(&outgoing->choice, (enum soap_action)delivery->subscription->policy.soap_action,
+    action_choice_init(&outgoing->choice, (enum soap_action)delivery->subscription->policy->soap_action,
                        resource_sink_memo(delivery->subscription), !envelope_template->usually_unnamed, true);
 
     size_t size = MARKUP_PER_MESSAGE;

@@ -18,7 +18,7 @@ struct topic_expression *expression_new_take(struct path_list *list, struct quer
     for (size_t i = 0; i < list->count; i++)
         size += strlen(list->paths[i]) + 1;
 
-    struct topic_expression *expression = memory_new(sizeof *expression + size);
+    struct topic_expression *expression = memory_new(FLEXIBLE_SIZE(struct topic_expression, paths, size));
     atomic_init(&expression->references, 1);
     char *end = expression->paths;
     for (size_t i = 0; i < list->count; i++)

@@ -1,18 +1,20 @@
 #include "topic/index.h"
 
+#include "base/hash_table.h"
 #include "base/list.h"
-#include "base/map.h"
 #include "topic/compiled.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* The entries whose paths end here, and the steps that go on from here. */
 struct branch {
+    struct hash_link sibling;
     struct branch *parent;
-    struct map children; /* by the text of a step; all but these two: */
-    struct branch *any;
-    struct branch *gap;
+    struct hash_table children; /* by the text of a step */
     struct list members;
+    bool has_any; /* among the children */
+    bool has_gap;
     char step[];
 };
 
@@ -23,56 +25,72 @@ struct member {
 };
 
 struct topic_entry {
-    struct list link;
     size_t count;
     struct member members[];
 };
 
 struct topic_index {
     struct branch *paths;
-    struct list entries;
 };
 
 static struct branch *branch_new(struct branch *parent, const char *step, size_t size)
 {
-    struct branch *branch = memory_new(sizeof *branch + size + 1);
+    struct branch *branch = memory_new(FLEXIBLE_SIZE(struct branch, step, size + 1));
     branch->parent = parent;
     list_init(&branch->members);
     memcpy(branch->step, step, size);
     return branch;
 }
 
+static struct branch *branch_find(const struct branch *parent, const char *step, size_t size)
+{
+    HASH_EACH_WITH (link, &parent->children, hash_bytes(step, size)) {
+        struct branch *child = CONTAINER_OF(link, struct branch, sibling);
+        if (strncmp(child->step, step, size) == 0 && !child->step[size])
+            return child;
+    }
+    return NULL;
+}
+
+static struct branch *branch_any(const struct branch *parent)
+{
+    return parent->has_any ? branch_find(parent, "*", 1) : NULL;
+}
+
+static struct branch *branch_gap(const struct branch *parent)
+{
+    return parent->has_gap ? branch_find(parent, "**", 2) : NULL;
+}
+
+static void branch_note_wildcard(const struct branch *child, bool exists)
+{
+    if (child->step[0] == '*')
+        *(child->step[1] ? &child->parent->has_gap : &child->parent->has_any) = exists;
+}
+
 static struct branch *branch_child(struct branch *parent, const char *step, size_t size)
 {
-    struct branch **wildcard = step[0] != '*' ? NULL : size == 1 ? &parent->any : &parent->gap;
-    struct branch *child = wildcard ? *wildcard : map_get(&parent->children, step, size);
+    struct branch *child = branch_find(parent, step, size);
     if (child)
         return child;
     child = branch_new(parent, step, size);
-    if (wildcard)
-        *wildcard = child;
-    else
-        map_put(&parent->children, step, size, child);
+    hash_table_add(&parent->children, &child->sibling, hash_bytes(step, size));
+    branch_note_wildcard(child, true);
     return child;
 }
 
 static void branch_free(struct branch *branch)
 {
-    map_fini(&branch->children, NULL);
+    hash_table_fini(&branch->children);
     free(branch);
 }
 
 static void branch_prune(struct branch *branch)
 {
-    while (branch->parent && list_empty(&branch->members) && !branch->children.count && !branch->any &&
-           !branch->gap) {
+    while (branch->parent && list_empty(&branch->members) && !branch->children.count) {
         struct branch *parent = branch->parent;
-        if (parent->any == branch)
-            parent->any = NULL;
-        else if (parent->gap == branch)
-            parent->gap = NULL;
-        else
-            map_remove_text(&parent->children, branch->step);
+        hash_table_remove(&parent->children, &branch->sibling);
+        branch_note_wildcard(branch, false);
         branch_free(branch);
         branch = parent;
     }
@@ -82,7 +100,6 @@ struct topic_index *topic_index_new(void)
 {
     struct topic_index *index = memory_new(sizeof *index);
     index->paths = branch_new(NULL, "", 0);
-    list_init(&index->entries);
     return index;
 }
 
@@ -90,8 +107,7 @@ void topic_index_free(struct topic_index *index)
 {
     if (!index)
         return;
-    LIST_EACH (link, &index->entries)
-        topic_index_remove(index, CONTAINER_OF(link, struct topic_entry, link));
+    assert(!index->paths->children.count);
     branch_free(index->paths);
     free(index);
 }
@@ -110,7 +126,6 @@ struct topic_entry *topic_index_add(struct topic_index *index, const struct topi
     struct path path;
     size_t count = topic_expression_path_count(expression);
     struct topic_entry *entry = memory_new(sizeof *entry + count * sizeof entry->members[0]);
-    list_append(&index->entries, &entry->link);
 
     for (const char *next = expression_first_path(expression); next;) {
         next = path_split(&path, next);
@@ -131,7 +146,6 @@ void topic_index_remove(struct topic_index *index, struct topic_entry *entry)
         list_remove(&entry->members[i].link);
         branch_prune(entry->members[i].branch);
     }
-    list_remove(&entry->link);
     free(entry);
 }
 
@@ -205,14 +219,14 @@ static void descend(struct search *search, const struct branch *branch, position
     const struct path *key = &search->key;
     if (at >> key->count & 1)
         report(search, branch);
-    descend(search, branch->any, positions_after_any(at, key));
-    descend(search, branch->gap, positions_after_gap(at, key));
+    descend(search, branch_any(branch), positions_after_any(at, key));
+    descend(search, branch_gap(branch), positions_after_gap(at, key));
     for (size_t i = 1; branch->children.count > 0 && i < key->count; i++) {
         if (!(at >> i & 1))
             continue;
         const struct topic_step *step = &key->steps[i];
         positions same = positions_before(at, key, step);
-        descend(search, map_get(&branch->children, step->text, step->size), same << 1);
+        descend(search, branch_find(branch, step->text, step->size), same << 1);
         at &= ~same;
     }
 }
@@ -221,16 +235,16 @@ static void search_paths(struct search *search, const struct branch *top)
 {
     const struct topic_step *root = &search->key.steps[0];
     const positions after_root = 2;
-    descend(search, map_get(&top->children, root->text, root->size), after_root);
+    descend(search, branch_find(top, root->text, root->size), after_root);
 
     char siblings[TOPIC_MAX_KEY_SIZE + 1];
     size_t size = root->qualifier_size ? root->qualifier_size : 2;
     memcpy(siblings, root->qualifier_size ? root->text : "{}", size);
     siblings[size] = '*';
-    descend(search, map_get(&top->children, siblings, size + 1), after_root);
+    descend(search, branch_find(top, siblings, size + 1), after_root);
 
     if (!step_is_system(root))
-        descend(search, top->any, after_root);
+        descend(search, branch_any(top), after_root);
 }
 
 void topic_index_match(const struct topic_index *index, const char *key,

@@ -10,7 +10,7 @@ struct topic_index;
 struct topic_entry;
 
 struct topic_index *topic_index_new(void);
-void topic_index_free(struct topic_index *index); /* with the entries that are left */
+void topic_index_free(struct topic_index *index); /* once it is empty */
 
 /* Returns what topic_index_remove() takes. One value, never NULL, may be added under several expressions. */
 struct topic_entry *topic_index_add(struct topic_index *index, const struct topic_expression *expression,

@@ -39,8 +39,9 @@ static void check_expression(const struct topic_expression *expression, const st
 
     bool found = false;
     struct topic_index *index = topic_index_new();
-    topic_index_add(index, expression, &found);
+    struct topic_entry *entry = topic_index_add(index, expression, &found);
     topic_index_match(index, key, note_match, NULL);
+    topic_index_remove(index, entry);
     topic_index_free(index);
     assert(found || topic_expression_path_count(expression) == 0 ||
            !topic_expression_matches(expression, key));

@@ -48,7 +48,7 @@ struct corba_resource_id corba_resource_id(const char *proxy, enum resource_kind
 
 char *corba_proxy_of(const struct resource *resource)
 {
-    json_t *form = strstr(resource->record, "corba_proxy") ? resource_form(resource) : NULL;
+    json_t *form = resource_may_mention(resource, "corba_proxy") ? resource_form(resource) : NULL;
     char *proxy = text_duplicate(json_member_text(form, "corba_proxy"));
 
     json_decref(form);

@@ -119,8 +119,8 @@ static void on_caught_up(void *context, uint64_t position)
 static void hand_out(struct broker *broker, enum resource_kind kind, const struct slot_set *slots,
                      struct map *states)
 {
-    MAP_EACH (entry, &broker->catalog.resources[kind]) {
-        struct resource *resource = ((struct resource_state *)entry->value)->current;
+    HASH_EACH (link, &broker->catalog.resources[kind]) {
+        struct resource *resource = catalog_resource_at(link);
 
         if (resource->local || !slot_set_has(slots, store_slot(resource->queue)))
             continue;

@@ -80,7 +80,7 @@ static bool ended_with_last_run(const struct broker *broker, const struct resour
 {
     return resource && !broker->started && !broker->shards.shared &&
            resource->kind != RESOURCE_REGISTRATION &&
-           resource->policy.connection_reliability == RELIABILITY_BEST_EFFORT;
+           resource->policy->connection_reliability == RELIABILITY_BEST_EFFORT;
 }
 
 void apply_resource(struct broker *broker, enum resource_kind kind, const struct store_record *record)

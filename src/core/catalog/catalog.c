@@ -39,13 +39,13 @@ void catalog_fini(struct catalog *catalog)
 {
     history_rules_fini(&catalog->histories);
     for (size_t kind = 0; kind < RESOURCE_KINDS; kind++) {
-        MAP_EACH (entry, &catalog->resources[kind]) {
-            struct resource *resource = resource_ref(((struct resource_state *)entry->value)->current);
+        HASH_EACH (link, &catalog->resources[kind]) {
+            struct resource *resource = resource_ref(catalog_resource_at(link));
 
             catalog_remove_resource(catalog, resource);
             resource_unref(resource);
         }
-        map_fini(&catalog->resources[kind], NULL);
+        hash_table_fini(&catalog->resources[kind]);
     }
     map_fini(&catalog->records, free_records);
     map_fini(&catalog->usage, free);
@@ -77,9 +77,10 @@ void catalog_unlock(struct catalog *catalog)
 
 struct resource *catalog_get(const struct catalog *catalog, enum resource_kind kind, const char *id)
 {
-    const struct resource_state *state = map_get_text(&catalog->resources[kind], id);
-
-    return state ? state->current : NULL;
+    HASH_EACH_WITH (link, &catalog->resources[kind], hash_bytes(id, strlen(id)))
+        if (strcmp(catalog_resource_at(link)->id, id) == 0)
+            return catalog_resource_at(link);
+    return NULL;
 }
 
 bool catalog_is_alive(const struct catalog *catalog, const struct resource *resource, int64_t now)
@@ -111,10 +112,10 @@ struct scan {
     void *context;
 };
 
-static void visit_if_alive(struct map_entry *entry, void *context)
+static void visit_if_alive(struct hash_link *link, void *context)
 {
     const struct scan *scan = context;
-    struct resource *resource = ((struct resource_state *)entry->value)->current;
+    struct resource *resource = catalog_resource_at(link);
 
     if (catalog_is_alive(scan->catalog, resource, scan->now))
         scan->visit(resource, scan->context);
@@ -126,7 +127,7 @@ bool catalog_scan(struct catalog *catalog, enum resource_kind kind, size_t *curs
     struct scan scan = {catalog, clock_wall(catalog->wiring->clock), visit, context};
 
     catalog_read(catalog);
-    bool more = map_scan(&catalog->resources[kind], cursor, RESOURCES_IN_STEP, visit_if_alive, &scan);
+    bool more = hash_table_scan(&catalog->resources[kind], cursor, RESOURCES_IN_STEP, visit_if_alive, &scan);
     catalog_unlock(catalog);
     return more;
 }
@@ -221,7 +222,8 @@ void catalog_put_resource(struct catalog *catalog, struct resource *resource)
         (!previous || previous->filter != resource->filter || previous->suspended != resource->suspended);
 
     if (!previous) {
-        map_put_text(&catalog->resources[resource->kind], resource->id, state);
+        hash_table_add(&catalog->resources[resource->kind], &state->by_id,
+                       hash_bytes(resource->id, strlen(resource->id)));
         source_index_add(&catalog->sources, resource);
         catalog->idle_timeout_count += resource->idle_timeout != 0;
         state->usage = usage_of(catalog, resource->owner);
@@ -233,7 +235,7 @@ void catalog_put_resource(struct catalog *catalog, struct resource *resource)
     state->usage->filter_bytes +=
         compiled_filter_charge(resource->filter) - (previous ? compiled_filter_charge(previous->filter) : 0);
     state->usage->record_bytes +=
-        (int64_t)strlen(resource->record) - (previous ? (int64_t)strlen(previous->record) : 0);
+        resource_record_size(resource) - (previous ? resource_record_size(previous) : 0);
     if (resource->kind == RESOURCE_REGISTRATION) {
         if (previous)
             registration_index_remove(&catalog->registrations, previous);
@@ -253,13 +255,13 @@ void catalog_remove_resource(struct catalog *catalog, struct resource *resource)
     struct resource *current = state->current;
 
     router_remove(router_of(catalog, resource), state);
-    map_remove_text(&catalog->resources[resource->kind], resource->id);
+    hash_table_remove(&catalog->resources[resource->kind], &state->by_id);
     source_index_remove(&catalog->sources, current);
     catalog->idle_timeout_count -= current->idle_timeout != 0;
     catalog->ended_count -= current->ended;
     state->usage->resources--;
     state->usage->filter_bytes -= compiled_filter_charge(current->filter);
-    state->usage->record_bytes -= (int64_t)strlen(current->record);
+    state->usage->record_bytes -= resource_record_size(current);
     if (current->kind == RESOURCE_REGISTRATION)
         registration_index_remove(&catalog->registrations, current);
     if (current->handler.exists)

@@ -35,11 +35,11 @@ struct catalog {
     const struct broker_wiring *wiring;
     pthread_rwlock_t lock;
     struct topic_definitions *definitions;
-    struct topic_tree *next_tree;         /* during a reload */
-    struct map resources[RESOURCE_KINDS]; /* id to state */
-    size_t ended_count;                   /* subscriptions among those that only await a pull */
-    struct map records;                   /* kind to a map of key to struct kept_record */
-    struct map usage;                     /* owner to usage */
+    struct topic_tree *next_tree;                /* during a reload */
+    struct hash_table resources[RESOURCE_KINDS]; /* their states */
+    size_t ended_count;                          /* subscriptions among those that only await a pull */
+    struct map records;                          /* kind to a map of key to struct kept_record */
+    struct map usage;                            /* owner to usage */
     struct router stored;
     struct router local;
     struct handler_chain handlers;
@@ -71,8 +71,8 @@ void catalog_unlock(struct catalog *catalog);
 /* Takes the lock itself. The result lasts as long as the catalog. */
 struct usage *catalog_usage(struct catalog *catalog, const char *owner);
 
-/* One step through the living resources of a kind, as map_scan() makes it. Takes the read lock itself, and
- * calls `visit` under it. */
+/* One step through the living resources of a kind, as hash_table_scan() makes it. Takes the read lock itself,
+ * and calls `visit` under it. */
 bool catalog_scan(struct catalog *catalog, enum resource_kind kind, size_t *cursor,
                   void (*visit)(struct resource *resource, void *context), void *context);
 
@@ -86,6 +86,11 @@ struct catalog_viewer {
 
 /* A topic_test whose context is a struct catalog_viewer. Needs no lock. */
 bool catalog_may_see(void *viewer, const char *topic);
+
+static inline struct resource *catalog_resource_at(const struct hash_link *link)
+{
+    return CONTAINER_OF(link, struct resource_state, by_id)->current;
+}
 
 /* The rest needs the lock. What is returned is borrowed, unless it is JSON. */
 struct resource *catalog_get(const struct catalog *catalog, enum resource_kind kind, const char *id);

@@ -16,16 +16,26 @@ enum {
     USUAL_SIZE = 16 * 1024
 };
 
+enum part_member {
+    PART_KIND,
+    PART_TEXT,
+    PART_DIALECT,
+    PART_NAMESPACES,
+    PART_VALUE,
+    PART_MEMBERS
+};
+
 struct part {
-    const char *dialect;
-    const char *text;
+    char *dialect;
+    char *text;
     struct namespaces *namespaces;
     int64_t value;
 };
 
-static struct compiled_filter *allocate(void)
+static struct compiled_filter *allocate(size_t topic_count)
 {
-    struct compiled_filter *compiled = memory_new(sizeof *compiled);
+    struct compiled_filter *compiled =
+        memory_new(sizeof *compiled + topic_count * sizeof(struct topic_expression *));
 
     atomic_init(&compiled->references, 1);
     return compiled;
@@ -33,7 +43,7 @@ static struct compiled_filter *allocate(void)
 
 struct compiled_filter *compiled_filter_broken(void)
 {
-    struct compiled_filter *compiled = allocate();
+    struct compiled_filter *compiled = allocate(0);
 
     compiled->broken = true;
     return compiled;
@@ -58,7 +68,6 @@ void compiled_filter_unref(struct compiled_filter *compiled)
     free(compiled->mappings);
     selector_unref(compiled->selector);
     selector_unref(compiled->precondition);
-    free(compiled->topics);
     free(compiled->labels);
     free(compiled);
 }
@@ -71,8 +80,6 @@ static bool add_topic(struct compiled_filter *compiled, const struct part *part,
 
     if (!expression)
         return false;
-    compiled->topics =
-        memory_resize(compiled->topics, compiled->topic_count + 1, sizeof(struct topic_expression *));
     compiled->topics[compiled->topic_count++] = expression;
     compiled->has_query |= topic_expression_is_query(expression);
     return true;
@@ -157,79 +164,127 @@ static const struct part_kind {
     {.name = "action", .failure = ERROR_FILTER, .label = LABEL_ACTION},
 };
 
-/* A compiled name holds its namespace, so a short text can stand for much more. */
-static size_t spelt_size(const char *text, const json_t *namespaces)
+static const struct part_kind *find_kind(struct span name)
 {
-    size_t size = strlen(text) + (namespaces ? json_dumpb(namespaces, NULL, 0, JSON_COMPACT) : 0);
+    for (size_t i = 0; i < COUNT_OF(part_kinds); i++)
+        if (span_says(name, part_kinds[i].name))
+            return &part_kinds[i];
+    return NULL;
+}
 
-    for (const char *name = text; *name; name += *name != '\0') {
+static struct namespaces *read_namespaces(struct span object, struct error *error)
+{
+    if (span_kind(object) == SPAN_ABSENT)
+        return namespaces_new(NULL, 0);
+    json_t *json = json_loadb(object.data, object.size, JSON_DECODE_ANY, NULL);
+    struct namespaces *namespaces = namespaces_from_json(json, error);
+
+    json_decref(json);
+    return namespaces;
+}
+
+/* A compiled name holds its namespace, so a short text can stand for much more. */
+static size_t spelt_size(const struct part *part)
+{
+    size_t size = strlen(part->text);
+
+    for (const char *name = part->text; *name; name += *name != '\0') {
         name += strspn(name, "-.0123456789");
         size_t length = strcspn(name, " \t\r\n:/|()[]@,=!<>+*'\"");
+        const char *uri =
+            name[length] == ':' ? namespaces_lookup_sized(part->namespaces, name, length) : NULL;
 
-        if (name[length] == ':')
-            size += json_string_length(json_object_getn(namespaces, name, length));
+        size += uri ? strlen(uri) : 0;
         name += length;
     }
     return size;
 }
 
-static bool add_part(struct compiled_filter *compiled, const json_t *json, const struct settings *limits,
-                     struct error *error)
+static bool check_limits(const struct compiled_filter *compiled, const struct part_kind *kind,
+                         const struct part *part, const struct settings *limits, struct error *error)
 {
-    const char *name = json_string_value(json_object_get(json, "kind"));
-    struct part part = {
-        .dialect = json_string_value(json_object_get(json, "dialect")),
-        .text = json_string_value(json_object_get(json, "text")),
-        .value = json_integer_value(json_object_get(json, "value")),
-    };
-    const struct part_kind *kind = NULL;
+    if (!kind->is_joined && (int64_t)strlen(part->text) > limits->limits_max_expression_length)
+        return error_set(error, kind->failure,
+                         "the %s has %zu bytes, and limits.max_expression_length allows %" PRId64, kind->name,
+                         strlen(part->text), limits->limits_max_expression_length);
+    return compiled->size <= limits->limits_max_filter_size ||
+           error_set(error, kind->failure,
+                     "the filter has at least %" PRIu32 " bytes, counting each prefix as its namespace, and "
+                     "limits.max_filter_size allows %" PRId64,
+                     compiled->size, limits->limits_max_filter_size);
+}
 
-    for (size_t i = 0; i < COUNT_OF(part_kinds); i++)
-        if (text_equal(part_kinds[i].name, name))
-            kind = &part_kinds[i];
-    if (!kind || !part.text)
+static bool add_part(struct compiled_filter *compiled, const struct span *members,
+                     const struct settings *limits, struct error *error)
+{
+    const struct part_kind *kind = find_kind(members[PART_KIND]);
+
+    if (!kind || span_kind(members[PART_TEXT]) != SPAN_STRING)
         return error_set(
             error, ERROR_FILTER,
             "each part of a filter needs a text and a kind: topic, selector, precondition, type, "
             "producer, camera, changes or action");
-    if (limits && !kind->is_joined && (int64_t)strlen(part.text) > limits->limits_max_expression_length)
-        return error_set(error, kind->failure,
-                         "the %s has %zu bytes, and limits.max_expression_length allows %" PRId64, kind->name,
-                         strlen(part.text), limits->limits_max_expression_length);
-    compiled->size += spelt_size(part.text, json_object_get(json, "namespaces"));
-    if (limits && (int64_t)compiled->size > limits->limits_max_filter_size)
-        return error_set(error, kind->failure,
-                         "the filter has at least %zu bytes, counting each prefix as its namespace, and "
-                         "limits.max_filter_size allows %" PRId64,
-                         compiled->size, limits->limits_max_filter_size);
-    if (!kind->add) {
+    struct part part = {.namespaces = kind->add ? read_namespaces(members[PART_NAMESPACES], error) : NULL};
+    if (kind->add && !part.namespaces)
+        return false;
+    part.dialect = span_text(members[PART_DIALECT]);
+    part.text = span_text(members[PART_TEXT]);
+    part.value = span_integer(members[PART_VALUE]);
+    uint64_t size = (uint64_t)compiled->size + spelt_size(&part) + members[PART_NAMESPACES].size;
+    compiled->size = (uint32_t)MIN(size, UINT32_MAX);
+
+    bool added = !limits || check_limits(compiled, kind, &part, limits, error);
+    if (added && kind->add)
+        added = kind->add(compiled, &part, error);
+    else if (added)
         add_label(compiled, kind->label, &part);
-        return true;
-    }
-    part.namespaces = namespaces_from_json(json_object_get(json, "namespaces"), error);
-    bool added = part.namespaces && kind->add(compiled, &part, error);
     namespaces_unref(part.namespaces);
+    free(part.dialect);
+    free(part.text);
     return added;
+}
+
+struct compiled_filter *compiled_filter_read(struct span filter, const struct settings *limits,
+                                             struct error *error)
+{
+    static const char *const names[PART_MEMBERS] = {"kind", "text", "dialect", "namespaces", "value"};
+    struct span parts[MOST_PARTS][PART_MEMBERS];
+    size_t count = 0;
+    size_t topic_count = 0;
+
+    if (span_kind(filter) != SPAN_ABSENT && span_kind(filter) != SPAN_ARRAY) {
+        error_set(error, ERROR_FILTER, "a filter is an array of parts");
+        return NULL;
+    }
+    for (struct span part = {0}; span_next(filter, NULL, &part); count++) {
+        if (count == MOST_PARTS) {
+            error_set(error, ERROR_FILTER, "a filter may have at most %d parts", MOST_PARTS);
+            return NULL;
+        }
+        span_members(part, names, PART_MEMBERS, parts[count]);
+        topic_count += span_says(parts[count][PART_KIND], "topic");
+    }
+    struct compiled_filter *compiled = allocate(topic_count);
+    for (size_t i = 0; i < count; i++) {
+        if (!add_part(compiled, parts[i], limits, error)) {
+            compiled_filter_unref(compiled);
+            return NULL;
+        }
+    }
+    return compiled;
 }
 
 struct compiled_filter *compiled_filter_new(const json_t *filter, const struct settings *limits,
                                             struct error *error)
 {
-    if (filter && !json_is_array(filter)) {
-        error_set(error, ERROR_FILTER, "a filter is an array of parts");
-        return NULL;
-    }
-    if (json_array_size(filter) > MOST_PARTS) {
-        error_set(error, ERROR_FILTER, "a filter may have at most %d parts", MOST_PARTS);
-        return NULL;
-    }
-    struct compiled_filter *compiled = allocate();
-    for (size_t i = 0; i < json_array_size(filter); i++) {
-        if (!add_part(compiled, json_array_get(filter, i), limits, error)) {
-            compiled_filter_unref(compiled);
-            return NULL;
-        }
-    }
+    char *text = filter ? json_dumps(filter, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
+    struct compiled_filter *compiled = NULL;
+
+    if (filter && !text)
+        error_set(error, ERROR_FILTER, "the filter is not UTF-8");
+    else
+        compiled = compiled_filter_read((struct span){text, text ? strlen(text) : 0}, limits, error);
+    free(text);
     return compiled;
 }
 

@@ -4,6 +4,7 @@
 #include "core/message.h"
 #include "filter/types.h"
 #include "topic/tree.h"
+#include "json/span.h"
 
 enum label_kind {
     LABEL_TYPE,
@@ -28,23 +29,25 @@ struct mapping {
 };
 
 struct compiled_filter {
-    struct topic_expression **topics; /* aliases not expanded */
-    size_t topic_count;
     struct label *labels;
-    size_t label_count;
     struct selector *selector; /* all of them in one; NULL for none */
     struct selector *precondition;
     struct mapping *mappings;
-    size_t mapping_count;
-    size_t size;    /* of its texts, with each prefix counted as its namespace */
-    bool has_query; /* among its topics */
-    bool broken;    /* a stored filter that does not compile: it matches nothing */
     atomic_uint references;
+    uint32_t size; /* of its texts, with each prefix counted as its namespace */
+    uint16_t topic_count;
+    uint16_t label_count;
+    uint16_t mapping_count;
+    bool has_query;                    /* among its topics */
+    bool broken;                       /* a stored filter that does not compile: it matches nothing */
+    struct topic_expression *topics[]; /* aliases not expanded */
 };
 
-/* From a record's "filter", which may be NULL. A stored filter has no `limits`. */
+/* From a record's "filter", which may be NULL or absent. A stored filter has no `limits`. */
 struct compiled_filter *compiled_filter_new(const json_t *filter, const struct settings *limits,
                                             struct error *error);
+struct compiled_filter *compiled_filter_read(struct span filter, const struct settings *limits,
+                                             struct error *error);
 struct compiled_filter *compiled_filter_broken(void);
 struct compiled_filter *compiled_filter_ref(struct compiled_filter *compiled);
 void compiled_filter_unref(struct compiled_filter *compiled);

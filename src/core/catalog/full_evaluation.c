@@ -16,7 +16,7 @@ void full_evaluation_fini(struct full_evaluation *evaluation)
     event_fini(&evaluation->event);
 }
 
-static enum filter_result evaluate_topic(struct catalog *catalog, const struct topic_expression *expression,
+enum filter_result full_evaluation_topic(struct catalog *catalog, const struct topic_expression *expression,
                                          const char *owner, const char *topic, uint64_t position)
 {
     catalog_read(catalog);
@@ -45,7 +45,7 @@ enum filter_result full_evaluation_topics(struct catalog *catalog, const struct 
     for (size_t i = 0; all != FILTER_FALSE && i < filter->topic_count; i++) {
         if (all == FILTER_OVERRAN && topic_expression_is_query(filter->topics[i]))
             continue;
-        enum filter_result result = evaluate_topic(catalog, filter->topics[i], owner, topic, position);
+        enum filter_result result = full_evaluation_topic(catalog, filter->topics[i], owner, topic, position);
         if (result != FILTER_TRUE)
             all = result;
     }

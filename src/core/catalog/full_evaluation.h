@@ -34,6 +34,10 @@ enum filter_result full_evaluation_selector(struct full_evaluation *evaluation,
 
 bool full_evaluation_labels(struct full_evaluation *evaluation, const struct compiled_filter *filter);
 
+/* Whether one topic part selects `topic`. */
+enum filter_result full_evaluation_topic(struct catalog *catalog, const struct topic_expression *expression,
+                                         const char *owner, const char *topic, uint64_t position);
+
 /* Whether every topic part of the filter selects `topic`, which may be NULL. */
 enum filter_result full_evaluation_topics(struct catalog *catalog, const struct compiled_filter *filter,
                                           const char *owner, const char *topic, uint64_t position);

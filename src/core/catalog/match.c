@@ -47,7 +47,7 @@ static bool reserve_room(struct collector *collector, const struct resource *res
     match->reserved =
         memory_resize(match->reserved, match->reserved_count + 1, sizeof(struct resource_state *));
     match->reserved[match->reserved_count++] = resource_state_ref(state);
-    return atomic_fetch_add(&state->backlog, 1) < resource->policy.max_events &&
+    return atomic_fetch_add(&state->backlog, 1) < resource->policy->max_events &&
            state->backlog_bytes + size <= settings->qos_max_bytes_per_consumer &&
            (!quota || state->usage->bytes + size <= quota);
 }
@@ -56,7 +56,7 @@ static void add_target(struct collector *collector, const struct resource *resou
 {
     const struct catalog *catalog = collector->matching->catalog;
     uint64_t target = resource->queue | (deferred || resource->suspended ? TARGET_DEFERRED : 0);
-    bool rejects = resource->policy.discard == DISCARD_REJECT && !(target & TARGET_DEFERRED);
+    bool rejects = resource->policy->discard == DISCARD_REJECT && !(target & TARGET_DEFERRED);
 
     if (rejects && catalog_runs(catalog, resource->queue)) {
         target |= TARGET_RESERVED;
@@ -78,7 +78,7 @@ static void leave_undecided(struct match *match, struct resource *subscription)
 static void add_match(struct collector *collector, struct resource *subscription, bool deferred)
 {
     collector->deferred_count += deferred;
-    if (deferred && subscription->policy.discard == DISCARD_REJECT && !subscription->suspended &&
+    if (deferred && subscription->policy->discard == DISCARD_REJECT && !subscription->suspended &&
         collector->matching->may_reject)
         leave_undecided(collector->match, subscription);
     else

@@ -1,72 +1,79 @@
 #include "core/catalog/record_packing.h"
 
-#include "base/buffer.h"
 #include "base/memory.h"
+#include "json/span.h"
 
 #include <string.h>
 
-/* A phrase's code is its place, from 1. Each starts with a quotation mark. One that falls out of use does no
- * harm. */
-static const char *const phrases[] = {
-    "\"consumer\":{\"addressing\":\"2005/08\",\"address\":\"http",
-    "\"consumer\":\"http",
-    "\"sink\":\"wsn\",",
-    "\"filter\":[{\"kind\":\"topic\",\"text\":",
-    "\"kind\":\"selector\",\"text\":",
-    "\"dialect\":\"http://docs.oasis-open.org/wsn/t-1/TopicExpression/",
-    "\"dialect\":\"http://www.w3.org/TR/1999/REC-xpath-19991116\"",
-    "\"dialect\":\"urn:wsnd:filter:etcl\"",
-    "\"dialect\":\"",
-    "\"namespaces\":{",
-    "\"policy\":{",
-    "\"single\":false,",
-    "\"form\":{\"version\":\"1.3\",\"soap\":\"1.",
-    "\"raw\":false,",
-    "\"plain\":false,",
-    "\"base\":\"http",
-    "\"expires\":",
-    "\"queue\":",
-    "\"created\":",
+/* JSON has no control characters but white space. */
+enum {
+    NEXT_VALUE = 1, /* in the values, the end of one */
+    FIRST_KNOWN = 2
 };
-_Static_assert(COUNT_OF(phrases) < ' ', "a code must be a control character");
+static const char codes[] = "\1\2\3\4\5";
+_Static_assert(sizeof codes == FIRST_KNOWN + RECORD_KNOWN_VALUES, "a code for each");
 
-char *record_pack(const char *json)
+static bool is_varying(struct span name)
 {
-    struct buffer packed = {0};
+    static const char *const names[] = {"text",       "consumer",   "address",   "queue",
+                                        "created",    "expires",    "owner",     "headers",
+                                        "parameters", "properties", "pull_point"};
 
-    while (*json) {
-        char code = *json;
-        size_t size = 1;
-
-        for (size_t i = 0; *json == '"' && size == 1 && i < COUNT_OF(phrases); i++) {
-            if (phrases[i][1] == json[1] && strncmp(json, phrases[i], strlen(phrases[i])) == 0) {
-                code = (char)(i + 1);
-                size = strlen(phrases[i]);
-            }
-        }
-        /* A record that somebody has laid out by hand may have line breaks between its members. */
-        buffer_append_byte(&packed, size == 1 && (unsigned char)code < ' ' ? ' ' : code);
-        json += size;
-    }
-    char *exact = memory_copy(buffer_text(&packed), packed.size);
-    buffer_fini(&packed);
-    return exact;
+    return span_find(name, names, COUNT_OF(names)) < COUNT_OF(names);
 }
 
-char *record_unpack(const char *packed)
+static void pack_value(struct span value, const struct known_values *known, struct buffer *outline,
+                       struct buffer *values)
+{
+    for (size_t i = 0; i < RECORD_KNOWN_VALUES; i++) {
+        if (strncmp(known->texts[i], value.data, value.size) == 0 && !known->texts[i][value.size]) {
+            buffer_append_byte(outline, (char)(FIRST_KNOWN + i));
+            return;
+        }
+    }
+    buffer_append_byte(outline, NEXT_VALUE);
+    buffer_append(values, value.data, value.size);
+    buffer_append_byte(values, NEXT_VALUE);
+}
+
+void record_pack(const char *json, const struct known_values *known, struct buffer *outline,
+                 struct buffer *values)
+{
+    const char *copied = json;
+
+    for (const char *at = json; (at = strchr(at, '"'));) {
+        struct span name = span_at(at);
+
+        at += name.size;
+        if (*at != ':' || !(at[1] == '"' || (at[1] >= '0' && at[1] <= '9')) || !is_varying(name))
+            continue;
+        struct span value = span_at(++at);
+
+        buffer_append(outline, copied, (size_t)(at - copied));
+        pack_value(value, known, outline, values);
+        copied = at += value.size;
+    }
+    buffer_append_text(outline, copied);
+}
+
+char *record_unpack(const char *outline, const char *values, const struct known_values *known)
 {
     struct buffer json = {0};
 
-    buffer_reserve(&json, 4 * strlen(packed));
-    while (*packed) {
-        size_t plain = 0;
+    buffer_reserve(&json, 2 * strlen(outline) + strlen(values));
+    for (const char *at = outline;; at++) {
+        size_t size = strcspn(at, codes);
 
-        while ((unsigned char)packed[plain] >= ' ')
-            plain++;
-        buffer_append(&json, packed, plain);
-        packed += plain;
-        if (*packed)
-            buffer_append_text(&json, phrases[*packed++ - 1]);
+        buffer_append(&json, at, size);
+        at += size;
+        if (!*at)
+            return buffer_take(&json);
+        if (*at == NEXT_VALUE) {
+            size = strcspn(values, codes);
+            buffer_append(&json, values, size);
+            values += size + 1;
+        } else {
+            buffer_append_text(&json, known->texts[*at - FIRST_KNOWN]);
+        }
     }
-    return buffer_take(&json);
 }

@@ -1,6 +1,7 @@
 /* What stays with a resource through all its changes: where it is filed, and how its delivery stands. */
 #pragma once
 
+#include "base/hash_table.h"
 #include "core/queue/queue.h"
 #include "core/queue/queue_id.h"
 #include "core/resource.h"
@@ -23,34 +24,46 @@ struct usage {
     _Atomic int64_t filter_bytes; /* by compiled_filter_charge(), those that are coming too */
 };
 
-struct resource_state {
-    atomic_uint references;
-    struct usage *usage;
-
-    /* Under the catalog's lock. */
-    struct resource *current; /* NULL once it has ended */
-    struct group *group;
-
+/* What few resources ever need, and so is made when it is first changed. */
+struct rare_state {
     /* Written by the queue's loop. */
-    _Atomic int64_t backlog;
-    _Atomic int64_t backlog_bytes;
     _Atomic int64_t leftover; /* by a pull point, from subscriptions that have ended */
     _Atomic int64_t leftover_bytes;
-    _Atomic int64_t delivered;
     _Atomic int64_t dropped[DROP_REASONS];
-    _Atomic enum health health;
-    atomic_uchar sink_memo;
-    atomic_bool suspended; /* set before the record says so */
-    uint8_t overruns;      /* of its filter on the pool, in a row */
-    int64_t last_overrun;  /* steady time */
+    int64_t last_overrun; /* steady time */
 
     /* Under the shard set's lock. */
     char *last_error;
     int64_t last_error_time;
 };
 
+struct resource_state {
+    struct usage *usage;
+    _Atomic(struct rare_state *) rare;
+
+    /* Under the catalog's lock. */
+    struct hash_link by_id;
+    struct resource *current; /* NULL once it has ended */
+    struct group *group;
+
+    /* Written by the queue's loop. */
+    _Atomic int64_t backlog;
+    _Atomic int64_t backlog_bytes;
+    _Atomic int64_t delivered;
+    atomic_uchar health; /* an enum health */
+    atomic_uchar sink_memo;
+    atomic_bool suspended; /* set before the record says so */
+    uint8_t overruns;      /* of its filter on the pool, in a row */
+
+    atomic_uint references;
+};
+
 struct resource_state *resource_state_ref(struct resource_state *state);
 void resource_state_unref(struct resource_state *state);
+
+/* Neither is NULL. */
+const struct rare_state *resource_state_rare(const struct resource_state *state);
+struct rare_state *resource_state_change_rare(struct resource_state *state);
 
 const char *drop_reason_name(enum drop_reason reason);
 const char *health_name(enum health health);
@@ -63,6 +76,9 @@ enum resource_kind resource_kind_of(const char *record_kind);
  * same resource before this change, or NULL; the state is its, or else new. */
 struct resource *resource_decode(enum resource_kind kind, const char *id, const char *text, uint64_t version,
                                  const struct resource *previous, const struct settings *settings);
+
+/* What it counts against limits.max_record_bytes_per_user. */
+int64_t resource_record_size(const struct resource *resource);
 
 /* "scheme://host:port" of a consumer's URL, for free(). */
 char *destination_key(const char *url);

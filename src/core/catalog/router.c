@@ -9,22 +9,25 @@
 #include "filter/meter.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     GROUPS_IN_STEP = 512
 };
 
 struct group {
-    struct compiled_filter *filter;   /* of its first member; the selector is not the group's */
-    struct topic_expression **topics; /* those of the filter, expanded; NULL for a query */
-    size_t indexed;                   /* the one of them that it is in the index under, or their count */
-    char *owner;                      /* if it has a query */
+    struct hash_link by_key;
+    struct compiled_filter *filter; /* of its first member; the selector is not the group's */
+    char *owner;                    /* if it has a query */
     struct topic_entry *entry;
     struct list link;               /* when it is not in the index */
     struct topic_entry *next_entry; /* while it is moving */
     struct list moving;
-    struct selector_index *members;
+    struct resource_state *plain_member; /* one without a selector; most groups have no other */
+    struct selector_index *members;      /* the others; NULL until there is one */
     struct precondition_cache precondition;
+    size_t indexed;                    /* the one of `topics` that it is in the index under, or their count */
+    struct topic_expression *topics[]; /* those of the filter, expanded; NULL for a query */
 };
 
 struct search {
@@ -43,7 +46,7 @@ void router_init(struct router *router)
 
 void router_fini(struct router *router)
 {
-    map_fini(&router->groups, NULL);
+    hash_table_fini(&router->groups);
     map_fini(&router->by_type, free);
     topic_index_free(router->by_topic);
 }
@@ -68,6 +71,21 @@ static struct buffer group_key(const struct compiled_filter *compiled, const cha
     if (compiled->has_query && owner)
         append_key_part(&key, 'o', owner);
     return key;
+}
+
+static struct group *find_group(const struct router *router, const struct buffer *key)
+{
+    HASH_EACH_WITH (link, &router->groups, hash_bytes(key->data, key->size)) {
+        struct group *group = CONTAINER_OF(link, struct group, by_key);
+        struct buffer its_key = group_key(group->filter, group->owner);
+        bool same =
+            its_key.size == key->size && memcmp(buffer_text(&its_key), buffer_text(key), key->size) == 0;
+
+        buffer_fini(&its_key);
+        if (same)
+            return group;
+    }
+    return NULL;
 }
 
 static struct list *list_without_topic(struct router *router, const struct compiled_filter *compiled)
@@ -143,15 +161,15 @@ static void prepare_group(struct router *router, struct group *group)
     topic_expression_unref(next);
 }
 
-static void prepare_entry(struct map_entry *entry, void *router)
+static void prepare_entry(struct hash_link *link, void *router)
 {
-    prepare_group(router, entry->value);
+    prepare_group(router, CONTAINER_OF(link, struct group, by_key));
 }
 
 bool router_prepare_step(struct router *router, const struct topic_tree *next_tree, size_t *cursor)
 {
     router->next_tree = next_tree;
-    return map_scan(&router->groups, cursor, GROUPS_IN_STEP, prepare_entry, router);
+    return hash_table_scan(&router->groups, cursor, GROUPS_IN_STEP, prepare_entry, router);
 }
 
 void router_switch(struct router *router)
@@ -176,32 +194,44 @@ static const struct selector *filed_selector(const struct resource *subscription
     return subscription->suspended ? NULL : subscription->filter->selector;
 }
 
-void router_add(struct router *router, const struct topic_tree *tree, struct resource_state *state)
+static struct group *open_group(struct router *router, const struct topic_tree *tree,
+                                const struct resource *subscription)
 {
-    struct compiled_filter *compiled = state->current->filter;
+    struct compiled_filter *compiled = subscription->filter;
+    struct buffer key = group_key(compiled, subscription->owner);
+    struct group *group = find_group(router, &key);
 
-    if (compiled->broken)
-        return;
-    struct buffer key = group_key(compiled, state->current->owner);
-    struct group *group = map_get(&router->groups, key.data, key.size);
     if (!group) {
-        group = memory_new(sizeof *group);
+        group = memory_new(sizeof *group + compiled->topic_count * sizeof(struct topic_expression *));
         group->filter = compiled_filter_ref(compiled);
-        group->topics = memory_array(compiled->topic_count, sizeof(struct topic_expression *));
-        group->owner = compiled->has_query ? text_duplicate(state->current->owner) : NULL;
-        group->members = selector_index_new();
+        group->owner = compiled->has_query ? text_duplicate(subscription->owner) : NULL;
         list_init(&group->link);
         list_init(&group->moving);
         file_group(router, tree, group);
         if (router->next_tree)
             prepare_group(router, group);
-        map_put(&router->groups, key.data, key.size, group);
+        hash_table_add(&router->groups, &group->by_key, hash_bytes(key.data, key.size));
     }
     buffer_fini(&key);
+    return group;
+}
+
+void router_add(struct router *router, const struct topic_tree *tree, struct resource_state *state)
+{
+    if (state->current->filter->broken)
+        return;
+    struct group *group = state->group = open_group(router, tree, state->current);
+    const struct selector *selector = filed_selector(state->current);
+
+    if (!selector && !group->plain_member) {
+        group->plain_member = state;
+        return;
+    }
+    if (!group->members)
+        group->members = selector_index_new();
     router->unindexed -= selector_index_unindexed(group->members);
-    selector_index_add(group->members, filed_selector(state->current), state);
+    selector_index_add(group->members, selector, state);
     router->unindexed += selector_index_unindexed(group->members);
-    state->group = group;
 }
 
 void router_remove(struct router *router, struct resource_state *state)
@@ -211,20 +241,20 @@ void router_remove(struct router *router, struct resource_state *state)
     if (!group)
         return;
     state->group = NULL;
-    router->unindexed -= selector_index_unindexed(group->members);
-    selector_index_remove(group->members, filed_selector(state->current), state);
-    router->unindexed += selector_index_unindexed(group->members);
-    if (selector_index_count(group->members))
+    if (group->plain_member == state) {
+        group->plain_member = NULL;
+    } else {
+        router->unindexed -= selector_index_unindexed(group->members);
+        selector_index_remove(group->members, filed_selector(state->current), state);
+        router->unindexed += selector_index_unindexed(group->members);
+    }
+    if (group->plain_member || (group->members && selector_index_count(group->members)))
         return;
-
-    struct buffer key = group_key(group->filter, group->owner);
-    map_remove(&router->groups, key.data, key.size);
-    buffer_fini(&key);
+    hash_table_remove(&router->groups, &group->by_key);
     unfile_group(router, group);
     selector_index_free(group->members);
     compiled_filter_unref(group->filter);
     free(group->owner);
-    free(group->topics);
     free(group);
 }
 
@@ -322,7 +352,9 @@ static void visit_group(void *value, void *context)
         return;
     enum filter_result result = evaluate_shared(group->filter, group->owner, routing, &group->precondition);
     search->group_deferred = result == FILTER_OVERRAN;
-    if (result != FILTER_FALSE)
+    if (result != FILTER_FALSE && group->plain_member)
+        visit_member(group->plain_member, FILTER_TRUE, search);
+    if (result != FILTER_FALSE && group->members)
         selector_index_match(group->members, routing->evaluator, routing->event, visit_member, search);
 }
 

@@ -14,7 +14,7 @@
 struct catalog;
 
 struct router {
-    struct map groups;
+    struct hash_table groups;
     struct topic_index *by_topic;
     struct map by_type;  /* to a list of groups */
     struct list queries; /* the groups whose topic expressions are all queries */
@@ -44,7 +44,8 @@ void router_add(struct router *router, const struct topic_tree *tree, struct res
 void router_remove(struct router *router, struct resource_state *state);
 
 /* For a new tree, whose aliases may differ: prepare until that returns false, switch when the catalog does,
- * and finish likewise. Between the calls the router may be used and changed. `cursor` is map_scan()'s. */
+ * and finish likewise. Between the calls the router may be used and changed. `cursor` is hash_table_scan()'s.
+ */
 bool router_prepare_step(struct router *router, const struct topic_tree *next_tree, size_t *cursor);
 void router_switch(struct router *router);
 bool router_finish_step(struct router *router, const struct topic_tree *tree);

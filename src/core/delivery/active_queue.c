@@ -37,7 +37,7 @@ static void count_drops(struct active_queue *active, enum drop_reason reason, in
 
     if (!active->resource->sampling)
         metrics_add(active->shard->set->wiring->metrics, metrics[reason], count);
-    atomic_fetch_add(&active->resource->state->dropped[reason], count);
+    atomic_fetch_add(&resource_state_change_rare(active->resource->state)->dropped[reason], count);
     if (active->reader && reason != DROP_ENDED)
         pull_point_count_drops(active->reader, count);
 }
@@ -136,18 +136,19 @@ void active_queue_set_health(struct active_queue *active, enum health health, co
     atomic_store_explicit(&state->health, health, memory_order_relaxed);
     if (!cause)
         return;
+    struct rare_state *rare = resource_state_change_rare(state);
     pthread_mutex_lock(&shards->lock);
-    if (!text_equal(state->last_error, cause)) {
-        free(state->last_error);
-        state->last_error = text_duplicate(cause);
+    if (!text_equal(rare->last_error, cause)) {
+        free(rare->last_error);
+        rare->last_error = text_duplicate(cause);
     }
-    state->last_error_time = shard_set_now(shards);
+    rare->last_error_time = shard_set_now(shards);
     pthread_mutex_unlock(&shards->lock);
 }
 
 static struct queue_rules rules_of(const struct resource *resource, const struct settings *settings)
 {
-    const struct qos_policy *policy = &resource->policy;
+    const struct qos_policy *policy = resource->policy;
 
     return (struct queue_rules){
         .order = (enum order_policy)policy->order,
@@ -258,9 +259,9 @@ void active_queue_set_leftover(struct active_queue *active, struct amount now)
 {
     if (!active->reader || !active->resource->ended)
         return;
-    struct resource_state *state = active->reader->resource->state;
-    state->leftover += (int64_t)(now.count - active->leftover.count);
-    state->leftover_bytes += (int64_t)(now.bytes - active->leftover.bytes);
+    struct rare_state *rare = resource_state_change_rare(active->reader->resource->state);
+    rare->leftover += (int64_t)(now.count - active->leftover.count);
+    rare->leftover_bytes += (int64_t)(now.bytes - active->leftover.bytes);
     active->leftover = now;
 }
 

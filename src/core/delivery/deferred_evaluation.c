@@ -191,9 +191,9 @@ static void count_overrun(struct active_queue *active, const struct message *mes
     int64_t now = clock_steady(wiring->clock);
     bool is_large = (int64_t)message->parts.payload_size > wiring->settings->limits_inline_filter_size;
 
-    if (now - state->last_overrun > OVERRUN_MEMORY)
+    if (now - resource_state_rare(state)->last_overrun > OVERRUN_MEMORY)
         state->overruns = 0;
-    state->last_overrun = now;
+    resource_state_change_rare(state)->last_overrun = now;
     if (++state->overruns >= (is_large ? LARGE_OVERRUNS_TO_SUSPEND : OVERRUNS_TO_SUSPEND))
         suspend(active);
 }

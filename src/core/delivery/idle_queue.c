@@ -11,11 +11,23 @@ enum {
 };
 
 struct idle_queue {
+    struct hash_link link;
     struct shard *shard;
     struct resource *resource;
     uint64_t cursor;
     struct timer lease;
 };
+
+static struct idle_queue *find(const struct shard *shard, uint64_t queue)
+{
+    HASH_EACH_WITH (link, &shard->idle_queues, hash_bytes(&queue, sizeof queue)) {
+        struct idle_queue *idle = CONTAINER_OF(link, struct idle_queue, link);
+
+        if (idle->resource->queue == queue)
+            return idle;
+    }
+    return NULL;
+}
 
 static void watch_lease(struct idle_queue *idle)
 {
@@ -43,8 +55,9 @@ static void make_idle(struct shard *shard, struct resource *resource, uint64_t c
 {
     struct idle_queue *idle = memory_new(sizeof *idle);
 
-    *idle = (struct idle_queue){shard, resource_ref(resource), cursor, {.fire = on_lease}};
-    map_put(&shard->idle_queues, &resource->queue, sizeof resource->queue, idle);
+    *idle = (struct idle_queue){
+        .shard = shard, .resource = resource_ref(resource), .cursor = cursor, .lease.fire = on_lease};
+    hash_table_add(&shard->idle_queues, &idle->link, hash_bytes(&resource->queue, sizeof resource->queue));
     if (resource->expires != TIME_NEVER)
         watch_lease(idle);
 }
@@ -61,7 +74,7 @@ void idle_queue_admit(struct shard *shard, struct resource *resource, const stru
     resource->state->suspended = resource->suspended;
 
     /* Its former node may have told the others that it is full, which only an active queue takes back. */
-    bool may_be_full = shard->set->shared && resource->policy.discard == DISCARD_REJECT;
+    bool may_be_full = shard->set->shared && resource->policy->discard == DISCARD_REJECT;
 
     if (can_idle(resource) && !state->rows && !may_be_full)
         make_idle(shard, resource, state->cursor);
@@ -69,42 +82,47 @@ void idle_queue_admit(struct shard *shard, struct resource *resource, const stru
         active_queue_new(shard, resource, state);
 }
 
-void idle_queue_forget(struct shard *shard, uint64_t queue)
+static void forget(struct idle_queue *idle)
 {
-    struct idle_queue *idle = map_remove(&shard->idle_queues, &queue, sizeof queue);
-
-    if (!idle)
-        return;
-    timer_stop(shard->loop, &idle->lease);
+    hash_table_remove(&idle->shard->idle_queues, &idle->link);
+    timer_stop(idle->shard->loop, &idle->lease);
     resource_unref(idle->resource);
     free(idle);
 }
 
+void idle_queue_forget(struct shard *shard, uint64_t queue)
+{
+    struct idle_queue *idle = find(shard, queue);
+
+    if (idle)
+        forget(idle);
+}
+
 void idle_queue_forget_slots(struct shard *shard, const struct slot_set *slots)
 {
-    MAP_EACH (entry, &shard->idle_queues) {
-        uint64_t queue = ((struct idle_queue *)entry->value)->resource->queue;
+    HASH_EACH (link, &shard->idle_queues) {
+        struct idle_queue *idle = CONTAINER_OF(link, struct idle_queue, link);
 
-        if (slot_set_has(slots, store_slot(queue)))
-            idle_queue_forget(shard, queue);
+        if (slot_set_has(slots, store_slot(idle->resource->queue)))
+            forget(idle);
     }
 }
 
 struct active_queue *idle_queue_activate(struct shard *shard, uint64_t queue)
 {
     struct active_queue *active = shard_active_queue(shard, queue);
-    const struct idle_queue *idle = active ? NULL : map_get(&shard->idle_queues, &queue, sizeof queue);
+    struct idle_queue *idle = active ? NULL : find(shard, queue);
 
     if (!idle)
         return active;
     active = active_queue_new(shard, idle->resource, &(struct store_queue){.cursor = idle->cursor});
-    idle_queue_forget(shard, queue);
+    forget(idle);
     return active;
 }
 
 struct resource *idle_queue_resource(const struct shard *shard, uint64_t queue)
 {
-    const struct idle_queue *idle = map_get(&shard->idle_queues, &queue, sizeof queue);
+    const struct idle_queue *idle = find(shard, queue);
 
     return idle ? idle->resource : NULL;
 }

@@ -274,8 +274,8 @@ bool pull_point_is_wanted(const struct active_queue *pull_point)
 
 static size_t limit_of(const struct resource *resource, size_t limit)
 {
-    return resource->batch_asked && (size_t)resource->policy.max_batch < limit
-               ? (size_t)resource->policy.max_batch
+    return resource->batch_asked && (size_t)resource->policy->max_batch < limit
+               ? (size_t)resource->policy->max_batch
                : limit;
 }
 
@@ -392,7 +392,7 @@ void pull_point_serve(struct active_queue *pull_point, int64_t now)
 
     list_init(&finished);
     pull_merge_prepare(&pull_state->merge,
-                       delivery_order((enum order_policy)pull_point->resource->policy.order), now);
+                       delivery_order((enum order_policy)pull_point->resource->policy->order), now);
     LIST_EACH (link, &pull_state->calls) {
         struct pull_call *call = call_at(link);
         bool is_early = may_deliver && deferred_filter_must_wait(pull_point, &call->deferred);

@@ -183,9 +183,9 @@ void push_changed(struct push *push, const struct resource *previous)
     const struct resource *subscription = push->active->resource;
 
     forget_cache(push);
-    if (subscription->policy.pacing != previous->policy.pacing)
+    if (subscription->policy->pacing != previous->policy->pacing)
         timer_stop(push->active->shard->loop, &push->pacing);
-    if (subscription->policy.max_attempts != previous->policy.max_attempts) {
+    if (subscription->policy->max_attempts != previous->policy->max_attempts) {
         push->poison = (struct poison_message){0};
         timer_stop(push->active->shard->loop, &push->retry);
     }
@@ -217,7 +217,7 @@ static size_t batch_limit(const struct push *push)
     const struct resource *subscription = push->active->resource;
 
     return poison_message_batch_limit(&push->poison,
-                                      subscription->single ? 1 : (size_t)subscription->policy.max_batch);
+                                      subscription->single ? 1 : (size_t)subscription->policy->max_batch);
 }
 
 static bool has_work(const struct active_queue *active)
@@ -229,7 +229,7 @@ static bool has_work(const struct active_queue *active)
 static bool batch_is_due(struct push *push)
 {
     const struct queue *queue = &push->active->queue;
-    int64_t pacing = push->active->resource->policy.pacing;
+    int64_t pacing = push->active->resource->policy->pacing;
     uint64_t count = queue_ready_count(queue) + (queue_is_loading(queue) ? queue->cold_count : 0);
 
     if (!pacing || push->batch_is_due || push->failures || push->poison.limited ||
@@ -245,7 +245,7 @@ static size_t attempts_allowed(const struct push *push)
 {
     bool troubled = push->failures || push->poison.limited || push->poison.refusals || push->poison.overtaken;
 
-    return push->active->resource->policy.order == ORDER_ANY && !troubled && !push->receipts
+    return push->active->resource->policy->order == ORDER_ANY && !troubled && !push->receipts
                ? (size_t)settings_of(push)->delivery_any_order_requests
                : 1;
 }
@@ -326,7 +326,7 @@ static void send_attempt(struct push *push)
     struct attempt *attempt = push->next;
 
     assert(attempt->delivery.count <= batch_limit(push));
-    assert(!push->attempt_count || active->resource->policy.order == ORDER_ANY);
+    assert(!push->attempt_count || active->resource->policy->order == ORDER_ANY);
     assert(!active->resource->paused && !active->leaving);
     push->next = NULL;
     list_append(&push->attempts, &attempt->link);

@@ -108,7 +108,7 @@ static void end_attempt(struct attempt *attempt, enum turn_result result, const 
 static enum poison_message_step judge_failure(struct push *push, const struct delivery *delivery,
                                               enum delivery_outcome outcome, const char *cause)
 {
-    int64_t max_attempts = push->active->resource->policy.max_attempts;
+    int64_t max_attempts = push->active->resource->policy->max_attempts;
     uint64_t first = identify(delivery->messages[0]);
 
     if (max_attempts && (outcome == DELIVERY_REFUSED || outcome == DELIVERY_ERROR))

@@ -40,7 +40,7 @@ void shard_fini(struct shard *shard)
 {
     deferred_filter_fini(&shard->deferred);
     map_fini(&shard->active_queues, NULL);
-    map_fini(&shard->idle_queues, NULL);
+    hash_table_fini(&shard->idle_queues);
     map_fini(&shard->pull_points, NULL);
     map_fini(&shard->served, NULL);
     destinations_fini(&shard->destinations);

@@ -19,11 +19,11 @@ struct shard {
     struct shard_set *set;
     struct loop *loop;
     struct evaluator *evaluator;
-    struct map active_queues; /* by queue id */
-    struct map pull_points;   /* their active queues, by resource id */
-    struct map served;        /* remote_pull.c: the pulls that other nodes have asked for */
-    struct map idle_queues;   /* by queue id, for the resources that have no active queue */
-    struct list unused;       /* active queues with nothing to do, the longest so first */
+    struct map active_queues;      /* by queue id */
+    struct map pull_points;        /* their active queues, by resource id */
+    struct map served;             /* remote_pull.c: the pulls that other nodes have asked for */
+    struct hash_table idle_queues; /* by queue id, for the resources that have no active queue */
+    struct list unused;            /* active queues with nothing to do, the longest so first */
     size_t unused_count;
     struct destinations destinations;
     struct permit_queue permits;

@@ -65,9 +65,10 @@ static const struct message *take_head(struct active_queue *active, uint32_t tic
 
 static char *describe_cause(const struct resource_state *state)
 {
-    bool failing = state->health != HEALTH_OK && state->last_error;
+    const char *cause = resource_state_rare(state)->last_error;
+    bool failing = state->health != HEALTH_OK && cause;
 
-    return text_format("skipped by an operator%s%s", failing ? "; " : "", failing ? state->last_error : "");
+    return text_format("skipped by an operator%s%s", failing ? "; " : "", failing ? cause : "");
 }
 
 void skip_serve(struct active_queue *active)

@@ -51,7 +51,8 @@ static void look(struct shard_task *task, struct shard *shard)
     } else {
         const struct resource_state *state = retirement->handler->state;
 
-        if (is_ours && (state->health == HEALTH_OK || !text_equal(state->last_error, HANDLER_RETIRED)))
+        if (is_ours && (state->health == HEALTH_OK ||
+                        !text_equal(resource_state_rare(state)->last_error, HANDLER_RETIRED)))
             say_that_it_waits(active, count);
         completion_post(retirement->completion, &(struct error){ERROR_CONFLICT, HANDLER_RETIRED});
     }

@@ -114,7 +114,7 @@ static void write_reference(const struct writer *writer, const char *tag, const 
 static void write_policy(const struct writer *writer, const struct resource *resource, bool use_raw)
 {
     buffer_printf(writer->output, "<wsnt:SubscriptionPolicy>%s", use_raw ? "<wsnt:UseRaw/>" : "");
-    subscription_terms_write_policy(writer->output, &resource->policy);
+    subscription_terms_write_policy(writer->output, resource->policy);
     buffer_append_text(writer->output, "</wsnt:SubscriptionPolicy>");
 }
 

@@ -124,7 +124,7 @@ static bool is_written_back(const json_t *policy, json_t *in_force)
 static json_t *policy_to_store(const struct qos_policy *given, const struct resource *resource)
 {
     json_t *policy = qos_policy_to_json(given);
-    json_t *in_force = qos_policy_to_json(&resource->policy);
+    json_t *in_force = qos_policy_to_json(resource->policy);
     json_t *record = resource_record(resource);
     bool written_back = is_written_back(policy, in_force);
     const char *name = NULL;

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/recent_ids.h"
+#include "core/catalog/intern.h"
 #include "core/catalog/record_packing.h"
 #include "core/catalog/resource_state.h"
 #include "core/cluster/error_names.h"
@@ -79,17 +80,44 @@ TEST(core, a_recent_key_is_claimed_once_until_it_expires)
     recent_ids_fini(&recent);
 }
 
-TEST(core, packing_shrinks_a_record_and_gives_it_back)
+TEST(core, records_that_differ_only_in_their_values_have_one_outline)
 {
-    const char *record =
-        "{\"consumer\":\"http://a/\",\"sink\":\"wsn\",\"x\":\"é\\\"queue\\\":\",\"queue\":7}";
-    char *packed = record_pack(record);
-    char *unpacked = record_unpack(packed);
+    const char *const records[] = {
+        "{\"consumer\":\"http://a/"
+        "\",\"x\":\"é\\\"queue\\\":1\",\"filter\":[{\"text\":\"a\\\\\"}],\"queue\":7}",
+        "{\"consumer\":\"http://b/\",\"x\":\"é\\\"queue\\\":1\",\"filter\":[{\"text\":\"\"}],\"queue\":81}"};
+    const struct known_values known[] = {{{"7", "", "", "\"http://a/\""}},
+                                         {{"81", "8", "", "\"http://b/\""}}};
+    const char *const own[] = {"\"a\\\\\"\1", "\"\"\1"};
+    struct buffer outlines[2] = {{0}};
 
-    CU_ASSERT(strlen(packed) < strlen(record) - 30);
-    CHECK_TEXT(unpacked, record);
-    free(packed);
-    free(unpacked);
+    for (size_t i = 0; i < COUNT_OF(records); i++) {
+        struct buffer values = {0};
+
+        record_pack(records[i], &known[i], &outlines[i], &values);
+        char *unpacked = record_unpack(outlines[i].data, values.data, &known[i]);
+        CHECK_TEXT(values.data, own[i]);
+        CHECK_TEXT(unpacked, records[i]);
+        free(unpacked);
+        buffer_fini(&values);
+    }
+    CHECK_TEXT(outlines[0].data, outlines[1].data);
+    buffer_fini(&outlines[0]);
+    buffer_fini(&outlines[1]);
+}
+
+TEST(core, equal_bytes_are_interned_once_until_the_last_release)
+{
+    const char *first = intern("abc", 3);
+    const char *again = intern("abcd", 3);
+    const char *longer = intern("abcd", 4);
+
+    CU_ASSERT_PTR_EQUAL(first, again);
+    CHECK_TEXT(longer, "abcd");
+    intern_release(first);
+    CHECK_TEXT(again, "abc");
+    intern_release(again);
+    intern_release(longer);
 }
 
 TEST(core, a_destination_is_a_scheme_host_and_port)

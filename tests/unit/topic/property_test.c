@@ -206,6 +206,8 @@ TEST(topic, the_index_agrees_with_a_naive_model_while_entries_come_and_go)
             if (visits[i] % 2)
                 unit_fail(topic->key, __FILE__, __LINE__);
     }
+    for (size_t i = 0; i < SLOTS; i++)
+        topic_index_remove(index, slots[i].entry);
     topic_index_free(index);
     free(world);
     free(slots);
