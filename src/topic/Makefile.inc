@@ -12,6 +12,7 @@ libwsnd_a_SOURCES += \
 	src/topic/listing.c src/topic/listing.h \
 	src/topic/loader.c src/topic/loader.h \
 	src/topic/node.h \
+	src/topic/parse_cache.c src/topic/parse_cache.h \
 	src/topic/path.c src/topic/path.h \
 	src/topic/query.c src/topic/query.h \
 	src/topic/spelling.c src/topic/spelling.h \

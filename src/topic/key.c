@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "topic/expression.h"
 #include "topic/grammar.h"
+#include "topic/parse_cache.h"
 #include "topic/spelling.h"
 
 #include <stdlib.h>
@@ -103,23 +104,34 @@ static struct topic_expression *parse_published(const struct topic_source *sourc
     return stripped;
 }
 
+static bool read_published(struct parsed_topic *topic, const struct topic_source *source, struct error *error)
+{
+    struct topic_expression *expression = parse_published(source, &topic->leniency, error);
+    if (!expression)
+        return false;
+    topic->key = text_duplicate(topic_expression_key(expression));
+    topic_expression_unref(expression);
+    if (!topic->key)
+        return error_set(error, ERROR_TOPIC_MULTIPLE, "\"%.200s\" can name several topics; name exactly one",
+                         source->text);
+    struct namespaces *publishers = grammar_bindings(source, NULL);
+    topic_key_spell(topic->key, publishers, &topic->spelling);
+    namespaces_unref(publishers);
+    return true;
+}
+
 char *topic_key_parse(const struct topic_source *source, struct topic_spelling *spelling,
                       const char **leniency, struct error *error)
 {
-    struct topic_expression *expression = parse_published(source, leniency, error);
-    if (!expression)
+    struct parsed_topic *topic = parse_cache_open(source);
+    if (!topic->key && !read_published(topic, source, error))
         return NULL;
-    char *key = text_duplicate(topic_expression_key(expression));
-    topic_expression_unref(expression);
-    if (!key) {
-        error_set(error, ERROR_TOPIC_MULTIPLE, "\"%.200s\" can name several topics; name exactly one",
-                  source->text);
-    } else if (spelling) {
-        struct namespaces *publishers = grammar_bindings(source, NULL);
-        topic_key_spell(key, publishers, spelling);
-        namespaces_unref(publishers);
-    }
-    return key;
+    if (leniency && topic->leniency)
+        *leniency = topic->leniency;
+    if (spelling)
+        *spelling = (struct topic_spelling){text_duplicate(topic->spelling.text),
+                                            namespaces_ref(topic->spelling.namespaces)};
+    return text_duplicate(topic->key);
 }
 
 void topic_key_spell(const char *key, const struct namespaces *preferred, struct topic_spelling *spelling)
