@@ -17,14 +17,12 @@ void buffer_fini(struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
-char *buffer_reserve(struct buffer *buffer, size_t size)
+void buffer_grow(struct buffer *buffer, size_t size)
 {
     size_t needed = buffer->size + size + 1;
 
-    if (!buffer->data || needed > buffer->capacity)
-        buffer->data = memory_reserve(buffer->data, &buffer->capacity,
-                                      needed < SMALLEST_CAPACITY ? SMALLEST_CAPACITY : needed, 1);
-    return buffer->data + buffer->size;
+    buffer->data = memory_reserve(buffer->data, &buffer->capacity,
+                                  needed < SMALLEST_CAPACITY ? SMALLEST_CAPACITY : needed, 1);
 }
 
 void buffer_advance(struct buffer *buffer, size_t size)
@@ -32,25 +30,6 @@ void buffer_advance(struct buffer *buffer, size_t size)
     buffer->size += size;
     assert(buffer->size < buffer->capacity);
     buffer->data[buffer->size] = '\0';
-}
-
-void buffer_append(struct buffer *buffer, const void *data, size_t size)
-{
-    char *end = buffer_reserve(buffer, size);
-
-    if (size)
-        memcpy(end, data, size);
-    buffer_advance(buffer, size);
-}
-
-void buffer_append_text(struct buffer *buffer, const char *text)
-{
-    buffer_append(buffer, text, strlen(text));
-}
-
-void buffer_append_byte(struct buffer *buffer, char byte)
-{
-    buffer_append(buffer, &byte, 1);
 }
 
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)

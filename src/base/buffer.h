@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 #include <stddef.h>
+#include <string.h>
 
 struct buffer {
     char *data;
@@ -11,16 +12,42 @@ struct buffer {
 };
 
 void buffer_fini(struct buffer *buffer);
-void buffer_append(struct buffer *buffer, const void *data, size_t size);
-void buffer_append_text(struct buffer *buffer, const char *text);
-void buffer_append_byte(struct buffer *buffer, char byte);
 void buffer_printf(struct buffer *buffer, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
 
+void buffer_grow(struct buffer *buffer, size_t size); /* for buffer_reserve() */
+
 /* Makes room for `size` more bytes and returns where they go; buffer_advance() then counts those written. */
-char *buffer_reserve(struct buffer *buffer, size_t size);
+static inline char *buffer_reserve(struct buffer *buffer, size_t size)
+{
+    if (!buffer->data || size >= buffer->capacity - buffer->size)
+        buffer_grow(buffer, size);
+    return buffer->data + buffer->size;
+}
+
 void buffer_advance(struct buffer *buffer, size_t size);
+
+/* Inline, since most of what is appended is a literal, whose size the compiler knows. */
+static inline void buffer_append(struct buffer *buffer, const void *data, size_t size)
+{
+    char *end = buffer_reserve(buffer, size);
+
+    if (size)
+        memcpy(end, data, size);
+    end[size] = '\0';
+    buffer->size += size;
+}
+
+static inline void buffer_append_text(struct buffer *buffer, const char *text)
+{
+    buffer_append(buffer, text, strlen(text));
+}
+
+static inline void buffer_append_byte(struct buffer *buffer, char byte)
+{
+    buffer_append(buffer, &byte, 1);
+}
 
 void buffer_truncate(struct buffer *buffer, size_t size);                  /* keeps the memory */
 const char *buffer_text(const struct buffer *buffer);                      /* "" when empty */

@@ -4,6 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    LARGEST_CACHED_BLOCK = 1024
+};
+
 static void *checked(void *block)
 {
     if (!block) {
@@ -13,14 +17,23 @@ static void *checked(void *block)
     return block;
 }
 
+/* Before glibc 2.41, calloc() passes over the thread's cache of small blocks. The compiler would turn
+ * malloc() and memset() back into it. */
 void *memory_new(size_t size)
 {
-    return memory_array(1, size);
+    if (size > LARGEST_CACHED_BLOCK)
+        return checked(calloc(1, size));
+    void *block = memory_allocate(size);
+
+    explicit_bzero(block, size);
+    return block;
 }
 
 void *memory_array(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size ? size : 1));
+    size_t total = 0;
+
+    return __builtin_mul_overflow(count, size, &total) ? checked(NULL) : memory_new(total);
 }
 
 void *memory_allocate(size_t size)
