@@ -57,8 +57,7 @@ bool envelope_template_init(struct envelope_template *envelope_template, const s
     http_binding_new_id(envelope_template->message_id);
 
     /* The mark of a gap is random, so nothing that the subscriber wrote can pass for one. */
-    char mark[RANDOM_ID_SIZE];
-    random_id(mark);
+    char *mark = envelope_template->message_id;
     char *to = http_binding_to(consumer->address, envelope_template->url);
     char *others = text_format("%s%s", consumer->headers ? consumer->headers : "", mark);
     struct buffer text = {0};
