@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -19,6 +20,9 @@ enum {
     BATCH_SCAN_TIME = 5,
     LONGEST_SLEEP = 500,
     MOST_WAITING_ROWS = 16 * STEP_COST,
+    BUSY_WRITES = 8,
+    GATHER_NANOSECONDS = 200000,
+    GATHER_STEPS = 4,
 };
 
 static const char stopping_cause[] = "the broker is stopping; try again";
@@ -239,6 +243,7 @@ static struct store_op *run_batch(struct store *store, struct store_op *rest)
     }
     struct store_op *release = run_queue_work(store);
 
+    store->is_busy = write_count >= BUSY_WRITES;
     commit_writes(store, writes, write_count);
     sync_batch(store, batch.first);
     await_serve(store, false);
@@ -252,10 +257,26 @@ static struct store_op *run_batch(struct store *store, struct store_op *rest)
     return rest;
 }
 
+/* Under the lock. A commit costs much the same for one write as for dozens. So after one that many publishers
+ * shared, the next waits a little for as long as operations keep coming. A lone publisher never waits. */
+static void gather(struct store *store)
+{
+    struct store_op **end = NULL;
+
+    for (int step = 0; step < GATHER_STEPS && end != store->waiting_end; step++) {
+        end = store->waiting_end;
+        pthread_mutex_unlock(&store->lock);
+        nanosleep(&(struct timespec){.tv_nsec = GATHER_NANOSECONDS}, NULL);
+        pthread_mutex_lock(&store->lock);
+    }
+}
+
 /* Waits up to `timeout` for operations. False when there are none, and none will be taken any more. */
 static bool take_waiting(struct store *store, int64_t timeout, struct store_op **ops)
 {
     pthread_mutex_lock(&store->lock);
+    if (store->is_busy && timeout > 0)
+        gather(store);
     if (!store->waiting && !store->stopping && timeout > 0) {
         struct pollfd sources[] = {{.fd = store->wake, .events = POLLIN},
                                    {.fd = store->engine->descriptor, .events = POLLIN}};

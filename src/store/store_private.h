@@ -59,6 +59,7 @@ struct store {
     struct op_list queue_work; /* scans, and what must keep its order with them, waiting for their turn */
     struct progress progress;
     struct store_op *awaiting;
+    bool is_busy;            /* many writes shared the last commit */
     unsigned step_halvings;  /* steps are small after a failure, since a full disk may take only those */
     int64_t retry_at;        /* after a failed commit: when progress, or a probe, is next tried */
     struct error failure;    /* of the last commit */
