@@ -47,10 +47,10 @@ struct checker {
 const char *table_types(enum table table)
 {
     static const char *const types[TABLE_COUNT] = {
-        [TABLE_CATALOG] = "ITTTI",   [TABLE_NOTES] = "TTIBI", [TABLE_CLAIMS] = "TI",
-        [TABLE_JOURNAL] = "ITTBBII", [TABLE_CURRENTS] = "TI", [TABLE_QUEUES] = "IIIIII",
-        [TABLE_ADVANCES] = "IIIIII", [TABLE_RUNS] = "IIIIIB", [TABLE_BACKLOG] = "IIIIIIIII",
-        [TABLE_HISTORY] = "IIIIIT",  [TABLE_PINS] = "II",
+        [TABLE_CATALOG] = "ITTTI",     [TABLE_NOTES] = "TTIBI",     [TABLE_CLAIMS] = "TI",
+        [TABLE_JOURNAL] = "ITTBBII",   [TABLE_CURRENTS] = "TI",     [TABLE_NEW_CURRENTS] = "TI",
+        [TABLE_QUEUES] = "IIIIII",     [TABLE_ADVANCES] = "IIIIII", [TABLE_RUNS] = "IIIIIB",
+        [TABLE_BACKLOG] = "IIIIIIIII", [TABLE_HISTORY] = "IIIIIT",  [TABLE_PINS] = "II",
     };
 
     return types[table];
@@ -302,6 +302,7 @@ bool checker_take_row(struct checker *checker, enum table table, struct cell *ro
     case TABLE_JOURNAL:
         return take_entry(checker, row, error);
     case TABLE_CURRENTS:
+    case TABLE_NEW_CURRENTS:
         return take_current(checker, row, error);
     case TABLE_HISTORY:
         return !find_message(checker, (uint64_t)row[0].number) || !row[5].data ||

@@ -6,17 +6,18 @@
 
 /* In the order of reading. */
 enum table {
-    TABLE_CATALOG,  /* version, kind, key, value, checksum */
-    TABLE_NOTES,    /* kind, key, expires, data, checksum */
-    TABLE_CLAIMS,   /* key or digest, expires */
-    TABLE_JOURNAL,  /* position, kind, key, data, targets, checksum, targets' checksum */
-    TABLE_CURRENTS, /* topic or digest, position */
-    TABLE_HISTORY,  /* position, history, time, size, topic hash, id */
-    TABLE_QUEUES,   /* queue, cursor, rows, bytes, row classes, ended */
-    TABLE_ADVANCES, /* the same, with nothing but a cursor; never written */
-    TABLE_RUNS,     /* queue, first, highest, lowest, soonest, data */
-    TABLE_BACKLOG,  /* queue, row class, position, topic hash, starts, expires, size, urgency, unjudged */
-    TABLE_PINS,     /* position, count */
+    TABLE_CATALOG,      /* version, kind, key, value, checksum */
+    TABLE_NOTES,        /* kind, key, expires, data, checksum */
+    TABLE_CLAIMS,       /* key or digest, expires */
+    TABLE_JOURNAL,      /* position, kind, key, data, targets, checksum, targets' checksum */
+    TABLE_CURRENTS,     /* topic or digest, position */
+    TABLE_NEW_CURRENTS, /* the same, of which each topic's highest counts; never written */
+    TABLE_HISTORY,      /* position, history, time, size, topic hash, id */
+    TABLE_QUEUES,       /* queue, cursor, rows, bytes, row classes, ended */
+    TABLE_ADVANCES,     /* the same, with nothing but a cursor; never written */
+    TABLE_RUNS,         /* queue, first, highest, lowest, soonest, data */
+    TABLE_BACKLOG,      /* queue, row class, position, topic hash, starts, expires, size, urgency, unjudged */
+    TABLE_PINS,         /* position, count */
     TABLE_COUNT
 };
 

@@ -78,7 +78,11 @@ static void do_upkeep(struct postgres *postgres, int64_t now)
         postgres_balance(postgres);
     if (postgres->wakes & WAKE_MAIL)
         postgres_fetch_mail(postgres);
-    /* One node is enough for the garbage. */
+    /* One node is enough for these. */
+    if (now >= postgres->fold_at && slot_set_has(&postgres->owned, 0)) {
+        postgres->fold_at = now + COLLECT_INTERVAL;
+        postgres_fold_currents(postgres);
+    }
     if (now >= postgres->collect_at)
         postgres->collect_at =
             slot_set_has(&postgres->owned, 0) && postgres_collect(postgres) ? now : now + COLLECT_INTERVAL;

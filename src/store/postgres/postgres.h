@@ -70,6 +70,7 @@ struct postgres {
     int64_t poll_at;
     int64_t renew_at;
     int64_t collect_at;
+    int64_t fold_at;
     unsigned connect_failures;
     struct log_gate connect_gate;
 };
@@ -167,6 +168,7 @@ bool postgres_runs_at(struct engine *engine, const struct run_span *spans, size_
 bool postgres_commit(struct engine *engine, const struct changes *changes, struct error *error);
 void postgres_promote(struct engine *engine, const struct row_range *range);
 bool postgres_collect(struct postgres *postgres); /* one step; true when more garbage is left */
+void postgres_fold_currents(struct postgres *postgres);
 
 /* read.c */
 void postgres_read_runs(const PGresult *result, struct run_list *list);

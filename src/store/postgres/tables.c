@@ -31,6 +31,8 @@ static const struct layout {
     [TABLE_JOURNAL] = {"journal", "position, kind, key, data, targets, checksum, targets_checksum",
                        "position, kind, key, data, targets, NULL, NULL", PG_PUT_JOURNAL},
     [TABLE_CURRENTS] = {"currents", "digest, position", NULL, PG_COPY_CURRENTS},
+    [TABLE_NEW_CURRENTS] = {"new_currents", "sha256(unnest(topics)), unnest(positions)", "",
+                            PG_COPY_CURRENTS},
     [TABLE_HISTORY] = {"history", "position, history, time, size, topic_hash, id", "", PG_COPY_HISTORY},
     [TABLE_QUEUES] = {"queues", "queue, cursor, row_count, bytes, lanes, ended::int::int8", NULL,
                       PG_PUT_QUEUES},

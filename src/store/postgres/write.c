@@ -9,6 +9,7 @@
 enum {
     COLLECT_STEP = 2000,
     COLLECT_RUNS = 32,
+    FOLD_COMMITS = 5000, /* more than fit between two folds */
     DOUBT_LIMIT = 60000, /* how long a publisher waits to learn the outcome of an interrupted commit */
     DOUBT_INTERVAL = 100,
 };
@@ -78,15 +79,29 @@ static void send_entries(struct postgres *postgres, const struct changes *change
     send_any(postgres, PG_PUT_JOURNAL, "IBBBBII", journal);
 }
 
+static void send_currents(struct postgres *postgres, const struct changes *changes)
+{
+    struct column added[2] = {0};
+    struct column removed = {0};
+
+    for (const struct current *each = changes->currents; each < changes->currents + changes->current_count;
+         each++) {
+        column_add_text(each->position ? &added[0] : &removed, each->topic);
+        if (each->position)
+            column_add_number(&added[1], (int64_t)each->position);
+    }
+    if (removed.count > 0) {
+        postgres_send(postgres, PG_FOLD_CURRENTS, "i", INT64_MAX);
+        postgres_send(postgres, PG_REMOVE_CURRENTS, "B", &removed);
+    }
+    if (added[0].count > 0)
+        postgres_send(postgres, PG_ADD_CURRENTS, "iBI", postgres->position + 1, &added[0], &added[1]);
+}
+
 static void send_keyed(struct postgres *postgres, const struct changes *changes)
 {
     struct column columns[5] = {0};
 
-    for (size_t i = 0; i < changes->current_count; i++) {
-        column_add_text(&columns[0], changes->currents[i].topic);
-        column_add_number(&columns[1], (int64_t)changes->currents[i].position);
-    }
-    send_any(postgres, PG_PUT_CURRENTS, "BI", columns);
     for (size_t i = 0; i < changes->claim_count; i++) {
         column_add_text(&columns[0], changes->claims[i].key);
         column_add_number(&columns[1], changes->claims[i].expires);
@@ -214,6 +229,7 @@ bool postgres_commit(struct engine *engine, const struct changes *changes, struc
     send_backlog(postgres, &changes->backlog);
     send_entries(postgres, changes);
     postgres_send_history(postgres, changes);
+    send_currents(postgres, changes);
     send_keyed(postgres, changes);
     if (awaited)
         postgres_send(postgres, PG_SET_HEAD, "iii", changes->head, postgres->epoch, ++postgres->last_commit);
@@ -268,6 +284,17 @@ static bool collect_ended_queues(struct postgres *postgres)
     send_any(postgres, PG_FREE_MESSAGES, "I", &freed);
     postgres_send(postgres, PG_REMOVE_ENDED_QUEUES, "i", (int64_t)COLLECT_STEP);
     return true;
+}
+
+void postgres_fold_currents(struct postgres *postgres)
+{
+    postgres_send(postgres, PG_HAS_NEW_CURRENTS, "");
+    if (!postgres_run(postgres) || !cell_number(postgres->results[0], 0, 0) ||
+        !postgres_lock(postgres, false, NULL, 0))
+        return;
+    postgres_send(postgres, PG_FOLD_CURRENTS, "i", (int64_t)FOLD_COMMITS);
+    postgres_send(postgres, PG_COMMIT, "");
+    postgres_run(postgres);
 }
 
 bool postgres_collect(struct postgres *postgres)

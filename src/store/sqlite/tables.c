@@ -35,6 +35,7 @@ static const struct layout {
                        "position, NULL, NULL, data, targets, checksum, targets_checksum",
                        "position, NULL, NULL, data, targets, NULL, NULL", "VALUES (?1, ?5, ?4, ?6, ?7)"},
     [TABLE_CURRENTS] = {"currents", "topic", 0, "topic, position", NULL, "VALUES (?, ?)"},
+    [TABLE_NEW_CURRENTS] = {.columns = ""},
     [TABLE_HISTORY] = {"history", "position", 1, "position, history, time, size, topic_hash, id", "",
                        "VALUES (?, ?, ?, ?, ?, ?)"},
     [TABLE_QUEUES] = {"queues", "queue", 1, "queue, cursor, row_count, bytes, lanes, ended", NULL,
@@ -267,10 +268,10 @@ static bool create(struct tables *tables, const char *place, struct error *error
     if (!sqlite_open_draft(&self->target, place, error))
         return false;
     for (enum table table = 0; table < TABLE_COUNT; table++)
-        if (!prepare_take(
-                &self->target,
-                text_format("INSERT OR IGNORE INTO %s %s", layouts[table].name, layouts[table].insert),
-                &self->inserts[table], error))
+        if (layouts[table].name && !prepare_take(&self->target,
+                                                 text_format("INSERT OR IGNORE INTO %s %s",
+                                                             layouts[table].name, layouts[table].insert),
+                                                 &self->inserts[table], error))
             return false;
     return sqlite_execute(self->target.connection, self->target.path, "BEGIN", error);
 }

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -141,6 +142,35 @@ TEST(store, the_current_message_outlives_the_journal)
                     ERROR_NONE);
     CU_ASSERT(rig_current_is(rig, "t", NULL));
     CU_ASSERT(rig_await_count(rig, "journal", 1));
+    rig_free(rig);
+}
+
+TEST(store, current_messages_agree_with_an_array_whenever_the_upkeep_runs)
+{
+    static const char *const topics[] = {"t", "u", "v"};
+    struct rig *rig = rig_new();
+    char model[COUNT_OF(topics)][16] = {""};
+    uint64_t seed = 7;
+
+    for (unsigned step = 0; step < 300; step++) {
+        size_t chosen = unit_random(&seed, COUNT_OF(topics));
+        uint32_t action = unit_random(&seed, 10);
+
+        if (action == 0) {
+            model[chosen][0] = '\0';
+            rig_run(rig, &(struct store_op){.kind = STORE_WRITE, .write.forget_topic = topics[chosen]});
+        } else if (action == 1) {
+            rig_progress(rig, NULL, rig->position);
+            rig->skew += 500;
+        } else {
+            (void)snprintf(model[chosen], sizeof model[chosen], "m%u", step);
+            rig_publish(rig, model[chosen], topics[chosen]);
+        }
+        for (size_t i = 0; i < COUNT_OF(topics); i++)
+            REQUIRE(rig_current_is(rig, topics[i], model[i][0] ? model[i] : NULL));
+    }
+    rig_progress(rig, NULL, rig->position);
+    CU_ASSERT(rig_await_count(rig, "journal", !!model[0][0] + !!model[1][0] + !!model[2][0]));
     rig_free(rig);
 }
 
