@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "core/cluster/node_status.h"
 #include "core/cluster/slot_handover.h"
+#include "core/delivery/shard_store.h"
 #include "core/publish_private.h"
 
 #include <inttypes.h>
@@ -114,6 +115,7 @@ static void on_caught_up(void *context, uint64_t position)
     replay_budget_finish(&broker->replay, &broker->shards, broker->inboxes);
     shard_set_post(&broker->shards, broker->inboxes);
     atomic_store(&broker->shards.dispatched, position);
+    shard_store_follow_deliveries(&broker->shards);
 }
 
 static void hand_out(struct broker *broker, enum resource_kind kind, const struct slot_set *slots,

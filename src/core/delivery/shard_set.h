@@ -39,6 +39,8 @@ struct shard_set {
     struct shard *items; /* one for each loop */
     bool shared;         /* other nodes use the store too */
 
+    uint64_t followed; /* `dispatched`, when the floors last followed the deliveries; the store's thread */
+
     /* Any thread. */
     _Atomic uint64_t dispatched;   /* every message up to this position has been posted to the shards */
     atomic_size_t waiting_targets; /* in inboxes */

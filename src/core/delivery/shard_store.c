@@ -1,7 +1,9 @@
 /* Once a second a sweep picks a position that every queue of the shard has seen, and goes through the queues
  * that hold messages, a step at a time. It gives rows to their messages up to that position, and empties the
  * windows that have stood still. Once all those rows have been submitted, the position is the shard's floor.
- */
+ *
+ * Under load the floor also follows the deliveries between sweeps, with no rows given. The journal then stays
+ * within the store's cache, and its pages are used again before a checkpoint has to copy them. */
 #include "core/delivery/shard_store.h"
 
 #include "core/delivery/pull_point.h"
@@ -12,6 +14,8 @@
 enum {
     FLUSH_DELAY = 20, /* what is delivered and not yet written is delivered again after a crash */
     SWEEP_INTERVAL = 1000,
+    FOLLOW_POSITIONS = 512,
+    FOLLOW_LAG_PER_TOPIC = 5,
     FLUSH_QUEUES = 1024,
     FLUSH_ROWS = 64, /* of one queue; so many are not kept waiting for the others */
     SWEEP_STEP_MESSAGES = 64 * 1024,
@@ -166,7 +170,8 @@ static uint64_t raise_floor(struct shard *shard, uint64_t floor)
         if (other != shard && theirs < after)
             after = theirs;
     }
-    shard->floor = floor;
+    if (floor > shard->floor || shard->floor_generation != shard->generation)
+        shard->floor = floor;
     shard->floor_generation = shard->generation;
     pthread_mutex_unlock(&shards->lock);
     return after > before ? after : 0;
@@ -236,6 +241,50 @@ static void on_sweep(struct timer *timer)
     dead_letter_ledger_count_if_due(&shard->set->dead_letters);
     timer_start(shard->loop, &shard->sweep, SWEEP_INTERVAL);
     shard_serve(shard);
+}
+
+/* A topic's current message cannot be removed with its neighbours, and removing it alone costs a page. So the
+ * floor stays far enough behind for most of them to have been replaced. */
+static uint64_t floor_to_aim_at(struct shard *shard)
+{
+    struct catalog *catalog = shard->set->catalog;
+    uint64_t limit = shard_floor_limit(shard);
+
+    catalog_read(catalog);
+    uint64_t lag = FOLLOW_LAG_PER_TOPIC * (uint64_t)topic_tree_count(catalog->definitions->tree);
+    catalog_unlock(catalog);
+    return limit > lag ? limit - lag : 0;
+}
+
+static void follow_deliveries(struct shard_task *task, struct shard *shard)
+{
+    uint64_t floor = floor_to_aim_at(shard);
+    size_t cost = 0;
+
+    free(task);
+    if (shard->stopped || shard->set->handovers || shard->is_sweeping || shard->deferred.worklists.count)
+        return;
+    LIST_EACH (link, &shard->holding) {
+        const struct queue *queue = &CONTAINER_OF(link, struct active_queue, holding)->queue;
+
+        cost += 1 + queue->window.count + queue->transient.count + queue->away.count;
+        floor = queue_stored_up_to(queue, floor);
+        if (cost > SWEEP_STEP_MESSAGES || floor <= shard->floor)
+            return;
+        shard_store_schedule(CONTAINER_OF(link, struct active_queue, holding));
+    }
+    shard_store_flush(shard);
+    flush(shard, raise_floor(shard, floor));
+}
+
+void shard_store_follow_deliveries(struct shard_set *shards)
+{
+    if (shards->shared || shards->dispatched < shards->followed + FOLLOW_POSITIONS)
+        return;
+    shards->followed = shards->dispatched;
+    for (size_t i = 0; i < shards->wiring->loop_count; i++)
+        shard_post_task(&shards->items[i],
+                        memory_copy(&(struct shard_task){follow_deliveries}, sizeof(struct shard_task)));
 }
 
 void shard_store_init(struct shard *shard)

@@ -7,6 +7,10 @@
 void shard_store_init(struct shard *shard);
 void shard_store_start(struct shard *shard);
 
+/* On the store's thread, after messages have been dispatched. Now and then it has the shards raise their
+ * floors as far as they have delivered. */
+void shard_store_follow_deliveries(struct shard_set *shards);
+
 /* Has the next sweep look at this active queue. */
 void shard_store_hold(struct active_queue *active);
 

@@ -187,6 +187,9 @@ void queue_judge(struct queue *queue, const struct message *message, bool passed
 /* Gives a row to each message up to `position` that has none; with `evict`, also forgets the window. */
 void queue_sweep(struct queue *queue, uint64_t position, bool evict);
 
+/* The highest position, up to `position`, at which queue_sweep() would give no rows. */
+uint64_t queue_stored_up_to(const struct queue *queue, uint64_t position);
+
 static inline bool queue_has_progress(const struct queue *queue)
 {
     return queue->cursor_moved || queue->insert_count || queue->removes.count;

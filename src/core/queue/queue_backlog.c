@@ -64,6 +64,21 @@ static void give_rows_up_to(struct queue *queue, uint64_t position)
                 give_row(queue, &all[list]->items[i]);
 }
 
+uint64_t queue_stored_up_to(const struct queue *queue, uint64_t position)
+{
+    const struct entries *const all[] = {&queue->taken, &queue->ready, &queue->held};
+
+    for (size_t list = 0; list < COUNT_OF(all); list++) {
+        for (size_t i = 0; i < all[list]->count; i++) {
+            const struct entry *entry = &all[list]->items[i];
+
+            if (entry->position <= position && !entry->has_row && !entry->transient)
+                position = entry->position - 1;
+        }
+    }
+    return position;
+}
+
 void queue_note_done(struct queue *queue, const struct entry *entry)
 {
     if (entry->has_row)

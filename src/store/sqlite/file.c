@@ -45,6 +45,12 @@ static const char tuning[] =
     "PRAGMA cache_size = -4096; PRAGMA temp_store = MEMORY;"
     "PRAGMA wal_autocheckpoint = 2048; PRAGMA journal_size_limit = 33554432;";
 
+/* Before SQLite's first use. Its statistics take a lock for each allocation. */
+__attribute__((constructor)) static void configure_library(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 /* Through a URI, so that no character of the path has a meaning. */
 static bool open_file(const char *path, const char *options, sqlite3 **connection, struct error *error)
 {

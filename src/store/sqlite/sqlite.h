@@ -48,8 +48,9 @@ struct sqlite {
     struct sqlite_head committed; /* what `head` returns to when the transaction fails */
     struct pin_list pins;         /* of the transaction; rows, runs and topics all count */
 
-    int64_t collect_at;   /* when to look for garbage next */
-    int64_t collect_from; /* the ended queues before it have been tried, and met damage */
+    int64_t collect_at;    /* when to look for garbage next */
+    uint64_t collected_at; /* the position at which the journal was last collected */
+    int64_t collect_from;  /* the ended queues before it have been tried, and met damage */
     int64_t room;
     int64_t room_measured_at;
     bool has_messages; /* the transaction */

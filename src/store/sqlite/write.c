@@ -7,7 +7,9 @@
 
 enum {
     COLLECT_STEP = 256,
-    ADVANCES_STEP = 2048,    /* more than one commit adds */
+    ADVANCES_STEP = 2048, /* more than one commit adds */
+    WAITING_ADVANCES = 256 * 1024,
+    TRIM_INTERVALS = 4,
     PACKED_ROWS_PER_ROW = 8, /* that cost as much to collect */
 };
 
@@ -254,7 +256,7 @@ static bool commit(struct sqlite *sqlite, const struct changes *changes, struct 
         write_current(sqlite, &changes->currents[i]);
     write_pins(sqlite);
     /* Trimming keeps pace with the writing, and comes first so that its pages are used again at once. */
-    trim(sqlite, 2 * (changes->head - sqlite->head.position));
+    trim(sqlite, changes->head - sqlite->head.position);
     for (size_t i = 0; i < changes->record_count; i++)
         write_record(sqlite, &changes->records[i]);
     for (size_t i = 0; i < changes->message_count; i++)
@@ -344,24 +346,37 @@ static bool expire(struct sqlite *sqlite, enum statement statement)
            COLLECT_STEP;
 }
 
+/* A cursor at or below the floor says nothing, since the journal is replayed from there. So most advances are
+ * simply dropped, and only those that the floor is slow to pass go to `queues`. An advance that is left could
+ * bring back a queue that is removed here. */
 static bool collect_queues(struct sqlite *sqlite)
 {
-    int64_t advances =
-        sqlite_change(sqlite, sqlite_query(sqlite, SQL_APPLY_ADVANCES, "i", (int64_t)ADVANCES_STEP));
-    if (advances > 0)
-        sqlite_change(sqlite, sqlite_query(sqlite, SQL_CLEAR_ADVANCES, "i", (int64_t)ADVANCES_STEP));
-    /* An advance that is left could bring back a queue that is removed here. */
-    bool more = advances == ADVANCES_STEP || collect_ended_queues(sqlite);
+    bool any_ended = sqlite_number(sqlite, sqlite_query(sqlite, SQL_ENDED_QUEUE, "i", (int64_t)0));
+    int64_t waiting = any_ended ? 0 : WAITING_ADVANCES;
+    int64_t step = ADVANCES_STEP;
+
+    sqlite_change(sqlite, sqlite_query(sqlite, SQL_APPLY_ADVANCES, "iii", step, sqlite->head.floor, waiting));
+    int64_t cleared = sqlite_change(
+        sqlite, sqlite_query(sqlite, SQL_CLEAR_ADVANCES, "iii", step, sqlite->head.floor, waiting));
+    bool more = any_ended ? sqlite_number(sqlite, sqlite_query(sqlite, SQL_HAS_ADVANCES, "")) ||
+                                collect_ended_queues(sqlite)
+                          : cleared == step;
     write_pins(sqlite);
     return more;
 }
 
+/* A page that is freed here is written once more than one that a commit frees and fills again. So what the
+ * commits will reach within a few of these intervals is left to them. */
 static bool collect_journal(struct sqlite *sqlite)
 {
-    bool more = trim(sqlite, COLLECT_STEP);
+    const struct sqlite_head *head = &sqlite->head;
+    bool more = head->floor > head->trimmed + TRIM_INTERVALS * (head->position - sqlite->collected_at) &&
+                trim(sqlite, COLLECT_STEP);
 
-    if (sqlite->head.trimmed != sqlite->committed.trimmed)
+    if (head->trimmed != sqlite->committed.trimmed)
         write_head(sqlite);
+    if (!more)
+        sqlite->collected_at = head->position;
     return more;
 }
 

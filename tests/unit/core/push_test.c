@@ -3,6 +3,7 @@
 #include "../support/unit.h"
 
 #include "base/text.h"
+#include "core/broker_private.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -209,4 +210,26 @@ TEST(push, any_run_of_failures_and_restarts_delivers_each_message_once_in_order)
         CHECK_TEXT(broker_rig_in_flight(rig), "");
         broker_rig_free(rig);
     }
+}
+
+static void publish_hundreds(struct broker_rig *rig, const char *topic)
+{
+    for (int i = 0; i < 70; i++)
+        CU_ASSERT_EQUAL(broker_rig_publish(rig, topic, "a b c d e f g h i j k l m n o p"), ERROR_NONE);
+}
+
+TEST(push, between_sweeps_the_floor_rises_as_far_as_messages_are_delivered)
+{
+    struct broker_rig *rig = start_with_subscriber("{}");
+    const struct shard *shard = &rig->broker->shards.items[0];
+
+    broker_rig_publish(rig, "news", "late");
+    uint64_t late = rig->broker->shards.dispatched;
+    publish_hundreds(rig, "unread");
+    CU_ASSERT_EQUAL(shard->floor, late - 1);
+    broker_rig_finish(rig, DELIVERY_ACCEPTED, 0);
+    publish_hundreds(rig, "unread");
+    CU_ASSERT(shard->floor > rig->broker->shards.dispatched - 1000);
+    CU_ASSERT_EQUAL(metrics_get(&rig->metrics, METRIC_STORE_BACKLOG_WRITES), 1); /* a cursor, and no row */
+    broker_rig_free(rig);
 }

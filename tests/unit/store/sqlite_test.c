@@ -220,6 +220,21 @@ TEST(store_sqlite, the_space_of_a_drained_backlog_is_used_again)
     rig_free(rig);
 }
 
+TEST(store_sqlite, a_cursor_is_kept_only_until_the_floor_passes_it)
+{
+    struct rig *rig = rig_new_sqlite();
+
+    rig_restart(rig);
+    for (uint64_t queue = 1; queue <= 3; queue++)
+        rig_progress(rig, &(struct store_progress){.queue = queue, .cursor = rig_publish(rig, "m", NULL)}, 0);
+    rig_progress(rig, NULL, 2);
+    CU_ASSERT(rig_await_count(rig, "advances", 1));
+    rig_restart(rig);
+    REQUIRE(rig->queue_count == 1);
+    CU_ASSERT(rig->queues[0].queue == 3 && rig->queues[0].cursor == 3);
+    rig_free(rig);
+}
+
 TEST(store_sqlite, a_backup_taken_under_load_is_a_store)
 {
     struct rig *rig = rig_new_sqlite();
