@@ -206,6 +206,7 @@ class DamageStories:
     def test_a_topic_is_not_given_the_current_message_of_another(self, store):
         for topic in "t:A", "t:B":
             store.daemon.publish(topic, 1)
+        wait_until(lambda: store.sql("SELECT count(*) FROM currents") == "2", "both to be in their table")
         store.daemon.stop()
         store.sql("UPDATE currents SET position = (SELECT max(position) FROM currents)")
         with refused("Receiver", "current message is damaged"):
