@@ -2,13 +2,16 @@ libwsnd_a_SOURCES += \
 	src/admin/admin.c src/admin/admin.h \
 	src/admin/backup.c src/admin/backup.h \
 	src/admin/console.c src/admin/console.h \
+	src/admin/dead_letter_search.c \
 	src/admin/dead_letters.c \
+	src/admin/filter.c \
 	src/admin/history.c \
 	src/admin/messages.c \
 	src/admin/metrics.c \
 	src/admin/resources.c \
 	src/admin/routes.c src/admin/routes.h \
 	src/admin/status.c \
+	src/admin/subscribe.c \
 	src/admin/tails.c \
 	src/admin/topics.c
 

@@ -8,8 +8,7 @@
 
 enum {
     ID_DIGITS = RANDOM_ID_SIZE - 1,
-    NUMBER_DIGITS = 19,
-    PREVIEW_SIZE = 4096
+    NUMBER_DIGITS = 19
 };
 
 static bool starts_with_subscription(const char *id)
@@ -47,16 +46,20 @@ static struct dead_letters *await_letters(struct api_call *call, api_step *next)
     return &call->wait.letters;
 }
 
-static json_t *describe(const struct api_call *call, size_t number, size_t payload_limit)
+json_t *letters_describe(const struct api_call *call, const struct dead_letter *letter, size_t payload_limit)
 {
-    const struct dead_letter *letter = &call->wait.letters.items[number];
     struct namespaces *prefixes = prefixes_get(call->wiring->prefixes);
     json_t *message = api_value_message(letter->message, prefixes, payload_limit);
+    struct resource *subscription =
+        broker_find(call->broker, RESOURCE_SUBSCRIPTION, letter->subscription, NULL);
+    json_t *json = json_pack("{ss ss sb so so? so}", "id", letter->id, "subscription", letter->subscription,
+                             "can_retry", subscription != NULL, "time", api_value_time(letter->time), "cause",
+                             json_string(letter->cause), "message", message);
 
     identity_audit_receipt(call->caller, letter->message, "dead letter");
+    resource_unref(subscription);
     namespaces_unref(prefixes);
-    return json_pack("{ss ss so so? so}", "id", letter->id, "subscription", letter->subscription, "time",
-                     api_value_time(letter->time), "cause", json_string(letter->cause), "message", message);
+    return json;
 }
 
 static bool answer_list(struct api_call *call, struct error *error)
@@ -67,7 +70,7 @@ static bool answer_list(struct api_call *call, struct error *error)
 
     (void)error;
     for (size_t i = 0; i < letters->count; i++)
-        json_array_append_new(list, describe(call, i, PREVIEW_SIZE));
+        json_array_append_new(list, letters_describe(call, &letters->items[i], LETTER_PREVIEW_SIZE));
     return api_reply_take(call, 200, json_pack("{ss? so}", "next", next, "dead_letters", list));
 }
 
@@ -75,22 +78,30 @@ bool letters_list(struct api_call *call, struct error *error)
 {
     const char *subscription = "";
     const char *after = NULL;
+    const char *sort = NULL;
     struct page page;
 
     if (!api_argument_text(call->arguments, "subscription", &subscription, error) ||
         !api_argument_text(call->arguments, "after", &after, error) ||
+        !api_argument_text(call->arguments, "sort", &sort, error) ||
         !page_read(&page, call->arguments, error) ||
         (*subscription && !check_subscription(subscription, error)))
         return false;
+    if (sort || *page.search || page.offset)
+        return after ? error_set(error, ERROR_INVALID, "\"after\" does not go with sort, search or offset")
+                     : letters_search(call, subscription, error);
     broker_list_dead_letters(call->broker, subscription, after, page.limit, await_letters(call, answer_list));
     return true;
 }
 
 static bool answer_one(struct api_call *call, struct error *error)
 {
+    size_t limit = SIZE_MAX;
+
     if (!call->wait.letters.count)
         return refuse_unknown(error);
-    return api_reply_take(call, 200, describe(call, 0, SIZE_MAX));
+    return messages_read_payload_limit(call, &limit, error) &&
+           api_reply_take(call, 200, letters_describe(call, call->wait.letters.items, limit));
 }
 
 bool letters_show(struct api_call *call, struct error *error)

@@ -1,4 +1,4 @@
-/* The [history] sections, and GET /api/v1/history. */
+/* The [history] sections, and the routes that list them and their messages. */
 #include "core/history.h"
 #include "admin/admin.h"
 #include "admin/routes.h"
@@ -8,8 +8,15 @@
 #include "frontend/api_values.h"
 #include "topic/expression.h"
 
+#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
+
+/* The module's state. */
+struct histories {
+    struct broker *broker;
+    pthread_mutex_t lock;
+    json_t *sections; /* as the API shows them */
+};
 
 struct rules {
     struct history_rule *items;
@@ -66,21 +73,53 @@ static bool check(const struct config *config, const struct roles *roles, struct
     return good;
 }
 
-static void reload(void *broker, const struct config *config)
+static json_t *describe_sections(const struct config *config)
 {
+    json_t *sections = json_array();
+
+    for (const struct section *each = NULL; (each = config_next(config, "history", each));)
+        json_array_append_new(sections,
+                              json_pack("{ss ss sI sI}", "name", section_name(each), "topics",
+                                        section_text(each, "topics"), "keep_seconds",
+                                        (json_int_t)section_number(each, "keep") / 1000, "max_bytes",
+                                        (json_int_t)section_number(each, "max_bytes")));
+    return sections;
+}
+
+static void reload(void *module, const struct config *config)
+{
+    struct histories *histories = module;
     struct rules rules = {0};
     struct error error;
 
-    if (read_rules(&rules, config, &error))
-        broker_set_histories(broker, rules.items, rules.count);
+    if (read_rules(&rules, config, &error)) {
+        broker_set_histories(histories->broker, rules.items, rules.count);
+        pthread_mutex_lock(&histories->lock);
+        json_decref(histories->sections);
+        histories->sections = describe_sections(config);
+        pthread_mutex_unlock(&histories->lock);
+    }
     rules_fini(&rules);
 }
 
 static void *create(const struct module_wiring *wiring, struct error *error)
 {
+    struct histories *histories = memory_new(sizeof *histories);
+
     (void)error;
-    reload(wiring->broker, wiring->config);
-    return wiring->broker;
+    histories->broker = wiring->broker;
+    pthread_mutex_init(&histories->lock, NULL);
+    reload(histories, wiring->config);
+    return histories;
+}
+
+static void destroy(void *module)
+{
+    struct histories *histories = module;
+
+    json_decref(histories->sections);
+    pthread_mutex_destroy(&histories->lock);
+    free(histories);
 }
 
 const char *history_read_place(const struct api_call *call, const char *text, char spare[XSD_TIME_SIZE])
@@ -131,15 +170,12 @@ static void on_listed(struct completion *completion)
     completion_post(&call->wait.completion, &completion->error);
 }
 
-static bool check_grant(const struct api_call *call, const json_t *part, struct error *error)
+static bool check_grant(const struct api_call *call, const json_t *filter, struct error *error)
 {
-    struct namespaces *prefixes = namespaces_from_json(json_object_get(part, "namespaces"), NULL);
-    struct topic_expression *topics =
-        topic_expression_parse_configured(json_string_value(json_object_get(part, "text")), prefixes, error);
+    struct topic_expression *topics = filter_arguments_topics(filter, true, error);
     bool granted = topics && identity_require_subscribe(call->caller, topics, error);
 
     topic_expression_unref(topics);
-    namespaces_unref(prefixes);
     return granted;
 }
 
@@ -177,12 +213,10 @@ static bool list(struct api_call *call, struct error *error)
     const char *topics = api_argument_required(call->arguments, "topics", error);
 
     call->cleanup = clean_request;
-    if (topics && strlen(topics) > (size_t)call->wiring->settings->limits_max_expression_length)
-        return error_set(error, ERROR_TOO_LARGE, "\"topics\" is longer than limits.max_expression_length");
     if (!topics || !read_range(call, request, error) || !read_namespaces(call, error))
         return false;
-    request->filter = tails_read_filter(call, error);
-    if (!request->filter || !check_grant(call, json_array_get(request->filter, 0), error))
+    request->filter = filter_arguments_read(call, error);
+    if (!request->filter || !check_grant(call, request->filter, error))
         return false;
     api_await(call, answer);
     request->call = call;
@@ -193,10 +227,23 @@ static bool list(struct api_call *call, struct error *error)
     return true;
 }
 
+static bool list_sections(struct api_call *call, struct error *error)
+{
+    struct histories *histories = call->module;
+
+    (void)error;
+    pthread_mutex_lock(&histories->lock);
+    json_t *sections = json_deep_copy(histories->sections);
+    pthread_mutex_unlock(&histories->lock);
+    return api_reply_take(call, 200, json_pack("{so}", "histories", sections));
+}
+
 static const struct api_route routes[] = {
+    {"GET", API_PATH "/histories", list_sections, "", NULL, API_NO_SYNC},
     {"GET", API_PATH "/history", list, "topics since until where selector namespaces after limit", NULL,
      API_ANY_USER},
     {0},
 };
 
-const struct module history_module = {.check = check, .create = create, .reload = reload, .routes = routes};
+const struct module history_module = {
+    .check = check, .create = create, .reload = reload, .destroy = destroy, .routes = routes};

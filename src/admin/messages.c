@@ -1,4 +1,5 @@
-/* A message that the operator writes: to publish it, or to ask what would become of it. */
+/* A message that the operator writes: to publish it, or to ask what would become of it. And one
+ * that the operator looks up. */
 #include "admin/routes.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -9,8 +10,15 @@
 #include "xml/capture.h"
 #include "xml/scan.h"
 
+#include <inttypes.h>
+#include <sodium.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    KEY_HASH_SIZE = 12
+};
 
 static bool read_qos(const json_t *arguments, struct message_qos *qos, struct error *error)
 {
@@ -108,9 +116,35 @@ static bool answer_published(struct api_call *call, struct error *error)
     return api_reply_take(call, 202, json_pack("{ss}", "id", call->message->id));
 }
 
+/* The broker publishes an id only once. One that follows from the key is also the right answer to a repeat.
+ */
+static bool name_by_key(struct api_call *call, struct error *error)
+{
+    int64_t longest = call->wiring->settings->limits_max_message_id_length;
+    unsigned char hash[crypto_hash_sha256_BYTES];
+    char digits[2 * KEY_HASH_SIZE + 1];
+    const char *key = NULL;
+
+    if (!api_argument_text(call->arguments, "idempotency_key", &key, error))
+        return false;
+    if (!key)
+        return true;
+    if ((int64_t)strlen(key) > longest)
+        return error_set(
+            error, ERROR_TOO_LARGE,
+            "\"idempotency_key\" is longer than %" PRId64 " bytes (limits.max_message_id_length)", longest);
+    char *text = text_format("%s:%s", identity_account(call->caller), key);
+    crypto_hash_sha256(hash, (const unsigned char *)text, strlen(text));
+    text_hex(digits, hash, KEY_HASH_SIZE);
+    (void)snprintf(call->message->id, sizeof call->message->id, "%s-k%s",
+                   strrchr(broker_identity(call->broker), '/') + 1, digits);
+    free(text);
+    return true;
+}
+
 static bool publish(struct api_call *call, struct error *error)
 {
-    if (!is_composed(call, error) ||
+    if (!is_composed(call, error) || !name_by_key(call, error) ||
         !publish_access_check(call->wiring, call->caller, &call->message, 1, error)) {
         metrics_add(call->wiring->metrics, METRIC_MESSAGES_REFUSED, 1);
         return false;
@@ -148,4 +182,26 @@ bool messages_explain(struct api_call *call, struct error *error)
 {
     call->resource = broker_find(call->broker, RESOURCE_SUBSCRIPTION, call->id, error);
     return call->resource && begin_composing(call, explain);
+}
+
+bool messages_read_payload_limit(const struct api_call *call, size_t *limit, struct error *error)
+{
+    int64_t given = INT32_MAX;
+    bool sound = api_argument_number(call->arguments, "max_payload", INT32_MAX, &given, error);
+
+    *limit = (size_t)given;
+    return sound;
+}
+
+bool messages_show(struct api_call *call, const char *via, struct error *error)
+{
+    size_t limit = SIZE_MAX;
+
+    if (!messages_read_payload_limit(call, &limit, error))
+        return false;
+    struct namespaces *prefixes = prefixes_get(call->wiring->prefixes);
+    json_t *json = api_value_message(call->message, prefixes, limit);
+    identity_audit_receipt(call->caller, call->message, via);
+    namespaces_unref(prefixes);
+    return api_reply_take(call, 200, json);
 }

@@ -58,6 +58,7 @@ struct candidate {
 struct listing {
     enum resource_kind kind;
     struct page page;
+    const char *section; /* a kind of section; or NULL */
     size_t state;
     size_t order;
     struct candidate *candidates;
@@ -183,11 +184,33 @@ static bool filter_contains(const struct resource *resource, const char *search)
     return found;
 }
 
+static bool publisher_contains(const struct resource *resource, const char *search)
+{
+    json_t *form = resource->kind == RESOURCE_REGISTRATION ? resource_form(resource) : NULL;
+    char *address =
+        url_mask(json_string_value(json_object_get(json_object_get(form, "publisher"), "address")));
+    bool found = contains(address, search);
+
+    free(address);
+    json_decref(form);
+    return found;
+}
+
+static bool is_of_section(const struct resource *resource, const char *kind)
+{
+    const char *name = resource_declared_name(resource);
+
+    return !kind || (name && text_starts(name, kind) && name[strlen(kind)] == ' ');
+}
+
+/* A search that holds the whole id is its address, under any of the broker's names. */
 static bool is_found(const struct resource *resource, const char *search)
 {
     return !*search || contains(resource->id, search) || contains(resource->owner, search) ||
            contains(resource->consumer, search) || contains(resource->pull_point, search) ||
-           filter_contains(resource, search);
+           contains(search, resource->id) ||
+           (resource->pull_point && contains(search, resource->pull_point)) ||
+           publisher_contains(resource, search) || filter_contains(resource, search);
 }
 
 static void select_candidates(struct api_call *call)
@@ -199,7 +222,7 @@ static void select_candidates(struct api_call *call)
     listing->candidates = memory_array(all.count, sizeof *listing->candidates);
     for (size_t i = 0; i < all.count; i++)
         if ((is_admin || text_equal(all.items[i]->owner, identity_name(call->caller))) &&
-            is_found(all.items[i], listing->page.search))
+            is_of_section(all.items[i], listing->section) && is_found(all.items[i], listing->page.search))
             listing->candidates[listing->count++] = (struct candidate){
                 .resource = resource_ref(all.items[i]),
                 .rank = listing->order == BY_OLDEST ? -all.items[i]->created : 0,
@@ -276,7 +299,8 @@ static bool note_slice(struct api_call *call, struct error *error)
 
         candidate->failing = is_failing(delivery);
         if (listing->order == BY_BACKLOG)
-            candidate->rank = json_integer_value(json_object_get(delivery, "backlog"));
+            candidate->rank = json_integer_value(
+                json_object_get(delivery, listing->kind == RESOURCE_PULL_POINT ? "waiting" : "backlog"));
     }
     json_decref(call->wait.report.json);
     resource_list_fini(&listing->shown);
@@ -327,6 +351,7 @@ bool resources_list(struct api_call *call, struct error *error)
     call->state = listing;
     call->cleanup = clean_listing;
     if (!page_read(&listing->page, call->arguments, error) ||
+        !api_argument_text(call->arguments, "section", &listing->section, error) ||
         !api_argument_choice(call->arguments, "state", state_names, &listing->state, error) ||
         !api_argument_choice(call->arguments, "sort", order_names, &listing->order, error))
         return false;
@@ -334,14 +359,33 @@ bool resources_list(struct api_call *call, struct error *error)
     return true;
 }
 
-static bool answer_one(struct api_call *call, struct error *error)
+static json_t *describe_one(struct api_call *call)
 {
     json_t *all = describe_all(call, &(struct resource_list){&call->resource, 1});
     json_t *one = json_incref(json_array_get(all, 0));
 
-    (void)error;
     json_decref(all);
-    return api_reply_take(call, 200, one);
+    return one;
+}
+
+static bool answer_one(struct api_call *call, struct error *error)
+{
+    (void)error;
+    return api_reply_take(call, 200, describe_one(call));
+}
+
+static bool answer_created(struct api_call *call, struct error *error)
+{
+    (void)error;
+    return api_reply_take(call, 201, describe_one(call));
+}
+
+bool resources_show_created(struct api_call *call, struct error *error)
+{
+    (void)error;
+    api_await(call, answer_created);
+    broker_inspect(call->broker, &(struct resource_list){&call->resource, 1}, &call->wait.report);
+    return true;
 }
 
 bool resources_show(struct api_call *call, struct error *error)
@@ -403,13 +447,32 @@ static bool answer_skipped(struct api_call *call, struct error *error)
     return api_reply_take(call, 200, call->wait.report.json);
 }
 
-bool resources_skip(struct api_call *call, struct error *error)
+static bool answer_head(struct api_call *call, struct error *error)
+{
+    json_decref(call->wait.report.json);
+    call->message = call->wait.report.message;
+    return call->message ? messages_show(call, "head of a queue", error) : api_reply_nothing(call, error);
+}
+
+bool resources_head(struct api_call *call, struct error *error)
 {
     call->resource = broker_find(call->broker, RESOURCE_SUBSCRIPTION, call->id, error);
     if (!call->resource)
         return false;
+    api_await(call, answer_head);
+    broker_peek(call->broker, call->resource, &call->wait.report);
+    return true;
+}
+
+bool resources_skip(struct api_call *call, struct error *error)
+{
+    const char *message_id = NULL;
+
+    call->resource = broker_find(call->broker, RESOURCE_SUBSCRIPTION, call->id, error);
+    if (!call->resource || !api_argument_text(call->arguments, "message_id", &message_id, error))
+        return false;
     api_await(call, answer_skipped);
-    broker_skip(call->broker, call->resource, &call->wait.report);
+    broker_skip(call->broker, call->resource, message_id, &call->wait.report);
     return true;
 }
 

@@ -2,7 +2,6 @@
  * up a publisher, and ends soon after its reader stops pulling. */
 #include "admin/routes.h"
 #include "base/text.h"
-#include "filter/selector.h"
 #include "frontend/api_arguments.h"
 #include "frontend/api_values.h"
 
@@ -12,41 +11,6 @@ enum {
     CAPACITY = 1000,
     PAYLOAD_LIMIT = 64 * 1024
 };
-
-static const struct filter_argument {
-    const char *name;
-    const char *kind;
-    const char *dialect;
-} filter_arguments[] = {
-    {"topics", "topic", TOPIC_DIALECT_FULL_URI},
-    {"where", "selector", SELECTOR_DIALECT_CONSTRAINT},
-    {"selector", "selector", SELECTOR_DIALECT_XPATH},
-    {0},
-};
-
-json_t *tails_read_filter(const struct api_call *call, struct error *error)
-{
-    struct namespaces *prefixes = api_value_read_prefixes(call, error);
-    json_t *filter = prefixes ? json_array() : NULL;
-
-    for (const struct filter_argument *each = filter_arguments; filter && each->name; each++) {
-        const char *text = NULL;
-
-        if (!api_argument_text(call->arguments, each->name, &text, error)) {
-            json_decref(filter);
-            filter = NULL;
-        } else if (text) {
-            struct namespaces *used = namespaces_used_by(prefixes, text);
-
-            json_array_append_new(filter,
-                                  json_pack("{ss ss ss so}", "kind", each->kind, "text", text, "dialect",
-                                            each->dialect, "namespaces", namespaces_to_json(used)));
-            namespaces_unref(used);
-        }
-    }
-    namespaces_unref(prefixes);
-    return filter;
-}
 
 static json_t *new_record(const struct api_call *call)
 {
@@ -85,7 +49,7 @@ static bool subscribe(struct api_call *call, struct error *error)
     call->resource = call->wait.changed.resource;
     call->object = text_duplicate(call->resource->id);
     call->cleanup = abandon;
-    json_t *filter = tails_read_filter(call, error);
+    json_t *filter = filter_arguments_read(call, error);
     if (!filter)
         return false;
     json_t *record = new_record(call);

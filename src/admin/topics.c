@@ -14,17 +14,22 @@ struct row {
     char *name;
     uint64_t published;
     enum topic_kind kind;
+
+    /* Of a folded row, which has no key unless it is a topic itself. */
+    size_t below;
+    uint64_t published_below;
 };
 
 struct listing {
     struct page page;
+    const char *folded; /* names, one a line */
     struct row *rows;
     size_t count;
     size_t capacity;
     json_t *reply;
 };
 
-static const char *const kind_names[] = {[TOPIC_ABSENT] = "deleted",
+const char *const topics_kind_names[] = {[TOPIC_ABSENT] = "deleted",
                                          [TOPIC_ADDED] = "added",
                                          [TOPIC_DECLARED] = "declared",
                                          [TOPIC_ALIAS] = "alias",
@@ -73,6 +78,43 @@ static int compare_names(const void *left_row, const void *right_row)
     return (*left == '/' ? 1 : *left) - (*right == '/' ? 1 : *right);
 }
 
+/* The size of the shortest of `folded` that `name` is, or is below; or 0. */
+static size_t find_fold(const char *folded, const char *name)
+{
+    size_t shortest = 0;
+
+    for (size_t size; *folded; folded += size + (folded[size] != '\0')) {
+        size = strcspn(folded, "\n");
+        if (size && (!shortest || size < shortest) && strncmp(name, folded, size) == 0 &&
+            strchr("/", name[size]))
+            shortest = size;
+    }
+    return shortest;
+}
+
+/* Makes one row of each folded name and all below it. */
+static void fold(struct listing *listing)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < listing->count; i++) {
+        struct row row = listing->rows[i];
+        size_t size = find_fold(listing->folded, row.name);
+
+        if (!size || !row.name[size]) {
+            listing->rows[kept++] = row;
+            continue;
+        }
+        row.name[size] = '\0';
+        if (!kept || !text_equal(listing->rows[kept - 1].name, row.name))
+            listing->rows[kept++] = (struct row){.name = text_duplicate(row.name)};
+        listing->rows[kept - 1].below++;
+        listing->rows[kept - 1].published_below += row.published;
+        row_fini(&row);
+    }
+    listing->count = kept;
+}
+
 static void find_kinds(void *context, const struct topic_tree *tree)
 {
     struct listing *listing = context;
@@ -80,7 +122,7 @@ static void find_kinds(void *context, const struct topic_tree *tree)
     for (size_t i = 0; i < page_size(&listing->page, listing->count); i++) {
         struct row *row = &listing->rows[listing->page.offset + i];
 
-        row->kind = topic_tree_kind(tree, row->key);
+        row->kind = row->key ? topic_tree_kind(tree, row->key) : TOPIC_ABSENT;
     }
 }
 
@@ -91,8 +133,13 @@ static json_t *describe(const struct row *row)
 
     for (const char *cursor = row->name; topic_key_next(&cursor, &step);)
         json_array_append_new(steps, json_stringn(step.text, step.size));
-    return json_pack("{ss ss so ss sI}", "topic", row->name, "key", row->key, "steps", steps, "kind",
-                     kind_names[row->kind], "published", (json_int_t)row->published);
+    json_t *json =
+        json_pack("{ss ss? so ss sI}", "topic", row->name, "key", row->key, "steps", steps, "kind",
+                  row->key ? topics_kind_names[row->kind] : "path", "published", (json_int_t)row->published);
+    if (row->below)
+        json_object_update_new(json, json_pack("{sI sI}", "below", (json_int_t)row->below, "published_below",
+                                               (json_int_t)row->published_below));
+    return json;
 }
 
 static void search(struct api_call *call)
@@ -105,6 +152,7 @@ static void search(struct api_call *call)
     keep_matches(listing, prefixes);
     if (listing->count)
         qsort(listing->rows, listing->count, sizeof(struct row), compare_names);
+    fold(listing);
     broker_with_topic_tree(call->broker, find_kinds, listing);
     for (size_t i = 0; i < page_size(&listing->page, listing->count); i++)
         json_array_append_new(topics, describe(&listing->rows[listing->page.offset + i]));
@@ -126,7 +174,9 @@ bool topics_list(struct api_call *call, struct error *error)
     struct listing *listing = memory_new(sizeof *listing);
 
     call->state = listing;
-    if (!page_read(&listing->page, call->arguments, error))
+    listing->folded = "";
+    if (!page_read(&listing->page, call->arguments, error) ||
+        !api_argument_text(call->arguments, "folded", &listing->folded, error))
         return false;
     api_offload(call, search, answer_list);
     return true;
@@ -143,14 +193,9 @@ static bool read_topic(struct api_call *call, struct error *error)
 
 static bool answer_current(struct api_call *call, struct error *error)
 {
-    struct namespaces *prefixes = prefixes_get(call->wiring->prefixes);
-
-    (void)error;
     call->message = call->wait.current.message;
-    identity_audit_receipt(call->caller, call->message, "current message");
-    json_t *json = api_value_message(call->message, prefixes, SIZE_MAX);
-    namespaces_unref(prefixes);
-    return api_reply_take(call, 200, json);
+    return current_message_check_timely(call->message, clock_wall(call->wiring->clock), error) &&
+           messages_show(call, "current message", error);
 }
 
 bool topics_current(struct api_call *call, struct error *error)

@@ -2,9 +2,10 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "bridge/added.h"
 #include "bridge/bridge_private.h"
-#include "frontend/api.h"
-#include "frontend/api_values.h"
+#include "bridge/module.h"
+#include "core/records.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +26,22 @@ struct share {
     /* From the main thread to this loop, by title. */
     struct map incoming;   /* definitions */
     struct map unreadable; /* sections that stay as they were */
+
+    /* The added bridges are read on the pool, all again after each change. A section of the file goes first.
+     */
+    struct map configured; /* titles */
+    atomic_bool outdated;
+    bool is_reading;
+    bool stopping;
+    struct job reading;
+    struct map readings; /* the job's result, by title */
+    json_t *faulty;      /* {"name": true} of those that are shown as unreadable */
+};
+
+struct reading {
+    char *name;
+    struct bridge_definition *definition; /* or NULL, and then: */
+    struct error error;
 };
 
 struct bridge_set {
@@ -42,7 +59,7 @@ bool bridge_set_check(const struct bridge_protocol *protocol, const struct confi
     bool sound = true;
 
     for (const struct section *each = NULL; sound && (each = config_next(config, protocol->name, each));) {
-        struct bridge_definition *definition = bridge_definition_read(protocol, each, prefixes, error);
+        struct bridge_definition *definition = bridge_definition_read(protocol, each, NULL, prefixes, error);
 
         sound = definition != NULL;
         bridge_definition_free(definition);
@@ -52,24 +69,30 @@ bool bridge_set_check(const struct bridge_protocol *protocol, const struct confi
 }
 
 /* Its address has the bridge's name as the host, so that no two bridges share their turns or their health. */
+bool bridge_set_declare_section(const struct bridge_protocol *protocol, const struct section *section,
+                                struct declarations *declarations, struct error *error)
+{
+    char *address = text_format("bridge://%s.%s", section_name(section), protocol->name);
+    const struct declaration declaration = {.kind = protocol->name,
+                                            .section = section,
+                                            .topics_key = "send",
+                                            .sink = protocol->name,
+                                            .consumer = address,
+                                            .leaves_out_own = true};
+    bool sound = (!section_text(section, "send") || declarations_add(declarations, &declaration, error)) &&
+                 (!protocol->declare || protocol->declare(declarations, &declaration, error));
+
+    free(address);
+    return sound;
+}
+
 bool bridge_set_declare(const struct bridge_protocol *protocol, const struct config *config,
                         struct declarations *declarations, struct error *error)
 {
     bool sound = true;
 
-    for (const struct section *each = NULL; sound && (each = config_next(config, protocol->name, each));) {
-        char *address = text_format("bridge://%s.%s", section_name(each), protocol->name);
-        const struct declaration declaration = {.kind = protocol->name,
-                                                .section = each,
-                                                .topics_key = "send",
-                                                .sink = protocol->name,
-                                                .consumer = address,
-                                                .leaves_out_own = true};
-
-        sound = (!section_text(each, "send") || declarations_add(declarations, &declaration, error)) &&
-                (!protocol->declare || protocol->declare(declarations, &declaration, error));
-        free(address);
-    }
+    for (const struct section *each = NULL; sound && (each = config_next(config, protocol->name, each));)
+        sound = bridge_set_declare_section(protocol, each, declarations, error);
     return sound;
 }
 
@@ -109,11 +132,117 @@ static bool is_connected(struct sink *sink, struct delivery *delivery)
     return true; /* a delivery that waits for the connection must not hold up the bridge's other queue */
 }
 
+static void free_reading(void *pointer)
+{
+    struct reading *reading = pointer;
+
+    bridge_definition_free(reading->definition);
+    free(reading->name);
+    free(reading);
+}
+
+static void read_added(struct job *job)
+{
+    struct share *share = CONTAINER_OF(job, struct share, reading);
+    const struct bridge_protocol *protocol = share->set->protocol;
+    struct broker *broker = share->set->wiring->broker;
+    json_t *records = added_bridges(broker, protocol->name);
+    const char *name;
+    json_t *record;
+
+    json_object_foreach (records, name, record) {
+        char *title = text_format("%s %s", protocol->name, name);
+
+        if (broker_loop_for(broker, title) == share->observer.loop) {
+            struct reading *reading = memory_new(sizeof *reading);
+
+            reading->name = text_duplicate(name);
+            reading->definition = added_bridge_definition(protocol, name, record, &reading->error);
+            map_put_text(&share->readings, title, reading);
+        }
+        free(title);
+    }
+    json_decref(records);
+}
+
+/* It must be listed, or nobody would know to mend or remove it. */
+static void show_faulty(struct share *share, const struct reading *reading)
+{
+    const char *protocol = share->set->protocol->name;
+
+    log_error("%s", reading->error.text);
+    json_object_set_new(share->faulty, reading->name, json_true());
+    broker_set_status_take(share->set->wiring->broker, protocol, reading->name,
+                           json_pack("{ss ss sb ss sI}", "protocol", protocol, "state", "down", "configured",
+                                     false, "last_error", reading->error.text, "last_error_time",
+                                     (json_int_t)clock_wall(share->set->wiring->clock)));
+}
+
+/* One that runs and can no longer be read stays as it was. */
+static void define_added(struct share *share)
+{
+    for (void *each = json_object_iter(share->faulty); each;
+         each = json_object_iter_next(share->faulty, each))
+        broker_set_status_take(share->set->wiring->broker, share->set->protocol->name,
+                               json_object_iter_key(each), NULL);
+    json_object_clear(share->faulty);
+    MAP_EACH (each, &share->readings)
+        find_bridge(share, each->key);
+    MAP_EACH (each, &share->bridges) {
+        struct bridge *bridge = each->value;
+        struct reading *reading = map_get_text(&share->readings, each->key);
+
+        if (map_get_text(&share->configured, each->key)) {
+            if (reading)
+                log_warning("[%s] of the configuration file takes the place of the bridge that was added",
+                            bridge->title);
+        } else if (!reading) {
+            bridge_define_take(bridge, NULL);
+        } else if (reading->definition) {
+            bridge_define_take(bridge, reading->definition);
+            reading->definition = NULL;
+        } else if (bridge->definition) {
+            log_error("%s", reading->error.text);
+        } else {
+            bridge_define_take(bridge, NULL);
+            show_faulty(share, reading);
+        }
+    }
+}
+
+static void update_added(struct share *share)
+{
+    if (!share->started || share->stopping || share->is_reading || !atomic_exchange(&share->outdated, false))
+        return;
+    share->is_reading = true;
+    pool_submit(share->set->wiring->pool, share->observer.loop, &share->reading);
+}
+
+static void on_added_read(struct job *job)
+{
+    struct share *share = CONTAINER_OF(job, struct share, reading);
+
+    if (!share->stopping && !share->outdated)
+        define_added(share);
+    map_fini(&share->readings, free_reading);
+    share->is_reading = false;
+    update_added(share);
+}
+
+static void on_recorded(struct observer *observer, const char *key, const char *value, uint64_t version)
+{
+    (void)key, (void)value, (void)version;
+    CONTAINER_OF(observer, struct share, observer)->outdated = true;
+}
+
 static void on_changed(struct observer *observer, unsigned changes)
 {
+    struct share *share = CONTAINER_OF(observer, struct share, observer);
+
     if (changes & CHANGED_DRIVING)
-        MAP_EACH (each, &CONTAINER_OF(observer, struct share, observer)->bridges)
+        MAP_EACH (each, &share->bridges)
             bridge_review(each->value);
+    update_added(share);
 }
 
 static struct share *share_of(void *set, const struct loop *loop)
@@ -129,7 +258,8 @@ static void read_sections(struct bridge_set *set, const struct config *config)
 
     for (const struct section *each = NULL; (each = config_next(config, set->protocol->name, each));) {
         struct error error;
-        struct bridge_definition *definition = bridge_definition_read(set->protocol, each, prefixes, &error);
+        struct bridge_definition *definition =
+            bridge_definition_read(set->protocol, each, NULL, prefixes, &error);
         char *title = text_format("%s %s", set->protocol->name, section_name(each));
         struct share *share = share_of(set, broker_loop_for(set->wiring->broker, title));
 
@@ -144,18 +274,36 @@ static void read_sections(struct bridge_set *set, const struct config *config)
     namespaces_unref(prefixes);
 }
 
+static bool is_added(const struct bridge_set *set, const char *title)
+{
+    char *declarations = broker_record(set->wiring->broker, RECORD_ADDED_DECLARATIONS, title, NULL);
+    bool found = declarations != NULL;
+
+    free(declarations);
+    return found;
+}
+
 static void define_on_loop(struct loop *loop, void *set)
 {
     struct share *share = share_of(set, loop);
 
+    map_fini(&share->configured, NULL);
     MAP_EACH (each, &share->incoming)
         find_bridge(share, each->key);
-    MAP_EACH (each, &share->bridges)
-        if (!share->started || !map_get_text(&share->unreadable, each->key))
-            bridge_define_take(each->value, map_get_text(&share->incoming, each->key));
+    MAP_EACH (each, &share->bridges) {
+        struct bridge_definition *definition = map_get_text(&share->incoming, each->key);
+        bool is_unreadable = map_get_text(&share->unreadable, each->key);
+
+        if (definition || is_unreadable)
+            map_put_text(&share->configured, each->key, share);
+        if (is_unreadable ? !share->started : definition || !is_added(set, each->key))
+            bridge_define_take(each->value, definition);
+    }
     map_fini(&share->incoming, NULL);
     map_fini(&share->unreadable, NULL);
     share->started = true;
+    share->outdated = true;
+    update_added(share);
 }
 
 void *bridge_set_create(const struct bridge_protocol *protocol, const struct module_wiring *wiring)
@@ -167,6 +315,7 @@ void *bridge_set_create(const struct bridge_protocol *protocol, const struct mod
     set->wiring = wiring;
     set->sink = (struct sink){
         .name = protocol->name, .send = send_delivery, .cancel = cancel_delivery, .connected = is_connected};
+    bridge_module_offer(wiring, protocol);
     broker_add_sink(wiring->broker, &set->sink);
     for (size_t i = 0; i < count; i++) {
         struct share *share = &set->shares[i];
@@ -174,6 +323,10 @@ void *bridge_set_create(const struct bridge_protocol *protocol, const struct mod
         share->set = set;
         share->observer.loop = reactor_loop(wiring->reactor, i);
         share->observer.changed = on_changed;
+        share->observer.record_kind = RECORD_BRIDGE;
+        share->observer.recorded = on_recorded;
+        share->reading = (struct job){.work = read_added, .done = on_added_read};
+        share->faulty = json_object();
         dialer_init(&share->dialer, share->observer.loop, wiring->settings);
         broker_observe(wiring->broker, &share->observer);
     }
@@ -193,6 +346,7 @@ void bridge_set_reload(void *set, const struct config *config)
 
 static void stop_on_loop(struct loop *loop, void *set)
 {
+    share_of(set, loop)->stopping = true;
     MAP_EACH (each, &share_of(set, loop)->bridges) {
         struct bridge *bridge = each->value;
 
@@ -234,35 +388,10 @@ void bridge_set_destroy(void *module)
 
     for (size_t i = 0; i < reactor_loop_count(set->wiring->reactor); i++) {
         map_fini(&set->shares[i].bridges, free_bridge);
+        map_fini(&set->shares[i].configured, NULL);
+        map_fini(&set->shares[i].readings, free_reading);
+        json_decref(set->shares[i].faulty);
         dialer_fini(&set->shares[i].dialer);
     }
     free(set);
 }
-
-static bool list_bridges(struct api_call *call, struct error *error)
-{
-    static const char *const protocols[] = {"amqp", "mqtt"};
-    json_t *bridges = json_array();
-
-    (void)error;
-    for (size_t i = 0; i < COUNT_OF(protocols); i++) {
-        json_t *statuses = api_value_statuses(call->broker, protocols[i]);
-
-        json_array_extend(bridges, statuses);
-        json_decref(statuses);
-    }
-    return api_reply_take(call, 200, json_pack("{so}", "bridges", bridges));
-}
-
-static void *create(const struct module_wiring *wiring, struct error *error)
-{
-    (void)error;
-    return wiring->broker;
-}
-
-static const struct api_route routes[] = {
-    {"GET", API_PATH "/bridges", list_bridges, "", NULL, 0},
-    {0},
-};
-
-const struct module bridge_module = {.create = create, .routes = routes};

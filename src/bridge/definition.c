@@ -43,7 +43,7 @@ static bool read_url(struct bridge_definition *definition, const struct section 
     return section_blame(section, "url", error);
 }
 
-static bool read_login(struct bridge_definition *definition, const struct section *section,
+static bool read_login(struct bridge_definition *definition, const struct section *section, const char *given,
                        struct error *error)
 {
     const char *user = section_text(section, "user");
@@ -51,10 +51,13 @@ static bool read_login(struct bridge_definition *definition, const struct sectio
 
     definition->user = text_duplicate(user ? user : definition->url->user);
     if (!file) {
-        const char *password = definition->url->password;
+        const char *password = given ? given : definition->url->password;
 
         definition->password = text_duplicate(password && *password ? password : NULL);
-        return true;
+        if (!given || definition->user)
+            return true;
+        error_set(error, ERROR_INVALID, "a password needs a user");
+        return section_blame(section, "user", error);
     }
     if (!definition->user)
         error_set(error, ERROR_INVALID, "a password needs a user");
@@ -131,7 +134,7 @@ static char *summarise(const struct bridge_definition *definition, const struct 
 }
 
 struct bridge_definition *bridge_definition_read(const struct bridge_protocol *protocol,
-                                                 const struct section *section,
+                                                 const struct section *section, const char *password,
                                                  const struct namespaces *prefixes, struct error *error)
 {
     struct bridge_definition *definition = memory_new(sizeof *definition);
@@ -140,11 +143,12 @@ struct bridge_definition *bridge_definition_read(const struct bridge_protocol *p
     definition->name = text_duplicate(section_name(section));
     definition->title = text_format("%s %s", protocol->name, definition->name);
     bool sound = check_name(section, error) && read_url(definition, section, error) &&
-                 read_login(definition, section, error) && read_tls(definition, section, error) &&
+                 read_login(definition, section, password, error) && read_tls(definition, section, error) &&
                  read_send(definition, section, prefixes, error);
     if (sound)
-        definition->details = json_pack("{ss ss ss?}", "protocol", protocol->name, "url",
-                                        definition->url->origin, "send", section_text(section, "send"));
+        definition->details =
+            json_pack("{ss ss ss? sb}", "protocol", protocol->name, "url", definition->url->origin, "send",
+                      section_text(section, "send"), "configured", true);
     if (!sound || !protocol->read(definition, section, prefixes, error)) {
         bridge_definition_free(definition);
         return NULL;

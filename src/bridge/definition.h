@@ -24,9 +24,10 @@ struct bridge_definition {
     char *summary;   /* of all keys and the password: a reload reconnects only if this has changed */
 };
 
-/* Blocks while it reads the files that the section names. Errors start with the file and line. */
+/* Blocks while it reads the files that the section names. Errors start with the file and line. `password` is
+ * that of an added bridge, or NULL. */
 struct bridge_definition *bridge_definition_read(const struct bridge_protocol *protocol,
-                                                 const struct section *section,
+                                                 const struct section *section, const char *password,
                                                  const struct namespaces *prefixes, struct error *error);
 void bridge_definition_free(struct bridge_definition *definition);
 

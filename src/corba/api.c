@@ -96,6 +96,55 @@ static bool is_shown(const struct corba_object *object, const void *unused)
     return object->kind != CORBA_FACTORY && !corba_is_default_admin(object);
 }
 
+/* A page of objects, while the core is asked about the subscriptions of its proxy suppliers. */
+struct listing {
+    json_t *reply;
+    struct resource_list subscriptions;
+};
+
+static void clean_listing(struct api_call *call)
+{
+    struct listing *listing = call->state;
+
+    json_decref(listing->reply);
+    resource_list_fini(&listing->subscriptions);
+}
+
+static bool answer_listing(struct api_call *call, struct error *error)
+{
+    const struct listing *listing = call->state;
+    const json_t *items = json_object_get(listing->reply, "objects");
+
+    (void)error;
+    for (size_t i = 0, found = 0; i < json_array_size(items) && found < listing->subscriptions.count; i++)
+        if (text_equal(json_member_text(json_array_get(items, i), "id"),
+                       listing->subscriptions.items[found]->id))
+            json_object_set_new(json_array_get(items, i), "delivery",
+                                api_value_status(json_array_get(call->wait.report.json, found++)));
+    json_decref(call->wait.report.json);
+    return api_reply_take(call, 200, json_incref(listing->reply));
+}
+
+static void inspect_listing_take(struct api_call *call, json_t *reply)
+{
+    const json_t *items = json_object_get(reply, "objects");
+    struct listing *listing = call->state = memory_new(sizeof *listing);
+    struct resource_list *subscriptions = &listing->subscriptions;
+
+    call->cleanup = clean_listing;
+    listing->reply = reply;
+    subscriptions->items = memory_array(json_array_size(items), sizeof(struct resource *));
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        struct resource *subscription = broker_find(call->broker, RESOURCE_SUBSCRIPTION,
+                                                    json_member_text(json_array_get(items, i), "id"), NULL);
+
+        if (subscription)
+            subscriptions->items[subscriptions->count++] = subscription;
+    }
+    api_await(call, answer_listing);
+    broker_inspect(call->broker, subscriptions, &call->wait.report);
+}
+
 static bool list_objects(struct api_call *call, struct error *error)
 {
     const struct corba_service *service = call->module;
@@ -111,7 +160,8 @@ static bool list_objects(struct api_call *call, struct error *error)
     json_t *reply = json_pack("{so sI}", "objects", items, "total", (json_int_t)objects.count);
     json_decref(statuses);
     corba_objects_fini(&objects);
-    return api_reply_take(call, 200, reply);
+    inspect_listing_take(call, reply);
+    return true;
 }
 
 static bool is_channel_named(const struct corba_object *object, const void *name)

@@ -73,10 +73,9 @@ static const struct shard_set_calls shard_calls = {on_end,        on_suspend, on
                                                    on_end_replay, on_publish, on_publish_again};
 
 static node_rpc_handler *const rpc_handlers[NODE_RPC_KINDS] = {
-    [NODE_RPC_PULL] = remote_pull_serve,
-    [NODE_RPC_END_WAIT] = remote_pull_serve_end_wait,
-    [NODE_RPC_INSPECT] = manage_inspect_serve,
-    [NODE_RPC_SKIP] = manage_skip_serve,
+    [NODE_RPC_PULL] = remote_pull_serve,       [NODE_RPC_END_WAIT] = remote_pull_serve_end_wait,
+    [NODE_RPC_INSPECT] = manage_inspect_serve, [NODE_RPC_SKIP] = manage_skip_serve,
+    [NODE_RPC_HEAD] = manage_skip_serve,
 };
 
 static char *make_identity(const struct broker_wiring *wiring)

@@ -40,6 +40,7 @@ struct resource *broker_find_declared(struct broker *broker, const char *name); 
 /* Whether a broker with these definitions would take a record's "filter". */
 bool topic_definitions_check_filter(const struct topic_definitions *definitions, const json_t *filter,
                                     const struct settings *settings, struct error *error);
+bool broker_check_filter(struct broker *broker, const json_t *filter, struct error *error); /* by its own */
 
 /* A reference, or NULL with ERROR_NOT_FOUND when it is unknown, ended or expired. */
 struct resource *broker_find(struct broker *broker, enum resource_kind kind, const char *id,
@@ -75,18 +76,25 @@ bool broker_has_registration(struct broker *broker, const char *owner, const cha
 
 struct report {
     struct completion completion;
-    json_t *json; /* after a success; the caller releases it */
+    json_t *json;            /* after a success; the caller releases it */
+    struct message *message; /* likewise, only from broker_peek() */
 };
 
 /* How delivery stands, on whichever node does it: an array with, for each resource, {"backlog",
  * "backlog_bytes", "delivered", "dropped": {reason: count}, "health": "ok" | "retrying" | "unreachable" |
- * "refusing", "last_error", "last_error_time"}. The counts start with the process. On a shared store
- * each also has the "node" that delivers it; while none answers for it, its health is "unknown". */
+ * "refusing", "last_error", "last_error_time"}; for a pull point also "sources", and "waiting", which is its
+ * backlog with theirs. The counts start with the process. On a shared store each also has the "node" that
+ * delivers it; while none answers for it, its health is "unknown". */
 void broker_inspect(struct broker *broker, const struct resource_list *resources, struct report *report);
 
 /* Makes a dead letter of the message at the head of the queue, on whichever node delivers it: {"dead_letter",
- * "message_id"}. Fails with ERROR_CONFLICT when there is none, or with ERROR_UNAVAILABLE. */
-void broker_skip(struct broker *broker, const struct resource *subscription, struct report *report);
+ * "message_id"}. Fails with ERROR_CONFLICT when there is none, or when `message_id` (may be NULL) is
+ * another's; or with ERROR_UNAVAILABLE. */
+void broker_skip(struct broker *broker, const struct resource *subscription, const char *message_id,
+                 struct report *report);
+
+/* Gives the message that a skip would take, or NULL. Fails with ERROR_UNAVAILABLE. */
+void broker_peek(struct broker *broker, const struct resource *subscription, struct report *report);
 
 /* What would become of `message`, fresh from message_new(), without publishing it: {"delivered": boolean,
  * "stopped_by": the first check that fails or null, "checks": [{"check", "passed", "detail"}]}. The checks

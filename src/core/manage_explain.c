@@ -1,6 +1,7 @@
 /* Answers "why did my subscriber not get it?", by the same tests that publishing makes. */
 #include "core/manage.h"
 
+#include "base/json.h"
 #include "base/text.h"
 #include "core/catalog/full_evaluation.h"
 #include "core/handler/retirement.h"
@@ -8,12 +9,17 @@
 
 #include <stdlib.h>
 
+enum {
+    MOST_NEIGHBOURS = 1000
+};
+
 struct inquiry {
     struct job job;
     struct report health;
     struct broker *broker;
     struct resource *subscription;
     struct message *message;
+    struct resource_list inspected; /* the subscription, and others that send to its consumer's host */
     struct report *report;
     json_t *checks;
 };
@@ -169,6 +175,33 @@ static void check_handlers(struct inquiry *inquiry)
     }
 }
 
+/* A subscription with nothing to send has not met its host's outage, but others may have. How they stand is
+ * known here only if no other node may deliver them. */
+static void find_neighbours(struct inquiry *inquiry)
+{
+    struct resource *subscription = inquiry->subscription;
+    struct resource_list *inspected = &inquiry->inspected;
+
+    inspected->items = memory_array(1 + MOST_NEIGHBOURS, sizeof(struct resource *));
+    inspected->items[inspected->count++] = resource_ref(subscription);
+    if (subscription->pull_point || !subscription->consumer)
+        return;
+    struct resource_list all = broker_list(inquiry->broker, RESOURCE_SUBSCRIPTION);
+    char *host = destination_key(subscription->consumer);
+    for (size_t i = 0; i < all.count && inspected->count <= MOST_NEIGHBOURS; i++) {
+        struct resource *other = all.items[i];
+        bool may_tell = other->consumer && !other->paused &&
+                        (inquiry->broker->shards.shared || other->state->health == HEALTH_UNREACHABLE);
+        char *key = may_tell ? destination_key(other->consumer) : NULL;
+
+        if (text_equal(key, host))
+            inspected->items[inspected->count++] = resource_ref(other);
+        free(key);
+    }
+    free(host);
+    resource_list_fini(&all);
+}
+
 static void examine(struct job *job)
 {
     struct inquiry *inquiry = CONTAINER_OF(job, struct inquiry, job);
@@ -198,14 +231,31 @@ static void examine(struct job *job)
     catalog_unlock(&broker->catalog);
     check_expressions(inquiry, evaluator);
     check_permission_and_pause(inquiry);
+    find_neighbours(inquiry);
     event_fini(&event);
     message_unref(original);
     evaluator_free(evaluator);
 }
 
+/* Its own, unless that is well and a neighbour cannot reach the host. */
+static const json_t *telling_state(const json_t *states)
+{
+    const json_t *own = json_array_get(states, 0);
+    bool is_well = text_equal(json_member_text(own, "health"), health_name(HEALTH_OK));
+
+    for (size_t i = 1; is_well && i < json_array_size(states); i++) {
+        const json_t *state = json_array_get(states, i);
+
+        if (text_equal(json_member_text(state, "health"), health_name(HEALTH_UNREACHABLE)) &&
+            json_integer_value(json_object_get(state, "backlog")))
+            return state;
+    }
+    return own;
+}
+
 static void check_consumer(struct inquiry *inquiry)
 {
-    const json_t *state = json_array_get(inquiry->health.json, 0);
+    const json_t *state = telling_state(inquiry->health.json);
     const char *health = json_string_value(json_object_get(state, "health"));
     const char *cause = json_string_value(json_object_get(state, "last_error"));
     bool healthy = text_equal(health, health_name(HEALTH_OK));
@@ -236,6 +286,7 @@ static void conclude(struct completion *completion)
                                       "checks", inquiry->checks);
     completion_post(&inquiry->report->completion, NULL);
     json_decref(inquiry->health.json);
+    resource_list_fini(&inquiry->inspected);
     message_unref(inquiry->message);
     resource_unref(inquiry->subscription);
     free(inquiry);
@@ -246,7 +297,7 @@ static void examined(struct job *job)
     struct inquiry *inquiry = CONTAINER_OF(job, struct inquiry, job);
 
     inquiry->health.completion = (struct completion){.loop = job->loop, .done = conclude};
-    broker_inspect(inquiry->broker, &(struct resource_list){&inquiry->subscription, 1}, &inquiry->health);
+    broker_inspect(inquiry->broker, &inquiry->inspected, &inquiry->health);
     atomic_fetch_sub(&inquiry->broker->shards.background_tasks, 1);
 }
 

@@ -22,6 +22,15 @@ struct resource *broker_find(struct broker *broker, enum resource_kind kind, con
     return resource;
 }
 
+bool broker_check_filter(struct broker *broker, const json_t *filter, struct error *error)
+{
+    catalog_read(&broker->catalog);
+    bool good =
+        topic_definitions_check_filter(broker->catalog.definitions, filter, broker->wiring.settings, error);
+    catalog_unlock(&broker->catalog);
+    return good;
+}
+
 struct listing {
     struct resource_list list;
     size_t capacity;
@@ -165,8 +174,20 @@ bool broker_has_registration(struct broker *broker, const char *owner, const cha
     return search.found;
 }
 
-static json_t *inspect_state(struct broker *broker, struct resource_state *state)
+static json_t *inspect_sources(struct broker *broker, const struct resource *pull_point, json_int_t waiting)
 {
+    struct resource_list sources = broker_list_sources(broker, pull_point);
+
+    for (size_t i = 0; i < sources.count; i++)
+        waiting += sources.items[i]->state->backlog;
+    json_t *json = json_pack("{sI sI}", "sources", (json_int_t)sources.count, "waiting", waiting);
+    resource_list_fini(&sources);
+    return json;
+}
+
+static json_t *inspect_state(struct broker *broker, const struct resource *resource)
+{
+    struct resource_state *state = resource->state;
     const struct rare_state *rare = resource_state_rare(state);
     json_int_t backlog = state->backlog + rare->leftover;
     json_int_t backlog_bytes = state->backlog_bytes + rare->leftover_bytes;
@@ -182,6 +203,8 @@ static json_t *inspect_state(struct broker *broker, struct resource_state *state
                   "last_error", json_string(rare->last_error), "last_error_time",
                   rare->last_error ? json_integer(rare->last_error_time) : NULL);
     pthread_mutex_unlock(&broker->shards.lock);
+    if (resource->kind == RESOURCE_PULL_POINT)
+        json_object_update_new(json, inspect_sources(broker, resource, backlog));
     return json;
 }
 
@@ -193,7 +216,7 @@ static json_t *inspect_here(struct broker *broker, const struct resource *resour
     catalog_unlock(&broker->catalog);
     if (!runs)
         return NULL;
-    json_t *json = inspect_state(broker, resource->state);
+    json_t *json = inspect_state(broker, resource);
     json_object_set_new(json, "node", json_string(store_node_name(broker->wiring.store)));
     return json;
 }
@@ -282,7 +305,7 @@ static void inspect_cluster(struct broker *broker, const struct resource_list *r
                               json ? json_null() : json_pack("[is]", (int)resource->kind, resource->id));
         if (!json) {
             complete = false;
-            json = inspect_state(broker, resource->state);
+            json = inspect_state(broker, resource);
             json_object_set_new(json, "health", json_string("unknown"));
         }
         json_array_append_new(report->json, json);
@@ -302,6 +325,6 @@ void broker_inspect(struct broker *broker, const struct resource_list *resources
         return;
     }
     for (size_t i = 0; i < resources->count; i++)
-        json_array_append_new(report->json, inspect_state(broker, resources->items[i]->state));
+        json_array_append_new(report->json, inspect_state(broker, resources->items[i]));
     completion_post(&report->completion, NULL);
 }

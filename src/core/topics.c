@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "core/broker_private.h"
+#include "xml/times.h"
 
 #include <stdlib.h>
 
@@ -81,6 +82,18 @@ void broker_current(struct broker *broker, const char *topic, struct message_res
                               .broker = broker,
                               .taken.run = forget_lookup};
     store_submit(broker->wiring.store, &lookup->op);
+}
+
+bool current_message_check_timely(const struct message *message, int64_t now, struct error *error)
+{
+    char time[XSD_TIME_SIZE];
+
+    if (message->expires <= now)
+        return error_set(error, ERROR_NOT_FOUND, "the topic's last message expired at %s",
+                         xsd_format_time(time, message->expires));
+    return message->starts <= now ||
+           error_set(error, ERROR_NOT_FOUND, "the topic's last message is held until %s",
+                     xsd_format_time(time, message->starts));
 }
 
 char *broker_resolve_alias(struct broker *broker, const char *topic)

@@ -13,6 +13,10 @@ struct message_result {
  */
 void broker_current(struct broker *broker, const char *topic, struct message_result *result);
 
+/* What no subscriber may be given yet, or any more, cannot be asked for either. Fails with ERROR_NOT_FOUND.
+ */
+bool current_message_check_timely(const struct message *message, int64_t now, struct error *error);
+
 /* Adds a topic, also to a fixed set, and charges it to `user` (NULL: a caller without a name). Fails with
  * ERROR_CONFLICT when it is there already. */
 void broker_create_topic(struct broker *broker, const char *topic, const char *user,

@@ -17,6 +17,7 @@ struct declarations {
     const struct topic_definitions *definitions;
     struct namespaces *prefixes;
     json_t *records;
+    struct broker *broker; /* whose definitions apply, if there are none here */
 };
 
 struct declarations *declarations_new(const struct config *config, const struct settings *running,
@@ -24,7 +25,17 @@ struct declarations *declarations_new(const struct config *config, const struct 
 {
     struct declarations *declarations = memory_new(sizeof *declarations);
 
-    *declarations = (struct declarations){running, definitions, prefixes_configured(config), json_object()};
+    *declarations =
+        (struct declarations){running, definitions, prefixes_configured(config), json_object(), NULL};
+    return declarations;
+}
+
+struct declarations *declarations_new_added(struct broker *broker, const struct settings *settings,
+                                            const struct namespaces *prefixes)
+{
+    struct declarations *declarations = memory_new(sizeof *declarations);
+
+    *declarations = (struct declarations){settings, NULL, namespaces_ref(prefixes), json_object(), broker};
     return declarations;
 }
 
@@ -42,21 +53,10 @@ json_t *declarations_records(const struct declarations *declarations)
     return declarations->records;
 }
 
-static json_t *expression_part(const char *kind, const char *dialect, const char *text,
-                               const struct namespaces *prefixes)
-{
-    struct namespaces *used = namespaces_used_by(prefixes, text);
-    json_t *part = json_pack("{ss ss ss so}", "kind", kind, "text", text, "dialect", dialect, "namespaces",
-                             namespaces_to_json(used));
-
-    namespaces_unref(used);
-    return part;
-}
-
 static json_t *read_topics(const char *text, const struct namespaces *prefixes, struct error *error)
 {
     struct topic_expression *topics = topic_expression_parse_configured(text, prefixes, error);
-    json_t *part = topics ? expression_part("topic", TOPIC_DIALECT_FULL_URI, text, prefixes) : NULL;
+    json_t *part = topics ? prefixes_filter_part("topic", TOPIC_DIALECT_FULL_URI, text, prefixes) : NULL;
 
     topic_expression_unref(topics);
     return part;
@@ -76,13 +76,13 @@ static json_t *read_type(const char *text, const struct namespaces *prefixes, st
 static json_t *read_where(const char *text, const struct namespaces *prefixes, struct error *error)
 {
     (void)error;
-    return expression_part("selector", SELECTOR_DIALECT_CONSTRAINT, text, prefixes);
+    return prefixes_filter_part("selector", SELECTOR_DIALECT_CONSTRAINT, text, prefixes);
 }
 
 static json_t *read_selector(const char *text, const struct namespaces *prefixes, struct error *error)
 {
     (void)error;
-    return expression_part("selector", SELECTOR_DIALECT_XPATH, text, prefixes);
+    return prefixes_filter_part("selector", SELECTOR_DIALECT_XPATH, text, prefixes);
 }
 
 /* NULL also if that kind of section has no such key. */
@@ -93,6 +93,13 @@ static const char *given(const struct declaration *declaration, const char *key)
     while (row && !text_equal(row->key, key))
         row = setting_next(declaration->kind, row);
     return row ? section_text(declaration->section, key) : NULL;
+}
+
+static bool check_filter(const struct declarations *declarations, const json_t *filter, struct error *error)
+{
+    return declarations->definitions ? topic_definitions_check_filter(declarations->definitions, filter,
+                                                                      declarations->settings, error)
+                                     : broker_check_filter(declarations->broker, filter, error);
 }
 
 /* The filter is checked as each part joins it, so that an error names the key that is wrong. */
@@ -117,8 +124,7 @@ static bool read_filter(json_t *filter, const struct declarations *declarations,
         const char *text = given(declaration, parts[i].key);
 
         if (text && (json_array_append_new(filter, parts[i].read(text, declarations->prefixes, error)) != 0 ||
-                     !topic_definitions_check_filter(declarations->definitions, filter,
-                                                     declarations->settings, error)))
+                     !check_filter(declarations, filter, error)))
             return section_blame(declaration->section, parts[i].key, error);
     }
     return true;

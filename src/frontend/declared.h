@@ -13,6 +13,7 @@
 
 #include "base/config.h"
 #include "core/broker.h"
+#include "xml/namespaces.h"
 
 #define DECLARED_ELSEWHERE "its section is not in the configuration of the node that delivers it"
 
@@ -36,6 +37,13 @@ struct declaration {
  * the "filter". Any further member must always be set, to null where it is not wanted. */
 json_t *declarations_add(struct declarations *declarations, const struct declaration *declaration,
                          struct error *error);
+
+/* For a section that is added to a running broker. Its module stores declarations_records() as JSON under the
+ * section's name, "mqtt home", and removes that with the section. Every node then keeps those subscriptions
+ * as it keeps those of its file, which go first. Any thread. */
+#define RECORD_ADDED_DECLARATIONS "added_declarations"
+struct declarations *declarations_new_added(struct broker *broker, const struct settings *settings,
+                                            const struct namespaces *prefixes);
 
 /* The rest is for the daemon. The set borrows its arguments while it is added to. */
 struct declarations *declarations_new(const struct config *config, const struct settings *running,

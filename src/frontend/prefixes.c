@@ -284,3 +284,14 @@ void prefixes_complete_stored(struct prefixes *prefixes, struct loop *loop)
     }
     sem_destroy(&finished);
 }
+
+json_t *prefixes_filter_part(const char *kind, const char *dialect, const char *text,
+                             const struct namespaces *prefixes)
+{
+    struct namespaces *used = namespaces_used_by(prefixes, text);
+    json_t *part = json_pack("{ss ss ss so}", "kind", kind, "text", text, "dialect", dialect, "namespaces",
+                             namespaces_to_json(used));
+
+    namespaces_unref(used);
+    return part;
+}

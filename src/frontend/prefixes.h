@@ -39,3 +39,7 @@ void prefixes_complete_stored(struct prefixes *prefixes, struct loop *loop);
 
 /* [namespaces] alone, for the caller to unref. */
 struct namespaces *prefixes_configured(const struct config *config);
+
+/* A part of a record's filter (core/resource.h), with those of `prefixes` that its text uses. */
+json_t *prefixes_filter_part(const char *kind, const char *dialect, const char *text,
+                             const struct namespaces *prefixes);

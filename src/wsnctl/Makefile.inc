@@ -3,6 +3,7 @@ wsnctl_SOURCES = \
 	src/wsnctl/api.c src/wsnctl/api.h \
 	src/wsnctl/arguments.c src/wsnctl/arguments.h \
 	src/wsnctl/command.h \
+	src/wsnctl/commands/bridge.c \
 	src/wsnctl/commands/camera.c \
 	src/wsnctl/commands/corba.c \
 	src/wsnctl/commands/dead_letter.c \

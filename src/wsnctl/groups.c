@@ -12,19 +12,18 @@ extern const struct command_group registration_commands;
 extern const struct command_group inspection_commands;
 extern const struct command_group dead_letter_commands;
 extern const struct command_group network_commands;
+extern const struct command_group bridge_commands;
 extern const struct command_group camera_commands;
 extern const struct command_group corba_commands;
 extern const struct command_group upkeep_commands;
 extern const struct command_group user_commands;
 
 const struct command_group *const command_groups[] = {
-    &message_commands,      &pull_commands,
-    &subscription_commands, &history_commands,
-    &property_commands,     &registration_commands,
-    &inspection_commands,   &dead_letter_commands,
-    &network_commands,      &camera_commands,
-    &corba_commands,        &upkeep_commands,
-    &user_commands,         NULL,
+    &message_commands,    &pull_commands,        &subscription_commands,
+    &history_commands,    &property_commands,    &registration_commands,
+    &inspection_commands, &dead_letter_commands, &network_commands,
+    &bridge_commands,     &camera_commands,      &corba_commands,
+    &upkeep_commands,     &user_commands,        NULL,
 };
 
 const struct command *command_next(const struct command *previous)

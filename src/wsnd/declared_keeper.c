@@ -35,6 +35,7 @@ struct entry {
     struct declared_keeper *keeper;
     char *name;
     json_t *record; /* NULL unless this node declares it */
+    bool is_added;  /* a RECORD_ADDED_DECLARATIONS has it */
     bool is_written;
     bool was_declared;
     bool is_reported; /* its failure is in the log */
@@ -112,7 +113,7 @@ static void note_failure(struct entry *entry, const struct error *error)
     if (keeper->may_end && !entry->is_reported) {
         entry->is_reported = true;
         log_error("the subscription of [%s] could not be %s, which will be tried again: %s", entry->name,
-                  entry->record ? "stored" : "ended", error->text);
+                  entry->record || entry->is_added ? "stored" : "ended", error->text);
     }
     if (keeper->command_runs && entry->record && (error->code != ERROR_UNAVAILABLE || !is_in_force(entry)))
         error_set(&keeper->missing, error->code, "[%s]: %s", entry->name, error->text);
@@ -128,7 +129,7 @@ static void on_written(struct completion *completion)
         return;
     }
     entry->is_written = !completion_failed(completion);
-    if (entry->is_written && !entry->record)
+    if (entry->is_written && !entry->record && !entry->is_added)
         log_info("[%s] is no longer configured, so its subscription has ended", entry->name);
     else if (!entry->is_written && (entry->record || completion->error.code != ERROR_CONFLICT))
         note_failure(entry, &completion->error);
@@ -166,19 +167,51 @@ static bool is_abandoned(struct entry *entry, const json_t *shown)
            wiring->settings->store_lease * (entry->was_declared ? 1 : LEASES_FOR_A_RESTART);
 }
 
+/* {"KIND NAME": record} */
+static json_t *read_added(struct broker *broker)
+{
+    json_t *sections = broker_records(broker, RECORD_ADDED_DECLARATIONS);
+    json_t *records = json_object();
+
+    for (void *each = json_object_iter(sections); each; each = json_object_iter_next(sections, each))
+        json_object_update_new(records, json_loads(json_string_value(json_object_iter_value(each)), 0, NULL));
+    json_decref(sections);
+    return records;
+}
+
+/* Whoever added it has made it, unless something came between. */
+static void keep_added(struct entry *entry, json_t *record, const json_t *shown)
+{
+    const struct module_wiring *wiring = entry->keeper->wiring;
+    bool is_in_a_file = json_object_get(shown, entry->name);
+
+    entry->was_declared = true;
+    entry->wanted_at = clock_steady(wiring->clock);
+    if (is_in_force(entry) && (entry->is_written || is_in_a_file))
+        return;
+    entry->keeper->writes++;
+    broker_declare(wiring->broker, entry->name, record, &entry->completion);
+}
+
 static void begin_round(struct timer *timer)
 {
     struct declared_keeper *keeper = CONTAINER_OF(timer, struct declared_keeper, timer);
     json_t *stored = broker_records(keeper->wiring->broker, RECORD_DECLARED);
+    json_t *added = read_added(keeper->wiring->broker);
     json_t *shown =
         json_object_size(stored) ? broker_statuses(keeper->wiring->broker, RECORD_DECLARED) : NULL;
 
     for (void *each = json_object_iter(stored); each; each = json_object_iter_next(stored, each))
         entry_named(keeper, json_object_iter_key(each));
+    for (void *each = json_object_iter(added); each; each = json_object_iter_next(added, each))
+        entry_named(keeper, json_object_iter_key(each));
     MAP_EACH (item, &keeper->entries) {
         struct entry *entry = item->value;
 
-        if (!entry->record && !json_object_get(stored, entry->name)) {
+        entry->is_added = !entry->record && json_object_get(added, entry->name);
+        if (entry->is_added) {
+            keep_added(entry, json_object_get(added, entry->name), shown);
+        } else if (!entry->record && !json_object_get(stored, entry->name)) {
             entry_free(map_remove_text(&keeper->entries, entry->name));
         } else if (entry->record ? !entry->is_written || !is_in_force(entry)
                                  : keeper->may_end && is_abandoned(entry, shown)) {
@@ -188,6 +221,7 @@ static void begin_round(struct timer *timer)
         }
     }
     json_decref(shown);
+    json_decref(added);
     json_decref(stored);
     if (!keeper->writes)
         end_round(keeper);

@@ -3,7 +3,7 @@
 #include "admin/admin.h"
 #include "amqp/module.h"
 #include "bayeux/bayeux.h"
-#include "bridge/bridge_set.h"
+#include "bridge/module.h"
 #include "corba/module.h"
 #include "eventing/eventing.h"
 #include "handler/module.h"

@@ -108,7 +108,8 @@ static void on_error(void *context, xml_report *report)
     else if (report->code == XML_ERR_CDATA_NOT_FINISHED)
         parse_fail(parse, ERROR_MALFORMED,
                    "a CDATA section is left open, or holds a character that XML forbids");
-    else if (report->code == XML_ERR_NAME_REQUIRED && strstr(message, "EntityRef"))
+    else if (report->code == XML_ERR_ENTITYREF_SEMICOL_MISSING ||
+             (report->code == XML_ERR_NAME_REQUIRED && strstr(message, "EntityRef")))
         parse_fail(parse, ERROR_MALFORMED, "a bare \"&\" must be written as &amp;");
     else
         parse_fail(parse, ERROR_MALFORMED, "%.*s", (int)strcspn(message, "\n"), message);

@@ -105,6 +105,8 @@ def check_whole(daemon, server, contents_file):
         daemon.start()
         if "mqtt" in contents:
             stored_mqtt.check(mqtt)
+        if "added_bridge" in contents:
+            stored_mqtt.check_added(client)
         _check_catalog(client, contents)
         if "handled" in contents:
             _check_handler(client, contents["handled"])

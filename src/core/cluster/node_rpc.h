@@ -19,6 +19,7 @@ enum node_rpc_kind {
     NODE_RPC_END_WAIT, /* has the number of a pull, and no answer of its own */
     NODE_RPC_INSPECT,
     NODE_RPC_SKIP,
+    NODE_RPC_HEAD,
     NODE_RPC_KINDS
 };
 

@@ -6,7 +6,6 @@
 #include "topic/tree.h"
 #include "wsn/expression.h"
 #include "wsn/server/fault.h"
-#include "xml/times.h"
 
 struct lookup {
     struct message_result result;
@@ -33,18 +32,6 @@ static bool check_readable(const struct call *call, const struct message *messag
            (!camera || identity_require_camera(call->caller, camera, error));
 }
 
-/* What no subscriber may be given yet, or any more, cannot be asked for either. */
-static bool check_timely(const struct message *message, int64_t now, struct error *error)
-{
-    char time[XSD_TIME_SIZE];
-    if (message->expires <= now)
-        return error_set(error, ERROR_NOT_FOUND, "the topic's last message expired at %s",
-                         xsd_format_time(time, message->expires));
-    return message->starts <= now ||
-           error_set(error, ERROR_NOT_FOUND, "the topic's last message is held until %s",
-                     xsd_format_time(time, message->starts));
-}
-
 static void finish_lookup(struct completion *completion)
 {
     struct lookup *lookup = CONTAINER_OF(completion, struct lookup, result.completion);
@@ -55,7 +42,7 @@ static void finish_lookup(struct completion *completion)
         wsn_refuse_as(call, none ? WSN_FAULT_NO_CURRENT_MESSAGE : WSN_FAULT_BY_CODE, &completion->error);
     } else if (!check_readable(call, message, &completion->error)) {
         wsn_refuse(call, &completion->error, NULL);
-    } else if (!check_timely(message, call->received, &completion->error)) {
+    } else if (!current_message_check_timely(message, call->received, &completion->error)) {
         wsn_refuse_as(call, WSN_FAULT_NO_CURRENT_MESSAGE, &completion->error);
     } else {
         char *payload = memory_copy(message->parts.payload, message->parts.payload_size);

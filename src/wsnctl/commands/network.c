@@ -1,4 +1,4 @@
-/* link add, list and remove; bridge list; cluster. */
+/* link add, list and remove; cluster. */
 #include "auth/secret.h"
 #include "base/text.h"
 #include "wsnctl/api.h"
@@ -135,24 +135,6 @@ static bool run_link_remove(struct session *session, struct error *error)
     return done;
 }
 
-static bool run_bridge_list(struct session *session, struct error *error)
-{
-    static const struct column columns[] = {
-        {"NAME", "name"},
-        {"PROTOCOL", "protocol"},
-        {"STATE", "state"},
-        {"SENT", "sent"},
-        {"UNSENT", "unsent"},
-        {"RECEIVED", "received"},
-        {"REFUSED", "refused"},
-        {"URL", "url"},
-        {"ERROR AT", "last_error_time"},
-        {"LAST ERROR", "last_error"},
-        {0},
-    };
-    return table_fetch(session, "/bridges", "bridges", columns, "no bridges", error);
-}
-
 static bool run_cluster(struct session *session, struct error *error)
 {
     static const struct column columns[] = {
@@ -225,13 +207,6 @@ static const struct command commands[] = {
         .run = run_link_remove,
     },
     {
-        .name = "bridge list",
-        .synopsis = "",
-        .summary = "List the bridges to MQTT and JMS brokers, with their state and counts",
-        .examples = "wsnctl bridge list\n",
-        .run = run_bridge_list,
-    },
-    {
         .name = "cluster",
         .synopsis = "",
         .summary = "List the nodes that share the store, with their slots and lag",
@@ -241,4 +216,4 @@ static const struct command commands[] = {
     {0},
 };
 
-const struct command_group network_commands = {"Links, bridges and nodes (needs the admin role)", commands};
+const struct command_group network_commands = {"Links and nodes (needs the admin role)", commands};

@@ -190,7 +190,7 @@ def test_the_management_api(bench):
             return client.request(method, f"{path}?topic={topic}" if changes_topic else path)
 
         allowed = GRANTED if changes_topic else exceptions.get(path, ADMIN)
-        if method == "GET" and re.search("/(subscriptions|pull-points|publishers)", path):
+        if method == "GET" and re.search("/(subscriptions|pull-points|publishers)(/{id})?$", path):
             allowed = OWNER if kind else ANY_USER  # a list holds only the caller's own
         bench.check(f"{method} {path}", allowed, attempt, kind, passed=[200, 201, 202, 204, 400, 404, 409])
     assert bench.wrong == []

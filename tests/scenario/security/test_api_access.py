@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness.api import Api, api_refused, id_of
-from harness.tools import wait_until
+from harness.tools import Port, wait_until
 
 CONFIG = """
 [namespaces]
@@ -141,3 +141,18 @@ def test_passwd_reads_the_password_file(daemon):
         "--delete"
         in daemon.wsnctl("passwd", users, "olga", "--password-file", file, "--delete", status=1).stderr
     )
+
+
+def test_subscribing_and_adding_a_bridge_are_audited_without_secrets(daemon, consumer, own):
+    api = Api(as_user(daemon, "olga"))
+    made = api.post("subscriptions", consumer=consumer.url)
+    login = {"user": "anna", "password": "sesame"}
+    api.post(
+        "bridges", name="home", protocol="mqtt", url=f"mqtt://{own(Port()).address}", send="t:A", **login
+    )
+    api.delete("bridges/home")
+    log = daemon.folder / "audit.log"
+    wait_until(lambda: "remove bridge" in log.read_text(), "the last line")
+    actions = [json.loads(line)["action"] for line in log.read_text().splitlines()]
+    assert actions[-3:] == ["create subscription", "add bridge", "remove bridge"] and made["owner"] == "olga"
+    assert "sesame" not in log.read_text() and made["id"] not in log.read_text()
