@@ -6,11 +6,16 @@ from contextlib import ExitStack, closing
 import pytest
 
 pytest.register_assert_rewrite(
-    "harness.bayeux", "harness.client", "harness.damage", "harness.process", "harness.tools"
+    "harness.bayeux",
+    "harness.client",
+    "harness.console",
+    "harness.damage",
+    "harness.process",
+    "harness.tools",
 )
 
 from harness.bayeux import LongPolling, Session  # noqa: E402
-from harness.browser import Browser  # noqa: E402
+from harness.browser import DESKTOP, Chromium  # noqa: E402
 from harness.consumer import Consumer  # noqa: E402
 from harness.daemon import Daemon  # noqa: E402
 from harness.postgres import Postgres  # noqa: E402
@@ -101,7 +106,7 @@ def join(own):
 
 @pytest.fixture(scope="module")
 def chromium(tmp_path_factory):
-    with closing(Browser(tmp_path_factory.mktemp("chromium"))) as browser:
+    with closing(Chromium(tmp_path_factory.mktemp("chromium"))) as browser:
         yield browser
 
 
@@ -110,6 +115,7 @@ def browser(chromium):
     """A Browser that the tests of one file share. A script error on its page fails the test."""
     yield chromium
     chromium.open("about:blank")
+    chromium.resize(*DESKTOP)
     assert not chromium.errors()
 
 

@@ -16,22 +16,46 @@ libwsnd_a_SOURCES += \
 	src/admin/topics.c
 
 CONSOLE_FILES = \
+	src/admin/console/add_form.js \
 	src/admin/console/api.js \
+	src/admin/console/bridges.js \
+	src/admin/console/button.js \
+	src/admin/console/cameras.js \
 	src/admin/console/chart.js \
+	src/admin/console/cluster.js \
 	src/admin/console/console.css \
+	src/admin/console/corba.js \
 	src/admin/console/dead_letters.js \
+	src/admin/console/declared.js \
+	src/admin/console/dialog.js \
 	src/admin/console/dom.js \
+	src/admin/console/examples.js \
+	src/admin/console/explain.js \
+	src/admin/console/first_event.js \
+	src/admin/console/form.js \
 	src/admin/console/format.js \
+	src/admin/console/history.js \
 	src/admin/console/icon.svg \
 	src/admin/console/index.html \
+	src/admin/console/links.js \
+	src/admin/console/listing.js \
 	src/admin/console/main.js \
-	src/admin/console/network.js \
+	src/admin/console/message.js \
+	src/admin/console/monitor.js \
+	src/admin/console/new_subscription.js \
 	src/admin/console/overview.js \
+	src/admin/console/peers.js \
 	src/admin/console/publish.js \
+	src/admin/console/resources.js \
+	src/admin/console/screen.js \
+	src/admin/console/subscription.js \
+	src/admin/console/subscription_parts.js \
 	src/admin/console/subscriptions.js \
 	src/admin/console/table.js \
 	src/admin/console/tail.js \
+	src/admin/console/topic_filter.js \
 	src/admin/console/topics.js \
+	src/admin/console/types.js \
 	src/admin/console/widgets.js
 
 gen/embedded_console.c: $(CONSOLE_FILES) gen/embed

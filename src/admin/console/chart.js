@@ -3,7 +3,7 @@
 import { element, update } from "./dom.js";
 import { compact, rate } from "./format.js";
 
-/** @typedef {{time: number} & Record<string, number>} Sample */
+/** @typedef {{time: number, run: number} & Record<string, number>} Sample No line joins two runs. */
 
 export const LONGEST_SPAN = 600_000;
 const SPANS = [60_000, 120_000, 240_000, LONGEST_SPAN];
@@ -34,25 +34,30 @@ export class Chart {
     this.series = series;
   }
 
-  /** @param {Sample[]} samples Oldest first. */
-  show(samples) {
-    const last = samples.at(-1);
-    const now = last?.time ?? 0;
-    const span = SPANS.find((each) => each >= now - (samples[0]?.time ?? 0)) ?? LONGEST_SPAN;
+  /** @param {Sample[]} all Oldest first. @param {boolean} current Whether the last still holds. */
+  show(all, current) {
+    const last = current ? all.at(-1) : undefined;
+    const now = last?.time ?? Date.now();
+    const samples = all.filter((sample) => sample.time >= now - LONGEST_SPAN);
+    const runs = [...new Set(samples.map(({ run }) => run))].map((run) =>
+      samples.filter((each) => each.run === run),
+    );
+    const span = SPANS.find((each) => each >= now - (samples[0]?.time ?? now)) ?? LONGEST_SPAN;
     const top = ceiling(
       Math.max(0, ...samples.flatMap((sample) => this.series.map(([name]) => sample[name]))),
     );
     /** @param {Sample} sample */
     const x = (sample) => (100 - (100 * (now - sample.time)) / span).toFixed(2);
 
-    const lines = this.series.flatMap(([name, , tone]) => {
-      if (!last) return [];
-      const points = samples.map((sample) => `${x(sample)},${(100 - (100 * sample[name]) / top).toFixed(2)}`);
-      return [
-        shape("path", { class: `area ${tone}`, d: `M${x(samples[0])},100 ${points.join(" ")} V100` }),
-        shape("path", { class: tone, d: `M${points.join(" ")}` }),
-      ];
-    });
+    const lines = this.series.flatMap(([name, , tone]) =>
+      runs.flatMap((run) => {
+        const points = run.map((sample) => `${x(sample)},${(100 - (100 * sample[name]) / top).toFixed(2)}`);
+        return [
+          shape("path", { class: `area ${tone}`, d: `M${x(run[0])},100 ${points.join(" ")} V100` }),
+          shape("path", { class: `line ${tone}`, d: `M${points.join(" ")} h0` }),
+        ];
+      }),
+    );
     const keys = this.series.map(([name, label, tone]) =>
       element(
         "small",

@@ -40,7 +40,7 @@ export function byId(id) {
  */
 export function update(parent, ...children) {
   const wanted = nodes(children);
-  const controls = () => [...parent.querySelectorAll("a, button")];
+  const controls = () => [...parent.querySelectorAll("a, button, [tabindex]")];
   const focused = controls().findIndex((control) => control === document.activeElement);
 
   wanted.forEach((node, place) => {
@@ -50,6 +50,7 @@ export function update(parent, ...children) {
   });
   while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
   if (focused >= 0 && !parent.contains(document.activeElement)) {
-    /** @type {HTMLElement | undefined} */ (controls()[focused])?.focus({ preventScroll: true });
+    const heir = controls()[focused] ?? parent.closest("[tabindex]");
+    /** @type {HTMLElement | null} */ (heir)?.focus({ preventScroll: true });
   }
 }

@@ -37,3 +37,30 @@ export const sum = (values) => Object.values(values).reduce((total, value) => to
 
 /** The sentence of anything thrown. @param {unknown} error */
 export const sentence = (error) => (error instanceof Error ? error.message : String(error));
+
+/** @param {string} text */
+export const capitalized = (text) => text[0].toUpperCase() + text.slice(1);
+
+/** @param {string} id */
+export const shortId = (id) => id.slice(0, 8);
+
+/** In its largest whole unit. @param {number} seconds */
+export function duration(seconds) {
+  const units = /** @type {const} */ ([
+    ["day", 86_400],
+    ["hour", 3600],
+    ["minute", 60],
+  ]);
+  const [name, size] = units.find(([, size]) => seconds % size === 0) ?? ["second", 1];
+  return counted(seconds / size, name);
+}
+
+/** A time with no zone is the browser's, as are those shown. An age or an id stays as it is. @param {string} text */
+export function readTime(text) {
+  const [, day, clock] = /^(\d{4}-\d\d-\d\d)?[T ]?(\d\d?:\d\d(?::\d\d)?)?$/.exec(text) ?? [];
+  if (!day && !clock) return text;
+  const date = new Date(
+    `${day ?? new Date().toLocaleDateString("sv")}T${(clock ?? "0:00").replace(/^\d:/, "0$&")}`,
+  );
+  return Number.isNaN(date.getTime()) ? text : date.toISOString();
+}

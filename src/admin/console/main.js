@@ -1,205 +1,156 @@
-/** The frame: navigation, the login, the theme, and refreshing the open view. */
+/** The frame: navigation, the broker's health, the login and the theme. */
 
-import { ApiError, call, isLoggedIn, logIn, logOut } from "./api.js";
+import { call, hasStatus, isLoggedIn, logIn, logOut, session } from "./api.js";
+import { bridges, newBridge } from "./bridges.js";
+import { button, clearToast } from "./button.js";
+import { cameras, newCamera } from "./cameras.js";
+import { cluster } from "./cluster.js";
+import { corba } from "./corba.js";
 import { deadLetters } from "./dead_letters.js";
+import { consumers, handlers } from "./declared.js";
+import { closeDialogs } from "./dialog.js";
 import { byId, element, update } from "./dom.js";
+import { Form, field, forgetDrafts, submitRow } from "./form.js";
 import { sentence } from "./format.js";
-import { cameras, cluster, links } from "./network.js";
-import { overview, record } from "./overview.js";
+import { history } from "./history.js";
+import { links, newLink } from "./links.js";
+import { monitor } from "./monitor.js";
+import { newSubscription } from "./new_subscription.js";
+import { overview } from "./overview.js";
 import { publish } from "./publish.js";
-import { publishers, pullPoints, subscriptions } from "./subscriptions.js";
+import { publishers, pullPoints } from "./resources.js";
+import { Screen } from "./screen.js";
+import { subscriptions } from "./subscriptions.js";
 import { tail } from "./tail.js";
-import { topics, types } from "./topics.js";
-import { badge, button, card, field, form, heading, muted, submitButton } from "./widgets.js";
+import { topics } from "./topics.js";
+import { types } from "./types.js";
+import { badge, card, heading, muted, notice } from "./widgets.js";
 
-/** @import { Json } from "./api.js" */
-
-/**
- * What a view is given. Its address is #/NAME/ID?QUERY.
- * @typedef {object} Context
- * @property {string} id
- * @property {URLSearchParams} query The view may change it; refresh() puts it in the address.
- * @property {Json} status The broker's newest.
- * @property {AbortSignal} signal Aborted when the view closes.
- * @property {() => void} refresh Asks for a refresh now.
- */
-/** @typedef {{content: Element[], refresh?: () => Promise<void>}} View */
-/** @typedef {(context: Context) => View} ViewMaker */
-
-const REFRESH_PAUSE = 2000;
-const ANSWERERS_KEPT = 6;
 const THEMES = ["system", "light", "dark"];
+const ROUTING_PROBLEM =
+  "Several nodes answer in turn, so counts jump and the live tail fails. " +
+  "Give /api/ sticky routing at the load balancer, or open one node's own address.";
 
-/** @type {{name: string, title: string, make: ViewMaker, group?: string}[]} */
+/** @type {import("./screen.js").Entry[]} One that is `under` another is not in the menu. */
 const VIEWS = [
   { name: "overview", title: "Overview", make: overview },
   { name: "topics", title: "Topics", make: topics, group: "Messages" },
   { name: "tail", title: "Live tail", make: tail },
+  { name: "history", title: "History", make: history },
   { name: "publish", title: "Publish", make: publish },
   { name: "types", title: "Types", make: types },
-  { name: "subscriptions", title: "Subscriptions", make: subscriptions, group: "Consumers" },
+  { name: "subscriptions", title: "Subscriptions", make: subscriptions, group: "Delivery" },
+  { name: "new-subscription", title: "New subscription", make: newSubscription, under: "subscriptions" },
   { name: "pull-points", title: "Pull points", make: pullPoints },
+  { name: "consumers", title: "Declared consumers", make: consumers },
+  { name: "handlers", title: "Handlers", make: handlers },
   { name: "dead-letters", title: "Dead letters", make: deadLetters },
   { name: "publishers", title: "Publishers", make: publishers, group: "Network" },
   { name: "links", title: "Links", make: links },
+  { name: "new-link", title: "Add a link", make: newLink, under: "links" },
+  { name: "bridges", title: "Bridges", make: bridges },
+  { name: "new-bridge", title: "Add a bridge", make: newBridge, under: "bridges" },
   { name: "cameras", title: "Cameras", make: cameras },
+  { name: "new-camera", title: "Add a camera", make: newCamera, under: "cameras" },
+  { name: "corba", title: "CORBA", make: corba },
   { name: "cluster", title: "Cluster", make: cluster },
 ];
 
-/** @type {string[]} The nodes that gave the last statuses, each known by when it started. */
-let answerers = [];
+/** @type {Screen | undefined} None while the login form is shown. */
+let screen;
 
-/** The open view, which refreshes itself until it is closed. */
-class Screen {
-  #closing = new AbortController();
-  #wake = () => {};
-  #wanted = false;
-
-  constructor() {
-    const [, path, query] = /^#?\/?([^?]*)\??(.*)/.exec(location.hash) ?? [];
-    const [name, id = ""] = path.split("/");
-    this.path = path;
-    this.entry = VIEWS.find((each) => each.name === name) ?? VIEWS[0];
-    /** @type {Context} */
-    this.context = {
-      id,
-      query: new URLSearchParams(query),
-      status: {},
-      signal: this.#closing.signal,
-      refresh: () => this.#refreshNow(),
-    };
-    showNavigation(this.entry.name);
-    this.#run();
-  }
-
-  close() {
-    this.#closing.abort();
-  }
-
-  #refreshNow() {
-    const { query, signal } = this.context;
-    if (signal.aborted) return;
-    history.replaceState(null, "", `#/${this.path}${query.size ? `?${query}` : ""}`);
-    this.#wanted = true;
-    this.#wake();
-  }
-
-  async #run() {
-    const { context } = this;
-    /** @type {View | undefined} */
-    let view;
-    while (!context.signal.aborted) {
-      const began = performance.now();
-      this.#wanted = false;
-      try {
-        context.status = await call("GET", "status");
-        if (context.signal.aborted) return;
-        showStatus(context.status, this.entry.title);
-        view ??= this.#open();
-        if (!document.hidden) await view.refresh?.();
-        if (!context.signal.aborted) showProblem(context.status.problem ?? context.status.damage ?? routingProblem());
-      } catch (error) {
-        if (!context.signal.aborted) fail(error);
-      }
-      // A costly view rests for longer, so that an open console takes little of the broker's time.
-      const pause = this.#wanted ? 0 : Math.max(REFRESH_PAUSE, 4 * (performance.now() - began));
-      await new Promise((resolve) => {
-        this.#wake = () => resolve(null);
-        setTimeout(resolve, Math.min(pause, 10 * REFRESH_PAUSE));
-      });
-    }
-  }
-
-  #open() {
-    const view = this.entry.make(this.context);
-    byId("view").replaceChildren(...view.content);
-    return view;
-  }
-}
-
-/** @param {string} current */
+/** @param {string} [current] */
 function showNavigation(current) {
-  const entries = VIEWS.flatMap(({ name, title, group }) => [
+  const entries = VIEWS.filter(({ under }) => !under).flatMap(({ name, title, group }) => [
     group && element("small", {}, group),
     element("a", { href: `#/${name}`, "aria-current": name === current && "page" }, title),
   ]);
   update(byId("navigation"), entries);
 }
 
-/** @param {string | null} text */
-function showProblem(text) {
-  update(byId("problem"), text);
-  byId("problem").hidden = !text;
+/** @param {boolean} open Only a narrow window has a menu that closes. */
+const showMenu = (open) => byId("menu").setAttribute("aria-expanded", String(open));
+
+function findProblem() {
+  const { status, failure, isSilent, nodesAlternate } = monitor;
+  if (failure) return sentence(failure) + (isSilent && status ? " What is shown may be out of date." : "");
+  if (screen?.failure) return sentence(screen.failure);
+  return status?.problem ?? status?.damage ?? (status && nodesAlternate ? ROUTING_PROBLEM : null);
 }
 
-/** One change of node is a restart or a failover. */
-function routingProblem() {
-  const changes = answerers.filter((node, place) => place > 0 && node !== answerers[place - 1]).length;
-  if (changes < 3) return null;
-  return (
-    "Several nodes answer in turn, so counts jump and the live tail fails. " +
-    "Give /api/ sticky routing at the load balancer, or open one node's own address."
-  );
-}
-
-/** @param {Json} status @param {string} title */
-function showStatus(status, title) {
-  answerers = [...answerers, status.started].slice(-ANSWERERS_KEPT);
-  record(status);
-  document.title = `${title} · ${status.name} · wsnd`;
-  update(byId("broker-name"), status.name);
-  update(byId("health"), badge(status.healthy ? "healthy" : "not healthy"));
+function showStatus() {
+  const { status, failure } = monitor;
+  const problem = findProblem();
+  const health = failure ? "no answer" : status && (status.healthy ? "healthy" : "not healthy");
+  document.title = [screen?.entry.title, status?.name, "wsnd"].filter(Boolean).join(" · ");
+  byId("view").classList.toggle("stale", Boolean(failure));
+  byId("problem").hidden = !problem;
+  update(byId("problem"), problem);
+  update(byId("broker-name"), status?.name);
+  update(byId("health"), health && badge(health));
   update(
     byId("session"),
-    status.user && muted(`${status.user} `),
-    isLoggedIn() && button("Log out", () => showLogin(null), { class: "plain" }),
+    status?.user && muted(`${status.user} `),
+    isLoggedIn() && button("Log out", leave, { class: "plain" }),
   );
 }
 
-/** @param {unknown} error */
-function fail(error) {
-  const status = error instanceof ApiError ? error.status : -1;
-  if (status === 401 || status === 403)
-    return showLogin(isLoggedIn() || status === 403 ? sentence(error) : null);
-  if (status === 0) update(byId("health"), badge("no answer"));
-  showProblem(sentence(error));
+function closeScreen() {
+  screen?.close();
+  screen = undefined;
+  closeDialogs();
+  showMenu(false);
 }
 
-/** @param {string | null} problem */
+function navigate() {
+  closeScreen();
+  screen = new Screen(VIEWS, showStatus);
+  showNavigation(screen.entry.under ?? screen.entry.name);
+  showStatus();
+  byId("view").focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+function begin() {
+  monitor.start();
+  navigate();
+}
+
+function leave() {
+  showLogin("");
+  forgetDrafts();
+}
+
+/** @param {string} problem */
 function showLogin(problem) {
-  /** @param {Record<string, string>} values */
-  async function submit({ user, password }) {
-    logIn(user.trim(), password);
-    await call("GET", "status");
-    navigate();
-    return null;
-  }
   const fields = [
     field("User", "user", { class: null, autocomplete: "username", required: "" }),
     field("Password", "password", { class: null, type: "password", autocomplete: "current-password" }),
   ];
-  screen.close();
+  /** @param {Record<string, string>} values */
+  async function submit({ user, password }) {
+    logIn(user, password);
+    await call("GET", "status").catch((error) => {
+      logOut();
+      login.control("password").value = "";
+      login.control("password").focus();
+      throw error;
+    });
+    begin();
+    return null;
+  }
+  const login = new Form(submit, [fields, submitRow("Log in")], { keepsDraft: false });
+  closeScreen();
   logOut();
-  showProblem(problem);
-  update(byId("health"));
-  update(byId("session"));
+  monitor.stop();
+  clearToast();
+  showStatus();
+  login.show(problem && notice("bad", problem));
   byId("view").replaceChildren(
     heading("Log in", "The console needs a user with the admin role."),
-    element(
-      "div",
-      { class: "login" },
-      card("", form(submit, fields, element("div", {}, submitButton("Log in")))),
-    ),
+    element("div", { class: "login" }, card("", login.element)),
   );
   fields[0].focus();
-}
-
-function navigate() {
-  screen.close();
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-  screen = new Screen();
-  byId("view").focus({ preventScroll: true });
-  scrollTo(0, 0);
 }
 
 /** @param {string} theme */
@@ -223,10 +174,23 @@ function searchOnSlash(event) {
   search.focus();
 }
 
-let screen = new Screen();
-addEventListener("hashchange", navigate);
+monitor.addEventListener("checked", () => {
+  if (hasStatus(monitor.failure, 403)) return showLogin(sentence(monitor.failure));
+  showStatus();
+  screen?.tick();
+});
+session.addEventListener(
+  "refused",
+  (event) => screen && showLogin(/** @type {CustomEvent} */ (event).detail),
+);
+addEventListener("hashchange", () => screen && navigate());
+addEventListener("pagehide", () => screen?.close());
+addEventListener("pageshow", (event) => event.persisted && screen && navigate());
 addEventListener("keydown", searchOnSlash);
-document.addEventListener("visibilitychange", () => screen.context.refresh());
+document.addEventListener("visibilitychange", () => screen?.tick());
 byId("skip").addEventListener("click", () => byId("view").focus());
+byId("menu").addEventListener("click", () => showMenu(byId("menu").getAttribute("aria-expanded") !== "true"));
+byId("navigation").addEventListener("click", () => showMenu(false));
 byId("theme").addEventListener("click", nextTheme);
 showTheme(localStorage.getItem("wsnd-theme") ?? THEMES[0]);
+begin();

@@ -1,62 +1,77 @@
 /** The form that publishes a message, and its fields, which explaining shares. */
 
-import { call } from "./api.js";
+import { ApiError, call, hasStatus } from "./api.js";
+import { button } from "./button.js";
+import { confirmed } from "./dialog.js";
 import { element } from "./dom.js";
-import { card, field, form, heading, notice, submitButton } from "./widgets.js";
+import { EXAMPLE } from "./examples.js";
+import { Form, field, given, row, submitRow } from "./form.js";
+import { card, code, heading, link, notice } from "./widgets.js";
 
 /** @import { Child } from "./dom.js" */
-/** @import { ViewMaker } from "./main.js" */
+/** @import { ViewMaker } from "./screen.js" */
 
-/** @param {string} topic @param {Child[]} further */
-export const messageFields = (topic, ...further) => [
-  element(
-    "div",
-    { class: "row" },
-    field("Topic", "topic", { value: topic, placeholder: "m:Quotes/ACME" }),
-    further,
-  ),
+const UNANSWERED =
+  "No answer came, so it may have been published. Press Publish again: it is published only once.";
+
+/** @param {URLSearchParams} query Which has their first values. @param {Child[]} further */
+export const messageFields = (query, ...further) => [
+  row(field("Topic", "topic", { value: query.get("topic"), example: EXAMPLE.topic }), further),
   field("Payload", "payload", {
     hint: "one XML element",
     rows: 5,
     required: "",
-    placeholder: "<price>126</price>",
+    value: query.get("payload"),
+    example: EXAMPLE.payload,
   }),
 ];
 
 /** The API's arguments. A field with a capital is a quality of service. @param {Record<string, string>} values */
 export function messageArguments(values) {
-  const given = Object.entries(values).filter(([, value]) => value.trim());
   /** @param {boolean} quality */
-  const those = (quality) => Object.fromEntries(given.filter(([name]) => /^[A-Z]/.test(name) === quality));
+  const those = (quality) =>
+    Object.fromEntries(Object.entries(given(values)).filter(([name]) => /^[A-Z]/.test(name) === quality));
   return { ...those(false), qos: those(true) };
 }
 
 /** @type {ViewMaker} */
 export function publish(context) {
-  /** @param {Record<string, string>} values */
-  async function send(values) {
-    const { id } = await call("POST", "messages", messageArguments(values));
-    return notice("good", `Published as ${id}.`);
+  /** @param {Record<string, string>} values @param {string} key */
+  async function send(values, key) {
+    const { topic } = values;
+    const consequence = "Topic is empty. Only subscriptions that take every topic would get the message.";
+    if (!topic && !(await confirmed("Publish on no topic?", consequence, "Publish"))) return false;
+    const { id } = await call("POST", "messages", {
+      ...messageArguments(values),
+      idempotency_key: key,
+    }).catch((error) => Promise.reject(hasStatus(error, 0) ? new ApiError(0, UNANSWERED) : error));
+    return notice(
+      "good",
+      "Published on ",
+      topic ? link("topics", { topic }, code(topic)) : "no topic",
+      ", as ",
+      code(id),
+      ".",
+    );
   }
-  const qualities = [
-    field("Priority", "Priority", {
-      hint: "optional",
-      type: "number",
-      min: -32767,
-      max: 32767,
-      placeholder: "0",
-    }),
-    field("Timeout", "Timeout", { hint: "optional", placeholder: "PT30S" }),
-  ];
-  const fields = messageFields(context.query.get("topic") ?? "", ...qualities);
+  function fillIn() {
+    form.control("topic").value = EXAMPLE.topic;
+    form.control("payload").value = EXAMPLE.payload;
+    form.element.dispatchEvent(new Event("input"));
+  }
+  const fields = messageFields(
+    context.query,
+    field("Priority", "Priority", { hint: "optional", type: "number", min: -32767, max: 32767 }),
+    field("Timeout", "Timeout", { hint: "optional", example: "PT30S" }),
+  );
+  const form = new Form(send, [
+    fields,
+    submitRow("Publish", button("Fill in the example", fillIn, { class: "plain" })),
+  ]);
   return {
     content: [
       heading("Publish", "A real message: every subscription that matches it gets it."),
-      element(
-        "div",
-        { class: "narrow" },
-        card("", form(send, fields, element("div", {}, submitButton("Publish")))),
-      ),
+      element("div", { class: "narrow" }, card("", form.element)),
     ],
   };
 }

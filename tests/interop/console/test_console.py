@@ -1,56 +1,13 @@
-"""The console in headless Chromium, against a real daemon."""
+"""The console's main jobs."""
 
 import re
-
-import pytest
 
 from harness.api import Api, id_of
 from harness.camera import PASSWORD, USER, Camera
 from harness.envelopes import event
-from harness.tools import SOURCE, wait_until
+from harness.tools import wait_until
 
 MARKUP = '<img xmlns="http://www.w3.org/1999/xhtml" src="x" onerror="document.title=1"/>'
-
-
-@pytest.fixture
-def daemon(new_daemon):
-    return new_daemon(
-        settings={"namespaces.t": "urn:test", "server.name": "west", "delivery.first_retry": "1ms"}
-    )
-
-
-@pytest.fixture
-def visit(browser, daemon):
-    return lambda view: browser.open(f"{daemon.url}/console/#/{view}")
-
-
-def focused(browser):
-    return browser.run("return document.activeElement.innerText")
-
-
-def tab_to(browser, text):
-    for _ in range(40):
-        browser.press("TAB")
-        if focused(browser) == text:
-            return
-    pytest.fail(f"Tab never reaches {text!r}")
-
-
-def test_every_view_opens_from_the_daemon_alone(browser, daemon):
-    browser.open(f"{daemon.url}/console")
-    browser.find("#broker-name", "west")
-    titles = browser.texts("nav a")
-    assert len(titles) == 12
-    for title in titles:
-        browser.click("nav a", title)
-        browser.find("h1", title)
-        wait_until(lambda: "Loading…" not in browser.texts(".empty"))
-        assert browser.texts("#problem") == [] and browser.texts("nav [aria-current]") == [title]
-    fetched = browser.run("return performance.getEntriesByType('resource').map((each) => each.name)")
-    assert all(re.match(f"{daemon.url}/(console|api/v1)/", url) for url in fetched)
-    assert "default-src 'none'" in daemon.get("/console/").headers["Content-Security-Policy"]
-    for file in (SOURCE / "src/admin/console").iterdir():
-        assert daemon.get(f"/console/{file.name}").body == file.read_bytes()
 
 
 def test_the_overview_charts_rates_and_shows_what_is_behind(browser, daemon, consumer, visit):
@@ -68,14 +25,16 @@ def test_the_overview_charts_rates_and_shows_what_is_behind(browser, daemon, con
 def test_the_topic_tree_folds_and_shows_a_payload_as_text(browser, daemon, visit):
     daemon.publish("t:Plant/Line1/Oven", event(1, MARKUP))
     daemon.publish("t:Plant/Line2", 1, 2)
-    visit("topics?search=plant")
+    visit("topics")
     browser.click("td button", "Oven")
     assert MARKUP in browser.find("#current pre").text
     assert not browser.run("return document.querySelector('main img')")
+    assert "urn:test" not in browser.find("#current pre").text
+    browser.click("#current label", "namespaces")
+    browser.find("#current pre", 'xmlns:t="urn:test"')
 
     browser.click("[aria-label='Below t:Plant']")
-    wait_until(lambda: len(browser.texts("tbody tr")) == 1)
-    assert browser.texts("td.number")[0] == "3"
+    assert browser.find("tbody tr", "2 below").text.split()[-2] == "3"
     browser.click("#current button", "Delete")
     browser.click("dialog button", "Delete")
     browser.find("#toast", "Deleted t:Plant/Line1/Oven")
@@ -94,18 +53,18 @@ def test_subscriptions_are_paged_searched_and_managed_by_keyboard(browser, daemo
     browser.find(".bar", "1–1 of 1")
     assert "<b>bold</b>" in browser.find("tbody tr").text
 
-    tab_to(browser, "Pause")
+    browser.tab_to("Pause")
     browser.press("ENTER")
     browser.find(".badge", "paused")
     assert Api(daemon).get(f"subscriptions/{id_of(wanted)}")["state"] == "paused"
-    assert focused(browser) == "Resume"
+    assert browser.focused() == "Resume"
     browser.press("SPACE")
     browser.find(".badge", "active")
 
     browser.press("TAB", "ENTER")
     browser.find("dialog")
     browser.press("ESCAPE")
-    wait_until(lambda: focused(browser) == "Remove")
+    wait_until(lambda: browser.focused() == "Remove")
     assert daemon.exists(wanted)
     browser.press("ENTER")
     browser.find("dialog")
@@ -132,34 +91,16 @@ def test_a_subscription_shows_its_error_and_explains(browser, daemon, consumer, 
 def test_the_form_publishes_and_says_what_is_wrong(browser, daemon, consumer, visit):
     daemon.subscribe(consumer)
     visit("publish?topic=m:Orders")
-    browser.fill("[name=payload]", "<a>")
+    browser.fill("[name=payload]", "<a>AT&T</a>")
     browser.click("form button")
-    browser.find(".notice.bad", "line 1")
+    browser.find(".notice.bad", 'line 1: a bare "&" must be written as &amp;')
     browser.fill("[name=payload]", '<a n="4">é</a>')
     browser.fill("[name=Priority]", "7")
     browser.press("ENTER")
-    browser.find(".notice.good", "Published")
+    browser.find(".notice.good", "Published on m:Orders")
     (message,) = consumer.wait_for(1)
     assert (message.topic, message.payload.text) == ("m:Orders", "é")
     assert Api(daemon).get("topics/current", topic="m:Orders")["priority"] == 7
-
-
-def test_the_tail_is_live_outlasts_a_restart_and_ends_with_its_view(browser, daemon, visit):
-    visit("tail?topics=t:A")
-    browser.find("#tail-state", "Listening")
-    daemon.publish("t:B", 1)
-    daemon.publish("t:A", event(2, MARKUP))
-    browser.find("tbody tr", "onerror")
-    assert len(browser.texts("tbody tr")) == 1
-
-    daemon.kill()
-    browser.find("#problem", "does not answer")
-    daemon.start()
-    wait_until(lambda: Api(daemon).get("subscriptions")["total"] == 1)
-    daemon.publish("t:A", 3)
-    browser.find("tbody tr:first-child", 'n="3"')
-    browser.click("nav a", "Overview")
-    wait_until(lambda: Api(daemon).get("pull-points")["total"] == 0, timeout=30)
 
 
 def test_dead_letters_are_shown_retried_and_purged(browser, daemon, consumer, visit):
@@ -168,12 +109,13 @@ def test_dead_letters_are_shown_retried_and_purged(browser, daemon, consumer, vi
     daemon.publish("t:A", -1, 1, -2, 2)
     wait_until(lambda: len(Api(daemon).get("dead-letters")["dead_letters"]) == 2)
     consumer.respond = None
-    visit("dead-letters")
+    visit("dead-letters?sort=oldest")
     browser.click("td button", "Show")
     browser.find("dialog pre", 'n="-1"')
     browser.click("dialog button", "Close")
     browser.click("td button", "Retry")
     consumer.wait_for_number(-1)
+    browser.find(".bar", "of 1")
     browser.click("button", "Purge all")
     browser.click("dialog button", "Purge")
     browser.find("#toast", "Purged 1 dead letter.")
@@ -193,19 +135,6 @@ def test_a_double_click_stays_within_a_list(browser, daemon, consumer, visit):
     browser.find(".bar", "1–50 of 51")
 
 
-def test_a_double_click_stays_within_the_dead_letters(browser, daemon, consumer, visit):
-    consumer.respond = lambda request: 400 if any(m.number < 0 for m in request.messages) else 202
-    daemon.subscribe(consumer)
-    daemon.publish("t:A", *(sign * number for number in range(1, 52) for sign in (-1, 1)))
-    wait_until(lambda: len(Api(daemon).get("dead-letters")["dead_letters"]) == 51)
-    visit("dead-letters")
-    click_twice(browser, "Next")
-    browser.find(".bar", "Page 2")
-    click_twice(browser, "Previous")
-    browser.find(".bar", "Page 1")
-    assert len(browser.texts("tbody tr")) == 50
-
-
 def test_a_balancer_that_keeps_changing_the_node_is_pointed_out(browser, visit):
     visit("overview")
     browser.find(".tile", "Published")
@@ -219,15 +148,6 @@ def test_a_balancer_that_keeps_changing_the_node_is_pointed_out(browser, visit):
     browser.find("#problem", "sticky routing")
 
 
-def test_a_link_shows_its_state_and_is_removed(browser, daemon, new_daemon, visit):
-    Api(daemon).post("links", name="east", url=new_daemon().endpoint, topics="m:Orders")
-    visit("links")
-    browser.find("td .badge", "up")
-    browser.click("td button", "Remove")
-    browser.click("dialog button", "Remove")
-    browser.find(".empty", "no links")
-
-
 def test_a_camera_shows_its_error_until_it_is_reached(browser, new_daemon, own, tmp_path):
     camera = own(Camera())
     camera.power_off()
@@ -239,15 +159,6 @@ def test_a_camera_shows_its_error_until_it_is_reached(browser, new_daemon, own, 
     assert daemon.wsnctl("camera", "list").stdout.splitlines()[1].split()[:2] == ["yard", "down"]
     camera.reboot()
     browser.find("td .badge", "up")
-
-
-def test_an_added_camera_is_removed(browser, daemon, own, visit):
-    Api(daemon).post("cameras", name="door", url=own(Camera()).url, user=USER, password=PASSWORD)
-    visit("cameras")
-    browser.find("td .badge", "up")
-    browser.click("td button", "Remove")
-    browser.click("dialog button", "Remove")
-    browser.find(".empty", "no cameras")
 
 
 def test_only_an_administrator_gets_in(browser, new_daemon):
