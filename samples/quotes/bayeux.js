@@ -14,6 +14,9 @@
 
 const RETRY_MILLISECONDS = 1000;
 
+/** The connection failed, which says nothing of the request. */
+class Unreachable extends Error {}
+
 export class Bayeux {
   #url;
   #onStatus;
@@ -27,6 +30,10 @@ export class Bayeux {
   #awaited = new Map();
   /** @type {Map<string, {listener: (data: any) => void, ext: object}>} */
   #subscriptions = new Map();
+  /** @type {(() => Promise<void>)[]} Subscribes that have yet to be answered, in order. */
+  #requests = [];
+  #connected = false;
+  #asking = false;
 
   /**
    * @param {string} url the broker's base address
@@ -39,14 +46,27 @@ export class Bayeux {
   }
 
   /**
-   * Subscribes, or changes the filter of a subscription. Before the handshake it only takes note.
+   * Subscribes, or changes the filter of a subscription. It waits for a connection, and settles with the
+   * broker's answer. After a refusal the subscription is as it was.
    * @param {string} channel may end in "/*"
    * @param {(data: any) => void} listener
    * @param {object} ext a filter, such as {constraint: "$.price > 80"}
+   * @returns {Promise<void>}
    */
-  async subscribe(channel, listener, ext = {}) {
-    if (this.#clientId) await this.#call("/meta/subscribe", { subscription: channel, ext });
-    this.#subscriptions.set(channel, { listener, ext });
+  subscribe(channel, listener, ext = {}) {
+    return new Promise((resolve, reject) => {
+      this.#requests.push(async () => {
+        try {
+          await this.#call("/meta/subscribe", { subscription: channel, ext });
+          this.#subscriptions.set(channel, { listener, ext });
+          resolve();
+        } catch (error) {
+          if (error instanceof Unreachable) throw error;
+          reject(error);
+        }
+      });
+      this.#sendRequests();
+    });
   }
 
   /**
@@ -58,6 +78,18 @@ export class Bayeux {
     await this.#call(channel, { data });
   }
 
+  /** One that is cut off stays first in line, for the next connection. */
+  async #sendRequests() {
+    if (this.#asking || !this.#connected) return;
+    this.#asking = true;
+    try {
+      for (; this.#requests.length > 0; this.#requests.shift()) await this.#requests[0]();
+    } catch {
+      this.#socket?.close();
+    }
+    this.#asking = false;
+  }
+
   #open() {
     const socket = (this.#socket = new WebSocket(this.#url));
     socket.onopen = () => this.#converse().catch(() => socket.close());
@@ -65,9 +97,9 @@ export class Bayeux {
       for (const message of JSON.parse(event.data)) this.#receive(message);
     };
     socket.onclose = () => {
-      for (const answer of this.#awaited.values()) answer({ channel: "", error: "the connection was cut" });
+      for (const answer of this.#awaited.values()) answer({ channel: "" });
       this.#awaited.clear();
-      this.#onStatus(false);
+      this.#onStatus((this.#connected = false));
       setTimeout(() => this.#open(), RETRY_MILLISECONDS);
     };
   }
@@ -79,7 +111,8 @@ export class Bayeux {
       const ext = { ack: this.#lastBatch };
       const reply = await this.#call("/meta/connect", { connectionType: "websocket", advice, ext });
       this.#lastBatch = reply.ext?.ack ?? this.#lastBatch;
-      this.#onStatus(true);
+      this.#onStatus((this.#connected = true));
+      this.#sendRequests();
     }
   }
 
@@ -98,12 +131,16 @@ export class Bayeux {
    * @returns {Promise<Message>}
    */
   async #call(channel, members) {
-    if (this.#socket?.readyState !== WebSocket.OPEN) throw new Error("the broker cannot be reached");
+    if (this.#socket?.readyState !== WebSocket.OPEN) throw new Unreachable("the broker cannot be reached");
     const id = String(++this.#lastId);
     this.#socket.send(JSON.stringify([{ channel, id, clientId: this.#clientId, ...members }]));
     /** @type {Message} */
     const reply = await new Promise((answer) => this.#awaited.set(id, answer));
-    if (reply.error?.startsWith("402:")) this.#clientId = undefined;
+    if (!reply.channel) throw new Unreachable("the connection was cut");
+    if (reply.error?.startsWith("402:")) {
+      this.#clientId = undefined;
+      throw new Unreachable("the broker has ended the session");
+    }
     if (!reply.successful) throw new Error(reply.ext?.detail ?? reply.error);
     return reply;
   }

@@ -4,9 +4,13 @@ const CHART_POINTS = 60;
 const TRADES_SHOWN = 8;
 const LOT = 100;
 const QUIET_MILLISECONDS = 2500;
+const ORDER_MILLISECONDS = 4000;
 
 /** @type {Map<string, {card: HTMLElement, opening: number, prices: number[], quoted: number}>} */
 const stocks = new Map();
+/** The filter that the broker has taken. */
+let applied = "";
+let orderTimer = 0;
 
 /**
  * @param {string} selector
@@ -33,11 +37,19 @@ function fieldsOf(data) {
   return Object.fromEntries([...root.children].map((child) => [child.localName, child.textContent ?? ""]));
 }
 
-/** @param {Promise<void>} action whose failure the page shows */
-function report(action) {
-  action.then(
-    () => (find("#problem").textContent = ""),
-    (error) => (find("#problem").textContent = error.message),
+/** In a corner of the window, since the table of trades may be out of view. @param {string} text */
+function tellOfOrder(text, failed = false) {
+  find("#order").textContent = text;
+  find("#order").classList.toggle("failed", failed);
+  clearTimeout(orderTimer);
+  orderTimer = window.setTimeout(() => (find("#order").textContent = ""), ORDER_MILLISECONDS);
+}
+
+/** @param {string} symbol */
+function buy(symbol) {
+  bayeux.publish("/m/Orders", { symbol, quantity: LOT }).then(
+    () => tellOfOrder(`Ordered ${LOT} ${symbol}.`),
+    (error) => tellOfOrder(`The order for ${symbol} was not confirmed: ${error.message}.`, true),
   );
 }
 
@@ -50,7 +62,7 @@ function addStock(symbol, opening) {
   card.dataset.symbol = symbol;
   find("h3", card).textContent = symbol;
   find("button", card).setAttribute("aria-label", `Buy ${LOT} ${symbol}`);
-  find("button", card).onclick = () => report(bayeux.publish("/m/Orders", { symbol, quantity: LOT }));
+  find("button", card).onclick = () => buy(symbol);
   const next = [...stocks.keys()].sort().find((other) => other > symbol);
   find("#stocks").insertBefore(card, stocks.get(next ?? "")?.card ?? null);
   const stock = { card, opening, prices: [opening], quoted: 0 };
@@ -99,10 +111,16 @@ function showTrade(data) {
   find("#trades").children[TRADES_SHOWN]?.remove();
 }
 
-/** The broker does the filtering, so a stock that fails just falls quiet. */
-function applyFilter() {
-  const constraint = /** @type {HTMLInputElement} */ (find("#constraint")).value.trim();
-  return bayeux.subscribe("/m/Quotes/*", showQuote, constraint ? { constraint } : {});
+/** The broker does the filtering, so a stock that fails just falls quiet. @param {string} constraint */
+async function applyFilter(constraint) {
+  try {
+    await bayeux.subscribe("/m/Quotes/*", showQuote, constraint ? { constraint } : {});
+    applied = constraint;
+    find("#problem").textContent = "";
+  } catch (error) {
+    const instead = applied ? `The filter is still ${applied}` : "All quotes are shown.";
+    find("#problem").textContent = `Refused: ${/** @type {Error} */ (error).message}. ${instead}`;
+  }
 }
 
 function dimQuietStocks() {
@@ -112,14 +130,16 @@ function dimQuietStocks() {
 
 const broker = new URLSearchParams(location.search).get("broker") ?? "http://127.0.0.1:8420";
 const bayeux = new Bayeux(broker, (connected) => {
+  const isBack = connected && !find("#status").matches(".live");
+  if (isBack) tellOfOrder("");
   find("#status").textContent = connected ? "Live" : "Reconnecting";
   find("#status").classList.toggle("live", connected);
 });
 
 setInterval(dimQuietStocks, 250);
-report(applyFilter());
-report(bayeux.subscribe("/m/Trades", showTrade));
+applyFilter("");
+bayeux.subscribe("/m/Trades", showTrade).catch((error) => (find("#trades").textContent = error.message));
 find("form").onsubmit = (event) => {
   event.preventDefault();
-  report(applyFilter());
+  applyFilter(/** @type {HTMLInputElement} */ (find("#constraint")).value.trim());
 };

@@ -1,10 +1,25 @@
 """samples/quotes, as its README starts it, in Chromium."""
 
 import re
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 from harness.api import Api
+from harness.browser import PHONE
 from harness.client import Client
 from harness.tools import BUILD, SOURCE, wait_until
+
+
+class FileServer(ThreadingHTTPServer):
+    def __init__(self, folder):
+        super().__init__(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder))
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever).start()
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
 
 
 def test_the_quotes_page(background, browser, join):
@@ -41,3 +56,37 @@ def test_the_quotes_page(background, browser, join):
     wait_until(lambda: api.get("subscriptions", search="5000")["total"] == 1, "a new subscription")
     publisher.publish("/m/Quotes/NEWCO", {"symbol": "AGAIN", "price": 7000})
     browser.find("article h3", "AGAIN")
+
+
+def test_the_page_says_what_holds_through_outages_and_refusals(browser, new_daemon, own, join):
+    files = own(FileServer(SOURCE / "samples/quotes"))
+    daemon = new_daemon(settings={"auth.origins": files.url}, start=False)
+    browser.resize(*PHONE)
+    browser.open(f"{files.url}/?broker={daemon.url}")
+    browser.find("#status", "Reconnecting")
+    browser.fill("#constraint", "$.price >\n")
+    daemon.start()
+    browser.find("#status", "Live")
+    browser.find("#problem", "All quotes are shown")
+
+    browser.fill("#constraint", "$.price > 5\n")
+    browser.gone("#problem", "Refused")
+    browser.fill("#constraint", "$.price <\n")
+    browser.find("#problem", "The filter is still $.price > 5")
+    join(daemon).publish("/m/Quotes/ACME", *({"symbol": name, "price": 6} for name in "ABCDEF"))
+    browser.find("article h3", "F")
+    browser.click("[data-symbol=A] button")
+    told = browser.find("#order", "Ordered 100 A")
+    assert browser.run("return arguments[0].getBoundingClientRect().bottom <= innerHeight", told)
+    assert "still $.price > 5" in browser.find("#problem").text
+
+    daemon.kill()
+    browser.find("#status", "Reconnecting")
+    browser.click("[data-symbol=A] button")
+    browser.find("#order", "cannot be reached")
+    browser.fill("#constraint", "$.price > 7\n")
+    daemon.start()
+    browser.find("#status", "Live")
+    assert "cannot be reached" not in browser.texts("body")[0]
+    wait_until(lambda: Api(daemon).get("subscriptions", search="> 7")["total"] == 1, "the filter")
+    browser.gone("#problem", "Refused")
