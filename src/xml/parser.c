@@ -111,6 +111,14 @@ static void on_error(void *context, xml_report *report)
     else if (report->code == XML_ERR_ENTITYREF_SEMICOL_MISSING ||
              (report->code == XML_ERR_NAME_REQUIRED && strstr(message, "EntityRef")))
         parse_fail(parse, ERROR_MALFORMED, "a bare \"&\" must be written as &amp;");
+    else if (report->code == XML_ERR_UNDECLARED_ENTITY && report->str1)
+        parse_fail(parse, ERROR_MALFORMED,
+                   "XML has no entity &%.80s;, so write the character itself, or \"&\" as &amp;",
+                   report->str1);
+    else if (report->code == XML_ERR_NAME_REQUIRED && strstr(message, "StartTag"))
+        parse_fail(parse, ERROR_MALFORMED, "a \"<\" that starts no element must be written as &lt;");
+    else if (report->code == XML_ERR_ATTRIBUTE_NOT_STARTED)
+        parse_fail(parse, ERROR_MALFORMED, "an attribute's value must be in quotes");
     else
         parse_fail(parse, ERROR_MALFORMED, "%.*s", (int)strcspn(message, "\n"), message);
 }

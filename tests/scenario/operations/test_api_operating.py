@@ -193,3 +193,14 @@ def test_the_histories_follow_a_reload(daemon, api):
     assert api.get("histories") == {"histories": [kept]}
     daemon.configure("")
     assert daemon.reload() and api.get("histories") == {"histories": []}
+
+
+def test_a_slip_in_a_payload_is_put_in_plain_words(api):
+    for payload, words in [
+        ("<a>AT&T</a>", "written as &amp;"),
+        ("<a>&nbsp;</a>", "no entity &nbsp;"),
+        ("<a>1 < 2</a>", "written as &lt;"),
+        ("<a b=1/>", "in quotes"),
+    ]:
+        with api_refused(400, words):
+            api.post("messages", topic="t:A", payload=payload)
