@@ -17,6 +17,7 @@ NAMES = {
     "redis": "Redis streams, synced to disk",
     "nats-sync": "NATS JetStream, synced to disk",
     "nats": "NATS JetStream, not synced",
+    "nats, each message acknowledged": "the same, acknowledging each",
     "mosquitto": "Mosquitto, in memory",
     "cxf": "Apache CXF, in memory",
 }

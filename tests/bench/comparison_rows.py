@@ -30,13 +30,14 @@ def _memory_against_cxf(wsnd: Case | None, cxf: Case | None) -> Targets:
 def single(bench: Bench) -> Targets:
     """1 subscriber"""
     wsnd, cxf, nginx = (bench.case(peer, {}) for peer in ("wsnd", "cxf", "nginx"))
-    others = {peer: bench.case(peer, {}) for peer in peers.OTHER_PROTOCOLS}
+    others = [bench.case(peer, {}) for peer in peers.OTHER_PROTOCOLS]
+    others.append(bench.case("nats", {"ack_each": 1}, "each message acknowledged"))
     bench.alternate()
     limits = {"nats": 0.9, "redis": 1.8}
-    for name, other in others.items():
+    for other in others:
         if wsnd and other:
             cpu = ratio("cpu_per_delivery", wsnd, other)
-            yield Target("CPU per message", cpu, f"× {name}", at_most=limits.get(name))
+            yield Target("CPU per message", cpu, f"× {other.result.name}", at_most=limits.get(other.result.peer))
     yield from _against_cxf(wsnd, cxf, 10)
     yield from _against_nginx(wsnd, nginx, 0.15)
     yield from _memory_against_cxf(wsnd, cxf)

@@ -14,8 +14,9 @@ struct load {
     size_t port_count;
     size_t connections;
     size_t hosts;
-    size_t churn;   /* bystanders made, and as many ended, each second of a run */
-    bool no_broker; /* the peer only answers requests, and nothing is awaited at the sink */
+    size_t churn;          /* bystanders made, and as many ended, each second of a run */
+    bool acknowledge_each; /* a NATS subscriber does, as by default, and not once for many */
+    bool no_broker;        /* the peer only answers requests, and nothing is awaited at the sink */
 
     int poller;
     struct ledger ledger;

@@ -23,6 +23,7 @@ static const char usage[] =
     "  churn         subscriptions made and ended each second (0)\n"
     "  batch_size    MaximumBatchSize, or 0 for the broker's own (0)\n"
     "  payload_size  bytes (1024)\n"
+    "  ack_each      1 has a NATS subscriber acknowledge each message (0)\n"
     "  no_broker     1 counts answers instead of deliveries (0)\n"
     "Each line on a pipe to standard input is a command, and gets a line of JSON:\n"
     "  subscribe | unsubscribe | run SECONDS RATE   (a RATE of 0 means as fast as is delivered)";
@@ -67,6 +68,8 @@ static void set_option(struct load *load, const char *argument)
     }
     if (text_starts(argument, "port=") && load->port_count < MAX_NODES)
         load->ports[load->port_count++] = (uint16_t)number(argument, 1, UINT16_MAX);
+    else if (text_starts(argument, "ack_each="))
+        load->acknowledge_each = number(argument, 0, 1);
     else if (text_starts(argument, "no_broker="))
         load->no_broker = number(argument, 0, 1);
     else if (text_equal(argument, "route=topic"))

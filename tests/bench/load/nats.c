@@ -65,7 +65,13 @@ static void on_answer(struct wire *wire)
     flush(client);
 }
 
-/* One acknowledgement covers all that came together, as one HTTP response does for wsnd. */
+static void acknowledge(struct peer_client *client, natsMsg *message)
+{
+    if (message)
+        check(natsConnection_PublishString(client->connection, natsMsg_GetReply(message), "+ACK"));
+}
+
+/* With AckAll, one acknowledgement covers all that came together, as one HTTP response does for wsnd. */
 static void on_deliveries(struct wire *wire)
 {
     struct peer_client *client = CONTAINER_OF(wire, struct peer_client, wire);
@@ -76,12 +82,13 @@ static void on_deliveries(struct wire *wire)
         for (natsMsg *message; (message = next_message(client)); more = true) {
             client->listener.received(client->listener.context, natsMsg_GetData(message),
                                       (size_t)natsMsg_GetDataLength(message));
+            if (client->listener.acknowledges_each)
+                acknowledge(client, last);
             natsMsg_Destroy(last);
             last = message;
         }
     }
-    if (last)
-        check(natsConnection_PublishString(client->connection, natsMsg_GetReply(last), "+ACK"));
+    acknowledge(client, last);
     natsMsg_Destroy(last);
     flush(client);
 }
@@ -148,7 +155,7 @@ static struct peer_client *client_new(int poller, uint16_t port, struct peer_lis
     return client;
 }
 
-static void create_stream_and_consumer(uint16_t port)
+static void create_stream_and_consumer(uint16_t port, jsAckPolicy policy)
 {
     jsStreamConfig stream;
     check(jsStreamConfig_Init(&stream));
@@ -162,7 +169,7 @@ static void create_stream_and_consumer(uint16_t port)
     check(jsConsumerConfig_Init(&consumer));
     consumer.Durable = "subscriber";
     consumer.DeliverSubject = DELIVERY_SUBJECT;
-    consumer.AckPolicy = js_AckAll;
+    consumer.AckPolicy = policy;
 
     natsConnection *connection = connect_to(port, NULL);
     jsCtx *jetstream;
@@ -175,7 +182,7 @@ static void create_stream_and_consumer(uint16_t port)
 
 struct peer_client *peer_subscriber_new(int poller, uint16_t port, struct peer_listener listener)
 {
-    create_stream_and_consumer(port);
+    create_stream_and_consumer(port, listener.acknowledges_each ? js_AckExplicit : js_AckAll);
     return client_new(poller, port, listener, NULL);
 }
 

@@ -11,6 +11,7 @@ struct peer_listener {
     void (*acknowledged)(void *context);
     void (*received)(void *context, const char *payload, size_t size); /* a NUL follows the payload */
     void *context;
+    bool acknowledges_each; /* only NATS has the choice */
 };
 
 /* Returns once the durable subscription exists. The client acknowledges what it has received. */

@@ -71,7 +71,8 @@ void session_free(struct session *session)
 size_t session_subscribe(struct session *session)
 {
     struct load *load = session->load;
-    struct peer_listener listener = {.received = on_received, .context = load};
+    struct peer_listener listener = {
+        .received = on_received, .context = load, .acknowledges_each = load->acknowledge_each};
     if (!session->subscriber)
         session->subscriber = peer_subscriber_new(load->poller, load->ports[0], listener);
     return 1;
