@@ -6,10 +6,10 @@ libwsnd_a_SOURCES += \
 	src/base/charset.c src/base/charset.h \
 	src/base/clock.c src/base/clock.h \
 	src/base/completion.c src/base/completion.h \
-	src/base/config.c src/base/config.h \
-	src/base/config_environment.c \
-	src/base/config_file.c \
-	src/base/config_private.h \
+	src/base/config.h \
+	src/base/config/config.c src/base/config/config_private.h \
+	src/base/config/environment.c \
+	src/base/config/file.c \
 	src/base/connection_budget.c src/base/connection_budget.h \
 	src/base/descriptors.c src/base/descriptors.h \
 	src/base/duration.c src/base/duration.h \

@@ -2,7 +2,7 @@
  *
  * Both a name and a key may hold "_", so the key is the longest one of its kind with which the variable ends.
  * A variable whose first word is no section is not ours: wsnctl has some, and Kubernetes makes more. */
-#include "base/config_private.h"
+#include "base/config/config_private.h"
 
 #include "base/log.h"
 #include "base/memory.h"

@@ -1,4 +1,4 @@
-/* What config.c offers to config_file.c and config_environment.c. */
+/* What config.c offers to file.c and environment.c. */
 #pragma once
 
 #include "base/config.h"

@@ -1,6 +1,6 @@
 /* The INI syntax: a line is a [heading], a "key = value" or "key: value", or blank, and may end in a comment.
  */
-#include "base/config_private.h"
+#include "base/config/config_private.h"
 
 #include "base/memory.h"
 #include "base/text.h"
