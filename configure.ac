@@ -1,4 +1,4 @@
-AC_INIT([wsnd], [1.0.0])
+AC_INIT([wsnd], [1.1.0])
 AC_CONFIG_AUX_DIR([aux])
 AC_CONFIG_SRCDIR([src/base/error.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
