@@ -6,6 +6,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum {
+    LOOK_AHEAD = 16
+};
+
 /* Written once, before main() and so before any thread. */
 static unsigned char process_key[crypto_shorthash_siphash24_KEYBYTES];
 
@@ -81,9 +85,12 @@ struct hash_link *hash_table_next(const struct hash_table *table, const struct h
 {
     if (link && link->next)
         return link->next;
-    for (size_t i = link ? (link->hash & (table->bucket_count - 1)) + 1 : 0; i < table->bucket_count; i++)
+    for (size_t i = link ? (link->hash & (table->bucket_count - 1)) + 1 : 0; i < table->bucket_count; i++) {
+        /* In a large table each link misses the cache, and a walk would wait for them one by one. */
+        __builtin_prefetch(table->buckets[(i + LOOK_AHEAD) & (table->bucket_count - 1)]);
         if (table->buckets[i])
             return table->buckets[i];
+    }
     return NULL;
 }
 

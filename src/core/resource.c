@@ -61,25 +61,11 @@ void resource_unref(struct resource *resource)
     free(resource);
 }
 
-static bool find_literal_topics(const struct resource *resource, json_t *prefixes)
-{
-    bool found = false;
-
-    for (size_t i = 0; i < resource->filter->topic_count; i++)
-        found |= topic_expression_is_literal(resource->filter->topics[i], prefixes);
-    return found;
-}
-
-bool resource_has_literal_topics(const struct resource *resource)
-{
-    return find_literal_topics(resource, NULL);
-}
-
 json_t *resource_unknown_prefixes(const struct resource *resource)
 {
     json_t *set = json_object();
 
-    find_literal_topics(resource, set);
+    compiled_filter_find_literal_topics(resource->filter, set);
     json_t *prefixes = json_object_size(set) ? json_array() : NULL;
     for (void *each = json_object_iter(set); each; each = json_object_iter_next(set, each))
         json_array_append_new(prefixes, json_string(json_object_iter_key(each)));

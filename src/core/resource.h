@@ -90,7 +90,8 @@ struct resource {
     bool one_copy;
     bool ends_quietly;
     bool sampling;
-    bool on_demand; /* a registration whose form has "demand": true */
+    bool on_demand;          /* a registration whose form has "demand": true */
+    bool has_literal_topics; /* see topic_expression_is_literal() */
     char id[RANDOM_ID_SIZE];
     char texts[]; /* the values of its record, and then the strings above */
 };
@@ -120,6 +121,5 @@ atomic_uchar *resource_sink_memo(const struct resource *resource);
 /* "subscription", "pull point" or "registration", for sentences. */
 const char *resource_noun(enum resource_kind kind);
 
-/* See topic_expression_is_literal(). The second gives the prefixes as an array, or NULL if there are none. */
-bool resource_has_literal_topics(const struct resource *resource);
+/* Those that its literal topics have, as an array; NULL if there are none. */
 json_t *resource_unknown_prefixes(const struct resource *resource);

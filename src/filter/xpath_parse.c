@@ -482,6 +482,13 @@ static struct term *parse_expression(struct parser *parser)
 }
 
 /* libxml2 knows fewer letters than XML does today, and has limits of its own. */
+static bool is_printable_ascii(const char *text)
+{
+    while (*text >= ' ' && *text <= '~')
+        text++;
+    return !*text;
+}
+
 static bool library_accepts(const struct term *tree)
 {
     struct xpath_source source;
@@ -500,7 +507,7 @@ struct term *xpath_parse(const char *text, const struct namespaces *namespaces, 
     struct language language = {namespaces, item_filter, text + strlen(text)};
     struct term *tree = parser_run(text, parse_expression, &language, error);
 
-    if (!tree || library_accepts(tree))
+    if (!tree || (is_printable_ascii(text) && xpath_is_plain(tree)) || library_accepts(tree))
         return tree;
     term_free(tree);
     error_set(error, ERROR_SELECTOR,

@@ -245,7 +245,7 @@ static void on_updated(struct completion *completion)
 static bool complete_resource(struct prefixes *prefixes, const struct resource *resource, struct loop *loop,
                               sem_t *finished)
 {
-    if (!resource_has_literal_topics(resource))
+    if (!resource->has_literal_topics)
         return false;
     json_t *record = resource_record(resource);
     json_t *filter = json_object_get(record, "filter");

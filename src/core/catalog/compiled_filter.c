@@ -288,6 +288,15 @@ struct compiled_filter *compiled_filter_new(const json_t *filter, const struct s
     return compiled;
 }
 
+bool compiled_filter_find_literal_topics(const struct compiled_filter *compiled, json_t *prefixes)
+{
+    bool found = false;
+
+    for (size_t i = 0; i < compiled->topic_count; i++)
+        found |= topic_expression_is_literal(compiled->topics[i], prefixes);
+    return found;
+}
+
 int64_t compiled_filter_charge(const struct compiled_filter *compiled)
 {
     return compiled->size > USUAL_SIZE ? (int64_t)compiled->size - USUAL_SIZE : 0;

@@ -52,6 +52,9 @@ struct compiled_filter *compiled_filter_broken(void);
 struct compiled_filter *compiled_filter_ref(struct compiled_filter *compiled);
 void compiled_filter_unref(struct compiled_filter *compiled);
 
+/* As topic_expression_is_literal(), for any of its topics. */
+bool compiled_filter_find_literal_topics(const struct compiled_filter *compiled, json_t *prefixes);
+
 /* What it counts against limits.max_filter_bytes_per_user: nothing, for one of a usual size. */
 int64_t compiled_filter_charge(const struct compiled_filter *compiled);
 

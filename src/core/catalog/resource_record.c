@@ -280,6 +280,7 @@ struct resource *resource_decode(enum resource_kind kind, const char *id, const 
     read_plain_fields(&draft, members);
     read_policy(&draft, members, settings);
     draft.filter = read_filter(&draft, members[FILTER], previous);
+    draft.has_literal_topics = compiled_filter_find_literal_topics(draft.filter, NULL);
     draft.state = resource_state_ref(previous ? previous->state : memory_new(sizeof *draft.state));
     return with_texts(&draft, record, members);
 }
