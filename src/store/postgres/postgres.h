@@ -73,6 +73,7 @@ struct postgres {
     int64_t fold_at;
     unsigned connect_failures;
     struct log_gate connect_gate;
+    struct log_gate fold_gate;
 };
 
 static inline struct postgres *postgres_of(struct engine *engine)

@@ -12,6 +12,7 @@ enum {
     FOLD_COMMITS = 5000, /* more than fit between two folds */
     DOUBT_LIMIT = 60000, /* how long a publisher waits to learn the outcome of an interrupted commit */
     DOUBT_INTERVAL = 100,
+    LOG_INTERVAL = 30000,
 };
 
 bool postgres_begin(struct engine *engine, bool durable, struct claim *claims, size_t claim_count,
@@ -294,7 +295,9 @@ void postgres_fold_currents(struct postgres *postgres)
         return;
     postgres_send(postgres, PG_FOLD_CURRENTS, "i", (int64_t)FOLD_COMMITS);
     postgres_send(postgres, PG_COMMIT, "");
-    postgres_run(postgres);
+    if (!postgres_run(postgres) && postgres->connection && log_gate_pass(&postgres->fold_gate, LOG_INTERVAL))
+        log_warning("the journal cannot be trimmed until the current messages are recorded: %s",
+                    postgres->failure.text);
 }
 
 bool postgres_collect(struct postgres *postgres)
