@@ -7,8 +7,8 @@
  * What is kept:
  *   the catalog   keyed records that every node holds in memory and follows through the journal
  *   the journal   messages, each with the ids of the queues that it matched, in commit order
- *   queues        for each, a cursor and backlog rows. A journal message above the cursor is still owed;
- *                 one at or below it is owed only if it has a row
+ *   queues        for each, a cursor and backlog rows. A journal message above both the cursor and the
+ *                 journal's floor is still owed; any other is owed only if it has a row
  *   notes         keyed values that are read on demand, and claims, which are keys that can be taken once
  *   the history   which journal messages stay after delivery, by position, topic and id
  *

@@ -5,7 +5,7 @@
  *     name          an ad-hoc root, or an ordinary child
  *     prefix:name   a name whose prefix was never declared, taken literally
  *     <uri>         an opaque topic; it is the whole key
- * Nothing here keeps state, so any thread may call it. */
+ * Any thread may call these. */
 #pragma once
 
 #include "topic/dialect.h"

@@ -60,6 +60,7 @@ static const char *const migrations[] = {
     "CREATE TABLE history_groups (turn INTEGER PRIMARY KEY, indexed_to INTEGER NOT NULL DEFAULT 0);"
     "INSERT INTO history_groups (turn) VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9), (10), (11),"
     "  (12), (13), (14), (15);"
+    "CREATE TABLE spare_floor (floor INTEGER NOT NULL); INSERT INTO spare_floor VALUES (0);"
     "ALTER TABLE head ADD upgrading INTEGER NOT NULL DEFAULT 1;"
     "ALTER TABLE catalog ADD checksum INTEGER;"
     "ALTER TABLE journal ADD checksum INTEGER;"

@@ -308,6 +308,7 @@ static bool finish(struct tables *tables, struct error *error)
     struct sqlite_tables *self = (struct sqlite_tables *)tables;
     char *sql = sqlite3_mprintf("UPDATE head SET identity = coalesce(nullif(%Q, ''), identity), position = "
                                 "%llu, floor = %llu, trimmed = %llu;"
+                                "UPDATE spare_floor SET floor = (SELECT floor FROM head);"
                                 "DELETE FROM journal WHERE position <= (SELECT trimmed FROM head) AND "
                                 "position NOT IN (SELECT position FROM pins) AND "
                                 "position NOT IN (SELECT position FROM history);"
@@ -352,6 +353,9 @@ static void read_head(struct sqlite_tables *self, struct checker *checker)
         tables->unsummed = sqlite3_column_int(head, 4);
     } else {
         checker_report(checker, "the table head cannot be read; a salvage gives the broker a new identity");
+        int64_t floor = 0;
+        sqlite_read_number(self->source.connection, NULL, "SELECT floor FROM spare_floor", &floor, NULL);
+        tables->position = tables->floor = (uint64_t)floor;
     }
     sqlite3_finalize(head);
 }

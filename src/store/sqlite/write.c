@@ -358,6 +358,9 @@ static bool collect_queues(struct sqlite *sqlite)
     sqlite_change(sqlite, sqlite_query(sqlite, SQL_APPLY_ADVANCES, "iii", step, sqlite->head.floor, waiting));
     int64_t cleared = sqlite_change(
         sqlite, sqlite_query(sqlite, SQL_CLEAR_ADVANCES, "iii", step, sqlite->head.floor, waiting));
+    /* The floor now stands for those cursors, so it must outlive the head's page. */
+    if (cleared > 0)
+        sqlite_change(sqlite, sqlite_query(sqlite, SQL_COPY_FLOOR, "i", sqlite->head.floor));
     bool more = any_ended ? sqlite_number(sqlite, sqlite_query(sqlite, SQL_HAS_ADVANCES, "")) ||
                                 collect_ended_queues(sqlite)
                           : cleared == step;

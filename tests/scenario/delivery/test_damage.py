@@ -172,6 +172,20 @@ def test_a_salvage_loses_no_delivery_to_a_zeroed_page_of_another_table(store, co
     assert consumer.wait_for_number(1000) == [*NUMBERS, 1000]
 
 
+def test_a_salvage_without_the_head_repeats_nothing_to_a_consumer_that_kept_up(store, consumer):
+    daemon = store.daemon
+    daemon.pause(daemon.subscribe(consumer, TOPIC))  # its backlog keeps the messages in the journal
+    daemon.subscribe(consumer, TOPIC)
+    daemon.publish(TOPIC, *priced(*NUMBERS))
+    consumer.wait_for_number(NUMBERS[-1])
+    wait_until(lambda: store.sql("SELECT floor = (SELECT position FROM head) FROM spare_floor") == "1", "the cursor to be dropped")
+    daemon.stop()
+    store.zero_page("head")
+    store.salvage()
+    daemon.start().publish(TOPIC, 1000)
+    assert consumer.wait_for_number(1000) == [*NUMBERS, 1000]
+
+
 def test_a_salvage_finds_the_pages_between_damaged_ones(store, consumer):
     subscription = store_backlog(store, consumer, range(1000))
     pages = store.leaves("journal")
