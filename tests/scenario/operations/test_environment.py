@@ -68,7 +68,7 @@ def test_a_variable_gives_a_section_of_the_file_its_secret(new_daemon, own, cons
         ({"WSND_SERVER_THREADS": "many"}, "server.threads"),
         ({"WSND_CAMERA_YARD_ULR": "x"}, 'did you mean "url"?'),
         ({"WSND_CAMERA_YARD_PUBLIC_URL": "x"}, "[camera yard]"),
-        ({"WSND_CAMERA_Back-yard_USER": "x"}, "[camera Back-yard]"),
+        ({"WSND_CAMERA_Back_yard_USER": "x"}, "[camera Back_yard]"),
         ({"WSND_MQTT_HOME_ASSISTANT": "yes"}, "[mqtt main]"),
         ({"WSND_USER_PASSWORD": "hidden"}, "WSND_USER_ADMIN_PASSWORD"),
         ({"WSND_USER_ANN_PASSWORD": "hidden"}, "no [role ann]"),

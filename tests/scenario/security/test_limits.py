@@ -109,11 +109,11 @@ def test_the_cap_ends_a_broker_whose_budget_is_larger(capped, dial):
 
 @pytest.mark.skipif(SANITIZED, reason="sanitizers cannot run under a memory cap")
 def test_a_selector_without_memory_ends_the_broker_and_is_never_false(capped, consumer):
-    daemon = capped(max_payload_nodes=4_000_000)
+    daemon = capped(max_payload_nodes=8_000_000)
     resource.prlimit(daemon.pid, resource.RLIMIT_CORE, (0, 0))
     daemon.subscribe(consumer, "t:A", selector="not(@n = 0)")
     with suppress(OSError):
-        daemon.post(notify_of(event(1, "<a/>" * 3_000_000)))
+        daemon.post(notify_of(event(1, "<a/>x" * 3_000_000)))
     daemon.wait_for_log("out of memory")
     assert daemon.wait() != 0
 
