@@ -1,6 +1,7 @@
 """Where things are, waiting, ports and outside programs."""
 
 import os
+import re
 import socket
 import subprocess
 import time
@@ -65,7 +66,7 @@ def run(*command, stdin="", status=0, env=None, cwd=None, timeout=DEADLINE):
 
 def debian_package(architecture):
     """Where the package of this version is made."""
-    version = run(BUILD / "wsnd", "--version").stdout.split()[-1]
+    version = re.match(r"AC_INIT\(\[wsnd\], \[(.*?)\]", (SOURCE / "configure.ac").read_text())[1]
     return BUILD / f"wsnd_{version}_{architecture}.deb"
 
 
