@@ -101,6 +101,6 @@ char *textfile_read_secret(const char *path, struct error *error)
                        : textfile_read(path, error);
 
     if (secret)
-        secret[strcspn(secret, "\n")] = '\0';
+        secret[strcspn(secret, "\r\n")] = '\0';
     return secret;
 }

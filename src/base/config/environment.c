@@ -23,7 +23,7 @@ struct variable {
     char *name; /* whole */
     char *kind; /* its first word, in lower case */
     const char *rest;
-    const char *value;
+    char *value;
 };
 
 static char *lower_case(const char *text, size_t size)
@@ -166,21 +166,36 @@ static bool apply(struct config *config, const struct variable *variable, struct
     return assigned;
 }
 
+/* An env file hands on what a shell would have removed: a line's CR, stray spaces, and quotes. */
+static char *value_of(const char *text)
+{
+    char *value = text_trimmed(text, strlen(text));
+    size_t size = strlen(value);
+
+    if ((*value == '"' || *value == '\'') && strchr(value + 1, *value) == value + size - 1) {
+        memmove(value, value + 1, size - 2);
+        value[size - 2] = '\0';
+    }
+    return value;
+}
+
 static bool read_variable(struct config *config, const char *entry, struct error *error)
 {
     size_t size = strcspn(entry, "=");
 
-    if (!entry[size] || !entry[size + 1])
+    if (!entry[size])
         return true;
 
-    struct variable variable = {.name = memory_copy(entry, size), .value = entry + size + 1};
+    struct variable variable = {.name = memory_copy(entry, size), .value = value_of(entry + size + 1)};
     const char *words = variable.name + strlen(LEAD);
     size_t kind_size = strcspn(words, "_");
 
     variable.kind = lower_case(words, kind_size);
     variable.rest = words + kind_size + (words[kind_size] != '\0');
-    bool applied = apply(config, &variable, error) || error_prefix(error, "%s: ", variable.name);
+    bool applied =
+        !*variable.value || apply(config, &variable, error) || error_prefix(error, "%s: ", variable.name);
 
+    free(variable.value);
     free(variable.kind);
     free(variable.name);
     return applied;

@@ -22,6 +22,19 @@ def test_a_variable_wins_over_the_file_and_a_flag_over_both(new_daemon):
     assert "(file)" in new_daemon(config=config, env={"WSND_SERVER_NAME": ""}).log
 
 
+@pytest.mark.parametrize("form", ["{}\r", " {} ", '"{}"', "'{}'\r"])
+def test_a_value_may_have_what_an_env_file_leaves_around_it(new_daemon, form):
+    values = {"WSND_SERVER_NAME": "west", "WSND_SERVER_STRICT": "no", "WSND_SERVER_THREADS": ""}
+    env = {name: form.format(value) for name, value in values.items()}
+    assert "(west)" in new_daemon(env=env).log
+
+
+def test_a_secret_loses_its_line_end_and_nothing_else(new_daemon):
+    daemon = new_daemon(env={"WSND_USER_ADMIN_PASSWORD": '"a b" \r'})
+    logins = [("admin", '"a b" '), ("admin", "a b")]
+    assert [daemon.client(login=each).get("/api/v1/status").status for each in logins] == [200, 401]
+
+
 def test_users_and_roles_need_no_file(new_daemon, consumer):
     daemon = new_daemon(
         env={
