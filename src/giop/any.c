@@ -313,11 +313,6 @@ bool any_walk_value(struct cdr_reader *reader, const struct typecode *type, stru
     return end_walk(&walker);
 }
 
-bool any_skip(struct cdr_reader *reader, bool last)
-{
-    return any_walk(reader, &(struct any_walk){.last = last});
-}
-
 bool any_copy(struct cdr_writer *writer, struct cdr_reader *reader, bool last)
 {
     return any_walk(reader, &(struct any_walk){.copy = writer, .last = last});

@@ -52,7 +52,6 @@ bool any_walk(struct cdr_reader *reader, struct any_walk *walk);
 /* The same for a bare value of a known type. It fails on an opaque value. */
 bool any_walk_value(struct cdr_reader *reader, const struct typecode *type, struct any_walk *walk);
 
-bool any_skip(struct cdr_reader *reader, bool last);
 bool any_copy(struct cdr_writer *writer, struct cdr_reader *reader, bool last);
 
 /* An Any that should hold one number, boolean, enum or string, such as a property's. */
@@ -67,7 +66,6 @@ struct any_simple any_read_simple(struct cdr_reader *reader);
 
 /* `kind` is a whole number's, TK_OCTET or TK_BOOLEAN. For other types write a TypeCode, then the value. */
 void any_write_integer(struct cdr_writer *writer, enum typecode_kind kind, int64_t value);
-void any_write_double(struct cdr_writer *writer, double value);
 void any_write_string(struct cdr_writer *writer, const char *text);
 void any_write_octets(struct cdr_writer *writer, const void *data, size_t size);
 void any_write_null(struct cdr_writer *writer);

@@ -134,12 +134,6 @@ void any_write_integer(struct cdr_writer *writer, enum typecode_kind kind, int64
     cdr_write_number(writer, (uint64_t)value, typecode_number_size(kind));
 }
 
-void any_write_double(struct cdr_writer *writer, double value)
-{
-    typecode_write_simple(writer, TK_DOUBLE);
-    cdr_write_double(writer, value);
-}
-
 void any_write_string(struct cdr_writer *writer, const char *text)
 {
     typecode_write_simple(writer, TK_STRING);

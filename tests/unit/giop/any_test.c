@@ -202,7 +202,7 @@ TEST(any, a_copy_is_what_would_have_been_written_in_that_format_and_place)
         CU_ASSERT(same_bytes(&copy, &expected.writer));
         check_view(&again, buffer_text(&sent.view));
         cut.source.size -= 1 + unit_random(&seed, (uint32_t)cdr_remaining(&cut));
-        CU_ASSERT(!any_skip(&cut, true) && cut.failure == CDR_MALFORMED);
+        CU_ASSERT(!any_walk(&cut, &(struct any_walk){.last = true}) && cut.failure == CDR_MALFORMED);
         buffer_fini(&copy.bytes);
         buffer_fini(&sent.writer.bytes);
         buffer_fini(&sent.view);
@@ -410,7 +410,7 @@ TEST(any, an_opaque_value_is_refused_where_its_bytes_would_be_misread)
     struct cdr_reader again = reader;
     struct cdr_writer copy = {.format = CDR_FULL_FORMAT};
 
-    CU_ASSERT(!any_skip(&reader, false) && reader.failure == CDR_OPAQUE);
+    CU_ASSERT(!any_walk(&reader, &(struct any_walk){0}) && reader.failure == CDR_OPAQUE);
     CU_ASSERT(!any_copy(&copy, &again, true) && copy.failure == CDR_OPAQUE);
     buffer_fini(&writer.bytes);
     buffer_fini(&copy.bytes);
