@@ -55,5 +55,5 @@ void auth_free(struct auth *auth);
 /* The roles that are in force, for roles_free(). Any thread. */
 struct roles *auth_current_roles(struct auth *auth);
 
-/* Whether `auth.users` is set. Any thread. */
+/* Whether `auth.users` is set, or a section makes a user. Any thread. */
 bool auth_has_users(struct auth *auth);

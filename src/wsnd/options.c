@@ -200,7 +200,7 @@ void options_print_help(void)
 {
     puts("Usage: wsnd [FLAG]...\n"
          "A WS-Notification broker. It runs in the foreground and logs to standard error.\n"
-         "SIGHUP reloads certificates, users, roles and topic documents; SIGTERM stops it.\n\n"
+         "SIGHUP reloads the configuration, and the files that it names; SIGTERM stops it.\n\n"
          "Flags:");
     for (const struct flag *flag = flags; flag < flags + COUNT_OF(flags); flag++)
         printf("  %s %-*s %s\n", flag->name, 24 - (int)strlen(flag->name),

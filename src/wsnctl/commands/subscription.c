@@ -250,7 +250,7 @@ static const struct command commands[] = {
         .synopsis = "SUBSCRIPTION...",
         .fewest = 1,
         .most = COMMAND_ANY_NUMBER,
-        .summary = "Let them go again",
+        .summary = "Let a paused subscription deliver again",
         .examples = "wsnctl resume \"$subscription\"\n",
         .run = run_resume,
     },
