@@ -10,7 +10,7 @@ import { notice } from "./widgets.js";
 /** @import { Child } from "./dom.js" */
 /** @typedef {Record<string, string>} Values Trimmed, but for a password. A ticked box is "yes". */
 
-/** @type {Map<string, Values>} By the view's address. */
+/** @type {Map<string, Record<string, string>>} By the view's address, and then by draftKey(). */
 const drafts = new Map();
 /** @type {Map<string, string>} The key of each submission that has not succeeded, by its address and values. */
 const unconfirmed = new Map();
@@ -19,6 +19,9 @@ export function forgetDrafts() {
   drafts.clear();
   unconfirmed.clear();
 }
+
+/** A box and a field may share a name, where only one of them applies. @param {HTMLInputElement} control */
+const draftKey = ({ type, name }) => `${type} ${name}`;
 
 const randomKey = () =>
   [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
@@ -97,7 +100,7 @@ export class Form {
     });
     if (!keepsDraft) return;
     this.#restore(drafts.get(location.hash));
-    this.element.addEventListener("input", () => drafts.set(location.hash, { ...this.values, password: "" }));
+    this.element.addEventListener("input", () => drafts.set(location.hash, this.#draft));
   }
 
   /** @param {string} name */
@@ -123,16 +126,24 @@ export class Form {
     this.#outcome.hidden = !this.#outcome.hasChildNodes();
   }
 
-  /** @param {Values | undefined} draft */
+  get #drafted() {
+    const controls = /** @type {NodeListOf<HTMLInputElement>} */ (this.element.querySelectorAll("[name]"));
+    return [...controls].filter(({ name }) => name !== "password");
+  }
+
+  get #draft() {
+    const held = this.#drafted.filter((control) => control.type !== "checkbox" || control.checked);
+    return Object.fromEntries(held.map((control) => [draftKey(control), control.value]));
+  }
+
+  /** @param {Record<string, string> | undefined} draft */
   #restore(draft) {
     if (!draft) return;
-    for (const control of /** @type {NodeListOf<HTMLInputElement>} */ (
-      this.element.querySelectorAll("[name]")
-    )) {
-      if (control.type === "checkbox") control.checked = control.name in draft;
-      else control.value = draft[control.name] ?? control.value;
-      if (draft[control.name] && control.tagName === "INPUT")
-        control.closest("details")?.setAttribute("open", "");
+    for (const control of this.#drafted) {
+      const value = draft[draftKey(control)];
+      if (control.type === "checkbox") control.checked = value !== undefined;
+      else control.value = value ?? control.value;
+      if (value && control.tagName === "INPUT") control.closest("details")?.setAttribute("open", "");
     }
   }
 

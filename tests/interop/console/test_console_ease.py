@@ -110,6 +110,18 @@ def test_a_topics_panel_is_at_hand_on_a_phone_and_by_keyboard(browser, daemon, v
     assert browser.focused().startswith("t:N101")
 
 
+def test_a_draft_ticks_no_box_for_a_field_of_the_same_name(browser, visit):
+    visit("new-bridge")
+    browser.fill("[name=password]", "sesame")
+    browser.fill("[data-protocol=mqtt] [name=receive]", "sensors/#")
+    browser.click("nav a", "Cluster")
+    browser.find("h1", "Cluster")
+    browser.driver.back()
+    assert value_of(browser, "[data-protocol=mqtt] [name=receive]") == "sensors/#"
+    assert value_of(browser, "[name=password]") == ""
+    assert not browser.run("return document.querySelector('[type=checkbox][name=receive]').checked")
+
+
 def test_paging_shows_the_top_and_back_finds_all_as_it_was(browser, daemon, consumer, visit):
     for number in range(101):
         daemon.subscribe(consumer, f"t:Hay{number}")
