@@ -134,6 +134,30 @@ def test_soap_and_bayeux_publishers_reach_jms_with_their_qualities(broker, clien
     assert [each["id"] for each in wait_for(chosen, 2)] == [second["id"], third["id"]]
 
 
+def test_an_added_bridge_carries_both_ways_and_outlasts_a_crash(broker, client, topic, new_daemon, consumer):
+    received, publisher = client.subscriber(broker, topic), client.publisher(broker, topic)
+    daemon = new_daemon(settings=QUICK)
+    keys = (f"address={topic}", "send=t:News", "receive=yes", "into=t:Other")
+    login = ("--far-user", jms.USER, "--far-password-file", PASSWORD_FILE)
+    daemon.wsnctl("bridge", "add", "office", broker.url, *keys, *login)
+    daemon.subscribe(consumer, "t:Other")
+    daemon.publish("t:News", 1)
+    wait_for_number(received, 1)
+    wait_for_bridge(daemon, state="up", protocol="amqp", configured=False)
+
+    daemon.stop()
+    client.send(publisher, event(2))
+    daemon.start()
+    assert consumer.wait_for_number(2) == [2]
+    daemon.crash_and_restart()
+    daemon.publish("t:News", 3)
+    wait_for_number(received, 3)
+
+    daemon.wsnctl("bridge", "remove", "office")
+    wait_until(lambda: bridges(daemon) == [], "the bridge's end")
+    assert Api(daemon).get("subscriptions", section="amqp")["total"] == 0
+
+
 def test_a_jms_publisher_reaches_soap_and_bayeux_subscribers(
     broker, client, topic, bridged, new_consumer, join
 ):
