@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "core/records.h"
 
+#include <stdlib.h>
+
 json_t *added_bridges(struct broker *broker, const char *protocol)
 {
     json_t *stored = broker_records(broker, RECORD_BRIDGE);
@@ -48,8 +50,14 @@ struct bridge_definition *added_bridge_definition(const struct bridge_protocol *
             ? bridge_definition_read(protocol, section, json_member_text(record, "password"), prefixes, error)
             : NULL;
 
-    if (definition)
+    if (definition) {
+        /* It must differ from a section with the same keys, or the one would never take the other's place. */
+        char *summary = text_format("added\n%s", definition->summary);
+
+        free(definition->summary);
+        definition->summary = summary;
         json_object_set_new(definition->details, "configured", json_false());
+    }
     section_free(section);
     namespaces_unref(prefixes);
     return definition;

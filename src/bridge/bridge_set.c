@@ -32,6 +32,7 @@ struct share {
     struct map configured; /* titles */
     atomic_bool outdated;
     bool is_reading;
+    bool reloaded; /* since they were last defined */
     bool stopping;
     struct job reading;
     struct map readings; /* the job's result, by title */
@@ -178,7 +179,14 @@ static void show_faulty(struct share *share, const struct reading *reading)
                                      (json_int_t)clock_wall(share->set->wiring->clock)));
 }
 
-/* One that runs and can no longer be read stays as it was. */
+static bool is_unchanged(const struct bridge *bridge, const struct bridge_definition *definition)
+{
+    return bridge->definition && !bridge->superseded &&
+           text_equal(bridge->definition->summary, definition->summary);
+}
+
+/* One that runs and can no longer be read stays as it was. Defining cuts short a login or a pause between
+ * tries, which is right after a reload, but not when another bridge has come or gone. */
 static void define_added(struct share *share)
 {
     for (void *each = json_object_iter(share->faulty); each;
@@ -199,6 +207,8 @@ static void define_added(struct share *share)
         } else if (!reading) {
             bridge_define_take(bridge, NULL);
         } else if (reading->definition) {
+            if (!share->reloaded && is_unchanged(bridge, reading->definition))
+                continue;
             bridge_define_take(bridge, reading->definition);
             reading->definition = NULL;
         } else if (bridge->definition) {
@@ -208,6 +218,7 @@ static void define_added(struct share *share)
             show_faulty(share, reading);
         }
     }
+    share->reloaded = false;
 }
 
 static void update_added(struct share *share)
@@ -301,7 +312,7 @@ static void define_on_loop(struct loop *loop, void *set)
     }
     map_fini(&share->incoming, NULL);
     map_fini(&share->unreadable, NULL);
-    share->started = true;
+    share->started = share->reloaded = true;
     share->outdated = true;
     update_added(share);
 }

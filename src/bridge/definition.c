@@ -20,9 +20,9 @@ static bool check_name(const struct section *section, struct error *error)
     const char *name = section_name(section);
     size_t size = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_");
 
-    if (size <= LONGEST_NAME && !name[size])
+    if (size <= LONGEST_NAME && !name[size] && *name != '.')
         return true;
-    error_set(error, ERROR_INVALID, "a bridge's name is 1 to %d letters, digits, \".\", \"-\" and \"_\"",
+    error_set(error, ERROR_INVALID, "a bridge's name is 1 to %d letters, digits, \"-\", \"_\" and inner dots",
               LONGEST_NAME);
     return section_blame(section, NULL, error);
 }

@@ -6,6 +6,7 @@
 #include "core/catalog/apply.h"
 #include "core/catalog/compiled_filter.h"
 #include "core/handler/receipts.h"
+#include "core/records.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -292,11 +293,44 @@ static void attempt_update(struct change *change)
     resource_unref(resource);
 }
 
-static bool refuse_declared(const struct resource *resource, const char *verb, struct error *error)
+/* The name of the added bridge that keeps this subscription; or NULL. A section of any node's file goes
+ * first. */
+static char *find_added_bridge(struct broker *broker, const char *declared_name)
 {
-    return error_set(error, ERROR_CONFLICT,
-                     "this subscription is kept by [%s] in the configuration; %s that section, and reload",
-                     resource_declared_name(resource), verb);
+    const char *space = strchr(declared_name, ' ');
+
+    if (!space)
+        return NULL;
+    char *bridge = memory_copy(space + 1, strcspn(space + 1, " "));
+    char *title = text_format("%.*s %s", (int)(space - declared_name), declared_name, bridge);
+    char *added = broker_record(broker, RECORD_ADDED_DECLARATIONS, title, NULL);
+    json_t *in_files = broker_statuses(broker, RECORD_DECLARED);
+
+    if (!added || json_object_get(in_files, declared_name)) {
+        free(bridge);
+        bridge = NULL;
+    }
+    json_decref(in_files);
+    free(added);
+    free(title);
+    return bridge;
+}
+
+static bool refuse_declared(struct broker *broker, const struct resource *resource, const char *verb,
+                            struct error *error)
+{
+    char *bridge = find_added_bridge(broker, resource_declared_name(resource));
+
+    if (bridge)
+        error_set(error, ERROR_CONFLICT,
+                  "this subscription is kept by the added bridge \"%s\"; to %s it, remove that bridge",
+                  bridge, verb);
+    else
+        error_set(error, ERROR_CONFLICT,
+                  "this subscription is kept by [%s] in the configuration; %s that section, and reload",
+                  resource_declared_name(resource), verb);
+    free(bridge);
+    return false;
 }
 
 static bool check_patch(struct change *change, const struct resource *resource, struct error *error)
@@ -308,7 +342,7 @@ static bool check_patch(struct change *change, const struct resource *resource, 
 
     for (size_t i = 0; resource_declared_name(resource) && i < COUNT_OF(declared); i++)
         if (json_object_get(patch, declared[i]))
-            return refuse_declared(resource, "change", error);
+            return refuse_declared(change->broker, resource, "change", error);
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         if (json_object_get(patch, fixed[i]))
             return error_set(error, ERROR_INVALID, "\"%s\" cannot be changed", fixed[i]);
@@ -407,7 +441,7 @@ void broker_destroy(struct broker *broker, enum resource_kind kind, const char *
     struct resource *resource = broker_find(broker, kind, id, &error);
 
     if (resource && (!resource_declared_name(resource) || resource->handler.retired ||
-                     refuse_declared(resource, "remove", &error))) {
+                     refuse_declared(broker, resource, "remove", &error))) {
         struct change *change = change_new(broker, kind, NULL);
 
         change->insists = true;

@@ -9,6 +9,9 @@
  * self-contained XML. */
 #define RECORD_PROPERTY "property"
 
+/* The subscriptions that an added bridge declares: the key is its title, "mqtt home", the value JSON. */
+#define RECORD_ADDED_DECLARATIONS "added_declarations"
+
 struct record_change {
     const char
         *kind; /* a module's own word; "subscription", "pull_point", "registration" and "topic" are taken */

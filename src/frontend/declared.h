@@ -38,10 +38,9 @@ struct declaration {
 json_t *declarations_add(struct declarations *declarations, const struct declaration *declaration,
                          struct error *error);
 
-/* For a section that is added to a running broker. Its module stores declarations_records() as JSON under the
- * section's name, "mqtt home", and removes that with the section. Every node then keeps those subscriptions
- * as it keeps those of its file, which go first. Any thread. */
-#define RECORD_ADDED_DECLARATIONS "added_declarations"
+/* For a section that is added to a running broker. Its module stores declarations_records() as a
+ * RECORD_ADDED_DECLARATIONS, and removes that with the section. Every node then keeps those subscriptions as
+ * it keeps those of its file, which go first. Any thread. */
 struct declarations *declarations_new_added(struct broker *broker, const struct settings *settings,
                                             const struct namespaces *prefixes);
 

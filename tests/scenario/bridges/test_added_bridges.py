@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from harness.api import Api, api_refused
-from harness.bridges import QUICK, bridges, wait_for_bridge
+from harness.bridges import QUICK, bridges, section, wait_for_bridge
 from harness.mqtt_server import CONNECT, PUBLISH, MqttServer
 from harness.pki import Authority
 from harness.tools import DEADLINE, Port, wait_until
@@ -72,6 +72,7 @@ def test_what_is_wrong_is_refused_and_leaves_nothing(daemon, own):
     for keys, words in [
         ({"protocol": "nats"}, "mqtt"),
         ({"name": "a b"}, "name"),
+        ({"name": ".."}, "inner dots"),
         ({"url": "http://127.0.0.1/"}, "url"),
         ({"send": "nope:A"}, "nope"),
         ({"where": "$.a >"}, "where"),
@@ -119,6 +120,40 @@ def test_a_section_of_the_file_goes_first(daemon, server, own):
         Api(daemon).delete("bridges/home")
     with api_refused(409, "already"):
         add(daemon, port)
+
+
+def test_its_subscription_names_what_keeps_it(daemon, server):
+    add(daemon, server.port)
+    path = f"subscriptions/{subscriptions(daemon)[0]['id']}"
+    with api_refused(409, 'the added bridge "home"', "remove that bridge"):
+        Api(daemon).delete(path)
+    daemon.configure(server.section(send="t:B"))
+    assert daemon.reload()
+    with api_refused(409, "[mqtt home] in the configuration"):
+        Api(daemon).delete(path)
+
+
+def test_a_section_with_the_same_keys_takes_over_the_backlog(daemon, server):
+    add(daemon, server.port)
+    server.log_in()
+    wait_for_bridge(daemon, configured=False, state="up")
+    kept = subscriptions(daemon)[0]["id"]
+    Api(daemon).post(f"subscriptions/{kept}/pause")
+    daemon.publish("t:A", 1)
+    daemon.configure(section("mqtt", "home", url=f"mqtt://{server.port.address}", send="t:A"))
+    assert daemon.reload()
+    wait_for_bridge(daemon, configured=True)
+    Api(daemon).delete("bridges/home")
+    assert Api(daemon).get(f"subscriptions/{kept}")["delivery"]["backlog"] == 1
+
+
+def test_adding_one_leaves_the_others_alone(new_daemon, own):
+    daemon, port = new_daemon(settings={"namespaces.t": "urn:test"}), own(Port())
+    names = [f"far{number}" for number in range(8)]
+    for name in names:
+        add(daemon, port, name=name)
+        wait_until(lambda name=name: f"mqtt {name} is down" in daemon.log, "a refused connection")
+    assert [daemon.log.count(f"mqtt {name} is down") for name in names] == [1] * len(names)
 
 
 def test_one_whose_file_has_gone_is_shown_and_keeps_its_backlog(daemon, own, tmp_path):
