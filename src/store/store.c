@@ -20,9 +20,9 @@ enum {
     BATCH_SCAN_TIME = 5,
     LONGEST_SLEEP = 500,
     MOST_WAITING_ROWS = 16 * STEP_COST,
-    BUSY_WRITES = 8,
-    GATHER_NANOSECONDS = 200000,
-    GATHER_STEPS = 4,
+    BUSY_WRITES = 4,
+    PAUSE_PER_WRITE = 40000, /* nanoseconds */
+    LONGEST_PAUSE = 1000000,
 };
 
 static const char stopping_cause[] = "the broker is stopping; try again";
@@ -243,7 +243,7 @@ static struct store_op *run_batch(struct store *store, struct store_op *rest)
     }
     struct store_op *release = run_queue_work(store);
 
-    store->is_busy = write_count >= BUSY_WRITES;
+    store->write_count = write_count;
     commit_writes(store, writes, write_count);
     sync_batch(store, batch.first);
     await_serve(store, false);
@@ -257,39 +257,44 @@ static struct store_op *run_batch(struct store *store, struct store_op *rest)
     return rest;
 }
 
-/* Under the lock. A commit costs much the same for one write as for dozens. So after one that many publishers
- * shared, the next waits a little for as long as operations keep coming. A lone publisher never waits. */
-static void gather(struct store *store)
+/* Under the lock, which it releases meanwhile. */
+static void sleep_for(struct store *store, long nanoseconds, int also_until_readable)
 {
-    struct store_op **end = NULL;
+    struct pollfd sources[] = {{.fd = store->wake, .events = POLLIN},
+                               {.fd = also_until_readable, .events = POLLIN}};
+    eventfd_t ignored;
 
-    for (int step = 0; step < GATHER_STEPS && end != store->waiting_end; step++) {
-        end = store->waiting_end;
-        pthread_mutex_unlock(&store->lock);
-        nanosleep(&(struct timespec){.tv_nsec = GATHER_NANOSECONDS}, NULL);
-        pthread_mutex_lock(&store->lock);
-    }
+    store->sleeping = true;
+    pthread_mutex_unlock(&store->lock);
+    if (ppoll(sources, COUNT_OF(sources), &(struct timespec){.tv_nsec = nanoseconds}, NULL) > 0 &&
+        sources[0].revents)
+        (void)eventfd_read(store->wake, &ignored);
+    pthread_mutex_lock(&store->lock);
+    store->sleeping = false;
+}
+
+/* Under the lock. A commit costs much the same for one write as for dozens. So after one that several
+ * publishers shared, the next waits until as many have come back, for about as long as that should take. */
+static void await_publishers(struct store *store)
+{
+    if (store->write_count < BUSY_WRITES || store->stopping)
+        return;
+    long pause = (long)store->write_count * PAUSE_PER_WRITE;
+
+    store->awaited_writes = store->write_count;
+    sleep_for(store, pause < LONGEST_PAUSE ? pause : LONGEST_PAUSE, -1);
+    store->awaited_writes = 0;
 }
 
 /* Waits up to `timeout` for operations. False when there are none, and none will be taken any more. */
 static bool take_waiting(struct store *store, int64_t timeout, struct store_op **ops)
 {
     pthread_mutex_lock(&store->lock);
-    if (store->is_busy && timeout > 0)
-        gather(store);
-    if (!store->waiting && !store->stopping && timeout > 0) {
-        struct pollfd sources[] = {{.fd = store->wake, .events = POLLIN},
-                                   {.fd = store->engine->descriptor, .events = POLLIN}};
-        eventfd_t ignored;
-
-        store->sleeping = true;
-        pthread_mutex_unlock(&store->lock);
-        if (poll(sources, COUNT_OF(sources), timeout < LONGEST_SLEEP ? (int)timeout : LONGEST_SLEEP) > 0 &&
-            sources[0].revents)
-            (void)eventfd_read(store->wake, &ignored);
-        pthread_mutex_lock(&store->lock);
-        store->sleeping = false;
-    }
+    if (timeout > 0)
+        await_publishers(store);
+    if (!store->waiting && !store->stopping && timeout > 0)
+        sleep_for(store, (long)(timeout < LONGEST_SLEEP ? timeout : LONGEST_SLEEP) * 1000000,
+                  store->engine->descriptor);
     *ops = store->waiting;
     store->waiting = NULL;
     store->waiting_end = &store->waiting;
@@ -506,16 +511,18 @@ void store_submit(struct store *store, struct store_op *op)
     store->submitted_inserts += inserts_in(op);
     pthread_mutex_lock(&store->lock);
     bool stopped = store->stopped;
-    bool sleeping = store->sleeping;
+    store->awaited_writes -= op->kind == STORE_WRITE && store->awaited_writes > 0;
+    bool can_wait = store->awaited_writes > 0 && (op->kind == STORE_WRITE || op->kind == STORE_PROGRESS);
+    bool wakes = store->sleeping && !can_wait;
     if (!stopped) {
         *store->waiting_end = op;
         store->waiting_end = &op->next;
-        store->sleeping = false;
+        store->sleeping &= !wakes;
     }
     pthread_mutex_unlock(&store->lock);
     if (stopped)
         refuse(store, op, stopping_cause);
-    else if (sleeping)
+    else if (wakes)
         store_wake(store);
 }
 

@@ -47,6 +47,7 @@ struct store {
     struct store_op *waiting;
     struct store_op **waiting_end;
     bool sleeping;
+    size_t awaited_writes; /* how many more end the sleep; 0 if any operation does */
     bool stopping;
     bool stopped;
     struct error trouble; /* why publishers are refused */
@@ -59,7 +60,7 @@ struct store {
     struct op_list queue_work; /* scans, and what must keep its order with them, waiting for their turn */
     struct progress progress;
     struct store_op *awaiting;
-    bool is_busy;            /* many writes shared the last commit */
+    size_t write_count;      /* of the last commit */
     unsigned step_halvings;  /* steps are small after a failure, since a full disk may take only those */
     int64_t retry_at;        /* after a failed commit: when progress, or a probe, is next tried */
     struct error failure;    /* of the last commit */
