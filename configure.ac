@@ -8,7 +8,7 @@ AM_PROG_AR
 AC_PROG_RANLIB
 PKG_PROG_PKG_CONFIG
 
-PKG_CHECK_MODULES([DEPS], [gsoapssl libxml-2.0 openssl >= 3.0 libuv sqlite3 jansson libsodium zlib])
+PKG_CHECK_MODULES([DEPS], [gsoapssl libxml-2.0 openssl >= 3.0 libuv sqlite3 jansson libsodium zlib libdeflate])
 AC_CHECK_LIB([wslay], [wslay_event_recv], [], [AC_MSG_ERROR([wslay is missing (Debian: libwslay-dev)])])
 AC_SEARCH_LIBS([u8_check], [unistring], [], [AC_MSG_ERROR([libunistring is missing (Debian: libunistring-dev)])])
 

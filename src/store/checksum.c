@@ -2,23 +2,22 @@
 
 #include <endian.h>
 #include <inttypes.h>
+#include <libdeflate.h>
 #include <stdio.h>
 #include <string.h>
-#include <zlib.h>
 
-static uLong add_text(uLong sum, const char *text)
+static uint32_t add_text(uint32_t sum, const char *text)
 {
-    return crc32_z(sum, (const Bytef *)(text ? text : ""), (text ? strlen(text) : 0) + 1);
+    return libdeflate_crc32(sum, text ? text : "", (text ? strlen(text) : 0) + 1);
 }
 
 int64_t checksum_of(const struct stored_value *value)
 {
     uint64_t number = htole64((uint64_t)value->number);
-    uLong sum =
-        add_text(add_text(crc32_z(0, (const Bytef *)&number, sizeof number), value->kind), value->key);
+    uint32_t sum = add_text(add_text(libdeflate_crc32(0, &number, sizeof number), value->kind), value->key);
 
     /* Signed, SQLite keeps it in four bytes. */
-    return (int32_t)(value->size ? crc32_z(sum, value->data, value->size) : sum);
+    return (int32_t)(value->size ? libdeflate_crc32(sum, value->data, value->size) : sum);
 }
 
 const char *stored_value_name(char name[STORED_NAME_SIZE], const struct stored_value *value)

@@ -1,4 +1,4 @@
-/* The checksum that is stored beside each message, list of targets, record and note: zlib's CRC-32. It also
+/* The checksum that is stored beside each message, list of targets, record and note: gzip's CRC-32. It also
  * covers what the value is filed under, so a value that turns up in another's place fails too. */
 #pragma once
 

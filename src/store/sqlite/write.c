@@ -117,9 +117,14 @@ static void write_note(struct sqlite *sqlite, const struct store_note *note)
 static void write_message(struct sqlite *sqlite, const struct store_message *message)
 {
     struct store_blob targets = targets_encode(message);
+    struct stored_value data = {.number = (int64_t)message->position,
+                                .data = message->size ? message->data : "",
+                                .size = message->size};
+    struct stored_value listed = {.number = data.number, .data = targets.data, .size = targets.size};
 
-    sqlite_change(sqlite, sqlite_query(sqlite, SQL_PUT_MESSAGE, "ibb", message->position, targets.data,
-                                       targets.size, message->size ? message->data : "", message->size));
+    sqlite_change(sqlite,
+                  sqlite_query(sqlite, SQL_PUT_MESSAGE, "ibbii", data.number, listed.data, listed.size,
+                               data.data, data.size, checksum_of(&data), checksum_of(&listed)));
     sqlite->has_messages = true;
     sqlite->room -= (int64_t)message->size;
     free(targets.data);
