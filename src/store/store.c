@@ -274,10 +274,11 @@ static void sleep_for(struct store *store, long nanoseconds, int also_until_read
 }
 
 /* Under the lock. A commit costs much the same for one write as for dozens. So after one that several
- * publishers shared, the next waits until as many have come back, for about as long as that should take. */
+ * publishers shared, the next waits until as many have come back, for about as long as that should take.
+ * PostgreSQL does better if the loops work while it commits, so it is never kept waiting. */
 static void await_publishers(struct store *store)
 {
-    if (store->write_count < BUSY_WRITES || store->stopping)
+    if (store->write_count < BUSY_WRITES || store->stopping || store->engine->shared)
         return;
     long pause = (long)store->write_count * PAUSE_PER_WRITE;
 
