@@ -60,6 +60,17 @@ void text_copy(char *target, size_t capacity, const char *text)
     target[size] = '\0';
 }
 
+const char *text_number(char room[TEXT_NUMBER_SIZE], uint64_t number)
+{
+    char *start = room + TEXT_NUMBER_SIZE - 1;
+
+    *start = '\0';
+    do
+        *--start = (char)('0' + number % 10);
+    while (number /= 10);
+    return start;
+}
+
 void text_hex(char *target, const void *data, size_t size)
 {
     static const char digits[] = "0123456789abcdef";

@@ -13,8 +13,6 @@
 #include "base/text.h"
 
 #include <assert.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -69,10 +67,11 @@ static void give_id(struct pending_publication *pending, struct match *match)
 {
     struct broker *broker = pending->broker;
     struct message *message = match->message;
+    char room[TEXT_NUMBER_SIZE];
 
     if (!message->id[0])
-        (void)snprintf(message->id, sizeof message->id, "%s-%" PRIu64, broker->origin,
-                       atomic_fetch_add(&broker->last_serial, 1) + 1);
+        stpcpy(stpcpy(stpcpy(message->id, broker->origin), "-"),
+               text_number(room, atomic_fetch_add(&broker->last_serial, 1) + 1));
     else if (pending->publication->of_handler)
         match->is_counted = true;
     else if (!pending->only[0])

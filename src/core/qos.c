@@ -75,8 +75,10 @@ static int64_t get(const void *values, const struct field *field)
 
 static void put(void *values, const struct field *field, const void *value)
 {
-    memcpy((char *)values + field->offset, value,
-           field->type == FIELD_START ? START_FROM_SIZE : sizeof(int64_t));
+    if (field->type == FIELD_START)
+        memcpy((char *)values + field->offset, value, START_FROM_SIZE);
+    else
+        memcpy((char *)values + field->offset, value, sizeof(int64_t));
 }
 
 bool qos_start_time(const char *start_from, int64_t *time)
@@ -177,8 +179,10 @@ static bool set(const struct table *table, void *values, unsigned *given, const 
 static void inherit(const struct table *table, void *values, unsigned *given, const void *defaults,
                     unsigned offered)
 {
-    for (size_t i = 0; i < table->count; i++)
-        if ((offered & ~*given) >> i & 1U)
+    unsigned wanted = offered & ~*given;
+
+    for (size_t i = 0; wanted >> i; i++)
+        if (wanted >> i & 1U)
             put(values, &table->fields[i], (const char *)defaults + table->fields[i].offset);
     *given |= offered;
 }

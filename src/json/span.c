@@ -229,8 +229,11 @@ const char *span_skip(const char *at)
 
 static const char *string_end(const char *at)
 {
-    for (at++; *(at += strcspn(at, "\"\\")) != '"';)
-        at += 2;
+    for (size_t backslashes = 1; backslashes % 2;) {
+        at = strchr(at + 1, '"');
+        for (backslashes = 0; *(at - 1 - backslashes) == '\\';)
+            backslashes++;
+    }
     return at + 1;
 }
 

@@ -1,6 +1,7 @@
 #include "soap/gsoap.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "soapH.h"
 #include "xml/instructions.h"
 
@@ -182,7 +183,8 @@ bool gsoap_dispatch(const struct gsoap_form *form, const struct namespace_bindin
 {
     struct soap *soap = begin(&thread_contexts()->dispatcher, form);
     soap_push_namespace(soap, family->prefix, family->uri);
-    (void)snprintf(soap->tag, sizeof soap->tag, "%s:%s", family->prefix, name);
+    char *local = stpcpy(stpcpy(soap->tag, family->prefix), ":");
+    text_copy(local, sizeof soap->tag - (size_t)(local - soap->tag), name);
     soap->peeked = 1;
     soap->body = 0;
     soap->version = 0;

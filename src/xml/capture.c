@@ -140,6 +140,7 @@ void xml_capture_payload(struct buffer *output, const struct xml_element *elemen
     const struct tree_node *node = tree_node_of(element);
     size_t start = output->size;
 
+    buffer_reserve(output, element->outer.size + xml_capture_overhead(element));
     write_surroundings(output, element->outer.data - node->before, element->outer.data, start);
     xml_capture(output, element);
     write_surroundings(output, end_of(element), end_of(element) + node->after, start);

@@ -29,13 +29,16 @@ static int compare_bindings(const void *left, const void *right)
 
 struct namespaces *namespaces_new(const struct namespace_binding *bindings, size_t count)
 {
-    const struct namespace_binding **sorted = memory_array(count + 1, sizeof(void *));
+    const struct namespace_binding *few[4];
+    const struct namespace_binding **sorted =
+        count > COUNT_OF(few) ? memory_array(count, sizeof(void *)) : few;
     size_t kept = 0;
     size_t text_size = 0;
 
     for (size_t i = 0; i < count; i++)
         sorted[i] = &bindings[i];
-    qsort(sorted, count, sizeof(void *), compare_bindings);
+    if (count > 1)
+        qsort(sorted, count, sizeof(void *), compare_bindings);
     for (size_t i = 0; i < count; i++) {
         if (!sorted[i]->uri[0] || (i + 1 < count && text_equal(sorted[i]->prefix, sorted[i + 1]->prefix)))
             continue;
@@ -54,7 +57,8 @@ struct namespaces *namespaces_new(const struct namespace_binding *bindings, size
         namespaces->bindings[i].uri = text;
         text = stpcpy(text, sorted[i]->uri) + 1;
     }
-    free(sorted);
+    if (sorted != few)
+        free(sorted);
     return namespaces;
 }
 

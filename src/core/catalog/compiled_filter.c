@@ -172,14 +172,31 @@ static const struct part_kind *find_kind(struct span name)
     return NULL;
 }
 
+/* As namespaces_from_json(). */
 static struct namespaces *read_namespaces(struct span object, struct error *error)
 {
-    if (span_kind(object) == SPAN_ABSENT)
-        return namespaces_new(NULL, 0);
-    json_t *json = json_loadb(object.data, object.size, JSON_DECODE_ANY, NULL);
-    struct namespaces *namespaces = namespaces_from_json(json, error);
+    struct namespace_binding *bindings = NULL;
+    size_t count = 0;
+    size_t capacity = 0;
+    bool good =
+        span_kind(object) == SPAN_ABSENT || span_kind(object) == SPAN_NULL ||
+        span_kind(object) == SPAN_OBJECT ||
+        error_set(error, ERROR_INVALID, "namespaces must be an object such as {\"m\": \"urn:example\"}");
 
-    json_decref(json);
+    for (struct span prefix, uri = {0}; good && span_next(object, &prefix, &uri); count++) {
+        bindings = memory_reserve(bindings, &capacity, count + 1, sizeof *bindings);
+        bindings[count] = (struct namespace_binding){span_text(prefix), span_text(uri)};
+        good = bindings[count].uri
+                   ? namespaces_check_binding(bindings[count].prefix, bindings[count].uri, error)
+                   : error_set(error, ERROR_INVALID, "the namespace of prefix \"%s\" must be a string",
+                               bindings[count].prefix);
+    }
+    struct namespaces *namespaces = good ? namespaces_new(bindings, count) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        free((char *)bindings[i].prefix);
+        free((char *)bindings[i].uri);
+    }
+    free(bindings);
     return namespaces;
 }
 

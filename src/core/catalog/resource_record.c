@@ -10,14 +10,11 @@
 #include "core/catalog/record_packing.h"
 #include "core/catalog/resource_state.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MAX_DEPTH = 2048, /* as jansson's */
-    NUMBER_SIZE = 24
+    MAX_DEPTH = 2048 /* as jansson's */
 };
 
 /* The first four are strings. */
@@ -82,20 +79,18 @@ static const char *const member_names[MEMBER_COUNT] = {
 struct known_fields {
     struct known_values values;
     struct buffer consumer;
-    char numbers[RECORD_KNOWN_VALUES - 1][NUMBER_SIZE];
+    char numbers[RECORD_KNOWN_VALUES - 1][TEXT_NUMBER_SIZE];
 };
 
 static void known_fields_init(struct known_fields *known, const struct resource *resource)
 {
-    const int64_t numbers[] = {(int64_t)resource->queue, resource->created, resource->expires};
+    const uint64_t numbers[] = {resource->queue, (uint64_t)resource->created, (uint64_t)resource->expires};
 
     known->consumer = (struct buffer){0};
     if (resource->consumer)
         span_quote(&known->consumer, resource->consumer, strlen(resource->consumer));
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        (void)snprintf(known->numbers[i], NUMBER_SIZE, "%" PRId64, numbers[i]);
-        known->values.texts[i] = known->numbers[i];
-    }
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        known->values.texts[i] = text_number(known->numbers[i], numbers[i]);
     known->values.texts[COUNT_OF(numbers)] = buffer_text(&known->consumer);
 }
 

@@ -34,13 +34,9 @@ void http_write_header(struct buffer *head, const char *name, const char *value)
 
 void http_write_number(struct buffer *head, size_t number)
 {
-    char digits[24];
-    size_t start = sizeof digits;
+    char room[TEXT_NUMBER_SIZE];
 
-    do
-        digits[--start] = (char)('0' + number % 10);
-    while (number /= 10);
-    buffer_append(head, digits + start, sizeof digits - start);
+    buffer_append_text(head, text_number(room, number));
 }
 
 void http_write_content_length(struct buffer *head, size_t size)

@@ -31,6 +31,15 @@ TEST(base, map_agrees_with_an_array)
     map_fini(&map, NULL);
 }
 
+TEST(base, a_number_is_written_in_decimal)
+{
+    char room[TEXT_NUMBER_SIZE];
+
+    CU_ASSERT_STRING_EQUAL(text_number(room, 0), "0");
+    CU_ASSERT_STRING_EQUAL(text_number(room, 1090), "1090");
+    CU_ASSERT_STRING_EQUAL(text_number(room, UINT64_MAX), "18446744073709551615");
+}
+
 TEST(base, a_long_error_is_cut_between_characters)
 {
     struct buffer text = {0};
