@@ -67,6 +67,6 @@ dist-hook:
 	find $(distdir) -type d \( -name __pycache__ -o -name node_modules -o -name target \) -prune -exec rm -r {} +
 
 clean-local:
-	rm -rf fuzzers image-files lint-flags
+	rm -rf fuzzers guided image-files lint-flags
 
 .PHONY: lint-flags

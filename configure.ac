@@ -98,6 +98,13 @@ AS_IF([test "x$enable_hardening" != xno],
 AC_SUBST([HARDENING_CFLAGS])
 AC_SUBST([HARDENING_LDFLAGS])
 
+dnl Code that the training run does not reach is compiled as if there were no profile.
+AS_IF([test "x$cross_compiling" = xno],
+    [WSND_TRY_FLAG([PROFILE_USE_FLAGS],
+        [-fprofile-use -fprofile-partial-training -Wno-missing-profile -flto=auto -fno-plt])])
+AC_SUBST([PROFILE_USE_FLAGS])
+AM_CONDITIONAL([CAN_USE_PROFILE], [test -n "$PROFILE_USE_FLAGS"])
+
 AC_CHECK_PROG([HELP2MAN], [help2man], [help2man])
 AS_IF([test "x$cross_compiling" = xyes && test -z "$EMULATOR"], [HELP2MAN=])
 AS_IF([test -z "$HELP2MAN"],
