@@ -257,8 +257,8 @@ static struct store_op *run_batch(struct store *store, struct store_op *rest)
     return rest;
 }
 
-/* Under the lock, which it releases meanwhile. */
-static void sleep_for(struct store *store, long nanoseconds, int also_until_readable)
+/* Under the lock, which it releases meanwhile. True if store_wake() ended it. */
+static bool sleep_for(struct store *store, long nanoseconds, int also_until_readable)
 {
     struct pollfd sources[] = {{.fd = store->wake, .events = POLLIN},
                                {.fd = also_until_readable, .events = POLLIN}};
@@ -266,34 +266,33 @@ static void sleep_for(struct store *store, long nanoseconds, int also_until_read
 
     store->sleeping = true;
     pthread_mutex_unlock(&store->lock);
-    if (ppoll(sources, COUNT_OF(sources), &(struct timespec){.tv_nsec = nanoseconds}, NULL) > 0 &&
-        sources[0].revents)
-        (void)eventfd_read(store->wake, &ignored);
+    bool woken = ppoll(sources, COUNT_OF(sources), &(struct timespec){.tv_nsec = nanoseconds}, NULL) > 0 &&
+                 sources[0].revents && eventfd_read(store->wake, &ignored) == 0;
     pthread_mutex_lock(&store->lock);
     store->sleeping = false;
+    return woken;
 }
 
 /* Under the lock. A commit costs much the same for one write as for dozens. So after one that several
  * publishers shared, the next waits until as many have come back, for about as long as that should take.
- * PostgreSQL does better if the loops work while it commits, so it is never kept waiting. */
-static void await_publishers(struct store *store)
+ * PostgreSQL does better if the loops work while it commits, so it is never kept waiting. True if woken. */
+static bool await_publishers(struct store *store)
 {
     if (store->write_count < BUSY_WRITES || store->stopping || store->engine->shared)
-        return;
+        return false;
     long pause = (long)store->write_count * PAUSE_PER_WRITE;
 
     store->awaited_writes = store->write_count;
-    sleep_for(store, pause < LONGEST_PAUSE ? pause : LONGEST_PAUSE, -1);
+    bool woken = sleep_for(store, pause < LONGEST_PAUSE ? pause : LONGEST_PAUSE, -1);
     store->awaited_writes = 0;
+    return woken;
 }
 
 /* Waits up to `timeout` for operations. False when there are none, and none will be taken any more. */
 static bool take_waiting(struct store *store, int64_t timeout, struct store_op **ops)
 {
     pthread_mutex_lock(&store->lock);
-    if (timeout > 0)
-        await_publishers(store);
-    if (!store->waiting && !store->stopping && timeout > 0)
+    if (timeout > 0 && !await_publishers(store) && !store->waiting && !store->stopping)
         sleep_for(store, (long)(timeout < LONGEST_SLEEP ? timeout : LONGEST_SLEEP) * 1000000,
                   store->engine->descriptor);
     *ops = store->waiting;
