@@ -101,7 +101,7 @@ AC_SUBST([HARDENING_LDFLAGS])
 dnl Code that the training run does not reach is compiled as if there were no profile.
 AS_IF([test "x$cross_compiling" = xno],
     [WSND_TRY_FLAG([PROFILE_USE_FLAGS],
-        [-fprofile-use -fprofile-partial-training -Wno-missing-profile -flto=auto -fno-plt])])
+        [-fprofile-use -fprofile-correction -fprofile-partial-training -Wno-missing-profile -flto=auto -fno-plt])])
 AC_SUBST([PROFILE_USE_FLAGS])
 AM_CONDITIONAL([CAN_USE_PROFILE], [test -n "$PROFILE_USE_FLAGS"])
 

@@ -39,7 +39,7 @@ guided/wsnd: $(guided_objects)
 
 guided/stamp: wsnd wsnd-load tests/bench/train
 	rm -rf guided
-	$(MAKE) $(AM_MAKEFLAGS) guided/wsnd GUIDED_FLAGS="-fprofile-generate -fprofile-update=atomic"
+	$(MAKE) $(AM_MAKEFLAGS) guided/wsnd GUIDED_FLAGS="-fprofile-generate -fprofile-update=prefer-atomic"
 	$(srcdir)/tests/bench/train guided/wsnd ./wsnd-load
 	rm $(guided_objects)
 	$(MAKE) $(AM_MAKEFLAGS) guided/wsnd GUIDED_FLAGS="$(PROFILE_USE_FLAGS)"
