@@ -16,8 +16,8 @@ COPY_ALL = [
 def stylesheet(bench: Bench) -> Targets:
     """1 subscriber, with a stylesheet that copies each message and without"""
     plain, handled = bench.case("wsnd", {}), bench.case("wsnd", {}, "stylesheet", flags=COPY_ALL)
-    if handled:
-        handled.peer.parents.append(handled.peer.process)
+    for case in bench.cases_and_baselines():
+        case.peer.parents.append(case.peer.process)
     bench.alternate()
     if plain and handled:
         sent = sum(each.messages for each in handled.result.samples)
