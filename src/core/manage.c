@@ -35,8 +35,9 @@ static struct change *change_new(struct broker *broker, enum resource_kind kind,
 {
     struct change *change = memory_new(sizeof *change);
 
-    change->broker = change->admission.broker = broker;
+    change->broker = broker;
     change->kind = kind;
+    change->admission = (struct admission){.broker = broker, .kind = kind, .id = change->id};
     if (result) {
         result->resource = NULL;
         change->completion = &result->completion;

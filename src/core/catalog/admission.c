@@ -17,23 +17,6 @@ static bool check_policy(const struct broker *broker, const json_t *record, stru
            qos_policy_check(&policy, broker->wiring.settings, error);
 }
 
-static bool reserve_filter(struct admission *admission, const char *owner, int64_t growth,
-                           struct error *error)
-{
-    int64_t most = admission->broker->wiring.settings->limits_max_filter_bytes_per_user;
-
-    if (growth <= 0)
-        return true;
-    admission->filter_usage = catalog_usage(&admission->broker->catalog, owner);
-    admission->filter_growth = growth;
-    int64_t held = atomic_fetch_add(&admission->filter_usage->filter_bytes, growth);
-    return held + growth <= most || error_set(error, ERROR_QUOTA,
-                                              "your large filters have %" PRId64
-                                              " bytes, and limits.max_filter_bytes_per_user allows %" PRId64
-                                              "; end some subscriptions first",
-                                              held, most);
-}
-
 /* For the new resource that `record` describes, where it also notes the defaults of its topic; or else for a
  * change to `previous`. */
 static bool check_filter(struct admission *admission, const json_t *filter, json_t *record,
@@ -57,29 +40,75 @@ static bool check_filter(struct admission *admission, const json_t *filter, json
     if (good && previous && previous->replay_until && compiled->precondition)
         good = error_set(error, ERROR_PRECONDITION,
                          "a precondition cannot be judged for the past; add it once the replay is over");
-    good = good && full_evaluation_check_queries(&broker->catalog, compiled, owner, error) &&
-           reserve_filter(admission, owner,
-                          compiled_filter_charge(compiled) -
-                              (previous ? compiled_filter_charge(previous->filter) : 0),
-                          error);
+    good = good && full_evaluation_check_queries(&broker->catalog, compiled, owner, error);
+    admission->outcome.filter_bytes = compiled_filter_charge(compiled);
     compiled_filter_unref(compiled);
     return good;
 }
 
-static bool reserve_quota(struct admission *admission, const json_t *record, struct error *error)
+/* What it would still add to its owner's usage: nothing, once the change is in the catalog. */
+static struct quota_use growth_of(const struct admission *admission)
+{
+    const struct resource *current = catalog_get(&admission->broker->catalog, admission->kind, admission->id);
+    int64_t bytes = admission->outcome.filter_bytes - (current ? compiled_filter_charge(current->filter) : 0);
+
+    return (struct quota_use){current ? 0 : admission->outcome.resources, bytes > 0 ? bytes : 0};
+}
+
+static struct quota_use sum(struct quota_use left, struct quota_use right)
+{
+    return (struct quota_use){left.resources + right.resources, left.filter_bytes + right.filter_bytes};
+}
+
+static bool check_quotas(const struct admission *admission, struct quota_use held, struct error *error)
+{
+    const struct settings *settings = admission->broker->wiring.settings;
+    struct quota_use growth = admission->growth;
+    struct quota_use after = sum(held, growth);
+
+    if (growth.filter_bytes && after.filter_bytes > settings->limits_max_filter_bytes_per_user)
+        return error_set(error, ERROR_QUOTA,
+                         "your large filters have %" PRId64
+                         " bytes, and limits.max_filter_bytes_per_user allows %" PRId64
+                         "; end some subscriptions first",
+                         held.filter_bytes, settings->limits_max_filter_bytes_per_user);
+    if (growth.resources && after.resources > settings->limits_max_subscriptions_per_user)
+        return error_set(error, ERROR_QUOTA,
+                         "you have %" PRId64 " subscriptions, pull points and registrations, "
+                         "and limits.max_subscriptions_per_user allows %" PRId64 "; end some first",
+                         held.resources, settings->limits_max_subscriptions_per_user);
+    return true;
+}
+
+/* A change is in the catalog a moment before its reservation ends, so the running total of reservations may
+ * count it again. That total is therefore enough to grant, but a refusal needs the exact one. */
+static bool fits(const struct admission *admission, const struct usage *usage, struct error *error)
+{
+    struct quota_use held = usage->held;
+
+    if (check_quotas(admission, sum(held, usage->reserved), NULL))
+        return true;
+    LIST_EACH (link, &usage->reservations)
+        held = sum(held, growth_of(CONTAINER_OF(link, struct admission, link)));
+    return check_quotas(admission, held, error);
+}
+
+static bool reserve(struct admission *admission, const char *owner, struct error *error)
 {
     struct catalog *catalog = &admission->broker->catalog;
-    int64_t most = admission->broker->wiring.settings->limits_max_subscriptions_per_user;
+    struct usage *usage = catalog_usage(catalog, owner);
 
-    admission->reserved = catalog_usage(catalog, json_string_value(json_object_get(record, "owner")));
     catalog_read(catalog);
-    size_t count = admission->reserved->resources + atomic_fetch_add(&admission->reserved->coming, 1);
+    admission->growth = growth_of(admission);
+    pthread_mutex_lock(&catalog->reservations_lock);
+    if (fits(admission, usage, error)) {
+        admission->usage = usage;
+        usage->reserved = sum(usage->reserved, admission->growth);
+        list_append(&usage->reservations, &admission->link);
+    }
+    pthread_mutex_unlock(&catalog->reservations_lock);
     catalog_unlock(catalog);
-    return (int64_t)count < most || error_set(error, ERROR_QUOTA,
-                                              "you have %zu subscriptions, pull points and registrations, "
-                                              "and limits.max_subscriptions_per_user "
-                                              "allows %" PRId64 "; end some first",
-                                              count, most);
+    return admission->usage != NULL;
 }
 
 static int64_t size_of(const json_t *value)
@@ -122,9 +151,11 @@ static bool check_size(struct broker *broker, json_t *members, const struct reso
 
 bool admission_check_record(struct admission *admission, json_t *record, struct error *error)
 {
+    admission->outcome.resources = 1;
     return check_policy(admission->broker, record, error) &&
            check_filter(admission, json_object_get(record, "filter"), record, NULL, error) &&
-           check_size(admission->broker, record, NULL, error) && reserve_quota(admission, record, error);
+           check_size(admission->broker, record, NULL, error) &&
+           reserve(admission, json_string_value(json_object_get(record, "owner")), error);
 }
 
 bool admission_check_patch(struct admission *admission, json_t *patch, const struct resource *resource,
@@ -134,13 +165,19 @@ bool admission_check_patch(struct admission *admission, json_t *patch, const str
 
     return check_policy(admission->broker, patch, error) &&
            check_size(admission->broker, patch, resource, error) &&
-           (!filter || check_filter(admission, filter, NULL, resource, error));
+           (!filter || (check_filter(admission, filter, NULL, resource, error) &&
+                        reserve(admission, resource->owner, error)));
 }
 
 void admission_fini(struct admission *admission)
 {
-    if (admission->reserved)
-        atomic_fetch_sub(&admission->reserved->coming, 1);
-    if (admission->filter_usage)
-        atomic_fetch_sub(&admission->filter_usage->filter_bytes, admission->filter_growth);
+    struct usage *usage = admission->usage;
+
+    if (!usage)
+        return;
+    pthread_mutex_lock(&admission->broker->catalog.reservations_lock);
+    list_remove(&admission->link);
+    usage->reserved.resources -= admission->growth.resources;
+    usage->reserved.filter_bytes -= admission->growth.filter_bytes;
+    pthread_mutex_unlock(&admission->broker->catalog.reservations_lock);
 }

@@ -3,17 +3,20 @@
  * Requests that wait for the same commit count against each other, so a check reserves what it allows. */
 #pragma once
 
-#include "core/resource.h"
+#include "core/catalog/resource_state.h"
 
 struct broker;
-struct usage;
 
-/* Set `broker`, and zero the rest. */
+/* Set the first three, and zero the rest. */
 struct admission {
     struct broker *broker;
-    struct usage *reserved; /* of a creation */
-    struct usage *filter_usage;
-    int64_t filter_growth;
+    enum resource_kind kind;
+    const char *id;
+
+    struct quota_use outcome; /* what the change makes the resource count; a patch counts no resource */
+    struct quota_use growth;  /* the part of that which is reserved */
+    struct usage *usage;      /* NULL while nothing is */
+    struct list link;         /* in its reservations */
 };
 
 /* Also notes the defaults of the resource's topic in `record`. */

@@ -23,6 +23,7 @@ void catalog_init(struct catalog *catalog, const struct broker_wiring *wiring,
     pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
     pthread_rwlock_init(&catalog->lock, &attributes);
     pthread_rwlockattr_destroy(&attributes);
+    pthread_mutex_init(&catalog->reservations_lock, NULL);
     router_init(&catalog->stored);
     router_init(&catalog->local);
     broker_properties_init(&catalog->properties, catalog);
@@ -57,6 +58,7 @@ void catalog_fini(struct catalog *catalog)
     broker_properties_fini(&catalog->properties);
     source_index_fini(&catalog->sources);
     topic_definitions_free(catalog->definitions);
+    pthread_mutex_destroy(&catalog->reservations_lock);
     pthread_rwlock_destroy(&catalog->lock);
 }
 
@@ -190,6 +192,7 @@ static struct usage *usage_of(struct catalog *catalog, const char *owner)
 
     if (!usage) {
         usage = memory_new(sizeof *usage);
+        list_init(&usage->reservations);
         map_put_text(&catalog->usage, key, usage);
     }
     return usage;
@@ -227,12 +230,12 @@ void catalog_put_resource(struct catalog *catalog, struct resource *resource)
         source_index_add(&catalog->sources, resource);
         catalog->idle_timeout_count += resource->idle_timeout != 0;
         state->usage = usage_of(catalog, resource->owner);
-        state->usage->resources++;
+        state->usage->held.resources++;
     }
     catalog->ended_count += resource->ended && !(previous && previous->ended);
     if (refile || resource->ended)
         router_remove(router_of(catalog, resource), state);
-    state->usage->filter_bytes +=
+    state->usage->held.filter_bytes +=
         compiled_filter_charge(resource->filter) - (previous ? compiled_filter_charge(previous->filter) : 0);
     state->usage->record_bytes +=
         resource_record_size(resource) - (previous ? resource_record_size(previous) : 0);
@@ -259,8 +262,8 @@ void catalog_remove_resource(struct catalog *catalog, struct resource *resource)
     source_index_remove(&catalog->sources, current);
     catalog->idle_timeout_count -= current->idle_timeout != 0;
     catalog->ended_count -= current->ended;
-    state->usage->resources--;
-    state->usage->filter_bytes -= compiled_filter_charge(current->filter);
+    state->usage->held.resources--;
+    state->usage->held.filter_bytes -= compiled_filter_charge(current->filter);
     state->usage->record_bytes -= resource_record_size(current);
     if (current->kind == RESOURCE_REGISTRATION)
         registration_index_remove(&catalog->registrations, current);

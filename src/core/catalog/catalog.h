@@ -34,6 +34,7 @@ struct queue_key catalog_queue_key(uint64_t queue);
 struct catalog {
     const struct broker_wiring *wiring;
     pthread_rwlock_t lock;
+    pthread_mutex_t reservations_lock; /* for a part of each usage; taken after `lock` */
     struct topic_definitions *definitions;
     struct topic_tree *next_tree;                /* during a reload */
     struct hash_table resources[RESOURCE_KINDS]; /* their states */

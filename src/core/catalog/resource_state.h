@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/hash_table.h"
+#include "base/list.h"
 #include "core/queue/queue.h"
 #include "core/queue/queue_id.h"
 #include "core/resource.h"
@@ -13,15 +14,23 @@ enum health {
     HEALTH_REFUSING
 };
 
+/* What counts against the quotas that are reserved before a commit. */
+struct quota_use {
+    int64_t resources;
+    int64_t filter_bytes; /* by compiled_filter_charge() */
+};
+
 /* What one user has. */
 struct usage {
-    size_t resources;      /* under the catalog's lock */
-    atomic_size_t coming;  /* resources that have been granted, and are not yet committed */
+    struct quota_use held; /* under the catalog's lock */
     _Atomic int64_t bytes; /* of the messages in its queues, and of its dead letters */
     _Atomic int64_t record_bytes;
-    int64_t topics;               /* steps of the tree; under the catalog's lock */
-    int64_t coming_topics;        /* under the lock of struct coming_topics */
-    _Atomic int64_t filter_bytes; /* by compiled_filter_charge(), those that are coming too */
+    int64_t topics;        /* steps of the tree; under the catalog's lock */
+    int64_t coming_topics; /* under the lock of struct coming_topics */
+
+    /* Under the catalog's reservations_lock. */
+    struct list reservations;  /* the admissions that have been granted, and have not finished */
+    struct quota_use reserved; /* by all of them */
 };
 
 /* What few resources ever need, and so is made when it is first changed. */

@@ -6,6 +6,7 @@ import re
 import resource
 import select
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -306,6 +307,16 @@ def test_the_topic_set_stops_growing(capped):
     assert_serves(daemon)
 
 
+def test_a_user_who_asks_at_once_for_exactly_the_quota_gets_all_of_it(capped):
+    daemon = capped(max_subscriptions_per_user=300)
+    for _ in range(10):
+        command = [BUILD / "wsnd-load", f"port={daemon.port.number}", "groups=300"]
+        load = subprocess.run(
+            command, input="subscribe\nunsubscribe\n", capture_output=True, text=True, timeout=DEADLINE
+        )
+        assert load.stdout.startswith('{"subscriptions": 300}'), load.stderr
+
+
 def test_a_user_has_so_many_subscriptions_even_when_asking_at_once(capped, users, consumer):
     daemon = capped(users, max_subscriptions_per_user=5)
     ann, bob = (daemon.client(login=(name, name)) for name in ("ann", "bob"))
@@ -319,8 +330,6 @@ def test_a_user_has_so_many_subscriptions_even_when_asking_at_once(capped, users
     ann.create_pull_point()
     with ThreadPoolExecutor(12) as pool:
         made = [each for each in pool.map(attempt, range(24)) if each]
-    while last := attempt(0):  # one may have been refused for another that was then refused too
-        made.append(last)
     assert len(made) == 4
     bob.subscribe(consumer)
     daemon.crash_and_restart()
