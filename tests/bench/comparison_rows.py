@@ -37,7 +37,9 @@ def single(bench: Bench) -> Targets:
     for other in others:
         if wsnd and other:
             cpu = ratio("cpu_per_delivery", wsnd, other)
-            yield Target("CPU per message", cpu, f"× {other.result.name}", at_most=limits.get(other.result.peer))
+            yield Target(
+                "CPU per message", cpu, f"× {other.result.name}", at_most=limits.get(other.result.peer)
+            )
     yield from _against_cxf(wsnd, cxf, 10)
     yield from _against_nginx(wsnd, nginx, 0.15)
     yield from _memory_against_cxf(wsnd, cxf)

@@ -13,7 +13,8 @@ static bool note(const struct any_item *item, void *context)
     if (item->text && kind != TK_SEQUENCE && kind != TK_ARRAY && kind != TK_PRINCIPAL)
         assert(utf8_span(item->text, item->size) == item->size);
     buffer_append_byte(view, (char)item->step);
-    buffer_append(view, item->text, item->size);
+    if (item->text)
+        buffer_append(view, item->text, item->size);
     return true;
 }
 

@@ -92,7 +92,7 @@ static void add_message(struct publishing *publishing, const char *payload)
 {
     const struct arguments *arguments = publishing->session->arguments;
     struct buffer structured = {0};
-    if (is_structured(arguments)) {
+    if (!payload || is_structured(arguments)) {
         const struct structured_event event = {.domain_name = arguments_value(arguments, "--domain-name"),
                                                .type_name = arguments_value(arguments, "--type-name"),
                                                .event_name = arguments_value(arguments, "--event-name"),

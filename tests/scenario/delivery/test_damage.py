@@ -178,7 +178,10 @@ def test_a_salvage_without_the_head_repeats_nothing_to_a_consumer_that_kept_up(s
     daemon.subscribe(consumer, TOPIC)
     daemon.publish(TOPIC, *priced(*NUMBERS))
     consumer.wait_for_number(NUMBERS[-1])
-    wait_until(lambda: store.sql("SELECT floor = (SELECT position FROM head) FROM spare_floor") == "1", "the cursor to be dropped")
+    wait_until(
+        lambda: store.sql("SELECT floor = (SELECT position FROM head) FROM spare_floor") == "1",
+        "the cursor to be dropped",
+    )
     daemon.stop()
     store.zero_page("head")
     store.salvage()
