@@ -46,10 +46,15 @@ static bool check_filter(struct admission *admission, const json_t *filter, json
     return good;
 }
 
+static const struct resource *current_of(const struct admission *admission)
+{
+    return catalog_get(&admission->broker->catalog, admission->kind, admission->id);
+}
+
 /* What it would still add to its owner's usage: nothing, once the change is in the catalog. */
 static struct quota_use growth_of(const struct admission *admission)
 {
-    const struct resource *current = catalog_get(&admission->broker->catalog, admission->kind, admission->id);
+    const struct resource *current = admission->id_was_taken ? NULL : current_of(admission);
     int64_t bytes = admission->outcome.filter_bytes - (current ? compiled_filter_charge(current->filter) : 0);
 
     return (struct quota_use){current ? 0 : admission->outcome.resources, bytes > 0 ? bytes : 0};
@@ -63,7 +68,7 @@ static struct quota_use sum(struct quota_use left, struct quota_use right)
 static bool check_quotas(const struct admission *admission, struct quota_use held, struct error *error)
 {
     const struct settings *settings = admission->broker->wiring.settings;
-    struct quota_use growth = admission->growth;
+    struct quota_use growth = growth_of(admission);
     struct quota_use after = sum(held, growth);
 
     if (growth.filter_bytes && after.filter_bytes > settings->limits_max_filter_bytes_per_user)
@@ -80,8 +85,8 @@ static bool check_quotas(const struct admission *admission, struct quota_use hel
     return true;
 }
 
-/* A change is in the catalog a moment before its reservation ends, so the running total of reservations may
- * count it again. That total is therefore enough to grant, but a refusal needs the exact one. */
+/* The running total counts each reservation in full, even once its change is in the catalog. That is enough
+ * to grant, but a refusal needs the exact total. */
 static bool fits(const struct admission *admission, const struct usage *usage, struct error *error)
 {
     struct quota_use held = usage->held;
@@ -99,11 +104,11 @@ static bool reserve(struct admission *admission, const char *owner, struct error
     struct usage *usage = catalog_usage(catalog, owner);
 
     catalog_read(catalog);
-    admission->growth = growth_of(admission);
+    admission->id_was_taken = admission->outcome.resources && current_of(admission);
     pthread_mutex_lock(&catalog->reservations_lock);
     if (fits(admission, usage, error)) {
         admission->usage = usage;
-        usage->reserved = sum(usage->reserved, admission->growth);
+        usage->reserved = sum(usage->reserved, admission->outcome);
         list_append(&usage->reservations, &admission->link);
     }
     pthread_mutex_unlock(&catalog->reservations_lock);
@@ -177,7 +182,7 @@ void admission_fini(struct admission *admission)
         return;
     pthread_mutex_lock(&admission->broker->catalog.reservations_lock);
     list_remove(&admission->link);
-    usage->reserved.resources -= admission->growth.resources;
-    usage->reserved.filter_bytes -= admission->growth.filter_bytes;
+    usage->reserved.resources -= admission->outcome.resources;
+    usage->reserved.filter_bytes -= admission->outcome.filter_bytes;
     pthread_mutex_unlock(&admission->broker->catalog.reservations_lock);
 }

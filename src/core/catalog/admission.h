@@ -14,8 +14,8 @@ struct admission {
     const char *id;
 
     struct quota_use outcome; /* what the change makes the resource count; a patch counts no resource */
-    struct quota_use growth;  /* the part of that which is reserved */
-    struct usage *usage;      /* NULL while nothing is */
+    bool id_was_taken;        /* of a creation: by another resource, which may end first */
+    struct usage *usage;      /* NULL while nothing is reserved */
     struct list link;         /* in its reservations */
 };
 
